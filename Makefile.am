@@ -1,0 +1,37 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(GLIB_CFLAGS)
+# No contraction, even on the host: the constants of a turn must be the same on every machine.
+AM_CFLAGS = -std=gnu11 -ffp-contract=off -fno-math-errno $(WARNINGS) $(WERROR)
+
+public_headers = \
+	include/kickdrift/kickdrift.h include/kickdrift/reference.h \
+	include/kickdrift/plugin.h include/kickdrift/kernel.h
+dialect_headers = \
+	include/kickdrift/kernel/types.h include/kickdrift/kernel/math.h \
+	include/kickdrift/kernel/random.h
+glue_headers = \
+	include/kickdrift/glue/abi.h include/kickdrift/glue/accumulator.h \
+	include/kickdrift/glue/code.h include/kickdrift/glue/device.cuh \
+	include/kickdrift/glue/loops.h include/kickdrift/glue/stages.h
+all_headers = $(public_headers) $(dialect_headers) $(glue_headers)
+dialectdir = $(pkgincludedir)/kernel
+gluedir = $(pkgincludedir)/glue
+pkginclude_HEADERS = $(public_headers)
+dialect_HEADERS = $(dialect_headers)
+glue_HEADERS = $(glue_headers)
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = kickdrift.pc
+
+latticedir = $(pkgdatadir)/lattices
+dist_lattice_DATA = \
+	lattices/lhc_ramp.json lattices/sps_impedance.json \
+	lattices/psb_double_harmonic.json lattices/ps_transition.json
+
+EXTRA_DIST = README.md quickstart docs tools/bundle tools/kickdrift-build-plugin.in
+CLEANFILES =
+
+include core/Makefile.inc
+include plugins/Makefile.inc
+include cli/Makefile.inc
+include tests/Makefile.inc

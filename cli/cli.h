@@ -1,0 +1,44 @@
+/* What the commands share. The program is a client of the public API like any other. */
+#pragma once
+
+#include <glib.h>
+#include <kickdrift/kickdrift.h>
+
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_error, kd_error_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_registry, kd_registry_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_lattice, kd_lattice_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_tracker, kd_tracker_free)
+
+int run_command(int argc, char **argv);
+int check_command(int argc, char **argv);
+int elements_command(int argc, char **argv);
+
+/* Both print the message on standard error, and return an exit status. */
+int complain(int status, const char *format, ...) G_GNUC_PRINTF(2, 3);
+int report(const kd_error *error);
+
+void print_warnings(kd_tracker *tracker);
+
+/* A lattice with the options that change it or find its plugins. */
+typedef struct {
+    char **plugin_path, **settings;
+    char *turns, *particles, *beam, *precision;
+
+    const char *file;
+    kd_registry *registry;
+    kd_lattice *lattice;
+    kd_tracker *tracker;
+} job;
+
+void job_clear(job *work);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(job, job_clear)
+
+void job_add_plugin_option(job *work, GOptionContext *options);
+void job_add_lattice_options(job *work, GOptionContext *options);
+
+/* These return an exit status. */
+int parse_options(GOptionContext *options, int *argc, char ***argv);
+int job_load_plugins(job *work);
+int job_open(job *work, int argc, char **argv);

@@ -1,0 +1,14 @@
+/* The beam at the end of a run, read from the tracker a slice at a time. */
+#pragma once
+
+#include "output.h"
+
+typedef struct {
+    int64_t alive, not_finite;
+    double mean[2], sigma[2]; /* of dt and dE */
+    double emittance;         /* eV s, as the moments monitor defines it */
+} beam_summary;
+
+/* These return an exit status. */
+int summarise_beam(kd_tracker *tracker, beam_summary *summary);
+int write_beam_csv(kd_tracker *tracker, const output *file);

@@ -1,0 +1,134 @@
+/* From the command line to a tracker, and from errors to messages. */
+#include "cli.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+int complain(int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    (void)fprintf(stderr, "kickdrift: %s\n", message);
+    return status;
+}
+
+int report(const kd_error *error)
+{
+    return complain(kd_error_get_kind(error) == KD_ERROR_INPUT ? EXIT_BAD_INPUT : EXIT_FAILED, "%s",
+                    kd_error_get_message(error));
+}
+
+void print_warnings(kd_tracker *tracker)
+{
+    for (char *warning; (warning = kd_tracker_take_warning(tracker)); kd_free(warning))
+        complain(EXIT_DONE, "warning: %s", warning);
+}
+
+void job_clear(job *work)
+{
+    kd_tracker_free(work->tracker);
+    kd_lattice_free(work->lattice);
+    kd_registry_free(work->registry);
+    g_strfreev(work->plugin_path);
+    g_strfreev(work->settings);
+    g_free(work->turns);
+    g_free(work->particles);
+    g_free(work->beam);
+    g_free(work->precision);
+}
+
+/* File-name arguments reach us as the bytes that were typed, whatever the locale. */
+void job_add_plugin_option(job *work, GOptionContext *options)
+{
+    const GOptionEntry entries[] = {{"plugin-path", 0, 0, G_OPTION_ARG_FILENAME_ARRAY,
+                                     &work->plugin_path,
+                                     "Look for plugins here first; may be repeated", "DIR"},
+                                    {0}};
+    g_option_context_add_main_entries(options, entries, NULL);
+}
+
+void job_add_lattice_options(job *work, GOptionContext *options)
+{
+    const GOptionEntry entries[] = {
+        {"turns", 0, 0, G_OPTION_ARG_FILENAME, &work->turns, "Track N turns", "N"},
+        {"particles", 0, 0, G_OPTION_ARG_FILENAME, &work->particles,
+         "Generate N particles, such as 1e6", "N"},
+        {"beam", 0, 0, G_OPTION_ARG_FILENAME, &work->beam, "Take the beam from a CSV file", "FILE"},
+        {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &work->settings,
+         "Change a key of an element, the ring or the beam; may be repeated", "NAME.KEY=VALUE"},
+        {"precision", 0, 0, G_OPTION_ARG_FILENAME, &work->precision,
+         "double (the default) or single", "P"},
+        {0}};
+    g_option_context_add_main_entries(options, entries, NULL);
+    job_add_plugin_option(work, options);
+}
+
+int parse_options(GOptionContext *options, int *argc, char ***argv)
+{
+    g_autoptr(GError) error = NULL;
+    if (g_option_context_parse(options, argc, argv, &error))
+        return EXIT_DONE;
+    return complain(EXIT_BAD_INPUT, "%s; see %s --help", error->message, g_get_prgname());
+}
+
+int job_load_plugins(job *work)
+{
+    g_autoptr(kd_error) error = NULL;
+    g_autofree char *path = work->plugin_path ? g_strjoinv(":", work->plugin_path) : NULL;
+    work->registry = kd_registry_new(path, &error);
+    return work->registry ? EXIT_DONE : report(error);
+}
+
+static int set_count(job *work, const char *option, const char *key, const char *text, double least)
+{
+    g_autoptr(kd_error) error = NULL;
+    char *end = NULL;
+    if (!text)
+        return EXIT_DONE;
+    const double count = g_ascii_strtod(text, &end);
+    if (end == text || *end || count != floor(count) || count < least || count > 1e15)
+        return complain(EXIT_BAD_INPUT, "%s %s: give a whole number from %g to 1e15", option, text,
+                        least);
+    g_autofree char *plain = g_strdup_printf("%.0f", count);
+    return kd_lattice_set(work->lattice, key, plain, &error) ? EXIT_DONE : report(error);
+}
+
+static int edit_lattice(job *work)
+{
+    g_autoptr(kd_error) error = NULL;
+    for (char **setting = work->settings; setting && *setting; setting++) {
+        g_auto(GStrv) halves = g_strsplit(*setting, "=", 2);
+        if (!halves[0] || !halves[1])
+            return complain(EXIT_BAD_INPUT, "--set %s: write it as NAME.KEY=VALUE", *setting);
+        if (!kd_lattice_set(work->lattice, halves[0], halves[1], &error))
+            return report(error);
+    }
+    if (work->beam && work->particles)
+        return complain(EXIT_BAD_INPUT, "--beam takes the whole file; leave out --particles");
+    if (work->beam && !kd_lattice_set_beam_file(work->lattice, work->beam, &error))
+        return report(error);
+    const int status = set_count(work, "--turns", "turns", work->turns, 0);
+    return status ? status : set_count(work, "--particles", "beam.particles", work->particles, 1);
+}
+
+int job_open(job *work, int argc, char **argv)
+{
+    g_autoptr(kd_error) error = NULL;
+    if (argc != 2)
+        return complain(EXIT_BAD_INPUT, "give one lattice file; see %s --help", g_get_prgname());
+    const bool single = g_strcmp0(work->precision, "single") == 0;
+    if (work->precision && !single && strcmp(work->precision, "double") != 0)
+        return complain(EXIT_BAD_INPUT, "--precision %s: use double or single", work->precision);
+    work->file = argv[1];
+    if (!(work->lattice = kd_lattice_load(work->file, &error)))
+        return report(error);
+    int status = edit_lattice(work);
+    if (status || (status = job_load_plugins(work)))
+        return status;
+    work->tracker = kd_tracker_new(work->lattice, work->registry,
+                                   single ? KD_PRECISION_SINGLE : KD_PRECISION_DOUBLE, &error);
+    return work->tracker ? EXIT_DONE : report(error);
+}

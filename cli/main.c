@@ -1,0 +1,60 @@
+#include "cli.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+    const char *name, *arguments, *help;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"run", "LATTICE.json", "track a beam", run_command},
+    {"check", "LATTICE.json", "validate; print the ring's figures and the plan", check_command},
+    {"elements", "[TYPE]", "list the plugins, or one plugin's parameters", elements_command},
+};
+
+static void print_usage(FILE *stream)
+{
+    (void)fputs("Usage: kickdrift COMMAND [OPTION...]\n\nTracks particle beams in rings.\n\n",
+                stream);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        (void)fprintf(stream, "  %-9s %-13s %s\n", commands[i].name, commands[i].arguments,
+                      commands[i].help);
+    (void)fputs("\n  kickdrift COMMAND --help   the options of a command\n"
+                "  kickdrift --version\n\n"
+                "Exit status: 0 done, 1 the run failed, 2 bad usage or bad input.\n",
+                stream);
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_BAD_INPUT;
+    }
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1])) {
+        print_usage(stdout);
+        return EXIT_DONE;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        printf("kickdrift %s\n", kd_version());
+        return EXIT_DONE;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0) {
+            g_autofree char *name = g_strconcat("kickdrift ", argv[1], NULL);
+            g_set_prgname(name);
+            return commands[i].run(argc - 1, argv + 1);
+        }
+    return complain(EXIT_BAD_INPUT, "unknown command \"%s\"; see kickdrift --help", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+    /* Only the character set: numbers are written one way everywhere. */
+    (void)setlocale(LC_CTYPE, "");
+    const int status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return complain(EXIT_FAILED, "cannot write to standard output");
+    return status;
+}

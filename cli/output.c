@@ -1,0 +1,61 @@
+#include "output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int cannot_write(const output *file, int status, int number)
+{
+    return complain(status, "%s: cannot write it: %s", file->name, g_strerror(number));
+}
+
+int output_open(output *file, const char *name, bool streams)
+{
+    struct stat facts;
+    const bool exists = stat(name, &facts) == 0;
+    file->name = name;
+    if (exists && !S_ISREG(facts.st_mode)) {
+        if (S_ISDIR(facts.st_mode) || !streams)
+            return complain(EXIT_BAD_INPUT, "%s: not a regular file; name one", name);
+        file->draft = g_strdup(name);
+        return EXIT_DONE;
+    }
+    if (exists && access(name, W_OK) != 0)
+        return cannot_write(file, EXIT_BAD_INPUT, errno);
+    char *resolved = realpath(name, NULL);
+    file->target = resolved ? g_strdup(resolved) : g_canonicalize_filename(name, NULL);
+    free(resolved);
+    g_autofree char *draft = g_strconcat(file->target, ".part-XXXXXX", NULL);
+    const int descriptor =
+        g_mkstemp_full(draft, O_WRONLY, exists ? (int)(facts.st_mode & 0777) : 0666);
+    if (descriptor < 0)
+        return cannot_write(file, EXIT_BAD_INPUT, errno);
+    file->draft = g_steal_pointer(&draft);
+    return close(descriptor) == 0 ? EXIT_DONE : cannot_write(file, EXIT_FAILED, errno);
+}
+
+int output_commit(output *file)
+{
+    if (!file->target)
+        return EXIT_DONE;
+    const int descriptor = open(file->draft, O_WRONLY);
+    int number = descriptor < 0 || fsync(descriptor) != 0 ? errno : 0;
+    if (descriptor >= 0 && close(descriptor) != 0)
+        number = errno;
+    if (number == 0 && rename(file->draft, file->target) != 0)
+        number = errno;
+    if (number != 0)
+        return cannot_write(file, EXIT_FAILED, number);
+    g_clear_pointer(&file->draft, g_free);
+    return EXIT_DONE;
+}
+
+void output_clear(output *file)
+{
+    if (file->target && file->draft)
+        (void)g_unlink(file->draft);
+    g_free(file->draft);
+    g_free(file->target);
+}

@@ -1,0 +1,19 @@
+/* A file that appears whole or not at all: it is written beside its place, then renamed. */
+#pragma once
+
+#include "cli.h"
+
+typedef struct {
+    const char *name; /* as the user gave it */
+    char *target;     /* with links followed */
+    char *draft;      /* what to write to */
+} output;
+
+/* Makes the draft, so that a place that cannot be written is found out before tracking. A pipe or
+ * device is written directly if `streams`. These return an exit status. */
+int output_open(output *file, const char *name, bool streams);
+int output_commit(output *file);
+
+/* Removes a draft that was not committed. */
+void output_clear(output *file);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(output, output_clear)

@@ -1,0 +1,42 @@
+#include "progress.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { WIDTH = 20, REDRAW_MICROSECONDS = 100000 };
+
+void progress_start(progress_bar *bar, int64_t turns)
+{
+    const int64_t now = g_get_monotonic_time();
+    *bar = (progress_bar){turns, now, now, isatty(STDERR_FILENO), false};
+}
+
+double progress_seconds(const progress_bar *bar)
+{
+    return (double)(g_get_monotonic_time() - bar->started) / G_USEC_PER_SEC;
+}
+
+void progress_draw(progress_bar *bar, int64_t turns_done)
+{
+    const int64_t now = g_get_monotonic_time();
+    if (!bar->on_terminal || turns_done == 0 || now - bar->drawn < REDRAW_MICROSECONDS)
+        return;
+    const double share = (double)turns_done / (double)bar->turns;
+    const double rate = (double)turns_done / progress_seconds(bar);
+    const long long left = (long long)((double)(bar->turns - turns_done) / rate + 0.5);
+    char filled[WIDTH + 1] = "";
+    for (int i = 0; i < WIDTH; i++)
+        filled[i] = i < share * WIDTH ? '#' : '.';
+    (void)fprintf(stderr, "\r[%s] %3.0f%%  turn %lld  %.3g turns/s  %lld:%02lld:%02lld left\033[K",
+                  filled, 100 * share, (long long)turns_done, rate, left / 3600, left / 60 % 60,
+                  left % 60);
+    bar->drawn = now;
+    bar->visible = true;
+}
+
+void progress_erase(progress_bar *bar)
+{
+    if (bar->visible)
+        (void)fputs("\r\033[K", stderr);
+    bar->visible = false;
+}

@@ -1,0 +1,188 @@
+#include "run_file.h"
+
+#include <hdf5.h>
+#include <kickdrift/plugin.h>
+
+enum { RUN_FILE_FORMAT = 1, CHUNK_ROWS = 1024 };
+
+/* A column of 8-byte numbers that grows at its end, a chunk at a time. */
+typedef struct {
+    hid_t dataset, type;
+    hsize_t written, waiting;
+    uint64_t rows[CHUNK_ROWS];
+} series;
+
+struct run_file {
+    hid_t file, text_type, scalar;
+    GPtrArray *monitors; /* of arrays of series: turn, time, then the fields */
+    bool sound;
+};
+
+/* Every result of HDF5 goes through here. Calls with a failed handle fail in their turn. */
+static hid_t checked(run_file *file, hid_t result)
+{
+    file->sound &= result >= 0;
+    return result;
+}
+
+static void set_attribute(run_file *file, hid_t object, const char *name, hid_t type,
+                          const void *value)
+{
+    const hid_t attribute =
+        checked(file, H5Acreate2(object, name, type, file->scalar, H5P_DEFAULT, H5P_DEFAULT));
+    checked(file, H5Awrite(attribute, type, value));
+    checked(file, H5Aclose(attribute));
+}
+
+static void set_text(run_file *file, hid_t object, const char *name, const char *text)
+{
+    set_attribute(file, object, name, file->text_type, (const void *)&text);
+}
+
+static void set_integer(run_file *file, const char *name, int64_t value)
+{
+    set_attribute(file, file->file, name, H5T_NATIVE_INT64, &value);
+}
+
+static hid_t add_group(run_file *file, hid_t parent, const char *name)
+{
+    return checked(file, H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+}
+
+static void describe_run(run_file *file, const job *work)
+{
+    set_text(file, file->file, "format", "kickdrift run");
+    set_integer(file, "format_version", RUN_FILE_FORMAT);
+    set_text(file, file->file, "kickdrift_version", kd_version());
+    set_text(file, file->file, "device", kd_tracker_get_device(work->tracker));
+    set_text(file, file->file, "device_description",
+             kd_tracker_get_device_description(work->tracker));
+    set_text(file, file->file, "precision", work->precision ? work->precision : "double");
+    set_integer(file, "particles", kd_tracker_get_particle_count(work->tracker));
+    set_integer(file, "turns", kd_tracker_get_turns(work->tracker));
+
+    char *lattice = kd_lattice_to_json(work->lattice);
+    const hid_t dataset =
+        checked(file, H5Dcreate2(file->file, "lattice", file->text_type, file->scalar, H5P_DEFAULT,
+                                 H5P_DEFAULT, H5P_DEFAULT));
+    file->sound &= lattice != NULL;
+    checked(file, H5Dwrite(dataset, file->text_type, H5S_ALL, H5S_ALL, H5P_DEFAULT,
+                           (const void *)&lattice));
+    checked(file, H5Dclose(dataset));
+    kd_free(lattice);
+
+    const hid_t plugins = add_group(file, file->file, "plugins");
+    const kd_plugin *plugin = NULL;
+    for (size_t i = 0; (plugin = kd_tracker_get_plugin(work->tracker, i)); i++)
+        set_text(file, plugins, plugin->type, plugin->version);
+    checked(file, H5Gclose(plugins));
+}
+
+static void add_series(run_file *file, GPtrArray *list, hid_t group, const char *name,
+                       const char *unit, hid_t type)
+{
+    const hsize_t empty = 0, unlimited = H5S_UNLIMITED, chunk = CHUNK_ROWS;
+    const hid_t space = checked(file, H5Screate_simple(1, &empty, &unlimited));
+    const hid_t layout = checked(file, H5Pcreate(H5P_DATASET_CREATE));
+    series *column = g_new0(series, 1);
+    g_ptr_array_add(list, column);
+    checked(file, H5Pset_chunk(layout, 1, &chunk));
+    column->type = type;
+    column->dataset =
+        checked(file, H5Dcreate2(group, name, type, space, H5P_DEFAULT, layout, H5P_DEFAULT));
+    set_text(file, column->dataset, "unit", unit);
+    checked(file, H5Pclose(layout));
+    checked(file, H5Sclose(space));
+}
+
+static void add_monitors(run_file *file, const kd_tracker *tracker)
+{
+    const hid_t monitors = add_group(file, file->file, "monitors");
+    const char *name = NULL;
+    for (size_t m = 0; (name = kd_tracker_get_monitor(tracker, m)); m++) {
+        const hid_t group = add_group(file, monitors, name);
+        GPtrArray *list = g_ptr_array_new_with_free_func(g_free);
+        g_ptr_array_add(file->monitors, list);
+        add_series(file, list, group, "turn", "", H5T_NATIVE_INT64);
+        add_series(file, list, group, "time", "s", H5T_NATIVE_DOUBLE);
+        for (size_t f = 0; (name = kd_tracker_get_field(tracker, m, f)); f++)
+            add_series(file, list, group, name, kd_tracker_get_field_unit(tracker, m, f),
+                       H5T_NATIVE_DOUBLE);
+        checked(file, H5Gclose(group));
+    }
+    checked(file, H5Gclose(monitors));
+}
+
+run_file *run_file_new(const char *path, const job *work)
+{
+    run_file *file = g_new0(run_file, 1);
+    file->sound = true;
+    file->monitors = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    /* HDF5's own clean-up at exit crashes on a file that a full disk kept it from closing. */
+    (void)H5dont_atexit();
+    checked(file, H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
+    file->file = checked(file, H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
+    file->scalar = checked(file, H5Screate(H5S_SCALAR));
+    file->text_type = checked(file, H5Tcopy(H5T_C_S1));
+    checked(file, H5Tset_size(file->text_type, H5T_VARIABLE));
+    checked(file, H5Tset_cset(file->text_type, H5T_CSET_UTF8));
+    describe_run(file, work);
+    add_monitors(file, work->tracker);
+    checked(file, H5Fflush(file->file, H5F_SCOPE_LOCAL));
+    return file;
+}
+
+bool run_file_is_sound(const run_file *file)
+{
+    return file->sound;
+}
+
+static void flush_series(run_file *file, series *column)
+{
+    const hsize_t length = column->written + column->waiting;
+    if (file->sound && column->waiting > 0) {
+        checked(file, H5Dset_extent(column->dataset, &length));
+        const hid_t rows = checked(file, H5Screate_simple(1, &column->waiting, NULL));
+        const hid_t place = checked(file, H5Dget_space(column->dataset));
+        checked(file, H5Sselect_hyperslab(place, H5S_SELECT_SET, &column->written, NULL,
+                                          &column->waiting, NULL));
+        checked(file,
+                H5Dwrite(column->dataset, column->type, rows, place, H5P_DEFAULT, column->rows));
+        checked(file, H5Sclose(place));
+        checked(file, H5Sclose(rows));
+    }
+    column->written = length;
+    column->waiting = 0;
+}
+
+bool run_file_add_record(run_file *file, size_t monitor, int64_t turn, double time,
+                         const double *values)
+{
+    const GPtrArray *list = file->monitors->pdata[monitor];
+    for (guint i = 0; i < list->len; i++) {
+        series *column = list->pdata[i];
+        const void *value = i == 0 ? (const void *)&turn : (i == 1 ? &time : &values[i - 2]);
+        memcpy(&column->rows[column->waiting++], value, sizeof *column->rows);
+        if (column->waiting == CHUNK_ROWS)
+            flush_series(file, column);
+    }
+    return file->sound;
+}
+
+bool run_file_close(run_file *file)
+{
+    for (guint m = 0; m < file->monitors->len; m++) {
+        const GPtrArray *list = file->monitors->pdata[m];
+        for (guint i = 0; i < list->len; i++) {
+            flush_series(file, list->pdata[i]);
+            checked(file, H5Dclose(((series *)list->pdata[i])->dataset));
+        }
+    }
+    checked(file, H5Tclose(file->text_type));
+    checked(file, H5Sclose(file->scalar));
+    checked(file, H5Fclose(file->file));
+    const bool sound = file->sound;
+    g_ptr_array_unref(file->monitors);
+    g_free(file);
+    return sound;
+}

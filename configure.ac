@@ -1,0 +1,72 @@
+AC_PREREQ([2.69])
+AC_INIT([Kickdrift], [0.1.0], [], [kickdrift])
+AC_CONFIG_SRCDIR([core/tracker.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT([disable-static])
+AC_OPENMP
+AS_IF([test "x$ac_cv_prog_c_openmp" = xunsupported],
+      [AC_MSG_ERROR([the C compiler has no OpenMP; use gcc, or install clang's libomp])])
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([fma], [m])
+
+PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.10])
+PKG_CHECK_MODULES([FFTW], [fftw3])
+PKG_CHECK_MODULES([HDF5], [hdf5-serial], [], [PKG_CHECK_MODULES([HDF5], [hdf5])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
+WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla"
+AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
+AC_SUBST([WARNINGS])
+AC_SUBST([WERROR])
+
+# The toolkit gives headers and nvcc only. Its libraries are opened at run time.
+AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda@<:@=DIR@:>@],
+            [use the CUDA Toolkit in DIR (default: if nvcc is found); --without-cuda for the CPU only])],
+            [], [with_cuda=auto])
+AC_ARG_VAR([NVCC], [the CUDA compiler])
+AS_CASE([$with_cuda],
+        [no], [NVCC=no],
+        [auto|yes], [AC_PATH_PROG([NVCC], [nvcc], [no], [$PATH:${CUDA_HOME:-/usr/local/cuda}/bin])],
+        [AC_PATH_PROG([NVCC], [nvcc], [no], [$with_cuda/bin])])
+NVCC_TARGETS="-arch=compute_75 -code=compute_75,sm_75,sm_80,sm_90"
+AS_IF([test "x$NVCC" != xno], [
+    CUDA_ROOT=$(dirname "$(dirname "$(readlink -f "$(command -v "$NVCC")")")")
+    CUDA_MAJOR=$("$NVCC" --version | sed -n 's/.*release \([[0-9]]*\)\..*/\1/p')
+    AS_IF([test "x$CUDA_ROOT" != x/usr && test -d "$CUDA_ROOT/include"],
+          [CUDA_CPPFLAGS="-isystem $CUDA_ROOT/include"])
+    saved_CPPFLAGS=$CPPFLAGS
+    CPPFLAGS="$CPPFLAGS $CUDA_CPPFLAGS"
+    AC_CHECK_HEADERS([cuda.h nvrtc.h cufft.h], [], [NVCC=no])
+    AC_CHECK_HEADERS([nvtx3/nvToolsExt.h])
+    CPPFLAGS=$saved_CPPFLAGS
+])
+AS_IF([test "x$NVCC" != xno], [
+    # Toolkits before 13 still build for Volta.
+    AS_IF([test "$CUDA_MAJOR" -lt 13],
+          [NVCC_TARGETS="-arch=compute_70 -code=compute_70,sm_70,sm_80,sm_90"])
+    AC_MSG_CHECKING([whether nvcc compiles a kernel])
+    echo '__global__ void kernel() {}' >conftest.cu
+    AS_IF(["$NVCC" -fatbin -std=c++17 $NVCC_TARGETS -o conftest.fatbin conftest.cu >&AS_MESSAGE_LOG_FD 2>&1],
+          [AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no]); NVCC=no])
+    rm -f conftest.cu conftest.fatbin
+])
+AS_IF([test "x$NVCC" = xno && test "x$with_cuda" != xno && test "x$with_cuda" != xauto],
+      [AC_MSG_ERROR([no working CUDA Toolkit (11.8 or later, with NVRTC and cuFFT) was found])])
+AM_CONDITIONAL([HAVE_CUDA], [test "x$NVCC" != xno])
+AC_SUBST([NVCC_TARGETS])
+AC_SUBST([CUDA_ROOT])
+AC_SUBST([CUDA_MAJOR])
+AC_SUBST([CUDA_CPPFLAGS])
+
+AC_CONFIG_FILES([Makefile kickdrift.pc])
+AC_OUTPUT
+AS_IF([test "x$NVCC" = xno], [AC_MSG_NOTICE([building for the CPU only])],
+      [AC_MSG_NOTICE([building for the CPU, and for GPUs with $NVCC])])

@@ -1,0 +1,192 @@
+/* Each thread takes a tile of particles that fits the first-level cache through all the stages of
+ * a pass, and through all its turns. A plugin's loop never meets a lost particle: a tile that has
+ * any goes on as a packed copy of the living ones. */
+#include "cpu.h"
+
+#include <omp.h>
+#include <string.h>
+
+enum { TILE_BYTES = 8192, TILE_UNIT = 64, CACHE_LINE = 64 };
+/* Particle steps below which waking another thread costs more than it gives. */
+enum { LEAST_WORK_A_THREAD = 8192 };
+
+typedef struct {
+    kd_cpu *cpu;
+    kd_cpu_worker *worker;
+    kd_work work;
+    int64_t first; /* in the beam */
+    bool packed;
+    guint columns;
+    size_t real_size;
+    uint64_t lost;
+} tile;
+
+static char *in_beam(const tile *t, guint column, int64_t offset)
+{
+    return (char *)t->cpu->backend.memory.columns[column] +
+           (size_t)(t->first + offset) * t->real_size;
+}
+
+static char *in_copy(const tile *t, guint column, int64_t slot)
+{
+    return t->worker->columns + ((size_t)column * KD_MAX_TILE + (size_t)slot) * t->real_size;
+}
+
+static void copy_real(const tile *t, char *to, const char *from)
+{
+    if (t->real_size == sizeof(double))
+        memmove(to, from, sizeof(double));
+    else
+        memmove(to, from, sizeof(float));
+}
+
+/* Copies the tile's living particles out of the beam. */
+static void pack(tile *t, int64_t length)
+{
+    const uint64_t *losses = t->cpu->backend.memory.losses + t->first;
+    uint64_t *ids = t->worker->ids;
+    int64_t count = 0;
+    for (int64_t i = 0; i < length; i++) {
+        ids[count] = (uint64_t)i;
+        count += losses[i] == 0;
+    }
+    for (guint c = 0; c < t->columns; c++) {
+        t->work.columns[c] = in_copy(t, c, 0);
+        for (int64_t slot = 0; slot < count; slot++)
+            copy_real(t, in_copy(t, c, slot), in_beam(t, c, (int64_t)ids[slot]));
+    }
+    t->work.ids = ids;
+    t->work.count = count;
+    t->packed = true;
+}
+
+static void unpack(const tile *t)
+{
+    for (guint c = 0; c < t->columns; c++)
+        for (int64_t slot = 0; slot < t->work.count; slot++)
+            copy_real(t, in_beam(t, c, (int64_t)t->work.ids[slot]), in_copy(t, c, slot));
+}
+
+static void retire(tile *t, const kd_stage *stage, int64_t length)
+{
+    uint64_t *losses = t->cpu->backend.memory.losses + t->first;
+    if (t->packed)
+        unpack(t);
+    for (int64_t slot = 0; slot < t->work.count; slot++)
+        if (t->work.lost_now[slot]) {
+            losses[t->work.ids[slot]] = kd_loss_record(t->work.turn, stage->binding.element);
+            t->lost++;
+        }
+    pack(t, length);
+}
+
+static void apply(tile *t, const kd_stage *stage, int64_t turn, int64_t length)
+{
+    t->work.turn = turn;
+    t->work.row = kd_window_row(t->cpu->backend.window, turn);
+    if (stage->code->loop[t->cpu->set](&stage->binding, &t->work))
+        retire(t, stage, length);
+}
+
+static void open_tile(tile *t, int64_t first, int64_t length, bool any_lost)
+{
+    t->first = first;
+    t->packed = false;
+    t->work.count = length;
+    t->work.first_id = (uint64_t)first;
+    t->work.ids = t->cpu->counting;
+    for (guint c = 0; c < t->columns; c++)
+        t->work.columns[c] = in_beam(t, c, 0);
+    uint64_t records = 0;
+    for (int64_t i = 0; any_lost && i < length; i++)
+        records |= t->cpu->backend.memory.losses[first + i];
+    if (records)
+        pack(t, length);
+}
+
+/* Fetches a share of the next tile, so that memory works while the stages compute. */
+static void prefetch(const tile *t, int64_t length, int share, int shares)
+{
+    const int64_t lines = length * (int64_t)t->real_size / CACHE_LINE;
+    for (guint c = 0; c < t->columns; c++) {
+        const char *next = in_beam(t, c, length);
+        for (int64_t line = lines * share / shares; line < lines * (share + 1) / shares; line++)
+            __builtin_prefetch(next + line * CACHE_LINE, 1, 2);
+    }
+}
+
+static void run_tile(tile *t, const kd_pass *pass, int particle_steps, int64_t length)
+{
+    const kd_model *model = t->cpu->backend.model;
+    for (int64_t turn = pass->turn - pass->lead; turn < pass->turn && t->work.count > 0; turn++)
+        for (int i = 0; i < model->stage_count; i++)
+            if (model->stages[i]->kind == KD_STAGE_MAP)
+                apply(t, model->stages[i], turn, length);
+    const bool more = t->first + 2 * length <= t->cpu->backend.memory.count;
+    for (int i = 0, done = 0; i < pass->step_count; i++) {
+        if (!kd_stage_takes_particles(pass->steps[i].stage))
+            continue;
+        if (more)
+            prefetch(t, length, done++, particle_steps);
+        apply(t, pass->steps[i].stage, pass->steps[i].turn, length);
+    }
+    if (t->packed)
+        unpack(t);
+}
+
+/* Returns the number of particles lost. */
+static uint64_t run_share(kd_cpu *cpu, const kd_pass *pass, int particle_steps, int64_t length,
+                          int64_t *next_tile, int thread, int threads)
+{
+    const kd_memory *memory = &cpu->backend.memory;
+    kd_cpu_worker *worker = cpu->workers[thread];
+    tile t = {.cpu = cpu,
+              .worker = worker,
+              .work = {.lost_now = worker->lost_now,
+                       .accumulators = worker->accumulators,
+                       .arena = memory->arena},
+              .columns = cpu->backend.model->columns->len,
+              .real_size = cpu->backend.model->real_size};
+    const int64_t tiles = (memory->count + length - 1) / length;
+    /* In a short pass a thread keeps its own particles, which its caches may still hold. In a long
+     * one it takes whichever tile is next, since cores do not all run equally fast. */
+    const bool dealt = pass->lead > 0;
+    const int64_t end = dealt ? tiles : tiles * (thread + 1) / threads;
+    int64_t index = dealt ? thread : tiles * thread / threads;
+    while (index < end) {
+        const int64_t count = MIN(length, memory->count - index * length);
+        open_tile(&t, index * length, count, memory->status[KD_STATUS_LOST] > 0);
+        run_tile(&t, pass, particle_steps, count);
+        index = dealt ? threads + __atomic_fetch_add(next_tile, 1, __ATOMIC_RELAXED) : index + 1;
+    }
+    return t.lost;
+}
+
+int kd_cpu_run_tiles(kd_cpu *cpu, const kd_pass *pass)
+{
+    const kd_model *model = cpu->backend.model;
+    const int64_t count = cpu->backend.memory.count;
+    int particle_steps = 0;
+    for (int i = 0; i < pass->step_count; i++)
+        particle_steps += kd_stage_takes_particles(pass->steps[i].stage);
+    const double work = (double)count * (double)(particle_steps + pass->lead * model->stage_count);
+    if (work == 0)
+        return 0;
+    const int threads =
+        (int)CLAMP(MIN(work / LEAST_WORK_A_THREAD, (double)count / TILE_UNIT), 1, cpu->threads);
+    const size_t fits = TILE_BYTES / (model->columns->len * model->real_size);
+    const size_t share = (size_t)((count + threads - 1) / threads);
+    const int64_t length = (int64_t)MIN(KD_MAX_TILE, kd_round_up(MIN(fits, share), TILE_UNIT));
+
+    int64_t next_tile = 0;
+    uint64_t lost = 0;
+    if (threads == 1) {
+        lost = run_share(cpu, pass, particle_steps, length, &next_tile, 0, 1);
+    } else {
+#pragma omp parallel num_threads(threads) reduction(+ : lost)
+        lost += run_share(cpu, pass, particle_steps, length, &next_tile, omp_get_thread_num(),
+                          omp_get_num_threads());
+    }
+    cpu->backend.memory.status[KD_STATUS_LOST] += lost;
+    return threads;
+}

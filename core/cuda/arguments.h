@@ -1,0 +1,46 @@
+/* What the host hands the generated kernels. Compiled on both sides. */
+#pragma once
+
+#include <kickdrift/glue/abi.h>
+
+#include "../convolution.h"
+
+enum {
+    KD_LAP_THREADS = 1024,
+    KD_LAP_MONITORS = 8,
+    KD_LAP_ROWS = 4,          /* kept in shared memory: this turn's, the next, and one on its way */
+    KD_ACCUMULATOR_COPIES = 3 /* in laps: one being filled, one being read, one being cleared */
+};
+
+/* In a small convolution a thread takes a run of outputs. The run is odd so that
+ * a warp's reads fall in different banks. The response has zeros on both sides. */
+enum { KD_CONVOLUTION_RUN = 5, KD_RESPONSE_MARGIN = 32 * KD_CONVOLUTION_RUN };
+
+/* A stage of a lattice too long to unroll. */
+typedef struct {
+    kd_binding binding;
+    int32_t label; /* of its case in the switch; -1 if it is no map */
+} kd_table_entry;
+
+typedef struct {
+    kd_work work; /* its row and turn are those of kd_pass.turn */
+    const kd_table_entry *table;
+    int32_t lead, first, end;
+    uint32_t due; /* a bit for each deposit of the segment */
+    int32_t store, backwards;
+} kd_pass_arguments;
+
+typedef struct {
+    kd_work work;
+    uint64_t *status;
+    uint32_t *barrier;
+    const double *responses; /* of all convolutions, each with its margins */
+    char *records[KD_LAP_MONITORS];
+    int64_t first_record[KD_LAP_MONITORS]; /* of the window, counted from turn 0 */
+    int32_t laps;
+} kd_lap_arguments;
+
+/* The lags in which a response is not 0. */
+typedef struct {
+    int32_t points, first_lag, last_lag;
+} kd_reach;

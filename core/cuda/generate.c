@@ -1,0 +1,403 @@
+#include "generate.h"
+
+#include "../publish.h"
+
+extern const char kd_cuda_runtime_source[];
+
+/* More maps than this become a loop over a table, so that compile time follows the number of
+ * types and not of elements. */
+enum { MOST_UNROLLED = 24, SMALL_HISTOGRAM = 2048 };
+
+typedef struct {
+    GString *text;
+    const kd_plan *plan;
+    const kd_model *model;
+    const kd_shape *shape;
+    GPtrArray *codes;  /* a namespace each */
+    GPtrArray *labels; /* the first stage of each kind of map */
+} writer;
+
+#define emit(w, ...) g_string_append_printf((w)->text, __VA_ARGS__)
+
+static guint index_in(const GPtrArray *list, const void *item)
+{
+    guint index = 0;
+    g_ptr_array_find((GPtrArray *)list, item, &index);
+    return index;
+}
+
+static int label_of(GPtrArray *labels, const kd_stage *stage)
+{
+    guint label = 0;
+    while (label < labels->len && ((const kd_stage *)labels->pdata[label])->code != stage->code)
+        label++;
+    if (label == labels->len)
+        g_ptr_array_add(labels, (kd_stage *)stage);
+    return (int)label;
+}
+
+static kd_table_entry *make_table(const kd_model *model, GPtrArray *labels)
+{
+    kd_table_entry *table = g_new0(kd_table_entry, model->stage_count + 1);
+    for (int i = 0; i < model->stage_count; i++) {
+        const kd_stage *stage = model->stages[i];
+        const bool listed = stage->kind == KD_STAGE_MAP && kd_element_code(stage->element)->source;
+        table[i].binding = stage->binding;
+        table[i].label = listed ? label_of(labels, stage) : -1;
+    }
+    return table;
+}
+
+kd_table_entry *kd_generate_table(const kd_model *model)
+{
+    g_autoptr(GPtrArray) labels = g_ptr_array_new();
+    return make_table(model, labels);
+}
+
+static void emit_plugin(GString *text, guint number, const kd_code *code)
+{
+    g_string_append_printf(text, "namespace plugin_%u {\n%s}\n#line 1 \"generated\"\n", number,
+                           code->source);
+}
+
+static void emit_stage_type(writer *w, const kd_stage *stage)
+{
+    emit(w, "plugin_%u::kd_stage_%s", index_in(w->codes, kd_element_code(stage->element)),
+         stage->code->name);
+}
+
+static void emit_call(writer *w, const char *method, const kd_stage *stage)
+{
+    uint64_t order = 0;
+    for (int k = 0; k < KD_MAX_PLUGIN_COLUMNS; k++)
+        order |= (uint64_t)stage->binding.column[k] << 5 * k;
+    emit(w, "batch.%s<", method);
+    emit_stage_type(w, stage);
+    emit(w, ", %" G_GUINT64_FORMAT "UL>(", order);
+}
+
+static void emit_binding(writer *w, const kd_binding *binding)
+{
+    emit(w, "kd_binding{{");
+    for (int k = 0; k < KD_MAX_PLUGIN_BUFFERS; k++)
+        emit(w, "%" G_GUINT64_FORMAT ",", binding->buffer[k]);
+    emit(w, "}, 0, %u, %u, %d}", binding->constants, binding->element, binding->cells);
+}
+
+/* The generated code keeps row0 and turn0 for this turn, and row1 and turn1 for the next. */
+static int turn_of(const writer *w, int index)
+{
+    return index >= w->model->stage_count;
+}
+
+static void emit_map(writer *w, int index)
+{
+    const kd_stage *stage = kd_plan_stage(w->plan, index);
+    emit_call(w, "map", stage);
+    emit_binding(w, &stage->binding);
+    emit(w, ", arena, row%d, turn%d);\n", turn_of(w, index), turn_of(w, index));
+}
+
+/* The maps from `first` to `end`, which are in one turn. */
+static void emit_maps(writer *w, int first, int end, bool guarded, bool by_table)
+{
+    const int turn = turn_of(w, first), wrap = turn * w->model->stage_count;
+    if (!by_table) {
+        for (int index = first; index < end; index++) {
+            if (kd_plan_stage(w->plan, index)->kind != KD_STAGE_MAP)
+                continue;
+            if (guarded)
+                emit(w, "if (a.first <= %d && %d < a.end) ", index, index);
+            emit_map(w, index);
+        }
+    } else if (first < end) {
+        if (guarded)
+            emit(w, "for (int i = max(a.first, %d); i < min(a.end, %d); i++) {\n", first, end);
+        else
+            emit(w, "for (int i = %d; i < %d; i++) {\n", first, end);
+        emit(w, "const kd_table_entry &entry = a.table[i - %d];\nswitch (entry.label) {\n", wrap);
+        for (guint label = 0; label < w->labels->len; label++) {
+            emit(w, "case %u: ", label);
+            emit_call(w, "map", w->labels->pdata[label]);
+            emit(w, "entry.binding, arena, row%d, turn%d); break;\n", turn, turn);
+        }
+        emit(w, "}\n}\n");
+    }
+}
+
+/* Each deposit at `index` has dueINDEX and accumulatorINDEX by now. */
+static void emit_tallies(writer *w, const kd_segment *segment)
+{
+    for (int index = segment->first; index < segment->end; index++) {
+        const kd_stage *stage = kd_plan_stage(w->plan, index);
+        if (stage->kind != KD_STAGE_DEPOSIT)
+            continue;
+        if (stage->code->kind == KD_CODE_sum)
+            emit(w, "typedef kd_sums<%d>", stage->code->terms);
+        else if (stage->binding.cells <= SMALL_HISTOGRAM)
+            emit(w, "typedef kd_small_histogram<%d>", stage->binding.cells);
+        else
+            emit(w, "typedef kd_paged_histogram");
+        emit(w, " Tally%d;\n__shared__ Tally%d::shared memory%d;\n", index, index, index);
+        emit(w, "Tally%d tally%d(memory%d, accumulator%d, %d);\n", index, index, index, index,
+             stage->binding.cells);
+    }
+}
+
+static int count_stages(const writer *w, const kd_segment *segment, kd_stage_kind kind)
+{
+    int count = 0;
+    for (int index = segment->first; index < segment->end; index++)
+        count += kd_plan_stage(w->plan, index)->kind == kind;
+    return count;
+}
+
+static void emit_lead(writer *w, bool by_table)
+{
+    emit(w,
+         "const char *row = row0 - (int64_t)a.lead * %zu;\n"
+         "_Pragma(\"unroll 1\") for (int lead = a.lead; lead > 0; lead--, row += %zu) {\n"
+         "const char *row0 = row;\nconst int64_t turn0 = a.work.turn - lead;\n",
+         w->model->row_size, w->model->row_size);
+    emit_maps(w, 0, w->model->stage_count, false, by_table);
+    emit(w, "}\n");
+}
+
+/* The loop over a block's particles. A pass is guarded, since it may cover a part of the segment.
+ */
+static void emit_sweep(writer *w, const kd_segment *segment, bool guarded)
+{
+    const bool by_table = guarded && count_stages(w, segment, KD_STAGE_MAP) > MOST_UNROLLED;
+    emit_tallies(w, segment);
+    if (!guarded || count_stages(w, segment, KD_STAGE_DEPOSIT) > 0)
+        emit(w, "__syncthreads();\n");
+    emit(w, "kd_each_batch<Batch>(chunk, [&](Batch &batch) {\n");
+    if (guarded && w->plan->spans_turns)
+        emit_lead(w, by_table);
+    int run = segment->first;
+    for (int index = segment->first; index < segment->end; index++) {
+        const kd_stage *stage = kd_plan_stage(w->plan, index);
+        if (stage->kind != KD_STAGE_DEPOSIT && index != w->model->stage_count)
+            continue;
+        emit_maps(w, run, index, guarded, by_table);
+        run = index + (stage->kind == KD_STAGE_DEPOSIT);
+        if (stage->kind == KD_STAGE_DEPOSIT) {
+            emit(w, "if (due%d) ", index);
+            emit_call(w, "deposit", stage);
+            emit(w, "tally%d, ", index);
+            emit_binding(w, &stage->binding);
+            emit(w, ", arena, row%d, turn%d);\n", turn_of(w, index), turn_of(w, index));
+        }
+    }
+    emit_maps(w, run, segment->end, guarded, by_table);
+    emit(w, "%sbatch.store();\n});\n", guarded ? "if (a.store) " : "");
+    for (int index = segment->first; index < segment->end; index++)
+        if (kd_plan_stage(w->plan, index)->kind == KD_STAGE_DEPOSIT)
+            emit(w, "if (due%d) tally%d.flush();\n", index, index);
+}
+
+static void emit_batch_type(writer *w, int size, const kd_segment *segment)
+{
+    uint32_t written = segment ? 0 : w->model->written_columns;
+    for (int index = segment ? segment->first : 0; segment && index < segment->end; index++) {
+        const kd_stage *stage = kd_plan_stage(w->plan, index);
+        const kd_access *columns =
+            stage->kind == KD_STAGE_MAP ? kd_element_code(stage->element)->columns : NULL;
+        for (int k = 0; columns && columns[k].name; k++)
+            written |= (uint32_t)columns[k].written << stage->binding.column[k];
+    }
+    emit(w, "typedef kd_batch<Real, columns, %d, %uU, %s> Batch;\n", size, written,
+         w->shape->losses ? "true" : "false");
+}
+
+static void emit_pass(writer *w, int number)
+{
+    const kd_segment *segment = &w->plan->segments[number];
+    emit(w,
+         "extern \"C\" __global__ void __launch_bounds__(%d, %d) kd_pass_%d(const "
+         "kd_pass_arguments a) {\n",
+         KD_PASS_THREADS, getenv("T_MINB") ? atoi(getenv("T_MINB")) : 1, number);
+    emit_batch_type(w, w->shape->batch, segment);
+    emit(w,
+         "kd_chunk<Real, columns> chunk(a.work, a.backwards ? gridDim.x - 1 - blockIdx.x : "
+         "blockIdx.x);\n"
+         "char *arena = a.work.arena;\n"
+         "const char *row0 = a.work.row, *row1 = row0 + %zu;\n"
+         "const int64_t turn0 = a.work.turn, turn1 = turn0 + 1;\n",
+         w->model->row_size);
+    for (int index = segment->first; index < segment->end; index++) {
+        const kd_stage *stage = kd_plan_stage(w->plan, index);
+        if (stage->kind == KD_STAGE_DEPOSIT)
+            emit(w,
+                 "const bool due%d = a.due & %uU;\n"
+                 "uint64_t *accumulator%d = a.work.accumulators + %" G_GUINT64_FORMAT ";\n",
+                 index, kd_due_bit(stage, turn_of(w, index)), index, stage->binding.accumulator);
+    }
+    emit_sweep(w, segment, true);
+    emit(w, "}\n");
+}
+
+static void emit_accumulator_copy(writer *w, int index, int ahead)
+{
+    const kd_stage *stage = kd_plan_stage(w->plan, index);
+    emit(w, "a.work.accumulators + (firing%d + %d) %% %d * %zu + %" G_GUINT64_FORMAT, index, ahead,
+         KD_ACCUMULATOR_COPIES, w->model->accumulator_words, stage->binding.accumulator);
+}
+
+static void emit_buffer_work(writer *w, int index)
+{
+    const kd_stage *stage = kd_plan_stage(w->plan, index);
+    const kd_convolution *c = &stage->convolution;
+    emit(w, "if (due%d) {\n", index);
+    if (stage->kind == KD_STAGE_DEPOSIT) {
+        emit(w, "kd_publish_in_lap(accumulator%d, ", index);
+        emit_accumulator_copy(w, index, 2);
+        emit(w, ", %d, %d, (double *)(arena + %" G_GUINT64_FORMAT "), a.status + %d);\n",
+             stage->binding.cells, stage->code->terms, stage->output->offset,
+             KD_STATUS_DEPOSITS + stage->serial * KD_DEPOSIT_STATUS_WORDS);
+    } else if (stage->kind == KD_STAGE_SOLVE) {
+        emit(w, "kd_solve<");
+        emit_stage_type(w, stage);
+        emit(w, ">(");
+        emit_binding(w, &stage->binding);
+        emit(w, ", arena, row%d, threadIdx.x, blockDim.x);\n", turn_of(w, index));
+    } else if (stage->kind == KD_STAGE_CONVOLUTION) {
+        emit(
+            w,
+            "__shared__ double parts[KD_CONVOLUTION_PARTS * %d];\n"
+            "kd_block_convolve({%d, %d, %d}, responses + %zu, (double *)(arena + %" G_GUINT64_FORMAT
+            "), (double *)(arena + %" G_GUINT64_FORMAT "), parts);\n",
+            c->points, c->points, c->first_lag, c->last_lag,
+            kd_response_offset(w->model, (guint)stage->serial) + KD_RESPONSE_MARGIN +
+                (size_t)c->points - 1,
+            stage->input->offset, stage->output->offset);
+    } else {
+        const size_t size = kd_store_size(stage->input);
+        emit(w,
+             "if (blockIdx.x == 0) kd_block_copy(a.records[%d] + (firing%d - a.first_record[%d]) * "
+             "%zu, arena + "
+             "%" G_GUINT64_FORMAT ", %zu);\n",
+             stage->serial, index, stage->serial, size, stage->input->offset, size);
+    }
+    emit(w, "__syncthreads();\n}\n");
+}
+
+static void emit_lap_segment(writer *w, const kd_segment *segment)
+{
+    g_autoptr(GString) any_due = g_string_new("false");
+    emit(w, "{\n");
+    for (int index = segment->first; index < segment->end; index++) {
+        const kd_stage *stage = kd_plan_stage(w->plan, index);
+        if (stage->kind == KD_STAGE_MAP)
+            continue;
+        emit(w, "const uint64_t firing%d = (uint64_t)turn%d / %" G_GINT64_FORMAT ";\n", index,
+             turn_of(w, index), stage->every);
+        emit(w, "const bool due%d = firing%d * %" G_GINT64_FORMAT " == turn%d;\n", index, index,
+             stage->every, turn_of(w, index));
+        if (stage->kind == KD_STAGE_DEPOSIT) {
+            emit(w, "uint64_t *accumulator%d = ", index);
+            emit_accumulator_copy(w, index, 0);
+            emit(w, ";\n");
+            g_string_append_printf(any_due, " || due%d", index);
+        }
+    }
+    emit_sweep(w, segment, false);
+    emit(w, "if (%s) kd_grid_barrier(a.barrier, arrivals); else __syncthreads();\n", any_due->str);
+    for (int index = segment->first; index < segment->end; index++)
+        if (kd_plan_stage(w->plan, index)->kind != KD_STAGE_MAP)
+            emit_buffer_work(w, index);
+    emit(w, "}\n");
+}
+
+/* Each block keeps its own copy of the buffers and does all the work on them itself, so a turn
+ * costs one barrier over the grid for each segment with a deposit, and no launch. */
+static void emit_laps(writer *w)
+{
+    const kd_model *model = w->model;
+    const size_t responses = kd_response_offset(model, model->convolutions->len);
+    emit(w,
+         "extern \"C\" __global__ void __launch_bounds__(%d, 1) kd_laps(const kd_lap_arguments a) "
+         "{\n",
+         KD_LAP_THREADS);
+    emit_batch_type(w, w->shape->lap_batch, NULL);
+    emit(w,
+         "const int arena_bytes = %zu, row_words = %zu, response_count = %zu;\n"
+         "__shared__ __align__(16) char arena[arena_bytes + 16];\n"
+         "__shared__ __align__(16) uint64_t rows[KD_LAP_ROWS * row_words + 1];\n"
+         "__shared__ double responses[response_count + 1];\n"
+         "const uint64_t *all_rows = (const uint64_t *)a.work.row;\n"
+         "kd_block_copy((uint64_t *)arena, (uint64_t *)a.work.arena, arena_bytes / 8);\n"
+         "kd_block_copy(rows, all_rows, 2 * row_words);\n"
+         "kd_block_copy(responses, a.responses, response_count);\n"
+         "const kd_chunk<Real, columns> home(a.work, blockIdx.x);\n"
+         "kd_chunk<Real, columns> chunk = home;\n",
+         model->arena_size, model->row_size / sizeof(uint64_t), responses);
+    if (w->shape->resident_bytes)
+        emit(w, "extern __shared__ __align__(16) Real resident[];\n"
+                "_Pragma(\"unroll\") for (int c = 0; c < columns; c++) {\n"
+                "chunk.columns[c] = resident + c * (int)a.work.chunk;\n"
+                "kd_block_copy(chunk.columns[c], home.columns[c], home.count);\n}\n");
+    emit(w, "uint32_t arrivals = 0;\n"
+            "_Pragma(\"unroll 1\") for (int lap = 0; lap < a.laps; lap++) {\n"
+            "const uint64_t coming = threadIdx.x < row_words ? all_rows[(lap + 2) * row_words + "
+            "threadIdx.x] : 0;\n");
+    /* The segments after one that wraps round lie wholly in the next turn. */
+    for (int i = 0; i < w->plan->segment_count; i++) {
+        const kd_segment *segment = &w->plan->segments[i];
+        const int late = segment->first < w->plan->segments[0].first;
+        emit(w,
+             "{\nconst int64_t turn0 = a.work.turn + lap + %d, turn1 = turn0 + 1;\n"
+             "const char *row0 = (const char *)(rows + (lap + %d) %% KD_LAP_ROWS * row_words);\n"
+             "const char *row1 = (const char *)(rows + (lap + 1) %% KD_LAP_ROWS * row_words);\n",
+             late, late);
+        emit_lap_segment(w, segment);
+        emit(w, "}\n");
+    }
+    emit(w, "if (threadIdx.x < row_words) rows[(lap + 2) %% KD_LAP_ROWS * row_words + threadIdx.x] "
+            "= coming;\n"
+            "}\n"
+            "kd_grid_barrier(a.barrier, arrivals);\n"
+            "if (blockIdx.x == 0) kd_block_copy((uint64_t *)a.work.arena, (uint64_t *)arena, "
+            "arena_bytes / 8);\n");
+    if (w->shape->resident_bytes)
+        emit(w, "_Pragma(\"unroll\") for (int c = 0; c < columns; c++)\n"
+                "kd_block_copy(home.columns[c], chunk.columns[c], home.count);\n");
+    emit(w, "}\n");
+}
+
+char *kd_generate(const kd_plan *plan, const kd_shape *shape)
+{
+    const kd_model *model = plan->model;
+    g_autoptr(GPtrArray) codes = g_ptr_array_new();
+    g_autoptr(GPtrArray) labels = g_ptr_array_new();
+    writer w = {g_string_new(kd_cuda_runtime_source), plan, model, shape, codes, labels};
+    g_free(make_table(model, labels));
+    for (int i = 0; i < model->stage_count; i++) {
+        const kd_code *code = kd_element_code(model->stages[i]->element);
+        if (model->stages[i]->code && code->source && !g_ptr_array_find(codes, code, NULL)) {
+            emit_plugin(w.text, codes->len, code);
+            g_ptr_array_add(codes, (kd_code *)code);
+        }
+    }
+    emit(&w, "typedef %s Real;\nconst int columns = %u;\n",
+         model->real_size == sizeof(float) ? "float" : "double", model->columns->len);
+    for (int i = 0; i < plan->segment_count; i++)
+        if (kd_segment_fuses(plan, &plan->segments[i]))
+            emit_pass(&w, i);
+    if (shape->lap_blocks > 0)
+        emit_laps(&w);
+    return g_string_free(w.text, FALSE);
+}
+
+char *kd_generate_own_kernels(const kd_code *code, size_t real_size)
+{
+    GString *text = g_string_new(kd_cuda_runtime_source);
+    emit_plugin(text, 0, code);
+    for (const kd_stage_code *stage = code->stages; stage->name; stage++)
+        g_string_append_printf(text,
+                               "extern \"C\" __global__ void kd_kernel_%s_%s(const kd_binding "
+                               "binding, const kd_work work) {\n"
+                               "kd_run_alone<plugin_0::kd_stage_%s>(binding, work);\n}\n",
+                               stage->name, kd_kernel_suffix(real_size), stage->name);
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,61 @@
+/* The core's own kernels: the work on buffers that belongs to no plugin. */
+#include "runtime.cuh"
+
+/* Also copies to `record` if that is not NULL, which is for a launch of one block. */
+extern "C" __global__ void publish(uint64_t *accumulator, int32_t cells, int32_t terms,
+                                   double *buffer, uint64_t *status, double *record)
+{
+    const int64_t item = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+    if (item < kd_publish_items(cells, terms))
+        kd_publish_item(item, accumulator, cells, terms, true, buffer, status);
+    if (record) {
+        __syncthreads();
+        kd_block_copy(record, buffer, cells * (1 + 2 * terms));
+    }
+}
+
+/* One block. `response` starts with its margin. */
+extern "C" __global__ void convolve_small(const kd_reach reach, const double *response,
+                                          const double *input, double *output)
+{
+    __shared__ double near_response[2 * (KD_SMALL_CONVOLUTION + KD_RESPONSE_MARGIN)];
+    __shared__ double near_input[KD_SMALL_CONVOLUTION];
+    __shared__ double parts[KD_CONVOLUTION_PARTS * KD_SMALL_CONVOLUTION];
+    kd_block_copy(near_response, response, 2 * (reach.points + KD_RESPONSE_MARGIN) - 1);
+    kd_block_copy(near_input, input, reach.points);
+    __syncthreads();
+    kd_block_convolve(reach, near_response + KD_RESPONSE_MARGIN + reach.points - 1, near_input,
+                      output, parts);
+}
+
+/* A block takes 32 outputs, and its warps share the inputs. */
+extern "C" __global__ void convolve_wide(const kd_reach reach, const double *response,
+                                         const double *input, double *output)
+{
+    __shared__ double parts[KD_WARP][KD_WARP];
+    const int lane = threadIdx.x % KD_WARP, warp = threadIdx.x / KD_WARP,
+              warps = blockDim.x / KD_WARP;
+    const int first = blockIdx.x * KD_WARP, k = first + lane;
+    const double *at_lag = response + KD_RESPONSE_MARGIN + reach.points - 1;
+    const int end = min(reach.points, first + KD_WARP - reach.first_lag);
+    double sum = 0;
+#pragma unroll 8
+    for (int j = max(0, first - reach.last_lag) + warp; j < end; j += warps)
+        sum = kd_fma_double(input[j], at_lag[k - j], sum);
+    parts[warp][lane] = sum;
+    __syncthreads();
+    if (warp == 0 && k < reach.points) {
+        for (int other = 1; other < warps; other++)
+            sum += parts[other][lane];
+        output[k] = sum;
+    }
+}
+
+extern "C" __global__ void multiply_spectra(double2 *lines, const double2 *response, int64_t count)
+{
+    const int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count) {
+        const double2 a = lines[i], b = response[i];
+        lines[i] = make_double2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
+    }
+}

@@ -1,0 +1,183 @@
+/* Puts passes and laps on the stream. Nothing here waits for the card. */
+#include "gpu.h"
+
+#ifdef HAVE_NVTX3_NVTOOLSEXT_H
+#include <nvtx3/nvToolsExt.h>
+#else
+#define nvtxRangePushA(name) (void)(name)
+#define nvtxRangePop() (void)0
+#endif
+
+enum { ITEM_THREADS = 256 };
+
+static int64_t divide_up(int64_t count, int64_t size)
+{
+    return (count + size - 1) / size;
+}
+
+static kd_work work_at(const kd_gpu *gpu, int64_t turn)
+{
+    const kd_memory *memory = &gpu->backend.memory;
+    const kd_window *window = gpu->backend.window;
+    kd_work work = {.count = memory->count,
+                    .losses = memory->losses,
+                    .lost_total = memory->status + KD_STATUS_LOST,
+                    .accumulators = gpu->accumulators,
+                    .arena = memory->arena,
+                    .row = gpu->rows + (turn - window->first_turn) * (int64_t)window->row_size,
+                    .turn = turn};
+    memcpy(work.columns, memory->columns, sizeof work.columns);
+    return work;
+}
+
+/* A block that deposits pays to clear and flush its tallies, so it takes as many particles as
+ * still leaves the card several rounds of blocks to even out. */
+static int64_t chunk_for(int64_t count, int batch, int threads, int blocks_at_once, bool deposits)
+{
+    const int64_t unit = (int64_t)threads * batch, batches = divide_up(count, unit);
+    const int64_t rounds = getenv("T_ROUNDS") ? atoi(getenv("T_ROUNDS")) : 8;
+    const int64_t most = getenv("T_MOST") ? atoi(getenv("T_MOST")) : KD_MOST_A_THREAD;
+    const int64_t each = deposits ? CLAMP(batches / (blocks_at_once * rounds), 1, most / batch) : 1;
+    return unit * each;
+}
+
+static bool run_alone(kd_gpu *gpu, const kd_stage *stage, int64_t turn, GError **error)
+{
+    CUfunction function = kd_gpu_own_kernel(gpu, stage, error);
+    kd_work work = work_at(gpu, turn);
+    void *arguments[] = {(void *)&stage->binding, &work};
+    for (int k = 0; k < KD_MAX_PLUGIN_COLUMNS; k++)
+        work.columns[k] = gpu->backend.memory.columns[stage->binding.column[k]];
+    work.chunk = chunk_for(work.count, 1, KD_PASS_THREADS, 4 * gpu->card.processors, true);
+    const int64_t blocks = stage->kind == KD_STAGE_SOLVE
+                               ? divide_up(stage->binding.cells, KD_PASS_THREADS)
+                               : divide_up(work.count, work.chunk);
+    nvtxRangePushA(stage->element->name);
+    const bool done =
+        function && kd_gpu_launch(gpu, function, blocks, KD_PASS_THREADS, arguments, error);
+    nvtxRangePop();
+    return done;
+}
+
+static bool run_one_by_one(kd_gpu *gpu, const kd_pass *pass, GError **error)
+{
+    const kd_model *model = gpu->backend.model;
+    for (int64_t turn = pass->turn - pass->lead; turn < pass->turn; turn++)
+        for (int i = 0; i < model->stage_count; i++)
+            if (model->stages[i]->kind == KD_STAGE_MAP &&
+                !run_alone(gpu, model->stages[i], turn, error))
+                return false;
+    for (const kd_step *step = pass->steps; step < pass->steps + pass->step_count; step++)
+        if (kd_stage_takes_particles(step->stage) &&
+            !run_alone(gpu, step->stage, step->turn, error))
+            return false;
+    return true;
+}
+
+static bool run_fused(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fused, GError **error)
+{
+    kd_pass_arguments a = {.work = work_at(gpu, pass->turn),
+                           .table = gpu->table,
+                           .lead = (int32_t)pass->lead,
+                           .first = pass->first,
+                           .end = pass->end,
+                           .store = pass->lead > 0};
+    for (const kd_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
+        a.store |= step->stage->kind == KD_STAGE_MAP;
+        if (step->stage->kind == KD_STAGE_DEPOSIT)
+            a.due |= kd_due_bit(step->stage, step->turn > pass->turn);
+    }
+    if (!a.store && !a.due)
+        return true;
+    /* Each pass starts where the last one ended, on particles that are still in the L2 cache. */
+    a.backwards = gpu->backwards = !gpu->backwards && !getenv("T_FORWARD");
+    const int threads = pass->lead > 0 ? KD_PASS_THREADS / 2 : KD_PASS_THREADS;
+    a.work.chunk = chunk_for(
+        a.work.count, gpu->shape.batch, threads,
+        fused->blocks_at_once * (KD_PASS_THREADS / threads) * (pass->lead > 0 ? 4 : 1), a.due != 0);
+    nvtxRangePushA("fused pass");
+    const bool done = kd_gpu_launch(gpu, fused->function, divide_up(a.work.count, a.work.chunk),
+                                    threads, (void *[]){&a}, error);
+    nvtxRangePop();
+    return done;
+}
+
+/* A record that follows its deposit rides on the same launch. Returns the steps taken, or 0. */
+static int publish(kd_gpu *gpu, const kd_step *step, const kd_step *next, GError **error)
+{
+    const kd_stage *stage = step->stage;
+    const kd_memory *memory = &gpu->backend.memory;
+    int32_t cells = stage->binding.cells, terms = stage->code->terms;
+    const int64_t blocks = divide_up(kd_publish_items(cells, terms), ITEM_THREADS);
+    const bool rides = next && blocks == 1 && next->stage->kind == KD_STAGE_RECORD &&
+                       next->stage->input == stage->output;
+    void *accumulator = gpu->accumulators + stage->binding.accumulator;
+    void *buffer = memory->arena + stage->output->offset;
+    void *status = kd_deposit_status(memory->status, stage);
+    void *record = rides ? kd_record_slot(&gpu->backend, next) : NULL;
+    void *arguments[] = {&accumulator, &cells, &terms, &buffer, &status, &record};
+    return kd_gpu_launch(gpu, gpu->publish, blocks, ITEM_THREADS, arguments, error) ? 1 + rides : 0;
+}
+
+static int finish_step(kd_gpu *gpu, const kd_step *step, const kd_step *next, GError **error)
+{
+    const kd_stage *stage = step->stage;
+    switch (stage->kind) {
+    case KD_STAGE_MAP:
+        break;
+    case KD_STAGE_DEPOSIT:
+        return publish(gpu, step, next, error);
+    case KD_STAGE_SOLVE:
+        return run_alone(gpu, stage, step->turn, error);
+    case KD_STAGE_CONVOLUTION:
+        return kd_gpu_convolve(gpu, stage, error);
+    case KD_STAGE_RECORD:
+        return KD_CUDA(gpu, error, cuMemcpyDtoDAsync,
+                       kd_address(kd_record_slot(&gpu->backend, step)),
+                       kd_address(gpu->backend.memory.arena + stage->input->offset),
+                       kd_store_size(stage->input), gpu->stream);
+    case KD_STAGE_WHOLE_BEAM:
+        return kd_gpu_run_whole_beam(gpu, step, error);
+    }
+    return 1;
+}
+
+bool kd_gpu_run_pass(kd_gpu *gpu, const kd_pass *pass, GError **error)
+{
+    const kd_fused_pass *fused =
+        pass->segment ? &gpu->passes[pass->segment - gpu->backend.plan->segments] : NULL;
+    if (!(fused && fused->function ? run_fused(gpu, pass, fused, error)
+                                   : run_one_by_one(gpu, pass, error)))
+        return false;
+    for (int i = 0, taken = 0; i < pass->step_count; i += taken) {
+        const kd_step *next = i + 1 < pass->step_count ? &pass->steps[i + 1] : NULL;
+        if (!(taken = finish_step(gpu, &pass->steps[i], next, error)))
+            return false;
+    }
+    return true;
+}
+
+bool kd_gpu_run_laps(kd_gpu *gpu, int64_t turn, int64_t laps, GError **error)
+{
+    const kd_model *model = gpu->backend.model;
+    const kd_memory *memory = &gpu->backend.memory;
+    const size_t words = KD_ACCUMULATOR_COPIES * model->accumulator_words;
+    kd_lap_arguments a = {.work = work_at(gpu, turn),
+                          .status = memory->status,
+                          .barrier = (uint32_t *)(gpu->accumulators + words),
+                          .responses = gpu->responses,
+                          .laps = (int32_t)laps};
+    a.work.chunk = gpu->shape.lap_chunk;
+    for (guint i = 0; i < model->monitors->len; i++) {
+        a.records[i] = memory->records[i];
+        a.first_record[i] = kd_next_due(model->monitors->pdata[i], gpu->backend.window->first_turn);
+    }
+    nvtxRangePushA("laps");
+    const bool done = KD_CUDA(gpu, error, cuLaunchCooperativeKernel, gpu->laps,
+                              (unsigned)gpu->shape.lap_blocks, 1, 1, KD_LAP_THREADS, 1, 1,
+                              (unsigned)gpu->shape.resident_bytes, gpu->stream, (void *[]){&a}) &&
+                      KD_CUDA(gpu, error, cuMemsetD8Async, kd_address(gpu->accumulators), 0,
+                              (words + 1) * sizeof(uint64_t), gpu->stream);
+    nvtxRangePop();
+    return done;
+}

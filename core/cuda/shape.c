@@ -1,0 +1,101 @@
+/* Fits the generated kernels to the beam and the card. */
+#include "generate.h"
+
+#include <stdlib.h>
+
+enum {
+    WARP = 32,
+    VECTOR_BYTES = 16,
+    LAP_STATIC_BYTES = 46 * 1024, /* CUDA allows 48 KiB of static shared memory */
+    LAP_STAGES = 32,
+    LAP_CELLS = 2048,
+    RARE = 16 /* turns between deposits, from which passes over many turns are the faster */
+};
+
+bool kd_segment_fuses(const kd_plan *plan, const kd_segment *segment)
+{
+    for (int index = segment->first; index < segment->end; index++) {
+        const kd_stage *stage = kd_plan_stage(plan, index);
+        if (kd_stage_takes_particles(stage))
+            return kd_element_code(stage->element)->source != NULL;
+    }
+    return false;
+}
+
+size_t kd_response_offset(const kd_model *model, guint serial)
+{
+    size_t offset = 0;
+    for (guint i = 0; i < serial; i++) {
+        const kd_stage *stage = model->convolutions->pdata[i];
+        offset += 2 * ((size_t)stage->convolution.points + KD_RESPONSE_MARGIN);
+    }
+    return offset;
+}
+
+/* A bound on the shared memory that laps need beside the particles, or 0 if they cannot run. */
+static size_t lap_bytes(const kd_plan *plan)
+{
+    const kd_model *model = plan->model;
+    size_t bytes = 256 + model->arena_size + KD_LAP_ROWS * model->row_size +
+                   kd_response_offset(model, model->convolutions->len) * sizeof(double);
+    bool frequent = !plan->spans_turns;
+    for (int i = 0; i < model->stage_count; i++) {
+        const kd_stage *stage = model->stages[i];
+        const int terms = stage->code ? stage->code->terms : 0;
+        if (stage->kind == KD_STAGE_WHOLE_BEAM ||
+            (stage->code && !kd_element_code(stage->element)->source))
+            return 0;
+        if (stage->kind == KD_STAGE_CONVOLUTION) {
+            if (!kd_convolution_is_small(&stage->convolution))
+                return 0;
+            bytes += KD_CONVOLUTION_PARTS * (size_t)stage->convolution.points * sizeof(double);
+        }
+        if (stage->kind == KD_STAGE_DEPOSIT) {
+            if (stage->binding.cells > LAP_CELLS)
+                return 0;
+            bytes += terms ? WARP * (2 * (size_t)terms + 1) * sizeof(int64_t)
+                           : ((size_t)stage->binding.cells + 4) * sizeof(uint32_t);
+        }
+        frequent |= stage->kind != KD_STAGE_MAP && stage->every < RARE;
+    }
+    const bool fits = bytes <= LAP_STATIC_BYTES && model->stage_count <= LAP_STAGES &&
+                      model->monitors->len <= KD_LAP_MONITORS &&
+                      model->row_size <= KD_LAP_THREADS * sizeof(uint64_t);
+    return frequent && fits ? bytes : 0;
+}
+
+static int tune(const char *name, int value)
+{
+    return getenv(name) ? atoi(getenv(name)) : value;
+}
+
+static void choose_laps(kd_shape *shape, const kd_plan *plan, const kd_card *card,
+                        int64_t particles)
+{
+    const kd_model *model = plan->model;
+    const size_t fixed = card->cooperative ? lap_bytes(plan) : 0;
+    const int64_t share = (particles + card->processors - 1) / card->processors;
+    if (fixed == 0 || share > (int64_t)KD_LAP_THREADS * tune("T_LAPMAX", KD_MOST_A_THREAD))
+        return;
+    shape->lap_batch = share > KD_LAP_THREADS && model->columns->len <= 4
+                           ? tune("T_LAPBATCH", VECTOR_BYTES / (int)model->real_size)
+                           : 1;
+    shape->lap_chunk = (int64_t)kd_round_up((size_t)MAX(share, tune("T_LAPMIN", KD_LAP_THREADS)),
+                                            (size_t)WARP * (size_t)shape->lap_batch);
+    shape->lap_blocks = (int)((particles + shape->lap_chunk - 1) / shape->lap_chunk);
+    const size_t resident = (size_t)shape->lap_chunk * model->columns->len * model->real_size;
+    shape->resident_bytes = fixed + resident <= (size_t)card->shared_bytes ? resident : 0;
+}
+
+kd_shape kd_choose_shape(const kd_plan *plan, const kd_card *card, int64_t particles, bool losses)
+{
+    const kd_model *model = plan->model;
+    /* Several particles a thread share the loading of constants, once there are enough to go round.
+     */
+    const int vectors = model->columns->len <= 8 ? 2 : 1;
+    kd_shape shape = {.losses = losses, .batch = 1};
+    if (particles >= (int64_t)card->processors * 3072)
+        shape.batch = tune("T_VECTORS", vectors) * VECTOR_BYTES / (int)model->real_size;
+    choose_laps(&shape, plan, card, particles);
+    return shape;
+}

@@ -1,0 +1,116 @@
+#include "host.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* The number after `label` in a small file, or infinity. */
+static double number_in(const char *file, const char *label)
+{
+    g_autofree char *text = NULL;
+    const char *found = g_file_get_contents(file, &text, NULL, NULL) ? strstr(text, label) : NULL;
+    if (!found)
+        return INFINITY;
+    char *end = NULL;
+    const double number = g_ascii_strtod(found + strlen(label), &end);
+    return end == found + strlen(label) ? INFINITY : number;
+}
+
+static double control_group_limit(void)
+{
+    double limit = number_in("/sys/fs/cgroup/memory/memory.limit_in_bytes", "");
+    g_autofree char *groups = NULL;
+    char *path = g_file_get_contents("/proc/self/cgroup", &groups, NULL, NULL)
+                     ? strstr(groups, "0::/")
+                     : NULL;
+    if (!path)
+        return limit;
+    path += strlen("0::");
+    for (char *end = path + strcspn(path, "\n"); end; end = strrchr(path, '/')) {
+        *end = '\0';
+        g_autofree char *file = g_strconcat("/sys/fs/cgroup", path, "/memory.max", NULL);
+        limit = fmin(limit, number_in(file, ""));
+    }
+    return limit;
+}
+
+double kd_host_free_memory(void)
+{
+    const double own = 1024 * number_in("/proc/self/status", "RssAnon:");
+    return fmin(1024 * number_in("/proc/meminfo", "MemAvailable:"),
+                control_group_limit() - (isfinite(own) ? own : 0));
+}
+
+void *kd_host_allocate(double bytes)
+{
+    enum { ALIGNMENT = 64, PAGE = 4096, LARGE = 4 << 20 };
+    /* Linux promises memory that it does not have, and kills the process that touches it. */
+    if (!(bytes >= 0 && bytes < 0x1p56) || (bytes > 16.0 * LARGE && bytes > kd_host_free_memory()))
+        return NULL;
+    /* calloc leaves large blocks untouched, so each page lands near the thread that fills it. */
+    char *block = calloc((size_t)bytes + ALIGNMENT, 1);
+    if (!block)
+        return NULL;
+    char *memory = block + ALIGNMENT - (uintptr_t)block % ALIGNMENT;
+    memory[-1] = (char)(memory - block);
+#ifdef MADV_HUGEPAGE
+    if (bytes >= LARGE)
+        (void)madvise(memory + PAGE - (uintptr_t)memory % PAGE, (size_t)bytes - PAGE,
+                      MADV_HUGEPAGE);
+#endif
+    return memory;
+}
+
+void kd_host_free(void *memory)
+{
+    if (memory)
+        free((char *)memory - ((char *)memory)[-1]);
+}
+
+const char *kd_instruction_set_name(kd_instruction_set set)
+{
+    static const char *const names[] = {"baseline", "AVX2", "AVX-512"};
+    return names[set];
+}
+
+kd_instruction_set kd_host_instruction_set(void)
+{
+    kd_instruction_set set = KD_BASELINE;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        set = KD_AVX2;
+    if (set == KD_AVX2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
+        set = KD_AVX512;
+#endif
+    const char *limit = g_getenv("KICKDRIFT_SIMD");
+    if (g_strcmp0(limit, "baseline") == 0)
+        return KD_BASELINE;
+    return g_strcmp0(limit, "avx2") == 0 ? MIN(set, KD_AVX2) : set;
+}
+
+char *kd_read_file(const char *file, size_t *size, GError **error)
+{
+    g_autofree char *text = NULL;
+    g_autoptr(GError) cause = NULL;
+    if (!g_file_test(file, G_FILE_TEST_EXISTS)) {
+        kd_set_error(error, KD_ERROR_INPUT, "%s: no such file", file);
+        return NULL;
+    }
+    if (!g_file_get_contents(file, &text, size, &cause)) {
+        const char *reason = strrchr(cause->message, ':');
+        kd_set_error(error, KD_ERROR_INPUT, "%s: cannot read it: %s", file,
+                     reason ? reason + 2 : cause->message);
+        return NULL;
+    }
+    if (memchr(text, '\0', *size)) {
+        kd_set_error(error, KD_ERROR_INPUT, "%s: not a text file in UTF-8; save it as one", file);
+        return NULL;
+    }
+    if (g_str_has_prefix(text, "\xEF\xBB\xBF")) {
+        *size -= 3;
+        memmove(text, text + 3, *size + 1);
+    }
+    return g_steal_pointer(&text);
+}

@@ -1,0 +1,20 @@
+/* Facts about the machine that the library runs on. */
+#pragma once
+
+#include "error.h"
+
+#include <kickdrift/glue/abi.h>
+
+/* Bytes that can still be had, within the limit of a batch job's control group if there is one. */
+double kd_host_free_memory(void);
+
+/* Zeroed and aligned for any vector; NULL, with no abort, if the machine cannot hold it. */
+void *kd_host_allocate(double bytes);
+void kd_host_free(void *memory);
+
+/* The widest that the processor has; KICKDRIFT_SIMD may name a narrower one. */
+kd_instruction_set kd_host_instruction_set(void);
+const char *kd_instruction_set_name(kd_instruction_set set);
+
+/* The contents of a file, less a byte-order mark, with a 0 after them. */
+char *kd_read_file(const char *file, size_t *size, GError **error);

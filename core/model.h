@@ -1,0 +1,124 @@
+/* A lattice brought to life: its plugins created, and what they asked for laid out.
+ * model.c reads the document; setup.c serves the plugins' `create`. */
+#pragma once
+
+#include "convolution.h"
+#include "ring.h"
+
+#include <kickdrift/glue/accumulator.h>
+
+typedef struct kd_element kd_element;
+
+typedef struct {
+    kd_buffer buffer; /* first, so that the plugin's pointer leads back here */
+    const char *name;
+    size_t item_size;
+    uint64_t offset; /* in the arena */
+    bool borrowed;   /* by another element */
+} kd_store;
+
+typedef enum {
+    KD_STAGE_MAP,
+    KD_STAGE_DEPOSIT,
+    KD_STAGE_SOLVE,
+    KD_STAGE_CONVOLUTION,
+    KD_STAGE_RECORD,
+    KD_STAGE_WHOLE_BEAM
+} kd_stage_kind;
+
+typedef struct {
+    kd_stage_kind kind;
+    const kd_element *element;
+    int64_t every;
+    const kd_stage_code *code; /* map, deposit, solve */
+    kd_binding binding;
+    const kd_store *input, *output;
+    int serial; /* among the deposits, convolutions or records */
+
+    const char *outside;        /* deposit */
+    kd_convolution convolution; /* convolution */
+    const kd_field *fields;     /* record */
+    void (*convert)(const void *, const void *, double *);
+    kd_beam_function on_host, on_device; /* whole beam */
+} kd_stage;
+
+struct kd_element {
+    kd_instance instance;
+    const char *name; /* as given, or its type, numbered if need be */
+    enum { KD_UNCREATED, KD_CREATING, KD_CREATED } progress;
+    guint first_source, end_source; /* in the reader's list */
+    kd_binding binding;             /* what its stages share */
+    const kd_store *bound[KD_MAX_PLUGIN_BUFFERS];
+    GPtrArray *stores;
+    GArray *stages;
+    int first_stage; /* in the model's list */
+    size_t state;    /* bytes into the schedule's state */
+    double arc_length;
+    bool last_arc;
+};
+
+typedef struct {
+    int64_t count;
+    int64_t spacing; /* buckets */
+} kd_bunches;
+
+typedef struct {
+    double intensity; /* NaN if not given */
+    const char *file;
+    int64_t particles;
+    kd_bunches bunches;
+} kd_beam_request;
+
+typedef struct {
+    kd_reader reader;
+    GQueue warnings;
+    GPtrArray *allocations;
+    kd_ring ring;
+    kd_beam_request beam;
+    int64_t turns; /* -1 if not given */
+
+    kd_element *elements;
+    int element_count;
+    GHashTable *by_name;
+    kd_element *distribution; /* or NULL */
+    GPtrArray *plugins;
+
+    kd_stage **stages; /* of the elements, in order */
+    int stage_count;
+    GPtrArray *deposits, *convolutions, *monitors; /* of kd_stage */
+    GPtrArray *columns;                            /* names */
+    GPtrArray *stores;
+    uint32_t written_columns; /* by the elements, a bit each */
+    bool can_lose;
+    size_t real_size, row_size, state_size, arena_size, accumulator_words;
+} kd_model;
+
+kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
+                       kd_precision precision, GError **error);
+void kd_model_free(kd_model *model);
+
+/* Sets the parameters that follow programs to their values in the clock's turn. */
+void kd_model_follow_programs(const kd_model *model, const kd_clock *clock);
+
+/* Runs the `create` of an element or the distribution, and of its sources, once. */
+bool kd_element_create(kd_model *model, kd_element *element, GError **error);
+
+static inline const kd_code *kd_element_code(const kd_element *element)
+{
+    return element->instance.plugin->code;
+}
+
+static inline bool kd_stage_takes_particles(const kd_stage *stage)
+{
+    return stage->kind == KD_STAGE_MAP || stage->kind == KD_STAGE_DEPOSIT;
+}
+
+static inline size_t kd_store_size(const kd_store *store)
+{
+    return (size_t)store->buffer.length * store->item_size;
+}
+
+static inline size_t kd_round_up(size_t size, size_t unit)
+{
+    return (size + unit - 1) / unit * unit;
+}

@@ -1,0 +1,408 @@
+#include "reader.h"
+
+#include "table.h"
+
+#include <math.h>
+#include <string.h>
+
+void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_registry *registry,
+                    kd_precision precision)
+{
+    *reader =
+        (kd_reader){.registry = registry,
+                    .precision = precision,
+                    .memory = g_ptr_array_new_with_free_func(g_free),
+                    .tables = g_ptr_array_new_with_free_func((GDestroyNotify)kd_text_table_free),
+                    .driven = g_array_new(FALSE, FALSE, sizeof(kd_driven)),
+                    .sources = g_array_new(FALSE, FALSE, sizeof(kd_instance))};
+    reader->folder = kd_reader_keep(reader, g_path_get_dirname(lattice->file));
+    reader->root.key = kd_reader_keep(reader, g_strdup(lattice->file));
+}
+
+void kd_reader_clear(kd_reader *reader)
+{
+    g_ptr_array_unref(reader->memory);
+    g_ptr_array_unref(reader->tables);
+    g_array_unref(reader->driven);
+    g_array_unref(reader->sources);
+}
+
+void *kd_reader_keep(kd_reader *reader, void *memory)
+{
+    g_ptr_array_add(reader->memory, memory);
+    return memory;
+}
+
+const kd_place *kd_reader_keep_place(kd_reader *reader, const kd_place *place)
+{
+    if (!place->parent)
+        return &reader->root;
+    kd_place *copy = kd_reader_keep(reader, g_memdup2(place, sizeof *place));
+    copy->parent = kd_reader_keep_place(reader, place->parent);
+    return copy;
+}
+
+const char *kd_reader_resolve(kd_reader *reader, const char *path)
+{
+    const bool as_is = g_path_is_absolute(path) || strcmp(reader->folder, ".") == 0;
+    return kd_reader_keep(reader,
+                          as_is ? g_strdup(path) : g_build_filename(reader->folder, path, NULL));
+}
+
+bool kd_fail_type(const json_t *value, const char *expected, const kd_place *place, GError **error)
+{
+    if (!value)
+        return kd_fail_at(error, place, "missing; give %s", expected);
+    if (json_is_object(value) || json_is_array(value))
+        return kd_fail_at(error, place, "expected %s, not %s", expected,
+                          json_is_object(value)
+                              ? "an object"
+                              : (json_array_size(value) ? "a list" : "an empty list"));
+    char text[64] = "a long string";
+    char shown[sizeof text];
+    const size_t length =
+        json_dumpb(value, shown, sizeof shown - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    if (length < sizeof shown) {
+        memcpy(text, shown, length);
+        text[length] = '\0';
+    }
+    return kd_fail_at(error, place, "expected %s, not %s", expected, text);
+}
+
+static bool check_range(double number, kd_range range, const kd_place *place, GError **error)
+{
+    if (range.kind == KD_RANGE_ABOVE && !(number > range.low))
+        return kd_fail_at(error, place, "%.15g is out of range; it must be above %.15g", number,
+                          range.low);
+    if (range.kind == KD_RANGE_AT_LEAST && !(number >= range.low))
+        return kd_fail_at(error, place, "%.15g is out of range; it must be at least %.15g", number,
+                          range.low);
+    if (range.kind == KD_RANGE_BETWEEN && !(number >= range.low && number <= range.high))
+        return kd_fail_at(error, place, "%.15g is out of range; it must be from %.15g to %.15g",
+                          number, range.low, range.high);
+    return true;
+}
+
+static bool read_number(const json_t *value, kd_range range, double *target, const kd_place *place,
+                        GError **error)
+{
+    if (!json_is_number(value))
+        return kd_fail_type(value, "a number", place, error);
+    *target = json_number_value(value);
+    return check_range(*target, range, place, error);
+}
+
+static bool read_integer(const json_t *value, kd_range range, int64_t *target,
+                         const kd_place *place, GError **error)
+{
+    const double number = json_number_value(value);
+    if (!json_is_number(value) || number != floor(number))
+        return kd_fail_type(value, "a whole number", place, error);
+    if (!check_range(number, range, place, error) ||
+        !check_range(number, (kd_range)KD_BETWEEN(-1e15, 1e15), place, error))
+        return false;
+    *target = (int64_t)number;
+    return true;
+}
+
+static bool read_choice(const json_t *value, const char *const *words, int *target,
+                        const kd_place *place, GError **error)
+{
+    if (!json_is_string(value))
+        return kd_fail_type(value, "a string", place, error);
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    for (*target = 0; words[*target]; ++*target) {
+        if (strcmp(words[*target], json_string_value(value)) == 0)
+            return true;
+        g_ptr_array_add(known, (char *)words[*target]);
+    }
+    g_autofree char *hint = kd_suggest(json_string_value(value), known);
+    return kd_fail_at(error, place, "unknown value \"%s\"; %s", json_string_value(value), hint);
+}
+
+static bool read_numbers(kd_reader *reader, const json_t *value, kd_range range, kd_numbers *target,
+                         const kd_place *place, GError **error)
+{
+    if (!json_is_number(value) && json_array_size(value) == 0)
+        return kd_fail_type(value, "a list of numbers", place, error);
+    target->count = json_is_array(value) ? (int64_t)json_array_size(value) : 1;
+    double *values = kd_reader_keep(reader, g_new(double, target->count));
+    target->values = values;
+    if (!json_is_array(value))
+        return read_number(value, range, values, place, error);
+    for (int64_t i = 0; i < target->count; i++)
+        if (!read_number(json_array_get(value, (size_t)i), range, values + i, KD_AT_INDEX(place, i),
+                         error))
+            return false;
+    return true;
+}
+
+/* Puts the place in the lattice before a message about the file that it names. */
+static bool fail_through(GError *cause, const kd_place *place, GError **error)
+{
+    return kd_fail_at(error, place, "%s", cause->message);
+}
+
+static const kd_text_table *open_table(kd_reader *reader, const json_t *value,
+                                       const kd_place *place, GError **error)
+{
+    if (!json_is_string(value)) {
+        kd_fail_type(value, "the name of a file", place, error);
+        return NULL;
+    }
+    g_autoptr(GError) cause = NULL;
+    kd_text_table *table =
+        kd_text_table_read(kd_reader_resolve(reader, json_string_value(value)), &cause);
+    if (table)
+        g_ptr_array_add(reader->tables, table);
+    else
+        fail_through(cause, place, error);
+    return table;
+}
+
+static bool pick_columns(kd_reader *reader, const kd_text_table *text, const char *const *names,
+                         bool steps_allowed, kd_table *table, const kd_place *place, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    const guint count = g_strv_length((char **)names);
+    const double **columns = kd_reader_keep(reader, g_new0(const double *, count + 1));
+    for (guint i = 0; i < count; i++)
+        if (!(columns[i] = kd_text_table_require(text, names[i], &cause)))
+            return fail_through(cause, place, error);
+    const double *x = columns[0];
+    for (int64_t row = 1; x && row < text->rows; row++)
+        if (x[row] < x[row - 1] || (x[row] == x[row - 1] && !steps_allowed))
+            return kd_fail_at(error, place,
+                              "%s:%" G_GINT64_FORMAT ": %s %.15g comes after %.15g; sort the rows "
+                              "so that it is increasing",
+                              text->file, text->lines[row], names[0], x[row], x[row - 1]);
+    *table = (kd_table){text->rows, columns};
+    return true;
+}
+
+static bool read_table(kd_reader *reader, const json_t *value, const char *const *names,
+                       kd_table *table, const kd_place *place, GError **error)
+{
+    const kd_text_table *text = open_table(reader, value, place, error);
+    if (text && text->rows < 2)
+        return kd_fail_at(error, place, "%s: one row is too few to interpolate; give at least two",
+                          text->file);
+    return text && pick_columns(reader, text, names, false, table, place, error);
+}
+
+static bool read_program_file(kd_reader *reader, const json_t *value, kd_range range,
+                              kd_program *program, const kd_place *place, GError **error)
+{
+    const kd_text_table *text = open_table(reader, value, place, error);
+    kd_table table = {0};
+    if (!text)
+        return false;
+    program->by_time = kd_text_table_find(text, "time") != NULL;
+    if (program->by_time == (kd_text_table_find(text, "turn") != NULL))
+        return kd_fail_at(error, place, "%s: the header must be \"turn,value\" or \"time,value\"",
+                          text->file);
+    if (!pick_columns(reader, text, KD_WORDS(program->by_time ? "time" : "turn", "value"), true,
+                      &table, place, error))
+        return false;
+    *program = (kd_program){table.rows, table.columns[0], table.columns[1], program->by_time};
+    for (int64_t row = 0; row < table.rows; row++)
+        if (!check_range(program->value[row], range, place, NULL)) {
+            g_autoptr(GError) cause = NULL;
+            g_autofree char *line =
+                g_strdup_printf("%s:%" G_GINT64_FORMAT, text->file, text->lines[row]);
+            check_range(program->value[row], range, KD_AT_KEY(NULL, line), &cause);
+            return fail_through(cause, place, error);
+        }
+    return true;
+}
+
+static bool read_program_points(kd_reader *reader, json_t *object, kd_range range,
+                                kd_program *program, const kd_place *place, GError **error)
+{
+    const bool by_time = json_object_get(object, "time") != NULL;
+    const char *axis = by_time ? "time" : "turn";
+    kd_numbers at = {0}, values = {0};
+    if (!read_numbers(reader, json_object_get(object, axis), (kd_range){0}, &at,
+                      KD_AT_KEY(place, axis), error) ||
+        !read_numbers(reader, json_object_get(object, "value"), range, &values,
+                      KD_AT_KEY(place, "value"), error))
+        return false;
+    if (at.count != values.count)
+        return kd_fail_at(error, place,
+                          "\"%s\" has %" G_GINT64_FORMAT " entries and \"value\" has "
+                          "%" G_GINT64_FORMAT "; give a value for each",
+                          axis, at.count, values.count);
+    for (int64_t i = 1; i < at.count; i++)
+        if (at.values[i] < at.values[i - 1])
+            return kd_fail_at(error, KD_AT_INDEX(KD_AT_KEY(place, axis), i),
+                              "%.15g comes after %.15g; put the points in increasing order",
+                              at.values[i], at.values[i - 1]);
+    *program = (kd_program){at.count, at.values, values.values, by_time};
+    return true;
+}
+
+static bool read_program(kd_reader *reader, json_t *value, kd_range range, kd_program *program,
+                         const kd_place *place, GError **error)
+{
+    if (json_is_number(value)) {
+        double *number = kd_reader_keep(reader, g_new(double, 1));
+        *program = (kd_program){1, number, number, false};
+        return read_number(value, range, number, place, error);
+    }
+    if (!json_is_object(value))
+        return kd_fail_type(value,
+                            "a number, or a program such as {\"turn\": [...], \"value\": [...]}",
+                            place, error);
+    if (!kd_read_object(reader, value, NULL, KD_WORDS("turn", "time", "value", "file"), NULL, place,
+                        error))
+        return false;
+    json_t *file = json_object_get(value, "file");
+    const int forms = !!file + !!json_object_get(value, "turn") + !!json_object_get(value, "time");
+    if (forms != 1 || (file && json_object_get(value, "value")))
+        return kd_fail_at(
+            error, place,
+            "a program has \"turn\" and \"value\", or \"time\" and \"value\", or only "
+            "a \"file\"");
+    return file ? read_program_file(reader, file, range, program, KD_AT_KEY(place, "file"), error)
+                : read_program_points(reader, value, range, program, place, error);
+}
+
+const kd_program *kd_read_program(kd_reader *reader, json_t *value, kd_range range,
+                                  const kd_place *place, GError **error)
+{
+    kd_program *program = kd_reader_keep(reader, g_new0(kd_program, 1));
+    return read_program(reader, value, range, program, place, error) ? program : NULL;
+}
+
+static bool read_driven(kd_reader *reader, json_t *value, kd_range range, double *target,
+                        const kd_place *place, GError **error)
+{
+    if (json_is_number(value))
+        return read_number(value, range, target, place, error);
+    const kd_driven driven = {kd_read_program(reader, value, range, place, error), target};
+    if (driven.program)
+        g_array_append_val(reader->driven, driven);
+    return driven.program != NULL;
+}
+
+static bool read_sources(kd_reader *reader, const json_t *list, kd_sources *target,
+                         const kd_place *place, GError **error)
+{
+    if (json_array_size(list) == 0)
+        return kd_fail_type(list, "a list of sources", place, error);
+    kd_source *items = kd_reader_keep(reader, g_new0(kd_source, json_array_size(list)));
+    *target = (kd_sources){(int64_t)json_array_size(list), items};
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        kd_instance source = {0};
+        if (!kd_read_instance(reader, json_array_get(list, i), KD_SOURCE, &source,
+                              KD_AT_INDEX(place, i), error))
+            return false;
+        g_array_append_val(reader->sources, source);
+        items[i] = (kd_source){source.plugin, source.self};
+    }
+    return true;
+}
+
+static bool read_value(kd_reader *reader, json_t *value, const kd_parameter *parameter,
+                       void *target, const kd_place *place, GError **error)
+{
+    switch (parameter->type) {
+    case KD_NUMBER:
+        return read_number(value, parameter->range, target, place, error);
+    case KD_PROGRAM:
+        return read_driven(reader, value, parameter->range, target, place, error);
+    case KD_INTEGER:
+        return read_integer(value, parameter->range, target, place, error);
+    case KD_BOOLEAN:
+        *(bool *)target = json_is_true(value);
+        return json_is_boolean(value) || kd_fail_type(value, "true or false", place, error);
+    case KD_CHOICE:
+        return read_choice(value, parameter->words, target, place, error);
+    case KD_TEXT:
+        *(const char **)target = kd_reader_keep(reader, g_strdup(json_string_value(value)));
+        return json_is_string(value) || kd_fail_type(value, "a string", place, error);
+    case KD_NUMBERS:
+        return read_numbers(reader, value, parameter->range, target, place, error);
+    case KD_OBJECT:
+        return kd_read_object(reader, value, parameter->members, NULL, target, place, error);
+    case KD_TABLE:
+        return read_table(reader, value, parameter->words, target, place, error);
+    case KD_SOURCES:
+        return read_sources(reader, value, target, place, error);
+    }
+    return false;
+}
+
+static bool read_parameter(kd_reader *reader, const json_t *object, const kd_parameter *parameter,
+                           void *target, const kd_place *place, GError **error)
+{
+    json_t *value = json_object_get(object, parameter->name);
+    if (value)
+        return read_value(reader, value, parameter, target, place, error);
+    if (parameter->fallback) {
+        g_autoptr(json_t) fallback = json_loads(parameter->fallback, JSON_DECODE_ANY, NULL);
+        return fallback ? read_value(reader, fallback, parameter, target, place, error)
+                        : kd_fail_at(error, place, "the plugin's default, %s, is not JSON",
+                                     parameter->fallback);
+    }
+    if (!parameter->absent)
+        return kd_fail_at(error, place, "missing; it is required (%s%s%s)",
+                          parameter->help ? parameter->help : "no default",
+                          parameter->unit ? ", in " : "", parameter->unit ? parameter->unit : "");
+    if (parameter->type == KD_NUMBER || parameter->type == KD_PROGRAM)
+        *(double *)target = NAN;
+    return true;
+}
+
+static bool check_keys(json_t *object, const kd_parameter *parameters, const char *const *others,
+                       const kd_place *place, GError **error)
+{
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    for (; parameters && parameters->name; parameters++)
+        g_ptr_array_add(known, (char *)parameters->name);
+    for (; others && *others; others++)
+        g_ptr_array_add(known, (char *)*others);
+    g_ptr_array_add(known, "comment");
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(object, key, value)
+    {
+        if (!g_ptr_array_find_with_equal_func(known, key, g_str_equal, NULL)) {
+            g_autofree char *hint = kd_suggest(key, known);
+            return kd_fail_at(error, KD_AT_KEY(place, key), "unknown key; %s", hint);
+        }
+    }
+    return true;
+}
+
+bool kd_read_object(kd_reader *reader, json_t *object, const kd_parameter *parameters,
+                    const char *const *others, void *target, const kd_place *place, GError **error)
+{
+    if (!json_is_object(object))
+        return kd_fail_type(object, "an object", place, error);
+    if (!check_keys(object, parameters, others, place, error))
+        return false;
+    for (; parameters && parameters->name; parameters++)
+        if (!read_parameter(reader, object, parameters, (char *)target + parameters->offset,
+                            KD_AT_KEY(place, parameters->name), error))
+            return false;
+    return true;
+}
+
+bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, kd_instance *instance,
+                      const kd_place *place, GError **error)
+{
+    if (!json_is_object(object))
+        return kd_fail_type(object, "an object with a \"type\"", place, error);
+    const json_t *type = json_object_get(object, "type");
+    if (!json_is_string(type))
+        return kd_fail_type(type, "the name of a plugin", KD_AT_KEY(place, "type"), error);
+    instance->plugin = kd_registry_lookup(reader->registry, json_string_value(type), kind,
+                                          reader->precision, KD_AT_KEY(place, "type"), error);
+    if (!instance->plugin)
+        return false;
+    instance->self = kd_reader_keep(reader, g_malloc0(instance->plugin->self_size));
+    instance->place = kd_reader_keep_place(reader, place);
+    return kd_read_object(reader, object, instance->plugin->parameters, KD_WORDS("type", "name"),
+                          instance->self, place, error);
+}

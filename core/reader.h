@@ -1,0 +1,51 @@
+/* Checks JSON against declared parameters, and stores the values where they are declared. */
+#pragma once
+
+#include "lattice.h"
+#include "program.h"
+#include "registry.h"
+
+/* A program, and the member of a plugin's `self` that follows it. */
+typedef struct {
+    const kd_program *program;
+    double *target;
+} kd_driven;
+
+/* A plugin with its parameters. */
+typedef struct {
+    const kd_plugin *plugin;
+    void *self;
+    const kd_place *place;
+} kd_instance;
+
+/* It owns all that is read, so it lives as long as the tracker. */
+typedef struct {
+    const kd_registry *registry;
+    kd_precision precision;
+    char *folder;
+    kd_place root;
+    GPtrArray *memory, *tables;
+    GArray *driven;  /* of kd_driven */
+    GArray *sources; /* of kd_instance, in the order read */
+} kd_reader;
+
+void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_registry *registry,
+                    kd_precision precision);
+void kd_reader_clear(kd_reader *reader);
+
+/* Hands memory from g_malloc to the reader, and returns it. */
+void *kd_reader_keep(kd_reader *reader, void *memory);
+const kd_place *kd_reader_keep_place(kd_reader *reader, const kd_place *place);
+/* A path in the lattice, as it can be opened. */
+const char *kd_reader_resolve(kd_reader *reader, const char *path);
+
+/* Keys in `others` (which may be NULL) are allowed, and left to the caller. */
+bool kd_read_object(kd_reader *reader, json_t *object, const kd_parameter *parameters,
+                    const char *const *others, void *target, const kd_place *place, GError **error);
+const kd_program *kd_read_program(kd_reader *reader, json_t *value, kd_range range,
+                                  const kd_place *place, GError **error);
+bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, kd_instance *instance,
+                      const kd_place *place, GError **error);
+
+/* Fails with "expected ..., not ...". */
+bool kd_fail_type(const json_t *value, const char *expected, const kd_place *place, GError **error);

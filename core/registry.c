@@ -1,0 +1,258 @@
+/* Finds plugins in folders, loads them and checks their tables. */
+#include "registry.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+typedef struct {
+    void *library;
+    char *file;
+    kd_plugin tables[2]; /* by precision; copies, so that what an older plugin lacks reads as 0 */
+} entry;
+
+struct kd_registry {
+    GPtrArray *entries;
+    GQueue warnings;
+};
+
+static void entry_free(entry *plugin)
+{
+    if (plugin->library)
+        dlclose(plugin->library);
+    g_free(plugin->file);
+    g_free(plugin);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(entry, entry_free)
+
+static const entry *find_entry(const kd_registry *registry, const char *type)
+{
+    for (guint i = 0; i < registry->entries->len; i++) {
+        const entry *plugin = registry->entries->pdata[i];
+        if (strcmp(plugin->tables[0].type, type) == 0)
+            return plugin;
+    }
+    return NULL;
+}
+
+static bool is_word(const char *text)
+{
+    return text && g_ascii_isalpha(text[0]) &&
+           text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")] == '\0';
+}
+
+static const char *parameter_fault(const kd_parameter *parameter)
+{
+    for (; parameter && parameter->name; parameter++) {
+        if ((unsigned)parameter->type > KD_SOURCES)
+            return "a parameter has a type that this Kickdrift does not know";
+        if ((parameter->type == KD_CHOICE || parameter->type == KD_TABLE) && !parameter->words)
+            return "a choice or table parameter has no .words";
+        if (parameter->type == KD_OBJECT && parameter_fault(parameter->members))
+            return parameter_fault(parameter->members);
+    }
+    return NULL;
+}
+
+static const char *table_fault(const kd_plugin *table)
+{
+    if (!is_word(table->type))
+        return "its .type must be a word of letters, digits and underscores";
+    if (!table->version || !table->help)
+        return "it needs a .version and a .help";
+    if ((unsigned)table->kind > KD_DISTRIBUTION)
+        return "its .kind is not one that this Kickdrift knows";
+    if (table->parameters && table->parameters->name && table->self_size == 0)
+        return "it has .parameters but no .self_size";
+    if (table->kind == KD_SOURCE && !table->wake && !table->impedance && !table->z_over_n)
+        return "a source needs a .wake, an .impedance or a .z_over_n";
+    if (table->kind != KD_SOURCE && !table->create)
+        return "it has no .create";
+    if (!table->rf_frequency != !table->rf_gain)
+        return ".rf_frequency and .rf_gain go together";
+    return parameter_fault(table->parameters);
+}
+
+static bool open_plugin(entry *plugin, GError **error)
+{
+    plugin->library = dlopen(plugin->file, RTLD_NOW | RTLD_LOCAL);
+    if (!plugin->library)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: cannot load it as a plugin (%s); rebuild it or move it out of the "
+                       "plugin path",
+                       plugin->file, dlerror());
+    const kd_plugin *table = dlsym(plugin->library, "kd_plugin_entry");
+    if (!table)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: not a Kickdrift plugin (it does not export kd_plugin_entry); move it "
+                       "out of the plugin path",
+                       plugin->file);
+    if (table->abi_version != KD_ABI_VERSION)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: built for plugin ABI %u, but this Kickdrift has ABI %d; rebuild it "
+                       "with this install's kickdrift-build-plugin",
+                       plugin->file, table->abi_version, KD_ABI_VERSION);
+    if (table->size > sizeof(kd_plugin))
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: built for a later Kickdrift than " PACKAGE_VERSION "; rebuild it with "
+                       "this install's kickdrift-build-plugin, or upgrade",
+                       plugin->file);
+    memcpy(&plugin->tables[KD_PRECISION_DOUBLE], table, table->size);
+    const kd_plugin *single = plugin->tables[KD_PRECISION_DOUBLE].single;
+    memcpy(&plugin->tables[KD_PRECISION_SINGLE], single ? single : table, table->size);
+    const char *fault = table_fault(&plugin->tables[KD_PRECISION_DOUBLE]);
+    return !fault || kd_fail(error, KD_ERROR_INPUT, "%s: broken plugin: %s", plugin->file, fault);
+}
+
+static bool add_file(kd_registry *registry, const char *folder, const char *name, GError **error)
+{
+    g_autoptr(entry) plugin = g_new0(entry, 1);
+    plugin->file = g_build_filename(folder, name, NULL);
+    if (!open_plugin(plugin, error))
+        return false;
+    const char *type = plugin->tables[0].type;
+    const entry *earlier = find_entry(registry, type);
+    if (!earlier) {
+        g_ptr_array_add(registry->entries, g_steal_pointer(&plugin));
+    } else if (earlier->library != plugin->library) {
+        g_autofree char *earlier_folder = g_path_get_dirname(earlier->file);
+        g_autofree char *own_folder = g_path_get_dirname(plugin->file);
+        if (strcmp(earlier_folder, own_folder) == 0)
+            return kd_fail(error, KD_ERROR_INPUT,
+                           "%s and %s both claim the type \"%s\"; remove one", earlier->file,
+                           plugin->file, type);
+        g_queue_push_tail(&registry->warnings,
+                          g_strdup_printf("type \"%s\" is taken from %s, not %s", type,
+                                          earlier->file, plugin->file));
+    }
+    return true;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static bool add_folder(kd_registry *registry, const char *folder, bool required, GError **error)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    if (!listing)
+        return !required || kd_fail(error, KD_ERROR_INPUT,
+                                    "%s: no such folder of plugins, or it cannot be read", folder);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; (name = g_dir_read_name(listing));)
+        if (g_str_has_suffix(name, ".so"))
+            g_ptr_array_add(names, g_strdup(name));
+    g_ptr_array_sort(names, compare_names);
+    for (guint i = 0; i < names->len; i++)
+        if (!add_file(registry, folder, names->pdata[i], error))
+            return false;
+    return true;
+}
+
+static bool add_path(kd_registry *registry, const char *path, bool required, GError **error)
+{
+    g_auto(GStrv) folders = g_strsplit(path ? path : "", ":", -1);
+    for (char **folder = folders; *folder; folder++)
+        if (**folder && !add_folder(registry, *folder, required, error))
+            return false;
+    return true;
+}
+
+/* Beside the library, so that an install can be moved. Libtool builds it one folder down. */
+static char *own_folder(void)
+{
+    static const char anchor = 0;
+    Dl_info library;
+    if (!dladdr(&anchor, &library))
+        return g_strdup(PLUGIN_DIR);
+    g_autofree char *folder = g_path_get_dirname(library.dli_fname);
+    return g_build_filename(folder, g_str_has_suffix(folder, ".libs") ? "../plugins" : "kickdrift",
+                            NULL);
+}
+
+static int compare_types(const void *a, const void *b)
+{
+    return strcmp((*(entry *const *)a)->tables[0].type, (*(entry *const *)b)->tables[0].type);
+}
+
+kd_registry *kd_registry_new(const char *path, kd_error **error)
+{
+    kd_registry *registry = g_new0(kd_registry, 1);
+    registry->entries = g_ptr_array_new_with_free_func((GDestroyNotify)entry_free);
+    g_autofree char *own = own_folder();
+    if (!add_path(registry, path, true, kd_gerror(error)) ||
+        !add_path(registry, g_getenv("KICKDRIFT_PLUGIN_PATH"), false, kd_gerror(error)) ||
+        !add_folder(registry, own, false, kd_gerror(error))) {
+        kd_registry_free(registry);
+        return NULL;
+    }
+    g_ptr_array_sort(registry->entries, compare_types);
+    return registry;
+}
+
+void kd_registry_free(kd_registry *registry)
+{
+    if (!registry)
+        return;
+    g_ptr_array_unref(registry->entries);
+    g_queue_clear_full(&registry->warnings, g_free);
+    g_free(registry);
+}
+
+const kd_plugin *kd_registry_get_plugin(const kd_registry *registry, size_t index)
+{
+    return index < registry->entries->len ? ((entry *)registry->entries->pdata[index])->tables
+                                          : NULL;
+}
+
+const char *kd_registry_get_file(const kd_registry *registry, const kd_plugin *plugin)
+{
+    const entry *found = find_entry(registry, plugin->type);
+    return found ? found->file : NULL;
+}
+
+/* `kind` below 0 stands for any. */
+static char *suggest_type(const kd_registry *registry, const char *type, int kind)
+{
+    g_autoptr(GPtrArray) types = g_ptr_array_new();
+    const kd_plugin *plugin = NULL;
+    for (size_t i = 0; (plugin = kd_registry_get_plugin(registry, i)); i++)
+        if (kind < 0 || (int)plugin->kind == kind)
+            g_ptr_array_add(types, (char *)plugin->type);
+    g_autofree char *hint = kd_suggest(type, types);
+    return g_strconcat(
+        hint, g_str_has_suffix(hint, "?") ? "" : ", or add its folder to the plugin path", NULL);
+}
+
+const kd_plugin *kd_registry_find(const kd_registry *registry, const char *type, kd_error **error)
+{
+    const entry *found = find_entry(registry, type);
+    if (found)
+        return found->tables;
+    g_autofree char *hint = suggest_type(registry, type, -1);
+    kd_set_error(kd_gerror(error), KD_ERROR_INPUT, "unknown type \"%s\"; %s", type, hint);
+    return NULL;
+}
+
+const kd_plugin *kd_registry_lookup(const kd_registry *registry, const char *type, kd_kind kind,
+                                    kd_precision precision, const kd_place *place, GError **error)
+{
+    static const char *const kinds[] = {"an element", "an impedance source", "a distribution"};
+    const entry *found = find_entry(registry, type);
+    if (found && found->tables[0].kind == kind)
+        return &found->tables[precision];
+    if (found) {
+        kd_set_error_at(error, place, "\"%s\" is %s, but %s belongs here", type,
+                        kinds[found->tables[0].kind], kinds[kind]);
+    } else {
+        g_autofree char *hint = suggest_type(registry, type, (int)kind);
+        kd_set_error_at(error, place, "unknown type \"%s\"; %s", type, hint);
+    }
+    return NULL;
+}
+
+void kd_registry_copy_warnings(const kd_registry *registry, GQueue *warnings)
+{
+    for (const GList *link = registry->warnings.head; link; link = link->next)
+        g_queue_push_tail(warnings, g_strdup(link->data));
+}

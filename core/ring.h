@@ -1,0 +1,31 @@
+/* The ring, and the clock that carries its reference particle from turn to turn. */
+#pragma once
+
+#include "reader.h"
+
+typedef enum { KD_MOMENTUM, KD_TOTAL_ENERGY, KD_KINETIC_ENERGY } kd_ramp_quantity;
+
+typedef struct {
+    const char *particle; /* NULL if given by mass and charge */
+    double mass, charge, circumference, start_time;
+    bool periodic;
+    kd_ramp_quantity quantity;
+    const kd_program *ramp;
+    const kd_program *gamma_transition, *compaction[3]; /* NULL where not given */
+} kd_ring;
+
+bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_place *place,
+                  GError **error);
+
+typedef struct {
+    kd_reference start; /* of this turn */
+    double end_time, end_energy, end_momentum;
+} kd_clock;
+
+void kd_clock_start(kd_clock *clock, const kd_ring *ring, double weight);
+void kd_clock_advance(kd_clock *clock, const kd_ring *ring);
+/* Jumps ahead as if the period stayed as it is: for estimates, since the time comes out rough. */
+void kd_clock_leap(kd_clock *clock, const kd_ring *ring, int64_t turn);
+
+/* Takes a reference of this turn through an element. The last arc lands on the turn's end. */
+void kd_clock_step(const kd_clock *clock, kd_reference *reference, double arc_length, bool last);

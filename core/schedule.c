@@ -1,0 +1,73 @@
+#include "schedule.h"
+
+#include <string.h>
+
+static void copy_mark(const kd_schedule *schedule, kd_mark *to, const kd_mark *from)
+{
+    to->clock = from->clock;
+    memcpy(to->state, from->state, schedule->model->state_size);
+}
+
+static void rewind_to_start(kd_schedule *schedule)
+{
+    kd_clock_start(&schedule->now.clock, &schedule->model->ring, schedule->weight);
+    memset(schedule->now.state, 0, schedule->model->state_size);
+    copy_mark(schedule, &schedule->last_row, &schedule->now);
+}
+
+void kd_schedule_init(kd_schedule *schedule, const kd_model *model, double weight)
+{
+    *schedule = (kd_schedule){.model = model,
+                              .weight = weight,
+                              .now.state = g_malloc(model->state_size + 1),
+                              .last_row.state = g_malloc(model->state_size + 1),
+                              .scratch_row = g_malloc(model->row_size + 1)};
+    rewind_to_start(schedule);
+}
+
+void kd_schedule_clear(kd_schedule *schedule)
+{
+    g_free(schedule->now.state);
+    g_free(schedule->last_row.state);
+    g_free(schedule->scratch_row);
+}
+
+static void evaluate_turn(kd_schedule *schedule, char *row)
+{
+    const kd_model *model = schedule->model;
+    kd_clock *clock = &schedule->now.clock;
+    kd_reference reference = clock->start;
+    memset(row, 0, model->row_size);
+    kd_model_follow_programs(model, clock);
+    for (int i = 0; i < model->element_count; i++) {
+        const kd_element *element = &model->elements[i];
+        const kd_instance *instance = &element->instance;
+        kd_clock_step(clock, &reference, element->arc_length, element->last_arc);
+        if (instance->plugin->turn)
+            instance->plugin->turn(instance->self, &reference, schedule->now.state + element->state,
+                                   row + element->binding.constants);
+    }
+    kd_clock_advance(clock, &model->ring);
+}
+
+const kd_clock *kd_schedule_seek(kd_schedule *schedule, int64_t turn)
+{
+    if (turn < schedule->last_row.clock.start.turn)
+        rewind_to_start(schedule);
+    else if (turn < schedule->now.clock.start.turn)
+        copy_mark(schedule, &schedule->now, &schedule->last_row);
+    while (schedule->now.clock.start.turn < turn)
+        evaluate_turn(schedule, schedule->scratch_row);
+    return &schedule->now.clock;
+}
+
+void kd_schedule_fill(kd_schedule *schedule, const kd_window *window)
+{
+    kd_schedule_seek(schedule, window->first_turn);
+    for (int64_t i = 0; i < window->turns; i++) {
+        if (i == window->turns - 1)
+            copy_mark(schedule, &schedule->last_row, &schedule->now);
+        window->times[i] = schedule->now.clock.start.time;
+        evaluate_turn(schedule, window->rows + (size_t)i * window->row_size);
+    }
+}

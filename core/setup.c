@@ -1,0 +1,423 @@
+/* The services that a plugin's `create` calls. */
+#include "bucket.h"
+#include "fft.h"
+#include "host.h"
+
+#include <string.h>
+
+typedef struct {
+    kd_setup services; /* first, so that the plugin's pointer leads back here */
+    kd_model *model;
+    kd_element *element; /* NULL for a source */
+    const kd_instance *instance;
+    const kd_survey *survey; /* for a distribution */
+    GError *error;
+} creation;
+
+static creation *of(kd_setup *setup)
+{
+    return (creation *)setup;
+}
+
+G_GNUC_PRINTF(3, 0)
+static char *message(kd_setup *setup, const char *key, const char *format, va_list arguments)
+{
+    const kd_place *place = of(setup)->instance->place;
+    return kd_place_message(key ? KD_AT_KEY(place, key) : place, format, arguments);
+}
+
+G_GNUC_PRINTF(3, 4) static bool fail(kd_setup *setup, const char *key, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = message(setup, key, format, arguments);
+    va_end(arguments);
+    return kd_fail(&of(setup)->error, KD_ERROR_INPUT, "%s", text);
+}
+
+G_GNUC_PRINTF(3, 4) static void warn(kd_setup *setup, const char *key, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_queue_push_tail(&of(setup)->model->warnings, message(setup, key, format, arguments));
+    va_end(arguments);
+}
+
+/* For what only the plugin's author can mend. */
+static bool require(kd_setup *setup, bool holds, const char *rule, const char *subject)
+{
+    if (!holds)
+        fail(setup, NULL, "broken plugin \"%s\": %s%s", of(setup)->instance->plugin->type, rule,
+             subject);
+    return holds && !of(setup)->error;
+}
+
+static void *allocate(kd_setup *setup, int64_t count, size_t item_size)
+{
+    const double bytes = (double)count * (double)item_size;
+    void *memory = of(setup)->error ? NULL : kd_host_allocate(bytes);
+    if (memory)
+        g_ptr_array_add(of(setup)->model->allocations, memory);
+    else
+        fail(setup, NULL, "it needs %.3g GB, which do not fit in memory; make it smaller",
+             bytes / 1e9);
+    return memory;
+}
+
+static bool inverse_fft(kd_setup *setup, int64_t size, double *values)
+{
+    if (!require(setup, size >= 2 && size % 2 == 0 && values, "an FFT needs an even size", ""))
+        return false;
+    return kd_fft_inverse_once(size, values) ||
+           fail(setup, NULL, "an FFT of %" G_GINT64_FORMAT " points does not fit in memory", size);
+}
+
+/* The index in KD_BUFFERS, or -1. */
+static int find_pointer(const kd_element *element, const char *name)
+{
+    const kd_code *code = kd_element_code(element);
+    for (int i = 0; code && code->buffers[i].name; i++)
+        if (strcmp(code->buffers[i].name, name) == 0)
+            return i;
+    return -1;
+}
+
+static kd_store *find_store(const kd_element *element, const char *name)
+{
+    for (guint i = 0; i < element->stores->len; i++)
+        if (strcmp(((kd_store *)element->stores->pdata[i])->name, name) == 0)
+            return element->stores->pdata[i];
+    return NULL;
+}
+
+static bool point_at(kd_setup *setup, const kd_store *store)
+{
+    kd_element *element = of(setup)->element;
+    const int pointer = find_pointer(element, store->name);
+    if (pointer < 0)
+        return true;
+    if (!require(setup, kd_element_code(element)->buffers[pointer].item_size == store->item_size,
+                 "kd_constants has the wrong item type for the buffer ", store->name) ||
+        !require(setup, !element->bound[pointer], "it has two buffers called ", store->name))
+        return false;
+    element->bound[pointer] = store;
+    element->binding.buffer[pointer] = store->offset;
+    return true;
+}
+
+static kd_buffer *add_buffer(kd_setup *setup, const char *name, int64_t length)
+{
+    kd_model *model = of(setup)->model;
+    kd_element *element = of(setup)->element;
+    if (!require(setup, element != NULL, "a source has no buffers", "") ||
+        !require(setup, length > 0 && length <= G_MAXINT32, "no such length for the buffer ",
+                 name) ||
+        !require(setup, !find_store(element, name), "it has two buffers called ", name))
+        return NULL;
+    const int pointer = find_pointer(element, name);
+    kd_store *store = g_new0(kd_store, 1);
+    g_ptr_array_add(model->stores, store);
+    g_ptr_array_add(element->stores, store);
+    store->name = kd_reader_keep(&model->reader, g_strdup(name));
+    store->item_size =
+        pointer < 0 ? sizeof(double) : kd_element_code(element)->buffers[pointer].item_size;
+    store->buffer = (kd_buffer){length, allocate(setup, length, store->item_size), 0, 0};
+    store->offset = model->arena_size;
+    model->arena_size += kd_round_up(kd_store_size(store), 128);
+    return store->buffer.initial && point_at(setup, store) ? &store->buffer : NULL;
+}
+
+static const kd_buffer *use_buffer(kd_setup *setup, const char *key, const char *owner_name,
+                                   const char *name)
+{
+    kd_model *model = of(setup)->model;
+    if (!require(setup, of(setup)->element && owner_name, "use_buffer needs two elements", ""))
+        return NULL;
+    kd_element *owner = g_hash_table_lookup(model->by_name, owner_name);
+    if (!owner) {
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        for (int i = 0; i < model->element_count; i++)
+            if (&model->elements[i] != of(setup)->element &&
+                (model->elements[i].progress != KD_CREATED ||
+                 find_store(&model->elements[i], name)))
+                g_ptr_array_add(names, (char *)model->elements[i].name);
+        g_autofree char *hint = kd_suggest(owner_name, names);
+        fail(setup, key, "no element is called \"%s\"; %s", owner_name,
+             g_str_has_suffix(hint, "?") ? hint : "add one with that \"name\"");
+        return NULL;
+    }
+    if (!kd_element_create(model, owner, &of(setup)->error))
+        return NULL;
+    kd_store *store = owner == of(setup)->element ? NULL : find_store(owner, name);
+    if (!store) {
+        fail(setup, key,
+             "\"%s\" is of type %s, which has no \"%s\" to share; name an element that has",
+             owner_name, owner->instance.plugin->type, name);
+        return NULL;
+    }
+    store->borrowed = true;
+    return point_at(setup, store) ? &store->buffer : NULL;
+}
+
+/* The stage stays valid until the next one is added. */
+static kd_stage *add_stage(kd_setup *setup, kd_stage_kind kind, int64_t every)
+{
+    kd_element *element = of(setup)->element;
+    if (!require(setup, element != NULL, "a source has no stages", "") ||
+        !require(setup, every >= 1, "`every` must be at least 1", "") ||
+        !require(setup, kind == KD_STAGE_MAP || element != of(setup)->model->distribution,
+                 "a distribution has only maps", ""))
+        return NULL;
+    const kd_stage stage = {.kind = kind, .element = element, .every = every};
+    g_array_append_val(element->stages, stage);
+    return &g_array_index(element->stages, kd_stage, element->stages->len - 1);
+}
+
+static kd_stage *add_coded_stage(kd_setup *setup, kd_stage_kind kind, const char *function,
+                                 int64_t every)
+{
+    static const kd_stage_kind kinds[] = {[KD_CODE_map] = KD_STAGE_MAP,
+                                          [KD_CODE_lossy_map] = KD_STAGE_MAP,
+                                          [KD_CODE_count] = KD_STAGE_DEPOSIT,
+                                          [KD_CODE_sum] = KD_STAGE_DEPOSIT,
+                                          [KD_CODE_solve] = KD_STAGE_SOLVE};
+    const kd_plugin *plugin = of(setup)->instance->plugin;
+    if (!require(setup, plugin->code != NULL,
+                 "it has no kernels; build it with kickdrift-build-plugin, beside its kernel.h",
+                 ""))
+        return NULL;
+    const kd_stage_code *code = plugin->code->stages;
+    while (code->name && strcmp(code->name, function) != 0)
+        code++;
+    if (!require(setup, code->name && code->kind < G_N_ELEMENTS(kinds) && kinds[code->kind] == kind,
+                 "KD_STAGES lists no stage of the right kind called ", function))
+        return NULL;
+    kd_stage *stage = add_stage(setup, kind, every);
+    if (stage)
+        stage->code = code;
+    return stage;
+}
+
+static bool add_map(kd_setup *setup, const char *function)
+{
+    const kd_stage *stage = add_coded_stage(setup, KD_STAGE_MAP, function, 1);
+    if (stage && stage->code->kind == KD_CODE_lossy_map)
+        of(setup)->model->can_lose = true;
+    return stage != NULL;
+}
+
+static kd_buffer *add_deposit(kd_setup *setup, const char *function, const char *name,
+                              int64_t cells, int64_t every, const char *outside)
+{
+    kd_model *model = of(setup)->model;
+    kd_stage *stage = add_coded_stage(setup, KD_STAGE_DEPOSIT, function, every);
+    if (!stage || !require(setup, cells > 0 && cells < G_MAXINT32, "no such number of cells", ""))
+        return NULL;
+    const int terms = stage->code->terms;
+    kd_buffer *buffer = add_buffer(setup, name, cells * (1 + 2 * terms));
+    stage->output = (const kd_store *)buffer;
+    if (!buffer || !require(setup, stage->output->item_size == sizeof(double),
+                            "a deposit fills doubles, but not in ", name))
+        return NULL;
+    stage->outside = kd_reader_keep(&model->reader, g_strdup(outside));
+    stage->binding.cells = (int32_t)cells;
+    stage->binding.accumulator = model->accumulator_words;
+    model->accumulator_words +=
+        kd_round_up((size_t)kd_sum_offset((int32_t)cells, terms, (int32_t)cells, 0), 16);
+    return buffer;
+}
+
+static bool add_solve(kd_setup *setup, const char *function, int64_t items, int64_t every)
+{
+    kd_stage *stage = add_coded_stage(setup, KD_STAGE_SOLVE, function, every);
+    if (!stage || !require(setup, items > 0 && items <= 1 << 30, "no such number of items", ""))
+        return false;
+    stage->binding.cells = (int32_t)items;
+    return true;
+}
+
+static bool add_convolution(kd_setup *setup, const kd_buffer *input, const kd_buffer *output,
+                            const double *response, int64_t every)
+{
+    const kd_store *from = (const kd_store *)input, *to = (const kd_store *)output;
+    kd_stage *stage = add_stage(setup, KD_STAGE_CONVOLUTION, every);
+    if (!stage ||
+        !require(setup,
+                 from && to && from != to && response && input->length == output->length &&
+                     from->item_size == sizeof(double) && to->item_size == sizeof(double),
+                 "a convolution needs two buffers of as many doubles", ""))
+        return false;
+    stage->input = from;
+    stage->output = to;
+    return kd_convolution_init(&stage->convolution, input->length, response) ||
+           fail(setup, NULL, "its response is not finite; check the size of its parameters");
+}
+
+static bool add_record(kd_setup *setup, const kd_buffer *buffer, int64_t every,
+                       const kd_field *fields,
+                       void (*convert)(const void *, const void *, double *))
+{
+    kd_stage *stage = add_stage(setup, KD_STAGE_RECORD, every);
+    if (!stage || !require(setup, buffer && fields && convert, "add_record lacks an argument", ""))
+        return false;
+    const GArray *stages = of(setup)->element->stages;
+    for (guint i = 0; i + 1 < stages->len; i++)
+        if (!require(setup, g_array_index(stages, kd_stage, i).kind != KD_STAGE_RECORD,
+                     "an element has at most one record", ""))
+            return false;
+    stage->input = (const kd_store *)buffer;
+    stage->fields = fields;
+    stage->convert = convert;
+    return true;
+}
+
+static bool add_whole_beam(kd_setup *setup, kd_beam_function on_host, kd_beam_function on_device,
+                           int64_t every)
+{
+    kd_stage *stage = add_stage(setup, KD_STAGE_WHOLE_BEAM, every);
+    if (!stage ||
+        !require(setup, on_host && of(setup)->instance->plugin->code,
+                 "a whole-beam stage needs `on_host`, and a kernel.h for its columns", ""))
+        return false;
+    stage->on_host = on_host;
+    stage->on_device = on_device;
+    return true;
+}
+
+static kd_effect effect(kd_setup *setup, int64_t element, double dt)
+{
+    if (!require(setup, element >= 0 && element < setup->element_count,
+                 "`effect` is for distributions, and for elements that exist", ""))
+        return (kd_effect){0};
+    return kd_survey_effect(of(setup)->survey, (int)element, dt);
+}
+
+static bool find_bucket(kd_setup *setup, double sigma_dt, kd_bucket *bucket)
+{
+    return require(setup, of(setup)->survey != NULL, "`find_bucket` is for distributions", "") &&
+           kd_survey_find_bucket(of(setup)->survey, sigma_dt, bucket);
+}
+
+static bool bind_columns(kd_setup *setup, kd_element *element)
+{
+    kd_model *model = of(setup)->model;
+    const kd_access *columns = kd_element_code(element)->columns;
+    for (int k = 0; columns[k].name; k++) {
+        guint index = model->columns->len;
+        if (!g_ptr_array_find_with_equal_func(model->columns, columns[k].name, g_str_equal, &index))
+            g_ptr_array_add(model->columns, (char *)columns[k].name);
+        if (index >= KD_MAX_BEAM_COLUMNS)
+            return fail(setup, NULL,
+                        "its column \"%s\" is one more than the %d that a beam can have",
+                        columns[k].name, KD_MAX_BEAM_COLUMNS);
+        element->binding.column[k] = (unsigned char)index;
+        if (columns[k].written && element != model->distribution)
+            model->written_columns |= 1U << index;
+    }
+    return true;
+}
+
+/* Gives the element its place in the rows and the state, and tells its stages. */
+static bool lay_out(kd_setup *setup, kd_element *element)
+{
+    kd_model *model = of(setup)->model;
+    const kd_code *code = kd_element_code(element);
+    element->state = model->state_size;
+    model->state_size += kd_round_up(element->instance.plugin->state_size, 16);
+    if (!code)
+        return true;
+    for (int i = 0; code->buffers[i].name; i++)
+        if (!require(setup, element->bound[i] != NULL, "`create` neither adds nor uses the buffer ",
+                     code->buffers[i].name))
+            return false;
+    if (!bind_columns(setup, element))
+        return false;
+    if (element != model->distribution) {
+        element->binding.constants = (uint32_t)model->row_size;
+        model->row_size += kd_round_up(code->constants_size, 16);
+    }
+    for (guint i = 0; i < element->stages->len; i++) {
+        kd_binding *binding = &g_array_index(element->stages, kd_stage, i).binding;
+        const kd_binding own = *binding;
+        *binding = element->binding;
+        binding->cells = own.cells;
+        binding->accumulator = own.accumulator;
+    }
+    return require(setup, model->row_size <= G_MAXINT32, "the constants of a turn are too large",
+                   "");
+}
+
+static bool describe_train(kd_setup *setup)
+{
+    const kd_beam_request *beam = &of(setup)->model->beam;
+    const kd_place *place = KD_AT_KEY(of(setup)->instance->place->parent, "bunches");
+    setup->particles = beam->particles;
+    setup->bunches = beam->bunches.count;
+    setup->bunch_spacing = (double)beam->bunches.spacing * of(setup)->survey->rf_period;
+    setup->element_count = of(setup)->model->element_count;
+    if (setup->bunches > 1 && setup->bunch_spacing == 0)
+        return kd_fail_at(&of(setup)->error, place,
+                          "a train is spaced in buckets, but there is no RF voltage in turn 0");
+    const double length = (double)(setup->bunches - 1) * setup->bunch_spacing;
+    if (length > setup->reference->period * (1 - 1e-9))
+        return kd_fail_at(
+            &of(setup)->error, place,
+            "the train lasts %g s, but a turn only %g s; lower \"count\" or \"spacing\"", length,
+            setup->reference->period);
+    return true;
+}
+
+static bool create(kd_model *model, kd_element *element, const kd_instance *instance,
+                   GError **error)
+{
+    const kd_plugin *plugin = instance->plugin;
+    kd_clock clock;
+    kd_clock_start(&clock, &model->ring, 0);
+    g_autoptr(kd_survey) survey =
+        plugin->kind == KD_DISTRIBUTION ? kd_survey_new(model, &clock) : NULL;
+    creation current = {.services = {.size = sizeof(kd_setup),
+                                     .reference = &clock.start,
+                                     .fail = fail,
+                                     .warn = warn,
+                                     .allocate = allocate,
+                                     .inverse_fft = inverse_fft,
+                                     .add_buffer = add_buffer,
+                                     .use_buffer = use_buffer,
+                                     .add_map = add_map,
+                                     .add_deposit = add_deposit,
+                                     .add_solve = add_solve,
+                                     .add_convolution = add_convolution,
+                                     .add_record = add_record,
+                                     .add_whole_beam = add_whole_beam,
+                                     .effect = effect,
+                                     .find_bucket = find_bucket},
+                        .model = model,
+                        .element = element,
+                        .instance = instance,
+                        .survey = survey};
+    kd_setup *setup = &current.services;
+    if (!g_ptr_array_find(model->plugins, plugin, NULL))
+        g_ptr_array_add(model->plugins, (kd_plugin *)plugin);
+    if ((!survey || describe_train(setup)) && plugin->create)
+        require(setup, plugin->create(instance->self, setup), "`create` failed and gave no reason",
+                "");
+    if (element && !current.error)
+        lay_out(setup, element);
+    if (current.error)
+        g_propagate_error(error, current.error);
+    return current.error == NULL;
+}
+
+bool kd_element_create(kd_model *model, kd_element *element, GError **error)
+{
+    if (element->progress != KD_UNCREATED)
+        return true;
+    element->progress = KD_CREATING;
+    for (guint i = element->first_source; i < element->end_source; i++)
+        if (!create(model, NULL, &g_array_index(model->reader.sources, kd_instance, i), error))
+            return false;
+    if (!create(model, element, &element->instance, error))
+        return false;
+    element->progress = KD_CREATED;
+    return true;
+}

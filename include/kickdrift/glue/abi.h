@@ -1,0 +1,59 @@
+/* What the core and a plugin's generated loops and kernels hand each other. Authors never see
+ * it. No system header, since it is compiled for the GPU too. */
+#ifndef KICKDRIFT_GLUE_ABI_H
+#define KICKDRIFT_GLUE_ABI_H
+
+#include <kickdrift/kernel/types.h>
+
+enum {
+    KD_MAX_BEAM_COLUMNS = 32,
+    KD_MAX_PLUGIN_COLUMNS = 12,
+    KD_MAX_PLUGIN_BUFFERS = 12,
+    KD_MAX_TERMS = 15,
+    KD_MAX_TILE = 1024 /* particles in one call of a CPU loop */
+};
+
+typedef enum {
+    KD_CODE_map,
+    KD_CODE_lossy_map,
+    KD_CODE_count,
+    KD_CODE_sum,
+    KD_CODE_solve
+} kd_code_kind;
+typedef enum { KD_BASELINE, KD_AVX2, KD_AVX512, KD_INSTRUCTION_SETS } kd_instruction_set;
+
+/* Where one stage finds its data. */
+typedef struct {
+    uint64_t buffer[KD_MAX_PLUGIN_BUFFERS]; /* bytes into the arena, in the order of KD_BUFFERS */
+    uint64_t accumulator;                   /* words into the accumulators */
+    uint32_t constants;                     /* bytes into a turn's row */
+    uint32_t element;
+    int32_t cells;                               /* of a deposit; the items of a solve */
+    unsigned char column[KD_MAX_PLUGIN_COLUMNS]; /* beam columns, in the order of KD_COLUMNS */
+} kd_binding;
+
+/* The particles and the turn that a stage is to work on. */
+typedef struct {
+    void *columns[KD_MAX_BEAM_COLUMNS];
+    int64_t count;
+    int64_t chunk; /* GPU: particles a block. CPU, in a solve: the first item */
+    uint64_t first_id;
+    const uint64_t *ids;  /* CPU: added to first_id */
+    uint32_t *lost_now;   /* CPU: a lossy map sets it for each particle */
+    uint64_t *losses;     /* GPU: NULL, or each particle's loss record */
+    uint64_t *lost_total; /* GPU */
+    uint64_t *accumulators;
+    char *arena;     /* all buffers */
+    const char *row; /* all constants of this turn */
+    int64_t turn;
+} kd_work;
+
+/* A loss record is 0 while the particle lives. */
+enum { KD_LOSS_ELEMENT_BITS = 24 };
+
+KD_FUNCTION uint64_t kd_loss_record(int64_t turn, uint32_t element)
+{
+    return ((uint64_t)(turn + 1) << KD_LOSS_ELEMENT_BITS) | element;
+}
+
+#endif

@@ -1,0 +1,430 @@
+/* The GPU's loops over particles, shared by each plugin's own kernels and the fused ones.
+ * `Stage` is a kd_stage_NAME of glue/stages.h. */
+#ifndef KICKDRIFT_GLUE_DEVICE_CUH
+#define KICKDRIFT_GLUE_DEVICE_CUH
+
+#include <kickdrift/glue/abi.h>
+#include <kickdrift/glue/accumulator.h>
+
+enum { KD_WARP = 32 };
+
+/* Where a stage's columns stand in a batch, 5 bits each; here each at its own index. */
+const uint64_t KD_OWN_ORDER = 0x5a928398a418820UL;
+
+/* The particles of one block. */
+template <class Real, int Columns>
+struct kd_chunk {
+    Real *columns[Columns + 1];
+    uint64_t *losses, *lost_total;
+    uint64_t first_id;
+    int count;
+    bool any_lost; /* while false, no loss record is read */
+
+    __device__ kd_chunk(const kd_work &work, int64_t index)
+    {
+        const int64_t first = index * work.chunk;
+        KD_UNROLL
+        for (int c = 0; c < Columns; c++)
+            columns[c] = (Real *)work.columns[c] + first;
+        losses = work.losses + first;
+        lost_total = work.lost_total;
+        first_id = work.first_id + first;
+        count = (int)max(0L, min(work.chunk, work.count - first));
+        any_lost = work.losses && *work.lost_total != 0;
+    }
+};
+
+/* The particles that one thread holds in registers. A warp holds 32 * Size neighbours.
+ * A particle that is lost goes back to memory at once, and its slot idles from then on, so
+ * that nothing has to be masked in the maps. */
+template <class Real, int Columns, int Size, unsigned Written, bool Losses>
+struct kd_batch {
+    static const int size = Size;
+    static const int width = Size * sizeof(Real) < 16 ? Size : 16 / sizeof(Real);
+    static const unsigned all = (1U << Size) - 1;
+    struct alignas(width * sizeof(Real)) vector {
+        Real item[width];
+    };
+
+    kd_chunk<Real, Columns> &chunk;
+    Real value[Columns + 1][Size];
+    int first;
+    unsigned alive;
+
+    KD_FUNCTION int index(int slot) const
+    {
+        return first + slot / width * KD_WARP * width + slot % width;
+    }
+
+    KD_FUNCTION kd_batch(kd_chunk<Real, Columns> &of, int warp_first) : chunk(of)
+    {
+        first = warp_first + threadIdx.x % KD_WARP * width;
+        alive = all;
+        if (warp_first + KD_WARP * Size <= chunk.count) {
+            KD_UNROLL
+            for (int c = 0; c < Columns; c++) {
+                KD_UNROLL
+                for (int slot = 0; slot < Size; slot += width) {
+                    const vector loaded = *(const vector *)(chunk.columns[c] + index(slot));
+                    KD_UNROLL
+                    for (int k = 0; k < width; k++)
+                        value[c][slot + k] = loaded.item[k];
+                }
+            }
+        } else {
+            KD_UNROLL
+            for (int slot = 0; slot < Size; slot++) {
+                alive &= ~((unsigned)(index(slot) >= chunk.count) << slot);
+                KD_UNROLL
+                for (int c = 0; c < Columns; c++)
+                    value[c][slot] = chunk.columns[c][min(index(slot), chunk.count - 1)];
+            }
+        }
+        if (Losses && chunk.any_lost) {
+            KD_UNROLL
+            for (int slot = 0; slot < Size; slot++)
+                alive &=
+                    ~((unsigned)(chunk.losses[min(index(slot), chunk.count - 1)] != 0) << slot);
+        }
+    }
+
+    KD_FUNCTION void store_slots(unsigned slots)
+    {
+        KD_UNROLL
+        for (int slot = 0; slot < Size; slot++) {
+            KD_UNROLL
+            for (int c = 0; c < Columns; c++)
+                if (slots >> slot & Written >> c & 1)
+                    chunk.columns[c][index(slot)] = value[c][slot];
+        }
+    }
+
+    KD_FUNCTION void store()
+    {
+        if (alive != all)
+            return store_slots(alive);
+        KD_UNROLL
+        for (int c = 0; c < Columns; c++) {
+            KD_UNROLL
+            for (int slot = 0; slot < Size; slot += width) {
+                vector stored;
+                KD_UNROLL
+                for (int k = 0; k < width; k++)
+                    stored.item[k] = value[c][slot + k];
+                if (Written >> c & 1)
+                    *(vector *)(chunk.columns[c] + index(slot)) = stored;
+            }
+        }
+    }
+
+    KD_FUNCTION void lose(unsigned slots, uint64_t record)
+    {
+        store_slots(slots);
+        KD_UNROLL
+        for (int slot = 0; slot < Size; slot++)
+            if (slots >> slot & 1)
+                chunk.losses[index(slot)] = record;
+        kd_add_word(chunk.lost_total, __popc(slots));
+        chunk.any_lost = true;
+        alive &= ~slots;
+    }
+
+    template <class Stage, uint64_t Order>
+    KD_FUNCTION int32_t visit(int slot, const typename Stage::constants &constants, int64_t turn,
+                              uint32_t element, double *factors)
+    {
+        Real values[Stage::columns + 1];
+        KD_UNROLL
+        for (int k = 0; k < Stage::columns; k++)
+            values[k] = value[Order >> 5 * k & 31][slot];
+        const int32_t result =
+            Stage::call(values, chunk.first_id + index(slot), turn, element, &constants, factors);
+        KD_UNROLL
+        for (int k = 0; k < Stage::columns; k++)
+            value[Order >> 5 * k & 31][slot] = values[k];
+        return result;
+    }
+
+    template <class Stage, uint64_t Order>
+    KD_FUNCTION void map(const kd_binding &binding, char *arena, const char *row, int64_t turn)
+    {
+        const auto constants = Stage::load(row + binding.constants, arena, binding.buffer);
+        unsigned lives = 0;
+        /* An idle slot could lead a map that reads buffers out of their bounds. */
+        if (Losses && Stage::buffers > 0 && alive != all) {
+            KD_UNROLL
+            for (int slot = 0; slot < Size; slot++)
+                if (alive >> slot & 1)
+                    lives |= visit<Stage, Order>(slot, constants, turn, binding.element, 0) << slot;
+        } else {
+            KD_UNROLL
+            for (int slot = 0; slot < Size; slot++)
+                lives |= visit<Stage, Order>(slot, constants, turn, binding.element, 0) << slot;
+        }
+        if (Stage::kind == KD_CODE_lossy_map && __builtin_expect((alive & ~lives) != 0, 0))
+            lose(alive & ~lives, kd_loss_record(turn, binding.element));
+    }
+
+    template <class Stage, uint64_t Order, class Tally>
+    KD_FUNCTION void deposit(Tally &tally, const kd_binding &binding, char *arena, const char *row,
+                             int64_t turn)
+    {
+        const auto constants = Stage::load(row + binding.constants, arena, binding.buffer);
+        double factors[2 * Stage::terms + 1];
+        if (alive == all) {
+            KD_UNROLL
+            for (int slot = 0; slot < Size; slot++)
+                tally.add(visit<Stage, Order>(slot, constants, turn, binding.element, factors),
+                          factors);
+        } else {
+            KD_UNROLL
+            for (int slot = 0; slot < Size; slot++)
+                if (alive >> slot & 1)
+                    tally.add(visit<Stage, Order>(slot, constants, turn, binding.element, factors),
+                              factors);
+        }
+    }
+};
+
+/* A tally gathers one block's share of a deposit. All threads construct it, pass a barrier, add
+ * their particles, and flush it together. */
+
+/* Counts for few enough cells that all fit in shared memory. */
+template <int Cells>
+struct kd_small_histogram {
+    struct shared {
+        unsigned count[Cells + 1];
+    };
+    shared &block;
+    uint64_t *accumulator;
+
+    __device__ kd_small_histogram(shared &memory, uint64_t *into, int32_t)
+        : block(memory), accumulator(into)
+    {
+        for (int cell = threadIdx.x; cell <= Cells; cell += blockDim.x)
+            block.count[cell] = 0;
+    }
+
+    KD_FUNCTION void add(int32_t cell, const double *)
+    {
+        atomicAdd(&block.count[kd_cell_or_outside(cell, Cells)], 1);
+    }
+
+    KD_FUNCTION void flush()
+    {
+        __syncthreads();
+        for (int cell = threadIdx.x; cell <= Cells; cell += blockDim.x)
+            kd_add_word(accumulator + cell, block.count[cell]);
+    }
+};
+
+/* Counts for any number of cells. Shared memory caches the pages of cells that the block meets
+ * first, which for a train in bunch order is all that it meets. */
+struct kd_paged_histogram {
+    enum { page_bits = 7, page_cells = 1 << page_bits, pages = 16, slots = pages * page_cells };
+    struct shared {
+        unsigned count[slots], outside;
+        int page[pages];
+    };
+    shared &block;
+    uint64_t *accumulator;
+    int32_t cells;
+
+    __device__ kd_paged_histogram(shared &memory, uint64_t *into, int32_t cell_count)
+        : block(memory), accumulator(into), cells(cell_count)
+    {
+        for (int slot = threadIdx.x; slot < slots; slot += blockDim.x)
+            block.count[slot] = 0;
+        if (threadIdx.x < pages)
+            block.page[threadIdx.x] = -1;
+        if (threadIdx.x == 0)
+            block.outside = 0;
+    }
+
+    KD_FUNCTION void add(int32_t cell, const double *)
+    {
+        const bool inside = (uint32_t)cell < (uint32_t)cells;
+        const int page = cell >> page_bits;
+        int *owner = &block.page[page & (pages - 1)];
+        int cached = *(volatile int *)owner;
+        if (__builtin_expect(inside && cached != page, 0)) {
+            if (cached == -1)
+                cached = atomicCAS(owner, -1, page);
+            if (cached != -1 && cached != page)
+                return kd_add_word(accumulator + cell, 1);
+        }
+        atomicAdd(inside ? &block.count[cell & (slots - 1)] : &block.outside, 1);
+    }
+
+    KD_FUNCTION void flush()
+    {
+        __syncthreads();
+        for (int slot = threadIdx.x; slot < slots; slot += blockDim.x) {
+            const int first = block.page[slot >> page_bits] * page_cells;
+            if (block.count[slot] != 0)
+                kd_add_word(accumulator + first + (slot & (page_cells - 1)), block.count[slot]);
+        }
+        if (threadIdx.x == 0)
+            kd_add_word(accumulator + cells, block.outside);
+    }
+};
+
+/* Out of line, to keep a rare route from taking the common one's registers. */
+template <int Terms>
+struct kd_factors {
+    double item[2 * Terms];
+};
+
+template <int Terms>
+__device__ __noinline__ void kd_add_rare_particle(uint64_t *accumulator, int32_t cells,
+                                                  int32_t cell, const kd_factors<Terms> factors)
+{
+    kd_add_particle(accumulator, cells, Terms, cell, factors.item);
+}
+
+/* Sums. Small terms in cell 0 add up in registers, so a thread takes at most 64 particles
+ * between flushes; anything else goes straight to the accumulator. */
+template <int Terms>
+struct kd_sums {
+    static const int limbs = 2 * Terms, padded = limbs < 16 ? 16 : 32;
+    struct shared {
+        int64_t of_warp[KD_WARP][limbs + 1];
+    };
+    shared &block;
+    uint64_t *accumulator;
+    int32_t cells;
+    uint64_t bits[limbs] = {};
+    unsigned count = 0, outside = 0;
+
+    __device__ kd_sums(shared &memory, uint64_t *into, int32_t cell_count)
+        : block(memory), accumulator(into), cells(cell_count)
+    {
+    }
+
+    KD_FUNCTION void add(int32_t cell, const double *factors)
+    {
+        kd_limbs split[Terms];
+        uint64_t excess = 0;
+        if ((uint32_t)cell >= (uint32_t)cells) {
+            outside++;
+            return;
+        }
+        KD_UNROLL
+        for (int k = 0; k < Terms; k++) {
+            split[k] = kd_split(factors[2 * k], factors[2 * k + 1]);
+            excess |= kd_split_excess(split[k]);
+        }
+        if (__builtin_expect(cell != 0 || excess >> 52, 0)) {
+            kd_factors<Terms> copy;
+            KD_UNROLL
+            for (int k = 0; k < 2 * Terms; k++)
+                copy.item[k] = factors[k];
+            return kd_add_rare_particle(accumulator, cells, cell, copy);
+        }
+        count++;
+        KD_UNROLL
+        for (int k = 0; k < Terms; k++) {
+            bits[2 * k] += split[k].low;
+            bits[2 * k + 1] += split[k].high;
+        }
+    }
+
+    /* Adds the values of a warp, halving at each step the number that a lane carries. */
+    template <int Half, int Distance>
+    static KD_FUNCTION void fold(int64_t (&values)[padded])
+    {
+        const bool upper = Half > 0 && (threadIdx.x & Distance);
+        KD_UNROLL
+        for (int k = 0; k < (Half > 0 ? Half : 1); k++) {
+            const int64_t sent = upper ? values[k] : values[k + Half];
+            values[k] =
+                (upper ? values[k + Half] : values[k]) + __shfl_xor_sync(~0U, sent, Distance);
+        }
+        if constexpr (Distance > 1)
+            fold<Half / 2, Distance / 2>(values);
+    }
+
+    KD_FUNCTION void flush()
+    {
+        int64_t values[padded] = {};
+        KD_UNROLL
+        for (int k = 0; k < limbs; k++)
+            values[k] = kd_limb_total(bits[k], count, k % 2 ? KD_HIGH_ROUNDER : KD_LOW_ROUNDER);
+        values[limbs] = count + ((int64_t)outside << KD_DIGIT_BITS);
+        fold<padded / 2, KD_WARP / 2>(values);
+        const int lane = threadIdx.x % KD_WARP, share = KD_WARP / padded;
+        if (lane % share == 0 && lane / share <= limbs)
+            block.of_warp[threadIdx.x / KD_WARP][lane / share] = values[0];
+        __syncthreads();
+        if (threadIdx.x < 2 * (limbs + 1)) {
+            const int limb = threadIdx.x / 2, digit = threadIdx.x % 2;
+            int64_t total = 0;
+            for (int warp = 0; warp < blockDim.x / KD_WARP; warp++) {
+                const int64_t value = block.of_warp[warp][limb];
+                total += digit ? value >> KD_DIGIT_BITS : value & ((1 << KD_DIGIT_BITS) - 1);
+            }
+            const int64_t word = kd_sum_offset(cells, Terms, 0, limb / 2) + limb % 2 * 2 + digit;
+            kd_add_word(accumulator + (limb < limbs ? word : digit * cells), total);
+        }
+    }
+};
+
+/* Calls body(batch) for each batch of this thread. */
+template <class Batch, class Chunk, class Body>
+KD_FUNCTION void kd_each_batch(Chunk &chunk, Body body)
+{
+    const int warp_first = threadIdx.x / KD_WARP * KD_WARP * Batch::size;
+    _Pragma("unroll 1") for (int first = warp_first; first < chunk.count;
+                             first += blockDim.x * Batch::size)
+    {
+        Batch batch(chunk, first);
+        body(batch);
+    }
+}
+
+template <class Stage>
+KD_FUNCTION void kd_solve(const kd_binding &binding, char *arena, const char *row, int first,
+                          int stride)
+{
+    const auto constants = Stage::load(row + binding.constants, arena, binding.buffer);
+    typename Stage::real no_particle[Stage::columns + 1] = {};
+    for (int item = first; item < binding.cells; item += stride)
+        Stage::call(no_particle, item, 0, 0, &constants, 0);
+}
+
+template <class Stage, class Tally, class Batch, class Chunk>
+KD_FUNCTION void kd_deposit_alone(Chunk &chunk, const kd_binding &binding, const kd_work &work)
+{
+    __shared__ typename Tally::shared memory;
+    Tally tally(memory, work.accumulators + binding.accumulator, binding.cells);
+    __syncthreads();
+    kd_each_batch<Batch>(chunk, [&](Batch &batch) {
+        batch.template deposit<Stage, KD_OWN_ORDER>(tally, binding, work.arena, work.row,
+                                                    work.turn);
+    });
+    tally.flush();
+}
+
+/* The body of a plugin's own kernel. work.columns is in the plugin's order. */
+template <class Stage>
+KD_FUNCTION void kd_run_alone(const kd_binding &binding, const kd_work &work)
+{
+    if constexpr (Stage::kind == KD_CODE_solve) {
+        kd_solve<Stage>(binding, work.arena, work.row, blockIdx.x * blockDim.x + threadIdx.x,
+                        gridDim.x * blockDim.x);
+    } else {
+        typedef kd_batch<typename Stage::real, Stage::columns, 1, Stage::written, true> Batch;
+        kd_chunk<typename Stage::real, Stage::columns> chunk(work, blockIdx.x);
+        if constexpr (Stage::kind == KD_CODE_count)
+            kd_deposit_alone<Stage, kd_paged_histogram, Batch>(chunk, binding, work);
+        else if constexpr (Stage::kind == KD_CODE_sum)
+            kd_deposit_alone<Stage, kd_sums<Stage::terms>, Batch>(chunk, binding, work);
+        else
+            kd_each_batch<Batch>(chunk, [&](Batch &batch) {
+                batch.template map<Stage, KD_OWN_ORDER>(binding, work.arena, work.row, work.turn);
+                batch.store();
+            });
+    }
+}
+
+#endif

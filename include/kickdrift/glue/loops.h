@@ -1,0 +1,215 @@
+/* Follows a plugin's kernel file, and makes from it the CPU loops for each instruction set and
+ * the kd_code table. Needs the floating-point flags that kickdrift-build-plugin passes. */
+#ifndef KICKDRIFT_GLUE_LOOPS_H
+#define KICKDRIFT_GLUE_LOOPS_H
+
+#include <kickdrift/glue/accumulator.h>
+#include <kickdrift/glue/code.h>
+#include <kickdrift/glue/stages.h>
+
+_Static_assert((int)kd_column_count <= KD_MAX_PLUGIN_COLUMNS, "KD_COLUMNS lists too many columns");
+_Static_assert((int)kd_buffer_count <= KD_MAX_PLUGIN_BUFFERS, "KD_BUFFERS lists too many buffers");
+
+#ifdef __clang__
+#define KD_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#pragma clang diagnostic ignored "-Wpass-failed"
+#else
+#define KD_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+typedef int32_t (*kd_call)(kd_real *values, kd_event event, const kd_constants *c, double *factors);
+
+/* Copies of what a loop reads, which the compiler can see that its stores do not change. */
+typedef struct {
+    kd_real *columns[kd_column_count + 1];
+    const uint64_t *ids;
+    kd_event event;
+    int count;
+} kd_tile;
+
+KD_FUNCTION kd_tile kd_open_tile(const kd_binding *binding, const kd_work *work)
+{
+    kd_tile tile = {.ids = work->ids,
+                    .event = {work->first_id, work->turn, binding->element},
+                    .count = (int)work->count};
+    KD_UNROLL
+    for (int k = 0; k < kd_column_count; k++)
+        tile.columns[k] = work->columns[binding->column[k]];
+    return tile;
+}
+
+KD_FUNCTION int32_t kd_visit(kd_call call, const kd_tile *tile, const kd_constants *c, int i,
+                             bool store, double *factors)
+{
+    kd_real values[kd_column_count + 1];
+    const kd_event event = {tile->event.id + tile->ids[i], tile->event.turn, tile->event.element};
+    KD_UNROLL
+    for (int k = 0; k < kd_column_count; k++)
+        values[k] = tile->columns[k][i];
+    const int32_t result = call(values, event, c, factors);
+    KD_UNROLL
+    for (int k = 0; k < kd_column_count; k++)
+        if (store && ((kd_written_columns >> k) & 1))
+            tile->columns[k][i] = values[k];
+    return result;
+}
+
+KD_FUNCTION void kd_map_tile(kd_call call, const kd_tile *tile, const kd_constants *c)
+{
+    KD_INDEPENDENT
+    for (int i = 0; i < tile->count; i++)
+        kd_visit(call, tile, c, i, true, NULL);
+}
+
+KD_FUNCTION bool kd_lossy_map_tile(kd_call call, const kd_tile *tile, const kd_constants *c,
+                                   uint32_t *lost_now)
+{
+    uint32_t any = 0;
+    KD_INDEPENDENT
+    for (int i = 0; i < tile->count; i++) {
+        const uint32_t lost = 1 - (uint32_t)kd_visit(call, tile, c, i, true, NULL);
+        lost_now[i] = lost;
+        any |= lost;
+    }
+    return any != 0;
+}
+
+/* Finding the cells vectorises; counting them does not. */
+KD_FUNCTION void kd_count_tile(kd_call call, const kd_tile *tile, const kd_constants *c,
+                               int32_t cells, uint64_t *accumulator)
+{
+    uint32_t found[KD_MAX_TILE];
+    KD_INDEPENDENT
+    for (int i = 0; i < tile->count; i++)
+        found[i] = kd_cell_or_outside(kd_visit(call, tile, c, i, false, NULL), cells);
+    _Pragma("GCC unroll 8") for (int i = 0; i < tile->count; i++) accumulator[found[i]]++;
+}
+
+/* The fast route of a sum. It declines unless all particles are in cell 0 with small terms. */
+KD_FUNCTION bool kd_sum_small_terms(kd_call call, const kd_tile *tile, const kd_constants *c,
+                                    int32_t cells, int terms, uint64_t *accumulator)
+{
+    uint64_t high[KD_MAX_TERMS] = {0}, low[KD_MAX_TERMS] = {0}, excess = 0, other_cells = 0;
+    KD_INDEPENDENT
+    for (int i = 0; i < tile->count; i++) {
+        double factors[2 * KD_MAX_TERMS];
+        other_cells |= (uint64_t)kd_visit(call, tile, c, i, false, factors);
+        KD_UNROLL
+        for (int64_t k = 0; k < terms; k++) {
+            const kd_limbs limbs = kd_split(factors[2 * k], factors[2 * k + 1]);
+            high[k] += limbs.high;
+            low[k] += limbs.low;
+            excess |= kd_split_excess(limbs);
+        }
+    }
+    if (other_cells || excess >> 52)
+        return false;
+    accumulator[0] += (uint64_t)tile->count;
+    KD_UNROLL
+    for (int k = 0; k < terms; k++) {
+        uint64_t *sum = accumulator + kd_sum_offset(cells, terms, 0, k);
+        kd_add_limb(sum, kd_limb_total(low[k], (uint64_t)tile->count, KD_LOW_ROUNDER));
+        kd_add_limb(sum + 2, kd_limb_total(high[k], (uint64_t)tile->count, KD_HIGH_ROUNDER));
+    }
+    return true;
+}
+
+KD_FUNCTION void kd_sum_tile(kd_call call, const kd_tile *tile, const kd_constants *c,
+                             int32_t cells, int terms, uint64_t *accumulator)
+{
+    if (cells == 1 && kd_sum_small_terms(call, tile, c, cells, terms, accumulator))
+        return;
+    for (int i = 0; i < tile->count; i++) {
+        double factors[2 * KD_MAX_TERMS];
+        const int32_t cell = kd_visit(call, tile, c, i, false, factors);
+        kd_add_particle(accumulator, cells, terms, cell, factors);
+    }
+}
+
+KD_FUNCTION void kd_solve_items(kd_call call, const kd_work *work, const kd_constants *c)
+{
+    kd_real no_particle[kd_column_count + 1] = {0};
+    const int32_t end = (int32_t)(work->chunk + work->count);
+    for (int32_t item = (int32_t)work->chunk; item < end; item++)
+        call(no_particle, (kd_event){.id = (uint64_t)item}, c, NULL);
+}
+
+KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, int terms, const kd_binding *binding,
+                             const kd_work *work)
+{
+    const kd_constants c =
+        kd_load_constants(work->row + binding->constants, work->arena, binding->buffer);
+    const kd_tile tile = kd_open_tile(binding, work);
+    if (kind == KD_CODE_lossy_map)
+        return kd_lossy_map_tile(call, &tile, &c, work->lost_now);
+    if (kind == KD_CODE_map)
+        kd_map_tile(call, &tile, &c);
+    else if (kind == KD_CODE_solve)
+        kd_solve_items(call, work, &c);
+    else if (kind == KD_CODE_count)
+        kd_count_tile(call, &tile, &c, binding->cells, work->accumulators + binding->accumulator);
+    else
+        kd_sum_tile(call, &tile, &c, binding->cells, terms,
+                    work->accumulators + binding->accumulator);
+    return false;
+}
+
+#define KD_TARGET_baseline
+#ifdef __x86_64__
+#define KD_TARGET_avx2 __attribute__((target("avx2,fma")))
+#define KD_TARGET_avx512 __attribute__((target("avx512f,avx512dq,avx512vl,avx512bw,fma")))
+#else
+#define KD_TARGET_avx2
+#define KD_TARGET_avx512
+#endif
+
+#define KD_LOOP(set, kind, name, terms)                                                            \
+    KD_TARGET_##set static bool kd_loop_##name##_##set(const kd_binding *b, const kd_work *work)   \
+    {                                                                                              \
+        return kd_run_loop(KD_CODE_##kind, kd_call_##name, terms, b, work);                        \
+    }
+#define KD_STAGE_ACTION(kind, name, terms, ...)                                                    \
+    _Static_assert((terms) <= KD_MAX_TERMS, "a sum stage has too many terms");                     \
+    KD_LOOP(baseline, kind, name, terms)                                                           \
+    KD_LOOP(avx2, kind, name, terms) KD_LOOP(avx512, kind, name, terms)
+KD_EACH_STAGE
+#undef KD_STAGE_ACTION
+
+#define KD_STAGE_ACTION(kind, name, terms, ...)                                                    \
+    {#name,                                                                                        \
+     KD_CODE_##kind,                                                                               \
+     terms,                                                                                        \
+     {kd_loop_##name##_baseline, kd_loop_##name##_avx2, kd_loop_##name##_avx512},                  \
+     {0}},
+#define KD_COLUMN_ENTRY(access, name) {#name, KD_IS_WRITTEN_##access, sizeof(kd_real)},
+#define KD_BUFFER_ENTRY(access, name)                                                              \
+    {#name, KD_IS_WRITTEN_##access, sizeof *((kd_constants *)0)->name},
+
+static const kd_stage_code kd_stage_table[] = {KD_EACH_STAGE{0}};
+static const kd_access kd_column_table[] = {KD_COLUMNS(KD_COLUMN_ENTRY){0}};
+static const kd_access kd_buffer_table[] = {KD_BUFFERS(KD_BUFFER_ENTRY){0}};
+
+/* The build script assembles these from the preprocessed source and nvcc's output. */
+extern KD_HIDDEN const char kd_source_double[], kd_source_single[], kd_fatbin[];
+
+#if KD_SINGLE
+#define KD_FOR_PRECISION(name) name##_single
+#else
+#define KD_FOR_PRECISION(name) name##_double
+#endif
+
+const kd_code KD_FOR_PRECISION(kd_code) = {
+    .size = sizeof(kd_code),
+    .constants_size = sizeof(kd_constants),
+    .columns = kd_column_table,
+    .buffers = kd_buffer_table,
+    .stages = kd_stage_table,
+#ifdef KD_HAS_SOURCE
+    .source = KD_FOR_PRECISION(kd_source),
+#endif
+#ifdef KD_HAS_FATBIN
+    .fatbin = kd_fatbin,
+#endif
+};
+
+#endif

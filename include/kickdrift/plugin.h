@@ -1,0 +1,285 @@
+/* The element ABI: everything that the host part of a plugin needs.
+ *
+ * A plugin links against nothing of Kickdrift's. It exports one table, kd_plugin, and receives
+ * services through kd_setup. Tables open with their size and only grow at their end.
+ *
+ * kickdrift-build-plugin compiles the plugin's C file once for each precision, so everything in
+ * it but the table is static. Trackers may run in several threads: keep no global state.
+ */
+#ifndef KICKDRIFT_PLUGIN_H
+#define KICKDRIFT_PLUGIN_H
+
+#include <kickdrift/reference.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define KD_ABI_VERSION 1
+
+typedef struct kd_plugin kd_plugin;
+typedef struct kd_setup kd_setup;
+typedef struct kd_code kd_code;
+
+/* ---- Parameters: the core checks them and stores them in the plugin's own struct, `self`. ---- */
+
+typedef enum kd_type {
+    KD_NUMBER,  /* double; NaN if optional and absent */
+    KD_PROGRAM, /* double, which the core sets to the program's value before each turn */
+    KD_INTEGER, /* int64_t */
+    KD_BOOLEAN, /* bool */
+    KD_CHOICE,  /* int, an index into `words` */
+    KD_TEXT,    /* const char *; NULL if optional and absent */
+    KD_NUMBERS, /* kd_numbers; a lone number is a list of one */
+    KD_OBJECT,  /* a struct described by `members` */
+    KD_TABLE,   /* kd_table, from a file with the columns `words`, the first increasing */
+    KD_SOURCES  /* kd_sources */
+} kd_type;
+
+/* The values that a number, or each number of a list or program, may take. */
+typedef struct kd_range {
+    enum { KD_RANGE_ANY, KD_RANGE_ABOVE, KD_RANGE_AT_LEAST, KD_RANGE_BETWEEN } kind;
+    double low, high;
+} kd_range;
+
+/* clang-format off */
+#define KD_ABOVE(low) {KD_RANGE_ABOVE, (low), 0}
+#define KD_AT_LEAST(low) {KD_RANGE_AT_LEAST, (low), 0}
+#define KD_BETWEEN(low, high) {KD_RANGE_BETWEEN, (low), (high)}
+/* clang-format on */
+
+typedef struct kd_parameter {
+    const char *name; /* NULL ends a list of parameters */
+    size_t offset;
+    kd_type type;
+    const char *unit;
+    const char *help;     /* one line */
+    const char *fallback; /* the default, as JSON; with neither this nor `absent` it is required */
+    const char *absent;   /* makes it optional, and says in words what leaving it out means */
+    kd_range range;
+    const char *const *words; /* ends with NULL */
+    const struct kd_parameter *members;
+    const void *reserved[4];
+} kd_parameter;
+
+/* Opens a kd_parameter whose key is the name of a member of `self_type`. */
+#define KD_PARAMETER(self_type, member, kind)                                                      \
+    .name = #member, .offset = offsetof(self_type, member), .type = (kind)
+#define KD_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+typedef struct kd_numbers {
+    int64_t count;
+    const double *values;
+} kd_numbers;
+
+typedef struct kd_table {
+    int64_t rows;
+    const double *const *columns;
+} kd_table;
+
+typedef struct kd_source {
+    const kd_plugin *plugin;
+    const void *self;
+} kd_source;
+
+typedef struct kd_sources {
+    int64_t count;
+    const kd_source *items;
+} kd_sources;
+
+/* A column of a table at `x` of its first column: linear between rows, 0 outside them. */
+static inline double kd_table_at(const kd_table *table, int column, double x)
+{
+    const double *xs = table->columns[0], *ys = table->columns[column];
+    int64_t low = 0, high = table->rows - 1;
+    if (!(x >= xs[low] && x < xs[high]))
+        return x == xs[high] ? ys[high] : 0;
+    while (high - low > 1) {
+        const int64_t middle = low + (high - low) / 2;
+        if (xs[middle] <= x)
+            low = middle;
+        else
+            high = middle;
+    }
+    return ys[low] + (ys[high] - ys[low]) / (xs[high] - xs[low]) * (x - xs[low]);
+}
+
+/* ---- What `create` works with ---- */
+
+/* An array that the core keeps on the tracking device. Elements talk only through buffers. */
+typedef struct kd_buffer {
+    int64_t length;  /* items */
+    void *initial;   /* its first contents: zeros, which `create` may change */
+    double from, to; /* s; the span of dt that it covers, if its owner sets one */
+} kd_buffer;
+
+/* One value of a monitor's record. */
+typedef struct kd_field {
+    const char *name; /* NULL ends a list of fields */
+    const char *unit;
+} kd_field;
+
+/* The whole beam, for a stage that does its own looping. Valid during the call. */
+typedef struct kd_beam_view {
+    size_t size;
+    int64_t count;
+    int64_t turn;
+    void *const *columns;  /* arrays of kd_real, in the order of KD_COLUMNS */
+    void *const *buffers;  /* in the order of KD_BUFFERS */
+    const uint64_t *lost;  /* NULL, or not 0 for a lost particle, which must stay as it is */
+    const void *constants; /* this turn's kd_constants, on the host, without buffer pointers */
+    void *stream;          /* the tracker's CUstream; NULL when the arrays are on the host */
+    /* Launches a KD_KERNEL of this plugin on `stream`, with arguments as for cuLaunchKernel. */
+    bool (*launch)(const struct kd_beam_view *view, const char *kernel, unsigned blocks,
+                   unsigned threads, void **arguments);
+} kd_beam_view;
+
+/* Returns false to fail the run. */
+typedef bool (*kd_beam_function)(const void *self, const kd_beam_view *view);
+
+/* The first bucket in turn 0, from the voltage of all RF elements. */
+typedef struct kd_bucket {
+    double center;      /* s, the stable dt */
+    double rf_period;   /* s, of the strongest RF system */
+    double half_height; /* eV */
+    double area;        /* eV s */
+    double tune;        /* of small synchrotron oscillations */
+    bool holds_ramp;    /* if not, the rest is for the same RF without acceleration */
+} kd_bucket;
+
+/* What one element does in turn 0 to a particle at a given dt, as far as its traits tell. */
+typedef struct kd_effect {
+    double energy_gain; /* eV added to dE, the reference's step taken off */
+    double slip;        /* s added to dt for each eV of dE */
+} kd_effect;
+
+/* The host's services, valid during `create`. A service that fails records the error and returns
+ * false or NULL; so does every later one. Stages run in the order in which they are added, and
+ * those with `every` run in the turns that it divides. */
+struct kd_setup {
+    size_t size;
+    const kd_reference *reference; /* at the start of turn 0 */
+
+    /* Messages, placed at the parameter `key` (or at the element if NULL). fail returns false. */
+    bool (*fail)(kd_setup *setup, const char *key, const char *format, ...)
+        __attribute__((format(printf, 3, 4)));
+    void (*warn)(kd_setup *setup, const char *key, const char *format, ...)
+        __attribute__((format(printf, 3, 4)));
+
+    /* Zeroed host memory that lives as long as the element. */
+    void *(*allocate)(kd_setup *setup, int64_t count, size_t item_size);
+
+    /* Replaces the size/2 + 1 pairs of real and imaginary parts of a real signal's spectrum S by
+     * the signal, (1/size) sum_l S[l] exp(2 pi i j l/size). `size` is even. */
+    bool (*inverse_fft)(kd_setup *setup, int64_t size, double *values);
+
+    /* A new buffer. If KD_BUFFERS lists `name`, that pointer of kd_constants points at it and
+     * gives its item type; otherwise it holds doubles. */
+    kd_buffer *(*add_buffer)(kd_setup *setup, const char *name, int64_t length);
+    /* The buffer `name` of the element called `element`, which the parameter `key` gave. */
+    const kd_buffer *(*use_buffer)(kd_setup *setup, const char *key, const char *element,
+                                   const char *name);
+
+    /* A map or lossy_map stage, by the name of its function. */
+    bool (*add_map)(kd_setup *setup, const char *function);
+    /* A count or sum stage, and the new buffer of doubles that it fills: the count of each cell,
+     * then for each term the sum of each cell, then what rounding that sum to a double left out.
+     * If `outside` is not NULL, the user is warned in those words when particles find no cell. */
+    kd_buffer *(*add_deposit)(kd_setup *setup, const char *function, const char *buffer,
+                              int64_t cells, int64_t every, const char *outside);
+    bool (*add_solve)(kd_setup *setup, const char *function, int64_t items, int64_t every);
+    /* output[k] = sum_j input[j] response[k - j + n - 1], for buffers of n doubles. `response`
+     * has 2n - 1 values and comes from `allocate`. */
+    bool (*add_convolution)(kd_setup *setup, const kd_buffer *input, const kd_buffer *output,
+                            const double *response, int64_t every);
+    /* Makes the element a monitor: `convert` turns a copy of the buffer into a record, later and
+     * on the host, so it must not read programs. `fields` is static. */
+    bool (*add_record)(kd_setup *setup, const kd_buffer *buffer, int64_t every,
+                       const kd_field *fields,
+                       void (*convert)(const void *self, const void *contents, double *values));
+    /* A stage that takes the whole beam. `on_host` gets host arrays, which on a GPU costs a round
+     * trip; `on_device`, if not NULL, is called there instead. */
+    bool (*add_whole_beam)(kd_setup *setup, kd_beam_function on_host, kd_beam_function on_device,
+                           int64_t every);
+
+    /* For distributions only. */
+    int64_t particles;
+    int64_t bunches;
+    double bunch_spacing; /* s */
+    int64_t element_count;
+    kd_effect (*effect)(kd_setup *setup, int64_t element, double dt);
+    /* Finds the bucket for a bunch of this rms length, which passes over smaller ripples in the
+     * well. Returns false, with no error, if there is none. */
+    bool (*find_bucket)(kd_setup *setup, double sigma_dt, kd_bucket *bucket);
+};
+
+/* ---- The plugin ---- */
+
+typedef enum kd_kind { KD_ELEMENT, KD_SOURCE, KD_DISTRIBUTION } kd_kind;
+
+struct kd_plugin {
+    /* Set by KD_PLUGIN_HEADER. */
+    uint32_t abi_version;
+    uint32_t size;
+    const kd_code *code;
+    const kd_plugin *single;
+
+    kd_kind kind;
+    const char *type; /* its "type" in a lattice */
+    const char *version;
+    const char *help; /* one line */
+    const kd_parameter *parameters;
+    size_t self_size;
+    size_t state_size; /* of plain data, zero at first, that `turn` carries from turn to turn */
+
+    /* Checks the parameters together and adds buffers and stages. Optional for a source. */
+    bool (*create)(void *self, kd_setup *setup);
+    /* Fills the zeroed kd_constants for one turn. It runs ahead of the particles, and may run
+     * again from an earlier state, so it has no other effect. */
+    void (*turn)(const void *self, const kd_reference *reference, void *state, void *constants);
+
+    /* Traits of an element; NULL where it has none. */
+    /* m of the ring that it stands for. It steps the reference, and slips dt, by that share. */
+    double (*arc_length)(const void *self);
+    /* An RF system's frequency (Hz), and the energy (eV) that it gives at dt in turn 0. */
+    double (*rf_frequency)(const void *self, const kd_reference *reference);
+    double (*rf_gain)(const void *self, const kd_reference *reference, double dt);
+
+    /* A source has at least one of the first three. Z(f) = integral of W(t) exp(-2 pi i f t) dt;
+     * t > 0 is behind the exciting charge, and W > 0 takes energy away. */
+    double (*wake)(const void *self, double time); /* V/C; at a step, the mean of both sides */
+    void (*impedance)(const void *self, double frequency, double *real, double *imaginary);
+    double (*z_over_n)(const void *self);  /* ohm, purely inductive; may follow a program */
+    bool (*by_spectrum)(const void *self); /* chooses `impedance` where both it and `wake` are */
+    double (*resonance)(const void *self); /* Hz that the bins must resolve */
+};
+
+/* A plugin ends with:  const kd_plugin KD_PLUGIN = {KD_PLUGIN_HEADER, .kind = ..., ...}; */
+#define KD_HIDDEN __attribute__((visibility("hidden")))
+extern __attribute__((visibility("default"))) const kd_plugin kd_plugin_entry;
+extern KD_HIDDEN const kd_plugin kd_plugin_single;
+extern KD_HIDDEN const kd_code kd_code_double, kd_code_single;
+
+#if !defined(KD_HAS_KERNEL)
+#define KD_PLUGIN kd_plugin_entry
+#define KD_PLUGIN_HEADER .abi_version = KD_ABI_VERSION, .size = sizeof(kd_plugin)
+#elif KD_SINGLE
+#define KD_PLUGIN kd_plugin_single
+#define KD_PLUGIN_HEADER                                                                           \
+    .abi_version = KD_ABI_VERSION, .size = sizeof(kd_plugin), .code = &kd_code_single
+#else
+#define KD_PLUGIN kd_plugin_entry
+#define KD_PLUGIN_HEADER                                                                           \
+    .abi_version = KD_ABI_VERSION, .size = sizeof(kd_plugin), .code = &kd_code_double,             \
+    .single = &kd_plugin_single
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
