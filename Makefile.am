@@ -35,3 +35,8 @@ include core/Makefile.inc
 include plugins/Makefile.inc
 include cli/Makefile.inc
 include tests/Makefile.inc
+include bench/Makefile.inc
+
+.PHONY: bundle
+bundle: all $(check_PROGRAMS) $(check_DATA) $(bench_tools)
+	MAKE='$(MAKE)' PREFIX='$(prefix)' LIBDIR='$(libdir)' $(SHELL) $(srcdir)/tools/bundle $(srcdir) kickdrift-bundle

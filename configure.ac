@@ -3,10 +3,12 @@ AC_INIT([Kickdrift], [0.1.0], [], [kickdrift])
 AC_CONFIG_SRCDIR([core/tracker.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
-AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability -Wno-override])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_PROG_AWK
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AM_PROG_AS
 AM_PROG_AR
 LT_INIT([disable-static])

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 enum { SLICE = 1 << 17 };
+static const double absurd = 1e100; /* s or eV; squares of more could overflow */
 
 typedef struct {
     size_t columns;
@@ -61,7 +62,7 @@ int summarise_beam(kd_tracker *tracker, beam_summary *summary)
                 origin[1] = dE[i];
             }
             const double x = dt[i] - origin[0], y = dE[i] - origin[1];
-            not_finite += !isfinite(dt[i]) || !isfinite(dE[i]);
+            not_finite += !(fabs(dt[i]) < absurd && fabs(dE[i]) < absurd);
             t += x, e += y, tt += x * x, ee += y * y, te += x * y;
         }
     }

@@ -13,7 +13,8 @@ static const uint64_t no_element = (1 << KD_LOSS_ELEMENT_BITS) - 1;
 void kd_tracker_drop_beam(kd_tracker *tracker)
 {
     if (tracker->backend)
-        tracker->backend->class->free(g_steal_pointer(&tracker->backend));
+        tracker->backend->class->free(tracker->backend);
+    tracker->backend = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(tracker->windows); i++) {
         g_clear_pointer(&tracker->windows[i].rows, kd_host_free);
         g_clear_pointer(&tracker->windows[i].times, g_free);

@@ -1,0 +1,39 @@
+check_PROGRAMS = tests/test-kickdrift
+tests_test_kickdrift_SOURCES = \
+	tests/beams.c tests/bits.c tests/input.c tests/physics.c tests/plugins.c tests/program.c \
+	tests/reference.c tests/support.c tests/support.h
+tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HDF5_CFLAGS)
+tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall
+tests_test_kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(JANSSON_LIBS) $(HDF5_LIBS)
+
+test_kernel_plugins = damper dialect recenter scatter
+check_DATA = $(patsubst %,tests/plugins/%.so,$(test_kernel_plugins) sealed source_only other_abi/foreign no_plugin/foreign)
+CLEANFILES += $(check_DATA)
+EXTRA_DIST += tests/installed.sh tests/reference tests/plugins/foreign/foreign.c \
+	$(foreach p,$(test_kernel_plugins),tests/plugins/$(p)/$(p).c tests/plugins/$(p)/kernel.h)
+
+tests/plugins/%.so: tests/plugins/$$*/$$*.c tests/plugins/$$*/kernel.h $(plugin_tools) | kickdrift-build-plugin
+	$(AM_V_GEN)$(BUILD_PLUGIN) $<
+
+# The same plugin as two other authors might ship it.
+scatter_files = tests/plugins/scatter/scatter.c tests/plugins/scatter/kernel.h $(plugin_tools)
+tests/plugins/sealed.so: $(scatter_files) | kickdrift-build-plugin
+	$(AM_V_GEN)export CPPFLAGS=-DTYPE=sealed && $(BUILD_PLUGIN) --no-source $<
+tests/plugins/source_only.so: override NVCC = no
+tests/plugins/source_only.so: $(scatter_files) | kickdrift-build-plugin
+	$(AM_V_GEN)export CPPFLAGS=-DTYPE=source_only && $(BUILD_PLUGIN) $<
+
+tests/plugins/other_abi/foreign.so: tests/plugins/foreign/foreign.c $(plugin_tools) | kickdrift-build-plugin
+	$(AM_V_GEN)$(BUILD_PLUGIN) $<
+tests/plugins/no_plugin/foreign.so: tests/plugins/foreign/foreign.c $(plugin_tools) | kickdrift-build-plugin
+	$(AM_V_GEN)export CPPFLAGS=-DNO_PLUGIN && $(BUILD_PLUGIN) $<
+
+TESTS = tests/test-kickdrift tests/installed.sh
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+AM_TESTS_ENVIRONMENT = export KICKDRIFT_TEST_DATA='$(abs_srcdir)' \
+	KICKDRIFT_TEST_PLUGINS='$(abs_builddir)/tests/plugins' KICKDRIFT_PROGRAM='$(abs_builddir)/kickdrift' \
+	KICKDRIFT_CACHE_DIR='$(abs_builddir)/tests/kernel-cache' PREFIX='$(prefix)' CC='$(CC)' NVCC='$(NVCC)' \
+	MAKE='$(MAKE)';
+
+clean-local:
+	rm -rf tests/kernel-cache kickdrift-bundle

@@ -1,0 +1,10 @@
+# Built by `make bench-tools` and `make bundle`.
+bench_tools = bench/timer bench/ceilings
+EXTRA_PROGRAMS = bench/timer bench/ceilings
+bench_timer_LDADD = libkickdrift.la $(GLIB_LIBS)
+bench_ceilings_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -O3
+CLEANFILES += $(bench_tools)
+EXTRA_DIST += bench/workloads $(wildcard $(srcdir)/bench/*.py)
+
+.PHONY: bench-tools
+bench-tools: all $(bench_tools)

@@ -1,0 +1,87 @@
+#!/bin/sh
+# What only an install can show. It is staged and then moved, so nothing can lean on the tree.
+set -u
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+count=0
+
+check() {
+    count=$((count + 1))
+    title=$1
+    shift
+    if "$@" >"$stage/log" 2>&1; then
+        echo "ok $count $title"
+    else
+        echo "not ok $count $title"
+        sed 's/^/# /' "$stage/log"
+    fi
+}
+
+skip() {
+    count=$((count + 1))
+    echo "ok $count $1 # SKIP $2"
+}
+
+install_and_move() {
+    ${MAKE:-make} install DESTDIR="$stage/root" && mv "$stage/root$PREFIX" "$stage/moved"
+}
+
+outside_plugin_fuses() (
+    cd "$stage" && mkdir mine && cp "$KICKDRIFT_TEST_DATA"/tests/plugins/scatter/* . || exit
+    kickdrift-build-plugin scatter.c -o mine/scatter.so && rm scatter.c kernel.h || exit
+    set -- "$KICKDRIFT_TEST_DATA/lattices/lhc_ramp.json" --plugin-path mine --turns 3 \
+        --set 'elements[0]={"type": "scatter", "rms": 1e3}'
+    kickdrift check "$@" | tee plan && grep -q 'pass 1, fused  *scatter (kick), cavities' plan &&
+        grep -q 'mine/scatter.so' plan && kickdrift run "$@" --save-beam beam.csv &&
+        sed -n 2p beam.csv | grep -q ',3,-1,-1$'
+)
+
+headers_stand_alone() {
+    for header in kickdrift.h plugin.h; do
+        echo "#include <kickdrift/$header>" |
+            ${CC:-cc} -x c -std=c11 -pedantic -Wall -Werror -fsyntax-only -I"$stage/moved/include" - || return
+    done
+}
+
+exports_only_the_api() {
+    nm -D --defined-only "$stage/moved/lib/libkickdrift.so" | while read -r _ _ symbol; do
+        case $symbol in _*) continue ;; esac
+        grep -q "[ *]$symbol(" "$stage/moved/include/kickdrift/kickdrift.h" || { echo "$symbol"; exit 1; }
+    done
+}
+
+plugins_link_nothing_of_ours() {
+    ! objdump -p "$stage"/moved/lib/kickdrift/*.so | grep -E 'NEEDED.*(kickdrift|cuda|glib)'
+}
+
+reference_is_current() {
+    kickdrift elements --markdown | diff "$KICKDRIFT_TEST_DATA/docs/elements.md" -
+}
+
+# Each loop over particles has packed arithmetic on full-width registers, in both precisions.
+loops_are_vectorised() {
+    for loop in rf_kick:kick drift:linear drift:exact profile:bin impedance:kick moments:powers gaussian:draw; do
+        for set in avx512:zmm avx2:ymm; do
+            found=$(objdump -d "$stage/moved/lib/kickdrift/${loop%:*}.so" | awk -v name="<kd_loop_${loop#*:}_${set%:*}>:" \
+                -v pattern="v(fn?m(add|sub)[0-9]+|mul)p[ds] .*%${set#*:}" \
+                '/>:$/ { inside = $2 == name } inside && $0 ~ pattern { copies++; inside = 0 } END { print copies + 0 }')
+            [ "$found" = 2 ] || { echo "$loop is not vectorised for $set"; return 1; }
+        done
+    done
+}
+
+check "install" install_and_move
+PATH=$stage/moved/bin:$PATH
+export LD_LIBRARY_PATH="$stage/moved/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+unset KICKDRIFT_PLUGIN_PATH
+check "a plugin built outside the tree fuses" outside_plugin_fuses
+check "the public headers are plain C" headers_stand_alone
+check "the library exports only its API" exports_only_the_api
+check "plugins link against nothing of ours" plugins_link_nothing_of_ours
+check "docs/elements.md is current" reference_is_current
+if [ "$(uname -m)" = x86_64 ] && ! objdump -p "$stage/moved/lib/libkickdrift.so" | grep -q 'NEEDED.*san\.so'; then
+    check "the CPU loops are vectorised" loops_are_vectorised
+else
+    skip "the CPU loops are vectorised" "not a plain x86-64 build"
+fi
+echo "1..$count"

@@ -1,0 +1,207 @@
+/* The kickdrift program, run as a user would. */
+#include "support.h"
+
+#include <glib/gstdio.h>
+#include <hdf5.h>
+#include <sys/wait.h>
+
+typedef struct {
+    int status;
+    char *out, *err;
+} result;
+
+static void result_clear(result *run)
+{
+    g_free(run->out);
+    g_free(run->err);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(result, result_clear)
+
+/* Runs a shell command, in which $K is the program, in a folder that holds ring.json. */
+static result shell(const char *command)
+{
+    g_autofree char *json = with_quotes(
+        LATTICE(SPS_RAMP ", 'turns': 2500", BUNCH(300), "{'type': 'moments', 'name': 'm', 'every': 2}," KICK "," DRIFT));
+    g_autofree char *lattice = scratch_file("ring.json", json);
+    g_autofree char *script = g_strconcat("K=$KICKDRIFT_PROGRAM; ", command, NULL);
+    result run = {0};
+    g_assert_true(g_spawn_sync(g_get_user_data_dir(), (char *[]){"/bin/sh", "-c", script, NULL}, NULL, 0,
+                               NULL, NULL, &run.out, &run.err, &run.status, NULL));
+    g_assert_true(WIFEXITED(run.status));
+    run.status = WEXITSTATUS(run.status);
+    return run;
+}
+
+static void expect(const char *command, int status, const char *out, const char *err)
+{
+    g_auto(result) run = shell(command);
+    if (run.status != status)
+        g_error("%s: exit status %d\n%s%s", command, run.status, run.out, run.err);
+    assert_mentions(run.out, out);
+    assert_mentions(run.err, err);
+    if (status == 2)
+        g_assert_cmpstr(run.out, ==, "");
+}
+
+static void expect_files(const char *listing)
+{
+    g_auto(result) run = shell("LC_ALL=C ls | xargs");
+    g_assert_cmpstr(g_strchomp(run.out), ==, listing);
+}
+
+static void usage(void)
+{
+    expect("$K --version", 0, "kickdrift " PACKAGE_VERSION, "");
+    expect("$K --help", 0, "elements", "");
+    expect("$K run --help", 0, "--save-beam", "");
+    expect("$K", 2, "", "Usage:");
+    expect("$K trak", 2, "", "unknown command");
+    expect("$K run", 2, "", "give one lattice file");
+    expect("$K run ring.json --turn 3", 2, "", "--turn");
+    expect("$K run ring.json --turns 1.5", 2, "", "--turns 1.5: give a whole number");
+    expect("$K run ring.json --threads 0", 2, "", "--threads 0");
+    expect("$K run ring.json --precision half", 2, "", "use double or single");
+    expect("$K run ring.json --set voltage", 2, "", "NAME.KEY=VALUE");
+    expect("$K run gone.json", 2, "", "gone.json: no such file");
+    expect("$K run ring.json --beam gone.csv", 2, "", "gone.csv: no such file");
+    expect("$K check ring.json --set rf_kick.voltag=1", 2, "", "ring.json: elements[1].voltag: unknown key");
+    expect("$K elements", 0, "travelling_wave", "");
+    expect("$K elements rf_kick", 0, "number or program (V); required", "");
+    expect("$K elements rfkick", 2, "", "did you mean \"rf_kick\"?");
+    expect("$K check ring.json", 0, "synchrotron tune", "");
+    expect("$K run ring.json --particles 1e3 --turns 7", 0, "Tracked 1000 particles for 7 turns", "Device: cpu (");
+    expect_files("ring.json");
+}
+
+static void examples_run(void)
+{
+    expect("for lattice in \"$KICKDRIFT_TEST_DATA\"/lattices/*.json; do"
+           " $K run \"$lattice\" --particles 5000 --device cpu >out 2>err || exit;"
+           " ! grep warning err && grep -q '(0 lost)' out || exit; done",
+           0, "", "");
+}
+
+static double *read_series(hid_t file, const char *name, hssize_t expected_length)
+{
+    const hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT), space = H5Dget_space(dataset);
+    g_assert_cmpint(H5Sget_simple_extent_npoints(space), ==, expected_length);
+    double *values = g_new(double, expected_length);
+    g_assert_cmpint(H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), >=, 0);
+    H5Sclose(space);
+    H5Dclose(dataset);
+    return values;
+}
+
+static void assert_attribute(hid_t file, const char *object, const char *name, const char *expected)
+{
+    const hid_t attribute = H5Aopen_by_name(file, object, name, H5P_DEFAULT, H5P_DEFAULT);
+    const hid_t type = H5Aget_type(attribute);
+    char *text = NULL;
+    g_assert_cmpint(H5Aread(attribute, type, (void *)&text), >=, 0);
+    g_assert_cmpstr(text, ==, expected);
+    H5free_memory(text);
+    H5Tclose(type);
+    H5Aclose(attribute);
+}
+
+/* The lattice stored in the file, run again through the library, gives the stored records. */
+static void run_file_describes_itself(void)
+{
+    expect("$K run ring.json -o run.h5 --set rf_kick.voltage=2.5e6", 0, "", "");
+    g_autofree char *path = scratch_file("run.h5", NULL);
+    const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    assert_attribute(file, "/", "format", "kickdrift run");
+    assert_attribute(file, "plugins", "rf_kick", "1.0");
+    assert_attribute(file, "monitors/m/sigma_dE", "unit", "eV");
+    g_assert_cmpint(H5Aexists(file, "format_version"), >, 0);
+    const hid_t dataset = H5Dopen2(file, "lattice", H5P_DEFAULT), type = H5Dget_type(dataset);
+    char *lattice = NULL;
+    g_assert_cmpint(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, (void *)&lattice), >=, 0);
+
+    g_autoptr(kd_tracker) tracker = start(lattice, &on_cpu);
+    g_auto(recording) records = {0};
+    record_into(&records, tracker);
+    track(tracker, 2500);
+    g_autofree double *turns = read_series(file, "monitors/m/turn", 1250);
+    g_autofree double *spreads = read_series(file, "monitors/m/sigma_dE", 1250);
+    for (int row = 0; row < 1250; row++) {
+        g_assert_cmpfloat(turns[row], ==, 2 * row);
+        g_assert_cmpfloat(spreads[row], ==, g_array_index(records.of[0], double, 8 * row + 6));
+    }
+    H5free_memory(lattice);
+    H5Tclose(type);
+    H5Dclose(dataset);
+    H5Fclose(file);
+}
+
+static void saved_beam_goes_on(void)
+{
+    expect("run() { $K run ring.json --set ring.momentum=26e9 \"$@\" >/dev/null || exit; };"
+           "printf 'dt,dE\\n2e-9,1e7\\n1e-9,-9e10\\n' >0.csv; run --beam 0.csv --turns 30 --save-beam a.csv;"
+           "run --beam 0.csv --turns 10 --save-beam b.csv; run --beam b.csv --turns 20 --save-beam b.csv;"
+           "cmp a.csv b.csv && head -1 a.csv && tail -1 a.csv | cut -d, -f3-",
+           0, "dt,dE,lost_turn,lost_element\n0,2\n", "");
+}
+
+static void failures_leave_files_alone(void)
+{
+    expect("echo old >run.h5; echo old >beam.csv", 0, "", "");
+    expect("$K run ring.json -o run.h5 --save-beam beam.csv --particles 1e14", 2, "", "GB of memory");
+    expect("$K run ring.json -o run.h5 --save-beam no/beam.csv", 2, "", "no/beam.csv: cannot write it");
+    expect("$K run ring.json -o ring.json", 2, "", "would replace the lattice");
+    expect("ulimit -f 40; $K run ring.json -o run.h5 --save-beam beam.csv", 1, "", "run.h5: cannot write it");
+    expect("ulimit -f 8; $K run ring.json --save-beam beam.csv", 1, "", "beam.csv: cannot write it");
+    expect("$K run ring.json --save-beam beam.csv --set drift.solver=linear --set m.every=1e9"
+           " --set rf_kick.voltage='{\"turn\": [5, 6], \"value\": [2e6, 1e308]}'",
+           1, "", "not finite");
+    expect("$K run ring.json -o run.h5 --save-beam beam.csv --device cpu --turns 1e11 --set m.every=1e6 &"
+           "until ls beam.csv.part-* >/dev/null 2>&1; do sleep 0.05; done; kill $!; wait $!",
+           1, "", "interrupted");
+    expect("cat run.h5 beam.csv", 0, "old\nold\n", "");
+    expect_files("beam.csv ring.json run.h5");
+}
+
+static void missing_gpu(void)
+{
+    expect("CUDA_VISIBLE_DEVICES= $K run ring.json --device cuda -o run.h5", 2, "", "GPU");
+    expect_files("ring.json");
+}
+
+static void gpu_falls_back(void)
+{
+    if (skipped_without_gpu())
+        return;
+    expect("$K run ring.json --device cpu --save-beam a.csv", 0, "", "");
+    expect("KICKDRIFT_NVRTC=none $K run ring.json --device cuda --save-beam b.csv && cmp a.csv b.csv", 0, "",
+           "running each element's own kernel");
+    expect("$K run ring.json --device cuda --particles 1e12", 2, "", "but cuda:0 has");
+    expect("$K run ring.json --device cuda:99", 2, "", "no GPU cuda:99");
+    expect("$K run ring.json --particles 1e7", 0, "", "Device: cuda:0");
+}
+
+static void kernel_cache(void)
+{
+    g_auto(result) first = shell("KICKDRIFT_CACHE_DIR=cache $K check ring.json");
+    if (!strstr(first.out, "passes compile")) {
+        g_test_skip("no NVRTC");
+        return;
+    }
+    const char *check = "export KICKDRIFT_CACHE_DIR=cache; $K check ring.json --set rf_kick.voltage=3e6";
+    g_autofree char *same = g_strconcat(check, "; ls cache | wc -l", NULL);
+    g_autofree char *mended = g_strconcat("cp cache/* good; truncate -s 999 cache/*; ", check, " && cmp good cache/*", NULL);
+    expect(same, 0, "is valid\n1\n", "");
+    expect(mended, 0, "passes compile", "");
+    expect("KICKDRIFT_CACHE_DIR=ring.json/cache $K check ring.json", 0, "passes compile", "");
+}
+
+void add_program_tests(void)
+{
+    g_test_add_func("/program/usage", usage);
+    g_test_add_func("/program/examples", examples_run);
+    g_test_add_func("/program/run-file", run_file_describes_itself);
+    g_test_add_func("/program/saved-beam", saved_beam_goes_on);
+    g_test_add_func("/program/failures", failures_leave_files_alone);
+    g_test_add_func("/program/missing-gpu", missing_gpu);
+    g_test_add_func("/program/gpu-falls-back", gpu_falls_back);
+    g_test_add_func("/program/kernel-cache", kernel_cache);
+}

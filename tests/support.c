@@ -1,0 +1,220 @@
+#include "support.h"
+
+#include <string.h>
+
+const setting on_cpu = {.device = "cpu"}, on_gpu = {.device = "cuda"},
+              on_gpu_unfused = {.device = "cuda", .unfused = true};
+kd_error *last_error;
+
+bool succeeded(bool result)
+{
+    if (last_error)
+        g_test_message("%s", kd_error_get_message(last_error));
+    return result && !last_error;
+}
+
+void assert_mentions(const char *text, const char *part)
+{
+    if (!strstr(text, part))
+        g_error("expected to find\n  %s\nin\n  %s", part, text);
+}
+
+const char *test_plugins(void)
+{
+    return g_getenv("KICKDRIFT_TEST_PLUGINS");
+}
+
+const kd_registry *registry(void)
+{
+    static kd_registry *loaded;
+    if (!loaded)
+        OK(loaded = kd_registry_new(test_plugins(), &last_error));
+    return loaded;
+}
+
+char *data_path(const char *relative)
+{
+    return g_build_filename(g_getenv("KICKDRIFT_TEST_DATA"), relative, NULL);
+}
+
+char *scratch_file(const char *name, const char *contents)
+{
+    g_assert_cmpint(g_mkdir_with_parents(g_get_user_data_dir(), 0700), ==, 0);
+    char *path = g_build_filename(g_get_user_data_dir(), name, NULL);
+    if (contents)
+        g_assert_true(g_file_set_contents(path, contents, -1, NULL));
+    return path;
+}
+
+char *with_quotes(const char *text)
+{
+    return g_strdelimit(g_strdup(text), "'", '"');
+}
+
+kd_lattice *parse(const char *text)
+{
+    g_autofree char *json = with_quotes(text);
+    g_autofree char *file = scratch_file("ring.json", NULL);
+    kd_lattice *lattice = NULL;
+    OK(lattice = kd_lattice_parse(json, file, &last_error));
+    return lattice;
+}
+
+kd_tracker *open_tracker(const kd_lattice *lattice, const setting *where)
+{
+    kd_tracker *tracker = NULL;
+    OK(tracker = kd_tracker_new(lattice, registry(), where->precision, &last_error));
+    OK(kd_tracker_set_device(tracker, where->device, &last_error));
+    kd_tracker_set_fusion(tracker, !where->unfused);
+    kd_tracker_set_threads(tracker, where->threads);
+    return tracker;
+}
+
+/* A GPU that fell back to the plugins' own kernels would pass for the fused ones. */
+static kd_tracker *check_fusion(kd_tracker *tracker, const setting *where)
+{
+    if (strcmp(where->device, "cuda") == 0 && !where->unfused &&
+        !strstr(kd_tracker_get_device_description(tracker), ", fused"))
+        g_error("not fused: %s", all_warnings(tracker));
+    return tracker;
+}
+
+kd_tracker *start(const char *text, const setting *where)
+{
+    g_autoptr(kd_lattice) lattice = parse(text);
+    kd_tracker *tracker = open_tracker(lattice, where);
+    OK(kd_tracker_load_beam(tracker, &last_error));
+    return check_fusion(tracker, where);
+}
+
+kd_tracker *start_with(const char *text, const setting *where, int64_t count, const double *dt,
+                       const double *dE)
+{
+    g_autoptr(kd_lattice) lattice = parse(text);
+    kd_tracker *tracker = open_tracker(lattice, where);
+    OK(kd_tracker_new_beam(tracker, count, &last_error));
+    OK(!dt || kd_tracker_write(tracker, "dt", 0, count, dt, &last_error));
+    OK(!dE || kd_tracker_write(tracker, "dE", 0, count, dE, &last_error));
+    return check_fusion(tracker, where);
+}
+
+void track(kd_tracker *tracker, int64_t turns)
+{
+    OK(kd_tracker_track(tracker, turns, &last_error));
+}
+
+double *column(kd_tracker *tracker, const char *name)
+{
+    const int64_t count = kd_tracker_get_particle_count(tracker);
+    double *values = g_new(double, count);
+    OK(kd_tracker_read(tracker, name, 0, count, values, &last_error));
+    return values;
+}
+
+char *all_warnings(kd_tracker *tracker)
+{
+    GString *text = g_string_new(NULL);
+    for (char *warning; (warning = kd_tracker_take_warning(tracker)); kd_free(warning))
+        g_string_append_printf(text, "%s\n", warning);
+    return g_string_free(text, FALSE);
+}
+
+static bool keep_record(void *user, size_t monitor, int64_t turn, double time, const double *values)
+{
+    recording *records = user;
+    const double start[] = {(double)turn, time};
+    g_array_append_vals(records->of[monitor], start, 2);
+    for (size_t field = 0; kd_tracker_get_field(records->tracker, monitor, field); field++)
+        g_array_append_val(records->of[monitor], values[field]);
+    return true;
+}
+
+void record_into(recording *records, kd_tracker *tracker)
+{
+    records->tracker = tracker;
+    for (size_t i = 0; i < G_N_ELEMENTS(records->of); i++)
+        records->of[i] = g_array_new(FALSE, FALSE, sizeof(double));
+    kd_tracker_on_record(tracker, keep_record, records);
+}
+
+void recording_clear(recording *records)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(records->of); i++)
+        g_clear_pointer(&records->of[i], g_array_unref);
+}
+
+long double mean_of(const double *values, int64_t count)
+{
+    long double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += (long double)values[i] - values[0];
+    return values[0] + sum / count;
+}
+
+long double covariance_of(const double *a, const double *b, int64_t count)
+{
+    const long double mean_a = mean_of(a, count), mean_b = mean_of(b, count);
+    long double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += (a[i] - mean_a) * (b[i] - mean_b);
+    return sum / count;
+}
+
+bool have_gpu(void)
+{
+    /* It stays, which keeps the card's context from being made anew for each test. */
+    static kd_tracker *probe;
+    if (!probe) {
+        g_autoptr(kd_lattice) lattice = parse(LATTICE(SPS, BUNCH(1), KICK "," DRIFT));
+        g_autoptr(kd_error) error = NULL;
+        probe = open_tracker(lattice, &on_gpu_unfused);
+        if (!kd_tracker_load_beam(probe, &error) && g_getenv("KICKDRIFT_REQUIRE_GPU"))
+            g_error("%s", kd_error_get_message(error));
+    }
+    return kd_tracker_get_device(probe) != NULL;
+}
+
+bool skipped_without_gpu(void)
+{
+    if (!have_gpu())
+        g_test_skip("no GPU");
+    return !have_gpu();
+}
+
+typedef struct {
+    device_test test;
+    const setting *where;
+} device_case;
+
+static void run_device_case(const void *data)
+{
+    const device_case *test = data;
+    if (test->where == &on_cpu || !skipped_without_gpu())
+        test->test(test->where);
+}
+
+void add_device_test(const char *path, device_test test)
+{
+    const setting *const settings[] = {&on_cpu, &on_gpu, &on_gpu_unfused};
+    const char *const names[] = {"cpu", "gpu", "gpu-unfused"};
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
+        g_autofree char *full = g_strconcat(path, "/", names[i], NULL);
+        const device_case one = {test, settings[i]};
+        g_test_add_data_func_full(full, g_memdup2(&one, sizeof one), run_device_case, g_free);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    if (!g_getenv("KICKDRIFT_TEST_DATA") || !test_plugins() || !g_getenv("KICKDRIFT_PROGRAM"))
+        g_error("run the tests through `make check`, or a bundle's run-tests");
+    add_reference_tests();
+    add_physics_tests();
+    add_beam_tests();
+    add_bits_tests();
+    add_plugin_tests();
+    add_input_tests();
+    add_program_tests();
+    return g_test_run();
+}
