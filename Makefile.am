@@ -12,7 +12,7 @@ dialect_headers = \
 glue_headers = \
 	include/kickdrift/glue/abi.h include/kickdrift/glue/accumulator.h \
 	include/kickdrift/glue/code.h include/kickdrift/glue/device.cuh \
-	include/kickdrift/glue/loops.h include/kickdrift/glue/stages.h
+	include/kickdrift/glue/knots.h include/kickdrift/glue/loops.h include/kickdrift/glue/stages.h
 all_headers = $(public_headers) $(dialect_headers) $(glue_headers)
 dialectdir = $(pkgincludedir)/kernel
 gluedir = $(pkgincludedir)/glue

@@ -1,0 +1,65 @@
+"""Times Kickdrift beside BLonD on this machine, and prints the tables of docs/performance.md."""
+
+import argparse
+import importlib.util
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import compare
+import figures
+import plot
+from tools import Device, Kickdrift
+
+PARTS = ("gpu", "cpu", "options", "start-up", "memory", "auto", "single")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bundle", type=Path, help="the folder that `make bundle` made")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
+    parser.add_argument("--output", type=Path, help="a folder for results.json and performance.png")
+    return parser.parse_args()
+
+
+def run(kickdrift: Kickdrift, parts: list[str], output: Path | None) -> None:
+    has_gpu = bool(shutil.which("nvidia-smi") and importlib.util.find_spec("cupy"))
+    if not has_gpu:
+        print("The GPU is left out: it needs the driver, and CuPy for BLonD.")
+    cores = len(os.sched_getaffinity(0))
+    gpu, cpu = Device("cuda", cores), Device("cpu", cores)
+    rows = []
+    if "gpu" in parts or "cpu" in parts:
+        compare.build_blond(has_gpu)
+    if "gpu" in parts and has_gpu:
+        rows += compare.compare(kickdrift, gpu, (1e6, 1e7, 1e8))
+    for threads in sorted({1, cores}) if "cpu" in parts else ():
+        rows += compare.compare(kickdrift, Device("cpu", threads), (1e6, 1e7))
+    if output and rows:
+        output.mkdir(parents=True, exist_ok=True)
+        (output / "results.json").write_text(json.dumps(rows, indent=1))
+        plot.draw(rows, output / "performance.png")
+    if "options" in parts:
+        if has_gpu:
+            figures.options(kickdrift, gpu, (1e6, 1e8))
+        figures.options(kickdrift, cpu, (1e7,))
+    if "start-up" in parts:
+        figures.start_up(kickdrift, has_gpu)
+    if "memory" in parts:
+        figures.memory(kickdrift, has_gpu)
+    if "auto" in parts and has_gpu:
+        figures.device_choice(kickdrift)
+    if "single" in parts:
+        figures.single_precision_error(kickdrift)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    with tempfile.TemporaryDirectory() as scratch:
+        run(Kickdrift(arguments.bundle.resolve(), Path(scratch)), arguments.only, arguments.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -59,8 +59,8 @@ int main(int argc, char **argv)
         require(kd_lattice_set(lattice, setting[0], setting[1] ? setting[1] : "", &error));
     }
     const bool single = g_str_equal(argv[3], "single");
-    kd_tracker *tracker =
-        kd_tracker_new(lattice, registry, single ? KD_PRECISION_SINGLE : KD_PRECISION_DOUBLE, &error);
+    kd_tracker *tracker = kd_tracker_new(
+        lattice, registry, single ? KD_PRECISION_SINGLE : KD_PRECISION_DOUBLE, &error);
     require(tracker && kd_tracker_set_device(tracker, argv[2], &error));
     kd_tracker_set_threads(tracker, (int)g_ascii_strtoll(argv[4], NULL, 10));
     double recorded = 0, seconds[REPEATS];
@@ -74,7 +74,8 @@ int main(int argc, char **argv)
     for (int i = 0; i < REPEATS; i++)
         seconds[i] = time_turns(tracker, turns) / (double)turns;
     qsort(seconds, REPEATS, sizeof *seconds, compare);
-    printf("{\"seconds\": %.5g, \"spread\": %.3f, \"turns\": %" G_GINT64_FORMAT ", \"device\": \"%s\"}\n",
+    printf("{\"seconds\": %.5g, \"spread\": %.3f, \"turns\": %" G_GINT64_FORMAT
+           ", \"device\": \"%s\"}\n",
            seconds[REPEATS / 2], (seconds[REPEATS - 1] - seconds[0]) / seconds[REPEATS / 2], turns,
            kd_tracker_get_device_description(tracker));
     kd_tracker_free(tracker);

@@ -18,7 +18,7 @@ kd_survey *kd_survey_new(const kd_model *model, const kd_clock *clock);
 void kd_survey_free(kd_survey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_survey, kd_survey_free)
 
-kd_effect kd_survey_effect(const kd_survey *survey, int element, double dt);
+kd_effect kd_survey_effect(const kd_survey *survey, int index, double dt);
 
 /* Whether the RF anywhere gives a particle the energy that the ramp asks. */
 bool kd_survey_holds_ramp(const kd_survey *survey);

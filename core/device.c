@@ -74,9 +74,9 @@ static kd_backend *open_backend(kd_tracker *tracker, int device, int64_t particl
                               ? kd_cpu_backend_new(tracker->model, tracker->threads)
                               : kd_cuda_backend_new(tracker->model, device, tracker->fusion, error);
     if (!backend || check_room(backend, particles, bytes, error))
-return backend;
-backend->class->free(backend);
-return NULL;
+        return backend;
+    backend->class->free(backend);
+    return NULL;
 }
 
 static char *open_best(kd_tracker *tracker, int64_t particles, double bytes, GError **error)

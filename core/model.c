@@ -108,8 +108,8 @@ static void name_the_rest(kd_model *model)
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     for (int i = 0; i < model->element_count; i++) {
         kd_element *element = &model->elements[i];
-        const char *type = element->instance.plugin->type;
-        while (!element->name) {
+        while (element->instance.plugin && !element->name) {
+            const char *type = element->instance.plugin->type;
             const guint number = GPOINTER_TO_UINT(g_hash_table_lookup(counts, type)) + 1;
             g_hash_table_insert(counts, (char *)type, GUINT_TO_POINTER(number));
             const char *name = number == 1 ? type

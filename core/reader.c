@@ -138,9 +138,9 @@ static bool read_numbers(kd_reader *reader, const json_t *value, kd_range range,
 }
 
 /* Puts the place in the lattice before a message about the file that it names. */
-static bool fail_through(GError *cause, const kd_place *place, GError **error)
+static bool fail_through(const GError *cause, const kd_place *place, GError **error)
 {
-    return kd_fail_at(error, place, "%s", cause->message);
+    return kd_fail_at(error, place, "%s", kd_error_get_message((const kd_error *)cause));
 }
 
 static const kd_text_table *open_table(kd_reader *reader, const json_t *value,

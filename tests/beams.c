@@ -17,16 +17,20 @@ static void short_bunch(void)
         g_autofree char *text = g_strdup_printf(
             LATTICE("'ring': {'particle': '%s', 'circumference': 6911.56, 'gamma_transition': %g,"
                     "'total_energy': {'turn': [0, 1000], 'value': [26e9, 26.5e9]}}",
-                    "'beam': {'particles': 2e5, 'distribution': {'type': 'gaussian', 'sigma_dt': 1e-11}}",
+                    "'beam': {'particles': 2e5, 'distribution': {'type': 'gaussian', 'sigma_dt': "
+                    "1e-11}}",
                     KICK "," DRIFT),
             charge > 0 ? "proton" : "antiproton", transition);
         g_autoptr(kd_tracker) tracker = start(text, &on_cpu);
         g_autofree double *dt = column(tracker, "dt"), *dE = column(tracker, "dE");
-        const double beta2 = 1 - pow(PROTON_MASS / 26e9, 2), slip = 1 / (transition * transition) - (1 - beta2);
-        const double period = 6911.56 / (sqrt(beta2) * KD_SPEED_OF_LIGHT), angle = asin(charge * 5e5 / 2e6);
+        const double beta2 = 1 - pow(PROTON_MASS / 26e9, 2),
+                     slip = 1 / (transition * transition) - (1 - beta2);
+        const double period = 6911.56 / (sqrt(beta2) * KD_SPEED_OF_LIGHT),
+                     angle = asin(charge * 5e5 / 2e6);
         const double phase = fmod(2 * G_PI + (charge * slip > 0 ? G_PI - angle : angle), 2 * G_PI);
         const double tune = sqrt(4620 * fabs(2e6 * slip * cos(phase)) / (2 * G_PI * beta2 * 26e9));
-        g_assert_cmpfloat_with_epsilon((double)mean_of(dt, COUNT), phase / (2 * G_PI * 4620) * period, 1e-13);
+        g_assert_cmpfloat_with_epsilon((double)mean_of(dt, COUNT),
+                                       phase / (2 * G_PI * 4620) * period, 1e-13);
         assert_close(sqrtl(covariance_of(dt, dt, COUNT)), 1e-11, 0.006);
         assert_close(sqrtl(covariance_of(dE, dE, COUNT)),
                      1e-11 * beta2 * 26e9 * 2 * G_PI * tune / fabs(slip * period), 0.006);
@@ -46,35 +50,39 @@ static void check_stays_still(const char *text)
     track(tracker, 400);
     const double length = field(&records, 0, SIGMA_DT);
 
-for (guint row = 0; row < 400; row++) {
-        
-        assert_close(field(&records, row, SIGMA_DT), length, 0.01);
-        g_assert_cmpfloat_with_epsilon(field(&records, row, MEAN_DT), field(&records, 0, MEAN_DT), 0.015 * length);
-    }
+    for (guint row = 0; row < 400; row++) {
 
+        assert_close(field(&records, row, SIGMA_DT), length, 0.01);
+        g_assert_cmpfloat_with_epsilon(field(&records, row, MEAN_DT), field(&records, 0, MEAN_DT),
+                                       0.015 * length);
+    }
 }
 
 static void matched_bunch_stays_still(void)
 {
     /* The longest bunch whose tails fit the bucket, which would swing by 4% if matched to the slope
- * at its centre. Then a high tune on a ramp, seen after the kick, where the ellipse is tilted and off centre. */
-    check_stays_still(LATTICE(SPS, "'beam': {'particles': 1e5, 'distribution': {'type': 'gaussian', 'sigma_dt': 0.3e-9}}", "{'type': 'moments'}," KICK "," DRIFT));
-    check_stays_still(
-        LATTICE("'ring': {'particle': 'electron', 'circumference': 26658.883, 'momentum_compaction': 2e-4,"
-                "'total_energy': {'turn': [0, 1000], 'value': [45e9, 45.5e9]}}",
-                "'beam': {'particles': 1e5, 'distribution': {'type': 'gaussian', 'sigma_dt': 1e-13}}",
-                "{'type': 'moments'}," DRIFT ", {'type': 'rf_kick', 'harmonic': 31320, 'voltage': 4e8}"));
+     * at its centre. Then a high tune on a ramp, seen after the kick, where the ellipse is tilted
+     * and off centre. */
+    check_stays_still(LATTICE(
+        SPS, "'beam': {'particles': 1e5, 'distribution': {'type': 'gaussian', 'sigma_dt': 0.3e-9}}",
+        "{'type': 'moments'}," KICK "," DRIFT));
+    check_stays_still(LATTICE(
+        "'ring': {'particle': 'electron', 'circumference': 26658.883, 'momentum_compaction': 2e-4,"
+        "'total_energy': {'turn': [0, 1000], 'value': [45e9, 45.5e9]}}",
+        "'beam': {'particles': 1e5, 'distribution': {'type': 'gaussian', 'sigma_dt': 1e-13}}",
+        "{'type': 'moments'}," DRIFT ", {'type': 'rf_kick', 'harmonic': 31320, 'voltage': 4e8}"));
 }
 
 static void train(const setting *where)
 {
     enum { COUNT = 7001 };
-    g_autoptr(kd_tracker) tracker =
-        start(LATTICE(SPS,
-                      "'beam': {'particles': 7001, 'bunches': {'count': 7, 'spacing': 5},"
-                      "'distribution': {'type': 'gaussian', 'sigma_dt': 1e-10}}",
-                      "{'type': 'rf_kick', 'harmonic': 18480, 'voltage': 1e5, 'phase': 3.14159}," KICK "," DRIFT),
-              where);
+    g_autoptr(kd_tracker) tracker = start(
+        LATTICE(SPS,
+                "'beam': {'particles': 7001, 'bunches': {'count': 7, 'spacing': 5},"
+                "'distribution': {'type': 'gaussian', 'sigma_dt': 1e-10}}",
+                "{'type': 'rf_kick', 'harmonic': 18480, 'voltage': 1e5, 'phase': 3.14159}," KICK
+                "," DRIFT),
+        where);
     g_autofree double *dt = column(tracker, "dt");
     const double bucket = kd_tracker_get_reference(tracker)->period / 4620;
     int counts[7] = {0};
@@ -96,8 +104,9 @@ static void check_moments(const setting *where, double offset, double stray)
         dt[i] = offset + 1e-12 * sin(i) + (i == 77) * stray;
         dE[i] = -3e6 + 1e6 * sin(i + 1);
     }
-    g_autoptr(kd_tracker) tracker = start_with(
-        LATTICE(SPS, "'beam': {}", "{'type': 'moments', 'every': 4}," LINEAR_DRIFT), where, COUNT, dt, dE);
+    g_autoptr(kd_tracker) tracker =
+        start_with(LATTICE(SPS, "'beam': {}", "{'type': 'moments', 'every': 4}," LINEAR_DRIFT),
+                   where, COUNT, dt, dE);
     g_auto(recording) records = {0};
     record_into(&records, tracker);
     track(tracker, 9);
@@ -124,17 +133,19 @@ static void moments_keep_their_digits(const setting *where)
 static void moments_refuse_what_is_no_number(const setting *where)
 {
     const double dt[] = {0, NAN, 0};
-    g_autoptr(kd_tracker) tracker =
-        start_with(LATTICE(SPS, "'beam': {}", "{'type': 'moments'}," LINEAR_DRIFT), where, 3, dt, NULL);
+    g_autoptr(kd_tracker) tracker = start_with(
+        LATTICE(SPS, "'beam': {}", "{'type': 'moments'}," LINEAR_DRIFT), where, 3, dt, NULL);
     g_autoptr(kd_error) error = NULL;
     g_assert_false(kd_tracker_track(tracker, 5, &error));
     g_assert_cmpint(kd_error_get_kind(error), ==, KD_ERROR_RUN);
-    assert_mentions(kd_error_get_message(error), "\"moments\" met particles whose coordinates are huge");
+    assert_mentions(kd_error_get_message(error),
+                    "\"moments\" met particles whose coordinates are huge");
 }
 
 static void single_follows_double(const setting *where)
 {
-    const char *text = LATTICE(SPS_RAMP, BUNCH(20000), PROFILE(64) "," IMPEDANCE(RESONATOR) "," KICK "," DRIFT);
+    const char *text =
+        LATTICE(SPS_RAMP, BUNCH(20000), PROFILE(64) "," IMPEDANCE(RESONATOR) "," KICK "," DRIFT);
     setting single = *where;
     single.precision = KD_PRECISION_SINGLE;
     g_autoptr(kd_tracker) narrow = start(text, &single), wide = start(text, where);

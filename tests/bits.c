@@ -13,29 +13,60 @@ typedef struct {
 #define MOMENTS(every) "{'type': 'moments', 'every': " #every "}"
 #define SCATTER(type) "{'type': '" #type "', 'rms': 1e6, 'limit': 9e7}"
 #define WAKE(bins) PROFILE(bins) "," IMPEDANCE(RESONATOR ", {'type': 'inductive', 'z_over_n': 2}")
-#define STATION "{'type': 'rf_kick', 'harmonic': 4620, 'voltage': 1e5}, {'type': 'drift', 'length': 431.9725}"
+#define STATION                                                                                    \
+    "{'type': 'rf_kick', 'harmonic': 4620, 'voltage': 1e5}, {'type': 'drift', 'length': 431.9725}"
 #define FOUR(item) item "," item "," item "," item
 #define TRAIN(particles)                                                                           \
-    "'beam': {'intensity': 1e12, 'particles': " #particles ", 'bunches': {'count': 12, 'spacing': 3}," \
+    "'beam': {'intensity': 1e12, 'particles': " #particles                                         \
+    ", 'bunches': {'count': 12, 'spacing': 3},"                                                    \
     "'distribution': {'type': 'gaussian', 'sigma_dt': 0.4e-9}}"
 #define LONG_PROFILE "{'type': 'profile', 'name': 'wall', 'bins': 9000, 'from': 0, 'to': 1.7e-7}"
-#define RINGING "{'type': 'resonator', 'shunt_impedance': 1e5, 'frequency': 6e8, 'quality_factor': 300}"
+#define RINGING                                                                                    \
+    "{'type': 'resonator', 'shunt_impedance': 1e5, 'frequency': 6e8, 'quality_factor': 300}"
 
 /* The larger beams reach the GPU's kernels that hold several particles a thread. */
 static const scenario scenarios[] = {
     {"ramp", LATTICE(SPS_RAMP, BUNCH(3001), KICK "," OFFSET_KICK "," DRIFT), 1000, false},
-    {"ramp-large", LATTICE(SPS_RAMP, BUNCH(450001), KICK "," MOMENTS(17) "," SCATTER(scatter) "," DRIFT), 20, false},
-    {"monitors", LATTICE(SPS_RAMP, BUNCH(3001), MOMENTS(1) "," KICK "," MOMENTS(7) "," FOUR(MOMENTS(5)) "," DRIFT), 300, false},
-    {"losses", LATTICE(SPS_RAMP, BUNCH(3001), KICK "," SCATTER(scatter) "," DRIFT "," MOMENTS(50)), 400, false},
-    {"stations", LATTICE(SPS_RAMP, BUNCH(1001), FOUR(STATION "," STATION) "," MOMENTS(20) "," FOUR(STATION "," STATION)), 45, false},
-    {"wake", LATTICE(SPS_RAMP, BUNCH(5003), WAKE(100) "," KICK "," MOMENTS(3) "," SCATTER(scatter) "," DRIFT), 300, false},
-    {"wake-large", LATTICE(SPS_RAMP, BUNCH(450001), MOMENTS(1) "," WAKE(256) "," KICK "," LINEAR_DRIFT), 8, false},
-    {"wake-larger", LATTICE(SPS_RAMP, BUNCH(2000003), WAKE(512) "," KICK "," MOMENTS(2) "," DRIFT), 5, false},
-    {"two-wakes", LATTICE(SPS_RAMP, BUNCH(5003), IMPEDANCE(RINGING) "," KICK "," WAKE(64) ", {'type': 'damper', 'middle': 2.5e-9, 'gain': 0.01, 'every': 2}," DRIFT), 100, false},
-    {"train", LATTICE(SPS, TRAIN(450001), LONG_PROFILE "," IMPEDANCE(RINGING) "," KICK "," DRIFT), 6, true},
-    {"odd-builds", LATTICE(SPS, BUNCH(2001), KICK "," SCATTER(sealed) "," SCATTER(source_only) "," DRIFT), 30, false},
-    {"whole-beam", LATTICE(SPS, BUNCH(2001), KICK ", {'type': 'recenter', 'share': 0.01}," SCATTER(scatter) "," DRIFT), 30, false},
-    {"own-kernel", LATTICE(SPS, BUNCH(2001), KICK ", {'type': 'recenter', 'share': 0.01, 'own_kernel': true}," DRIFT), 30, false},
+    {"ramp-large",
+     LATTICE(SPS_RAMP, BUNCH(450001), KICK "," MOMENTS(17) "," SCATTER(scatter) "," DRIFT), 20,
+     false},
+    {"monitors",
+     LATTICE(SPS_RAMP, BUNCH(3001),
+             MOMENTS(1) "," KICK "," MOMENTS(7) "," FOUR(MOMENTS(5)) "," DRIFT),
+     300, false},
+    {"losses", LATTICE(SPS_RAMP, BUNCH(3001), KICK "," SCATTER(scatter) "," DRIFT "," MOMENTS(50)),
+     400, false},
+    {"stations",
+     LATTICE(SPS_RAMP, BUNCH(1001),
+             FOUR(STATION "," STATION) "," MOMENTS(20) "," FOUR(STATION "," STATION)),
+     45, false},
+    {"wake",
+     LATTICE(SPS_RAMP, BUNCH(5003),
+             WAKE(100) "," KICK "," MOMENTS(3) "," SCATTER(scatter) "," DRIFT),
+     300, false},
+    {"wake-large",
+     LATTICE(SPS_RAMP, BUNCH(450001), MOMENTS(1) "," WAKE(256) "," KICK "," LINEAR_DRIFT), 8,
+     false},
+    {"wake-larger", LATTICE(SPS_RAMP, BUNCH(2000003), WAKE(512) "," KICK "," MOMENTS(2) "," DRIFT),
+     5, false},
+    {"two-wakes",
+     LATTICE(SPS_RAMP, BUNCH(5003),
+             IMPEDANCE(RINGING) "," KICK "," WAKE(
+                 64) ", {'type': 'damper', 'middle': 2.5e-9, 'gain': 0.01, 'every': 2}," DRIFT),
+     100, false},
+    {"train", LATTICE(SPS, TRAIN(450001), LONG_PROFILE "," IMPEDANCE(RINGING) "," KICK "," DRIFT),
+     6, true},
+    {"odd-builds",
+     LATTICE(SPS, BUNCH(2001), KICK "," SCATTER(sealed) "," SCATTER(source_only) "," DRIFT), 30,
+     false},
+    {"whole-beam",
+     LATTICE(SPS, BUNCH(2001),
+             KICK ", {'type': 'recenter', 'share': 0.01}," SCATTER(scatter) "," DRIFT),
+     30, false},
+    {"own-kernel",
+     LATTICE(SPS, BUNCH(2001),
+             KICK ", {'type': 'recenter', 'share': 0.01, 'own_kernel': true}," DRIFT),
+     30, false},
 };
 
 typedef enum { AT_ONCE, IN_CHUNKS, BY_ELEMENT } cutting;
@@ -45,13 +76,16 @@ static void track_cut(kd_tracker *tracker, int64_t turns, cutting how)
     const int64_t elements = kd_tracker_get_element_count(tracker);
     if (how == IN_CHUNKS) {
         track(tracker, 1);
-        OK(kd_tracker_track_range(tracker, (kd_position){1, 0}, (kd_position){turns / 3, 2}, &last_error));
+        OK(kd_tracker_track_range(tracker, (kd_position){1, 0}, (kd_position){turns / 3, 2},
+                                  &last_error));
         track(tracker, 1);
-        OK(kd_tracker_track_range(tracker, kd_tracker_get_position(tracker), (kd_position){turns, 0}, &last_error));
+        OK(kd_tracker_track_range(tracker, kd_tracker_get_position(tracker),
+                                  (kd_position){turns, 0}, &last_error));
     }
     for (int64_t step = 0; how == BY_ELEMENT && step < MIN(turns, 12) * elements; step++) {
         const kd_position from = {step / elements, step % elements};
-        OK(kd_tracker_track_range(tracker, from, (kd_position){from.turn, from.element + 1}, &last_error));
+        OK(kd_tracker_track_range(tracker, from, (kd_position){from.turn, from.element + 1},
+                                  &last_error));
     }
     track(tracker, turns - kd_tracker_get_position(tracker).turn);
 }
@@ -80,20 +114,24 @@ static GArray *outcome(const scenario *test, const setting *where, cutting how)
     return all;
 }
 
-static void assert_same(const GArray *expected, const scenario *test, const setting *where, cutting how)
+static void assert_same(const GArray *expected, const scenario *test, const setting *where,
+                        cutting how)
 {
     g_autoptr(GArray) got = outcome(test, where, how);
     g_assert_cmpuint(got->len, ==, expected->len);
     for (guint i = 0; i < got->len; i++)
-        if (memcmp(got->data + i * sizeof(double), expected->data + i * sizeof(double), sizeof(double)) != 0)
-            g_error("on %s (unfused %d, threads %d, precision %d, cutting %d), value %u of %u is %.17g, not %.17g",
-                    where->device, where->unfused, where->threads, where->precision, how, i, got->len,
-                    g_array_index(got, double, i), g_array_index(expected, double, i));
+        if (memcmp(got->data + i * sizeof(double), expected->data + i * sizeof(double),
+                   sizeof(double)) != 0)
+            g_error("on %s (unfused %d, threads %d, precision %d, cutting %d), value %u of %u is "
+                    "%.17g, not %.17g",
+                    where->device, where->unfused, where->threads, where->precision, how, i,
+                    got->len, g_array_index(got, double, i), g_array_index(expected, double, i));
 }
 
 static void on_the_cpu(const void *data)
 {
-    for (kd_precision precision = KD_PRECISION_DOUBLE; precision <= KD_PRECISION_SINGLE; precision++) {
+    for (kd_precision precision = KD_PRECISION_DOUBLE; precision <= KD_PRECISION_SINGLE;
+         precision++) {
         setting where = {.device = "cpu", .threads = 1, .precision = precision};
         g_autoptr(GArray) expected = outcome(data, &where, AT_ONCE);
         where.threads = 2;
@@ -110,7 +148,8 @@ static void assert_near(const GArray *a, const GArray *b, double tolerance)
 {
     const int64_t count = a->len / 3;
     for (int64_t c = 0; c < 2; c++) {
-        const double *x = &g_array_index(a, double, c *count), *y = &g_array_index(b, double, c *count);
+        const double *x = &g_array_index(a, double, c *count),
+                     *y = &g_array_index(b, double, c *count);
         const double spread = c ? sqrt((double)covariance_of(x, x, count)) : 0.4e-9;
         for (int64_t i = 0; i < count; i++)
             g_assert_cmpfloat_with_epsilon(x[i], y[i], tolerance * spread);
@@ -122,7 +161,8 @@ static void on_the_gpu(const void *data)
     const scenario *test = data;
     if (skipped_without_gpu())
         return;
-    for (kd_precision precision = KD_PRECISION_DOUBLE; precision <= KD_PRECISION_SINGLE; precision++) {
+    for (kd_precision precision = KD_PRECISION_DOUBLE; precision <= KD_PRECISION_SINGLE;
+         precision++) {
         setting where = {.device = "cpu", .precision = precision};
         g_autoptr(GArray) cpu = outcome(test, &where, AT_ONCE);
         where.device = "cuda";
@@ -140,8 +180,10 @@ static void on_the_gpu(const void *data)
 static void fused_kernels_compile(const void *data)
 {
     g_autoptr(kd_lattice) lattice = parse(((const scenario *)data)->text);
-    for (kd_precision precision = KD_PRECISION_DOUBLE; precision <= KD_PRECISION_SINGLE; precision++) {
-        g_autoptr(kd_tracker) tracker = open_tracker(lattice, &(setting){.device = "cpu", .precision = precision});
+    for (kd_precision precision = KD_PRECISION_DOUBLE; precision <= KD_PRECISION_SINGLE;
+         precision++) {
+        g_autoptr(kd_tracker) tracker =
+            open_tracker(lattice, &(setting){.device = "cpu", .precision = precision});
         g_autofree char *text = NULL;
         OK(text = kd_tracker_describe(tracker, &last_error));
         if (strstr(text, "without the CUDA Toolkit") || strstr(text, "not checked")) {
@@ -161,7 +203,8 @@ static bool stop(void *user, int64_t turns_done)
 
 static void cancel_and_go_on(const setting *where)
 {
-    g_autoptr(kd_tracker) whole = start(scenarios[0].text, where), broken = start(scenarios[0].text, where);
+    g_autoptr(kd_tracker) whole = start(scenarios[0].text, where),
+                          broken = start(scenarios[0].text, where);
     g_autoptr(kd_error) error = NULL;
     track(whole, 1000);
     kd_tracker_on_progress(broken, stop, NULL);
@@ -196,7 +239,8 @@ void add_bits_tests(void)
     } kinds[] = {{"cpu", on_the_cpu}, {"gpu", on_the_gpu}, {"compile", fused_kernels_compile}};
     for (size_t i = 0; i < G_N_ELEMENTS(scenarios); i++)
         for (size_t kind = 0; kind < G_N_ELEMENTS(kinds); kind++) {
-            g_autofree char *path = g_strdup_printf("/bits/%s/%s", scenarios[i].name, kinds[kind].name);
+            g_autofree char *path =
+                g_strdup_printf("/bits/%s/%s", scenarios[i].name, kinds[kind].name);
             g_test_add_data_func(path, &scenarios[i], kinds[kind].test);
         }
     add_device_test("/bits/cancel", cancel_and_go_on);

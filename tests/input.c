@@ -1,9 +1,8 @@
 /* Bad input gets a message that names its place, and doubtful physics a warning. */
 #include "support.h"
 
-
-static const char *const base =
-    LATTICE(SPS ", 'turns': 600", BUNCH(2000), PROFILE(64) "," IMPEDANCE(RESONATOR) "," KICK "," DRIFT);
+static const char *const base = LATTICE(SPS ", 'turns': 600", BUNCH(2000),
+                                        PROFILE(64) "," IMPEDANCE(RESONATOR) "," KICK "," DRIFT);
 
 typedef struct {
     const char *key, *value;
@@ -15,38 +14,55 @@ typedef struct {
 #define WAKE_TABLE "{'type': 'wake_table', 'file': 't.csv'}"
 
 static const edit faults[] = {
-    {"rf_kick.voltag", "1", NULL, "ring.json: elements[2].voltag: unknown key; did you mean 'voltage'?"},
-    {"rf_kick.type", "rf_kik", NULL, "elements[2].type: unknown type 'rf_kik'; did you mean 'rf_kick'?"},
-    {"rf_kick.type", "resonator", NULL, "'resonator' is an impedance source, but an element belongs here"},
-    {"rf_kick.voltage", "null", NULL, "elements[2].voltage: missing; it is required (peak voltage, in V)"},
+    {"rf_kick.voltag", "1", NULL,
+     "ring.json: elements[2].voltag: unknown key; did you mean 'voltage'?"},
+    {"rf_kick.type", "rf_kik", NULL,
+     "elements[2].type: unknown type 'rf_kik'; did you mean 'rf_kick'?"},
+    {"rf_kick.type", "resonator", NULL,
+     "'resonator' is an impedance source, but an element belongs here"},
+    {"rf_kick.voltage", "null", NULL,
+     "elements[2].voltage: missing; it is required (peak voltage, in V)"},
     {"rf_kick.voltage", "2 MV", NULL, "elements[2].voltage: expected a number, or a program"},
-    {"rf_kick.voltage", "{'turn': [0, 1], 'value': [1]}", NULL, "'turn' has 2 entries and 'value' has 1"},
-    {"rf_kick.voltage", "{'turn': [5, 1], 'value': [1, 2]}", NULL, "voltage.turn[1]: 1 comes after 5"},
+    {"rf_kick.voltage", "{'turn': [0, 1], 'value': [1]}", NULL,
+     "'turn' has 2 entries and 'value' has 1"},
+    {"rf_kick.voltage", "{'turn': [5, 1], 'value': [1, 2]}", NULL,
+     "voltage.turn[1]: 1 comes after 5"},
     {"rf_kick.voltage", "{'turn': [0], 'time': [0], 'value': [1]}", NULL, "a program has"},
-    {"rf_kick.voltage", "{'turn': [], 'value': []}", NULL, "voltage.turn: expected a list of numbers"},
-    {"rf_kick.harmonic", "{'file': 't.csv'}", "turn,value\n0,1\n1,-2\n", "t.csv:3: -2 is out of range"},
+    {"rf_kick.voltage", "{'turn': [], 'value': []}", NULL,
+     "voltage.turn: expected a list of numbers"},
+    {"rf_kick.harmonic", "{'file': 't.csv'}", "turn,value\n0,1\n1,-2\n",
+     "t.csv:3: -2 is out of range"},
     {"rf_kick.name", "wall", NULL, "elements[2].name: elements[0] is also called 'wall'"},
     {"rf_kick.name", "a/b", NULL, "elements[2].name: expected a name without"},
     {"ring.momentum", "0", NULL, "ring.momentum: 0 is out of range; it must be above 0"},
-    {"ring.momentum", "{'turn': [0, 9], 'value': [1e9, -1]}", NULL, "ring.momentum.value[1]: -1 is out"},
+    {"ring.momentum", "{'turn': [0, 9], 'value': [1e9, -1]}", NULL,
+     "ring.momentum.value[1]: -1 is out"},
     {"ring.total_energy", "3e10", NULL, "ring: give exactly one of 'momentum'"},
-    {"ring", "{'particle': 'proton', 'circumference': 1, 'total_energy': 9e8}", NULL, "must be above 938272089"},
+    {"ring", "{'particle': 'proton', 'circumference': 1, 'total_energy': 9e8}", NULL,
+     "must be above 938272089"},
     {"ring.momentum_compaction", "[0.1]", NULL, "give exactly one of 'gamma_transition'"},
     {"ring.particle", "protn", NULL, "did you mean 'proton'?"},
     {"ring.particle", "{'mass': 1e9, 'charge': 0}", NULL, "ring.particle.charge: 0"},
     {"ring.periodic", "true", NULL, "ring.periodic: this version does not"},
-    {"drift.length", "6000", NULL, "elements: the drift lengths add up to 6000 m, but the circumference is 6911.56 m"},
-    {"drift.solver", "lineer", NULL, "elements[3].solver: unknown value 'lineer'; did you mean 'linear'?"},
+    {"drift.length", "6000", NULL,
+     "elements: the drift lengths add up to 6000 m, but the circumference is 6911.56 m"},
+    {"drift.solver", "lineer", NULL,
+     "elements[3].solver: unknown value 'lineer'; did you mean 'linear'?"},
     {"elements", "[" KICK "]", NULL, "add a drift"},
     {"elements", "[]", NULL, "elements: expected a list of elements, not an empty list"},
-    {"impedance.profile", "wal", NULL, "elements[1].profile: no element is called 'wal'; did you mean 'wall'?"},
+    {"impedance.profile", "wal", NULL,
+     "elements[1].profile: no element is called 'wal'; did you mean 'wall'?"},
     {"impedance.profile", "drift", NULL, "'drift' is of type drift, which has no 'counts'"},
     {"impedance.profile", "impedance", NULL, "which has no 'counts'"},
-    {"impedance.sources[0].quality_factor", "0", NULL, "elements[1].sources[0].quality_factor: 0 is out"},
-    {"impedance.sources[0].shunt_impedance", "1e308", NULL, "elements[1]: its response is not finite"},
+    {"impedance.sources[0].quality_factor", "0", NULL,
+     "elements[1].sources[0].quality_factor: 0 is out"},
+    {"impedance.sources[0].shunt_impedance", "1e308", NULL,
+     "elements[1]: its response is not finite"},
     {"impedance.sources[0]", WAKE_TABLE, "time,wake\n1,0\n0,1\n", "t.csv:3: time 0 comes after 1"},
-    {"impedance.sources[0]", WAKE_TABLE, "t,wake\n0,0\n1,1\n", "no column 'time'; its header has 't', 'wake'"},
-    {"impedance.sources[0]", "{'type': 'wake_table', 'file': 'gone.csv'}", NULL, "gone.csv: no such file"},
+    {"impedance.sources[0]", WAKE_TABLE, "t,wake\n0,0\n1,1\n",
+     "no column 'time'; its header has 't', 'wake'"},
+    {"impedance.sources[0]", "{'type': 'wake_table', 'file': 'gone.csv'}", NULL,
+     "gone.csv: no such file"},
     {"wall.bins", "2.5", NULL, "elements[0].bins: expected a whole number, not 2.5"},
     {"wall.bins", "1", NULL, "elements[0].bins: 1 is out of range"},
     {"wall.to", "0", NULL, "elements[0].to: 0 is not above 'from'"},
@@ -58,7 +74,8 @@ static const edit faults[] = {
     {"beam.bunches", "{'count': 1000, 'spacing': 5}", NULL, "beam.bunches: the train lasts"},
     {"beam.file", "t.csv", NULL, "beam: a beam from a 'file' is taken as it is"},
     {"rf_kick.voltage", "0", NULL, "beam.distribution: no stable bucket to match"},
-    {"beam", FROM_FILE, "dt,dE\n1,2\n3,nan\n", "t.csv:3: column 'dE': 'nan' is not a finite number"},
+    {"beam", FROM_FILE, "dt,dE\n1,2\n3,nan\n",
+     "t.csv:3: column 'dE': 'nan' is not a finite number"},
     {"beam", FROM_FILE, "dt;dE\n1,5;2\n", "t.csv:2: column 'dt': '1,5' is not a finite number"},
     {"beam", FROM_FILE, "dt,dE\n1,5,2,5\n", "t.csv:2: 4 values, but the header names 2 columns"},
     {"beam", FROM_FILE, "dt,dE\n,2\n", "t.csv:2: column 'dt': '' is not"},
@@ -69,12 +86,16 @@ static const edit faults[] = {
 
 static const edit doubts[] = {
     {"turns", "600", NULL, NULL},
-    {"impedance.sources[0].frequency", "2e9", NULL, "elements[1].sources[0]: the wake is undersampled"},
-    {"impedance.sources[0]", WAKE_TABLE, "time,wake\n0,1e12\n1e-11,0\n", "the wake is undersampled"},
+    {"impedance.sources[0].frequency", "2e9", NULL,
+     "elements[1].sources[0]: the wake is undersampled"},
+    {"impedance.sources[0]", WAKE_TABLE, "time,wake\n0,1e12\n1e-11,0\n",
+     "the wake is undersampled"},
     {"impedance.sources[0]", WAKE_TABLE, "time,wake\n0,1e12\n1e-8,0\n", NULL},
     {"wall.to", "3e-9", NULL, "of the particles were outside the profile"},
-    {"ring.momentum", "{'turn': [0, 600], 'value': [26e9, 28e9]}", NULL, "no stable bucket in turn 0"},
-    {"ring.momentum", "{'turn': [500, 600], 'value': [26e9, 27e9]}", NULL, "no stable bucket in turn 599"},
+    {"ring.momentum", "{'turn': [0, 600], 'value': [26e9, 28e9]}", NULL,
+     "no stable bucket in turn 0"},
+    {"ring.momentum", "{'turn': [500, 600], 'value': [26e9, 27e9]}", NULL,
+     "no stable bucket in turn 599"},
     {"beam", FROM_FILE, "dt,dE,x\n2e-9,0,0\n", "no element uses the column 'x'"},
 };
 
@@ -120,9 +141,11 @@ static void warnings(void)
 
 static void single_precision_limits(void)
 {
-    const edit far = {"beam.distribution.center_dt", "2e-5", NULL, "single precision cannot resolve the motion"};
-    const edit near[] = {{"beam.distribution.center_dt", "1e-6", NULL, "single precision is coarse here"},
-                         {"turns", "10", NULL, NULL}};
+    const edit far = {"beam.distribution.center_dt", "2e-5", NULL,
+                      "single precision cannot resolve the motion"};
+    const edit near[] = {
+        {"beam.distribution.center_dt", "1e-6", NULL, "single precision is coarse here"},
+        {"turns", "10", NULL, NULL}};
     check_edits(&far, 1, KD_PRECISION_SINGLE, false);
     check_edits(near, G_N_ELEMENTS(near), KD_PRECISION_SINGLE, true);
 }
@@ -144,9 +167,11 @@ static void malformed_json(void)
 
 static void table_forms(void)
 {
-    const char *const forms[] = {"\xEF\xBB\xBF" "dt,dE\r\n1.5e-9,-2\r\n3e-9,4\r\n",
+    const char *const forms[] = {"\xEF\xBB\xBF"
+                                 "dt,dE\r\n1.5e-9,-2\r\n3e-9,4\r\n",
                                  "# a comment\n\n\"DE\";\"dt\"\n-2; 1.5e-9\n;\n4;3E-9",
-                                 "  dt   dE\n 1.5e-9 \t -2 \n 3e-9  +4\n", "dt\tdE\r1.5e-9\t-2\r3e-9\t4\r"};
+                                 "  dt   dE\n 1.5e-9 \t -2 \n 3e-9  +4\n",
+                                 "dt\tdE\r1.5e-9\t-2\r3e-9\t4\r"};
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
         g_autofree char *table = scratch_file("t.csv", forms[i]);
         g_autoptr(kd_tracker) tracker = start(LATTICE(SPS, "'beam': " FROM_FILE, DRIFT), &on_cpu);
@@ -177,8 +202,10 @@ static void misuse_of_the_api(void)
     OK(kd_tracker_new_beam(tracker, 3, &last_error));
     refused(kd_tracker_read(tracker, "de", 0, 1, &value, &error), &error, "did you mean \"dE\"?");
     refused(kd_tracker_read(tracker, "dE", 3, 1, &value, &error), &error, "not within the beam");
-    refused(kd_tracker_track_range(tracker, (kd_position){1, 0}, (kd_position){0, 2}, &error), &error, "ends before");
-    refused(kd_tracker_track_range(tracker, (kd_position){0, 0}, (kd_position){0, 5}, &error), &error, "elements from 0 to 4");
+    refused(kd_tracker_track_range(tracker, (kd_position){1, 0}, (kd_position){0, 2}, &error),
+            &error, "ends before");
+    refused(kd_tracker_track_range(tracker, (kd_position){0, 0}, (kd_position){0, 5}, &error),
+            &error, "elements from 0 to 4");
     g_assert_false(kd_tracker_track(tracker, -1, NULL));
 }
 

@@ -18,12 +18,15 @@ static double period(void)
 /* The tracked tune obeys sin(pi nu) = pi Q_s, and falls with amplitude as a pendulum's. */
 static void synchrotron_tune(const setting *where)
 {
-    const double slip = compaction - pow(PROTON_MASS / energy(), 2), omega = 2 * G_PI * 4620 / period();
+    const double slip = compaction - pow(PROTON_MASS / energy(), 2),
+                 omega = 2 * G_PI * 4620 / period();
     const double tune = sqrt(4620 * 2e6 * slip * energy() / (2 * G_PI * momentum * momentum));
-    const double center = G_PI / omega, start_dt[] = {center + 1e-4 / omega, center + G_PI_2 / omega};
+    const double center = G_PI / omega,
+                 start_dt[] = {center + 1e-4 / omega, center + G_PI_2 / omega};
     g_autoptr(kd_tracker) tracker =
         start_with(LATTICE(SPS, "'beam': {}", KICK "," DRIFT), where, 2, start_dt, NULL);
-    double before[2] = {start_dt[0], start_dt[1]}, first[2] = {0}, last[2] = {0}, crossings[2] = {0};
+    double before[2] = {start_dt[0], start_dt[1]}, first[2] = {0}, last[2] = {0},
+           crossings[2] = {0};
     for (int turn = 0; turn < 2000; turn++) {
         track(tracker, 1);
         g_autofree double *dt = column(tracker, "dt");
@@ -77,7 +80,8 @@ static void exact_drift(const setting *where)
         const long double own = sqrtl((total + dE[i]) * (total + dE[i]) - mass * mass);
         const long double delta = own / momentum - 1;
         const long double path = 1 + delta * (0.003L + delta * (0.01L - delta * 0.02L));
-        assert_close(dt[i], period() * (path * (total + dE[i]) / own * momentum / total - 1), 1e-12);
+        assert_close(dt[i], period() * (path * (total + dE[i]) / own * momentum / total - 1),
+                     1e-12);
     }
     const double slip = 0.003 - pow(PROTON_MASS / energy(), 2);
     assert_close(dt[5], period() * slip * 1e-3 * energy() / (momentum * momentum), 1e-12);
@@ -126,7 +130,8 @@ static double complex overdamped(double f)
 
 static double complex steel_pipe(double f)
 {
-    const double skin_depth = sqrt(2 * KD_SPEED_OF_LIGHT / (2 * G_PI * f * KD_VACUUM_IMPEDANCE * 1.4e6));
+    const double skin_depth =
+        sqrt(2 * KD_SPEED_OF_LIGHT / (2 * G_PI * f * KD_VACUUM_IMPEDANCE * 1.4e6));
     return (1 + I) * circumference / (2 * G_PI * 0.02 * 1.4e6 * skin_depth);
 }
 
@@ -151,7 +156,8 @@ static void check_induced_voltage(const setting *where, const char *source, impe
     g_autofree char *text = g_strdup_printf(
         LATTICE(SPS, "'beam': {'intensity': 1e11}",
                 "{'type': 'profile', 'name': 'wall', 'bins': %d, 'from': 0, 'to': 5e-9},"
-                "{'type': 'impedance', 'profile': 'wall', 'frequency_resolution': 2e6, 'sources': [%s]}," DRIFT),
+                "{'type': 'impedance', 'profile': 'wall', 'frequency_resolution': 2e6, 'sources': "
+                "[%s]}," DRIFT),
         bins, source);
     g_autoptr(kd_tracker) tracker = start_with(text, where, COUNT, dt, NULL);
     track(tracker, 1);
@@ -166,7 +172,8 @@ static void check_induced_voltage(const setting *where, const char *source, impe
     }
     const double scale = hypot(loss, moment);
     g_assert_cmpfloat_with_epsilon(-(double)mean_of(dE, COUNT), loss, 1e-3 * scale);
-    g_assert_cmpfloat_with_epsilon((double)covariance_of(dt, dE, COUNT) / sigma, moment, 1e-3 * scale);
+    g_assert_cmpfloat_with_epsilon((double)covariance_of(dt, dE, COUNT) / sigma, moment,
+                                   1e-3 * scale);
 }
 
 #define MODE(quality, method)                                                                      \
@@ -182,7 +189,8 @@ static void loss_factor(const setting *where)
     check_induced_voltage(where, MODE(0.5, wake), critical, 3000);
     check_induced_voltage(where, MODE(0.2, wake), overdamped, 10000);
     check_induced_voltage(where, MODE(0.2, spectrum), overdamped, 512);
-    check_induced_voltage(where, "{'type': 'resistive_wall', 'radius': 0.02, 'conductivity': 1.4e6}",
+    check_induced_voltage(where,
+                          "{'type': 'resistive_wall', 'radius': 0.02, 'conductivity': 1.4e6}",
                           steel_pipe, 512);
     check_induced_voltage(where, "{'type': 'inductive', 'z_over_n': 5}", inductance, 512);
 }
@@ -190,7 +198,8 @@ static void loss_factor(const setting *where)
 /* One particle in each bin of 1 ns, and a wake that reaches ahead of its source. */
 static void bins_and_kicks(const setting *where)
 {
-    g_autofree char *table = scratch_file("w.csv", "time,wake\n-1.5e-9,0\n-1e-9,1\n0,10\n1e-9,100\n1.5e-9,0\n");
+    g_autofree char *table =
+        scratch_file("w.csv", "time,wake\n-1.5e-9,0\n-1e-9,1\n0,10\n1e-9,100\n1.5e-9,0\n");
     const double dt[] = {-0.5e-9, 0.25e-9, 1.5e-9, 2e-9 + 1e-15, 3.75e-9, 4.5e-9, 1e30};
     g_autoptr(kd_tracker) tracker = start_with(
         LATTICE(SPS, "'beam': {'intensity': 7e19}",
@@ -207,10 +216,10 @@ static void bins_and_kicks(const setting *where)
 /* An impedance before its profile sees the initial beam in turn 0. */
 static void profile_starts_filled(const setting *where)
 {
-    g_autoptr(kd_tracker) early =
-        start(LATTICE(SPS, BUNCH(5000), PROFILE(64) "," IMPEDANCE(RESONATOR) "," KICK "," DRIFT), where);
-    g_autoptr(kd_tracker) late =
-        start(LATTICE(SPS, BUNCH(5000), IMPEDANCE(RESONATOR) "," KICK "," DRIFT "," PROFILE(64)), where);
+    g_autoptr(kd_tracker) early = start(
+        LATTICE(SPS, BUNCH(5000), PROFILE(64) "," IMPEDANCE(RESONATOR) "," KICK "," DRIFT), where);
+    g_autoptr(kd_tracker) late = start(
+        LATTICE(SPS, BUNCH(5000), IMPEDANCE(RESONATOR) "," KICK "," DRIFT "," PROFILE(64)), where);
     track(early, 20);
     track(late, 20);
     g_autofree double *a = column(early, "dE"), *b = column(late, "dE");
@@ -220,16 +229,19 @@ static void profile_starts_filled(const setting *where)
 /* At the crest the kick is the voltage: held, linear, a step, and the same from a file by time. */
 static void programs(void)
 {
-    g_autofree char *rows = g_strdup_printf("time,value\n%.17g,10\n%.17g,30\n%.17g,70\n", 5 + period(),
-                                            5 + 3 * period() - 1e-12, 5 + 3 * period() - 1e-12);
+    g_autofree char *rows =
+        g_strdup_printf("time,value\n%.17g,10\n%.17g,30\n%.17g,70\n", 5 + period(),
+                        5 + 3 * period() - 1e-12, 5 + 3 * period() - 1e-12);
     g_autofree char *file = scratch_file("v.csv", rows);
     const char *const forms[] = {"{'turn': [1, 3, 3], 'value': [10, 30, 70]}", "{'file': 'v.csv'}"};
     for (size_t form = 0; form < G_N_ELEMENTS(forms); form++) {
         g_autofree char *text = g_strdup_printf(
-            LATTICE("'ring': {'particle': 'proton', 'circumference': 6911.56, 'gamma_transition': 22.8,"
-                    "'momentum': 26e9, 'start_time': 5}",
-                    "'beam': {}",
-                    "{'type': 'rf_kick', 'harmonic': 1, 'phase': 1.5707963267948966, 'voltage': %s}," DRIFT),
+            LATTICE(
+                "'ring': {'particle': 'proton', 'circumference': 6911.56, 'gamma_transition': 22.8,"
+                "'momentum': 26e9, 'start_time': 5}",
+                "'beam': {}",
+                "{'type': 'rf_kick', 'harmonic': 1, 'phase': 1.5707963267948966, 'voltage': "
+                "%s}," DRIFT),
             forms[form]);
         g_autoptr(kd_tracker) tracker = start_with(text, &on_cpu, 1, NULL, NULL);
         const double totals[] = {10, 20, 40, 110, 180};

@@ -8,8 +8,8 @@ static void check_functions(const setting *where, double epsilon, double range)
 {
     enum { COUNT = 40000 };
     const long double pi = 3.141592653589793238462643383279502884L;
-    g_autoptr(kd_tracker) tracker =
-        start_with(LATTICE(SPS, "'beam': {}", "{'type': 'dialect'}," LINEAR_DRIFT), where, COUNT, NULL, NULL);
+    g_autoptr(kd_tracker) tracker = start_with(
+        LATTICE(SPS, "'beam': {}", "{'type': 'dialect'}," LINEAR_DRIFT), where, COUNT, NULL, NULL);
     g_autofree double *given = g_new(double, COUNT);
     for (int i = 0; i < COUNT; i++)
         given[i] = i % 2 ? range * sin(i) : exp(range * sin(i));
@@ -35,7 +35,8 @@ static void check_functions(const setting *where, double epsilon, double range)
     }
     g_assert_true(sine[0] == 0 && sine[1] == 0 && cosine[2] == 0 && isnan(sine[5]));
     g_assert_true(power[0] == 1 && power[3] == 0 && power[4] == INFINITY && isnan(power[5]));
-    g_assert_true(logarithm[0] == -INFINITY && logarithm[1] == 0 && isnan(logarithm[5]) && logarithm[6] == INFINITY);
+    g_assert_true(logarithm[0] == -INFINITY && logarithm[1] == 0 && isnan(logarithm[5]) &&
+                  logarithm[6] == INFINITY);
     g_assert_cmpfloat(logarithm[7], ==, log(x[7]));
 }
 
@@ -51,19 +52,21 @@ static void dialect_functions(const setting *where)
 static void philox(void)
 {
     const kd_words zeros = kd_philox((kd_words){0, 0, 0, 0}, 0, 0);
-    const kd_words digits =
-        kd_philox((kd_words){0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0xa4093822, 0x299f31d0);
+    const kd_words digits = kd_philox((kd_words){0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344},
+                                      0xa4093822, 0x299f31d0);
     g_assert_cmpmem(&zeros, 16, ((uint32_t[]){0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}), 16);
-    g_assert_cmpmem(&digits, 16, ((uint32_t[]){0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}), 16);
+    g_assert_cmpmem(&digits, 16, ((uint32_t[]){0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}),
+                    16);
 }
 
 /* Kicks that were the same in two turns or two elements would add up faster than a random walk. */
 static void random_walk(const setting *where)
 {
     enum { COUNT = 50000 };
-    g_autoptr(kd_tracker) tracker = start_with(
-        LATTICE(SPS, "'beam': {}", "{'type': 'scatter', 'rms': 3}, {'type': 'scatter', 'rms': 4}," DRIFT),
-        where, COUNT, NULL, NULL);
+    g_autoptr(kd_tracker) tracker =
+        start_with(LATTICE(SPS, "'beam': {}",
+                           "{'type': 'scatter', 'rms': 3}, {'type': 'scatter', 'rms': 4}," DRIFT),
+                   where, COUNT, NULL, NULL);
     track(tracker, 16);
     g_autofree double *dE = column(tracker, "dE");
     assert_close(sqrtl(covariance_of(dE, dE, COUNT)), 5 * 4, 0.015);
@@ -74,7 +77,8 @@ static void lost_particles_freeze(const setting *where)
 {
     enum { COUNT = 5000 };
     g_autoptr(kd_tracker) tracker = start(
-        LATTICE(SPS, BUNCH(5000), KICK ", {'type': 'scatter', 'rms': 2e6, 'limit': 5e7}," DRIFT), where);
+        LATTICE(SPS, BUNCH(5000), KICK ", {'type': 'scatter', 'rms': 2e6, 'limit': 5e7}," DRIFT),
+        where);
     track(tracker, 200);
     g_autofree double *dE = column(tracker, "dE"), *passages = column(tracker, "passages");
     g_autofree int64_t *turns = g_new(int64_t, COUNT), *elements = g_new(int64_t, COUNT);
@@ -92,9 +96,10 @@ static void lost_particles_freeze(const setting *where)
 static void sums_by_cell(const setting *where)
 {
     const double dt[] = {-1, 1, -1, 1, 1}, dE[] = {10, 100, 30, 2e10, 500};
-    g_autoptr(kd_tracker) tracker = start_with(
-        LATTICE(SPS, "'beam': {'intensity': 1}", "{'type': 'damper', 'middle': 0, 'gain': 1}," LINEAR_DRIFT),
-        where, 5, dt, dE);
+    g_autoptr(kd_tracker) tracker =
+        start_with(LATTICE(SPS, "'beam': {'intensity': 1}",
+                           "{'type': 'damper', 'middle': 0, 'gain': 1}," LINEAR_DRIFT),
+                   where, 5, dt, dE);
     track(tracker, 1);
     g_autofree double *after = column(tracker, "dE");
     for (int i = 0; i < 5; i++)
@@ -105,7 +110,9 @@ static void whole_beam_stage(const setting *where)
 {
     const double dE[] = {8, 1, 2};
     g_autoptr(kd_tracker) tracker = start_with(
-        LATTICE(SPS, "'beam': {}", "{'type': 'recenter', 'share': {'turn': [1, 2], 'value': [0.5, -1]}}," LINEAR_DRIFT),
+        LATTICE(
+            SPS, "'beam': {}",
+            "{'type': 'recenter', 'share': {'turn': [1, 2], 'value': [0.5, -1]}}," LINEAR_DRIFT),
         where, 3, NULL, dE);
     track(tracker, 2);
     g_autofree double *after = column(tracker, "dE");
@@ -117,8 +124,9 @@ static void whole_beam_stage(const setting *where)
 
 static void plan_says_why(void)
 {
-    g_autoptr(kd_lattice) lattice = parse(LATTICE(
-        SPS, BUNCH(10), KICK ", {'type': 'scatter', 'rms': 1}," DRIFT ", {'type': 'sealed', 'rms': 1}"));
+    g_autoptr(kd_lattice) lattice = parse(LATTICE(SPS, BUNCH(10),
+                                                  KICK ", {'type': 'scatter', 'rms': 1}," DRIFT
+                                                       ", {'type': 'sealed', 'rms': 1}"));
     g_autoptr(kd_tracker) tracker = open_tracker(lattice, &on_cpu);
     g_autofree char *text = NULL;
     OK(text = kd_tracker_describe(tracker, &last_error));
@@ -133,10 +141,12 @@ static void foreign_libraries(void)
     const struct {
         char *folder;
         const char *message;
-    } cases[] = {{g_build_filename(test_plugins(), "other_abi", NULL), "foreign.so: built for plugin ABI 42, but"},
-                 {g_build_filename(test_plugins(), "no_plugin", NULL), "foreign.so: not a Kickdrift plugin"},
-                 {g_path_get_dirname(junk), "junk.so: cannot load it as a plugin"},
-                 {g_strdup("/no/such/folder"), "/no/such/folder: no such folder"}};
+    } cases[] = {
+        {g_build_filename(test_plugins(), "other_abi", NULL),
+         "foreign.so: built for plugin ABI 42, but"},
+        {g_build_filename(test_plugins(), "no_plugin", NULL), "foreign.so: not a Kickdrift plugin"},
+        {g_path_get_dirname(junk), "junk.so: cannot load it as a plugin"},
+        {g_strdup("/no/such/folder"), "/no/such/folder: no such folder"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(kd_error) error = NULL;
         g_assert_null(kd_registry_new(cases[i].folder, &error));

@@ -20,13 +20,15 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(result, result_clear)
 /* Runs a shell command, in which $K is the program, in a folder that holds ring.json. */
 static result shell(const char *command)
 {
-    g_autofree char *json = with_quotes(
-        LATTICE(SPS_RAMP ", 'turns': 2500", BUNCH(300), "{'type': 'moments', 'name': 'm', 'every': 2}," KICK "," DRIFT));
+    g_autofree char *json =
+        with_quotes(LATTICE(SPS_RAMP ", 'turns': 2500", BUNCH(300),
+                            "{'type': 'moments', 'name': 'm', 'every': 2}," KICK "," DRIFT));
     g_autofree char *lattice = scratch_file("ring.json", json);
     g_autofree char *script = g_strconcat("K=$KICKDRIFT_PROGRAM; ", command, NULL);
+    g_autofree char *folder = g_path_get_dirname(lattice);
     result run = {0};
-    g_assert_true(g_spawn_sync(g_get_user_data_dir(), (char *[]){"/bin/sh", "-c", script, NULL}, NULL, 0,
-                               NULL, NULL, &run.out, &run.err, &run.status, NULL));
+    g_assert_true(g_spawn_sync(folder, (char *[]){"/bin/sh", "-c", script, NULL}, NULL, 0, NULL,
+                               NULL, &run.out, &run.err, &run.status, NULL));
     g_assert_true(WIFEXITED(run.status));
     run.status = WEXITSTATUS(run.status);
     return run;
@@ -64,12 +66,14 @@ static void usage(void)
     expect("$K run ring.json --set voltage", 2, "", "NAME.KEY=VALUE");
     expect("$K run gone.json", 2, "", "gone.json: no such file");
     expect("$K run ring.json --beam gone.csv", 2, "", "gone.csv: no such file");
-    expect("$K check ring.json --set rf_kick.voltag=1", 2, "", "ring.json: elements[1].voltag: unknown key");
+    expect("$K check ring.json --set rf_kick.voltag=1", 2, "",
+           "ring.json: elements[1].voltag: unknown key");
     expect("$K elements", 0, "travelling_wave", "");
     expect("$K elements rf_kick", 0, "number or program (V); required", "");
     expect("$K elements rfkick", 2, "", "did you mean \"rf_kick\"?");
     expect("$K check ring.json", 0, "synchrotron tune", "");
-    expect("$K run ring.json --particles 1e3 --turns 7", 0, "Tracked 1000 particles for 7 turns", "Device: cpu (");
+    expect("$K run ring.json --particles 1e3 --turns 7", 0, "Tracked 1000 particles for 7 turns",
+           "Device: cpu (");
     expect_files("ring.json");
 }
 
@@ -86,7 +90,8 @@ static double *read_series(hid_t file, const char *name, hssize_t expected_lengt
     const hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT), space = H5Dget_space(dataset);
     g_assert_cmpint(H5Sget_simple_extent_npoints(space), ==, expected_length);
     double *values = g_new(double, expected_length);
-    g_assert_cmpint(H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), >=, 0);
+    g_assert_cmpint(H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), >=,
+                    0);
     H5Sclose(space);
     H5Dclose(dataset);
     return values;
@@ -137,8 +142,10 @@ static void run_file_describes_itself(void)
 static void saved_beam_goes_on(void)
 {
     expect("run() { $K run ring.json --set ring.momentum=26e9 \"$@\" >/dev/null || exit; };"
-           "printf 'dt,dE\\n2e-9,1e7\\n1e-9,-9e10\\n' >0.csv; run --beam 0.csv --turns 30 --save-beam a.csv;"
-           "run --beam 0.csv --turns 10 --save-beam b.csv; run --beam b.csv --turns 20 --save-beam b.csv;"
+           "printf 'dt,dE\\n2e-9,1e7\\n1e-9,-9e10\\n' >0.csv; run --beam 0.csv --turns 30 "
+           "--save-beam a.csv;"
+           "run --beam 0.csv --turns 10 --save-beam b.csv; run --beam b.csv --turns 20 --save-beam "
+           "b.csv;"
            "cmp a.csv b.csv && head -1 a.csv && tail -1 a.csv | cut -d, -f3-",
            0, "dt,dE,lost_turn,lost_element\n0,2\n", "");
 }
@@ -146,15 +153,20 @@ static void saved_beam_goes_on(void)
 static void failures_leave_files_alone(void)
 {
     expect("echo old >run.h5; echo old >beam.csv", 0, "", "");
-    expect("$K run ring.json -o run.h5 --save-beam beam.csv --particles 1e14", 2, "", "GB of memory");
-    expect("$K run ring.json -o run.h5 --save-beam no/beam.csv", 2, "", "no/beam.csv: cannot write it");
+    expect("$K run ring.json -o run.h5 --save-beam beam.csv --particles 1e14", 2, "",
+           "GB of memory");
+    expect("$K run ring.json -o run.h5 --save-beam no/beam.csv", 2, "",
+           "no/beam.csv: cannot write it");
     expect("$K run ring.json -o ring.json", 2, "", "would replace the lattice");
-    expect("ulimit -f 40; $K run ring.json -o run.h5 --save-beam beam.csv", 1, "", "run.h5: cannot write it");
-    expect("ulimit -f 8; $K run ring.json --save-beam beam.csv", 1, "", "beam.csv: cannot write it");
+    expect("ulimit -f 40; $K run ring.json -o run.h5 --save-beam beam.csv", 1, "",
+           "run.h5: cannot write it");
+    expect("ulimit -f 8; $K run ring.json --save-beam beam.csv", 1, "",
+           "beam.csv: cannot write it");
     expect("$K run ring.json --save-beam beam.csv --set drift.solver=linear --set m.every=1e9"
            " --set rf_kick.voltage='{\"turn\": [5, 6], \"value\": [2e6, 1e308]}'",
            1, "", "not finite");
-    expect("$K run ring.json -o run.h5 --save-beam beam.csv --device cpu --turns 1e11 --set m.every=1e6 &"
+    expect("$K run ring.json -o run.h5 --save-beam beam.csv --device cpu --turns 1e11 --set "
+           "m.every=1e6 &"
            "until ls beam.csv.part-* >/dev/null 2>&1; do sleep 0.05; done; kill $!; wait $!",
            1, "", "interrupted");
     expect("cat run.h5 beam.csv", 0, "old\nold\n", "");
@@ -172,8 +184,9 @@ static void gpu_falls_back(void)
     if (skipped_without_gpu())
         return;
     expect("$K run ring.json --device cpu --save-beam a.csv", 0, "", "");
-    expect("KICKDRIFT_NVRTC=none $K run ring.json --device cuda --save-beam b.csv && cmp a.csv b.csv", 0, "",
-           "running each element's own kernel");
+    expect(
+        "KICKDRIFT_NVRTC=none $K run ring.json --device cuda --save-beam b.csv && cmp a.csv b.csv",
+        0, "", "running each element's own kernel");
     expect("$K run ring.json --device cuda --particles 1e12", 2, "", "but cuda:0 has");
     expect("$K run ring.json --device cuda:99", 2, "", "no GPU cuda:99");
     expect("$K run ring.json --particles 1e7", 0, "", "Device: cuda:0");
@@ -186,9 +199,11 @@ static void kernel_cache(void)
         g_test_skip("no NVRTC");
         return;
     }
-    const char *check = "export KICKDRIFT_CACHE_DIR=cache; $K check ring.json --set rf_kick.voltage=3e6";
+    const char *check =
+        "export KICKDRIFT_CACHE_DIR=cache; $K check ring.json --set rf_kick.voltage=3e6";
     g_autofree char *same = g_strconcat(check, "; ls cache | wc -l", NULL);
-    g_autofree char *mended = g_strconcat("cp cache/* good; truncate -s 999 cache/*; ", check, " && cmp good cache/*", NULL);
+    g_autofree char *mended = g_strconcat("cp cache/* good; truncate -s 999 cache/*; ", check,
+                                          " && cmp good cache/*", NULL);
     expect(same, 0, "is valid\n1\n", "");
     expect(mended, 0, "passes compile", "");
     expect("KICKDRIFT_CACHE_DIR=ring.json/cache $K check ring.json", 0, "passes compile", "");

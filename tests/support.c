@@ -1,10 +1,13 @@
 #include "support.h"
 
+#include <ftw.h>
+#include <stdio.h>
 #include <string.h>
 
 const setting on_cpu = {.device = "cpu"}, on_gpu = {.device = "cuda"},
               on_gpu_unfused = {.device = "cuda", .unfused = true};
 kd_error *last_error;
+static char *scratch_root;
 
 bool succeeded(bool result)
 {
@@ -39,8 +42,9 @@ char *data_path(const char *relative)
 
 char *scratch_file(const char *name, const char *contents)
 {
-    g_assert_cmpint(g_mkdir_with_parents(g_get_user_data_dir(), 0700), ==, 0);
-    char *path = g_build_filename(g_get_user_data_dir(), name, NULL);
+    g_autofree char *folder = g_build_filename(scratch_root, g_test_get_path(), NULL);
+    g_assert_cmpint(g_mkdir_with_parents(folder, 0700), ==, 0);
+    char *path = g_build_filename(folder, name, NULL);
     if (contents)
         g_assert_true(g_file_set_contents(path, contents, -1, NULL));
     return path;
@@ -204,9 +208,15 @@ void add_device_test(const char *path, device_test test)
     }
 }
 
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
+{
+    (void)facts, (void)kind, (void)place;
+    return remove(path);
+}
+
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     if (!g_getenv("KICKDRIFT_TEST_DATA") || !test_plugins() || !g_getenv("KICKDRIFT_PROGRAM"))
         g_error("run the tests through `make check`, or a bundle's run-tests");
     add_reference_tests();
@@ -216,5 +226,8 @@ int main(int argc, char **argv)
     add_plugin_tests();
     add_input_tests();
     add_program_tests();
-    return g_test_run();
+    scratch_root = g_dir_make_tmp("kickdrift-test-XXXXXX", NULL);
+    g_assert_nonnull(scratch_root);
+    const int status = g_test_run();
+    return nftw(scratch_root, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0 ? status : 1;
 }

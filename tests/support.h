@@ -11,7 +11,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_lattice, kd_lattice_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_tracker, kd_tracker_free)
 
 #define PROTON_MASS 938272089.4282573
-#define SPS "'ring': {'particle': 'proton', 'circumference': 6911.56, 'gamma_transition': 22.8, 'momentum': 26e9}"
+#define SPS                                                                                        \
+    "'ring': {'particle': 'proton', 'circumference': 6911.56, 'gamma_transition': 22.8, "          \
+    "'momentum': 26e9}"
 #define SPS_RAMP                                                                                   \
     "'ring': {'particle': 'proton', 'circumference': 6911.56, 'gamma_transition': 22.8,"           \
     "'momentum': {'turn': [0, 1000], 'value': [26e9, 26.1e9]}}"
@@ -21,10 +23,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_tracker, kd_tracker_free)
 #define KICK "{'type': 'rf_kick', 'harmonic': 4620, 'voltage': 2e6}"
 #define DRIFT "{'type': 'drift'}"
 #define LINEAR_DRIFT "{'type': 'drift', 'solver': 'linear'}"
-#define PROFILE(bins) "{'type': 'profile', 'name': 'wall', 'bins': " #bins ", 'from': 0, 'to': 5e-9}"
-#define RESONATOR "{'type': 'resonator', 'shunt_impedance': 1e5, 'frequency': 6e8, 'quality_factor': 10}"
+#define PROFILE(bins)                                                                              \
+    "{'type': 'profile', 'name': 'wall', 'bins': " #bins ", 'from': 0, 'to': 5e-9}"
+#define RESONATOR                                                                                  \
+    "{'type': 'resonator', 'shunt_impedance': 1e5, 'frequency': 6e8, 'quality_factor': 10}"
 #define IMPEDANCE(sources) "{'type': 'impedance', 'profile': 'wall', 'sources': [" sources "]}"
-#define LATTICE(ring, beam, elements) "{'format': 1, " ring ", " beam ", 'elements': [" elements "]}"
+#define LATTICE(ring, beam, elements)                                                              \
+    "{'format': 1, " ring ", " beam ", 'elements': [" elements "]}"
 
 typedef struct {
     const char *device;
@@ -55,7 +60,8 @@ extern kd_error *last_error;
 #define OK(...) g_assert_true(succeeded((__VA_ARGS__) != 0))
 bool succeeded(bool result);
 #define assert_close(value, expected, relative)                                                    \
-    g_assert_cmpfloat_with_epsilon((double)(value), (double)(expected), (relative)*fabs((double)(expected)))
+    g_assert_cmpfloat_with_epsilon((double)(value), (double)(expected),                            \
+                                   (relative)*fabs((double)(expected)))
 void assert_mentions(const char *text, const char *part);
 
 kd_lattice *parse(const char *text);

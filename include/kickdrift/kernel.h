@@ -61,11 +61,7 @@ KD_FUNCTION kd_term kd_product(double left, double right)
 #ifdef KD_EMBEDDED
 /* Opens a CUDA kernel of the plugin's own, for kd_beam_view.launch. Put it under
  * #ifdef KD_EMBEDDED, which holds only while nvcc builds the plugin. */
-#if KD_SINGLE
-#define KD_KERNEL(name) extern "C" __global__ void name##_single
-#else
-#define KD_KERNEL(name) extern "C" __global__ void name##_double
-#endif
+#define KD_KERNEL(name) extern "C" __global__ void KD_FOR_PRECISION(name)
 #endif
 
 #endif

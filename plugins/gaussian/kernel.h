@@ -14,8 +14,8 @@ KD_FUNCTION void draw(kd_particle *p, const kd_constants *c)
 {
     const kd_pair xi = kd_random_normal(p->event, c->seed, 0);
     /* AVX2 cannot convert a 64-bit integer, but can put it into the low bits of a double. */
-const double id = kd_double_from_bits(kd_double_to_bits(KD_ROUNDER) + p->event.id) - KD_ROUNDER;
-const double bunch = kd_floor_double((id + 0.5) * c->bunches_per_particle);
+    const double id = kd_double_from_bits(kd_double_to_bits(KD_ROUNDER) + p->event.id) - KD_ROUNDER;
+    const double bunch = kd_floor_double((id + 0.5) * c->bunches_per_particle);
     p->dt = (kd_real)(c->center_dt + c->sigma_dt * xi.first + bunch * c->bunch_spacing);
     p->dE = (kd_real)(c->center_dE + c->tilt * xi.first + c->spread * xi.second);
 }

@@ -192,12 +192,6 @@ static const kd_access kd_buffer_table[] = {KD_BUFFERS(KD_BUFFER_ENTRY){0}};
 /* The build script assembles these from the preprocessed source and nvcc's output. */
 extern KD_HIDDEN const char kd_source_double[], kd_source_single[], kd_fatbin[];
 
-#if KD_SINGLE
-#define KD_FOR_PRECISION(name) name##_single
-#else
-#define KD_FOR_PRECISION(name) name##_double
-#endif
-
 const kd_code KD_FOR_PRECISION(kd_code) = {
     .size = sizeof(kd_code),
     .constants_size = sizeof(kd_constants),

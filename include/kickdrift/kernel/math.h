@@ -194,19 +194,29 @@ typedef struct __attribute__((aligned(2 * sizeof(kd_real)))) {
     kd_real value, rise;
 } kd_knot;
 
+#ifdef KD_VECTOR_KNOTS
+#pragma omp declare simd uniform(table) notinbranch
+__attribute__((pure, nothrow, visibility("hidden")))
+kd_real KD_FOR_PRECISION(kd_knots)(const kd_knot *table, kd_real last, kd_real position);
+#endif
+
 /* The table at the fractional index `position`, linear between knots, for 0 <= position < last.
- * Anywhere else, NaN included, it is the value of knot `last`. */
+ * Anywhere else, NaN included, it is the value of knot `last`. On a CPU it is fastest in a stage
+ * with no `if` or `?:`, where gcc can call the vector variants of glue/knots.h. */
 KD_FUNCTION kd_real kd_interpolate(const kd_knot *table, kd_real last, kd_real position)
 {
+#ifdef KD_VECTOR_KNOTS
+    return KD_FOR_PRECISION(kd_knots)(table, last, position);
+#else
     const kd_real inside = ((position >= 0) & (position < last)) ? position : last;
     const int32_t index = (int32_t)inside;
 #ifdef KD_DEVICE
     const kd_knot knot = table[index];
-    return kd_fma(inside - (kd_real)index, knot.rise, knot.value);
 #else
-    const kd_real *numbers = &table->value;
     const int32_t first = 2 * index; /* 32-bit indices are what vector gathers take */
-    return kd_fma(inside - (kd_real)index, (numbers + 1)[first], numbers[first]);
+    const kd_knot knot = {(&table->value)[first], (&table->value + 1)[first]};
+#endif
+    return kd_fma(inside - (kd_real)index, knot.rise, knot.value);
 #endif
 }
 

@@ -25,9 +25,11 @@ typedef unsigned long uint64_t;
 /* The type of a particle's columns. Cast literals to it, or single precision runs in double. */
 #if KD_SINGLE
 typedef float kd_real;
+#define KD_FOR_PRECISION(name) name##_single
 #define KD_REAL_BUILTIN(name) KD_BUILTIN(name##f)
 #else
 typedef double kd_real;
+#define KD_FOR_PRECISION(name) name##_double
 #define KD_REAL_BUILTIN(name) KD_BUILTIN(name)
 #endif
 

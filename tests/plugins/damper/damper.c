@@ -11,7 +11,8 @@ typedef struct {
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(damper, middle, KD_NUMBER), .unit = "s", .help = "between the halves"},
     {KD_PARAMETER(damper, gain, KD_NUMBER), .help = "share of the mean taken off"},
-    {KD_PARAMETER(damper, every, KD_INTEGER), .fallback = "1", .help = "turns between measurements"},
+    {KD_PARAMETER(damper, every, KD_INTEGER), .fallback = "1",
+     .help = "turns between measurements"},
     {0}};
 
 static const kd_field fields[] = {{"early", "eV"}, {"late", "eV"}, {0}};

@@ -34,7 +34,8 @@ static bool on_device(const void *self, const kd_beam_view *view)
 
 static bool create(void *self, kd_setup *setup)
 {
-    return setup->add_whole_beam(setup, on_host, ((recenter *)self)->own_kernel ? on_device : NULL, 1);
+    return setup->add_whole_beam(setup, on_host, ((recenter *)self)->own_kernel ? on_device : NULL,
+                                 1);
 }
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)

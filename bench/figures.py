@@ -1,0 +1,228 @@
+"""What users pay beside the turn itself: precision, monitors, start-up, memory, device choice."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tools import (
+    Device,
+    Kickdrift,
+    count,
+    load_workload,
+    microseconds,
+    output_of,
+    print_head,
+    print_row,
+)
+
+CONTEXT = """
+import ctypes, time
+start = time.perf_counter()
+driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+print(time.perf_counter() - start)
+"""
+
+
+@dataclass(frozen=True)
+class Watched:
+    device: str
+    first_turn: float  # s after the start
+    total: float  # s
+    host_bytes: int
+    gpu_bytes: float
+    summary: str
+
+
+def gpu_bytes_used() -> float:
+    query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return float(output_of(query)) * 2**20
+
+
+def watch(command: Sequence[str | Path], weigh_gpu: bool = False, **variables: str) -> Watched:
+    """The program names its device just before the first turn."""
+    idle = gpu_bytes_used() if weigh_gpu else 0
+    start = time.perf_counter()
+    with subprocess.Popen(
+        command,
+        env=os.environ | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        assert process.stdout
+        line = process.stdout.readline()
+        first_turn = time.perf_counter() - start
+        gpu_bytes = gpu_bytes_used() - idle if weigh_gpu else 0
+        # The peak that wait4 reports would start from this script's own.
+        host_bytes = 0
+        while process.poll() is None:
+            for entry in Path(f"/proc/{process.pid}/status").read_text().splitlines():
+                if entry.startswith("VmHWM:"):
+                    host_bytes = int(entry.split()[1]) * 1024
+            time.sleep(0.002)
+        total = time.perf_counter() - start
+        summary = process.stdout.read()
+    if process.returncode:
+        raise SystemExit(line + summary)
+    return Watched(
+        line.split()[1].partition(":")[0], first_turn, total, host_bytes, gpu_bytes, summary
+    )
+
+
+def options(kickdrift: Kickdrift, device: Device, sizes: Sequence[float]) -> None:
+    print_head(
+        f"{device}: single precision, and moments every turn (wake) or every 100 (ramp).",
+        "Workload",
+        "Particles",
+        "Double, µs",
+        "Single, µs",
+        "Gain",
+        "With moments, µs",
+        "Cost",
+    )
+    for name, every in (("ramp", 100), ("wake", 1)):
+        for particles in sizes:
+            lattice = load_workload(name, particles)
+            plain = kickdrift.seconds_a_turn(lattice, device)
+            single = kickdrift.seconds_a_turn(lattice, device, "single")
+            lattice["elements"].insert(0, {"type": "moments", "every": every})
+            recorded = kickdrift.seconds_a_turn(lattice, device)
+            print_row(
+                name,
+                count(particles),
+                microseconds(plain),
+                microseconds(single),
+                f"{plain / single:.2f}",
+                microseconds(recorded),
+                f"{recorded / plain - 1:.0%}",
+            )
+
+
+def start_up(kickdrift: Kickdrift, gpu: bool) -> None:
+    context = (
+        statistics.median(float(output_of([sys.executable, "-c", CONTEXT])) for _ in range(3))
+        if gpu
+        else 0
+    )
+    print_head(
+        f"Seconds to the first turn with 1e6 particles, less {context:.2f} s for a GPU's context.",
+        "Workload",
+        "CPU",
+        *["GPU, cold cache", "GPU, warm cache"] * gpu,
+    )
+    for name in ("ramp", "wake", "train"):
+        command = kickdrift.command(load_workload(name, 1e6), "--turns", "1", "--device")
+        times = [statistics.median(watch([*command, "cpu"]).first_turn for _ in range(3))]
+        if gpu:
+            with tempfile.TemporaryDirectory() as cache:
+                runs = [
+                    watch([*command, "cuda"], KICKDRIFT_CACHE_DIR=cache).first_turn
+                    for _ in range(4)
+                ]
+            times += [runs[0] - context, statistics.median(runs[1:]) - context]
+        print_row(name, *(f"{seconds:.2f}" for seconds in times))
+
+
+def memory(kickdrift: Kickdrift, gpu: bool) -> None:
+    print_head("Peak memory, MB.", "Workload", "Device", "Particles", "Turns", "Host", "GPU")
+    cases = [
+        ("ramp", "cpu", 10, 1e6),
+        ("ramp", "cpu", 10, 1e8),
+        ("wake", "cpu", 1e8, 2),
+        ("ramp-exact", "cpu", 1e8, 2),
+    ]
+    if gpu:
+        cases += [
+            ("wake", "cuda", 1e6, 1e5),
+            ("wake", "cuda", 1e9, 50),
+            ("ramp-exact", "cuda", 1e9, 100),
+        ]
+    for name, device, particles, turns in cases:
+        command = kickdrift.command(
+            load_workload(name, particles), "--turns", str(turns), "--device", device
+        )
+        run = watch(command, weigh_gpu=device == "cuda")
+        print_row(
+            name,
+            device,
+            count(particles),
+            count(turns),
+            f"{run.host_bytes / 1e6:,.0f}",
+            f"{run.gpu_bytes / 1e6:,.0f}",
+        )
+
+
+def device_choice(kickdrift: Kickdrift) -> None:
+    print_head(
+        "Seconds for the whole command, and the choice of --device auto.",
+        "Workload",
+        "Particles",
+        "CPU",
+        "GPU",
+        "auto takes",
+        "Over the better",
+    )
+    sizes = {"ramp": (1e2, 1e5, 1e6, 3e6), "wake": (1e2, 1e5, 1e6, 3e6), "train": (1e2, 1e6)}
+    for name, counts in sizes.items():
+        for particles in counts:
+            command = kickdrift.command(load_workload(name, particles), "--device")
+            auto = watch([*command, "auto"])
+            totals = {device: watch([*command, device]).total for device in ("cpu", "cuda")}
+            ratio = totals[auto.device] / min(totals.values())
+            print_row(
+                name,
+                count(particles),
+                *(f"{t:.2f}" for t in totals.values()),
+                auto.device,
+                f"{ratio:.2f}",
+            )
+
+
+def single_precision_error(kickdrift: Kickdrift) -> None:
+    print_head(
+        "Single against double precision, 2e4 particles, in rms energy spreads.",
+        "Workload",
+        "Bucket",
+        "Turns",
+        "Median error of a particle's dE",
+        "Change of the rms spread",
+    )
+    cases = [
+        ("ramp", 0, 1e3),
+        ("ramp", 0, 1e5),
+        ("ramp", 10, 1e5),
+        ("ramp", 500, 1e5),
+        ("wake", 0, 1e3),
+        ("wake", 0, 1e5),
+    ]
+    for name, bucket, turns in cases:
+        lattice = load_workload(name, 2e4)
+        if bucket:
+            lattice["beam"]["distribution"]["center_dt"] = 1.21541e-9 + bucket * 2.49508011e-9
+        double, single = (
+            np.loadtxt(
+                kickdrift.final_beam(
+                    lattice, precision, "--turns", str(turns), "--precision", precision
+                ),
+                delimiter=",",
+                skiprows=1,
+                usecols=1,
+            )
+            for precision in ("double", "single")
+        )
+        # Leave out the few that left the bucket, which would rule the rms.
+        held = np.maximum(abs(double), abs(single)) < 8 * np.median(abs(double))
+        spread = double[held].std()
+        error = np.median(abs(single - double)) / spread
+        print_row(
+            name, bucket, count(turns), f"{error:.0e}", f"{single[held].std() / spread - 1:+.0e}"
+        )
