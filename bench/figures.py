@@ -125,7 +125,9 @@ def start_up(kickdrift: Kickdrift, gpu: bool) -> None:
         if gpu:
             with tempfile.TemporaryDirectory() as cache:
                 runs = [
-                    watch([*command, "cuda"], KICKDRIFT_CACHE_DIR=cache).first_turn
+                    watch(
+                        [*command, "cuda"], KICKDRIFT_CACHE_DIR=cache, CUDA_CACHE_PATH=cache
+                    ).first_turn
                     for _ in range(4)
                 ]
             times += [runs[0] - context, statistics.median(runs[1:]) - context]

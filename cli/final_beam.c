@@ -105,7 +105,7 @@ int write_beam_csv(kd_tracker *tracker, const output *file)
     g_string_append(text, losses ? ",lost_turn,lost_element\n" : "\n");
 
     g_auto(slice) part = slice_new(columns);
-    FILE *stream = fopen(file->draft, "w");
+    FILE *stream = fopen(file->draft, "a");
     int number = stream ? 0 : errno;
     while (number == 0 && next_slice(tracker, &part)) {
         append_rows(text, &part, losses);

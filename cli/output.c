@@ -16,7 +16,9 @@ int output_open(output *file, const char *name, bool streams)
     struct stat facts;
     const bool exists = stat(name, &facts) == 0;
     file->name = name;
-    if (exists && !S_ISREG(facts.st_mode)) {
+    const bool descriptor_name =
+        g_str_has_prefix(name, "/dev/std") || g_str_has_prefix(name, "/dev/fd/");
+    if (exists && (!S_ISREG(facts.st_mode) || descriptor_name)) {
         if (S_ISDIR(facts.st_mode) || !streams)
             return complain(EXIT_BAD_INPUT, "%s: not a regular file; name one", name);
         file->draft = g_strdup(name);

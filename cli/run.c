@@ -38,17 +38,17 @@ static void note_signal(int number)
     interrupted = number;
 }
 
-/* The first signal stops the run in order, so that no draft is left; a second is not caught. */
+/* A signal stops the run in order, and a failed write is an error, so that no draft is left. */
 static void catch_signals(void)
 {
-    const struct sigaction action = {.sa_handler = note_signal,
-                                     .sa_flags = SA_RESETHAND | SA_RESTART};
+    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     struct sigaction before;
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             (void)sigaction(numbers[i], &action, NULL);
     (void)signal(SIGXFSZ, SIG_IGN);
+    (void)signal(SIGPIPE, SIG_IGN);
 }
 
 static bool on_progress(void *user, int64_t turns_done)
@@ -85,6 +85,11 @@ static int open_outputs(run *state)
         return complain(EXIT_BAD_INPUT,
                         "--save-beam %s: this version saves beams as CSV only; name a .csv file",
                         state->beam_name);
+    if (state->run_name &&
+        g_regex_match_simple("[.](csv|tsv|txt|dat|json)$", state->run_name, G_REGEX_CASELESS, 0))
+        return complain(EXIT_BAD_INPUT,
+                        "-o %s: a run file is HDF5, so name it .h5; --save-beam writes CSV",
+                        state->run_name);
     if ((state->run_name && (status = output_open(&state->run_output, state->run_name, false))) ||
         (state->beam_name && (status = output_open(&state->beam_output, state->beam_name, true))))
         return status;

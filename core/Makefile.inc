@@ -6,7 +6,7 @@ libkickdrift_la_SOURCES = \
 	core/lattice.c core/lattice.h core/model.c core/model.h core/plan.c core/plan.h \
 	core/program.h core/publish.h core/reader.c core/reader.h \
 	core/registry.c core/registry.h core/resolution.c core/ring.c core/ring.h \
-	core/schedule.c core/schedule.h core/setup.c core/table.c core/table.h \
+	core/schedule.c core/schedule.h core/setup.c core/stability.c core/table.c core/table.h \
 	core/track.c core/tracker.c core/tracker.h \
 	core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/tiles.c
 libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \

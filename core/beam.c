@@ -19,13 +19,13 @@ void kd_tracker_drop_beam(kd_tracker *tracker)
         g_clear_pointer(&tracker->windows[i].rows, kd_host_free);
         g_clear_pointer(&tracker->windows[i].times, g_free);
     }
-    g_clear_pointer(&tracker->device_description, g_free);
+    g_clear_pointer(&tracker->device_reason, g_free);
     g_clear_pointer(&tracker->steps, g_free);
     g_clear_pointer(&tracker->status, g_free);
     g_clear_pointer(&tracker->records, kd_host_free);
     g_clear_pointer(&tracker->warned_outside, g_free);
     tracker->started = tracker->failed = false;
-    tracker->next_bucket_check = 0;
+
     tracker->position = (kd_position){0};
 }
 
@@ -123,8 +123,7 @@ static bool make_beam(kd_tracker *tracker, int64_t particles, bool losses, GErro
     kd_schedule_init(&tracker->schedule, model, model->beam.intensity / (double)particles);
     return kd_tracker_open_device(tracker, particles, bytes, error) &&
            allocate_device_side(tracker, particles, losses, error) &&
-           allocate_host_side(tracker, error) &&
-           tracker->backend->class->prepare(tracker->backend, error);
+           allocate_host_side(tracker, error) && kd_tracker_prepare_device(tracker, error);
 }
 
 static bool keep_if(kd_tracker *tracker, bool made)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { SAMPLES_A_PERIOD = 256, MAX_SAMPLES = 16384 };
+enum { WAVE_SAMPLES = 16, SAMPLES_A_PERIOD = 256, MAX_SAMPLES = 16384 };
 
 static double element_gain(const kd_survey *survey, int index, double dt)
 {
@@ -10,21 +10,56 @@ static double element_gain(const kd_survey *survey, int index, double dt)
     return rf->plugin->rf_gain(rf->self, &survey->references[index], dt);
 }
 
-static void note_rf(kd_survey *survey, int index, double *strongest)
+/* The cavities of one frequency make one system. */
+typedef struct {
+    double period, advance;
+    double gain[WAVE_SAMPLES];
+    double largest; /* of one cavity's samples */
+} rf_system;
+
+static void note_rf(kd_survey *survey, int index, GArray *systems)
 {
     const kd_instance *rf = &survey->model->elements[index].instance;
-    const double period = 1 / fabs(rf->plugin->rf_frequency(rf->self, &survey->references[index]));
-    double square = 0;
-    for (int i = 0; i < 16; i++)
-        square += pow(element_gain(survey, index, period * i / 16), 2);
-    if (!(square > 0 && isfinite(period)))
+    const kd_reference *at = &survey->references[index];
+    const double period = 1 / fabs(rf->plugin->rf_frequency(rf->self, at));
+    guint found = 0;
+    if (!isfinite(period))
         return;
+    while (found < systems->len &&
+           fabs(g_array_index(systems, rf_system, found).period / period - 1) > 1e-3)
+        found++;
+    if (found == systems->len) {
+        const rf_system fresh = {
+            .period = period,
+            .advance = rf->plugin->rf_advance ? rf->plugin->rf_advance(rf->self, at) : 0};
+        g_array_append_val(systems, fresh);
+    }
+    rf_system *system = &g_array_index(systems, rf_system, found);
+    for (int i = 0; i < WAVE_SAMPLES; i++) {
+        const double gain = element_gain(survey, index, period * i / WAVE_SAMPLES);
+        system->gain[i] += gain;
+        system->largest = fmax(system->largest, fabs(gain));
+    }
     g_array_append_val(survey->rf_elements, index);
-    survey->shortest_period = fmin(survey->shortest_period, period);
-    /* Of two equally strong systems the lower harmonic sets the buckets. */
-    if (square > *strongest * (period > survey->rf_period ? 1 - 1e-9 : 1 + 1e-9)) {
-        *strongest = square;
-        survey->rf_period = period;
+}
+
+/* Of two equally strong systems the lower harmonic sets the buckets. */
+static void find_strongest(kd_survey *survey, const GArray *systems)
+{
+    double strongest = 0;
+    for (guint k = 0; k < systems->len; k++) {
+        const rf_system *system = &g_array_index(systems, rf_system, k);
+        double square = 0;
+        for (int i = 0; i < WAVE_SAMPLES; i++)
+            square += system->gain[i] * system->gain[i];
+        if (!(sqrt(square) > 1e-9 * system->largest))
+            continue;
+        survey->shortest_period = fmin(survey->shortest_period, system->period);
+        if (square > strongest * (system->period > survey->rf_period ? 1 - 1e-9 : 1 + 1e-9)) {
+            strongest = square;
+            survey->rf_period = system->period;
+            survey->advance = system->advance;
+        }
     }
 }
 
@@ -39,14 +74,15 @@ kd_survey *kd_survey_new(const kd_model *model, const kd_clock *clock)
                           .shortest_period = INFINITY};
     kd_model_follow_programs(model, clock);
     kd_reference reference = clock->start;
-    double strongest = 0;
+    g_autoptr(GArray) systems = g_array_new(FALSE, FALSE, sizeof(rf_system));
     for (int i = 0; i < model->element_count; i++) {
         const kd_element *element = &model->elements[i];
         kd_clock_step(clock, &reference, element->arc_length, element->last_arc);
         survey->references[i] = reference;
         if (element->instance.plugin->rf_gain)
-            note_rf(survey, i, &strongest);
+            note_rf(survey, i, systems);
     }
+    find_strongest(survey, systems);
     return survey;
 }
 
@@ -91,7 +127,7 @@ bool kd_survey_holds_ramp(const kd_survey *survey)
 }
 
 /* The potential well, -sign(eta)/T times the integral of the net gain, over five RF periods with
- * the first bucket in the middle. */
+ * the bucket in the middle one. */
 typedef struct {
     const kd_survey *survey;
     double ramp_gain;
@@ -107,12 +143,12 @@ static double pull(const well *w, double dt)
            w->survey->start.period;
 }
 
-static void sample_well(well *w)
+static void sample_well(well *w, double start)
 {
     w->period = samples_in_bucket(w->survey);
     w->count = 5 * w->period + 1;
     w->step = w->survey->rf_period / w->period;
-    w->origin = -2 * w->survey->rf_period;
+    w->origin = start - 2 * w->survey->rf_period;
     w->potential = g_new0(double, w->count);
     for (int i = 1; i < w->count; i++)
         w->potential[i] = w->potential[i - 1] + w->step * pull(w, w->origin + (i - 0.5) * w->step);
@@ -149,6 +185,17 @@ static int deepest_minimum(const well *w)
         if (is_minimum(w, i) && (best < 0 || depth_at(w, i) > depth_at(w, best) * (1 + 1e-6)))
             best = i;
     return best;
+}
+
+/* The minimum downhill from the start of the middle period, or -1. */
+static int nearest_minimum(const well *w)
+{
+    int i = 2 * w->period;
+    const int downhill = w->potential[i + 1] < w->potential[i] ? 1 : -1;
+    for (int k = 0; k < w->period; k++, i += downhill)
+        if (is_minimum(w, i))
+            return i;
+    return -1;
 }
 
 /* The pull averaged over a Gaussian bunch. */
@@ -202,15 +249,16 @@ static void measure(const well *w, int bottom, kd_bucket *bucket)
     bucket->tune = start->period * sqrt(fmax(0, curvature) / inertia) / (2 * G_PI);
 }
 
-bool kd_survey_find_bucket(const kd_survey *survey, double sigma_dt, kd_bucket *bucket)
+bool kd_survey_find_bucket(const kd_survey *survey, double dt, double sigma_dt, kd_bucket *bucket)
 {
-    *bucket =
-        (kd_bucket){.rf_period = survey->rf_period, .holds_ramp = kd_survey_holds_ramp(survey)};
+    *bucket = (kd_bucket){.rf_period = survey->rf_period,
+                          .advance = survey->advance,
+                          .holds_ramp = kd_survey_holds_ramp(survey)};
     if (survey->rf_period == 0 || survey->start.slip_factor == 0)
         return false;
     well w = {.survey = survey, .ramp_gain = bucket->holds_ramp ? survey->ramp_gain : 0};
-    sample_well(&w);
-    const int bottom = deepest_minimum(&w);
+    sample_well(&w, isnan(dt) ? 0 : dt);
+    const int bottom = isnan(dt) ? deepest_minimum(&w) : nearest_minimum(&w);
     if (bottom >= 0) {
         bucket->center = find_center(&w, bottom, sigma_dt);
         measure(&w, bottom, bucket);

@@ -7,9 +7,10 @@ typedef struct {
     const kd_model *model;
     kd_reference start;
     kd_reference *references; /* as each element sees it */
-    GArray *rf_elements;      /* indices of those with a voltage */
+    GArray *rf_elements;      /* their indices */
     double ramp_gain;         /* eV a turn */
     double rf_period;         /* s, of the strongest system; 0 without any voltage */
+    double advance;           /* s a turn that its wave moves */
     double shortest_period;   /* s */
 } kd_survey;
 
@@ -23,5 +24,8 @@ kd_effect kd_survey_effect(const kd_survey *survey, int index, double dt);
 /* Whether the RF anywhere gives a particle the energy that the ramp asks. */
 bool kd_survey_holds_ramp(const kd_survey *survey);
 
+/* Looks through the lattice's turns, and warns of the first in which the RF holds no beam. */
+void kd_warn_of_lost_buckets(kd_model *model);
+
 /* As kd_setup.find_bucket. */
-bool kd_survey_find_bucket(const kd_survey *survey, double sigma_dt, kd_bucket *bucket);
+bool kd_survey_find_bucket(const kd_survey *survey, double dt, double sigma_dt, kd_bucket *bucket);

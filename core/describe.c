@@ -24,20 +24,17 @@ static void figure(GString *text, const char *label, double first, double last, 
         row(text, label, "%.9g%s -> %.9g%s", first, unit, last, unit);
 }
 
-/* Follows the whole run, warning on the way, unless that would take long. */
+/* Turn by turn, unless that would take long. */
 static kd_clock follow_run(kd_tracker *tracker, GString *text)
 {
     const kd_model *model = tracker->model;
     const int64_t turns = MAX(model->turns, 0), stride = turns > 10000000 ? turns / 1000000 : 1;
-    int64_t next_check = 0;
+
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
     for (int crossings = 0; clock.start.turn < turns;) {
         const bool below = clock.start.slip_factor < 0;
-        if (clock.start.turn >= next_check) {
-            kd_tracker_check_bucket(tracker, &clock);
-            next_check += turns / 100 + 1;
-        }
+
         if (stride == 1)
             kd_clock_advance(&clock, &model->ring);
         else
@@ -72,7 +69,7 @@ static void describe_ring(kd_tracker *tracker, GString *text)
     kd_bucket bucket;
     g_string_append(text, "First bucket, in turn 0\n");
     row(text, "energy gain", "%.6g eV a turn", survey->ramp_gain);
-    if (!kd_survey_find_bucket(survey, 0, &bucket) || !bucket.holds_ramp) {
+    if (!kd_survey_find_bucket(survey, NAN, 0, &bucket) || !bucket.holds_ramp) {
         row(text, "stable point", "none");
         return;
     }

@@ -50,7 +50,7 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles)
     cpu_turn += count * cpu_particle * cpu_slowdown[kd_host_instruction_set()] / threads *
                 (model->real_size == sizeof(float) ? 0.6 : 1);
     gpu_turn += count * cpu_particle / 500;
-    const double cpu_start = 10e-9 * count / threads, gpu_start = 0.6;
+    const double cpu_start = 10e-9 * count / threads, gpu_start = 0.45;
     return gpu_start + turns * gpu_turn < cpu_start + turns * cpu_turn;
 }
 
@@ -99,10 +99,17 @@ bool kd_tracker_open_device(kd_tracker *tracker, int64_t particles, double bytes
         reason = open_best(tracker, particles, bytes, error);
     else
         tracker->backend = open_backend(tracker, tracker->device, particles, bytes, error);
-    if (!tracker->backend)
+    tracker->device_reason = reason ? g_steal_pointer(&reason) : g_strdup("as asked");
+    return tracker->backend != NULL;
+}
+
+bool kd_tracker_prepare_device(kd_tracker *tracker, GError **error)
+{
+    kd_backend *backend = tracker->backend;
+    if (!backend->class->prepare(backend, error))
         return false;
-    tracker->device_description =
-        g_strdup_printf("%s; %s", tracker->backend->description, reason ? reason : "as asked");
+    g_autofree char *hardware = backend->description;
+    backend->description = g_strdup_printf("%s; %s", hardware, tracker->device_reason);
     return true;
 }
 
@@ -113,5 +120,5 @@ const char *kd_tracker_get_device(const kd_tracker *tracker)
 
 const char *kd_tracker_get_device_description(const kd_tracker *tracker)
 {
-    return tracker->device_description;
+    return tracker->backend ? tracker->backend->description : NULL;
 }

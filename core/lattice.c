@@ -64,6 +64,7 @@ static json_t *find_element(const kd_lattice *lattice, const char *name, const c
     g_autoptr(GPtrArray) known = g_ptr_array_new();
     json_t *element = NULL, *of_type = NULL;
     size_t index = 0, sharing_type = 0;
+    bool numbered = false;
     g_ptr_array_add(known, "ring");
     g_ptr_array_add(known, "beam");
     json_array_foreach(json_object_get(lattice->root, "elements"), index, element)
@@ -78,11 +79,13 @@ static json_t *find_element(const kd_lattice *lattice, const char *name, const c
         }
         if (own || type)
             g_ptr_array_add(known, (char *)(own ? own : type));
+        numbered |= type && g_str_has_prefix(name, type) && name[strlen(type)] == '_';
     }
     if (sharing_type == 1)
         return of_type;
-    g_autofree char *hint =
-        sharing_type ? g_strdup("name them, or write elements[INDEX]") : kd_suggest(name, known);
+    g_autofree char *hint = sharing_type || numbered
+                                ? g_strdup("give the element a \"name\", or write elements[INDEX]")
+                                : kd_suggest(name, known);
     kd_set_error(error, KD_ERROR_INPUT, "%s: cannot set %s: %s \"%s\"; %s", lattice->file, key,
                  sharing_type ? "several elements are of type" : "no element is called", name,
                  hint);

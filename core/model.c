@@ -92,7 +92,7 @@ static bool take_given_name(kd_model *model, kd_element *element, const json_t *
     const char *name = json_string_value(value);
     /* It becomes a group in the run file. */
     if (!name || !name[0] || strchr(name, '/') || strcmp(name, ".") == 0)
-        return kd_fail_type(value, "a name without \"/\"", place, error);
+        return kd_fail_type(value, "a word to go by, without \"/\"", place, error);
     const kd_element *other = g_hash_table_lookup(model->by_name, name);
     if (other)
         return kd_fail_at(error, place, "elements[%u] is also called \"%s\"; rename one",

@@ -99,7 +99,8 @@ static bool read_integer(const json_t *value, kd_range range, int64_t *target,
     if (!json_is_number(value) || number != floor(number))
         return kd_fail_type(value, "a whole number", place, error);
     if (!check_range(number, range, place, error) ||
-        !check_range(number, (kd_range)KD_BETWEEN(-1e15, 1e15), place, error))
+        (fabs(number) > 1e15 &&
+         !kd_fail_at(error, place, "%g is too large; the limit is 1e15", number)))
         return false;
     *target = (int64_t)number;
     return true;

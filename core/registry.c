@@ -2,6 +2,7 @@
 #include "registry.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 
 typedef struct {
@@ -72,8 +73,23 @@ static const char *table_fault(const kd_plugin *table)
     return parameter_fault(table->parameters);
 }
 
+/* The loader dies of SIGBUS on a library that was only half copied. Its sections are listed last.
+ */
+static bool is_cut_short(const char *file)
+{
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new(file, FALSE, NULL);
+    const size_t size = mapped ? g_mapped_file_get_length(mapped) : 0;
+    const ElfW(Ehdr) *header =
+        size >= sizeof *header ? (void *)g_mapped_file_get_contents(mapped) : NULL;
+    return header && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+           header->e_shoff + (size_t)header->e_shnum * header->e_shentsize > size;
+}
+
 static bool open_plugin(entry *plugin, GError **error)
 {
+    if (is_cut_short(plugin->file))
+        return kd_fail(error, KD_ERROR_INPUT, "%s: the file is cut short; copy or build it again",
+                       plugin->file);
     plugin->library = dlopen(plugin->file, RTLD_NOW | RTLD_LOCAL);
     if (!plugin->library)
         return kd_fail(error, KD_ERROR_INPUT,

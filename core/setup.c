@@ -292,10 +292,10 @@ static kd_effect effect(kd_setup *setup, int64_t element, double dt)
     return kd_survey_effect(of(setup)->survey, (int)element, dt);
 }
 
-static bool find_bucket(kd_setup *setup, double sigma_dt, kd_bucket *bucket)
+static bool find_bucket(kd_setup *setup, double dt, double sigma_dt, kd_bucket *bucket)
 {
     return require(setup, of(setup)->survey != NULL, "`find_bucket` is for distributions", "") &&
-           kd_survey_find_bucket(of(setup)->survey, sigma_dt, bucket);
+           kd_survey_find_bucket(of(setup)->survey, dt, sigma_dt, bucket);
 }
 
 static bool bind_columns(kd_setup *setup, kd_element *element)

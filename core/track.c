@@ -6,7 +6,7 @@
 
 /* The first window is short, so that the device starts early; later ones are long, but not so
  * long that progress and cancelling lag. */
-enum { FIRST_WINDOW_TURNS = 256, BUCKET_CHECK_TURNS = 1024 };
+enum { FIRST_WINDOW_TURNS = 256 };
 static const double window_seconds = 0.25;
 static const double tolerated_outside = 0.01; /* of the beam */
 
@@ -33,11 +33,6 @@ static stretch plan_stretch(kd_tracker *tracker, kd_cursor from, kd_position goa
     window->first_turn = from.turn;
     window->turns = next.to.turn - from.turn + (next.to.stage > 0);
     kd_schedule_fill(&tracker->schedule, window);
-    const kd_clock *clock = &tracker->schedule.last_row.clock;
-    if (clock->start.turn >= tracker->next_bucket_check || (!cut_short && window->turns > 1)) {
-        kd_tracker_check_bucket(tracker, clock);
-        tracker->next_bucket_check = clock->start.turn + BUCKET_CHECK_TURNS;
-    }
     return next;
 }
 

@@ -14,38 +14,6 @@ static bool check_intensity(const kd_model *model, GError **error)
     return true;
 }
 
-void kd_tracker_check_bucket(kd_tracker *tracker, const kd_clock *clock)
-{
-    kd_model *model = tracker->model;
-    if (tracker->warned_of_bucket || clock->end_energy == clock->start.energy)
-        return;
-    g_autoptr(kd_survey) survey = kd_survey_new(model, clock);
-    tracker->warned_of_bucket = !kd_survey_holds_ramp(survey);
-    if (tracker->warned_of_bucket)
-        kd_warn_at(&model->warnings, &model->reader.root,
-                   "no stable bucket in turn %" G_GINT64_FORMAT ": the ramp takes %g eV a turn, "
-                   "which the RF cannot give; raise the voltage or slow the ramp",
-                   clock->start.turn, survey->ramp_gain);
-}
-
-static void check_first_turn(kd_tracker *tracker)
-{
-    kd_model *model = tracker->model;
-    const kd_clock *clock = kd_schedule_seek(&tracker->schedule, 0);
-    kd_tracker_check_bucket(tracker, clock);
-    g_autoptr(kd_survey) survey = kd_survey_new(model, clock);
-    kd_bucket bucket;
-    int arcs = 0;
-    for (int i = 0; i < model->element_count; i++)
-        arcs += model->elements[i].arc_length != 0;
-    /* A kick and a drift are stable while pi Q_s < 1. */
-    if (kd_survey_find_bucket(survey, 0, &bucket) && G_PI * bucket.tune >= arcs)
-        kd_warn_at(&model->warnings, &model->reader.root,
-                   "no stable bucket in turn 0: a synchrotron tune of %.3g is too high for %d "
-                   "drift(s) a turn; lower the voltage or split the ring into more RF stations",
-                   bucket.tune, arcs);
-}
-
 kd_tracker *kd_tracker_new(const kd_lattice *lattice, const kd_registry *registry,
                            kd_precision precision, kd_error **error)
 {
@@ -63,7 +31,7 @@ kd_tracker *kd_tracker_new(const kd_lattice *lattice, const kd_registry *registr
     tracker->device = KD_DEVICE_AUTO;
     tracker->fusion = true;
     kd_schedule_init(&tracker->schedule, model, 0);
-    check_first_turn(tracker);
+    kd_warn_of_lost_buckets(model);
     return tracker;
 }
 

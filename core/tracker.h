@@ -16,14 +16,13 @@ struct kd_tracker {
 
     /* With a beam. */
     kd_backend *backend;
-    char *device_description;
+    char *device_reason;
     kd_window windows[2]; /* one is filled while the device works through the other */
     kd_step *steps;
     uint64_t *status;
     char *records;
     bool *warned_outside; /* for each deposit */
-    bool started, warned_of_bucket, failed;
-    int64_t next_bucket_check;
+    bool started, failed;
     kd_position position;
     kd_reference reference;
 
@@ -34,6 +33,8 @@ struct kd_tracker {
 
 /* Opens the back end for a beam of that size, and checks that the beam fits. */
 bool kd_tracker_open_device(kd_tracker *tracker, int64_t particles, double bytes, GError **error);
+/* Once its memory is allocated. */
+bool kd_tracker_prepare_device(kd_tracker *tracker, GError **error);
 void kd_tracker_drop_beam(kd_tracker *tracker);
 bool kd_tracker_require_beam(const kd_tracker *tracker, GError **error);
 
@@ -42,9 +43,6 @@ kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error);
 
 /* Refuses or warns if single precision is too coarse for the beam's motion. */
 bool kd_tracker_check_resolution(kd_tracker *tracker, GError **error);
-
-/* Warns, once, if the RF cannot hold a beam in the clock's turn. */
-void kd_tracker_check_bucket(kd_tracker *tracker, const kd_clock *clock);
 
 static inline size_t kd_status_size(const kd_model *model)
 {

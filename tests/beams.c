@@ -73,6 +73,27 @@ static void matched_bunch_stays_still(void)
         "{'type': 'moments'}," DRIFT ", {'type': 'rf_kick', 'harmonic': 31320, 'voltage': 4e8}"));
 }
 
+/* In the shallower of two wells; and in a bucket that a frequency offset moves. */
+static void matched_to_its_own_bucket(void)
+{
+    check_stays_still(LATTICE(SPS,
+                              "'beam': {'particles': 1e5, 'distribution': {'type': 'gaussian', "
+                              "'sigma_dt': 2e-11, 'center_dt': 7.49013e-9}}",
+                              "{'type': 'moments'}," KICK
+                              ", {'type': 'rf_kick', 'harmonic': 2310, 'voltage': 1e6, 'phase': "
+                              "1.5707963267948966}," DRIFT));
+    g_autoptr(kd_tracker) tracker = start(
+        LATTICE(
+            SPS,
+            "'beam': {'particles': 1e4, 'distribution': {'type': 'gaussian', 'sigma_dt': 1e-10}}",
+            "{'type': 'rf_kick', 'harmonic': 4620, 'voltage': 2e6, 'frequency_offset': "
+            "200}," DRIFT),
+        &on_cpu);
+    track(tracker, 3000);
+    g_autofree double *dt = column(tracker, "dt");
+    assert_close(sqrtl(covariance_of(dt, dt, 10000)), 1e-10, 0.03);
+}
+
 static void train(const setting *where)
 {
     enum { COUNT = 7001 };
@@ -80,8 +101,9 @@ static void train(const setting *where)
         LATTICE(SPS,
                 "'beam': {'particles': 7001, 'bunches': {'count': 7, 'spacing': 5},"
                 "'distribution': {'type': 'gaussian', 'sigma_dt': 1e-10}}",
-                "{'type': 'rf_kick', 'harmonic': 18480, 'voltage': 1e5, 'phase': 3.14159}," KICK
-                "," DRIFT),
+                /* The main system is the stronger only as a whole. */
+                "{'type': 'rf_kick', 'harmonic': 18480, 'voltage': 2.1e6, 'phase': 3.14159}," KICK
+                "," KICK "," DRIFT),
         where);
     g_autofree double *dt = column(tracker, "dt");
     const double bucket = kd_tracker_get_reference(tracker)->period / 4620;
@@ -162,6 +184,7 @@ void add_beam_tests(void)
 {
     g_test_add_func("/beams/short-bunch", short_bunch);
     g_test_add_func("/beams/matched", matched_bunch_stays_still);
+    g_test_add_func("/beams/own-bucket", matched_to_its_own_bucket);
     add_device_test("/beams/train", train);
     add_device_test("/beams/moments", moments_keep_their_digits);
     add_device_test("/beams/moments-of-nan", moments_refuse_what_is_no_number);

@@ -157,7 +157,7 @@ static void failures_leave_files_alone(void)
            "GB of memory");
     expect("$K run ring.json -o run.h5 --save-beam no/beam.csv", 2, "",
            "no/beam.csv: cannot write it");
-    expect("$K run ring.json -o ring.json", 2, "", "would replace the lattice");
+    expect("$K run ring.json --save-beam ring.json", 2, "", "would replace the lattice");
     expect("ulimit -f 40; $K run ring.json -o run.h5 --save-beam beam.csv", 1, "",
            "run.h5: cannot write it");
     expect("ulimit -f 8; $K run ring.json --save-beam beam.csv", 1, "",
@@ -169,6 +169,13 @@ static void failures_leave_files_alone(void)
            "m.every=1e6 &"
            "until ls beam.csv.part-* >/dev/null 2>&1; do sleep 0.05; done; kill $!; wait $!",
            1, "", "interrupted");
+    expect("$K run ring.json -o beam.csv", 2, "", "a run file is HDF5");
+    expect(
+        "$K run ring.json -o run.h5 --particles 9000 --turns 1 --save-beam /dev/stdout | head -1",
+        0, "dt,dE", "cannot write");
+    expect("mkdir p; head -c 5000 \"$KICKDRIFT_TEST_PLUGINS\"/damper.so >p/a.so; $K run ring.json "
+           "--plugin-path p; s=$?; rm -r p; exit $s",
+           2, "", "p/a.so: the file is cut short");
     expect("cat run.h5 beam.csv", 0, "old\nold\n", "");
     expect_files("beam.csv ring.json run.h5");
 }

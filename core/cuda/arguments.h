@@ -6,7 +6,8 @@
 #include "../convolution.h"
 
 enum {
-    KD_LAP_THREADS = 1024,
+
+    KD_LAP_THREADS = 512,
     KD_LAP_MONITORS = 8,
     KD_LAP_ROWS = 4,          /* kept in shared memory: this turn's, the next, and one on its way */
     KD_ACCUMULATOR_COPIES = 3 /* in laps: one being filled, one being read, one being cleared */

@@ -28,29 +28,27 @@ typedef struct {
     int64_t size;
     double *signal, *result;
     void *lines, *response;
-    CUfunction multiply;
+    CUfunction copy, multiply;
 } fft_route;
 
 static bool enqueue_ffts(kd_gpu *gpu, const kd_gpu_convolver *convolver, const kd_stage *stage,
                          fft_route *route, GError **error)
 {
-    const char *arena = gpu->backend.memory.arena;
-    const size_t bytes = kd_store_size(stage->input);
-    int64_t lines = route->size / 2 + 1;
-    return KD_CUDA(gpu, error, cuMemcpyDtoDAsync, kd_address(route->signal),
-                   kd_address(arena + stage->input->offset), bytes, gpu->stream) &&
-           check_cufft(
-               gpu,
-               convolver->cufft->cufftExecD2Z(convolver->plans[0], route->signal, route->lines),
-               error) &&
-           kd_gpu_launch(gpu, route->multiply, (lines + THREADS - 1) / THREADS, THREADS,
+    const kd_cufft *cufft = convolver->cufft;
+    void *input = gpu->backend.memory.arena + stage->input->offset;
+    void *output = gpu->backend.memory.arena + stage->output->offset;
+    int64_t lines = route->size / 2 + 1, points = convolver->reach.points;
+    const int64_t blocks = points / THREADS + 1;
+    return kd_gpu_launch(gpu, route->copy, blocks, THREADS,
+                         (void *[]){&route->signal, &input, &points}, error) &&
+           check_cufft(gpu, cufft->cufftExecD2Z(convolver->plans[0], route->signal, route->lines),
+                       error) &&
+           kd_gpu_launch(gpu, route->multiply, lines / THREADS + 1, THREADS,
                          (void *[]){&route->lines, &route->response, &lines}, error) &&
-           check_cufft(
-               gpu,
-               convolver->cufft->cufftExecZ2D(convolver->plans[1], route->lines, route->result),
-               error) &&
-           KD_CUDA(gpu, error, cuMemcpyDtoDAsync, kd_address(arena + stage->output->offset),
-                   kd_address(route->result), bytes, gpu->stream);
+           check_cufft(gpu, cufft->cufftExecZ2D(convolver->plans[1], route->lines, route->result),
+                       error) &&
+           kd_gpu_launch(gpu, route->copy, blocks, THREADS,
+                         (void *[]){&output, &route->result, &points}, error);
 }
 
 static bool capture_ffts(kd_gpu *gpu, kd_gpu_convolver *convolver, const kd_stage *stage,
@@ -81,6 +79,7 @@ static bool prepare_ffts(kd_gpu *gpu, kd_gpu_convolver *convolver, const kd_stag
         (route.signal = kd_gpu_allocate(gpu, bytes, error)) &&
         (route.result = kd_gpu_allocate(gpu, bytes, error)) &&
         (route.lines = kd_gpu_allocate(gpu, bytes, error)) &&
+        KD_CUDA(gpu, error, cuModuleGetFunction, &route.copy, gpu->core, "copy") &&
         KD_CUDA(gpu, error, cuModuleGetFunction, &route.multiply, gpu->core, "multiply_spectra");
     kd_host_free(spectrum);
     for (size_t i = 0; ready && i < G_N_ELEMENTS(directions); i++) {

@@ -213,10 +213,13 @@ static void emit_batch_type(writer *w, int size, const kd_segment *segment)
 static void emit_pass(writer *w, int number)
 {
     const kd_segment *segment = &w->plan->segments[number];
+    /* Plain maps gain from all the registers they can get. A pass that waits, on memory or at the
+     * branches of losses, gains more from room for three blocks. */
+    const bool waits = w->shape->losses || !w->plan->spans_turns;
     emit(w,
          "extern \"C\" __global__ void __launch_bounds__(%d, %d) kd_pass_%d(const "
          "kd_pass_arguments a) {\n",
-         KD_PASS_THREADS, getenv("T_MINB") ? atoi(getenv("T_MINB")) : 1, number);
+         KD_PASS_THREADS, waits && w->model->columns->len <= 4 ? 3 : 1, number);
     emit_batch_type(w, w->shape->batch, segment);
     emit(w,
          "kd_chunk<Real, columns> chunk(a.work, a.backwards ? gridDim.x - 1 - blockIdx.x : "

@@ -59,3 +59,11 @@ extern "C" __global__ void multiply_spectra(double2 *lines, const double2 *respo
         lines[i] = make_double2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
     }
 }
+
+/* A kernel, so that the FFTs' graph does not have to hand over to the copy engine and back. */
+extern "C" __global__ void copy(double *to, const double *from, int64_t count)
+{
+    const int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count)
+        to[i] = from[i];
+}

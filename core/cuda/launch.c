@@ -8,7 +8,7 @@
 #define nvtxRangePop() (void)0
 #endif
 
-enum { ITEM_THREADS = 256 };
+enum { ITEM_THREADS = 256, ROUNDS = 8 };
 
 static int64_t divide_up(int64_t count, int64_t size)
 {
@@ -32,13 +32,10 @@ static kd_work work_at(const kd_gpu *gpu, int64_t turn)
 
 /* A block that deposits pays to clear and flush its tallies, so it takes as many particles as
  * still leaves the card several rounds of blocks to even out. */
-static int64_t chunk_for(int64_t count, int batch, int threads, int blocks_at_once, bool deposits)
+static int64_t chunk_for(int64_t count, int batch, int threads, int64_t least_blocks)
 {
-    const int64_t unit = (int64_t)threads * batch, batches = divide_up(count, unit);
-    const int64_t rounds = getenv("T_ROUNDS") ? atoi(getenv("T_ROUNDS")) : 8;
-    const int64_t most = getenv("T_MOST") ? atoi(getenv("T_MOST")) : KD_MOST_A_THREAD;
-    const int64_t each = deposits ? CLAMP(batches / (blocks_at_once * rounds), 1, most / batch) : 1;
-    return unit * each;
+    const int64_t unit = (int64_t)threads * batch;
+    return unit * CLAMP(divide_up(count, unit) / least_blocks, 1, KD_MOST_A_THREAD / 2 / batch);
 }
 
 static bool run_alone(kd_gpu *gpu, const kd_stage *stage, int64_t turn, GError **error)
@@ -48,7 +45,8 @@ static bool run_alone(kd_gpu *gpu, const kd_stage *stage, int64_t turn, GError *
     void *arguments[] = {(void *)&stage->binding, &work};
     for (int k = 0; k < KD_MAX_PLUGIN_COLUMNS; k++)
         work.columns[k] = gpu->backend.memory.columns[stage->binding.column[k]];
-    work.chunk = chunk_for(work.count, 1, KD_PASS_THREADS, 4 * gpu->card.processors, true);
+    work.chunk =
+        chunk_for(work.count, 1, KD_PASS_THREADS, (int64_t)ROUNDS * 4 * gpu->card.processors);
     const int64_t blocks = stage->kind == KD_STAGE_SOLVE
                                ? divide_up(stage->binding.cells, KD_PASS_THREADS)
                                : divide_up(work.count, work.chunk);
@@ -90,11 +88,12 @@ static bool run_fused(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fus
     if (!a.store && !a.due)
         return true;
     /* Each pass starts where the last one ended, on particles that are still in the L2 cache. */
-    a.backwards = gpu->backwards = !gpu->backwards && !getenv("T_FORWARD");
+    a.backwards = gpu->backwards = !gpu->backwards;
+    /* Blocks that last for many turns are made smaller and more, so that the card ends evenly. */
     const int threads = pass->lead > 0 ? KD_PASS_THREADS / 2 : KD_PASS_THREADS;
-    a.work.chunk = chunk_for(
-        a.work.count, gpu->shape.batch, threads,
-        fused->blocks_at_once * (KD_PASS_THREADS / threads) * (pass->lead > 0 ? 4 : 1), a.due != 0);
+    const int64_t rounds = pass->lead > 0 ? ROUNDS * ROUNDS : ROUNDS;
+    a.work.chunk = chunk_for(a.work.count, gpu->shape.batch, threads,
+                             a.due ? rounds * fused->blocks_at_once : G_MAXINT64);
     nvtxRangePushA("fused pass");
     const bool done = kd_gpu_launch(gpu, fused->function, divide_up(a.work.count, a.work.chunk),
                                     threads, (void *[]){&a}, error);

@@ -1,12 +1,11 @@
 /* Fits the generated kernels to the beam and the card. */
 #include "generate.h"
 
-#include <stdlib.h>
-
 enum {
     WARP = 32,
     VECTOR_BYTES = 16,
     LAP_STATIC_BYTES = 46 * 1024, /* CUDA allows 48 KiB of static shared memory */
+    FILLS_A_PROCESSOR = 3072,     /* particles, in full batches */
     LAP_STAGES = 32,
     LAP_CELLS = 2048,
     RARE = 16 /* turns between deposits, from which passes over many turns are the faster */
@@ -64,9 +63,10 @@ static size_t lap_bytes(const kd_plan *plan)
     return frequent && fits ? bytes : 0;
 }
 
-static int tune(const char *name, int value)
+/* Several particles a thread share the loading of constants, and hide each other's latency. */
+static int full_batch(const kd_model *model)
 {
-    return getenv(name) ? atoi(getenv(name)) : value;
+    return (model->columns->len <= 8 ? 2 : 1) * VECTOR_BYTES / (int)model->real_size;
 }
 
 static void choose_laps(kd_shape *shape, const kd_plan *plan, const kd_card *card,
@@ -75,12 +75,10 @@ static void choose_laps(kd_shape *shape, const kd_plan *plan, const kd_card *car
     const kd_model *model = plan->model;
     const size_t fixed = card->cooperative ? lap_bytes(plan) : 0;
     const int64_t share = (particles + card->processors - 1) / card->processors;
-    if (fixed == 0 || share > (int64_t)KD_LAP_THREADS * tune("T_LAPMAX", KD_MOST_A_THREAD))
+    if (fixed == 0 || share > (int64_t)KD_LAP_THREADS * KD_MOST_A_THREAD)
         return;
-    shape->lap_batch = share > KD_LAP_THREADS && model->columns->len <= 4
-                           ? tune("T_LAPBATCH", VECTOR_BYTES / (int)model->real_size)
-                           : 1;
-    shape->lap_chunk = (int64_t)kd_round_up((size_t)MAX(share, tune("T_LAPMIN", KD_LAP_THREADS)),
+    shape->lap_batch = share >= (int64_t)KD_LAP_THREADS * full_batch(model) ? full_batch(model) : 1;
+    shape->lap_chunk = (int64_t)kd_round_up((size_t)MAX(share, KD_LAP_THREADS),
                                             (size_t)WARP * (size_t)shape->lap_batch);
     shape->lap_blocks = (int)((particles + shape->lap_chunk - 1) / shape->lap_chunk);
     const size_t resident = (size_t)shape->lap_chunk * model->columns->len * model->real_size;
@@ -89,13 +87,8 @@ static void choose_laps(kd_shape *shape, const kd_plan *plan, const kd_card *car
 
 kd_shape kd_choose_shape(const kd_plan *plan, const kd_card *card, int64_t particles, bool losses)
 {
-    const kd_model *model = plan->model;
-    /* Several particles a thread share the loading of constants, once there are enough to go round.
-     */
-    const int vectors = model->columns->len <= 8 ? 2 : 1;
-    kd_shape shape = {.losses = losses, .batch = 1};
-    if (particles >= (int64_t)card->processors * 3072)
-        shape.batch = tune("T_VECTORS", vectors) * VECTOR_BYTES / (int)model->real_size;
+    const bool plenty = particles >= (int64_t)card->processors * FILLS_A_PROCESSOR;
+    kd_shape shape = {.losses = losses, .batch = plenty ? full_batch(plan->model) : 1};
     choose_laps(&shape, plan, card, particles);
     return shape;
 }

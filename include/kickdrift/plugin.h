@@ -141,10 +141,11 @@ typedef struct kd_beam_view {
 /* Returns false to fail the run. */
 typedef bool (*kd_beam_function)(const void *self, const kd_beam_view *view);
 
-/* The first bucket in turn 0, from the voltage of all RF elements. */
+/* A bucket in turn 0, from the voltage of all RF elements. */
 typedef struct kd_bucket {
     double center;      /* s, the stable dt */
     double rf_period;   /* s, of the strongest RF system */
+    double advance;     /* s a turn that the bucket moves */
     double half_height; /* eV */
     double area;        /* eV s */
     double tune;        /* of small synchrotron oscillations */
@@ -212,9 +213,10 @@ struct kd_setup {
     double bunch_spacing; /* s */
     int64_t element_count;
     kd_effect (*effect)(kd_setup *setup, int64_t element, double dt);
-    /* Finds the bucket for a bunch of this rms length, which passes over smaller ripples in the
-     * well. Returns false, with no error, if there is none. */
-    bool (*find_bucket)(kd_setup *setup, double sigma_dt, kd_bucket *bucket);
+    /* Finds the bucket that `dt` lies in, or the first if that is NaN, for a bunch of this rms
+     * length, which passes over smaller ripples in the well. Returns false, with no error, if there
+     * is none. */
+    bool (*find_bucket)(kd_setup *setup, double dt, double sigma_dt, kd_bucket *bucket);
 };
 
 /* ---- The plugin ---- */
@@ -245,9 +247,12 @@ struct kd_plugin {
     /* Traits of an element; NULL where it has none. */
     /* m of the ring that it stands for. It steps the reference, and slips dt, by that share. */
     double (*arc_length)(const void *self);
-    /* An RF system's frequency (Hz), and the energy (eV) that it gives at dt in turn 0. */
+    /* An RF system's frequency (Hz), and the energy (eV) that it gives at dt, less any phase that
+     * it has gathered since turn 0. */
     double (*rf_frequency)(const void *self, const kd_reference *reference);
     double (*rf_gain)(const void *self, const kd_reference *reference, double dt);
+    /* s by which its wave moves along dt from one turn to the next. */
+    double (*rf_advance)(const void *self, const kd_reference *reference);
 
     /* A source has at least one of the first three. Z(f) = integral of W(t) exp(-2 pi i f t) dt;
      * t > 0 is behind the exciting charge, and W > 0 takes energy away. */

@@ -49,8 +49,9 @@ static double mean_slope(kd_setup *setup, int64_t element, double center, double
     return sum * step / (sqrt(2 * KD_PI) * sigma);
 }
 
-/* Puts the bunch on the fixed point and the invariant ellipse of the one-turn matrix. */
-static bool match(kd_constants *c, kd_setup *setup)
+/* Puts the bunch on the fixed point and the invariant ellipse of the one-turn matrix, in the frame
+ * of a bucket that moves by `advance` a turn. */
+static bool match(kd_constants *c, kd_setup *setup, double advance)
 {
     linear dt = {1, 0, 0}, dE = {0, 1, 0};
     for (int64_t element = 0; element < setup->element_count; element++) {
@@ -59,6 +60,7 @@ static bool match(kd_constants *c, kd_setup *setup)
         dE.offset += effect.energy_gain;
         add_scaled(&dt, effect.slip, dE);
     }
+    dt.offset -= advance;
     const double a = dt.per_dt - 1, d = dE.per_dE - 1;
     const double sine2 = -dt.per_dE * dE.per_dt - (a - d) * (a - d) / 4;
     if (!(sine2 > 0))
@@ -76,12 +78,11 @@ static bool create(void *self, kd_setup *setup)
     gaussian *bunch = self;
     kd_constants *c = &bunch->constants;
     kd_bucket bucket = {0};
-    const bool found = setup->find_bucket(setup, bunch->sigma_dt, &bucket);
+    const bool found = setup->find_bucket(setup, bunch->center_dt, bunch->sigma_dt, &bucket);
     c->sigma_dt = bunch->sigma_dt;
     c->center_dt = bucket.center;
-    const bool matched = found && match(c, setup);
-    if (!bucket.holds_ramp || !isnan(bunch->sigma_dE)) {
-        /* Either there is no fixed point, or the caller's upright ellipse is meant. */
+    const bool matched = found && match(c, setup, bucket.advance);
+    if (!bucket.holds_ramp) { /* so there is no fixed point */
         c->center_dt = bucket.center;
         c->center_dE = 0;
     }
@@ -89,10 +90,11 @@ static bool create(void *self, kd_setup *setup)
         c->tilt = 0;
         c->spread = bunch->sigma_dE;
     } else if (!matched) {
-        return setup->fail(setup, NULL,
-                           "no stable bucket to match a bunch of %g s to in turn 0; check the RF "
-                           "voltage and \"sigma_dt\", or give \"sigma_dE\"",
-                           bunch->sigma_dt);
+        return setup->fail(
+            setup, NULL,
+            "no stable bucket to match a bunch of %g s to in turn 0; check the momentum (in eV/c), "
+            "the RF voltage and \"sigma_dt\", or give \"sigma_dE\"",
+            bunch->sigma_dt);
     }
     if (found && bunch->sigma_dt > bucket.rf_period / 5)
         setup->warn(setup, "sigma_dt", "%g s is too long for a bucket of %g s, and will spill over",

@@ -67,27 +67,50 @@ static bool is_jagged(const impedance *z, const kd_source *source)
         stray = fmax(stray, fabs(middle - (before + after) / 2));
         before = after;
     }
-    const double start = fabs(source->plugin->wake(source->self, z->width / 2));
-    const double zero = fabs(source->plugin->wake(source->self, 0));
-    const bool over_within_a_bin = peak < 0.1 * fmax(start, zero);
+    double start = 0;
+    for (int halvings = 1; halvings <= 24; halvings++)
+        start = fmax(start, fabs(source->plugin->wake(source->self, ldexp(z->width, -halvings))));
+    const bool over_within_a_bin = peak < 0.1 * start;
     return over_within_a_bin || stray > (1 - cos(KD_PI / 10)) * fmax(peak, start);
+}
+
+/* Whether over 5% of the wake is left when the spectrum route's next copy of the beam comes. */
+static bool wraps_round(const impedance *z, const kd_source *source, int64_t size)
+{
+    double first = 0, late = 0;
+    for (int64_t lag = 0; source->plugin->wake && lag < z->bins; lag++) {
+        first = fmax(first, fabs(source->plugin->wake(source->self, (double)lag * z->width)));
+        late =
+            fmax(late, fabs(source->plugin->wake(source->self, (double)(size + lag) * z->width)));
+    }
+    return late > 0.05 * first;
+}
+
+typedef struct {
+    char text[32];
+} source_key;
+
+static source_key key_of(int64_t index)
+{
+    source_key key;
+    (void)snprintf(key.text, sizeof key.text, "sources[%lld]", (long long)index);
+    return key;
 }
 
 static void warn_if_undersampled(const impedance *z, int64_t index, kd_setup *setup)
 {
     const kd_source *source = &z->sources.items[index];
-    char key[32];
-    (void)snprintf(key, sizeof key, "sources[%lld]", (long long)index);
+    const source_key key = key_of(index);
     if (source->plugin->resonance) {
         const double frequency = source->plugin->resonance(source->self);
         if (frequency * z->width > 0.1)
-            setup->warn(setup, key,
+            setup->warn(setup, key.text,
                         "the wake is undersampled: %g Hz has only %.3g bins a period; give "
                         "profile \"%s\" at least %.0f bins",
                         frequency, 1 / (frequency * z->width), z->profile,
                         ceil(10 * frequency * z->width * (double)z->bins));
     } else if (by_wake(source) && is_jagged(z, source)) {
-        setup->warn(setup, key,
+        setup->warn(setup, key.text,
                     "the wake is undersampled: it changes within a bin of %g s; give profile "
                     "\"%s\" more bins",
                     z->width, z->profile);
@@ -98,6 +121,33 @@ static void add_wake(const impedance *z, const kd_source *source, double *at_lag
 {
     for (int64_t lag = 1 - z->bins; lag < z->bins; lag++)
         at_lag[lag] += source->plugin->wake(source->self, (double)lag * z->width);
+}
+
+static void add_spectrum(const impedance *z, int64_t index, kd_setup *setup, int64_t size,
+                         double *spectrum)
+{
+    const kd_source *source = &z->sources.items[index];
+    const source_key key = key_of(index);
+    const double resolution = 1 / ((double)size * z->width);
+    bool seen = false;
+    for (int64_t line = 0; line <= size / 2; line++) {
+        double real = 0, imaginary = 0;
+        source->plugin->impedance(source->self, (double)line / ((double)size * z->width), &real,
+                                  &imaginary);
+        spectrum[2 * line] += real;
+        spectrum[2 * line + 1] += imaginary;
+        seen |= line > 0 && (real != 0 || imaginary != 0);
+    }
+    if (!seen)
+        setup->warn(setup, key.text,
+                    "it is 0 at every line of the spectrum, from %g to %g Hz; check its units, the "
+                    "bins and \"frequency_resolution\"",
+                    resolution, 0.5 / z->width);
+    if (wraps_round(z, source, size))
+        setup->warn(setup, key.text,
+                    "its wake outlasts the %g s after which the spectrum route repeats the beam; "
+                    "lower \"frequency_resolution\", or use \"method\": \"wake\"",
+                    1 / resolution);
 }
 
 /* Multiplying spectra of `size` points is a circular convolution with irfft(Z)/width. */
@@ -114,16 +164,9 @@ static bool add_spectra(const impedance *z, kd_setup *setup, double *at_lag)
     double *spectrum = setup->allocate(setup, size + 2, sizeof(double));
     if (!spectrum)
         return false;
-    for (int64_t index = 0; index < z->sources.count; index++) {
-        const kd_source *source = &z->sources.items[index];
-        for (int64_t line = 0; by_spectrum(source) && line <= size / 2; line++) {
-            double real = 0, imaginary = 0;
-            source->plugin->impedance(source->self, (double)line / ((double)size * z->width), &real,
-                                      &imaginary);
-            spectrum[2 * line] += real;
-            spectrum[2 * line + 1] += imaginary;
-        }
-    }
+    for (int64_t index = 0; index < z->sources.count; index++)
+        if (by_spectrum(&z->sources.items[index]))
+            add_spectrum(z, index, setup, size, spectrum);
     if (!setup->inverse_fft(setup, size, spectrum))
         return false;
     for (int64_t lag = 1 - z->bins; lag < z->bins; lag++)

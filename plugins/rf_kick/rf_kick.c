@@ -36,6 +36,12 @@ static double gain(const void *self, const kd_reference *reference, double dt)
            kd_sinpi_double(2 * frequency(self, reference) * dt + rf->phase / KD_PI);
 }
 
+static double advance(const void *self, const kd_reference *reference)
+{
+    return -((const rf_kick *)self)->frequency_offset * reference->period /
+           frequency(self, reference);
+}
+
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
     const rf_kick *rf = self;
@@ -61,4 +67,5 @@ const kd_plugin KD_PLUGIN = {
     .turn = turn,
     .rf_frequency = frequency,
     .rf_gain = gain,
+    .rf_advance = advance,
 };

@@ -1,0 +1,76 @@
+/* Looks ahead through a run for turns in which the RF holds no beam. */
+#include "bucket.h"
+
+#include <math.h>
+
+/* Programs are linear between their points, so beside even steps it is those that matter. */
+enum { STEPS = 100, POINTS_A_STEP = 8 };
+
+static bool warn_of_ramp(kd_model *model, const kd_clock *clock)
+{
+    if (clock->end_energy == clock->start.energy)
+        return false;
+    g_autoptr(kd_survey) survey = kd_survey_new(model, clock);
+    if (kd_survey_holds_ramp(survey))
+        return false;
+    kd_warn_at(&model->warnings, &model->reader.root,
+               "no stable bucket in turn %" G_GINT64_FORMAT ": the ramp takes %g eV a turn, "
+               "which the RF cannot give; raise the voltage or slow the ramp",
+               clock->start.turn, survey->ramp_gain);
+    return true;
+}
+
+/* Tries the turns of the program's points between the clock's and `end`. */
+static bool warn_at_points(kd_model *model, const kd_program *program, const kd_clock *clock,
+                           int64_t end)
+{
+    const kd_reference *start = &clock->start;
+    int tried = 0;
+    for (int64_t i = 0; i < program->count && tried < POINTS_A_STEP; i++) {
+        const double turn = ceil(
+            program->by_time ? (double)start->turn + (program->at[i] - start->time) / start->period
+                             : program->at[i]);
+        if (turn <= (double)start->turn || turn >= (double)end)
+            continue;
+        kd_clock there = *clock;
+        kd_clock_leap(&there, &model->ring, (int64_t)turn);
+        if (warn_of_ramp(model, &there))
+            return true;
+        tried++;
+    }
+    return false;
+}
+
+/* A kick and a drift are stable while pi Q_s < 1. */
+static bool warn_of_tune(kd_model *model, const kd_clock *clock)
+{
+    g_autoptr(kd_survey) survey = kd_survey_new(model, clock);
+    kd_bucket bucket;
+    int arcs = 0;
+    for (int i = 0; i < model->element_count; i++)
+        arcs += model->elements[i].arc_length != 0;
+    if (!kd_survey_find_bucket(survey, NAN, 0, &bucket) || G_PI * bucket.tune < arcs)
+        return false;
+    kd_warn_at(&model->warnings, &model->reader.root,
+               "no stable bucket in turn 0: a synchrotron tune of %.3g is too high for %d "
+               "drift(s) a turn; lower the voltage or split the ring into more RF stations",
+               bucket.tune, arcs);
+    return true;
+}
+
+void kd_warn_of_lost_buckets(kd_model *model)
+{
+    const int64_t turns = MAX(model->turns, 1), stride = turns / STEPS + 1;
+    const GArray *driven = model->reader.driven;
+    kd_clock clock;
+    kd_clock_start(&clock, &model->ring, 0);
+    for (bool warned = warn_of_tune(model, &clock); !warned && clock.start.turn < turns;) {
+        const int64_t end = MIN(turns, clock.start.turn + stride);
+        warned =
+            warn_of_ramp(model, &clock) || warn_at_points(model, model->ring.ramp, &clock, end);
+        for (guint i = 0; !warned && i < driven->len; i++)
+            warned =
+                warn_at_points(model, g_array_index(driven, kd_driven, i).program, &clock, end);
+        kd_clock_leap(&clock, &model->ring, end);
+    }
+}
