@@ -6,6 +6,11 @@ AC_CONFIG_MACRO_DIR([m4])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability -Wno-override])
 AM_SILENT_RULES([yes])
 
+# Autoconf clears core dumps with `rm -f core ...`, which trips over the folder of that name.
+rm () {
+    if test "x$2" = xcore; then shift 2; command rm -f "$@"; else command rm "$@"; fi
+}
+
 AC_PROG_CC
 AC_PROG_AWK
 AC_REQUIRE_AUX_FILE([tap-driver.sh])

@@ -23,9 +23,9 @@ from tools import (
     print_row,
 )
 
-# Floating-point instructions for a particle and turn, counted in the kernels' source, with a root
-# or a division as one; and the bytes that must move if the beam is larger than the caches.
-COSTS = {"ramp": (17, 0), "ramp-exact": (36, 0), "wake": (43, 32), "train": (43, 32)}
+# Floating-point instructions for a particle and turn, counted in the kernels' source; and the bytes
+# that must move if the beam is larger than the caches.
+COSTS = {"ramp": (17, 0), "ramp-exact": (46, 0), "wake": (43, 32), "train": (43, 32)}
 CHECKED_PARTICLES, CHECKED_TURNS, TOLERANCE = 72_000, 50, 1e-7
 
 

@@ -20,11 +20,14 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle", type=Path, help="the folder that `make bundle` made")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
+    parser.add_argument("--threads", nargs="+", type=int, help="of the CPU; default: 1 and all")
     parser.add_argument("--output", type=Path, help="a folder for results.json and performance.png")
     return parser.parse_args()
 
 
-def run(kickdrift: Kickdrift, parts: list[str], output: Path | None) -> None:
+def run(
+    kickdrift: Kickdrift, parts: list[str], teams: list[int] | None, output: Path | None
+) -> None:
     has_gpu = bool(shutil.which("nvidia-smi") and importlib.util.find_spec("cupy"))
     if not has_gpu:
         print("The GPU is left out: it needs the driver, and CuPy for BLonD.")
@@ -35,7 +38,7 @@ def run(kickdrift: Kickdrift, parts: list[str], output: Path | None) -> None:
         compare.build_blond(has_gpu)
     if "gpu" in parts and has_gpu:
         rows += compare.compare(kickdrift, gpu, (1e6, 1e7, 1e8))
-    for threads in sorted({1, cores}) if "cpu" in parts else ():
+    for threads in (teams or sorted({1, cores})) if "cpu" in parts else ():
         rows += compare.compare(kickdrift, Device("cpu", threads), (1e6, 1e7))
     if output and rows:
         output.mkdir(parents=True, exist_ok=True)
@@ -58,7 +61,8 @@ def run(kickdrift: Kickdrift, parts: list[str], output: Path | None) -> None:
 def main() -> None:
     arguments = parse_arguments()
     with tempfile.TemporaryDirectory() as scratch:
-        run(Kickdrift(arguments.bundle.resolve(), Path(scratch)), arguments.only, arguments.output)
+        kickdrift = Kickdrift(arguments.bundle.resolve(), Path(scratch))
+        run(kickdrift, arguments.only, arguments.threads, arguments.output)
 
 
 if __name__ == "__main__":

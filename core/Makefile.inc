@@ -8,7 +8,7 @@ libkickdrift_la_SOURCES = \
 	core/registry.c core/registry.h core/resolution.c core/ring.c core/ring.h \
 	core/schedule.c core/schedule.h core/setup.c core/stability.c core/table.c core/table.h \
 	core/track.c core/tracker.c core/tracker.h \
-	core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/tiles.c
+	core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/polyphase.c core/cpu/tiles.c
 libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \
 	-DPLUGIN_DIR='"$(pkglibdir)"'
 libkickdrift_la_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -fvisibility=hidden

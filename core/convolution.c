@@ -48,9 +48,9 @@ int64_t kd_convolution_fft_size(const kd_convolution *convolution)
     return best;
 }
 
-double *kd_convolution_spectrum(const kd_convolution *convolution)
+double *kd_convolution_spectrum(const kd_convolution *convolution, int stride, int offset)
 {
-    const int64_t size = kd_convolution_fft_size(convolution);
+    const int64_t size = kd_convolution_fft_size(convolution) / stride;
     double *values = kd_host_allocate((double)(size + 2) * sizeof(double));
     kd_fft *fft = values ? kd_fft_new(size, values, values, false) : NULL;
     if (!fft) {
@@ -58,7 +58,9 @@ double *kd_convolution_spectrum(const kd_convolution *convolution)
         return NULL;
     }
     for (int64_t lag = convolution->first_lag; lag <= convolution->last_lag; lag++)
-        values[(lag + size) % size] = convolution->at_lag[lag] / (double)size;
+        if ((lag - offset) % stride == 0)
+            values[((lag - offset) / stride + size) % size] =
+                convolution->at_lag[lag] / (double)size;
     kd_fft_run(fft);
     kd_fft_free(fft);
     return values;

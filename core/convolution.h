@@ -21,5 +21,6 @@ bool kd_convolution_is_small(const kd_convolution *convolution);
 /* The size of an FFT in which nothing wraps round. */
 int64_t kd_convolution_fft_size(const kd_convolution *convolution);
 
-/* The response's spectrum over that size, as size + 2 numbers from kd_host_allocate, or NULL. */
-double *kd_convolution_spectrum(const kd_convolution *convolution);
+/* The spectrum of the response at the lags `offset` + k `stride`, over 1/`stride` of that size: 2
+ * numbers more than that, from kd_host_allocate, or NULL. */
+double *kd_convolution_spectrum(const kd_convolution *convolution, int stride, int offset);

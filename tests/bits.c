@@ -20,7 +20,7 @@ typedef struct {
     "'beam': {'intensity': 1e12, 'particles': " #particles                                         \
     ", 'bunches': {'count': 12, 'spacing': 3},"                                                    \
     "'distribution': {'type': 'gaussian', 'sigma_dt': 0.4e-9}}"
-#define LONG_PROFILE "{'type': 'profile', 'name': 'wall', 'bins': 9000, 'from': 0, 'to': 1.7e-7}"
+#define LONG_PROFILE "{'type': 'profile', 'name': 'wall', 'bins': 19003, 'from': 0, 'to': 1.7e-7}"
 #define RINGING                                                                                    \
     "{'type': 'resonator', 'shunt_impedance': 1e5, 'frequency': 6e8, 'quality_factor': 300}"
 

@@ -213,6 +213,29 @@ static void bins_and_kicks(const setting *where)
         g_assert_cmpfloat_with_epsilon(dE[i], -KD_ELEMENTARY_CHARGE * 1e19 * expected[i], 1e-10);
 }
 
+/* Enough bins for the CPU to split its FFT, against the sum over pairs of particles. */
+static void long_convolution(const setting *where)
+{
+    enum { COUNT = 300, BINS = 30001 };
+    g_autofree char *table = scratch_file("w.csv", "time,wake\n-4e-6,0\n0,8\n16e-6,0\n");
+    double dt[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        dt[i] = (1 + i * 7919 % (BINS - 2) + 0.5) * 1e-9;
+    g_autoptr(kd_tracker) tracker = start_with(
+        LATTICE(SPS, "'beam': {'intensity': 3e21}",
+                "{'type': 'profile', 'name': 'wall', 'bins': 30001, 'from': 0, 'to': "
+                "30001e-9}," IMPEDANCE("{'type': 'wake_table', 'file': 'w.csv'}") "," LINEAR_DRIFT),
+        where, COUNT, dt, NULL);
+    track(tracker, 1);
+    g_autofree double *dE = column(tracker, "dE");
+    for (int i = 0; i < COUNT; i++) {
+        double wake = 0;
+        for (int j = 0; j < COUNT; j++)
+            wake += 8 * fmax(0, fmin(1 + (dt[i] - dt[j]) / 4e-6, 1 - (dt[i] - dt[j]) / 16e-6));
+        assert_close(dE[i], -KD_ELEMENTARY_CHARGE * 1e19 * wake, 1e-12);
+    }
+}
+
 /* An impedance before its profile sees the initial beam in turn 0. */
 static void profile_starts_filled(const setting *where)
 {
@@ -262,6 +285,7 @@ void add_physics_tests(void)
     add_device_test("/physics/stopped-particle", stopped_particle_is_lost);
     add_device_test("/physics/loss-factor", loss_factor);
     add_device_test("/physics/bins-and-kicks", bins_and_kicks);
+    add_device_test("/physics/long-convolution", long_convolution);
     add_device_test("/physics/profile-starts-filled", profile_starts_filled);
     g_test_add_func("/physics/programs", programs);
 }

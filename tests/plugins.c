@@ -20,6 +20,7 @@ static void check_functions(const setting *where, double epsilon, double range)
     g_autofree double *x = column(tracker, "x"), *sine = column(tracker, "sine");
     g_autofree double *cosine = column(tracker, "cosine"), *power = column(tracker, "power");
     g_autofree double *logarithm = column(tracker, "logarithm");
+    g_autofree double *over_root = column(tracker, "over_root");
     for (int i = G_N_ELEMENTS(special); i < COUNT; i++) {
         if (fabs(x[i]) < 1e6) {
             const long double angle = pi * fmodl(x[i], 2);
@@ -32,7 +33,10 @@ static void check_functions(const setting *where, double epsilon, double range)
             g_assert_cmpfloat(fabsl(logarithm[i] - logl(x[i])), <=, epsilon * fabsl(logl(x[i])));
         else
             g_assert_true(isnan(logarithm[i]));
+        if (x[i] > 0)
+            g_assert_cmpfloat(fabsl(over_root[i] * sqrtl(x[i]) - 1), <=, epsilon);
     }
+    g_assert_cmpfloat(over_root[1], ==, 1);
     g_assert_true(sine[0] == 0 && sine[1] == 0 && cosine[2] == 0 && isnan(sine[5]));
     g_assert_true(power[0] == 1 && power[3] == 0 && power[4] == INFINITY && isnan(power[5]));
     g_assert_true(logarithm[0] == -INFINITY && logarithm[1] == 0 && isnan(logarithm[5]) &&

@@ -1,6 +1,6 @@
+/* Convolutions: small ones by direct sums, the rest by FFT. */
 #include "cpu.h"
 
-#include "../fft.h"
 #include "../host.h"
 
 #include <string.h>
@@ -13,9 +13,7 @@ struct kd_cpu_convolver {
     const kd_convolution *convolution;
     direct_sum direct;
     double *padded; /* the response, with a block of zeros after it */
-    int64_t size;
-    double *signal, *result, *lines, *response;
-    kd_fft *forward, *inverse;
+    kd_polyphase *by_fft;
 };
 
 /* A block of outputs stays in registers. */
@@ -48,15 +46,11 @@ static void sum_baseline(const kd_cpu_convolver *convolver, const double *input,
     sum_directly(convolver, input, output);
 }
 
-#ifdef __x86_64__
-__attribute__((target("avx2,fma"))) static void sum_avx2(const kd_cpu_convolver *convolver,
-                                                         const double *input, double *output)
+KD_WITH_AVX2 static void sum_avx2(const kd_cpu_convolver *convolver, const double *input,
+                                  double *output)
 {
     sum_directly(convolver, input, output);
 }
-#else
-#define sum_avx2 sum_baseline
-#endif
 
 static bool prepare_direct(kd_cpu_convolver *convolver, kd_instruction_set set)
 {
@@ -67,56 +61,29 @@ static bool prepare_direct(kd_cpu_convolver *convolver, kd_instruction_set set)
     return convolver->padded && memcpy(convolver->padded, c->at_lag + 1 - c->points, bytes);
 }
 
-static bool prepare_fft(kd_cpu_convolver *convolver)
-{
-    const int64_t size = convolver->size = kd_convolution_fft_size(convolver->convolution);
-    const double bytes = (double)(size + 2) * sizeof(double);
-    return (convolver->signal = kd_host_allocate(bytes)) &&
-           (convolver->result = kd_host_allocate(bytes)) &&
-           (convolver->lines = kd_host_allocate(bytes)) &&
-           (convolver->response = kd_convolution_spectrum(convolver->convolution)) &&
-           (convolver->forward = kd_fft_new(size, convolver->signal, convolver->lines, false)) &&
-           (convolver->inverse = kd_fft_new(size, convolver->result, convolver->lines, true));
-}
-
 kd_cpu_convolver *kd_cpu_convolver_new(const kd_convolution *convolution, kd_instruction_set set)
 {
     kd_cpu_convolver *convolver = g_new0(kd_cpu_convolver, 1);
     convolver->convolution = convolution;
-    if (!(kd_convolution_is_small(convolution) ? prepare_direct(convolver, set)
-                                               : prepare_fft(convolver)))
+    if (kd_convolution_is_small(convolution)
+            ? !prepare_direct(convolver, set)
+            : !(convolver->by_fft = kd_polyphase_new(convolution, set)))
         g_clear_pointer(&convolver, kd_cpu_convolver_free);
     return convolver;
 }
 
-void kd_cpu_convolver_run(kd_cpu_convolver *convolver, const double *input, double *output)
+void kd_cpu_convolver_run(kd_cpu_convolver *convolver, const double *input, double *output,
+                          int threads)
 {
-    if (convolver->direct) {
+    if (convolver->direct)
         convolver->direct(convolver, input, output);
-        return;
-    }
-    const size_t bytes = (size_t)convolver->convolution->points * sizeof(double);
-    double *restrict lines = convolver->lines;
-    const double *restrict response = convolver->response;
-    memcpy(convolver->signal, input, bytes);
-    kd_fft_run(convolver->forward);
-    for (int64_t i = 0; i < convolver->size + 2; i += 2) {
-        const double real = lines[i] * response[i] - lines[i + 1] * response[i + 1];
-        lines[i + 1] = lines[i] * response[i + 1] + lines[i + 1] * response[i];
-        lines[i] = real;
-    }
-    kd_fft_run(convolver->inverse);
-    memcpy(output, convolver->result, bytes);
+    else
+        kd_polyphase_run(convolver->by_fft, input, output, threads);
 }
 
 void kd_cpu_convolver_free(kd_cpu_convolver *convolver)
 {
-    kd_fft_free(convolver->forward);
-    kd_fft_free(convolver->inverse);
+    kd_polyphase_free(convolver->by_fft);
     kd_host_free(convolver->padded);
-    kd_host_free(convolver->signal);
-    kd_host_free(convolver->result);
-    kd_host_free(convolver->lines);
-    kd_host_free(convolver->response);
     g_free(convolver);
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Items of work on a buffer that are worth a thread. */
-enum { GRAIN = 4096, MOST_THREADS = 1024 };
+enum { GRAIN = 4096, MOST_THREADS = 1024, MERGED_WORDS = 128 };
 
 int kd_cpu_threads(int asked)
 {
@@ -97,17 +97,31 @@ static void in_parallel(const job *work, int64_t items, span_function function)
         function(work, items * part / threads, items * (part + 1) / threads);
 }
 
+/* A worker meets only its own bunches of a train. Leaving its other words unwritten keeps them in
+ * this thread's cache. */
+static void merge_words(uint64_t *restrict total, uint64_t *restrict part, int64_t count)
+{
+    uint64_t any = 0;
+#pragma omp simd reduction(| : any)
+    for (int64_t i = 0; i < count; i++)
+        any |= part[i];
+    if (!any)
+        return;
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) {
+        total[i] += part[i];
+        part[i] = 0;
+    }
+}
+
 static void merge_span(const job *work, int64_t first, int64_t end)
 {
     const uint64_t offset = work->step->stage->binding.accumulator;
-    uint64_t *restrict total = work->cpu->workers[0]->accumulators + offset;
+    uint64_t *total = work->cpu->workers[0]->accumulators + offset;
     for (int worker = 1; worker < work->workers; worker++) {
-        uint64_t *restrict part = work->cpu->workers[worker]->accumulators + offset;
-#pragma omp simd
-        for (int64_t i = first; i < end; i++) {
-            total[i] += part[i];
-            part[i] = 0;
-        }
+        uint64_t *part = work->cpu->workers[worker]->accumulators + offset;
+        for (int64_t i = first; i < end; i += MERGED_WORDS)
+            merge_words(total + i, part + i, MIN(MERGED_WORDS, end - i));
     }
 }
 
@@ -154,7 +168,7 @@ static bool finish_step(const job *work, GError **error)
     case KD_STAGE_CONVOLUTION:
         kd_cpu_convolver_run(work->cpu->convolvers->pdata[stage->serial],
                              (const double *)(void *)(arena + stage->input->offset),
-                             (double *)(void *)(arena + stage->output->offset));
+                             (double *)(void *)(arena + stage->output->offset), work->cpu->threads);
         break;
     case KD_STAGE_RECORD:
         memcpy(kd_record_slot(backend, work->step), arena + stage->input->offset,

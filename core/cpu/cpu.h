@@ -1,10 +1,17 @@
 /* The CPU back end: cpu.c (the interface and the work on buffers), tiles.c (the pass over the
- * particles) and convolver.c. */
+ * particles), convolver.c and polyphase.c. */
 #pragma once
 
 #include "../backend.h"
 
+#ifdef __x86_64__
+#define KD_WITH_AVX2 __attribute__((target("avx2,fma")))
+#else
+#define KD_WITH_AVX2
+#endif
+
 typedef struct kd_cpu_convolver kd_cpu_convolver;
+typedef struct kd_polyphase kd_polyphase;
 
 /* What one thread keeps to itself. */
 typedef struct {
@@ -27,5 +34,10 @@ typedef struct {
 int kd_cpu_run_tiles(kd_cpu *cpu, const kd_pass *pass);
 
 kd_cpu_convolver *kd_cpu_convolver_new(const kd_convolution *convolution, kd_instruction_set set);
-void kd_cpu_convolver_run(kd_cpu_convolver *convolver, const double *input, double *output);
+void kd_cpu_convolver_run(kd_cpu_convolver *convolver, const double *input, double *output,
+                          int threads);
 void kd_cpu_convolver_free(kd_cpu_convolver *convolver);
+
+kd_polyphase *kd_polyphase_new(const kd_convolution *convolution, kd_instruction_set set);
+void kd_polyphase_run(const kd_polyphase *self, const double *input, double *output, int threads);
+void kd_polyphase_free(kd_polyphase *self);

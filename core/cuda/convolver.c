@@ -70,7 +70,7 @@ static bool prepare_ffts(kd_gpu *gpu, kd_gpu_convolver *convolver, const kd_stag
     static const cufftType directions[] = {CUFFT_D2Z, CUFFT_Z2D};
     fft_route route = {.size = kd_convolution_fft_size(&stage->convolution)};
     const size_t bytes = (size_t)(route.size + 2) * sizeof(double);
-    double *spectrum = kd_convolution_spectrum(&stage->convolution);
+    double *spectrum = kd_convolution_spectrum(&stage->convolution, 1, 0);
     bool ready =
         (spectrum || kd_fail_at(error, stage->element->instance.place,
                                 "its convolution does not fit in memory; use fewer bins")) &&

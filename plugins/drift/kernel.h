@@ -19,22 +19,22 @@ KD_FUNCTION void linear(kd_particle *p, const kd_constants *c)
 }
 
 /* dt += transit ((1 + A)(1 + x)/(1 + delta) - 1) with x = dE/E and A the path's relative change,
- * arranged so that nothing cancels, with one root and one division. */
+ * arranged so that nothing cancels, with one reciprocal root and no division. */
 KD_FUNCTION bool exact(kd_particle *p, const kd_constants *c)
 {
     p->dE -= c->step;
     const kd_real x = p->dE * c->over_energy;
     const kd_real u = x * kd_fma(x, c->over_beta2, c->two_over_beta2); /* 2 delta + delta^2 */
     const bool moving = (p->dE > c->at_rest) & (u > -1);
-    const kd_real momentum = kd_sqrt(1 + u);
-    /* momentum - 1 has lost delta's last digits, but its square is good enough to restore them. */
-    const kd_real rough = momentum - 1;
-    const kd_real delta = (kd_real)0.5 * kd_fma(-rough, rough, u);
+    const kd_real energy = 1 + x, momentum2 = 1 + u;
+    const kd_real over_momentum = kd_rsqrt(momentum2);
+    /* This delta - x has lost its last digits, but its square is good enough to restore them. */
+    const kd_real rough = kd_fma(momentum2, over_momentum, -energy);
+    const kd_real excess = kd_fma(rough, rough, u * c->over_gamma2) * over_momentum * (kd_real)0.5;
+    const kd_real delta = x + excess;
     const kd_real path =
         delta * kd_fma(delta, kd_fma(delta, c->compaction[2], c->compaction[1]), c->compaction[0]);
-    const kd_real energy = 1 + x;
-    const kd_real sum = energy + momentum;
-    const kd_real delay = kd_fma(path * energy, sum, -u * c->over_gamma2) / (sum * momentum);
+    const kd_real delay = kd_fma(path, energy, -excess) * over_momentum;
     p->dt = moving ? kd_fma(c->transit, delay, p->dt) : p->dt;
     return moving;
 }

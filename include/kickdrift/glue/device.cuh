@@ -79,6 +79,7 @@ struct kd_batch {
                 for (int c = 0; c < Columns; c++)
                     value[c][slot] = chunk.columns[c][min(index(slot), chunk.count - 1)];
             }
+            __syncwarp(); /* idle slots have read the last particle before its owner stores it */
         }
         if (Losses && chunk.any_lost) {
             KD_UNROLL

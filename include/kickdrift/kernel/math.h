@@ -33,6 +33,31 @@ KD_FUNCTION kd_real kd_sqrt(kd_real x)
     return KD_REAL_BUILTIN(sqrt)(x);
 }
 
+/* 1/sqrt(x) for a positive normal x, within 1 unit in the last place, and faster than a root alone.
+ * Halving the bits gives a y with x y^2 in [3/4, 27/32]. A minimax parabola in that brings y within
+ * 1.6e-5, and the binomial series of what is left does the rest. */
+KD_FUNCTION double kd_rsqrt_double(double x)
+{
+    const double seed = kd_double_from_bits((0x5fe40000 - (kd_double_to_bits(x) >> 33)) << 32);
+    const double z = x * seed * seed;
+    const double y = seed * kd_fma_double(z, kd_fma_double(z, 0.66315208, -1.76092696), 2.1023543);
+    const double rest = kd_fma_double(-x * y, y, 1);
+    const double series = kd_fma_double(rest, kd_fma_double(rest, 0.3125, 0.375), 0.5);
+    return kd_fma_double(y * rest, series, y);
+}
+
+KD_FUNCTION kd_real kd_rsqrt(kd_real x)
+{
+#if KD_SINGLE
+    const float seed = kd_float_from_bits(0x5f200000 - (kd_float_to_bits(x) >> 1));
+    const float z = x * seed * seed;
+    const float y = seed * kd_fma(z, kd_fma(z, 0.66315208F, -1.76092696F), 2.1023543F);
+    return kd_fma(y * kd_fma(-x * y, y, 1), 0.5F, y);
+#else
+    return kd_rsqrt_double(x);
+#endif
+}
+
 KD_FUNCTION double kd_abs_double(double x)
 {
     return KD_BUILTIN(fabs)(x);

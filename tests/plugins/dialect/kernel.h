@@ -1,7 +1,7 @@
 /* Evaluates the dialect's functions at the column x. */
 #define KD_COLUMNS(column)                                                                         \
     column(read, x) column(write, sine) column(write, cosine) column(write, power)                 \
-        column(write, logarithm)
+        column(write, logarithm) column(write, over_root)
 #define KD_STAGES(stage) stage(map, evaluate)
 #include <kickdrift/kernel.h>
 
@@ -16,4 +16,5 @@ KD_FUNCTION void evaluate(kd_particle *p, const kd_constants *c)
     p->cosine = kd_cospi(p->x);
     p->power = kd_exp(p->x);
     p->logarithm = kd_log(p->x);
+    p->over_root = kd_rsqrt(p->x);
 }
