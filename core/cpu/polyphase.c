@@ -36,34 +36,39 @@ KD_FUNCTION void take_lines(line_block *block, const double *pairs)
     }
 }
 
-KD_FUNCTION void mix(const kd_polyphase *self, int64_t block)
+KD_FUNCTION void mix_phases(const kd_polyphase *self, int64_t block, int phases)
 {
-    const int phases = self->phases;
     const line_block *at_offset = self->responses + block * (2 * phases - 1) + phases - 1;
     double *pairs = self->spectra + block * 2 * LINES;
-    line_block inputs[MOST_PHASES];
+    line_block x[MOST_PHASES];
     for (int p = 0; p < phases; p++)
-        take_lines(&inputs[p], pairs + p * self->pitch);
+        take_lines(&x[p], pairs + p * self->pitch);
     for (int q = 0; q < phases; q++, pairs += self->pitch) {
-        line_block y = {0};
-        for (int p = 0; p < phases; p++) {
-            const line_block *h = &at_offset[q - p], *x = &inputs[p];
-#pragma omp simd
-            for (int k = 0; k < LINES; k++) {
-                y.real[k] =
-                    kd_fma_double(h->real[k], x->real[k],
-                                  kd_fma_double(-h->imaginary[k], x->imaginary[k], y.real[k]));
-                y.imaginary[k] =
-                    kd_fma_double(h->real[k], x->imaginary[k],
-                                  kd_fma_double(h->imaginary[k], x->real[k], y.imaginary[k]));
-            }
-        }
 #pragma omp simd
         for (int64_t k = 0; k < LINES; k++) {
-            pairs[2 * k] = y.real[k];
-            pairs[2 * k + 1] = y.imaginary[k];
+            /* Four sums, so that they do not wait for each other. */
+            double rr = 0, ii = 0, ri = 0, ir = 0;
+            KD_UNROLL
+            for (int p = 0; p < phases; p++) {
+                const line_block *h = &at_offset[q - p];
+                rr = kd_fma_double(h->real[k], x[p].real[k], rr);
+                ii = kd_fma_double(h->imaginary[k], x[p].imaginary[k], ii);
+                ri = kd_fma_double(h->real[k], x[p].imaginary[k], ri);
+                ir = kd_fma_double(h->imaginary[k], x[p].real[k], ir);
+            }
+            pairs[2 * k] = rr - ii;
+            pairs[2 * k + 1] = ri + ir;
         }
     }
+}
+
+/* A constant number of phases lets the sums unroll. */
+KD_FUNCTION void mix(const kd_polyphase *self, int64_t block)
+{
+    if (self->phases == 1)
+        mix_phases(self, block, 1);
+    else
+        mix_phases(self, block, MOST_PHASES);
 }
 
 static void mix_baseline(const kd_polyphase *self, int64_t block)
