@@ -12,7 +12,7 @@ typedef struct {
 
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(drift, solver, KD_CHOICE), .words = KD_WORDS("exact", "linear"),
-     .fallback = "\"exact\"", .help = "linear is first order in dE, and twice as fast"},
+     .fallback = "\"exact\"", .help = "linear is first order in dE, and faster"},
     {KD_PARAMETER(drift, length, KD_NUMBER), .unit = "m", .range = KD_ABOVE(0),
      .absent = "the circumference", .help = "the lengths in a lattice add up to the circumference"},
     {0}};
