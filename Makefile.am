@@ -28,7 +28,7 @@ dist_lattice_DATA = \
 	lattices/lhc_ramp.json lattices/sps_impedance.json \
 	lattices/psb_double_harmonic.json lattices/ps_transition.json
 
-EXTRA_DIST = README.md quickstart docs tools/bundle tools/kickdrift-build-plugin.in
+EXTRA_DIST = README.md quickstart docs examples tools/bundle tools/kickdrift-build-plugin.in
 CLEANFILES =
 
 include core/Makefile.inc
@@ -36,6 +36,7 @@ include plugins/Makefile.inc
 include cli/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
+include python/Makefile.inc
 
 .PHONY: bundle
 bundle: all $(check_PROGRAMS) $(check_DATA) $(bench_tools)

@@ -8,12 +8,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import chunks
 import compare
 import figures
 import plot
 from tools import Device, Kickdrift
 
-PARTS = ("gpu", "cpu", "options", "start-up", "memory", "auto", "single")
+PARTS = ("gpu", "cpu", "options", "start-up", "memory", "auto", "single", "calls", "batches")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -56,6 +57,10 @@ def run(
         figures.device_choice(kickdrift)
     if "single" in parts:
         figures.single_precision_error(kickdrift)
+    if "calls" in parts:
+        chunks.calls(kickdrift, has_gpu)
+    if "batches" in parts and has_gpu:
+        chunks.batches(kickdrift)
 
 
 def main() -> None:

@@ -4,3 +4,5 @@ kickdrift_SOURCES = \
 	cli/output.c cli/output.h cli/progress.c cli/progress.h cli/run.c cli/run_file.c cli/run_file.h
 kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS)
 kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(HDF5_LIBS)
+# So that the program finds its library wherever an install is moved.
+kickdrift_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../lib'

@@ -18,7 +18,7 @@ static char *describe_type(const kd_parameter *parameter)
                                         [KD_TEXT] = "text",
                                         [KD_NUMBERS] = "list of numbers",
                                         [KD_OBJECT] = "object",
-                                        [KD_TABLE] = "table file with columns ",
+                                        [KD_TABLE] = "table file, or in its place the lists ",
                                         [KD_SOURCES] = "list of impedance sources"};
     GString *text = g_string_new(names[parameter->type]);
     for (const char *const *word = parameter->words; word && *word; word++)
@@ -54,8 +54,9 @@ static void print_parameters(const kd_parameter *parameter, const char *prefix, 
 
 static void print_markdown(const kd_plugin *plugin)
 {
-    printf("\n### %s\n\n%s.\n\n| Key | Value | Unit | Default | Meaning |\n|---|---|---|---|---|\n",
-           plugin->type, plugin->help);
+    printf("\n### %s\n\n%s.\n", plugin->type, plugin->help);
+    if (plugin->parameters && plugin->parameters->name)
+        printf("\n| Key | Value | Unit | Default | Meaning |\n|---|---|---|---|---|\n");
     print_parameters(plugin->parameters, "", true);
 }
 

@@ -1,17 +1,18 @@
 lib_LTLIBRARIES = libkickdrift.la
 libkickdrift_la_SOURCES = \
-	core/backend.c core/backend.h core/beam.c core/bucket.c core/bucket.h \
-	core/convolution.c core/convolution.h core/describe.c core/device.c \
-	core/error.c core/error.h core/fft.c core/fft.h core/host.c core/host.h \
-	core/lattice.c core/lattice.h core/model.c core/model.h core/plan.c core/plan.h \
-	core/program.h core/publish.h core/reader.c core/reader.h \
-	core/registry.c core/registry.h core/resolution.c core/ring.c core/ring.h \
-	core/schedule.c core/schedule.h core/setup.c core/stability.c core/table.c core/table.h \
-	core/track.c core/tracker.c core/tracker.h \
-	core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/polyphase.c core/cpu/tiles.c
+	core/arrays.c core/backend.c core/backend.h core/batches.c core/beam.c core/bucket.c \
+	core/bucket.h core/convolution.c core/convolution.h core/coordinates.h core/describe.c \
+	core/device.c core/error.c core/error.h core/fft.c core/fft.h core/host.c core/host.h \
+	core/lattice.c core/lattice.h core/memory.c core/model.c core/model.h core/plan.c core/plan.h \
+	core/program.h core/publish.h core/reader.c core/reader.h core/readout.c \
+	core/registry.c core/registry.h core/resolution.c core/retune.c core/ring.c core/ring.h \
+	core/schedule.c core/schedule.h core/setup.c core/stability.c core/storage.c core/storage.h \
+	core/table.c core/table.h core/track.c core/tracker.c core/tracker.h \
+	core/cpu/convert.c core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/polyphase.c \
+	core/cpu/tiles.c
 libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \
 	-DPLUGIN_DIR='"$(pkglibdir)"'
-libkickdrift_la_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -fvisibility=hidden
+libkickdrift_la_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -fvisibility=hidden -fno-trapping-math
 libkickdrift_la_LIBADD = $(GLIB_LIBS) $(JANSSON_LIBS) $(FFTW_LIBS)
 libkickdrift_la_LDFLAGS = -version-info 0:0:0 -no-undefined
 
@@ -20,10 +21,11 @@ EXTRA_DIST += core/cuda/kernels.cu $(device_sources)
 
 if HAVE_CUDA
 libkickdrift_la_SOURCES += \
-	core/cuda/compiler.c core/cuda/compiler.h core/cuda/convolver.c core/cuda/embedded.S \
-	core/cuda/generate.c core/cuda/generate.h core/cuda/gpu.c core/cuda/gpu.h \
-	core/cuda/launch.c core/cuda/libraries.c core/cuda/libraries.h core/cuda/modules.c \
-	core/cuda/shape.c core/cuda/whole_beam.c
+	core/cuda/compiler.c core/cuda/compiler.h core/cuda/context.c core/cuda/context.h \
+	core/cuda/convolver.c core/cuda/embedded.S core/cuda/generate.c core/cuda/generate.h \
+	core/cuda/gpu.c core/cuda/gpu.h core/cuda/launch.c core/cuda/libraries.c core/cuda/libraries.h \
+	core/cuda/memory.c core/cuda/modules.c core/cuda/shape.c core/cuda/storage.c \
+	core/cuda/streaming.c core/cuda/whole_beam.c
 libkickdrift_la_CPPFLAGS += $(CUDA_CPPFLAGS) -DCUDA_ROOT='"$(CUDA_ROOT)"' -DCUDA_MAJOR='"$(CUDA_MAJOR)"'
 CLEANFILES += core/cuda/kernels.fatbin core/cuda/runtime.txt
 
@@ -31,7 +33,7 @@ CLEANFILES += core/cuda/kernels.fatbin core/cuda/runtime.txt
 embedding_object = core/cuda/libkickdrift_la-embedded.lo
 $(embedding_object): core/cuda/kernels.fatbin core/cuda/runtime.txt
 
-core/cuda/kernels.fatbin: core/cuda/kernels.cu $(device_sources) $(all_headers)
+core/cuda/kernels.fatbin: core/cuda/kernels.cu core/coordinates.h $(device_sources) $(all_headers)
 	$(AM_V_GEN)$(MKDIR_P) core/cuda && $(NVCC) -fatbin -std=c++17 --fmad=false $(NVCC_TARGETS) \
 		-DKD_DEVICE -I$(srcdir)/include -o $@ $(srcdir)/core/cuda/kernels.cu
 

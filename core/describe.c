@@ -94,7 +94,7 @@ static void describe_beam(const kd_model *model, int64_t particles, GString *tex
     if (!isnan(model->beam.intensity))
         row(text, "intensity", "%g", model->beam.intensity);
     row(text, "memory", "%zu bytes a particle",
-        model->columns->len * model->real_size + (model->can_lose ? sizeof(uint64_t) : 0));
+        model->columns->len * model->real_size + (model->can_lose ? sizeof(int64_t) : 0));
 }
 
 static void append_stage(GString *text, const kd_stage *stage)
@@ -171,6 +171,8 @@ static void describe_plan(kd_tracker *tracker, int64_t particles, GString *text)
 char *kd_tracker_describe(kd_tracker *tracker, kd_error **error)
 {
     int64_t particles = tracker->model->beam.particles;
+    if (!kd_tracker_check_weight(tracker, kd_gerror(error)))
+        return NULL;
     if (tracker->model->beam.file) {
         g_autoptr(kd_text_table) table = kd_tracker_read_beam_file(tracker, kd_gerror(error));
         if (!table)

@@ -6,28 +6,32 @@
 #include <math.h>
 #include <string.h>
 
-bool kd_tracker_set_device(kd_tracker *tracker, const char *device, kd_error **error)
+bool kd_parse_device(const char *text, int *device, GError **error)
 {
     guint64 ordinal = 0;
-    if (strcmp(device, "auto") == 0)
-        tracker->device = KD_DEVICE_AUTO;
-    else if (strcmp(device, "cpu") == 0)
-        tracker->device = KD_DEVICE_CPU;
-    else if (strcmp(device, "cuda") == 0 ||
-             (g_str_has_prefix(device, "cuda:") &&
-              g_ascii_string_to_unsigned(device + strlen("cuda:"), 10, 0, G_MAXINT, &ordinal,
-                                         NULL)))
-        tracker->device = (int)ordinal;
+    if (strcmp(text, "auto") == 0)
+        *device = KD_DEVICE_AUTO;
+    else if (strcmp(text, "cpu") == 0)
+        *device = KD_DEVICE_CPU;
+    else if (strcmp(text, "cuda") == 0 ||
+             (g_str_has_prefix(text, "cuda:") &&
+              g_ascii_string_to_unsigned(text + strlen("cuda:"), 10, 0, G_MAXINT, &ordinal, NULL)))
+        *device = (int)ordinal;
     else
-        return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
-                       "unknown device \"%s\"; use auto, cpu, cuda or cuda:K", device);
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "unknown device \"%s\"; use auto, cpu, cuda or cuda:K", text);
     return true;
+}
+
+bool kd_tracker_set_device(kd_tracker *tracker, const char *device, kd_error **error)
+{
+    return kd_parse_device(device, &tracker->device, kd_gerror(error));
 }
 
 /* Whether a GPU would finish the lattice's turns first, its start-up included. It is a model and
  * not a timing, so that one command always takes the same device. The figures are seconds, from
  * bench/ on a Xeon with AVX-512 and an H100. */
-static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles)
+static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, bool streamed)
 {
     static const double cpu_slowdown[] = {[KD_BASELINE] = 4, [KD_AVX2] = 1.7, [KD_AVX512] = 1};
     const kd_model *model = tracker->model;
@@ -50,67 +54,70 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles)
     cpu_turn += count * cpu_particle * cpu_slowdown[kd_host_instruction_set()] / threads *
                 (model->real_size == sizeof(float) ? 0.6 : 1);
     gpu_turn += count * cpu_particle / 500;
-    const double cpu_start = 10e-9 * count / threads, gpu_start = 0.45;
+    const double cpu_start = 10e-9 * count / threads;
+    const double gpu_start = 0.45 + (streamed ? 10e-9 * count : 0); /* to pin the memory */
     return gpu_start + turns * gpu_turn < cpu_start + turns * cpu_turn;
 }
 
-static bool check_room(kd_backend *backend, int64_t particles, double bytes, GError **error)
+kd_backend *kd_tracker_open_site(kd_tracker *tracker, kd_site site, GError **error)
 {
-    const double room = backend->class->free_memory(backend);
-    if (bytes <= room)
-        return true;
-    const kd_place *root = &backend->model->reader.root;
-    return kd_fail_at(error, KD_AT_KEY(KD_AT_KEY(root, "beam"), "particles"),
-                      "%" G_GINT64_FORMAT " particles need %.3g GB of memory, but %s has %.3g GB "
-                      "free; use at most about %.2g",
-                      particles, bytes / 1e9, backend->name, room / 1e9,
-                      0.9 * (double)particles * room / bytes);
+    if (site.device == KD_DEVICE_CPU)
+        return kd_cpu_backend_new(tracker->model, tracker->threads);
+    if (site.streamed && !kd_model_check_independent(tracker->model, error))
+        return NULL;
+    return kd_cuda_backend_new(tracker->model, site, tracker->fusion, error);
 }
 
-static kd_backend *open_backend(kd_tracker *tracker, int device, int64_t particles, double bytes,
-                                GError **error)
+/* A beam too large for a GPU stays on the host and passes through it, if the lattice allows. */
+static kd_backend *open_with_room(kd_tracker *tracker, int device, int64_t particles, double bytes,
+                                  GError **error)
 {
-    kd_backend *backend = device == KD_DEVICE_CPU
-                              ? kd_cpu_backend_new(tracker->model, tracker->threads)
-                              : kd_cuda_backend_new(tracker->model, device, tracker->fusion, error);
-    if (!backend || check_room(backend, particles, bytes, error))
-        return backend;
-    backend->class->free(backend);
+    g_autoptr(kd_backend) backend =
+        kd_tracker_open_site(tracker, (kd_site){.device = device}, error);
+    const double room = backend ? backend->class->free_memory(backend) : 0;
+    if (!backend || bytes <= room)
+        return g_steal_pointer(&backend);
+    const char *remark = "";
+    if (device != KD_DEVICE_CPU && !kd_model_check_independent(tracker->model, NULL))
+        remark = ", and a collective lattice cannot take them in batches";
+    else if (device != KD_DEVICE_CPU && bytes > kd_host_free_memory())
+        remark = ", and the host cannot hold them either";
+    else if (device != KD_DEVICE_CPU)
+        return kd_tracker_open_site(tracker, (kd_site){.device = device, .streamed = true}, error);
+    kd_set_error_at(error, KD_AT_KEY(KD_AT_KEY(&tracker->model->reader.root, "beam"), "particles"),
+                    "%" G_GINT64_FORMAT " particles need %.3g GB of memory, but %s has %.3g GB "
+                    "free%s; use at most about %.2g",
+                    particles, bytes / 1e9, backend->name, room / 1e9, remark,
+                    0.9 * (double)particles * room / bytes);
     return NULL;
 }
 
-static char *open_best(kd_tracker *tracker, int64_t particles, double bytes, GError **error)
+static kd_backend *open_best(kd_tracker *tracker, int64_t particles, double bytes, char **reason,
+                             GError **error)
 {
     g_autoptr(GError) obstacle = NULL;
+    g_autoptr(kd_backend) gpu = NULL;
     const bool fits_host = bytes < 1e8 || bytes <= kd_host_free_memory();
-    if (!fits_host || gpu_is_faster(tracker, particles))
-        tracker->backend = open_backend(tracker, 0, particles, bytes, &obstacle);
-    if (tracker->backend)
-        return g_strdup(fits_host ? "faster than the CPU for this run"
-                                  : "the host's memory is too small");
-    tracker->backend = open_backend(tracker, KD_DEVICE_CPU, particles, bytes, error);
-    return g_strdup(obstacle ? obstacle->message : "a run this small gains nothing from a GPU");
+    if (!fits_host || gpu_is_faster(tracker, particles, false))
+        gpu = open_with_room(tracker, 0, particles, bytes, &obstacle);
+    if (gpu && (!gpu->site.streamed || gpu_is_faster(tracker, particles, true))) {
+        *reason = g_strdup(fits_host ? "faster than the CPU for this run"
+                                     : "the host's memory is too small");
+        return g_steal_pointer(&gpu);
+    }
+    *reason = g_strdup(obstacle ? obstacle->message : "a run this small gains nothing from a GPU");
+    return open_with_room(tracker, KD_DEVICE_CPU, particles, bytes, error);
 }
 
-bool kd_tracker_open_device(kd_tracker *tracker, int64_t particles, double bytes, GError **error)
+kd_backend *kd_tracker_open_for(kd_tracker *tracker, int64_t particles, size_t bytes_each,
+                                char **reason, GError **error)
 {
-    g_autofree char *reason = NULL;
+    const double bytes =
+        (double)particles * (double)bytes_each + (double)tracker->model->arena_size;
     if (tracker->device == KD_DEVICE_AUTO)
-        reason = open_best(tracker, particles, bytes, error);
-    else
-        tracker->backend = open_backend(tracker, tracker->device, particles, bytes, error);
-    tracker->device_reason = reason ? g_steal_pointer(&reason) : g_strdup("as asked");
-    return tracker->backend != NULL;
-}
-
-bool kd_tracker_prepare_device(kd_tracker *tracker, GError **error)
-{
-    kd_backend *backend = tracker->backend;
-    if (!backend->class->prepare(backend, error))
-        return false;
-    g_autofree char *hardware = backend->description;
-    backend->description = g_strdup_printf("%s; %s", hardware, tracker->device_reason);
-    return true;
+        return open_best(tracker, particles, bytes, reason, error);
+    *reason = g_strdup("as asked");
+    return open_with_room(tracker, tracker->device, particles, bytes, error);
 }
 
 const char *kd_tracker_get_device(const kd_tracker *tracker)

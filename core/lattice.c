@@ -58,32 +58,76 @@ void kd_lattice_free(kd_lattice *lattice)
     g_free(lattice);
 }
 
+kd_lattice *kd_lattice_copy(const kd_lattice *lattice)
+{
+    json_t *root = json_deep_copy(lattice->root);
+    return root ? g_memdup2(&(kd_lattice){root, g_strdup(lattice->file)}, sizeof *lattice) : NULL;
+}
+
+static const char *text_of(const json_t *element, const char *key)
+{
+    return json_string_value(json_object_get(element, key));
+}
+
+static json_t *find_named(const json_t *elements, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(elements); i++)
+        if (g_strcmp0(text_of(json_array_get(elements, i), "name"), name) == 0)
+            return json_array_get(elements, i);
+    return NULL;
+}
+
+/* The element that goes by `name` for want of its own, numbered as the model does: type_2, ... */
+static json_t *find_numbered(const json_t *elements, const char *name)
+{
+    const char *bar = strrchr(name, '_');
+    guint64 wanted = 0, number = 0;
+    if (!bar || !g_ascii_string_to_unsigned(bar + 1, 10, 2, G_MAXINT, &wanted, NULL))
+        return NULL;
+    g_autofree char *type = g_strndup(name, (size_t)(bar - name));
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < json_array_size(elements); i++)
+        if (text_of(json_array_get(elements, i), "name"))
+            g_hash_table_add(taken, (char *)text_of(json_array_get(elements, i), "name"));
+    for (size_t i = 0; i < json_array_size(elements); i++) {
+        json_t *element = json_array_get(elements, i);
+        bool unnamed = !text_of(element, "name") && g_strcmp0(text_of(element, "type"), type) == 0;
+        while (unnamed) {
+            g_autofree char *own = ++number == 1
+                                       ? g_strdup(type)
+                                       : g_strdup_printf("%s_%" G_GUINT64_FORMAT, type, number);
+            unnamed = g_hash_table_contains(taken, own);
+        }
+        if (number == wanted)
+            return element;
+    }
+    return NULL;
+}
+
 static json_t *find_element(const kd_lattice *lattice, const char *name, const char *key,
                             GError **error)
 {
+    const json_t *elements = json_object_get(lattice->root, "elements");
+    json_t *element = find_named(elements, name), *of_type = NULL;
+    if (element || (element = find_numbered(elements, name)))
+        return element;
     g_autoptr(GPtrArray) known = g_ptr_array_new();
-    json_t *element = NULL, *of_type = NULL;
     size_t index = 0, sharing_type = 0;
-    bool numbered = false;
     g_ptr_array_add(known, "ring");
     g_ptr_array_add(known, "beam");
-    json_array_foreach(json_object_get(lattice->root, "elements"), index, element)
+    json_array_foreach(elements, index, element)
     {
-        const char *own = json_string_value(json_object_get(element, "name"));
-        const char *type = json_string_value(json_object_get(element, "type"));
-        if (g_strcmp0(own, name) == 0)
-            return element;
+        const char *own = text_of(element, "name"), *type = text_of(element, "type");
         if (g_strcmp0(type, name) == 0) {
             of_type = element;
             sharing_type++;
         }
         if (own || type)
             g_ptr_array_add(known, (char *)(own ? own : type));
-        numbered |= type && g_str_has_prefix(name, type) && name[strlen(type)] == '_';
     }
     if (sharing_type == 1)
         return of_type;
-    g_autofree char *hint = sharing_type || numbered
+    g_autofree char *hint = sharing_type
                                 ? g_strdup("give the element a \"name\", or write elements[INDEX]")
                                 : kd_suggest(name, known);
     kd_set_error(error, KD_ERROR_INPUT, "%s: cannot set %s: %s \"%s\"; %s", lattice->file, key,
@@ -122,21 +166,43 @@ static bool set_path(json_t *node, char **steps, json_t *value)
     return set_path(json_object_get(node, steps[0]), steps + 1, value);
 }
 
-bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_error **error)
+static char **split_key(const char *key)
 {
     g_autoptr(GString) dotted = g_string_new(key);
     g_string_replace(dotted, "[", ".", 0);
     g_string_replace(dotted, "]", "", 0);
-    g_auto(GStrv) steps = g_strsplit(dotted->str, ".", -1);
+    return g_strsplit(dotted->str, ".", -1);
+}
+
+/* The root, or the element that the first step names, which is then passed over. */
+static json_t *enter(const kd_lattice *lattice, const char *key, char ***steps, GError **error)
+{
+    const char *const sections[] = {"ring", "beam", "elements", NULL};
+    if ((*steps)[0] && (*steps)[1] && !g_strv_contains(sections, **steps))
+        return find_element(lattice, *(*steps)++, key, error);
+    return lattice->root;
+}
+
+json_t *kd_lattice_find_owner(const kd_lattice *lattice, const char *key, char **member)
+{
+    g_auto(GStrv) steps = split_key(key);
+    char **rest = steps;
+    json_t *node = enter(lattice, key, &rest, NULL);
+    for (size_t index = 0; node && rest[0] && rest[1]; rest++)
+        node = parse_index(node, *rest, &index) ? json_array_get(node, index)
+                                                : json_object_get(node, *rest);
+    *member = g_strdup(*rest);
+    return *member && json_is_object(node) ? node : NULL;
+}
+
+bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_error **error)
+{
+    g_auto(GStrv) steps = split_key(key);
     g_autoptr(json_t) parsed = json_loads(value, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
     if (!parsed)
         parsed = json_string(value);
-
-    json_t *node = lattice->root;
     char **rest = steps;
-    const char *const sections[] = {"ring", "beam", "elements", NULL};
-    if (steps[0] && steps[1] && !g_strv_contains(sections, steps[0]))
-        node = find_element(lattice, *rest++, key, kd_gerror(error));
+    json_t *node = enter(lattice, key, &rest, kd_gerror(error));
     if (!node)
         return false;
     return (parsed && *rest && set_path(node, rest, parsed)) ||

@@ -5,15 +5,14 @@
 #include <math.h>
 #include <string.h>
 
-/* A loss record has 24 bits for the element and 40 for the turn; the last element index is kept
- * for the distribution. */
+/* A lost particle's state has 24 bits for the element; the last is kept for the distribution. */
 enum { MAX_ELEMENTS = (1 << KD_LOSS_ELEMENT_BITS) - 1 };
 
 static bool read_header(kd_model *model, json_t *root, GError **error)
 {
-    static const kd_parameter parameters[] = {
-        {KD_PARAMETER(kd_model, turns, KD_INTEGER), .range = KD_BETWEEN(0, 1e12), .absent = ""},
-        {0}};
+    static const kd_parameter parameters[] = {{KD_PARAMETER(kd_model, turns, KD_INTEGER),
+                                               .range = KD_BETWEEN(0, KD_MAX_TURNS), .absent = ""},
+                                              {0}};
     const kd_place *place = &model->reader.root;
     const json_t *format = json_object_get(root, "format");
     if (json_is_number(format) && json_number_value(format) > KD_LATTICE_FORMAT)
@@ -189,7 +188,15 @@ static void list_stages(kd_model *model)
     }
 }
 
-static bool build(kd_model *model, json_t *root, GError **error)
+/* The distribution comes last, so what it added to the beam and the memory is a tail of theirs. */
+static void keep_room_of(kd_model *model, const kd_model *predecessor)
+{
+    for (guint c = model->columns->len; c < predecessor->columns->len; c++)
+        g_ptr_array_add(model->columns, predecessor->columns->pdata[c]);
+    model->arena_size = MAX(model->arena_size, predecessor->arena_size);
+}
+
+static bool build(kd_model *model, json_t *root, const kd_model *predecessor, GError **error)
 {
     const kd_place *place = &model->reader.root;
     const kd_place *elements = KD_AT_KEY(place, "elements");
@@ -206,16 +213,19 @@ static bool build(kd_model *model, json_t *root, GError **error)
         if (!kd_element_create(model, &model->elements[i], error))
             return false;
     list_stages(model);
+    if (predecessor)
+        keep_room_of(model, predecessor);
     return measure_arcs(model, elements, error) &&
-           (!model->distribution || kd_element_create(model, model->distribution, error));
+           (predecessor || !model->distribution ||
+            kd_element_create(model, model->distribution, error));
 }
 
 kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
-                       kd_precision precision, GError **error)
+                       kd_precision precision, const kd_model *predecessor, GError **error)
 {
     kd_model *model = g_new0(kd_model, 1);
     kd_reader_init(&model->reader, lattice, registry, precision);
-    kd_registry_copy_warnings(registry, &model->warnings);
+
     model->real_size = precision == KD_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
     model->allocations = g_ptr_array_new_with_free_func(kd_host_free);
     model->by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -227,7 +237,7 @@ kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
     model->columns = g_ptr_array_new();
     g_ptr_array_add(model->columns, "dt");
     g_ptr_array_add(model->columns, "dE");
-    if (!build(model, lattice->root, error))
+    if (!build(model, lattice->root, predecessor, error))
         g_clear_pointer(&model, kd_model_free);
     return model;
 }

@@ -7,6 +7,9 @@
 
 #include <kickdrift/glue/accumulator.h>
 
+/* A lost particle's state has 39 bits for the turn. */
+#define KD_MAX_TURNS 5e11
+
 typedef struct kd_element kd_element;
 
 typedef struct {
@@ -14,7 +17,8 @@ typedef struct {
     const char *name;
     size_t item_size;
     uint64_t offset; /* in the arena */
-    bool borrowed;   /* by another element */
+    bool doubles;
+    bool borrowed; /* by another element */
 } kd_store;
 
 typedef enum {
@@ -93,15 +97,20 @@ typedef struct {
     size_t real_size, row_size, state_size, arena_size, accumulator_words;
 } kd_model;
 
+/* A model that takes over the beam of `predecessor` draws none, so its distribution is left out. */
 kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
-                       kd_precision precision, GError **error);
+                       kd_precision precision, const kd_model *predecessor, GError **error);
 void kd_model_free(kd_model *model);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_model, kd_model_free)
 
 /* Sets the parameters that follow programs to their values in the clock's turn. */
 void kd_model_follow_programs(const kd_model *model, const kd_clock *clock);
 
 /* Runs the `create` of an element or the distribution, and of its sources, once. */
 bool kd_element_create(kd_model *model, kd_element *element, GError **error);
+
+/* The buffer of that name that an element owns, or NULL. */
+kd_store *kd_element_find_store(const kd_element *element, const char *name);
 
 static inline const kd_code *kd_element_code(const kd_element *element)
 {

@@ -112,6 +112,21 @@ void kd_plan_free(kd_plan *plan)
     g_free(plan);
 }
 
+bool kd_model_check_independent(const kd_model *model, GError **error)
+{
+    g_autoptr(kd_plan) plan = kd_plan_new(model, false);
+    const kd_element *collective = plan->first_waiter;
+    for (int i = 0; !collective && i < model->stage_count; i++)
+        if (model->stages[i]->kind == KD_STAGE_WHOLE_BEAM)
+            collective = model->stages[i]->element;
+    return !collective ||
+           kd_fail_at(error, collective->instance.place,
+                      "\"%s\" is collective: what it does to a particle depends on all the others, "
+                      "so the beam cannot be split into independent batches; keep the whole beam "
+                      "on one device",
+                      collective->name);
+}
+
 /* Whole turns from `turn` on, before `last`, in which only maps are due. */
 static int64_t quiet_turns(const kd_model *model, int64_t turn, int64_t last)
 {

@@ -42,6 +42,9 @@ static inline const kd_stage *kd_plan_stage(const kd_plan *plan, int index)
     return plan->model->stages[index < count ? index : index - count];
 }
 
+/* Fails, saying why, unless parts of the beam can be tracked one without the other. */
+bool kd_model_check_independent(const kd_model *model, GError **error);
+
 /* The place before a stage. */
 typedef struct {
     int64_t turn;

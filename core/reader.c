@@ -14,6 +14,7 @@ void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_regis
                     .memory = g_ptr_array_new_with_free_func(g_free),
                     .tables = g_ptr_array_new_with_free_func((GDestroyNotify)kd_text_table_free),
                     .driven = g_array_new(FALSE, FALSE, sizeof(kd_driven)),
+                    .knobs = g_array_new(FALSE, FALSE, sizeof(kd_knob)),
                     .sources = g_array_new(FALSE, FALSE, sizeof(kd_instance))};
     reader->folder = kd_reader_keep(reader, g_path_get_dirname(lattice->file));
     reader->root.key = kd_reader_keep(reader, g_strdup(lattice->file));
@@ -24,6 +25,7 @@ void kd_reader_clear(kd_reader *reader)
     g_ptr_array_unref(reader->memory);
     g_ptr_array_unref(reader->tables);
     g_array_unref(reader->driven);
+    g_array_unref(reader->knobs);
     g_array_unref(reader->sources);
 }
 
@@ -69,7 +71,7 @@ bool kd_fail_type(const json_t *value, const char *expected, const kd_place *pla
     return kd_fail_at(error, place, "expected %s, not %s", expected, text);
 }
 
-static bool check_range(double number, kd_range range, const kd_place *place, GError **error)
+bool kd_check_range(double number, kd_range range, const kd_place *place, GError **error)
 {
     if (range.kind == KD_RANGE_ABOVE && !(number > range.low))
         return kd_fail_at(error, place, "%.15g is out of range; it must be above %.15g", number,
@@ -89,7 +91,7 @@ static bool read_number(const json_t *value, kd_range range, double *target, con
     if (!json_is_number(value))
         return kd_fail_type(value, "a number", place, error);
     *target = json_number_value(value);
-    return check_range(*target, range, place, error);
+    return kd_check_range(*target, range, place, error);
 }
 
 static bool read_integer(const json_t *value, kd_range range, int64_t *target,
@@ -98,7 +100,7 @@ static bool read_integer(const json_t *value, kd_range range, int64_t *target,
     const double number = json_number_value(value);
     if (!json_is_number(value) || number != floor(number))
         return kd_fail_type(value, "a whole number", place, error);
-    if (!check_range(number, range, place, error) ||
+    if (!kd_check_range(number, range, place, error) ||
         (fabs(number) > 1e15 &&
          !kd_fail_at(error, place, "%g is too large; the limit is 1e15", number)))
         return false;
@@ -191,6 +193,39 @@ static bool read_table(kd_reader *reader, const json_t *value, const char *const
     return text && pick_columns(reader, text, names, false, table, place, error);
 }
 
+/* A table in the lattice itself: a list for each column, in the place of the file. */
+static bool read_listed_table(kd_reader *reader, const json_t *object,
+                              const kd_parameter *parameter, kd_table *table, const kd_place *place,
+                              GError **error)
+{
+    const char *const *names = parameter->words;
+    if (json_object_get(object, parameter->name))
+        return kd_fail_at(error, KD_AT_KEY(place, parameter->name),
+                          "give the table either here or as lists, not both");
+    const double **columns =
+        kd_reader_keep(reader, g_new0(const double *, g_strv_length((char **)names) + 1));
+    for (int i = 0; names[i]; i++) {
+        kd_numbers column = {0};
+        const kd_place *at = KD_AT_KEY(place, names[i]);
+        if (!read_numbers(reader, json_object_get(object, names[i]), (kd_range){0}, &column, at,
+                          error))
+            return false;
+        if (column.count < 2 || (i > 0 && column.count != table->rows))
+            return kd_fail_at(error, at,
+                              "%" G_GINT64_FORMAT " entries; give at least two, and as many in "
+                              "each list",
+                              column.count);
+        for (int64_t row = 1; i == 0 && row < column.count; row++)
+            if (column.values[row] <= column.values[row - 1])
+                return kd_fail_at(error, KD_AT_INDEX(at, row),
+                                  "%.15g comes after %.15g; put the rows in increasing order",
+                                  column.values[row], column.values[row - 1]);
+        columns[i] = column.values;
+        *table = (kd_table){column.count, columns};
+    }
+    return true;
+}
+
 static bool read_program_file(kd_reader *reader, const json_t *value, kd_range range,
                               kd_program *program, const kd_place *place, GError **error)
 {
@@ -207,11 +242,11 @@ static bool read_program_file(kd_reader *reader, const json_t *value, kd_range r
         return false;
     *program = (kd_program){table.rows, table.columns[0], table.columns[1], program->by_time};
     for (int64_t row = 0; row < table.rows; row++)
-        if (!check_range(program->value[row], range, place, NULL)) {
+        if (!kd_check_range(program->value[row], range, place, NULL)) {
             g_autoptr(GError) cause = NULL;
             g_autofree char *line =
                 g_strdup_printf("%s:%" G_GINT64_FORMAT, text->file, text->lines[row]);
-            check_range(program->value[row], range, KD_AT_KEY(NULL, line), &cause);
+            kd_check_range(program->value[row], range, KD_AT_KEY(NULL, line), &cause);
             return fail_through(cause, place, error);
         }
     return true;
@@ -338,6 +373,11 @@ static bool read_parameter(kd_reader *reader, const json_t *object, const kd_par
                            void *target, const kd_place *place, GError **error)
 {
     json_t *value = json_object_get(object, parameter->name);
+    for (int i = 0; parameter->type == KD_TABLE && parameter->words[i]; i++)
+        if (json_object_get(object, parameter->words[i]))
+            return read_listed_table(reader, object, parameter, target, place->parent, error);
+    if (parameter->type == KD_PROGRAM && (value || parameter->fallback))
+        g_array_append_vals(reader->knobs, &(kd_knob){object, parameter, target}, 1);
     if (value)
         return read_value(reader, value, parameter, target, place, error);
     if (parameter->fallback) {
@@ -359,8 +399,11 @@ static bool check_keys(json_t *object, const kd_parameter *parameters, const cha
                        const kd_place *place, GError **error)
 {
     g_autoptr(GPtrArray) known = g_ptr_array_new();
-    for (; parameters && parameters->name; parameters++)
+    for (; parameters && parameters->name; parameters++) {
         g_ptr_array_add(known, (char *)parameters->name);
+        for (int i = 0; parameters->type == KD_TABLE && parameters->words[i]; i++)
+            g_ptr_array_add(known, (char *)parameters->words[i]);
+    }
     for (; others && *others; others++)
         g_ptr_array_add(known, (char *)*others);
     g_ptr_array_add(known, "comment");

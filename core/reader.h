@@ -11,6 +11,13 @@ typedef struct {
     double *target;
 } kd_driven;
 
+/* A parameter that may follow a program, and so may take any value in any turn. */
+typedef struct {
+    const json_t *owner; /* in the lattice that was read */
+    const kd_parameter *parameter;
+    double *target;
+} kd_knob;
+
 /* A plugin with its parameters. */
 typedef struct {
     const kd_plugin *plugin;
@@ -26,6 +33,7 @@ typedef struct {
     kd_place root;
     GPtrArray *memory, *tables;
     GArray *driven;  /* of kd_driven */
+    GArray *knobs;   /* of kd_knob */
     GArray *sources; /* of kd_instance, in the order read */
 } kd_reader;
 
@@ -47,5 +55,6 @@ const kd_program *kd_read_program(kd_reader *reader, json_t *value, kd_range ran
 bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, kd_instance *instance,
                       const kd_place *place, GError **error);
 
+bool kd_check_range(double number, kd_range range, const kd_place *place, GError **error);
 /* Fails with "expected ..., not ...". */
 bool kd_fail_type(const json_t *value, const char *expected, const kd_place *place, GError **error);

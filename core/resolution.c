@@ -14,16 +14,15 @@ static bool sample_beam(kd_tracker *tracker, double *farthest, double *rms_dE, G
 {
     const int64_t count = kd_tracker_get_particle_count(tracker), length = MIN(count, RUN_LENGTH);
     double dt[RUN_LENGTH], dE[RUN_LENGTH], squares = 0, alive = 0;
-    int64_t lost_turn[RUN_LENGTH], lost_element[RUN_LENGTH];
-    kd_error **cause = (kd_error **)error;
+    int64_t states[RUN_LENGTH];
     for (int64_t run = 0; run < RUNS; run++) {
         const int64_t first = (count - length) * run / (RUNS - 1);
-        if (!kd_tracker_read(tracker, "dt", first, length, dt, cause) ||
-            !kd_tracker_read(tracker, "dE", first, length, dE, cause) ||
-            !kd_tracker_read_losses(tracker, first, length, lost_turn, lost_element, cause))
+        if (!kd_read_column(tracker->backend, 0, first, length, dt, error) ||
+            !kd_read_column(tracker->backend, 1, first, length, dE, error) ||
+            !kd_read_states(tracker->backend, first, length, states, error))
             return false;
         for (int64_t i = 0; i < length; i++)
-            if (lost_turn[i] < 0) {
+            if (states[i] > 0) {
                 *farthest = fmax(*farthest, fabs(dt[i]));
                 squares += dE[i] * dE[i];
                 alive++;
@@ -58,7 +57,7 @@ bool kd_tracker_check_resolution(kd_tracker *tracker, GError **error)
 {
     kd_model *model = tracker->model;
     double farthest = 0, rms_dE = 0, shortest_arc = INFINITY;
-    if (model->real_size != sizeof(float))
+    if (model->real_size != sizeof(float) || kd_tracker_get_particle_count(tracker) == 0)
         return true;
     if (!sample_beam(tracker, &farthest, &rms_dE, error))
         return false;

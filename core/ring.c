@@ -137,16 +137,21 @@ static void set_energy(kd_reference *reference, double energy, double momentum)
 
 void kd_clock_advance(kd_clock *clock, const kd_ring *ring)
 {
-    kd_reference *start = &clock->start;
-    start->turn++;
-    start->time = clock->end_time;
-    set_energy(start, clock->end_energy, clock->end_momentum);
+    clock->start.turn++;
+    clock->start.time = clock->end_time;
+    set_energy(&clock->start, clock->end_energy, clock->end_momentum);
+    kd_clock_aim(clock, ring);
+}
 
+void kd_clock_aim(kd_clock *clock, const kd_ring *ring)
+{
+    kd_reference *start = &clock->start;
     const int64_t next = start->turn + 1;
     clock->end_time = start->time + start->period;
     evaluate_ramp(clock, ring, next);
-    for (size_t i = 0; i < G_N_ELEMENTS(ring->compaction) && ring->compaction[i]; i++)
-        start->compaction[i] = kd_program_value(ring->compaction[i], next, clock->end_time);
+    for (size_t i = 0; i < G_N_ELEMENTS(ring->compaction); i++)
+        start->compaction[i] =
+            ring->compaction[i] ? kd_program_value(ring->compaction[i], next, clock->end_time) : 0;
     if (ring->gamma_transition) {
         const double gamma = kd_program_value(ring->gamma_transition, next, clock->end_time);
         start->compaction[0] = 1 / (gamma * gamma);

@@ -8,11 +8,19 @@ static void copy_mark(const kd_schedule *schedule, kd_mark *to, const kd_mark *f
     memcpy(to->state, from->state, schedule->model->state_size);
 }
 
+static void start_from_now(kd_schedule *schedule)
+{
+    copy_mark(schedule, &schedule->origin, &schedule->now);
+    copy_mark(schedule, &schedule->first_row, &schedule->now);
+    copy_mark(schedule, &schedule->last_row, &schedule->now);
+}
+
 static void rewind_to_start(kd_schedule *schedule)
 {
     kd_clock_start(&schedule->now.clock, &schedule->model->ring, schedule->weight);
     memset(schedule->now.state, 0, schedule->model->state_size);
-    copy_mark(schedule, &schedule->last_row, &schedule->now);
+    schedule->held = (kd_position){0};
+    start_from_now(schedule);
 }
 
 void kd_schedule_init(kd_schedule *schedule, const kd_model *model, double weight)
@@ -20,7 +28,10 @@ void kd_schedule_init(kd_schedule *schedule, const kd_model *model, double weigh
     *schedule = (kd_schedule){.model = model,
                               .weight = weight,
                               .now.state = g_malloc(model->state_size + 1),
+                              .origin.state = g_malloc(model->state_size + 1),
+                              .first_row.state = g_malloc(model->state_size + 1),
                               .last_row.state = g_malloc(model->state_size + 1),
+                              .held_state = g_malloc(model->state_size + 1),
                               .scratch_row = g_malloc(model->row_size + 1)};
     rewind_to_start(schedule);
 }
@@ -28,7 +39,10 @@ void kd_schedule_init(kd_schedule *schedule, const kd_model *model, double weigh
 void kd_schedule_clear(kd_schedule *schedule)
 {
     g_free(schedule->now.state);
+    g_free(schedule->origin.state);
+    g_free(schedule->first_row.state);
     g_free(schedule->last_row.state);
+    g_free(schedule->held_state);
     g_free(schedule->scratch_row);
 }
 
@@ -47,15 +61,27 @@ static void evaluate_turn(kd_schedule *schedule, char *row)
             instance->plugin->turn(instance->self, &reference, schedule->now.state + element->state,
                                    row + element->binding.constants);
     }
+    for (int64_t i = 0; clock->start.turn == schedule->held.turn && i < schedule->held.element;
+         i++) {
+        const kd_element *element = &model->elements[i];
+        memcpy(schedule->now.state + element->state, schedule->held_state + element->state,
+               element->instance.plugin->state_size);
+    }
     kd_clock_advance(clock, &model->ring);
 }
 
 const kd_clock *kd_schedule_seek(kd_schedule *schedule, int64_t turn)
 {
-    if (turn < schedule->last_row.clock.start.turn)
+    if (turn < schedule->origin.clock.start.turn)
         rewind_to_start(schedule);
-    else if (turn < schedule->now.clock.start.turn)
-        copy_mark(schedule, &schedule->now, &schedule->last_row);
+    if (turn < schedule->now.clock.start.turn) {
+        const kd_mark *const marks[] = {&schedule->last_row, &schedule->first_row,
+                                        &schedule->origin};
+        const kd_mark *const *mark = marks;
+        while (turn < (*mark)->clock.start.turn)
+            mark++;
+        copy_mark(schedule, &schedule->now, *mark);
+    }
     while (schedule->now.clock.start.turn < turn)
         evaluate_turn(schedule, schedule->scratch_row);
     return &schedule->now.clock;
@@ -64,10 +90,40 @@ const kd_clock *kd_schedule_seek(kd_schedule *schedule, int64_t turn)
 void kd_schedule_fill(kd_schedule *schedule, const kd_window *window)
 {
     kd_schedule_seek(schedule, window->first_turn);
+    copy_mark(schedule, &schedule->first_row, &schedule->now);
     for (int64_t i = 0; i < window->turns; i++) {
         if (i == window->turns - 1)
             copy_mark(schedule, &schedule->last_row, &schedule->now);
-        window->times[i] = schedule->now.clock.start.time;
+        window->clocks[i] = schedule->now.clock;
         evaluate_turn(schedule, window->rows + (size_t)i * window->row_size);
     }
+}
+
+void kd_schedule_pause(kd_schedule *schedule, kd_position position)
+{
+    kd_schedule_seek(schedule, position.turn);
+    start_from_now(schedule);
+    if (position.element > 0) {
+        evaluate_turn(schedule, schedule->scratch_row);
+        memcpy(schedule->held_state, schedule->now.state, schedule->model->state_size);
+        copy_mark(schedule, &schedule->now, &schedule->first_row);
+    }
+    schedule->held = position;
+}
+
+void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double weight)
+{
+    schedule->model = model;
+    schedule->now.clock.start.weight = schedule->weight = weight;
+    if (schedule->held.turn == 0 && schedule->held.element == 0) {
+        rewind_to_start(schedule);
+        return;
+    }
+    /* Once an arc has stepped the reference, the turn keeps the energy that it was heading for. */
+    bool stepped = false;
+    for (int64_t i = 0; i < schedule->held.element; i++)
+        stepped |= model->elements[i].arc_length != 0;
+    if (!stepped)
+        kd_clock_aim(&schedule->now.clock, &model->ring);
+    start_from_now(schedule);
 }

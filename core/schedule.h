@@ -7,7 +7,7 @@ typedef struct {
     int64_t first_turn, turns;
     size_t row_size;
     char *rows;
-    double *times; /* s, the start of each turn */
+    kd_clock *clocks;
 } kd_window;
 
 /* All that the next turn's constants depend on. */
@@ -20,18 +20,32 @@ typedef struct {
     const kd_model *model;
     double weight;
     kd_mark now;
-    kd_mark last_row; /* kept because a call may stop in mid-turn, and the next go on from there */
+    kd_mark first_row, last_row; /* of the last window, from which later calls may go on */
+    kd_mark origin;              /* turn 0, or the turn of the last change of a parameter */
+    kd_position held;            /* where that change was made */
+    char *held_state;            /* what the elements before it had made of that turn */
     char *scratch_row;
 } kd_schedule;
 
 void kd_schedule_init(kd_schedule *schedule, const kd_model *model, double weight);
 void kd_schedule_clear(kd_schedule *schedule);
 
-/* The clock of any turn. Going back further than the last row filled starts again from turn 0. */
+/* The clock of any turn. Going back replays the turns, before the origin as if nothing had changed
+ * there. */
 const kd_clock *kd_schedule_seek(kd_schedule *schedule, int64_t turn);
 
-/* Fills the rows and times of the window's turns. */
+/* Fills the rows and clocks of the window's turns. */
 void kd_schedule_fill(kd_schedule *schedule, const kd_window *window);
+
+/* The model or the weight may change between these two. What lies before `position` stays as the
+ * old ones made it. */
+void kd_schedule_pause(kd_schedule *schedule, kd_position position);
+void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double weight);
+
+static inline bool kd_window_holds(const kd_window *window, int64_t turn)
+{
+    return turn >= window->first_turn && turn < window->first_turn + window->turns;
+}
 
 static inline const char *kd_window_row(const kd_window *window, int64_t turn)
 {

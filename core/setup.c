@@ -82,7 +82,7 @@ static int find_pointer(const kd_element *element, const char *name)
     return -1;
 }
 
-static kd_store *find_store(const kd_element *element, const char *name)
+kd_store *kd_element_find_store(const kd_element *element, const char *name)
 {
     for (guint i = 0; i < element->stores->len; i++)
         if (strcmp(((kd_store *)element->stores->pdata[i])->name, name) == 0)
@@ -112,7 +112,7 @@ static kd_buffer *add_buffer(kd_setup *setup, const char *name, int64_t length)
     if (!require(setup, element != NULL, "a source has no buffers", "") ||
         !require(setup, length > 0 && length <= G_MAXINT32, "no such length for the buffer ",
                  name) ||
-        !require(setup, !find_store(element, name), "it has two buffers called ", name))
+        !require(setup, !kd_element_find_store(element, name), "it has two buffers called ", name))
         return NULL;
     const int pointer = find_pointer(element, name);
     kd_store *store = g_new0(kd_store, 1);
@@ -121,6 +121,7 @@ static kd_buffer *add_buffer(kd_setup *setup, const char *name, int64_t length)
     store->name = kd_reader_keep(&model->reader, g_strdup(name));
     store->item_size =
         pointer < 0 ? sizeof(double) : kd_element_code(element)->buffers[pointer].item_size;
+    store->doubles = pointer < 0 || kd_element_code(element)->buffers[pointer].doubles;
     store->buffer = (kd_buffer){length, allocate(setup, length, store->item_size), 0, 0};
     store->offset = model->arena_size;
     model->arena_size += kd_round_up(kd_store_size(store), 128);
@@ -139,7 +140,7 @@ static const kd_buffer *use_buffer(kd_setup *setup, const char *key, const char 
         for (int i = 0; i < model->element_count; i++)
             if (&model->elements[i] != of(setup)->element &&
                 (model->elements[i].progress != KD_CREATED ||
-                 find_store(&model->elements[i], name)))
+                 kd_element_find_store(&model->elements[i], name)))
                 g_ptr_array_add(names, (char *)model->elements[i].name);
         g_autofree char *hint = kd_suggest(owner_name, names);
         fail(setup, key, "no element is called \"%s\"; %s", owner_name,
@@ -148,7 +149,7 @@ static const kd_buffer *use_buffer(kd_setup *setup, const char *key, const char 
     }
     if (!kd_element_create(model, owner, &of(setup)->error))
         return NULL;
-    kd_store *store = owner == of(setup)->element ? NULL : find_store(owner, name);
+    kd_store *store = owner == of(setup)->element ? NULL : kd_element_find_store(owner, name);
     if (!store) {
         fail(setup, key,
              "\"%s\" is of type %s, which has no \"%s\" to share; name an element that has",

@@ -7,6 +7,10 @@
 /* The first window is short, so that the device starts early; later ones are long, but not so
  * long that progress and cancelling lag. */
 enum { FIRST_WINDOW_TURNS = 256 };
+/* A streamed beam crosses the link for each window, so a particle needs this much work in one. */
+enum { STREAMED_STEPS = 2048 };
+/* Calls that may go by on a caller's stream before one waits to look for faults. */
+enum { MOST_UNCHECKED = 1024 };
 static const double window_seconds = 0.25;
 static const double tolerated_outside = 0.01; /* of the beam */
 
@@ -23,24 +27,35 @@ static kd_cursor cursor_at(const kd_model *model, kd_position position)
                                       : (kd_cursor){position.turn + 1, 0};
 }
 
-static stretch plan_stretch(kd_tracker *tracker, kd_cursor from, kd_position goal, int64_t turns,
-                            kd_window *window)
+/* Short calls share a window, which grows for as long as nothing changes. */
+static kd_window *window_for(kd_tracker *tracker, int64_t first, int64_t turns)
+{
+    kd_window *window = tracker->filled;
+    if (kd_window_holds(window, first) && kd_window_holds(window, first + turns - 1))
+        return window;
+    window = tracker->filled = &tracker->windows[tracker->current == tracker->windows];
+    window->first_turn = first;
+    window->turns = MAX(turns, tracker->lookahead);
+    tracker->lookahead =
+        MIN(2 * window->turns, MIN(FIRST_WINDOW_TURNS, tracker->backend->memory.window_turns));
+    kd_schedule_fill(&tracker->schedule, window);
+    return window;
+}
+
+static stretch plan_stretch(kd_tracker *tracker, kd_cursor from, kd_position goal, int64_t turns)
 {
     const kd_cursor last = cursor_at(tracker->model, goal), limit = {from.turn + turns, 0};
     const bool cut_short = kd_cursor_before(limit, last);
-    const stretch next = {from, cut_short ? limit : last,
-                          cut_short ? (kd_position){limit.turn, 0} : goal, window};
-    window->first_turn = from.turn;
-    window->turns = next.to.turn - from.turn + (next.to.stage > 0);
-    kd_schedule_fill(&tracker->schedule, window);
-    return next;
+    const kd_cursor to = cut_short ? limit : last;
+    return (stretch){from, to, cut_short ? (kd_position){limit.turn, 0} : goal,
+                     window_for(tracker, from.turn, to.turn - from.turn + (to.stage > 0))};
 }
 
 /* An element may read a profile that has not been taken yet: it gets the initial beam's. */
 static bool fill_borrowed_deposits(kd_tracker *tracker, int64_t turn, GError **error)
 {
     const GPtrArray *deposits = tracker->model->deposits;
-    kd_pass pass = {.steps = tracker->steps};
+    kd_pass pass = {.turn = turn, .steps = tracker->steps};
     for (guint i = 0; i < deposits->len; i++) {
         const kd_stage *deposit = deposits->pdata[i];
         if (deposit->output->borrowed)
@@ -53,10 +68,15 @@ static bool launch(kd_tracker *tracker, const stretch *work, GError **error)
 {
     kd_backend *backend = tracker->backend;
     const kd_plan *plan = backend->plan;
-    if (!backend->class->begin(backend, work->window, error) ||
+    if ((work->window != tracker->current &&
+         !backend->class->begin(backend, work->window, error)) ||
         (!tracker->started && !fill_borrowed_deposits(tracker, work->from.turn, error)))
         return false;
+    tracker->current = work->window;
     tracker->started = true;
+    tracker->unchecked++;
+    if (backend->site.streamed)
+        return backend->class->run_stretch(backend, work->from, work->to, tracker->steps, error);
     kd_pass pass = {.steps = tracker->steps};
     const int lap_start = plan->segments[0].first;
     for (kd_cursor at = work->from; kd_cursor_before(at, work->to);) {
@@ -74,19 +94,21 @@ static bool launch(kd_tracker *tracker, const stretch *work, GError **error)
     return true;
 }
 
-static bool check_deposits(kd_tracker *tracker, int64_t turn, GError **error)
+bool kd_tracker_check_status(kd_tracker *tracker, GError **error)
 {
     kd_model *model = tracker->model;
+    const int64_t turn = tracker->position.turn;
     for (guint i = 0; i < model->deposits->len; i++) {
         const kd_stage *deposit = model->deposits->pdata[i];
         const uint64_t *status = kd_deposit_status(tracker->status, deposit);
+        tracker->failed |= status[KD_OUT_OF_RANGE] > 0;
         if (status[KD_OUT_OF_RANGE] > 0)
             return kd_fail(error, KD_ERROR_RUN,
                            "%s: by turn %" G_GINT64_FORMAT ", element \"%s\" met particles whose "
                            "coordinates are huge or not numbers; check the parameters before it",
                            model->reader.root.key, turn, deposit->element->name);
-        const double share =
-            (double)status[KD_MOST_OUTSIDE] / (double)tracker->backend->memory.count;
+        const double share = fmin(1, (double)status[KD_MOST_OUTSIDE] /
+                                         (double)MAX(tracker->backend->memory.beam.count, 1));
         if (deposit->outside && share > tolerated_outside && !tracker->warned_outside[i]) {
             tracker->warned_outside[i] = true;
             kd_warn_at(&model->warnings, deposit->element->instance.place,
@@ -97,18 +119,40 @@ static bool check_deposits(kd_tracker *tracker, int64_t turn, GError **error)
     return true;
 }
 
+bool kd_tracker_settle(kd_tracker *tracker, GError **error)
+{
+    kd_backend *backend = tracker->backend;
+    tracker->unchecked = 0;
+    return backend->class->read(backend, tracker->status, backend->memory.status,
+                                kd_status_size(tracker->model), error) &&
+           kd_tracker_check_status(tracker, error);
+}
+
+bool kd_tracker_wait(kd_tracker *tracker, kd_error **error)
+{
+    return kd_tracker_require_beam(tracker, kd_gerror(error)) &&
+           kd_tracker_settle(tracker, kd_gerror(error));
+}
+
+/* How often a record stage has been due before that place. */
+static int64_t records_before(const kd_stage *record, kd_cursor at)
+{
+    const kd_element *element = record->element;
+    const int index =
+        element->first_stage + (int)(record - (const kd_stage *)(void *)element->stages->data);
+    return kd_next_due(record, at.turn + (index < at.stage));
+}
+
 /* A callback that asks to stop still gets the rest of the window, whose turns are tracked. */
 static bool deliver_records(kd_tracker *tracker, const stretch *work, const kd_stage *record,
                             bool *go_on, GError **error)
 {
     kd_backend *backend = tracker->backend;
     const kd_element *element = record->element;
-    const int index =
-        element->first_stage + (int)(record - (const kd_stage *)(void *)element->stages->data);
-    const int64_t first = kd_next_due(record, work->from.turn + (index < work->from.stage));
-    const int64_t end = kd_next_due(record, work->to.turn + (index < work->to.stage));
+    const int64_t first = records_before(record, work->from),
+                  end = records_before(record, work->to);
     const size_t size = kd_store_size(record->input);
-    const int64_t skipped = first - kd_next_due(record, work->from.turn);
+    const int64_t skipped = first - kd_next_due(record, work->window->first_turn);
     if (first >= end)
         return true;
     if (!backend->class->read(backend, tracker->records,
@@ -123,47 +167,55 @@ static bool deliver_records(kd_tracker *tracker, const stretch *work, const kd_s
         const int64_t turn = due * record->every;
         record->convert(element->instance.self, tracker->records + (size_t)(due - first) * size,
                         values);
-        *go_on &= tracker->on_record(tracker->record_user, (size_t)record->serial, turn,
-                                     work->window->times[turn - work->window->first_turn], values);
+        *go_on &= tracker->on_record(
+            tracker->record_user, (size_t)record->serial, turn,
+            work->window->clocks[turn - work->window->first_turn].start.time, values);
     }
     return true;
 }
 
-static bool collect(kd_tracker *tracker, const stretch *work, bool *go_on, GError **error)
+static bool collect(kd_tracker *tracker, const stretch *work, bool waits, bool *go_on,
+                    GError **error)
 {
-    kd_backend *backend = tracker->backend;
-    const kd_model *model = tracker->model;
-    if (!backend->class->read(backend, tracker->status, backend->memory.status,
-                              kd_status_size(model), error) ||
-        !check_deposits(tracker, work->end.turn, error))
-        return false;
+    const GPtrArray *monitors = tracker->model->monitors;
+    for (guint i = 0; tracker->on_record && i < monitors->len; i++)
+        waits |= records_before(monitors->pdata[i], work->from) <
+                 records_before(monitors->pdata[i], work->to);
     tracker->position = work->end;
-    for (guint i = 0; tracker->on_record && i < model->monitors->len; i++)
-        if (!deliver_records(tracker, work, model->monitors->pdata[i], go_on, error))
+    if (waits && !kd_tracker_settle(tracker, error))
+        return false;
+    for (guint i = 0; tracker->on_record && i < monitors->len; i++)
+        if (!deliver_records(tracker, work, monitors->pdata[i], go_on, error))
             return false;
     if (tracker->on_progress)
         *go_on &= tracker->on_progress(tracker->progress_user, work->end.turn);
     return true;
 }
 
-static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool *go_on,
+static int64_t longest_stretch(const kd_backend *backend)
+{
+    const kd_model *model = backend->model;
+    const double steps_a_turn =
+        (double)backend->memory.beam.count * model->stage_count + (double)model->arena_size;
+    double turns = window_seconds * backend->steps_a_second / fmax(steps_a_turn, 1);
+    if (backend->site.streamed)
+        turns = fmax(turns, (double)STREAMED_STEPS / model->stage_count);
+    return (int64_t)fmax(1, fmin((double)backend->memory.window_turns, turns));
+}
+
+static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool detached, bool *go_on,
                   GError **error)
 {
-    const kd_backend *backend = tracker->backend;
-    const double steps_a_turn = (double)backend->memory.count * tracker->model->stage_count;
-    const int64_t longest =
-        (int64_t)fmax(1, fmin((double)backend->memory.window_turns,
-                              window_seconds * backend->steps_a_second / steps_a_turn));
-    int64_t turns = MIN(FIRST_WINDOW_TURNS, longest);
-    stretch now = plan_stretch(tracker, from, goal, turns, &tracker->windows[0]);
+    const int64_t longest = longest_stretch(tracker->backend);
+    int64_t turns = tracker->backend->site.streamed ? longest : MIN(FIRST_WINDOW_TURNS, longest);
+    stretch now = plan_stretch(tracker, from, goal, turns);
     for (;;) {
         if (!launch(tracker, &now, error))
             return false;
         const bool last = !kd_cursor_before(now.to, cursor_at(tracker->model, goal));
         turns = MIN(4 * turns, longest);
-        kd_window *other = &tracker->windows[now.window == tracker->windows];
-        const stretch next = last ? now : plan_stretch(tracker, now.to, goal, turns, other);
-        if (!collect(tracker, &now, go_on, error))
+        const stretch next = last ? now : plan_stretch(tracker, now.to, goal, turns);
+        if (!collect(tracker, &now, !last || !detached, go_on, error))
             return false;
         if (last || !*go_on)
             return true;
@@ -171,52 +223,126 @@ static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool *g
     }
 }
 
-static bool check_position(const kd_model *model, kd_position *position, GError **error)
+static bool is_before(kd_position a, kd_position b)
 {
-    if (position->turn < 0 || position->turn > (int64_t)1e12 || position->element < 0 ||
+    return a.turn < b.turn || (a.turn == b.turn && a.element < b.element);
+}
+
+bool kd_check_position(const kd_model *model, kd_position *position, GError **error)
+{
+    if (position->turn < 0 || position->turn > (int64_t)KD_MAX_TURNS || position->element < 0 ||
         position->element > model->element_count)
         return kd_fail(error, KD_ERROR_INPUT,
                        "no place turn %" G_GINT64_FORMAT ", element %" G_GINT64_FORMAT
-                       "; turns run from 0 to 1e12, and elements from 0 to %d",
-                       position->turn, position->element, model->element_count);
+                       "; turns run from 0 to %g, and elements from 0 to %d",
+                       position->turn, position->element, KD_MAX_TURNS, model->element_count);
     if (position->element == model->element_count)
         *position = (kd_position){position->turn + 1, 0};
     return true;
+}
+
+bool kd_tracker_check_range(const kd_tracker *tracker, kd_position *from, kd_position *to,
+                            GError **error)
+{
+    if (!kd_check_position(tracker->model, from, error) ||
+        !kd_check_position(tracker->model, to, error))
+        return false;
+    if (is_before(*to, *from))
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "the range to track ends (turn %" G_GINT64_FORMAT
+                       ", element %" G_GINT64_FORMAT ") before it starts (turn %" G_GINT64_FORMAT
+                       ", element %" G_GINT64_FORMAT ")",
+                       to->turn, to->element, from->turn, from->element);
+    return !tracker->failed ||
+           kd_fail(error, KD_ERROR_RUN,
+                   "an earlier failure left the beam half tracked; make a new beam or tracker");
+}
+
+/* Converts with the reference where the tracker stands. What was lost since `from` is included. */
+static bool convert(kd_tracker *tracker, kd_position from, bool inward, GError **error)
+{
+    if (tracker->arrays.coordinates == KD_DT_DE)
+        return true;
+    const kd_position to = tracker->position;
+    const kd_reference *reference = kd_tracker_get_reference(tracker);
+    const kd_conversion conversion = {.speed = reference->beta * KD_SPEED_OF_LIGHT,
+                                      .momentum = reference->momentum,
+                                      .energy = reference->energy,
+                                      .mass = reference->mass,
+                                      .lost_after = kd_lost_state(to.turn, (uint32_t)to.element),
+                                      .lost_up_to =
+                                          kd_lost_state(from.turn, (uint32_t)from.element),
+                                      .elements = tracker->model->element_count,
+                                      .inward = inward};
+    return tracker->backend->class->convert(tracker->backend, &conversion, error);
+}
+
+bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool detached,
+                    GError **error)
+{
+    const kd_model *model = tracker->model;
+    if (is_before(from, tracker->position)) {
+        if (!kd_tracker_reset_buffers(tracker, tracker->backend, error))
+            return false;
+        tracker->started = false;
+    }
+    tracker->position = from;
+    if (!convert(tracker, from, true, error))
+        return false;
+    const bool resolved =
+        tracker->resolution_checked || kd_tracker_check_resolution(tracker, error);
+    tracker->resolution_checked = resolved && tracker->backend->memory.beam.count > 0;
+    bool go_on = true;
+    if (resolved && model->stage_count > 0 &&
+        kd_cursor_before(cursor_at(model, from), cursor_at(model, to)))
+        tracker->failed = !track(tracker, cursor_at(model, from), to, detached, &go_on, error);
+    else if (resolved)
+        tracker->position = to;
+    return !tracker->failed && convert(tracker, from, false, error) && resolved &&
+           (go_on || kd_fail(error, KD_ERROR_CANCELLED, "stopped after turn %" G_GINT64_FORMAT,
+                             tracker->position.turn));
+}
+
+/* Losses that the caller has no state for must come to light in the call that met them. */
+static bool run_bound(kd_tracker *tracker, kd_position from, kd_position to, GError **error)
+{
+    if (!kd_tracker_is_unmarked(tracker))
+        return kd_tracker_run(tracker, from, to,
+                              tracker->arrays.on_gpu && tracker->unchecked < MOST_UNCHECKED, error);
+    if (tracker->unchecked > 0 && !kd_tracker_settle(tracker, error))
+        return false;
+    const uint64_t before = tracker->status[KD_STATUS_LOST];
+    const bool done = kd_tracker_run(tracker, from, to, false, error);
+    const uint64_t losses = tracker->status[KD_STATUS_LOST] - before;
+    if (losses == 0 || tracker->failed)
+        return done;
+    g_clear_error(error);
+    return kd_tracker_revive(tracker, error) && kd_tracker_fail_unmarked(tracker, losses, error);
 }
 
 bool kd_tracker_track_range(kd_tracker *tracker, kd_position from, kd_position to,
                             kd_error **failure)
 {
     GError **error = kd_gerror(failure);
-    const kd_model *model = tracker->model;
-    if (!kd_tracker_require_beam(tracker, error) || !check_position(model, &from, error) ||
-        !check_position(model, &to, error))
+    kd_backend *backend = tracker->backend;
+    if (!kd_tracker_require_beam(tracker, error) ||
+        !kd_tracker_check_range(tracker, &from, &to, error))
         return false;
-    if (to.turn < from.turn || (to.turn == from.turn && to.element < from.element))
-        return kd_fail(error, KD_ERROR_INPUT, "the range to track ends before it starts");
-    if (tracker->failed)
-        return kd_fail(error, KD_ERROR_RUN,
-                       "an earlier failure left the beam half tracked; make a new one");
-    if (!tracker->started && !kd_tracker_check_resolution(tracker, error))
+    if (!tracker->arrays.on_gpu)
+        return run_bound(tracker, from, to, error);
+    if (!backend->class->borrow_stream(backend, tracker->arrays.stream, error))
         return false;
-    if (model->stage_count == 0 ||
-        !kd_cursor_before(cursor_at(model, from), cursor_at(model, to))) {
-        tracker->position = to;
-        return true;
-    }
-    bool go_on = true;
-    tracker->failed = !track(tracker, cursor_at(model, from), to, &go_on, error);
-    return !tracker->failed &&
-           (go_on || kd_fail(error, KD_ERROR_CANCELLED, "stopped after turn %" G_GINT64_FORMAT,
-                             tracker->position.turn));
+    const bool done = run_bound(tracker, from, to, error);
+    return backend->class->return_stream(backend, error) && done;
 }
 
 bool kd_tracker_track(kd_tracker *tracker, int64_t turns, kd_error **error)
 {
     const kd_position from = tracker->position;
-    if (turns < 0 || turns > (int64_t)1e12)
+    if (turns < 0 || turns > (int64_t)KD_MAX_TURNS)
         return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
-                       "cannot track %" G_GINT64_FORMAT " turns; give 0 to 1e12", turns);
+                       "cannot track %" G_GINT64_FORMAT " turns; give 0 to %g", turns,
+                       KD_MAX_TURNS);
     return kd_tracker_track_range(tracker, from, (kd_position){from.turn + turns, from.element},
                                   error);
 }

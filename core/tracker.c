@@ -4,14 +4,16 @@
 
 #include <math.h>
 
-static bool check_intensity(const kd_model *model, GError **error)
+bool kd_tracker_check_weight(const kd_tracker *tracker, GError **error)
 {
+    const kd_model *model = tracker->model;
+    if (!isnan(model->beam.intensity) || !isnan(tracker->weight))
+        return true;
     g_autoptr(kd_plan) plan = kd_plan_new(model, false);
-    if (isnan(model->beam.intensity) && plan->first_waiter)
-        return kd_fail_at(error, KD_AT_KEY(KD_AT_KEY(&model->reader.root, "beam"), "intensity"),
-                          "missing; \"%s\" is collective, so give the number of real particles",
-                          plan->first_waiter->name);
-    return true;
+    return !plan->first_waiter ||
+           kd_fail_at(error, KD_AT_KEY(KD_AT_KEY(&model->reader.root, "beam"), "intensity"),
+                      "missing; \"%s\" is collective, so give the number of real particles",
+                      plan->first_waiter->name);
 }
 
 kd_tracker *kd_tracker_new(const kd_lattice *lattice, const kd_registry *registry,
@@ -21,16 +23,21 @@ kd_tracker *kd_tracker_new(const kd_lattice *lattice, const kd_registry *registr
         kd_set_error(kd_gerror(error), KD_ERROR_INPUT, "%d is no kd_precision", precision);
         return NULL;
     }
-    kd_model *model = kd_model_new(lattice, registry, precision, kd_gerror(error));
-    if (!model || !check_intensity(model, kd_gerror(error))) {
-        kd_model_free(model);
+    g_autoptr(kd_lattice) copy = kd_lattice_copy(lattice);
+    if (!copy)
+        kd_set_error(kd_gerror(error), KD_ERROR_RUN, "%s: no memory for a copy", lattice->file);
+    kd_model *model = copy ? kd_model_new(copy, registry, precision, NULL, kd_gerror(error)) : NULL;
+    if (!model)
         return NULL;
-    }
     kd_tracker *tracker = g_new0(kd_tracker, 1);
+    tracker->lattice = g_steal_pointer(&copy);
     tracker->model = model;
+    tracker->weight = NAN;
+    tracker->filled = tracker->windows;
     tracker->device = KD_DEVICE_AUTO;
     tracker->fusion = true;
     kd_schedule_init(&tracker->schedule, model, 0);
+    kd_registry_copy_warnings(registry, &model->warnings);
     kd_warn_of_lost_buckets(model);
     return tracker;
 }
@@ -42,7 +49,15 @@ void kd_tracker_free(kd_tracker *tracker)
     kd_tracker_drop_beam(tracker);
     kd_schedule_clear(&tracker->schedule);
     kd_model_free(tracker->model);
+    kd_lattice_free(tracker->lattice);
+
     g_free(tracker);
+}
+
+void kd_tracker_forget_windows(kd_tracker *tracker)
+{
+    tracker->filled->turns = tracker->lookahead = 0;
+    tracker->current = NULL;
 }
 
 char *kd_tracker_take_warning(kd_tracker *tracker)
@@ -55,9 +70,52 @@ int64_t kd_tracker_get_turns(const kd_tracker *tracker)
     return tracker->model->turns;
 }
 
+double kd_tracker_get_intensity(const kd_tracker *tracker)
+{
+    return tracker->model->beam.intensity;
+}
+
+bool kd_tracker_is_collective(const kd_tracker *tracker)
+{
+    return !kd_model_check_independent(tracker->model, NULL);
+}
+
 int64_t kd_tracker_get_element_count(const kd_tracker *tracker)
 {
     return tracker->model->element_count;
+}
+
+static const kd_element *element_or_null(const kd_tracker *tracker, int64_t index)
+{
+    const kd_model *model = tracker->model;
+    return index >= 0 && index < model->element_count ? &model->elements[index] : NULL;
+}
+
+const char *kd_tracker_get_element(const kd_tracker *tracker, int64_t index)
+{
+    const kd_element *element = element_or_null(tracker, index);
+    return element ? element->name : NULL;
+}
+
+double kd_tracker_get_arc_length(const kd_tracker *tracker, int64_t index)
+{
+    const kd_element *element = element_or_null(tracker, index);
+    return element ? element->arc_length : 0;
+}
+
+int64_t kd_tracker_find_element(const kd_tracker *tracker, const char *name, kd_error **error)
+{
+    const kd_model *model = tracker->model;
+    const kd_element *element = g_hash_table_lookup(model->by_name, name);
+    if (element)
+        return element - model->elements;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (int i = 0; i < model->element_count; i++)
+        g_ptr_array_add(names, (char *)model->elements[i].name);
+    g_autofree char *hint = kd_suggest(name, names);
+    kd_set_error_at(kd_gerror(error), &model->reader.root, "no element is called \"%s\"; %s", name,
+                    hint);
+    return -1;
 }
 
 static void *item_or_null(const GPtrArray *list, size_t index)
@@ -90,15 +148,32 @@ kd_position kd_tracker_get_position(const kd_tracker *tracker)
     return tracker->position;
 }
 
-const kd_reference *kd_tracker_get_reference(kd_tracker *tracker)
+static const kd_reference *reference_at(kd_tracker *tracker, kd_position position)
 {
-    const kd_clock *clock = kd_schedule_seek(&tracker->schedule, tracker->position.turn);
+    const int64_t turn = position.turn;
+    const kd_window *window = tracker->filled;
+    const kd_clock *clock = kd_window_holds(window, turn)
+                                ? &window->clocks[turn - window->first_turn]
+                                : kd_schedule_seek(&tracker->schedule, turn);
     tracker->reference = clock->start;
-    for (int64_t i = 0; i < tracker->position.element; i++) {
+    for (int64_t i = 0; i < position.element; i++) {
         const kd_element *element = &tracker->model->elements[i];
         kd_clock_step(clock, &tracker->reference, element->arc_length, element->last_arc);
     }
     return &tracker->reference;
+}
+
+const kd_reference *kd_tracker_get_reference(kd_tracker *tracker)
+{
+    return reference_at(tracker, tracker->position);
+}
+
+const kd_reference *kd_tracker_get_reference_at(kd_tracker *tracker, kd_position position,
+                                                kd_error **error)
+{
+    return kd_check_position(tracker->model, &position, kd_gerror(error))
+               ? reference_at(tracker, position)
+               : NULL;
 }
 
 void kd_tracker_on_progress(kd_tracker *tracker, kd_progress_callback callback, void *user)

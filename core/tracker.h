@@ -1,51 +1,116 @@
-/* The tracker's parts: tracker.c (the object), device.c (the choice of back end), beam.c (the
- * particles), track.c (the turn loop) and describe.c (the report). */
+/* The tracker's parts: tracker.c (the object), device.c (the choice of back end), memory.c (what it
+ * keeps there), beam.c (its own particles), arrays.c (the caller's), track.c (the turn loop),
+ * batches.c, retune.c (changes on the way), readout.c (buffers) and describe.c (the report). */
 #pragma once
 
 #include "backend.h"
 #include "table.h"
 
-enum { KD_DEVICE_AUTO = -2, KD_DEVICE_CPU = -1 };
+typedef struct {
+    kd_particles beam;
+    bool unmarked;   /* it has no state to mark losses in */
+    bool under_way;  /* on a GPU */
+    uint64_t losses; /* of the tracker after it, once it is done */
+} kd_batch;
 
 struct kd_tracker {
+    kd_lattice *lattice; /* its own copy, which the model points into */
     kd_model *model;
+    bool retuned; /* since the model's distribution was made */
     kd_schedule schedule;
-    int device; /* one of the above, or a GPU's ordinal */
+    double weight; /* NaN unless set */
+    int device;    /* KD_DEVICE_AUTO, KD_DEVICE_CPU, or a GPU's ordinal */
     int threads;
     bool fusion;
+    bool looked_for_gpu, has_gpu; /* for batches */
 
     /* With a beam. */
     kd_backend *backend;
-    char *device_reason;
-    kd_window windows[2]; /* one is filled while the device works through the other */
+    kd_backend *parked; /* the one before, for a beam that moves to and fro */
+    bool bound;
+    kd_arrays arrays;      /* as bound, without the columns */
+    int64_t weighed_count; /* of the particles that share the intensity; 0 before there are any */
+    bool resolution_checked;
+
+    kd_window windows[2];        /* one is filled while the device works through the other */
+    kd_window *filled, *current; /* the last one filled; the one that the back end has, or NULL */
+    int64_t lookahead;           /* turns that a short call fills, for the calls after it */
     kd_step *steps;
     uint64_t *status;
+    int unchecked; /* calls since the status was read */
     char *records;
     bool *warned_outside; /* for each deposit */
     bool started, failed;
     kd_position position;
     kd_reference reference;
 
+    kd_batch batches[KD_BATCHES_IN_FLIGHT];
+    int64_t submitted, collected;
+    uint64_t collected_losses;
+
     kd_progress_callback on_progress;
     kd_record_callback on_record;
     void *progress_user, *record_user;
 };
 
-/* Opens the back end for a beam of that size, and checks that the beam fits. */
-bool kd_tracker_open_device(kd_tracker *tracker, int64_t particles, double bytes, GError **error);
-/* Once its memory is allocated. */
-bool kd_tracker_prepare_device(kd_tracker *tracker, GError **error);
+/* tracker.c */
+bool kd_tracker_check_weight(const kd_tracker *tracker, GError **error);
+void kd_tracker_forget_windows(kd_tracker *tracker);
+
+/* device.c */
+bool kd_parse_device(const char *text, int *device, GError **error);
+kd_backend *kd_tracker_open_site(kd_tracker *tracker, kd_site site, GError **error);
+/* The back end for a beam of the tracker's own, which is checked to fit. */
+kd_backend *kd_tracker_open_for(kd_tracker *tracker, int64_t particles, size_t bytes_each,
+                                char **reason, GError **error);
+
+/* memory.c */
+/* Gives a back end that has its beam all else that it needs. */
+bool kd_tracker_equip(kd_tracker *tracker, kd_backend *backend, const char *reason, GError **error);
+bool kd_tracker_reset_buffers(kd_tracker *tracker, kd_backend *backend, GError **error);
 void kd_tracker_drop_beam(kd_tracker *tracker);
+/* Also fails while batches are in flight. */
 bool kd_tracker_require_beam(const kd_tracker *tracker, GError **error);
 
+/* beam.c */
+bool kd_read_column(kd_backend *backend, guint column, int64_t first, int64_t count, double *values,
+                    GError **error);
+bool kd_read_states(kd_backend *backend, int64_t first, int64_t count, int64_t *states,
+                    GError **error);
 /* The lattice's beam file, checked. */
 kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error);
 
-/* Refuses or warns if single precision is too coarse for the beam's motion. */
-bool kd_tracker_check_resolution(kd_tracker *tracker, GError **error);
-
-static inline size_t kd_status_size(const kd_model *model)
+/* arrays.c */
+bool kd_check_arrays(const kd_model *model, const kd_arrays *arrays, GError **error);
+bool kd_particles_overlap(const kd_model *model, const kd_particles *a, const kd_particles *b);
+kd_particles kd_particles_of(const kd_model *model, const kd_arrays *arrays);
+bool kd_tracker_bind_at(kd_tracker *tracker, const kd_arrays *arrays, kd_site site, GError **error);
+static inline bool kd_tracker_is_unmarked(const kd_tracker *tracker)
 {
-    return (KD_STATUS_DEPOSITS + (size_t)model->deposits->len * KD_DEPOSIT_STATUS_WORDS) *
-           sizeof(uint64_t);
+    return tracker->bound && !tracker->arrays.state && tracker->model->can_lose;
 }
+/* After such a beam has lost particles: the first forgets which, and the second says so. */
+bool kd_tracker_revive(kd_tracker *tracker, GError **error);
+bool kd_tracker_fail_unmarked(const kd_tracker *tracker, uint64_t losses, GError **error);
+
+/* track.c */
+/* With `detached` the work may still be under way on return. */
+bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool detached,
+                    GError **error);
+/* They also move a place after the last element to the start of the next turn. */
+bool kd_check_position(const kd_model *model, kd_position *position, GError **error);
+bool kd_tracker_check_range(const kd_tracker *tracker, kd_position *from, kd_position *to,
+                            GError **error);
+/* The first waits for the device and reads its status. The second judges what has been read. */
+bool kd_tracker_settle(kd_tracker *tracker, GError **error);
+bool kd_tracker_check_status(kd_tracker *tracker, GError **error);
+
+/* retune.c */
+/* The model and the weight may change between these two. */
+void kd_tracker_pause(kd_tracker *tracker);
+void kd_tracker_resume(kd_tracker *tracker);
+/* Reads the lattice again, for a tracker with no beam. */
+bool kd_tracker_rebuild(kd_tracker *tracker, GError **error);
+
+/* resolution.c: refuses or warns if single precision is too coarse for the beam's motion. */
+bool kd_tracker_check_resolution(kd_tracker *tracker, GError **error);

@@ -5,11 +5,11 @@ kickdrift-build-plugin: tools/kickdrift-build-plugin.in Makefile
 		$(srcdir)/tools/kickdrift-build-plugin.in >$@.new && chmod +x $@.new && mv $@.new $@
 
 kernel_plugins = drift gaussian impedance moments profile rf_kick
-source_plugins = impedance_table inductive resistive_wall resonator travelling_wave wake_table
+plain_plugins = impedance_table inductive marker resistive_wall resonator travelling_wave wake_table
 
 plugindir = $(pkglibdir)
-plugin_DATA = $(patsubst %,plugins/%.so,$(kernel_plugins) $(source_plugins))
-EXTRA_DIST += $(foreach p,$(kernel_plugins) $(source_plugins),plugins/$(p)/$(p).c) \
+plugin_DATA = $(patsubst %,plugins/%.so,$(kernel_plugins) $(plain_plugins))
+EXTRA_DIST += $(foreach p,$(kernel_plugins) $(plain_plugins),plugins/$(p)/$(p).c) \
 	$(patsubst %,plugins/%/kernel.h,$(kernel_plugins))
 CLEANFILES += kickdrift-build-plugin $(plugin_DATA)
 

@@ -1,7 +1,8 @@
 check_PROGRAMS = tests/test-kickdrift
 tests_test_kickdrift_SOURCES = \
-	tests/beams.c tests/bits.c tests/input.c tests/physics.c tests/plugins.c tests/program.c \
-	tests/reference.c tests/support.c tests/support.h
+	tests/batches.c tests/beams.c tests/bits.c tests/chunks.c tests/host_beam.c tests/host_beam.h \
+	tests/hosting.c tests/input.c tests/physics.c tests/plugins.c tests/program.c \
+	tests/reference.c tests/retune.c tests/support.c tests/support.h
 tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HDF5_CFLAGS)
 tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall
 tests_test_kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(JANSSON_LIBS) $(HDF5_LIBS)
@@ -33,7 +34,7 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver
 AM_TESTS_ENVIRONMENT = export KICKDRIFT_TEST_DATA='$(abs_srcdir)' \
 	KICKDRIFT_TEST_PLUGINS='$(abs_builddir)/tests/plugins' KICKDRIFT_PROGRAM='$(abs_builddir)/kickdrift' \
 	KICKDRIFT_CACHE_DIR='$(abs_builddir)/tests/kernel-cache' PREFIX='$(prefix)' CC='$(CC)' NVCC='$(NVCC)' \
-	MAKE='$(MAKE)';
+	CFLAGS='$(CFLAGS)' MAKE='$(MAKE)';
 
 clean-local:
-	rm -rf tests/kernel-cache kickdrift-bundle
+	rm -rf tests/kernel-cache kickdrift-bundle python/site

@@ -69,6 +69,14 @@ static const edit faults[] = {
     {"format", "2", NULL, "format: 2 is newer than this Kickdrift reads"},
     {"format", "null", NULL, "format: missing"},
     {"turns", "-1", NULL, "ring.json: turns: -1 is out of range"},
+    {"impedance.sources[0]", "{'type': 'wake_table', 'time': [0, 1], 'wake': [1]}", NULL,
+     "sources[0].wake: 1 entries; give at least two, and as many"},
+    {"impedance.sources[0]", "{'type': 'wake_table', 'time': [1, 1], 'wake': [1, 2]}", NULL,
+     "sources[0].time[1]: 1 comes after 1"},
+    {"impedance.sources[0]", "{'type': 'wake_table', 'time': [0, 1]}", NULL,
+     "sources[0].wake: missing"},
+    {"impedance.sources[0]", "{'type': 'wake_table', 'file': 't.csv', 'time': [0, 1]}", NULL,
+     "either here or as lists"},
     {"beam.intensity", "null", NULL, "beam.intensity: missing; 'impedance' is collective"},
     {"beam.particles", "1e14", NULL, "beam.particles: 100000000000000 particles need"},
     {"beam.bunches", "{'count': 1000, 'spacing': 5}", NULL, "beam.bunches: the train lasts"},
@@ -188,13 +196,6 @@ static void table_forms(void)
     }
 }
 
-static void refused(bool result, kd_error **error, const char *message)
-{
-    g_assert_false(result);
-    assert_mentions(kd_error_get_message(*error), message);
-    g_clear_pointer(error, kd_error_free);
-}
-
 static void misuse_of_the_api(void)
 {
     g_autoptr(kd_lattice) lattice = parse(base);
@@ -210,7 +211,7 @@ static void misuse_of_the_api(void)
     refused(kd_tracker_read(tracker, "de", 0, 1, &value, &error), &error, "did you mean \"dE\"?");
     refused(kd_tracker_read(tracker, "dE", 3, 1, &value, &error), &error, "not within the beam");
     refused(kd_tracker_track_range(tracker, (kd_position){1, 0}, (kd_position){0, 2}, &error),
-            &error, "ends before");
+            &error, "before it starts");
     refused(kd_tracker_track_range(tracker, (kd_position){0, 0}, (kd_position){0, 5}, &error),
             &error, "elements from 0 to 4");
     g_assert_false(kd_tracker_track(tracker, -1, NULL));

@@ -43,6 +43,19 @@ headers_stand_alone() {
     done
 }
 
+# All give the same number, which the Python tests check against the physics.
+example_agrees() (
+    cd "$stage" || exit
+    flags=$(PKG_CONFIG_PATH=moved/lib/pkgconfig pkg-config --define-prefix --cflags --libs kickdrift) || exit
+    source=$KICKDRIFT_TEST_DATA/examples/$1
+    shift
+    # shellcheck disable=SC2086
+    "$@" "$source" $SANITIZERS $flags -o example || exit
+    ./example "$KICKDRIFT_TEST_DATA/examples/ring.json" | tee "result" && grep -q ' eV$' result || exit
+    [ -f first_result ] || cp result first_result
+    cmp result first_result && ! ./example missing.json 2>message && grep 'no such file' message
+)
+
 exports_only_the_api() {
     nm -D --defined-only "$stage/moved/lib/libkickdrift.so" | while read -r _ _ symbol; do
         case $symbol in _*) continue ;; esac
@@ -76,6 +89,14 @@ export LD_LIBRARY_PATH="$stage/moved/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 unset KICKDRIFT_PLUGIN_PATH
 check "a plugin built outside the tree fuses" outside_plugin_fuses
 check "the public headers are plain C" headers_stand_alone
+SANITIZERS=$(echo "${CFLAGS:-}" | grep -o -- '-fsanitize=[a-z,]*' | xargs)
+check "the C example runs" example_agrees track.c "${CC:-cc}" -std=c11 -Wall -Werror
+check "it is also C++" example_agrees track.c c++ -x c++ -std=c++11 -pedantic -Wall -Werror
+if command -v gfortran >/dev/null; then
+    check "the Fortran example agrees" example_agrees track.f90 gfortran -std=f2008 -Wall -Werror
+else
+    skip "the Fortran example agrees" "no gfortran"
+fi
 check "the library exports only its API" exports_only_the_api
 check "plugins link against nothing of ours" plugins_link_nothing_of_ours
 check "docs/elements.md is current" reference_is_current

@@ -16,6 +16,13 @@ bool succeeded(bool result)
     return result && !last_error;
 }
 
+void refused(bool result, kd_error **error, const char *message)
+{
+    g_assert_false(result);
+    assert_mentions(kd_error_get_message(*error), message);
+    g_clear_pointer(error, kd_error_free);
+}
+
 void assert_mentions(const char *text, const char *part)
 {
     if (!strstr(text, part))
@@ -223,6 +230,10 @@ int main(int argc, char **argv)
     add_physics_tests();
     add_beam_tests();
     add_bits_tests();
+    add_chunk_tests();
+    add_retune_tests();
+    add_batch_tests();
+    add_hosting_tests();
     add_plugin_tests();
     add_input_tests();
     add_program_tests();

@@ -9,6 +9,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_error, kd_error_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_registry, kd_registry_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_lattice, kd_lattice_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_tracker, kd_tracker_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_storage, kd_storage_free)
 
 #define PROTON_MASS 938272089.4282573
 #define SPS                                                                                        \
@@ -63,6 +64,8 @@ bool succeeded(bool result);
     g_assert_cmpfloat_with_epsilon((double)(value), (double)(expected),                            \
                                    (relative)*fabs((double)(expected)))
 void assert_mentions(const char *text, const char *part);
+/* The call must have failed with that message; the error is cleared. */
+void refused(bool result, kd_error **error, const char *message);
 
 kd_lattice *parse(const char *text);
 kd_tracker *open_tracker(const kd_lattice *lattice, const setting *where);
@@ -91,6 +94,10 @@ void add_reference_tests(void);
 void add_physics_tests(void);
 void add_beam_tests(void);
 void add_bits_tests(void);
+void add_chunk_tests(void);
+void add_retune_tests(void);
+void add_batch_tests(void);
+void add_hosting_tests(void);
 void add_plugin_tests(void);
 void add_input_tests(void);
 void add_program_tests(void);

@@ -19,16 +19,22 @@ static double free_memory(kd_backend *backend)
     return kd_host_free_memory();
 }
 
-static void *allocate(kd_backend *backend, size_t bytes, GError **error)
+static void *allocate(kd_backend *backend, size_t bytes, int fill, GError **error)
 {
     void *memory = kd_host_allocate((double)bytes);
-    if (memory)
-        g_ptr_array_add(((kd_cpu *)backend)->allocations, memory);
-    else
+    if (!memory) {
         kd_set_error(error, KD_ERROR_RUN,
                      "cannot get another %.3g GB of memory; use fewer particles, bins or threads",
                      (double)bytes / 1e9);
-    return memory;
+        return NULL;
+    }
+    g_ptr_array_add(((kd_cpu *)backend)->allocations, memory);
+    return fill ? memset(memory, fill, bytes) : memory;
+}
+
+static void release(kd_backend *backend, void *memory)
+{
+    g_ptr_array_remove_fast(((kd_cpu *)backend)->allocations, memory);
 }
 
 static bool copy(kd_backend *backend, void *to, const void *from, size_t bytes, GError **error)
@@ -39,19 +45,11 @@ static bool copy(kd_backend *backend, void *to, const void *from, size_t bytes, 
     return true;
 }
 
-static bool prepare(kd_backend *backend, GError **error)
+static bool make_convolvers(kd_backend *backend, GError **error)
 {
     kd_cpu *cpu = (kd_cpu *)backend;
     const kd_model *model = backend->model;
-    for (int i = 0; i < cpu->threads; i++) {
-        kd_cpu_worker *worker = cpu->workers[i] = allocate(backend, sizeof *worker, error);
-        if (!worker ||
-            !(worker->accumulators =
-                  allocate(backend, (model->accumulator_words + 8) * sizeof(uint64_t), error)) ||
-            !(worker->columns =
-                  allocate(backend, model->columns->len * model->real_size * KD_MAX_TILE, error)))
-            return false;
-    }
+    g_ptr_array_set_size(cpu->convolvers, 0);
     for (guint i = 0; i < model->convolutions->len; i++) {
         const kd_stage *stage = model->convolutions->pdata[i];
         kd_cpu_convolver *convolver = kd_cpu_convolver_new(&stage->convolution, cpu->set);
@@ -60,13 +58,29 @@ static bool prepare(kd_backend *backend, GError **error)
                               "its convolution does not fit in memory; use fewer bins");
         g_ptr_array_add(cpu->convolvers, convolver);
     }
+    return true;
+}
+
+static bool prepare(kd_backend *backend, GError **error)
+{
+    kd_cpu *cpu = (kd_cpu *)backend;
+    const kd_model *model = backend->model;
+    for (int i = 0; i < cpu->threads; i++) {
+        kd_cpu_worker *worker = cpu->workers[i] = allocate(backend, sizeof *worker, 0, error);
+        if (!worker ||
+            !(worker->accumulators =
+                  allocate(backend, (model->accumulator_words + 8) * sizeof(uint64_t), 0, error)) ||
+            !(worker->columns = allocate(
+                  backend, model->columns->len * model->real_size * KD_MAX_TILE, 0, error)))
+            return false;
+    }
 #ifdef __x86_64__
     if (cpu->set == KD_BASELINE && !__builtin_cpu_supports("fma"))
         g_queue_push_tail(&backend->model->warnings,
                           g_strdup("this processor has no fused multiply-add, so tracking is "
                                    "correct but very slow; use a newer one or a GPU"));
 #endif
-    return true;
+    return make_convolvers(backend, error);
 }
 
 static bool begin(kd_backend *backend, const kd_window *window, GError **error)
@@ -191,6 +205,14 @@ static bool run(kd_backend *backend, const kd_pass *pass, GError **error)
     return true;
 }
 
+static bool convert(kd_backend *backend, const kd_conversion *conversion, GError **error)
+{
+    const kd_cpu *cpu = (kd_cpu *)backend;
+    (void)error;
+    kd_convert_on_host(backend, conversion, cpu->set, cpu->threads);
+    return true;
+}
+
 static void free_cpu(kd_backend *backend)
 {
     kd_cpu *cpu = (kd_cpu *)backend;
@@ -205,14 +227,17 @@ kd_backend *kd_cpu_backend_new(kd_model *model, int threads)
 {
     static const kd_backend_class class = {.free_memory = free_memory,
                                            .allocate = allocate,
+                                           .release = release,
                                            .write = copy,
                                            .read = copy,
                                            .prepare = prepare,
+                                           .retune = make_convolvers,
                                            .begin = begin,
                                            .run = run,
+                                           .convert = convert,
                                            .free = free_cpu};
     kd_cpu *cpu = g_new0(kd_cpu, 1);
-    kd_backend_init(&cpu->backend, &class, model, false);
+    kd_backend_init(&cpu->backend, &class, model, (kd_site){.device = KD_DEVICE_CPU});
     cpu->set = kd_host_instruction_set();
     cpu->threads = kd_cpu_threads(threads);
     cpu->allocations = g_ptr_array_new_with_free_func(kd_host_free);

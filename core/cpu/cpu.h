@@ -1,5 +1,5 @@
 /* The CPU back end: cpu.c (the interface and the work on buffers), tiles.c (the pass over the
- * particles), convolver.c and polyphase.c. */
+ * particles), convolver.c, polyphase.c and convert.c. */
 #pragma once
 
 #include "../backend.h"
@@ -18,6 +18,7 @@ typedef struct {
     uint64_t *accumulators;
     char *columns; /* the living particles of a tile that has lost some */
     uint64_t ids[KD_MAX_TILE];
+    uint16_t homes[KD_MAX_TILE]; /* where in the tile each of them belongs */
     uint32_t lost_now[KD_MAX_TILE];
 } kd_cpu_worker;
 
@@ -27,7 +28,8 @@ typedef struct {
     int threads;
     GPtrArray *allocations, *convolvers;
     kd_cpu_worker **workers;
-    uint64_t counting[KD_MAX_TILE]; /* 0, 1, 2, ...: the ids of a tile that has lost none */
+    uint64_t counting[KD_MAX_TILE]; /* 0, 1, 2, ...: the ids of a whole tile, unless the beam has
+                                       its own */
 } kd_cpu;
 
 /* Runs the maps and deposits of a pass. Returns how many workers may hold deposits. */

@@ -12,6 +12,7 @@ enum { LEAST_WORK_A_THREAD = 8192 };
 
 typedef struct {
     kd_cpu *cpu;
+    const kd_particles *beam;
     kd_cpu_worker *worker;
     kd_work work;
     int64_t first; /* in the beam */
@@ -23,8 +24,7 @@ typedef struct {
 
 static char *in_beam(const tile *t, guint column, int64_t offset)
 {
-    return (char *)t->cpu->backend.memory.columns[column] +
-           (size_t)(t->first + offset) * t->real_size;
+    return (char *)t->beam->columns[column] + (size_t)(t->first + offset) * t->real_size;
 }
 
 static char *in_copy(const tile *t, guint column, int64_t slot)
@@ -40,22 +40,29 @@ static void copy_real(const tile *t, char *to, const char *from)
         memmove(to, from, sizeof(float));
 }
 
+static const uint64_t *whole_ids(const tile *t)
+{
+    return t->beam->ids ? (const uint64_t *)t->beam->ids + t->first : t->cpu->counting;
+}
+
 /* Copies the tile's living particles out of the beam. */
 static void pack(tile *t, int64_t length)
 {
-    const uint64_t *losses = t->cpu->backend.memory.losses + t->first;
-    uint64_t *ids = t->worker->ids;
+    const int64_t *state = t->beam->state + t->first;
+    const uint64_t *ids = whole_ids(t);
+    uint16_t *homes = t->worker->homes;
     int64_t count = 0;
     for (int64_t i = 0; i < length; i++) {
-        ids[count] = (uint64_t)i;
-        count += losses[i] == 0;
+        homes[count] = (uint16_t)i;
+        t->worker->ids[count] = ids[i];
+        count += state[i] > 0;
     }
     for (guint c = 0; c < t->columns; c++) {
         t->work.columns[c] = in_copy(t, c, 0);
         for (int64_t slot = 0; slot < count; slot++)
-            copy_real(t, in_copy(t, c, slot), in_beam(t, c, (int64_t)ids[slot]));
+            copy_real(t, in_copy(t, c, slot), in_beam(t, c, homes[slot]));
     }
-    t->work.ids = ids;
+    t->work.ids = t->worker->ids;
     t->work.count = count;
     t->packed = true;
 }
@@ -64,17 +71,18 @@ static void unpack(const tile *t)
 {
     for (guint c = 0; c < t->columns; c++)
         for (int64_t slot = 0; slot < t->work.count; slot++)
-            copy_real(t, in_beam(t, c, (int64_t)t->work.ids[slot]), in_copy(t, c, slot));
+            copy_real(t, in_beam(t, c, t->worker->homes[slot]), in_copy(t, c, slot));
 }
 
 static void retire(tile *t, const kd_stage *stage, int64_t length)
 {
-    uint64_t *losses = t->cpu->backend.memory.losses + t->first;
+    int64_t *state = t->beam->state + t->first;
     if (t->packed)
         unpack(t);
     for (int64_t slot = 0; slot < t->work.count; slot++)
         if (t->work.lost_now[slot]) {
-            losses[t->work.ids[slot]] = kd_loss_record(t->work.turn, stage->binding.element);
+            state[t->packed ? t->worker->homes[slot] : slot] =
+                kd_lost_state(t->work.turn, stage->binding.element);
             t->lost++;
         }
     pack(t, length);
@@ -93,14 +101,19 @@ static void open_tile(tile *t, int64_t first, int64_t length, bool any_lost)
     t->first = first;
     t->packed = false;
     t->work.count = length;
-    t->work.first_id = (uint64_t)first;
-    t->work.ids = t->cpu->counting;
+    t->work.first_id = (uint64_t)t->beam->first_id + (uint64_t)(t->beam->ids ? 0 : first);
+    t->work.ids = whole_ids(t);
     for (guint c = 0; c < t->columns; c++)
         t->work.columns[c] = in_beam(t, c, 0);
-    uint64_t records = 0;
-    for (int64_t i = 0; any_lost && i < length; i++)
-        records |= t->cpu->backend.memory.losses[first + i];
-    if (records)
+    if (!any_lost)
+        return;
+    /* The sign bit of state | (state - 1) is set just if the state is not above 0. */
+    const uint64_t *state = (const uint64_t *)t->beam->state + first;
+    uint64_t signs = 0;
+#pragma omp simd reduction(| : signs)
+    for (int64_t i = 0; i < length; i++)
+        signs |= state[i] | (state[i] - 1);
+    if (signs >> 63)
         pack(t, length);
 }
 
@@ -122,7 +135,7 @@ static void run_tile(tile *t, const kd_pass *pass, int particle_steps, int64_t l
         for (int i = 0; i < model->stage_count; i++)
             if (model->stages[i]->kind == KD_STAGE_MAP)
                 apply(t, model->stages[i], turn, length);
-    const bool more = t->first + 2 * length <= t->cpu->backend.memory.count;
+    const bool more = t->first + 2 * length <= t->beam->count;
     for (int i = 0, done = 0; i < pass->step_count; i++) {
         if (!kd_stage_takes_particles(pass->steps[i].stage))
             continue;
@@ -140,22 +153,25 @@ static uint64_t run_share(kd_cpu *cpu, const kd_pass *pass, int particle_steps, 
 {
     const kd_memory *memory = &cpu->backend.memory;
     kd_cpu_worker *worker = cpu->workers[thread];
+    const kd_particles *beam = &memory->beam;
+    const bool any_lost = beam->state && (beam->lent_state || memory->status[KD_STATUS_LOST] > 0);
     tile t = {.cpu = cpu,
+              .beam = beam,
               .worker = worker,
               .work = {.lost_now = worker->lost_now,
                        .accumulators = worker->accumulators,
                        .arena = memory->arena},
               .columns = cpu->backend.model->columns->len,
               .real_size = cpu->backend.model->real_size};
-    const int64_t tiles = (memory->count + length - 1) / length;
+    const int64_t tiles = (beam->count + length - 1) / length;
     /* In a short pass a thread keeps its own particles, which its caches may still hold. In a long
      * one it takes whichever tile is next, since cores do not all run equally fast. */
     const bool dealt = pass->lead > 0;
     const int64_t end = dealt ? tiles : tiles * (thread + 1) / threads;
     int64_t index = dealt ? thread : tiles * thread / threads;
     while (index < end) {
-        const int64_t count = MIN(length, memory->count - index * length);
-        open_tile(&t, index * length, count, memory->status[KD_STATUS_LOST] > 0);
+        const int64_t count = MIN(length, beam->count - index * length);
+        open_tile(&t, index * length, count, any_lost);
         run_tile(&t, pass, particle_steps, count);
         index = dealt ? threads + __atomic_fetch_add(next_tile, 1, __ATOMIC_RELAXED) : index + 1;
     }
@@ -165,7 +181,7 @@ static uint64_t run_share(kd_cpu *cpu, const kd_pass *pass, int particle_steps, 
 int kd_cpu_run_tiles(kd_cpu *cpu, const kd_pass *pass)
 {
     const kd_model *model = cpu->backend.model;
-    const int64_t count = cpu->backend.memory.count;
+    const int64_t count = cpu->backend.memory.beam.count;
     int particle_steps = 0;
     for (int i = 0; i < pass->step_count; i++)
         particle_steps += kd_stage_takes_particles(pass->steps[i].stage);

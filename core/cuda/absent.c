@@ -1,12 +1,29 @@
 /* Stands in for the CUDA back end in a build without the toolkit. */
 #include "../backend.h"
+#include "../storage.h"
 
-kd_backend *kd_cuda_backend_new(kd_model *model, int ordinal, bool fusion, GError **error)
+static bool refuse(GError **error)
 {
-    (void)model, (void)ordinal, (void)fusion;
-    kd_set_error(error, KD_ERROR_INPUT,
-                 "no GPU can be used, since this Kickdrift was built without the CUDA Toolkit");
+    return kd_fail(error, KD_ERROR_INPUT,
+                   "no GPU can be used, since this Kickdrift was built without the CUDA Toolkit");
+}
+
+kd_backend *kd_cuda_backend_new(kd_model *model, kd_site site, bool fusion, GError **error)
+{
+    (void)model, (void)site, (void)fusion;
+    refuse(error);
     return NULL;
+}
+
+bool kd_cuda_has_gpu(void)
+{
+    return false;
+}
+
+bool kd_cuda_locate(const void *array, const char *name, kd_site *site, GError **error)
+{
+    (void)array, (void)name, (void)site;
+    return refuse(error);
 }
 
 char *kd_cuda_try_compiling(kd_model *model, const kd_plan *plan, int64_t particles, bool *fused)
@@ -14,4 +31,21 @@ char *kd_cuda_try_compiling(kd_model *model, const kd_plan *plan, int64_t partic
     (void)model, (void)plan, (void)particles;
     *fused = true;
     return g_strdup("none; this Kickdrift was built without the CUDA Toolkit");
+}
+
+bool kd_cuda_storage_open(kd_storage *storage, const void *host, GError **error)
+{
+    (void)storage, (void)host;
+    return refuse(error);
+}
+
+bool kd_cuda_storage_download(const kd_storage *storage, void *host, GError **error)
+{
+    (void)storage, (void)host;
+    return refuse(error);
+}
+
+void kd_cuda_storage_close(const kd_storage *storage)
+{
+    (void)storage;
 }

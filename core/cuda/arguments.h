@@ -6,9 +6,10 @@
 #include "../convolution.h"
 
 enum {
-
+    KD_VECTOR_BYTES = 16,
     KD_LAP_THREADS = 512,
     KD_LAP_MONITORS = 8,
+    KD_LAP_CONVOLUTIONS = 8,
     KD_LAP_ROWS = 4,          /* kept in shared memory: this turn's, the next, and one on its way */
     KD_ACCUMULATOR_COPIES = 3 /* in laps: one being filled, one being read, one being cleared */
 };
@@ -16,6 +17,11 @@ enum {
 /* In a small convolution a thread takes a run of outputs. The run is odd so that
  * a warp's reads fall in different banks. The response has zeros on both sides. */
 enum { KD_CONVOLUTION_RUN = 5, KD_RESPONSE_MARGIN = 32 * KD_CONVOLUTION_RUN };
+
+/* The lags in which a response is not 0. */
+typedef struct {
+    int32_t points, first_lag, last_lag;
+} kd_reach;
 
 /* A stage of a lattice too long to unroll. */
 typedef struct {
@@ -36,12 +42,8 @@ typedef struct {
     uint64_t *status;
     uint32_t *barrier;
     const double *responses; /* of all convolutions, each with its margins */
+    kd_reach reaches[KD_LAP_CONVOLUTIONS];
     char *records[KD_LAP_MONITORS];
     int64_t first_record[KD_LAP_MONITORS]; /* of the window, counted from turn 0 */
     int32_t laps;
 } kd_lap_arguments;
-
-/* The lags in which a response is not 0. */
-typedef struct {
-    int32_t points, first_lag, last_lag;
-} kd_reach;

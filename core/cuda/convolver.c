@@ -7,8 +7,16 @@ enum { THREADS = 512, WARP = 32 };
 /* Products in a direct sum that take about as long as the two FFTs' launches. */
 static const double most_direct_work = 4e7;
 
+typedef struct {
+    int64_t size;
+    double *signal, *result;
+    void *lines, *response;
+    CUfunction copy, multiply;
+} fft_route;
+
 struct kd_gpu_convolver {
     kd_reach reach;
+    fft_route route;
     CUfunction direct;
     const kd_cufft *cufft;
     cufftHandle plans[2];
@@ -23,13 +31,6 @@ static bool check_cufft(const kd_gpu *gpu, cufftResult result, GError **error)
                error, KD_ERROR_RUN, "%s: cuFFT failed with code %d%s", gpu->backend.name, result,
                result == CUFFT_ALLOC_FAILED ? " (out of memory); use fewer bins or particles" : "");
 }
-
-typedef struct {
-    int64_t size;
-    double *signal, *result;
-    void *lines, *response;
-    CUfunction copy, multiply;
-} fft_route;
 
 static bool enqueue_ffts(kd_gpu *gpu, const kd_gpu_convolver *convolver, const kd_stage *stage,
                          fft_route *route, GError **error)
@@ -68,29 +69,30 @@ static bool prepare_ffts(kd_gpu *gpu, kd_gpu_convolver *convolver, const kd_stag
                          GError **error)
 {
     static const cufftType directions[] = {CUFFT_D2Z, CUFFT_Z2D};
-    fft_route route = {.size = kd_convolution_fft_size(&stage->convolution)};
-    const size_t bytes = (size_t)(route.size + 2) * sizeof(double);
+    fft_route *route = &convolver->route;
+    route->size = kd_convolution_fft_size(&stage->convolution);
+    const size_t bytes = (size_t)(route->size + 2) * sizeof(double);
     double *spectrum = kd_convolution_spectrum(&stage->convolution, 1, 0);
     bool ready =
         (spectrum || kd_fail_at(error, stage->element->instance.place,
                                 "its convolution does not fit in memory; use fewer bins")) &&
-        (route.response = kd_gpu_allocate(gpu, bytes, error)) &&
-        kd_gpu_upload(gpu, route.response, spectrum, bytes, error) &&
-        (route.signal = kd_gpu_allocate(gpu, bytes, error)) &&
-        (route.result = kd_gpu_allocate(gpu, bytes, error)) &&
-        (route.lines = kd_gpu_allocate(gpu, bytes, error)) &&
-        KD_CUDA(gpu, error, cuModuleGetFunction, &route.copy, gpu->core, "copy") &&
-        KD_CUDA(gpu, error, cuModuleGetFunction, &route.multiply, gpu->core, "multiply_spectra");
+        (route->response = kd_gpu_allocate(gpu, bytes, 0, error)) &&
+        kd_gpu_upload(gpu, route->response, spectrum, bytes, error) &&
+        (route->signal = kd_gpu_allocate(gpu, bytes, 0, error)) &&
+        (route->result = kd_gpu_allocate(gpu, bytes, 0, error)) &&
+        (route->lines = kd_gpu_allocate(gpu, bytes, 0, error)) &&
+        KD_CUDA(gpu, error, cuModuleGetFunction, &route->copy, gpu->core, "copy") &&
+        KD_CUDA(gpu, error, cuModuleGetFunction, &route->multiply, gpu->core, "multiply_spectra");
     kd_host_free(spectrum);
     for (size_t i = 0; ready && i < G_N_ELEMENTS(directions); i++) {
         cufftHandle *plan = &convolver->plans[i];
         ready = check_cufft(
-            gpu, convolver->cufft->cufftPlan1d(plan, (int)route.size, directions[i], 1), error);
+            gpu, convolver->cufft->cufftPlan1d(plan, (int)route->size, directions[i], 1), error);
         convolver->plan_count += ready;
         ready =
             ready && check_cufft(gpu, convolver->cufft->cufftSetStream(*plan, gpu->stream), error);
     }
-    return ready && capture_ffts(gpu, convolver, stage, &route, error);
+    return ready && capture_ffts(gpu, convolver, stage, route, error);
 }
 
 static bool prepare_one(kd_gpu *gpu, const kd_stage *stage, GError **error)
@@ -117,8 +119,10 @@ static bool prepare_one(kd_gpu *gpu, const kd_stage *stage, GError **error)
 bool kd_gpu_prepare_convolvers(kd_gpu *gpu, GError **error)
 {
     const kd_model *model = gpu->backend.model;
-    gpu->responses = kd_gpu_allocate(
-        gpu, kd_response_offset(model, model->convolutions->len) * sizeof(double), error);
+    kd_gpu_free_convolvers(gpu);
+    if (!gpu->responses)
+        gpu->responses = kd_gpu_allocate(
+            gpu, kd_response_offset(model, model->convolutions->len) * sizeof(double), 0, error);
     for (guint i = 0; gpu->responses && i < model->convolutions->len; i++)
         if (!prepare_one(gpu, model->convolutions->pdata[i], error))
             return false;
@@ -145,9 +149,14 @@ void kd_gpu_free_convolvers(kd_gpu *gpu)
     for (guint i = 0; i < gpu->convolvers->len; i++) {
         kd_gpu_convolver *convolver = gpu->convolvers->pdata[i];
         if (convolver->graph)
-            (void)gpu->driver->cuGraphExecDestroy(convolver->graph);
+            (void)gpu->context.driver->cuGraphExecDestroy(convolver->graph);
         for (int plan = 0; plan < convolver->plan_count; plan++)
             (void)convolver->cufft->cufftDestroy(convolver->plans[plan]);
+        void *const arrays[] = {convolver->route.signal, convolver->route.result,
+                                convolver->route.lines, convolver->route.response};
+        for (size_t k = 0; k < G_N_ELEMENTS(arrays); k++)
+            kd_gpu_release(gpu, arrays[k]);
         g_free(convolver);
     }
+    g_ptr_array_set_size(gpu->convolvers, 0);
 }

@@ -265,15 +265,15 @@ static void emit_buffer_work(writer *w, int index)
         emit_binding(w, &stage->binding);
         emit(w, ", arena, row%d, threadIdx.x, blockDim.x);\n", turn_of(w, index));
     } else if (stage->kind == KD_STAGE_CONVOLUTION) {
-        emit(
-            w,
-            "__shared__ double parts[KD_CONVOLUTION_PARTS * %d];\n"
-            "kd_block_convolve({%d, %d, %d}, responses + %zu, (double *)(arena + %" G_GUINT64_FORMAT
-            "), (double *)(arena + %" G_GUINT64_FORMAT "), parts);\n",
-            c->points, c->points, c->first_lag, c->last_lag,
-            kd_response_offset(w->model, (guint)stage->serial) + KD_RESPONSE_MARGIN +
-                (size_t)c->points - 1,
-            stage->input->offset, stage->output->offset);
+        emit(w,
+             "__shared__ double parts[KD_CONVOLUTION_PARTS * %d];\n"
+             "kd_block_convolve({%d, a.reaches[%d].first_lag, a.reaches[%d].last_lag}, "
+             "responses + %zu, (double *)(arena + %" G_GUINT64_FORMAT
+             "), (double *)(arena + %" G_GUINT64_FORMAT "), parts);\n",
+             c->points, c->points, stage->serial, stage->serial,
+             kd_response_offset(w->model, (guint)stage->serial) + KD_RESPONSE_MARGIN +
+                 (size_t)c->points - 1,
+             stage->input->offset, stage->output->offset);
     } else {
         const size_t size = kd_store_size(stage->input);
         emit(w,

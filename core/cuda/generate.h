@@ -27,6 +27,13 @@ enum { KD_PASS_THREADS = 256, KD_MOST_A_THREAD = 64 /* particles between two flu
 
 kd_shape kd_choose_shape(const kd_plan *plan, const kd_card *card, int64_t particles, bool losses);
 
+/* Shapes with the same key have the same source. */
+static inline guint kd_shape_key(const kd_shape *shape)
+{
+    return (guint)(shape->batch << 8 | shape->lap_batch << 2 | (shape->resident_bytes > 0) << 1 |
+                   shape->losses);
+}
+
 /* Whether it has maps or deposits, and all carry their source. */
 bool kd_segment_fuses(const kd_plan *plan, const kd_segment *segment);
 

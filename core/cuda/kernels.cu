@@ -1,5 +1,7 @@
-/* The core's own kernels: the work on buffers that belongs to no plugin. */
+/* The core's own kernels: the work that belongs to no plugin. */
 #include "runtime.cuh"
+
+#include "../coordinates.h"
 
 /* Also copies to `record` if that is not NULL, which is for a launch of one block. */
 extern "C" __global__ void publish(uint64_t *accumulator, int32_t cells, int32_t terms,
@@ -66,4 +68,28 @@ extern "C" __global__ void copy(double *to, const double *from, int64_t count)
     const int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count)
         to[i] = from[i];
+}
+
+template <class Real>
+KD_FUNCTION void convert(const kd_conversion &c, Real *times, Real *energies, const int64_t *state,
+                         int64_t count)
+{
+    const int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count && (!state || kd_converts(&c, state[i]))) {
+        const Real time = times[i], energy = energies[i];
+        times[i] = (Real)kd_convert_time(&c, c.inward, time);
+        energies[i] = (Real)kd_convert_energy(&c, c.inward, energy);
+    }
+}
+
+extern "C" __global__ void convert_double(const kd_conversion c, double *times, double *energies,
+                                          const int64_t *state, int64_t count)
+{
+    convert(c, times, energies, state, count);
+}
+
+extern "C" __global__ void convert_single(const kd_conversion c, float *times, float *energies,
+                                          const int64_t *state, int64_t count)
+{
+    convert(c, times, energies, state, count);
 }

@@ -15,18 +15,32 @@ static int64_t divide_up(int64_t count, int64_t size)
     return (count + size - 1) / size;
 }
 
-static kd_work work_at(const kd_gpu *gpu, int64_t turn)
+bool kd_gpu_launch(kd_gpu *gpu, CUfunction function, int64_t blocks, int threads, void **arguments,
+                   GError **error)
+{
+    return blocks == 0 || KD_CUDA(gpu, error, cuLaunchKernel, function, (unsigned)blocks, 1, 1,
+                                  (unsigned)threads, 1, 1, 0, gpu->stream, arguments, NULL);
+}
+
+static kd_work work_at(const kd_gpu *gpu, kd_target target, int64_t turn)
 {
     const kd_memory *memory = &gpu->backend.memory;
     const kd_window *window = gpu->backend.window;
-    kd_work work = {.count = memory->count,
-                    .losses = memory->losses,
+    const kd_particles *beam = target.beam;
+    kd_work work = {.count = beam->count,
+                    .first_id = (uint64_t)beam->first_id,
+                    .ids = (const uint64_t *)beam->ids,
+                    .state = beam->state,
                     .lost_total = memory->status + KD_STATUS_LOST,
-                    .accumulators = gpu->accumulators,
+                    .lent_state = beam->lent_state,
+                    .accumulators = target.accumulators,
                     .arena = memory->arena,
                     .row = gpu->rows + (turn - window->first_turn) * (int64_t)window->row_size,
                     .turn = turn};
-    memcpy(work.columns, memory->columns, sizeof work.columns);
+    for (guint c = 0; c < gpu->backend.model->columns->len; c++) {
+        work.columns[c] = beam->columns[c];
+        work.unaligned |= (uintptr_t)beam->columns[c] % KD_VECTOR_BYTES != 0;
+    }
     return work;
 }
 
@@ -38,13 +52,14 @@ static int64_t chunk_for(int64_t count, int batch, int threads, int64_t least_bl
     return unit * CLAMP(divide_up(count, unit) / least_blocks, 1, KD_MOST_A_THREAD / 2 / batch);
 }
 
-static bool run_alone(kd_gpu *gpu, const kd_stage *stage, int64_t turn, GError **error)
+static bool run_alone(kd_gpu *gpu, const kd_stage *stage, kd_target target, int64_t turn,
+                      GError **error)
 {
     CUfunction function = kd_gpu_own_kernel(gpu, stage, error);
-    kd_work work = work_at(gpu, turn);
+    kd_work work = work_at(gpu, target, turn);
     void *arguments[] = {(void *)&stage->binding, &work};
     for (int k = 0; k < KD_MAX_PLUGIN_COLUMNS; k++)
-        work.columns[k] = gpu->backend.memory.columns[stage->binding.column[k]];
+        work.columns[k] = target.beam->columns[stage->binding.column[k]];
     work.chunk =
         chunk_for(work.count, 1, KD_PASS_THREADS, (int64_t)ROUNDS * 4 * gpu->card.processors);
     const int64_t blocks = stage->kind == KD_STAGE_SOLVE
@@ -57,24 +72,25 @@ static bool run_alone(kd_gpu *gpu, const kd_stage *stage, int64_t turn, GError *
     return done;
 }
 
-static bool run_one_by_one(kd_gpu *gpu, const kd_pass *pass, GError **error)
+static bool run_one_by_one(kd_gpu *gpu, const kd_pass *pass, kd_target target, GError **error)
 {
     const kd_model *model = gpu->backend.model;
     for (int64_t turn = pass->turn - pass->lead; turn < pass->turn; turn++)
         for (int i = 0; i < model->stage_count; i++)
             if (model->stages[i]->kind == KD_STAGE_MAP &&
-                !run_alone(gpu, model->stages[i], turn, error))
+                !run_alone(gpu, model->stages[i], target, turn, error))
                 return false;
     for (const kd_step *step = pass->steps; step < pass->steps + pass->step_count; step++)
         if (kd_stage_takes_particles(step->stage) &&
-            !run_alone(gpu, step->stage, step->turn, error))
+            !run_alone(gpu, step->stage, target, step->turn, error))
             return false;
     return true;
 }
 
-static bool run_fused(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fused, GError **error)
+static bool run_fused(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fused,
+                      kd_target target, GError **error)
 {
-    kd_pass_arguments a = {.work = work_at(gpu, pass->turn),
+    kd_pass_arguments a = {.work = work_at(gpu, target, pass->turn),
                            .table = gpu->table,
                            .lead = (int32_t)pass->lead,
                            .first = pass->first,
@@ -102,7 +118,8 @@ static bool run_fused(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fus
 }
 
 /* A record that follows its deposit rides on the same launch. Returns the steps taken, or 0. */
-static int publish(kd_gpu *gpu, const kd_step *step, const kd_step *next, GError **error)
+static int publish(kd_gpu *gpu, const kd_step *step, const kd_step *next, kd_target target,
+                   GError **error)
 {
     const kd_stage *stage = step->stage;
     const kd_memory *memory = &gpu->backend.memory;
@@ -110,7 +127,7 @@ static int publish(kd_gpu *gpu, const kd_step *step, const kd_step *next, GError
     const int64_t blocks = divide_up(kd_publish_items(cells, terms), ITEM_THREADS);
     const bool rides = next && blocks == 1 && next->stage->kind == KD_STAGE_RECORD &&
                        next->stage->input == stage->output;
-    void *accumulator = gpu->accumulators + stage->binding.accumulator;
+    void *accumulator = target.accumulators + stage->binding.accumulator;
     void *buffer = memory->arena + stage->output->offset;
     void *status = kd_deposit_status(memory->status, stage);
     void *record = rides ? kd_record_slot(&gpu->backend, next) : NULL;
@@ -118,16 +135,17 @@ static int publish(kd_gpu *gpu, const kd_step *step, const kd_step *next, GError
     return kd_gpu_launch(gpu, gpu->publish, blocks, ITEM_THREADS, arguments, error) ? 1 + rides : 0;
 }
 
-static int finish_step(kd_gpu *gpu, const kd_step *step, const kd_step *next, GError **error)
+static int finish_step(kd_gpu *gpu, const kd_step *step, const kd_step *next, kd_target target,
+                       GError **error)
 {
     const kd_stage *stage = step->stage;
     switch (stage->kind) {
     case KD_STAGE_MAP:
         break;
     case KD_STAGE_DEPOSIT:
-        return publish(gpu, step, next, error);
+        return publish(gpu, step, next, target, error);
     case KD_STAGE_SOLVE:
-        return run_alone(gpu, stage, step->turn, error);
+        return run_alone(gpu, stage, target, step->turn, error);
     case KD_STAGE_CONVOLUTION:
         return kd_gpu_convolve(gpu, stage, error);
     case KD_STAGE_RECORD:
@@ -141,16 +159,19 @@ static int finish_step(kd_gpu *gpu, const kd_step *step, const kd_step *next, GE
     return 1;
 }
 
-bool kd_gpu_run_pass(kd_gpu *gpu, const kd_pass *pass, GError **error)
+bool kd_gpu_run_particles(kd_gpu *gpu, const kd_pass *pass, kd_target target, GError **error)
 {
     const kd_fused_pass *fused =
         pass->segment ? &gpu->passes[pass->segment - gpu->backend.plan->segments] : NULL;
-    if (!(fused && fused->function ? run_fused(gpu, pass, fused, error)
-                                   : run_one_by_one(gpu, pass, error)))
-        return false;
+    return fused && fused->function ? run_fused(gpu, pass, fused, target, error)
+                                    : run_one_by_one(gpu, pass, target, error);
+}
+
+bool kd_gpu_run_buffers(kd_gpu *gpu, const kd_pass *pass, kd_target target, GError **error)
+{
     for (int i = 0, taken = 0; i < pass->step_count; i += taken) {
         const kd_step *next = i + 1 < pass->step_count ? &pass->steps[i + 1] : NULL;
-        if (!(taken = finish_step(gpu, &pass->steps[i], next, error)))
+        if (!(taken = finish_step(gpu, &pass->steps[i], next, target, error)))
             return false;
     }
     return true;
@@ -161,7 +182,7 @@ bool kd_gpu_run_laps(kd_gpu *gpu, int64_t turn, int64_t laps, GError **error)
     const kd_model *model = gpu->backend.model;
     const kd_memory *memory = &gpu->backend.memory;
     const size_t words = KD_ACCUMULATOR_COPIES * model->accumulator_words;
-    kd_lap_arguments a = {.work = work_at(gpu, turn),
+    kd_lap_arguments a = {.work = work_at(gpu, (kd_target){&memory->beam, gpu->accumulators}, turn),
                           .status = memory->status,
                           .barrier = (uint32_t *)(gpu->accumulators + words),
                           .responses = gpu->responses,
@@ -171,6 +192,10 @@ bool kd_gpu_run_laps(kd_gpu *gpu, int64_t turn, int64_t laps, GError **error)
         a.records[i] = memory->records[i];
         a.first_record[i] = kd_next_due(model->monitors->pdata[i], gpu->backend.window->first_turn);
     }
+    for (guint i = 0; i < model->convolutions->len; i++) {
+        const kd_convolution *c = &((kd_stage *)model->convolutions->pdata[i])->convolution;
+        a.reaches[i] = (kd_reach){c->points, c->first_lag, c->last_lag};
+    }
     nvtxRangePushA("laps");
     const bool done = KD_CUDA(gpu, error, cuLaunchCooperativeKernel, gpu->laps,
                               (unsigned)gpu->shape.lap_blocks, 1, 1, KD_LAP_THREADS, 1, 1,
@@ -179,4 +204,13 @@ bool kd_gpu_run_laps(kd_gpu *gpu, int64_t turn, int64_t laps, GError **error)
                               (words + 1) * sizeof(uint64_t), gpu->stream);
     nvtxRangePop();
     return done;
+}
+
+bool kd_gpu_convert(kd_gpu *gpu, const kd_conversion *conversion, GError **error)
+{
+    kd_particles *beam = &gpu->backend.memory.beam;
+    void *arguments[] = {(void *)conversion, &beam->columns[0], &beam->columns[1], &beam->state,
+                         &beam->count};
+    return kd_gpu_launch(gpu, gpu->convert, divide_up(beam->count, ITEM_THREADS), ITEM_THREADS,
+                         arguments, error);
 }

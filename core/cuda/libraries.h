@@ -18,7 +18,10 @@
     f(cuModuleUnload) f(cuModuleGetFunction) f(cuFuncGetAttribute) f(cuFuncSetAttribute)           \
     f(cuOccupancyMaxActiveBlocksPerMultiprocessor) f(cuLaunchKernel) f(cuLaunchCooperativeKernel)  \
     f(cuStreamBeginCapture) f(cuStreamEndCapture) f(cuGraphInstantiateWithFlags) f(cuGraphLaunch)  \
-    f(cuGraphDestroy) f(cuGraphExecDestroy)
+    f(cuGraphDestroy) f(cuGraphExecDestroy) f(cuCtxGetCurrent) f(cuCtxGetDevice)                   \
+    f(cuCtxSynchronize) f(cuPointerGetAttributes) f(cuStreamWaitEvent) f(cuStreamIsCapturing)      \
+    f(cuEventCreate) f(cuEventDestroy) f(cuEventRecord) f(cuEventSynchronize) f(cuMemHostAlloc)    \
+    f(cuMemFreeHost) f(cuMemHostRegister) f(cuMemHostUnregister)
 #define KD_NVRTC_FUNCTIONS(f)                                                                      \
     f(nvrtcVersion) f(nvrtcGetErrorString) f(nvrtcGetNumSupportedArchs) f(nvrtcGetSupportedArchs)  \
     f(nvrtcCreateProgram) f(nvrtcDestroyProgram) f(nvrtcCompileProgram) f(nvrtcGetProgramLogSize)  \

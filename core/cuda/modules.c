@@ -73,10 +73,17 @@ static bool find_laps(kd_gpu *gpu, CUmodule module, GError **error)
 static bool load_fused(kd_gpu *gpu, GError **error)
 {
     const kd_plan *plan = gpu->backend.plan;
-    const kd_memory *memory = &gpu->backend.memory;
-    gpu->shape = kd_choose_shape(plan, &gpu->card, memory->count, memory->losses != NULL);
-    g_autofree char *source = kd_generate(plan, &gpu->shape);
-    CUmodule module = load_source(gpu, source, error);
+    const kd_particles *beam = &gpu->backend.memory.beam;
+    const int64_t count = gpu->streaming ? MIN(beam->count, kd_streaming_piece(gpu)) : beam->count;
+    gpu->shape = kd_choose_shape(plan, &gpu->card, count, beam->state || plan->model->can_lose);
+    gpu->backend.runs_laps = false;
+    void *key = GUINT_TO_POINTER(kd_shape_key(&gpu->shape));
+    CUmodule module = g_hash_table_lookup(gpu->fused_module, key);
+    if (!module) {
+        g_autofree char *source = kd_generate(plan, &gpu->shape);
+        module = load_source(gpu, source, error);
+        g_hash_table_insert(gpu->fused_module, key, module);
+    }
     for (int i = 0; module && i < plan->segment_count; i++) {
         kd_fused_pass *pass = &gpu->passes[i];
         g_autofree char *name = g_strdup_printf("kd_pass_%d", i);
@@ -91,7 +98,7 @@ static bool load_fused(kd_gpu *gpu, GError **error)
     return module && (gpu->shape.lap_blocks == 0 || find_laps(gpu, module, error));
 }
 
-static void try_fusion(kd_gpu *gpu)
+void kd_gpu_fit_kernels(kd_gpu *gpu)
 {
     kd_backend *backend = &gpu->backend;
     g_autoptr(GError) cause = NULL;
@@ -103,19 +110,23 @@ static void try_fusion(kd_gpu *gpu)
         memset(gpu->passes, 0, (size_t)backend->plan->segment_count * sizeof *gpu->passes);
         gpu->fusion = backend->runs_laps = false;
     }
-    g_autofree char *card = backend->description;
-    backend->description = g_strdup_printf("%s, %s", card, gpu->fusion ? "fused" : "not fused");
-    if (!gpu->fusion)
-        backend->steps_a_second /= 10;
+    backend->steps_a_second = gpu->fusion ? 1e12 : 1e11;
 }
 
 bool kd_gpu_load_kernels(kd_gpu *gpu, GError **error)
 {
     const kd_plan *plan = gpu->backend.plan;
+    g_autofree char *convert =
+        g_strconcat("convert_", kd_kernel_suffix(plan->model->real_size), NULL);
     if (!(gpu->core = load_image(gpu, kd_cuda_kernels, error)) ||
-        !KD_CUDA(gpu, error, cuModuleGetFunction, &gpu->publish, gpu->core, "publish"))
+        !KD_CUDA(gpu, error, cuModuleGetFunction, &gpu->publish, gpu->core, "publish") ||
+        !KD_CUDA(gpu, error, cuModuleGetFunction, &gpu->convert, gpu->core, convert))
         return false;
-    try_fusion(gpu);
+    kd_gpu_fit_kernels(gpu);
+    g_autofree char *card = gpu->backend.description;
+    gpu->backend.description =
+        g_strdup_printf("%s, %s%s", card, gpu->fusion ? "fused" : "not fused",
+                        gpu->streaming ? ", in batches from the host's memory" : "");
     for (int i = 0; i < plan->model->stage_count; i++) {
         const kd_stage *stage = plan->model->stages[i];
         const bool fused =

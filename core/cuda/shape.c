@@ -3,7 +3,7 @@
 
 enum {
     WARP = 32,
-    VECTOR_BYTES = 16,
+
     LAP_STATIC_BYTES = 46 * 1024, /* CUDA allows 48 KiB of static shared memory */
     FILLS_A_PROCESSOR = 3072,     /* particles, in full batches */
     LAP_STAGES = 32,
@@ -59,6 +59,7 @@ static size_t lap_bytes(const kd_plan *plan)
     }
     const bool fits = bytes <= LAP_STATIC_BYTES && model->stage_count <= LAP_STAGES &&
                       model->monitors->len <= KD_LAP_MONITORS &&
+                      model->convolutions->len <= KD_LAP_CONVOLUTIONS &&
                       model->row_size <= KD_LAP_THREADS * sizeof(uint64_t);
     return frequent && fits ? bytes : 0;
 }
@@ -66,7 +67,7 @@ static size_t lap_bytes(const kd_plan *plan)
 /* Several particles a thread share the loading of constants, and hide each other's latency. */
 static int full_batch(const kd_model *model)
 {
-    return (model->columns->len <= 8 ? 2 : 1) * VECTOR_BYTES / (int)model->real_size;
+    return (model->columns->len <= 8 ? 2 : 1) * KD_VECTOR_BYTES / (int)model->real_size;
 }
 
 static void choose_laps(kd_shape *shape, const kd_plan *plan, const kd_card *card,
@@ -75,7 +76,7 @@ static void choose_laps(kd_shape *shape, const kd_plan *plan, const kd_card *car
     const kd_model *model = plan->model;
     const size_t fixed = card->cooperative ? lap_bytes(plan) : 0;
     const int64_t share = (particles + card->processors - 1) / card->processors;
-    if (fixed == 0 || share > (int64_t)KD_LAP_THREADS * KD_MOST_A_THREAD)
+    if (fixed == 0 || particles == 0 || share > (int64_t)KD_LAP_THREADS * KD_MOST_A_THREAD)
         return;
     shape->lap_batch = share >= (int64_t)KD_LAP_THREADS * full_batch(model) ? full_batch(model) : 1;
     shape->lap_chunk = (int64_t)kd_round_up((size_t)MAX(share, KD_LAP_THREADS),

@@ -19,7 +19,7 @@ static bool launch(const kd_beam_view *view, const char *kernel, unsigned blocks
     CUfunction function = NULL;
     g_autofree char *name =
         g_strconcat(kernel, "_", kd_kernel_suffix(gpu->backend.model->real_size), NULL);
-    if (module && gpu->driver->cuModuleGetFunction(&function, module, name) != CUDA_SUCCESS)
+    if (module && gpu->context.driver->cuModuleGetFunction(&function, module, name) != CUDA_SUCCESS)
         return kd_fail_at(call->error, call->element->instance.place,
                           "plugin \"%s\" has no kernel \"%s\"; it must be built with nvcc",
                           call->element->instance.plugin->type, kernel);
@@ -42,17 +42,18 @@ static bool move_all(kd_gpu *gpu, const kd_element *element, bool back, GError *
     const kd_model *model = gpu->backend.model;
     const kd_memory *memory = &gpu->backend.memory;
     const kd_access *columns = kd_element_code(element)->columns;
-    const size_t count = (size_t)memory->count;
+    const size_t count = (size_t)memory->beam.count;
     for (int k = 0; columns[k].name; k++) {
         const int c = element->binding.column[k];
-        if ((!back || columns[k].written) && !move(gpu, &gpu->mirror.columns[c], memory->columns[c],
-                                                   count * model->real_size, back, error))
+        if ((!back || columns[k].written) &&
+            !move(gpu, &gpu->mirror.beam.columns[c], memory->beam.columns[c],
+                  count * model->real_size, back, error))
             return false;
     }
     return move(gpu, (void **)&gpu->mirror.arena, memory->arena, model->arena_size, back, error) &&
-           (back || !memory->losses ||
-            move(gpu, (void **)&gpu->mirror.losses, memory->losses, count * sizeof(uint64_t), false,
-                 error));
+           (back || !memory->beam.state ||
+            move(gpu, (void **)&gpu->mirror.beam.state, memory->beam.state, count * sizeof(int64_t),
+                 false, error));
 }
 
 bool kd_gpu_run_whole_beam(kd_gpu *gpu, const kd_step *step, GError **error)
@@ -64,7 +65,7 @@ bool kd_gpu_run_whole_beam(kd_gpu *gpu, const kd_step *step, GError **error)
         return kd_call_whole_beam(stage->on_device, step, backend->window, &backend->memory,
                                   &call.view, error);
     }
-    gpu->mirror.count = backend->memory.count;
+    gpu->mirror.beam.count = backend->memory.beam.count;
     return move_all(gpu, stage->element, false, error) &&
            kd_call_whole_beam(stage->on_host, step, backend->window, &gpu->mirror,
                               &(kd_beam_view){0}, error) &&
@@ -74,7 +75,8 @@ bool kd_gpu_run_whole_beam(kd_gpu *gpu, const kd_step *step, GError **error)
 void kd_gpu_free_mirror(kd_gpu *gpu)
 {
     for (int c = 0; c < KD_MAX_BEAM_COLUMNS; c++)
-        kd_host_free(gpu->mirror.columns[c]);
+        kd_host_free(gpu->mirror.beam.columns[c]);
     kd_host_free(gpu->mirror.arena);
-    kd_host_free(gpu->mirror.losses);
+    kd_host_free(gpu->mirror.beam.state);
+    gpu->mirror = (kd_memory){0};
 }

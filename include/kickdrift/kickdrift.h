@@ -2,7 +2,7 @@
  *
  * A function that can fail returns false or NULL and, if `error` is not NULL, stores an error that
  * the caller frees. The library never prints or exits. An object is used by one thread at a time,
- * except that any number of trackers may share a registry.
+ * except that any number of trackers may share a registry or be made from one lattice.
  */
 #ifndef KICKDRIFT_H
 #define KICKDRIFT_H
@@ -65,7 +65,7 @@ kd_lattice *kd_lattice_parse(const char *json, const char *file, kd_error **erro
 void kd_lattice_free(kd_lattice *lattice);
 
 /* Sets a key such as "turns", "ring.momentum", "cavity.voltage" or "elements[1].sources[0].file".
- * An element goes by its name or, if it is the only one of its type, by that. `value` is JSON;
+ * An element goes by its name, or by its type if no other has that. `value` is JSON;
  * anything else is taken as a string, and null removes the key. */
 bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_error **error);
 /* Takes the beam from this file, relative to the working folder, and not as the lattice says. */
@@ -90,12 +90,30 @@ char *kd_tracker_take_warning(kd_tracker *tracker);
  * fused kernels if NVRTC is there, which needs no GPU. */
 char *kd_tracker_describe(kd_tracker *tracker, kd_error **error);
 
-int64_t kd_tracker_get_turns(const kd_tracker *tracker); /* the lattice's "turns" */
+int64_t kd_tracker_get_turns(const kd_tracker *tracker);    /* the lattice's, or -1 */
+double kd_tracker_get_intensity(const kd_tracker *tracker); /* the lattice's, or NaN */
+/* Whether what happens to a particle depends on the others. */
+bool kd_tracker_is_collective(const kd_tracker *tracker);
 int64_t kd_tracker_get_element_count(const kd_tracker *tracker);
+/* NULL past the last. */
+const char *kd_tracker_get_element(const kd_tracker *tracker, int64_t index);
+/* The index of the element of that name, or -1. */
+int64_t kd_tracker_find_element(const kd_tracker *tracker, const char *name, kd_error **error);
+/* m of the ring that the element stands for. */
+double kd_tracker_get_arc_length(const kd_tracker *tracker, int64_t index);
 /* The plugins that the lattice uses; NULL past the last. */
 const struct kd_plugin *kd_tracker_get_plugin(const kd_tracker *tracker, size_t index);
 
-/* These three take effect when a beam is made. */
+/* Changes a key as kd_lattice_set does, from where the tracker stands on; nothing is compiled. A
+ * number for a parameter that may be a program takes a microsecond. Anything else reads the lattice
+ * again, and ends the life of the names that the tracker has returned. Once there is a beam, a
+ * change of shape (elements, solvers, bins, `every`) or of the particle is refused. */
+bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_error **error);
+/* Real particles in a macroparticle. Without this call it is the lattice's intensity over the
+ * number of particles that were made, or first bound. */
+bool kd_tracker_set_weight(kd_tracker *tracker, double weight, kd_error **error);
+
+/* Call these three before a beam is made, bound or submitted. */
 /* "auto" (the default: the faster for this beam and the lattice's turns), "cpu", "cuda[:K]". */
 bool kd_tracker_set_device(kd_tracker *tracker, const char *device, kd_error **error);
 /* 0, the default, leaves it to OpenMP. */
@@ -108,6 +126,39 @@ void kd_tracker_set_fusion(kd_tracker *tracker, bool fusion);
 bool kd_tracker_load_beam(kd_tracker *tracker, kd_error **error);
 bool kd_tracker_new_beam(kd_tracker *tracker, int64_t particles, kd_error **error);
 
+/* What the first two columns hold between calls. */
+typedef enum kd_coordinates {
+    KD_DT_DE,     /* s and eV */
+    KD_ZETA_DELTA /* zeta = -beta c dt in m, and delta = dp/p, as in Xsuite and PyHEADTAIL */
+} kd_coordinates;
+
+/* Particles in the caller's memory: contiguous arrays of `count` items that do not overlap.
+ * Start from zeros and set `size`; the struct only grows at its end. */
+typedef struct kd_arrays {
+    size_t size; /* sizeof(kd_arrays) */
+    int64_t count;
+    void *const *columns; /* of doubles or floats, in the order of kd_tracker_get_column */
+    /* Above 0 while a particle lives; any other is left as it is. One that is lost after `turn`
+     * turns gets -((turn + 1) 2^24 + element). With NULL all live, and a loss is an error. */
+    int64_t *state;
+    /* A particle's random numbers are keyed by first_id + ids[i], or with NULL first_id + i. */
+    const int64_t *ids;
+    int64_t first_id;
+    void *stream; /* the CUstream or cudaStream_t to work on, if the arrays are on a GPU */
+    kd_coordinates coordinates;
+    bool on_gpu;
+} kd_arrays;
+
+/* Makes the caller's arrays the beam, without a copy, and keeps the place in the run. It is cheap
+ * enough for every call. Only calls that track, read or write touch the arrays.
+ *
+ * Arrays on a GPU are tracked in the context that owns them, which must outlive the tracker, and a
+ * tracking call may return while its work is still on `stream`. Host arrays are tracked on the CPU,
+ * or passed through the GPU in pieces if the device is set to one. */
+bool kd_tracker_bind(kd_tracker *tracker, const kd_arrays *arrays, kd_error **error);
+/* Waits for all tracking, and reports what it met. */
+bool kd_tracker_wait(kd_tracker *tracker, kd_error **error);
+
 /* Once there is a beam: "cpu" or "cuda:K", and for people what it is and why it was taken. */
 const char *kd_tracker_get_device(const kd_tracker *tracker);
 const char *kd_tracker_get_device_description(const kd_tracker *tracker);
@@ -116,13 +167,16 @@ int64_t kd_tracker_get_particle_count(const kd_tracker *tracker);
 /* "dt", "dE", then any others that the elements use; NULL past the last. */
 const char *kd_tracker_get_column(const kd_tracker *tracker, size_t index);
 bool kd_tracker_can_lose(const kd_tracker *tracker);
+/* The particles that the elements have lost so far, or -1. It waits for the tracking. */
+int64_t kd_tracker_count_losses(kd_tracker *tracker, kd_error **error);
 
 /* Copy `count` particles from index `first` on. Particles keep their order, lost or not. */
 bool kd_tracker_read(kd_tracker *tracker, const char *column, int64_t first, int64_t count,
                      double *values, kd_error **error);
 bool kd_tracker_write(kd_tracker *tracker, const char *column, int64_t first, int64_t count,
                       const double *values, kd_error **error);
-/* The turns that each completed and the index of the element that lost it; -1 while it lives. */
+/* The turns that each completed and the index of the element that lost it; -1 while it lives, and
+ * 0 and -1 if the caller marked it. */
 bool kd_tracker_read_losses(kd_tracker *tracker, int64_t first, int64_t count, int64_t *turns,
                             int64_t *elements, kd_error **error);
 
@@ -135,12 +189,25 @@ typedef struct kd_position {
 /* Tracks whole turns on from where the tracker stands. */
 bool kd_tracker_track(kd_tracker *tracker, int64_t turns, kd_error **error);
 /* Tracks from any place to any later one; what lies before `from` does not touch the beam.
- * How a run is cut into calls does not change its bits. */
+ * How a run is cut into calls does not change its bits. If `from` is behind the tracker, the
+ * elements' buffers start afresh. */
 bool kd_tracker_track_range(kd_tracker *tracker, kd_position from, kd_position to,
                             kd_error **error);
 kd_position kd_tracker_get_position(const kd_tracker *tracker);
-/* The reference where the tracker stands. Valid until the next call on the tracker. */
+/* The reference where the tracker stands, or at any place. Valid until the next call on the
+ * tracker. */
 const kd_reference *kd_tracker_get_reference(kd_tracker *tracker);
+const kd_reference *kd_tracker_get_reference_at(kd_tracker *tracker, kd_position position,
+                                                kd_error **error);
+
+/* Independent batches of host particles, passed through a GPU if there is one. kd_tracker_submit
+ * binds a batch and starts it; kd_tracker_collect waits for the oldest, which is the caller's again
+ * from then on. Two may be in flight, and their transfers and tracking overlap if they are in
+ * pinned memory. Give each its own `first_id`. Monitors record each batch by itself, and a lattice
+ * with a collective element is refused. */
+bool kd_tracker_submit(kd_tracker *tracker, const kd_arrays *batch, kd_position from,
+                       kd_position to, kd_error **error);
+bool kd_tracker_collect(kd_tracker *tracker, kd_error **error);
 
 /* Callbacks run in the tracking call's thread, and must not track or touch the beam. One that
  * returns false stops the call with KD_ERROR_CANCELLED, at a place from which it can go on. */
@@ -155,6 +222,31 @@ void kd_tracker_on_record(kd_tracker *tracker, kd_record_callback callback, void
 const char *kd_tracker_get_monitor(const kd_tracker *tracker, size_t monitor);
 const char *kd_tracker_get_field(const kd_tracker *tracker, size_t monitor, size_t field);
 const char *kd_tracker_get_field_unit(const kd_tracker *tracker, size_t monitor, size_t field);
+
+/* A value for each field of the monitor, from what it last measured. */
+bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values, kd_error **error);
+
+/* An element's buffer of doubles, such as a profile's "counts" or an impedance's "voltage" (V). The
+ * first returns its length, or -1, and sets any of `from` and `to` to the span of dt (s) that it
+ * covers. The second needs room for that length. */
+int64_t kd_tracker_find_buffer(const kd_tracker *tracker, const char *element, const char *buffer,
+                               double *from, double *to, kd_error **error);
+bool kd_tracker_read_buffer(kd_tracker *tracker, const char *element, const char *buffer,
+                            double *values, kd_error **error);
+
+/* ---- Storage, for programs that do not call CUDA themselves ---- */
+
+typedef struct kd_storage kd_storage;
+
+/* Host memory that a GPU reaches at full speed: new and zeroed, or the caller's until the storage
+ * is freed. `device` is as for kd_tracker_set_device; "auto" without a GPU pins nothing. */
+kd_storage *kd_storage_new_pinned(const char *device, size_t bytes, kd_error **error);
+kd_storage *kd_storage_pin(const char *device, void *host, size_t bytes, kd_error **error);
+/* A copy of host memory on a GPU; and, once that GPU is idle, a copy of it back. */
+kd_storage *kd_storage_upload(const char *device, const void *host, size_t bytes, kd_error **error);
+bool kd_storage_download(const kd_storage *storage, void *host, kd_error **error);
+void *kd_storage_get_data(const kd_storage *storage);
+void kd_storage_free(kd_storage *storage);
 
 #pragma GCC visibility pop
 

@@ -36,7 +36,7 @@ typedef enum kd_type {
     KD_TEXT,    /* const char *; NULL if optional and absent */
     KD_NUMBERS, /* kd_numbers; a lone number is a list of one */
     KD_OBJECT,  /* a struct described by `members` */
-    KD_TABLE,   /* kd_table, from a file with the columns `words`, the first increasing */
+    KD_TABLE,   /* kd_table of the columns `words`, the first increasing: a file, or a list each */
     KD_SOURCES  /* kd_sources */
 } kd_type;
 
@@ -130,9 +130,9 @@ typedef struct kd_beam_view {
     int64_t turn;
     void *const *columns;  /* arrays of kd_real, in the order of KD_COLUMNS */
     void *const *buffers;  /* in the order of KD_BUFFERS */
-    const uint64_t *lost;  /* NULL, or not 0 for a lost particle, which must stay as it is */
+    const int64_t *state;  /* NULL, or above 0 while a particle lives; a lost one must not move */
     const void *constants; /* this turn's kd_constants, on the host, without buffer pointers */
-    void *stream;          /* the tracker's CUstream; NULL when the arrays are on the host */
+    void *stream;          /* the CUstream to work on, for `on_device` */
     /* Launches a KD_KERNEL of this plugin on `stream`, with arguments as for cuLaunchKernel. */
     bool (*launch)(const struct kd_beam_view *view, const char *kernel, unsigned blocks,
                    unsigned threads, void **arguments);

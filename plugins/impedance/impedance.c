@@ -207,6 +207,11 @@ static bool create(void *self, kd_setup *setup)
         return setup->fail(setup, "profile", "\"%s\" has no bins of dt; name a profile",
                            z->profile);
     const kd_buffer *convolved = setup->add_buffer(setup, "convolved", z->bins);
+    kd_buffer *voltage = setup->add_buffer(setup, "voltage", z->bins);
+    if (!voltage)
+        return false;
+    voltage->from = counts->from;
+    voltage->to = counts->to;
     return setup->add_buffer(setup, "kicks", z->bins) &&
            add_convolution(z, setup, counts, convolved) &&
            setup->add_solve(setup, "tabulate", z->bins - 1, 1) && setup->add_map(setup, "kick");
@@ -227,7 +232,8 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->per_time = (kd_real)(1 / z->width);
     c->last = (kd_real)(z->bins - 1);
     c->bins = (int32_t)z->bins;
-    c->strength = -reference->charge * reference->charge * KD_ELEMENTARY_CHARGE * reference->weight;
+    c->charge = reference->charge;
+    c->strength = -reference->charge * KD_ELEMENTARY_CHARGE * reference->weight;
     c->inductance = z_over_n * reference->period / (2 * KD_PI * z->width * z->width);
 }
 

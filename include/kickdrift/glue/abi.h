@@ -38,22 +38,24 @@ typedef struct {
     int64_t count;
     int64_t chunk; /* GPU: particles a block. CPU, in a solve: the first item */
     uint64_t first_id;
-    const uint64_t *ids;  /* CPU: added to first_id */
+    const uint64_t *ids;  /* added to first_id; on the GPU, NULL stands for 0, 1, 2, ... */
     uint32_t *lost_now;   /* CPU: a lossy map sets it for each particle */
-    uint64_t *losses;     /* GPU: NULL, or each particle's loss record */
+    int64_t *state;       /* GPU: NULL, or above 0 for each particle that lives */
     uint64_t *lost_total; /* GPU */
+    int32_t lent_state;   /* GPU: it may mark losses that lost_total does not count */
+    int32_t unaligned;    /* GPU: a column does not start at a multiple of 16 bytes */
     uint64_t *accumulators;
     char *arena;     /* all buffers */
     const char *row; /* all constants of this turn */
     int64_t turn;
 } kd_work;
 
-/* A loss record is 0 while the particle lives. */
 enum { KD_LOSS_ELEMENT_BITS = 24 };
 
-KD_FUNCTION uint64_t kd_loss_record(int64_t turn, uint32_t element)
+/* The state of a particle that was lost there. */
+KD_FUNCTION int64_t kd_lost_state(int64_t turn, uint32_t element)
 {
-    return ((uint64_t)(turn + 1) << KD_LOSS_ELEMENT_BITS) | element;
+    return -(((turn + 1) << KD_LOSS_ELEMENT_BITS) | element);
 }
 
 #endif

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     const char *name; /* NULL ends the list */
     bool written;
+    bool doubles; /* whether that is the type of its items */
     size_t item_size;
 } kd_access;
 

@@ -15,10 +15,13 @@ const uint64_t KD_OWN_ORDER = 0x5a928398a418820UL;
 template <class Real, int Columns>
 struct kd_chunk {
     Real *columns[Columns + 1];
-    uint64_t *losses, *lost_total;
+    int64_t *state;
+    uint64_t *lost_total;
+    const uint64_t *ids;
     uint64_t first_id;
     int count;
-    bool any_lost; /* while false, no loss record is read */
+    int whole;     /* up to here, batches move as vectors */
+    bool any_lost; /* while false, no state is read */
 
     __device__ kd_chunk(const kd_work &work, int64_t index)
     {
@@ -26,11 +29,18 @@ struct kd_chunk {
         KD_UNROLL
         for (int c = 0; c < Columns; c++)
             columns[c] = (Real *)work.columns[c] + first;
-        losses = work.losses + first;
+        state = work.state + first;
         lost_total = work.lost_total;
-        first_id = work.first_id + first;
+        ids = work.ids ? work.ids + first : nullptr;
+        first_id = work.first_id + (work.ids ? 0 : first);
         count = (int)max(0L, min(work.chunk, work.count - first));
-        any_lost = work.losses && *work.lost_total != 0;
+        whole = work.unaligned ? 0 : count;
+        any_lost = work.state && (work.lent_state || *work.lost_total != 0);
+    }
+
+    KD_FUNCTION uint64_t id(int index) const
+    {
+        return first_id + (ids ? ids[min(index, count - 1)] : index);
     }
 };
 
@@ -60,7 +70,7 @@ struct kd_batch {
     {
         first = warp_first + threadIdx.x % KD_WARP * width;
         alive = all;
-        if (warp_first + KD_WARP * Size <= chunk.count) {
+        if (warp_first + KD_WARP * Size <= chunk.whole) {
             KD_UNROLL
             for (int c = 0; c < Columns; c++) {
                 KD_UNROLL
@@ -84,8 +94,7 @@ struct kd_batch {
         if (Losses && chunk.any_lost) {
             KD_UNROLL
             for (int slot = 0; slot < Size; slot++)
-                alive &=
-                    ~((unsigned)(chunk.losses[min(index(slot), chunk.count - 1)] != 0) << slot);
+                alive &= ~((unsigned)(chunk.state[min(index(slot), chunk.count - 1)] <= 0) << slot);
         }
     }
 
@@ -102,7 +111,7 @@ struct kd_batch {
 
     KD_FUNCTION void store()
     {
-        if (alive != all)
+        if (alive != all || chunk.whole == 0)
             return store_slots(alive);
         KD_UNROLL
         for (int c = 0; c < Columns; c++) {
@@ -118,13 +127,13 @@ struct kd_batch {
         }
     }
 
-    KD_FUNCTION void lose(unsigned slots, uint64_t record)
+    KD_FUNCTION void lose(unsigned slots, int64_t state)
     {
         store_slots(slots);
         KD_UNROLL
         for (int slot = 0; slot < Size; slot++)
             if (slots >> slot & 1)
-                chunk.losses[index(slot)] = record;
+                chunk.state[index(slot)] = state;
         kd_add_word(chunk.lost_total, __popc(slots));
         chunk.any_lost = true;
         alive &= ~slots;
@@ -139,7 +148,7 @@ struct kd_batch {
         for (int k = 0; k < Stage::columns; k++)
             values[k] = value[Order >> 5 * k & 31][slot];
         const int32_t result =
-            Stage::call(values, chunk.first_id + index(slot), turn, element, &constants, factors);
+            Stage::call(values, chunk.id(index(slot)), turn, element, &constants, factors);
         KD_UNROLL
         for (int k = 0; k < Stage::columns; k++)
             value[Order >> 5 * k & 31][slot] = values[k];
@@ -163,7 +172,7 @@ struct kd_batch {
                 lives |= visit<Stage, Order>(slot, constants, turn, binding.element, 0) << slot;
         }
         if (Stage::kind == KD_CODE_lossy_map && __builtin_expect((alive & ~lives) != 0, 0))
-            lose(alive & ~lives, kd_loss_record(turn, binding.element));
+            lose(alive & ~lives, kd_lost_state(turn, binding.element));
     }
 
     template <class Stage, uint64_t Order, class Tally>

@@ -181,9 +181,13 @@ KD_EACH_STAGE
      terms,                                                                                        \
      {kd_loop_##name##_baseline, kd_loop_##name##_avx2, kd_loop_##name##_avx512},                  \
      {0}},
-#define KD_COLUMN_ENTRY(access, name) {#name, KD_IS_WRITTEN_##access, sizeof(kd_real)},
+#define KD_COLUMN_ENTRY(access, name) {#name, KD_IS_WRITTEN_##access, !KD_SINGLE, sizeof(kd_real)},
 #define KD_BUFFER_ENTRY(access, name)                                                              \
-    {#name, KD_IS_WRITTEN_##access, sizeof *((kd_constants *)0)->name},
+    {#name, KD_IS_WRITTEN_##access,                                                                \
+     _Generic(*((kd_constants *)0)->name, double                                                   \
+              : true, default                                                                      \
+              : false),                                                                            \
+     sizeof *((kd_constants *)0)->name},
 
 static const kd_stage_code kd_stage_table[] = {KD_EACH_STAGE{0}};
 static const kd_access kd_column_table[] = {KD_COLUMNS(KD_COLUMN_ENTRY){0}};

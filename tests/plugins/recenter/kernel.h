@@ -8,10 +8,10 @@ typedef struct {
 } kd_constants;
 
 #ifdef KD_EMBEDDED
-KD_KERNEL(subtract)(kd_real *dE, const uint64_t *lost, int64_t count, kd_real share)
+KD_KERNEL(subtract)(kd_real *dE, const int64_t *state, int64_t count, kd_real share)
 {
     const int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
-    if (i > 0 && i < count && !(lost && lost[i]))
+    if (i > 0 && i < count && (!state || state[i] > 0))
         dE[i] -= share * dE[0];
 }
 #endif

@@ -18,7 +18,7 @@ static bool on_host(const void *self, const kd_beam_view *view)
     kd_real *dE = view->columns[0];
     (void)self;
     for (int64_t i = 1; i < view->count; i++)
-        if (!view->lost || !view->lost[i])
+        if (!view->state || view->state[i] > 0)
             dE[i] -= c->share * dE[0];
     return c->share >= 0;
 }
@@ -26,7 +26,7 @@ static bool on_host(const void *self, const kd_beam_view *view)
 static bool on_device(const void *self, const kd_beam_view *view)
 {
     const kd_constants *c = view->constants;
-    void *arguments[] = {(void *)&view->columns[0], (void *)&view->lost, (void *)&view->count,
+    void *arguments[] = {(void *)&view->columns[0], (void *)&view->state, (void *)&view->count,
                          (void *)&c->share};
     (void)self;
     return view->launch(view, "subtract", (unsigned)(view->count / 128 + 1), 128, arguments);

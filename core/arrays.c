@@ -1,0 +1,236 @@
+/* Takes the caller's arrays for the beam, and follows them from device to device. */
+#include "tracker.h"
+
+#include "host.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_ARRAYS = KD_MAX_BEAM_COLUMNS + 2 };
+
+typedef struct {
+    const char *name;
+    const void *data;
+    size_t item_size;
+    bool written;
+} array;
+
+static int list_arrays(const kd_model *model, const kd_particles *beam, array *list)
+{
+    int count = 0;
+    for (guint c = 0; c < model->columns->len; c++)
+        list[count++] = (array){model->columns->pdata[c], beam->columns[c], model->real_size, true};
+    if (beam->state)
+        list[count++] = (array){"state", beam->state, sizeof(int64_t), true};
+    if (beam->ids)
+        list[count++] = (array){"ids", beam->ids, sizeof(int64_t), false};
+    return count;
+}
+
+static bool clash(const array *a, int64_t a_count, const array *b, int64_t b_count)
+{
+    const uintptr_t a_start = (uintptr_t)a->data, b_start = (uintptr_t)b->data;
+    return (a->written || b->written) && a_count > 0 && b_count > 0 &&
+           a_start < b_start + (size_t)b_count * b->item_size &&
+           b_start < a_start + (size_t)a_count * a->item_size;
+}
+
+bool kd_particles_overlap(const kd_model *model, const kd_particles *a, const kd_particles *b)
+{
+    array first[MOST_ARRAYS], second[MOST_ARRAYS];
+    const int in_first = list_arrays(model, a, first), in_second = list_arrays(model, b, second);
+    for (int i = 0; i < in_first; i++)
+        for (int k = 0; k < in_second; k++)
+            if (clash(&first[i], a->count, &second[k], b->count))
+                return true;
+    return false;
+}
+
+kd_particles kd_particles_of(const kd_model *model, const kd_arrays *arrays)
+{
+    kd_particles beam = {.count = arrays->count,
+                         .state = arrays->state,
+                         .ids = arrays->ids,
+                         .first_id = arrays->first_id,
+                         .lent_state = arrays->state != NULL};
+    memcpy(beam.columns, arrays->columns, model->columns->len * sizeof *beam.columns);
+    return beam;
+}
+
+bool kd_check_arrays(const kd_model *model, const kd_arrays *arrays, GError **error)
+{
+    if (arrays->size != sizeof *arrays)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "kd_arrays.size is %zu; set it to sizeof(kd_arrays), which is %zu in "
+                       "Kickdrift " PACKAGE_VERSION,
+                       arrays->size, sizeof *arrays);
+    if (arrays->count < 0 || arrays->count > (int64_t)1e15 || !arrays->columns ||
+        (unsigned)arrays->coordinates > KD_ZETA_DELTA)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "kd_arrays needs a count from 0 up, columns, and a kd_coordinates");
+    const kd_particles beam = kd_particles_of(model, arrays);
+    array list[MOST_ARRAYS];
+    const int count = list_arrays(model, &beam, list);
+    for (int i = 0; beam.count > 0 && i < count; i++) {
+        if (!list[i].data || (uintptr_t)list[i].data % list[i].item_size != 0)
+            return kd_fail(error, KD_ERROR_INPUT,
+                           "the array %s is at %p; it needs an address that is a multiple of %zu",
+                           list[i].name, list[i].data, list[i].item_size);
+        /* An array may be both state and ids, as BLonD's is: a lost particle needs no id. */
+        for (int k = 0; list[i].written && k < i; k++)
+            if (clash(&list[i], beam.count, &list[k], beam.count))
+                return kd_fail(error, KD_ERROR_INPUT,
+                               "the arrays %s and %s overlap; give each its own memory",
+                               list[k].name, list[i].name);
+    }
+    return true;
+}
+
+static bool same_site(kd_site a, kd_site b)
+{
+    return a.device == b.device && a.context == b.context && a.streamed == b.streamed;
+}
+
+static bool find_gpu_site(const kd_tracker *tracker, const kd_arrays *arrays, kd_site *site,
+                          GError **error)
+{
+    const kd_particles beam = kd_particles_of(tracker->model, arrays);
+    array list[MOST_ARRAYS];
+    const int count = list_arrays(tracker->model, &beam, list);
+    /* An empty array has no address to go by. */
+    *site = tracker->arrays.on_gpu ? tracker->backend->site
+                                   : (kd_site){.device = MAX(tracker->device, 0)};
+    for (int i = 0; beam.count > 0 && i < count; i++) {
+        kd_site own = {0};
+        if (!kd_cuda_locate(list[i].data, list[i].name, &own, error))
+            return false;
+        if (i > 0 && own.device != site->device)
+            return kd_fail(error, KD_ERROR_INPUT,
+                           "%s is on cuda:%d, but %s is on cuda:%d; put all arrays on one GPU",
+                           list[0].name, site->device, list[i].name, own.device);
+        *site = i == 0 ? own : *site;
+    }
+    return tracker->device == KD_DEVICE_AUTO || tracker->device == site->device ||
+           kd_fail(error, KD_ERROR_INPUT,
+                   "the arrays are on cuda:%d, which is not the tracker's device; move them, or "
+                   "leave the device at \"auto\"",
+                   site->device);
+}
+
+/* A spare state marks no loss between calls, so the caller may reorder the particles. */
+static bool provide_state(kd_backend *backend, GError **error)
+{
+    kd_memory *memory = &backend->memory;
+    if (memory->beam.lent_state || !backend->model->can_lose || backend->site.streamed)
+        return true;
+    if (!memory->spare_state || memory->spare_count < memory->beam.count) {
+        if (memory->spare_state)
+            backend->class->release(backend, memory->spare_state);
+        memory->spare_count = memory->beam.count + memory->beam.count / 8;
+        memory->spare_state = backend->class->allocate(
+            backend, (size_t)memory->spare_count * sizeof(int64_t), KD_ALIVE_BYTE, error);
+    }
+    memory->beam.state = memory->spare_state;
+    return memory->beam.state != NULL;
+}
+
+bool kd_tracker_revive(kd_tracker *tracker, GError **error)
+{
+    tracker->backend->memory.spare_count = -1;
+    tracker->failed |= !provide_state(tracker->backend, error);
+    return !tracker->failed;
+}
+
+bool kd_tracker_fail_unmarked(const kd_tracker *tracker, uint64_t losses, GError **error)
+{
+    return kd_fail(error, KD_ERROR_RUN,
+                   "%s: %" G_GUINT64_FORMAT " particle(s) were lost, but the beam has no \"state\" "
+                   "array to mark them in; give it one",
+                   tracker->model->reader.root.key, losses);
+}
+
+static bool place_beam(kd_backend *backend, const kd_particles *beam, GError **error)
+{
+    const kd_particles before = backend->memory.beam;
+    backend->memory.beam = *beam;
+    if (!provide_state(backend, error))
+        return false;
+    const bool alike = before.count == beam->count && !before.state == !backend->memory.beam.state;
+    return alike || !backend->class->refit || backend->class->refit(backend, error);
+}
+
+static bool carry_over(kd_tracker *tracker, kd_backend *to, GError **error)
+{
+    kd_backend *from = tracker->backend;
+    const size_t size = tracker->model->arena_size;
+    char *arena = kd_host_allocate((double)size);
+    const bool done =
+        (arena || kd_fail(error, KD_ERROR_RUN, "no memory to move the elements' buffers")) &&
+        kd_tracker_settle(tracker, error) &&
+        from->class->read(from, arena, from->memory.arena, size, error) &&
+        to->class->write(to, to->memory.arena, arena, size, error) &&
+        to->class->write(to, to->memory.status, tracker->status, kd_status_size(to->model), error);
+    kd_host_free(arena);
+    return done;
+}
+
+static bool move_to(kd_tracker *tracker, const kd_particles *beam, kd_site site, GError **error)
+{
+    g_autoptr(kd_backend) backend = NULL;
+    if (tracker->parked && same_site(tracker->parked->site, site)) {
+        backend = g_steal_pointer(&tracker->parked);
+        if (!place_beam(backend, beam, error))
+            return false;
+    } else {
+        if (!(backend = kd_tracker_open_site(tracker, site, error)))
+            return false;
+        backend->memory.beam = *beam;
+        if (!provide_state(backend, error) ||
+            !kd_tracker_equip(tracker, backend, "for the caller's arrays", error))
+            return false;
+    }
+    if (tracker->backend && !carry_over(tracker, backend, error))
+        return false;
+    g_clear_pointer(&tracker->parked, kd_backend_free);
+    if (!tracker->bound)
+        g_clear_pointer(&tracker->backend, kd_backend_free);
+    tracker->parked = tracker->backend;
+    tracker->backend = g_steal_pointer(&backend);
+    kd_tracker_forget_windows(tracker);
+    return true;
+}
+
+bool kd_tracker_bind_at(kd_tracker *tracker, const kd_arrays *arrays, kd_site site, GError **error)
+{
+    const kd_particles beam = kd_particles_of(tracker->model, arrays);
+    if (!tracker->backend && !kd_tracker_check_weight(tracker, error))
+        return false;
+    if (tracker->bound && same_site(tracker->backend->site, site)) {
+        if (!place_beam(tracker->backend, &beam, error)) {
+            tracker->failed = true;
+            return false;
+        }
+    } else if (!move_to(tracker, &beam, site, error)) {
+        return false;
+    }
+    tracker->bound = true;
+    tracker->arrays = *arrays;
+    tracker->arrays.columns = NULL;
+    if (tracker->weighed_count == 0 && beam.count > 0) {
+        tracker->weighed_count = beam.count;
+        kd_tracker_pause(tracker);
+        kd_tracker_resume(tracker);
+    }
+    return true;
+}
+
+bool kd_tracker_bind(kd_tracker *tracker, const kd_arrays *arrays, kd_error **failure)
+{
+    GError **error = kd_gerror(failure);
+    kd_site site = {.device = MAX(tracker->device, KD_DEVICE_CPU),
+                    .streamed = tracker->device >= 0};
+    return (!tracker->backend || kd_tracker_require_beam(tracker, error)) &&
+           kd_check_arrays(tracker->model, arrays, error) &&
+           (!arrays->on_gpu || find_gpu_site(tracker, arrays, &site, error)) &&
+           kd_tracker_bind_at(tracker, arrays, site, error);
+}

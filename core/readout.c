@@ -1,0 +1,69 @@
+/* Copies what the elements hold to the caller. */
+#include "tracker.h"
+
+#include <string.h>
+
+static const kd_store *find_store(const kd_tracker *tracker, const char *name, const char *buffer,
+                                  GError **error)
+{
+    const int64_t index = kd_tracker_find_element(tracker, name, (kd_error **)error);
+    if (index < 0)
+        return NULL;
+    const kd_element *element = &tracker->model->elements[index];
+    const kd_store *store = kd_element_find_store(element, buffer);
+    if (store && store->doubles)
+        return store;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint i = 0; i < element->stores->len; i++)
+        if (((kd_store *)element->stores->pdata[i])->doubles)
+            g_ptr_array_add(names, (char *)((kd_store *)element->stores->pdata[i])->name);
+    g_autofree char *hint = names->len ? kd_suggest(buffer, names) : g_strdup("it has none");
+    kd_set_error_at(error, element->instance.place, "\"%s\" has no buffer of doubles \"%s\"; %s",
+                    name, buffer, hint);
+    return NULL;
+}
+
+static bool read_store(kd_tracker *tracker, const kd_store *store, void *into, GError **error)
+{
+    kd_backend *backend = tracker->backend;
+    return kd_tracker_wait(tracker, (kd_error **)error) &&
+           backend->class->read(backend, into, backend->memory.arena + store->offset,
+                                kd_store_size(store), error);
+}
+
+int64_t kd_tracker_find_buffer(const kd_tracker *tracker, const char *element, const char *buffer,
+                               double *from, double *to, kd_error **error)
+{
+    const kd_store *store = find_store(tracker, element, buffer, kd_gerror(error));
+    if (store && from)
+        *from = store->buffer.from;
+    if (store && to)
+        *to = store->buffer.to;
+    return store ? store->buffer.length : -1;
+}
+
+bool kd_tracker_read_buffer(kd_tracker *tracker, const char *element, const char *buffer,
+                            double *values, kd_error **error)
+{
+    const kd_store *store = find_store(tracker, element, buffer, kd_gerror(error));
+    return store && read_store(tracker, store, values, kd_gerror(error));
+}
+
+bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values, kd_error **error)
+{
+    const GPtrArray *monitors = tracker->model->monitors;
+    if (monitor >= monitors->len)
+        return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
+                       "there is no monitor %zu; the lattice has %u, numbered from 0", monitor,
+                       monitors->len);
+    const kd_stage *record = monitors->pdata[monitor];
+    if (!read_store(tracker, record->input, tracker->records, kd_gerror(error)))
+        return false;
+    record->convert(record->element->instance.self, tracker->records, values);
+    return true;
+}
+
+int64_t kd_tracker_count_losses(kd_tracker *tracker, kd_error **error)
+{
+    return kd_tracker_wait(tracker, error) ? (int64_t)tracker->status[KD_STATUS_LOST] : -1;
+}

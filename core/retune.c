@@ -1,0 +1,178 @@
+/* Changes parameters between calls. Kernels take all numbers as data, so none is compiled again. */
+#include "tracker.h"
+
+#include "bucket.h"
+
+#include <math.h>
+#include <string.h>
+
+void kd_tracker_pause(kd_tracker *tracker)
+{
+    kd_schedule_pause(&tracker->schedule, tracker->position);
+}
+
+void kd_tracker_resume(kd_tracker *tracker)
+{
+    double weight = tracker->weight;
+    if (isnan(weight))
+        weight = tracker->weighed_count > 0
+                     ? tracker->model->beam.intensity / (double)tracker->weighed_count
+                     : 0;
+    kd_schedule_resume(&tracker->schedule, tracker->model, weight);
+    kd_tracker_forget_windows(tracker);
+}
+
+bool kd_tracker_set_weight(kd_tracker *tracker, double weight, kd_error **error)
+{
+    if (!(weight >= 0 && isfinite(weight)))
+        return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
+                       "a weight of %g is out of range; it must be at least 0", weight);
+    if (weight != tracker->weight) {
+        kd_tracker_pause(tracker);
+        tracker->weight = weight;
+        kd_tracker_resume(tracker);
+    }
+    return true;
+}
+
+/* The quick way. It declines whatever it cannot do, mistakes too, which the other way explains. */
+static bool turn_knob(kd_tracker *tracker, const char *key, const char *value)
+{
+    kd_reader *reader = &tracker->model->reader;
+    g_autofree char *member = NULL;
+    g_autoptr(json_t) number = json_loads(value, JSON_DECODE_ANY, NULL);
+    json_t *owner =
+        json_is_number(number) ? kd_lattice_find_owner(tracker->lattice, key, &member) : NULL;
+    for (guint i = 0; owner && i < reader->knobs->len; i++) {
+        const kd_knob *knob = &g_array_index(reader->knobs, kd_knob, i);
+        if (knob->owner != owner || strcmp(knob->parameter->name, member) != 0)
+            continue;
+        if (!kd_check_range(json_number_value(number), knob->parameter->range, &reader->root,
+                            NULL) ||
+            json_object_set(owner, member, number) != 0)
+            return false;
+        kd_tracker_pause(tracker);
+        for (guint k = 0; k < reader->driven->len; k++)
+            if (g_array_index(reader->driven, kd_driven, k).target == knob->target)
+                g_array_remove_index(reader->driven, k);
+        *knob->target = json_number_value(number);
+        kd_tracker_resume(tracker);
+        tracker->retuned = true;
+        return true;
+    }
+    return false;
+}
+
+static bool same_stage(const kd_stage *a, const kd_stage *b)
+{
+    return a->kind == b->kind && a->code == b->code && a->every == b->every &&
+           memcmp(&a->binding, &b->binding, sizeof a->binding) == 0 && !a->input == !b->input &&
+           (!a->input || a->input->offset == b->input->offset) && !a->output == !b->output &&
+           (!a->output || a->output->offset == b->output->offset) && a->fields == b->fields;
+}
+
+static bool same_element(const kd_element *a, const kd_element *b)
+{
+    bool same = a->instance.plugin == b->instance.plugin && a->state == b->state &&
+                a->stages->len == b->stages->len && a->stores->len == b->stores->len;
+    for (guint i = 0; same && i < a->stages->len; i++)
+        same = same_stage(&g_array_index(a->stages, kd_stage, i),
+                          &g_array_index(b->stages, kd_stage, i));
+    for (guint i = 0; same && i < a->stores->len; i++) {
+        const kd_store *first = a->stores->pdata[i], *second = b->stores->pdata[i];
+        same = first->offset == second->offset && first->buffer.length == second->buffer.length;
+    }
+    return same;
+}
+
+static bool check_shape(const kd_tracker *tracker, const kd_model *model, const char *key,
+                        GError **error)
+{
+    const kd_model *old = tracker->model;
+    const kd_ring *ring = &model->ring;
+    bool same = old->element_count == model->element_count;
+    for (int i = 0; same && i < model->element_count; i++)
+        same = same_element(&old->elements[i], &model->elements[i]);
+    if (same && old->ring.mass == ring->mass && old->ring.charge == ring->charge &&
+        old->ring.circumference == ring->circumference && old->ring.start_time == ring->start_time)
+        return true;
+    return kd_fail_at(error, &model->reader.root,
+                      "cannot set %s under a beam, since it changes %s; set it before there is a "
+                      "beam, or make a new tracker",
+                      key, same ? "the ring itself" : "the stages or buffers");
+}
+
+/* What a buffer holds is state and stays, unless the new parameters fill it otherwise. */
+static bool refresh_buffers(kd_tracker *tracker, const kd_model *old, GError **error)
+{
+    kd_backend *backend = tracker->backend;
+    for (guint i = 0; i < tracker->model->stores->len; i++) {
+        const kd_store *store = tracker->model->stores->pdata[i], *before = old->stores->pdata[i];
+        if (store->buffer.from != before->buffer.from || store->buffer.to != before->buffer.to)
+            tracker->started = false;
+        if (memcmp(store->buffer.initial, before->buffer.initial, kd_store_size(store)) != 0 &&
+            !backend->class->write(backend, backend->memory.arena + store->offset,
+                                   store->buffer.initial, kd_store_size(store), error))
+            return false;
+    }
+    return true;
+}
+
+static void inherit_warnings(kd_model *model, kd_model *old)
+{
+    for (char *warning; (warning = g_queue_pop_tail(&old->warnings));)
+        if (g_queue_find_custom(&model->warnings, warning, (GCompareFunc)strcmp))
+            g_free(warning);
+        else
+            g_queue_push_head(&model->warnings, warning);
+}
+
+/* Takes the lattice over, unless it is the tracker's own. */
+static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, GError **error)
+{
+    g_autoptr(kd_lattice) dropped = lattice == tracker->lattice ? NULL : lattice;
+    const kd_reader *reader = &tracker->model->reader;
+    kd_backend *backend = tracker->backend;
+    g_autoptr(kd_model) model = kd_model_new(lattice, reader->registry, reader->precision,
+                                             backend ? tracker->model : NULL, error);
+    if (!model || (backend && !check_shape(tracker, model, key, error)))
+        return false;
+    if (backend && isnan(model->beam.intensity) && !isnan(tracker->model->beam.intensity))
+        return kd_fail_at(error, &reader->root, "cannot take the intensity from under a beam");
+    g_clear_pointer(&tracker->parked, kd_backend_free);
+    kd_tracker_pause(tracker);
+    g_autoptr(kd_model) old = tracker->model;
+    tracker->model = g_steal_pointer(&model);
+    dropped = dropped ? tracker->lattice : NULL;
+    tracker->lattice = lattice;
+    tracker->retuned = backend != NULL;
+    if (!backend) {
+        kd_warn_of_lost_buckets(tracker->model);
+        kd_schedule_clear(&tracker->schedule);
+        kd_schedule_init(&tracker->schedule, tracker->model, 0);
+    }
+    inherit_warnings(tracker->model, old);
+    kd_tracker_resume(tracker);
+    if (backend && (!kd_backend_set_model(backend, tracker->model, error) ||
+                    !refresh_buffers(tracker, old, error))) {
+        tracker->failed = true;
+        return false;
+    }
+    return true;
+}
+
+bool kd_tracker_rebuild(kd_tracker *tracker, GError **error)
+{
+    return adopt(tracker, tracker->lattice, NULL, error);
+}
+
+bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_error **error)
+{
+    if (turn_knob(tracker, key, value))
+        return true;
+    g_autoptr(kd_lattice) copy = kd_lattice_copy(tracker->lattice);
+    if (!copy)
+        return kd_fail(kd_gerror(error), KD_ERROR_RUN, "no memory for a copy of the lattice");
+    return kd_lattice_set(copy, key, value, error) &&
+           adopt(tracker, g_steal_pointer(&copy), key, kd_gerror(error));
+}

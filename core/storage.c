@@ -1,0 +1,63 @@
+/* Pinned and GPU memory for callers. */
+#include "storage.h"
+
+#include "host.h"
+#include "tracker.h"
+
+static kd_storage *open_storage(kd_storage wanted, const char *device, const void *host,
+                                GError **error)
+{
+    if (!kd_parse_device(device, &wanted.device, error))
+        return NULL;
+    if (wanted.device == KD_DEVICE_AUTO)
+        wanted.device = wanted.kind == KD_ON_GPU || kd_cuda_has_gpu() ? 0 : KD_DEVICE_CPU;
+    bool done = true;
+    if (wanted.device != KD_DEVICE_CPU)
+        done = kd_cuda_storage_open(&wanted, host, error);
+    else if (wanted.kind == KD_ON_GPU)
+        done = kd_fail(error, KD_ERROR_INPUT, "cannot upload to \"cpu\"; use cuda or cuda:K");
+    else if (wanted.kind == KD_PINNED && !(wanted.data = kd_host_allocate((double)wanted.bytes)))
+        done = kd_fail(error, KD_ERROR_RUN, "cannot get %.3g GB of memory; use smaller batches",
+                       (double)wanted.bytes / 1e9);
+    return done ? g_memdup2(&wanted, sizeof wanted) : NULL;
+}
+
+kd_storage *kd_storage_new_pinned(const char *device, size_t bytes, kd_error **error)
+{
+    return open_storage((kd_storage){.kind = KD_PINNED, .bytes = bytes}, device, NULL,
+                        kd_gerror(error));
+}
+
+kd_storage *kd_storage_pin(const char *device, void *host, size_t bytes, kd_error **error)
+{
+    return open_storage((kd_storage){.kind = KD_REGISTERED, .data = host, .bytes = bytes}, device,
+                        NULL, kd_gerror(error));
+}
+
+kd_storage *kd_storage_upload(const char *device, const void *host, size_t bytes, kd_error **error)
+{
+    return open_storage((kd_storage){.kind = KD_ON_GPU, .bytes = bytes}, device, host,
+                        kd_gerror(error));
+}
+
+bool kd_storage_download(const kd_storage *storage, void *host, kd_error **error)
+{
+    if (storage->kind != KD_ON_GPU)
+        return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
+                       "this storage is on the host already; use kd_storage_get_data");
+    return kd_cuda_storage_download(storage, host, kd_gerror(error));
+}
+
+void *kd_storage_get_data(const kd_storage *storage)
+{
+    return storage->data;
+}
+
+void kd_storage_free(kd_storage *storage)
+{
+    if (storage && storage->device != KD_DEVICE_CPU)
+        kd_cuda_storage_close(storage);
+    else if (storage && storage->kind == KD_PINNED)
+        kd_host_free(storage->data);
+    g_free(storage);
+}

@@ -1,0 +1,29 @@
+"""Tracks particle beams in rings, in place, on the CPU or a GPU. See docs/python.md."""
+
+from . import _native
+from ._beam import Beam
+from ._blond import BlondElement
+from ._errors import Error, InputError, KickdriftWarning, RunError
+from ._from_blond import from_blond
+from ._pyheadtail import PyHeadtailElement
+from ._storage import pinned, pinned_zeros
+from ._tracker import Position, Reference, Tracker
+from ._xtrack import XtrackElement
+
+__version__ = _native.version
+__all__ = [
+    "Beam",
+    "BlondElement",
+    "Error",
+    "InputError",
+    "KickdriftWarning",
+    "Position",
+    "PyHeadtailElement",
+    "Reference",
+    "RunError",
+    "Tracker",
+    "XtrackElement",
+    "from_blond",
+    "pinned",
+    "pinned_zeros",
+]

@@ -1,0 +1,67 @@
+"""What the adapters for other codes share."""
+
+import math
+import warnings
+from typing import Any
+
+from ._beam import Beam
+from ._errors import InputError, KickdriftWarning
+from ._tracker import Element, Lattice, Reference, Tracker
+
+# Codes differ by this much in their constants: CODATA's proton masses of 2018 and 2022 by 1.4e-9.
+TOLERANCE = 1e-8
+
+
+class Adapter:
+    """The elements from `start` up to and not including `stop`, in each turn of a host code."""
+
+    def __init__(
+        self, lattice: Lattice | Tracker, start: Element, stop: Element | None, **options: Any
+    ) -> None:
+        if isinstance(lattice, Tracker) and options:
+            raise TypeError(f"give {', '.join(options)} to the Tracker itself")
+        self.tracker = lattice if isinstance(lattice, Tracker) else Tracker(lattice, **options)
+        self._start = self.tracker._index(start)
+        self._stop = len(self.tracker.elements) if stop is None else self.tracker._index(stop)
+        if self._stop <= self._start:
+            raise InputError(f"stop ({stop!r}) must come after start ({start!r}) in the lattice")
+        self._has_arc = any(self.tracker._arc_lengths[self._start : self._stop])
+        self._weighed = False
+
+    def _check_reference(self, turn: int, **host: float) -> Reference:
+        """A host and a lattice that describe different rings would give wrong numbers quietly."""
+        reference = self.tracker.reference_at((turn, self._start))
+        for name, value in host.items():
+            if not math.isclose(value, getattr(reference, name), rel_tol=TOLERANCE):
+                raise InputError(
+                    f"in turn {turn} the host's beam has {name} {value:.12g}, but the lattice has "
+                    f"{getattr(reference, name):.12g}; describe the same ring to both"
+                )
+        return reference
+
+    def _take_weight(self, weight: float, count: int) -> None:
+        own = self.tracker._intensity
+        if (
+            not self._weighed
+            and self.tracker._collective
+            and abs(own - weight * count) > 1e-6 * own
+        ):
+            warnings.warn(
+                f"the lattice's intensity is {own:g}, but the host's beam has {weight * count:g} "
+                "particles, and that is what counts; leave the intensity out of the lattice",
+                KickdriftWarning,
+                stacklevel=3,
+            )
+        self._weighed = True
+        self.tracker.set_weight(weight)
+
+    def _track(self, beam: Beam, turn: int, turns: int = 1) -> bool:
+        """Returns whether any particle was lost."""
+        tracker = self.tracker
+        # Counting waits for a GPU, so it is left out where nothing can be lost.
+        before = tracker.count_losses() if tracker._can_lose else 0
+        tracker.track(beam, start=(turn, self._start), stop=(turn + turns - 1, self._stop))
+        return tracker._can_lose and tracker.count_losses() > before
+
+    def _other_columns(self, host: Any) -> dict[str, Any]:
+        return {name: getattr(host, name) for name in self.tracker.columns[2:]}

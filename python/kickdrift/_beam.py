@@ -1,0 +1,79 @@
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ._storage import DeviceArray
+
+ELEMENT_BITS = 24  # of a lost particle's state
+
+
+class Beam:
+    """Names the caller's arrays; it holds no copy of them, and any may be replaced at any time.
+
+    Give `dt` and `dE`, or `zeta` and `delta`, and any other column that the lattice uses.
+    `state` (int64) is above 0 for a particle that lives; without it a loss is an error.
+    Random numbers are keyed by `first_id` plus `ids` (int64), or plus the index.
+    """
+
+    def __init__(self, *, state: Any = None, ids: Any = None, first_id: int = 0, **columns: Any):
+        pairs = [pair for pair in ({"dt", "dE"}, {"zeta", "delta"}) if pair & columns.keys()]
+        if len(pairs) != 1 or not pairs[0] <= columns.keys():
+            raise TypeError(f"give dt and dE, or zeta and delta, not {sorted(columns)}")
+        self.state, self.ids, self.first_id = state, ids, first_id
+        vars(self).update(columns)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, column: str) -> Any: ...
+        def __setattr__(self, column: str, array: Any) -> None: ...
+
+    def __len__(self) -> int:
+        return len(self.dt if "dt" in vars(self) else self.zeta)
+
+    def losses(self) -> tuple[Any, Any]:
+        """For each particle the turns that it completed and the element that lost it; -1 for one
+        that lives, and 0 and -1 for one that the caller marked."""
+        state = np.ones(len(self), np.int64) if self.state is None else self.state
+        placed = state <= -(1 << ELEMENT_BITS)
+        turn, element = -state >> ELEMENT_BITS, -state & ((1 << ELEMENT_BITS) - 1)
+        known = placed & (element < (1 << ELEMENT_BITS) - 1)
+        return placed * (turn - 1) - (state > 0) * 1, known * (element + 1) - 1
+
+    @contextmanager
+    def on_gpu(self, device: str = "cuda") -> Iterator[Self]:
+        """Moves the NumPy arrays to a GPU for the length of the block, and then back into the same
+        arrays. Inside, they are CuPy arrays if CuPy is installed."""
+        hosts = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        for name, host in hosts.items():
+            if not (host.flags.c_contiguous and (host.flags.writeable or name == "ids")):
+                raise ValueError(f"{name} must be contiguous and writable, to come back in place")
+        copies = {name: DeviceArray(host, device) for name, host in hosts.items()}
+        shown: dict[str, Any] = dict(copies)
+        with suppress(ImportError):
+            cupy = importlib.import_module("cupy")
+            with cupy.cuda.Device(int(device.partition(":")[2] or 0)):
+                shown = {name: cupy.asarray(copy) for name, copy in copies.items()}
+        vars(self).update(shown)
+        try:
+            yield self
+        finally:
+            for name, host in hosts.items():
+                current = vars(self).get(name)
+                if current is shown[name]:
+                    if host.flags.writeable:
+                        copies[name].copy_to(host)
+                    setattr(self, name, host)
+                elif hasattr(current, "__cuda_array_interface__"):
+                    setattr(self, name, _replacement(current, host))
+
+
+def _replacement(array: Any, host: Any) -> Any:
+    """An array that took another's place on the GPU, in the old host array if it fits."""
+    values = array.get() if hasattr(array, "get") else np.from_dlpack(array, device="cpu")
+    if values.shape != host.shape or values.dtype != host.dtype or not host.flags.writeable:
+        return values
+    host[:] = values
+    return host

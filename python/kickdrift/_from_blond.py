@@ -1,0 +1,193 @@
+"""A lattice from BLonD's objects. They are only read, so BLonD itself is not imported."""
+
+import copy
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InputError, KickdriftWarning
+
+Item = dict[str, Any]
+
+
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Sequence) else [value]
+
+
+def on_host(array: Any) -> NDArray[np.float64]:
+    return np.asarray(array.get() if hasattr(array, "get") else array, dtype=np.float64)
+
+
+def _is_a(thing: Any, name: str) -> bool:
+    """Subclasses are left out, since they may compute something else."""
+    return type(thing).__name__ == name and type(thing).__module__.startswith("blond.")
+
+
+def _program(by_turn: Any) -> Any:
+    """A value for each turn, without the points inside flat stretches."""
+    values = on_host(by_turn).ravel()
+    changes = np.flatnonzero(np.diff(values))
+    if len(changes) == 0:
+        return float(values[0])
+    turns = np.union1d(changes, changes + 1)
+    return {"turn": turns.tolist(), "value": values[turns].tolist()}
+
+
+def _ring(ring: Any) -> Item:
+    orders = [on_host(getattr(ring, f"alpha_{order}")) for order in range(ring.alpha_order + 1)]
+    if any((order != order[0]).any() for order in orders):
+        raise InputError("the sections differ in momentum compaction; a lattice has one for all")
+    momentum = on_host(ring.momentum)
+    if ring.n_sections > 1 and np.ptp(momentum) > 0:
+        warnings.warn(
+            "Kickdrift shares a turn's energy step between the sections by their lengths, which "
+            "BLonD does not; the two will differ",
+            KickdriftWarning,
+            stacklevel=3,
+        )
+    return {
+        "particle": {"mass": float(ring.particle.mass), "charge": float(ring.particle.charge)},
+        "circumference": float(ring.ring_circumference),
+        "momentum": _program(momentum[-1]),
+        "momentum_compaction": [_program(order[0]) for order in orders],
+    }
+
+
+def _kicks(station: Any) -> Iterator[Item]:
+    omega = on_host(station.omega_rf_d)
+    if station.phi_modulation is not None or (on_host(station.omega_rf) != omega).any():
+        raise InputError(
+            "the RF station has a phase modulation or a frequency offset, whose slip BLonD adds "
+            'twice; leave it out, and give the rf_kick a "frequency_offset" or a "phase" program'
+        )
+    phase = on_host(station.phi_rf).copy()
+    if station.phi_noise is not None:  # BLonD has added it for the turns that are over
+        phase[:, station.counter[0] :] += on_host(station.phi_noise)[:, station.counter[0] :]
+    # A frequency given to the station gathers no phase, just like a harmonic that is not whole.
+    speed = 299792458.0 * on_host(station.beta)
+    harmonic = omega * station.ring_circumference / (2 * math.pi * speed)
+    given = on_host(station.harmonic)
+    precision = 8 * np.finfo(station.harmonic.dtype).eps
+    for system in range(station.n_rf):
+        same = np.allclose(harmonic[system], given[system], rtol=precision, atol=0)
+        yield {
+            "type": "rf_kick",
+            "harmonic": _program((given if same else harmonic)[system]),
+            "voltage": _program(station.voltage[system]),
+            "phase": _program(phase[system]),
+        }
+
+
+def _sources(source: Any, induced: Any, method: str) -> list[Item]:
+    if _is_a(source, "Resonators"):
+        kind, key, values = "resonator", "quality_factor", source.Q
+    elif _is_a(source, "TravelingWaveCavity"):
+        kind, key, values = "travelling_wave", "filling_time", source.a_factor / (2 * math.pi)
+    elif _is_a(source, "ResistiveWall") and method == "spectrum":
+        sizes = {"radius": source.pipe_radius, "length": source.pipe_length}
+        return [{"type": "resistive_wall", **sizes, "conductivity": float(source.conductivity)}]
+    else:
+        return [_sampled(copy.deepcopy(source), induced, method)]
+    return [
+        {"type": kind, "shunt_impedance": shunt, "frequency": at, key: value, "method": method}
+        for shunt, at, value in zip(
+            source.R_S.tolist(), source.frequency_R.tolist(), values.tolist(), strict=True
+        )
+    ]
+
+
+def _sampled(source: Any, induced: Any, method: str) -> Item:
+    """Any other source, as a table on BLonD's own grid. A row more keeps rounding off its end."""
+    width = induced.profile.bin_size
+    if method == "wake":
+        time = np.arange(induced.profile.n_slices + 1) * width
+        source.wake_calc(time)
+        return {"type": "wake_table", "time": time.tolist(), "wake": source.wake.tolist()}
+    frequency = np.arange(induced.n_fft // 2 + 2) / (induced.n_fft * width)
+    source.imped_calc(frequency)
+    parts = {"real": source.impedance.real.tolist(), "imag": source.impedance.imag.tolist()}
+    return {"type": "impedance_table", "frequency": frequency.tolist(), **parts}
+
+
+def _resolution(induced: Any) -> float:
+    rest = size = int(induced.n_fft)
+    for factor in (2, 3, 5):
+        while rest % factor == 0:
+            rest //= factor
+    if size % 2 or rest != 1:
+        raise InputError(
+            f"InducedVoltageFreq has an FFT of {size} points, but Kickdrift's are even, with no "
+            "prime factor above 5; change its frequency_resolution"
+        )
+    # Half a point less, so that rounding cannot ask for one more.
+    return float(1 / ((size - 0.5) * induced.profile.bin_size))
+
+
+def _impedances(total: Any) -> list[Item]:
+    """One element for each resolution that the spectrum route is asked for."""
+    by_resolution: dict[float, list[Item]] = {}
+    anywhere: list[Item] = []
+    for induced in total.induced_voltage_list:
+        if getattr(induced, "multi_turn_wake", False):
+            raise InputError("wakes that last several turns are not supported; leave them to BLonD")
+        if induced.profile is not total.profile:
+            raise InputError("the induced voltages use several profiles; give them one")
+        if _is_a(induced, "InducedVoltageTime"):
+            for source in induced.wake_source_list:
+                anywhere += _sources(source, induced, "wake")
+        elif _is_a(induced, "InducedVoltageFreq"):
+            group = by_resolution.setdefault(_resolution(induced), [])
+            for source in induced.impedance_source_list:
+                group += _sources(source, induced, "spectrum")
+        elif _is_a(induced, "InductiveImpedance") and induced.deriv_mode == "gradient":
+            anywhere.append({"type": "inductive", "z_over_n": _program(induced.Z_over_n)})
+        else:
+            raise InputError(
+                f"cannot model this {type(induced).__name__}; use InducedVoltageTime, "
+                'InducedVoltageFreq or InductiveImpedance with "gradient", or leave it to BLonD'
+            )
+    groups: list[Item] = [
+        {"frequency_resolution": resolution, "sources": sources}
+        for resolution, sources in by_resolution.items()
+    ] or [{"sources": []}]
+    groups[0]["sources"] += anywhere
+    return [{"type": "impedance", "profile": "profile", **g} for g in groups if g["sources"]]
+
+
+def _profile(profile: Any) -> Item:
+    steps = {getattr(operation, "__name__", "") for operation in profile.operations}
+    if steps & {"_slice_smooth", "apply_filter"}:
+        raise InputError("the profile is smoothed or filtered; Kickdrift's is a plain histogram")
+    window = {"from": float(profile.cut_left), "to": float(profile.cut_right)}
+    return {"type": "profile", "bins": int(profile.n_slices), **window}
+
+
+def from_blond(
+    ring: Any,
+    rf_station: Any | Sequence[Any],
+    induced_voltage: Any = None,
+    *,
+    solver: Literal["simple", "exact"] = "simple",
+) -> dict[str, Any]:
+    """The lattice of a Ring, its RFStation or a list of them, and a TotalInducedVoltage, as they
+    are now. Its order is profile, impedance, and each station's kicks and drift. `solver` is that
+    of RingAndRFTracker."""
+    stations = sorted(as_list(rf_station), key=lambda station: int(station.section_index))
+    if [station.section_index for station in stations] != list(range(ring.n_sections)):
+        raise InputError(f"the ring has {ring.n_sections} section(s); give the RFStation of each")
+    if solver not in ("simple", "exact"):
+        raise InputError(f'cannot model the solver {solver!r}; use "simple" or "exact"')
+    lattice: Item = {"format": 1, "ring": _ring(ring), "turns": int(ring.n_turns), "elements": []}
+    if induced_voltage is not None:
+        if not _is_a(induced_voltage, "TotalInducedVoltage"):
+            raise InputError(f"give a TotalInducedVoltage, not {type(induced_voltage).__name__}")
+        lattice["elements"] += [_profile(induced_voltage.profile), *_impedances(induced_voltage)]
+    linear = solver == "simple" and ring.alpha_order < 2  # as BLonD decides it
+    for station in stations:
+        drift = {"solver": "linear" if linear else "exact", "length": float(station.section_length)}
+        lattice["elements"] += [*_kicks(station), {"type": "drift", **drift}]
+    return lattice

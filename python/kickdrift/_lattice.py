@@ -1,0 +1,55 @@
+"""A lattice from Python's values."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ._errors import InputError
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise InputError(f"a lattice cannot hold {value!r}; give numbers, strings, lists and dicts")
+
+
+def to_json(value: Any) -> str:
+    text = json.dumps(value, default=_plain)
+    if "NaN" in text or "Infinity" in text:
+        _check_finite(json.loads(text), "")
+    return text
+
+
+def _check_finite(value: Any, place: str) -> None:
+    if isinstance(value, float) and value - value != 0:
+        raise InputError(f"lattice: {place.lstrip('.') or 'value'}: {value} is not a finite number")
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _check_finite(item, f"{place}.{key}")
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            _check_finite(item, f"{place}[{index}]")
+
+
+def take_functions(lattice: Mapping[str, Any]) -> tuple[str, dict[int, Callable[..., None]]]:
+    """The lattice as JSON with a marker for each Python function, and the functions by index.
+    A marker has its function's name if no other element has."""
+    elements = lattice.get("elements")
+    if not isinstance(elements, list | tuple):
+        return to_json(lattice), {}
+    functions = {index: element for index, element in enumerate(elements) if callable(element)}
+    names = [
+        element.get("name") if isinstance(element, Mapping) else getattr(element, "__name__", None)
+        for element in elements
+    ]
+    plain = list(elements)
+    for index in functions:
+        name = names[index]
+        usable = name and name.isidentifier() and names.count(name) == 1
+        plain[index] = {"type": "marker", "name": name} if usable else {"type": "marker"}
+    return to_json({**lattice, "elements": plain}), functions

@@ -1,0 +1,49 @@
+"""Pinned and GPU memory, for scripts that use no CUDA library of their own."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._native import Storage
+
+
+def _interface(storage: Storage, shape: tuple[int, ...], dtype: np.dtype[Any]) -> dict[str, Any]:
+    return {"version": 3, "shape": shape, "typestr": dtype.str, "data": (storage.address(), False)}
+
+
+class DeviceArray:
+    """A NumPy array's copy on a GPU, which any CUDA library can take without another copy."""
+
+    def __init__(self, host: NDArray[Any], device: str) -> None:
+        self._storage = Storage(device, host, True)
+        self.__cuda_array_interface__ = _interface(self._storage, host.shape, host.dtype)
+        self.__cuda_array_interface__["stream"] = 1  # the legacy default stream
+
+    def __len__(self) -> int:
+        return int(self.__cuda_array_interface__["shape"][0])
+
+    def copy_to(self, host: NDArray[Any]) -> None:
+        self._storage.download(host)
+
+
+class _PinnedMemory:
+    def __init__(self, count: int, dtype: np.dtype[Any], device: str) -> None:
+        self._storage = Storage(device, count * dtype.itemsize, False)
+        self.__array_interface__ = _interface(self._storage, (count,), dtype)
+
+
+def pinned_zeros(count: int, dtype: DTypeLike = np.float64, device: str = "auto") -> NDArray[Any]:
+    """An array that a GPU reaches at full speed; a plain one if there is no GPU."""
+    return np.asarray(_PinnedMemory(int(count), np.dtype(dtype), device))
+
+
+@contextmanager
+def pinned(*arrays: NDArray[Any], device: str = "auto") -> Iterator[None]:
+    """Pins existing arrays for the length of the block. Collect their batches inside it."""
+    with ExitStack() as stack:
+        for array in arrays:
+            stack.enter_context(closing(Storage(device, array, False)))
+        yield

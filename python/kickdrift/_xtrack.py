@@ -1,0 +1,80 @@
+from typing import Any
+
+import numpy as np
+
+from ._adapter import Adapter
+from ._beam import Beam
+from ._errors import InputError
+from ._tracker import Element, Lattice, Tracker
+
+LOST_LONGITUDINALLY = -2  # xtrack's state for that
+
+
+class XtrackElement(Adapter):
+    """A stretch of a lattice, to put in an xtrack `Line` as a thin element.
+
+    The turn is the particles' `at_turn`. Other keywords go to the Tracker.
+    """
+
+    iscollective = True
+
+    def __init__(
+        self,
+        lattice: Lattice | Tracker,
+        *,
+        start: Element = 0,
+        stop: Element | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(lattice, start, stop, **options)
+
+    def track(self, particles: Any) -> None:
+        alive = particles.state > 0
+        count = int(alive.sum())
+        if count == 0:
+            return
+
+        def shared(name: str) -> float:
+            values = getattr(particles, name)
+            values = values if count == len(alive) else values[alive]
+            low, high = float(values.min()), float(values.max())
+            if high - low > 1e-12 * abs(high):
+                raise InputError(
+                    f"the particles' {name} runs from {low:.15g} to {high:.15g}, but Kickdrift "
+                    "needs one value for all"
+                )
+            return high
+
+        if shared("chi") != 1 or shared("charge_ratio") != 1:
+            raise InputError("the particles are not of the reference's species; make them so")
+        turn = int(shared("at_turn"))
+        before = self._check_reference(
+            turn, mass=float(particles.mass0), charge=float(particles.q0), momentum=shared("p0c")
+        )
+        if self.tracker._collective:
+            self._take_weight(shared("weight"), count)
+        arrays = Beam(
+            zeta=particles.zeta,
+            delta=particles.delta,
+            state=particles.state,
+            ids=particles.particle_id,
+            **self._other_columns(particles),
+        )
+        self._track(arrays, turn)
+        _write_back(particles, arrays, alive, before.momentum, self.tracker.reference.momentum)
+
+
+def _write_back(particles: Any, arrays: Beam, alive: Any, before: float, after: float) -> None:
+    """Brings what xtrack derives from delta and from the reference up to date."""
+    if after != before:
+        particles.update_p0c(alive * 0.0 + after)
+        particles.px[alive] *= before / after
+        particles.py[alive] *= before / after
+    particles.zeta = arrays.zeta
+    with np.errstate(invalid="ignore", divide="ignore"):  # it also computes for the lost
+        particles.update_delta(arrays.delta.copy())
+    lost = alive & (particles.state <= 0)
+    if lost.any():
+        particles.state[lost] = LOST_LONGITUDINALLY
+        if isinstance(lost, np.ndarray):
+            particles.reorganize()

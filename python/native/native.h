@@ -1,0 +1,60 @@
+/* The compiled part of the Python package: a client of the public API. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#define Py_LIMITED_API 0x030B0000
+#include <Python.h>
+
+#include <kickdrift/kickdrift.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static inline void release_object(PyObject **object)
+{
+    Py_XDECREF(*object);
+}
+/* A reference that is dropped at the end of its scope. */
+#define OWNED __attribute__((cleanup(release_object))) PyObject *
+
+/* Raises the library's error and frees it. Returns NULL. */
+PyObject *raise_error(kd_error *error);
+/* Issues the tracker's warnings. False if one of them was raised. */
+bool issue_warnings(kd_tracker *tracker);
+
+extern PyType_Spec tracker_spec, storage_spec;
+
+/* ---- arrays.c: the caller's arrays, from whichever library, never copied ---- */
+
+enum { MOST_ARRAYS = 34 };
+
+typedef struct {
+    void *data;
+    int64_t count;
+    bool on_gpu;
+    void *stream; /* that its library works on; NULL if unknown */
+    Py_buffer buffer;
+    PyObject *capsule;
+} array_view;
+
+typedef struct {
+    kd_arrays arrays;
+    void *columns[MOST_ARRAYS];
+    array_view views[MOST_ARRAYS];
+    int view_count;
+    bool must_wait; /* since not every array's library will be ordered after the tracking */
+} beam_view;
+
+/* `arrays` is a tuple of the columns, the state and the ids, the last two of which may be None.
+ * `names` has as many. Close the view whether or not this succeeds. */
+bool beam_view_open(beam_view *beam, PyObject *arrays, PyObject *names, size_t real_size);
+void beam_view_close(beam_view *beam);
+
+/* ---- records.c: what the monitors deliver, kept without the interpreter's lock ---- */
+
+typedef struct {
+    double *values; /* turn, time and the fields, record after record */
+    size_t width, length, room;
+} record_list;
+
+bool record_list_add(record_list *list, int64_t turn, double time, const double *values);

@@ -1,0 +1,182 @@
+/* The tracker's methods that only look. */
+#include "tracker.h"
+
+/* Appends a new reference, which may be NULL after an exception. */
+static bool append(PyObject *list, PyObject *item)
+{
+    OWNED owned = item;
+    return list && owned && PyList_Append(list, owned) == 0;
+}
+
+static PyObject *list_fields(const kd_tracker *tracker, size_t monitor)
+{
+    OWNED fields = PyList_New(0);
+    const char *name = NULL;
+    for (size_t i = 0; (name = kd_tracker_get_field(tracker, monitor, i)); i++)
+        if (!append(fields, PyUnicode_FromString(name)))
+            return NULL;
+    return Py_XNewRef(fields);
+}
+
+/* (elements with arc lengths, columns, monitors with fields, turns, intensity, can_lose,
+ * collective) */
+TRACKER_METHOD(outline)
+{
+    const kd_tracker *tracker = ((tracker_object *)object)->tracker;
+    OWNED elements = PyList_New(0);
+    OWNED columns = PyList_New(0);
+    OWNED monitors = PyList_New(0);
+    bool done = elements && columns && monitors && tracker_is_free((tracker_object *)object);
+    const char *name = NULL;
+    (void)arguments;
+    for (int64_t i = 0; done && (name = kd_tracker_get_element(tracker, i)); i++)
+        done = append(elements, Py_BuildValue("sd", name, kd_tracker_get_arc_length(tracker, i)));
+    for (size_t i = 0; done && (name = kd_tracker_get_column(tracker, i)); i++)
+        done = append(columns, PyUnicode_FromString(name));
+    for (size_t i = 0; done && (name = kd_tracker_get_monitor(tracker, i)); i++)
+        done = append(monitors, Py_BuildValue("sN", name, list_fields(tracker, i)));
+    return done ? Py_BuildValue("OOOLdNN", elements, columns, monitors,
+                                (long long)kd_tracker_get_turns(tracker),
+                                kd_tracker_get_intensity(tracker),
+                                PyBool_FromLong(kd_tracker_can_lose(tracker)),
+                                PyBool_FromLong(kd_tracker_is_collective(tracker)))
+                : NULL;
+}
+
+TRACKER_METHOD(describe)
+{
+    tracker_object *self = (tracker_object *)object;
+    kd_error *error = NULL;
+    (void)arguments;
+    if (!tracker_begin_call(self, NULL))
+        return NULL;
+    char *text = kd_tracker_describe(self->tracker, &error);
+    OWNED done = tracker_end_call(self, error);
+    PyObject *result = done ? PyUnicode_DecodeFSDefault(text) : NULL;
+    kd_free(text);
+    return result;
+}
+
+TRACKER_METHOD(device)
+{
+    const tracker_object *self = (tracker_object *)object;
+    (void)arguments;
+    return tracker_is_free(self) ? Py_BuildValue("z", kd_tracker_get_device(self->tracker)) : NULL;
+}
+
+TRACKER_METHOD(position)
+{
+    const tracker_object *self = (tracker_object *)object;
+    (void)arguments;
+    if (!tracker_is_free(self))
+        return NULL;
+    const kd_position at = kd_tracker_get_position(self->tracker);
+    return Py_BuildValue("LL", (long long)at.turn, (long long)at.element);
+}
+
+TRACKER_METHOD(reference)
+{
+    const tracker_object *self = (tracker_object *)object;
+    long long turn = 0, element = 0;
+    kd_error *error = NULL;
+    if (!PyArg_ParseTuple(arguments, "LL", &turn, &element) || !tracker_is_free(self))
+        return NULL;
+    const kd_reference *r =
+        kd_tracker_get_reference_at(self->tracker, (kd_position){turn, element}, &error);
+    if (!r)
+        return raise_error(error);
+    return Py_BuildValue("Lddddddddddd", (long long)r->turn, r->time, r->mass, r->charge,
+                         r->circumference, r->weight, r->energy, r->momentum, r->beta, r->gamma,
+                         r->period, r->slip_factor);
+}
+
+TRACKER_METHOD(find_element)
+{
+    const tracker_object *self = (tracker_object *)object;
+    const char *name = NULL;
+    kd_error *error = NULL;
+    if (!PyArg_ParseTuple(arguments, "s", &name) || !tracker_is_free(self))
+        return NULL;
+    const int64_t index = kd_tracker_find_element(self->tracker, name, &error);
+    return index < 0 ? raise_error(error) : PyLong_FromLongLong(index);
+}
+
+static PyObject *new_bytes(int64_t doubles)
+{
+    return PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)((size_t)doubles * sizeof(double)));
+}
+
+/* (bytes, from, to) */
+TRACKER_METHOD(buffer)
+{
+    tracker_object *self = (tracker_object *)object;
+    const char *element = NULL, *name = NULL;
+    double from = 0, to = 0;
+    kd_error *error = NULL;
+    if (!PyArg_ParseTuple(arguments, "ss", &element, &name) || !tracker_is_free(self))
+        return NULL;
+    const int64_t length = kd_tracker_find_buffer(self->tracker, element, name, &from, &to, &error);
+    if (length < 0)
+        return raise_error(error);
+    OWNED bytes = new_bytes(length);
+    void *values = bytes ? PyByteArray_AsString(bytes) : NULL;
+    if (!values || !tracker_begin_call(self, NULL))
+        return NULL;
+    (void)kd_tracker_read_buffer(self->tracker, element, name, values, &error);
+    OWNED done = tracker_end_call(self, error);
+    return done ? Py_BuildValue("Odd", bytes, from, to) : NULL;
+}
+
+/* records(monitor, forget) */
+TRACKER_METHOD(records)
+{
+    const tracker_object *self = (tracker_object *)object;
+    Py_ssize_t monitor = 0;
+    int forget = 0;
+    if (!PyArg_ParseTuple(arguments, "np", &monitor, &forget) || !tracker_is_free(self))
+        return NULL;
+    if ((size_t)monitor >= self->monitors)
+        return PyErr_Format(PyExc_IndexError, "there is no monitor %zd", monitor);
+    record_list *list = &self->records[monitor];
+    PyObject *bytes = PyByteArray_FromStringAndSize((const char *)list->values,
+                                                    (Py_ssize_t)(list->length * sizeof(double)));
+    if (bytes && forget)
+        list->length = 0;
+    return bytes;
+}
+
+TRACKER_METHOD(count_losses)
+{
+    tracker_object *self = (tracker_object *)object;
+    kd_error *error = NULL;
+    (void)arguments;
+    if (!tracker_begin_call(self, NULL))
+        return NULL;
+    const int64_t losses =
+        kd_tracker_get_device(self->tracker) ? kd_tracker_count_losses(self->tracker, &error) : 0;
+    OWNED done = tracker_end_call(self, error);
+    return done ? PyLong_FromLongLong(losses) : NULL;
+}
+
+/* After load_beam: the doubles of a column, or with None the turns and then the elements of losses.
+ */
+TRACKER_METHOD(read_beam)
+{
+    tracker_object *self = (tracker_object *)object;
+    const char *column = NULL;
+    kd_error *error = NULL;
+    if (!PyArg_ParseTuple(arguments, "z", &column) || !tracker_is_free(self))
+        return NULL;
+    const int64_t count = kd_tracker_get_particle_count(self->tracker);
+    OWNED bytes = new_bytes(column ? count : 2 * count);
+    void *values = bytes ? PyByteArray_AsString(bytes) : NULL;
+    if (!values || !tracker_begin_call(self, NULL))
+        return NULL;
+    if (column)
+        (void)kd_tracker_read(self->tracker, column, 0, count, values, &error);
+    else
+        (void)kd_tracker_read_losses(self->tracker, 0, count, values, (int64_t *)values + count,
+                                     &error);
+    OWNED done = tracker_end_call(self, error);
+    return done ? Py_NewRef(bytes) : NULL;
+}

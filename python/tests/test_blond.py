@@ -1,0 +1,177 @@
+import runpy
+import types
+
+import numpy as np
+import pytest
+
+import kickdrift
+from kickdrift import BlondElement, InputError, from_blond
+from rings import EXAMPLES, need_gpu, need_peer
+
+TURNS = 60
+
+
+@pytest.fixture(name="b")
+def blond_names():
+    need_peer("blond")
+    from blond.beam import beam, profile
+    from blond.impedances import impedance, impedance_sources
+    from blond.input_parameters import rf_parameters, ring
+    from blond.trackers import tracker
+    from blond.utils import bmath
+
+    modules = (beam, profile, impedance, impedance_sources, rf_parameters, ring, tracker)
+    bmath.use_py()
+    yield types.SimpleNamespace(bmath=bmath, **{k: v for m in modules for k, v in vars(m).items()})
+    bmath.use_py()
+
+
+def sps(b, particle=None, momentum=None, sections=1, **rf_options):
+    momentum = np.linspace(26e9, 26.006e9, TURNS + 1) if momentum is None else momentum
+    lengths = [6911.56] if sections == 1 else [2000, 4911.56]
+    ring = b.Ring(
+        lengths,
+        [[1 / 22.8**2]] * sections if sections > 1 else 1 / 22.8**2,
+        momentum,
+        particle or b.Proton(),
+        TURNS,
+        n_sections=sections,
+    )
+    voltage = np.interp(np.arange(TURNS + 1), [10, 30], [2e6, 3e6])
+    phase = 0.0 if ring.particle.charge > 0 else np.pi
+    stations = [
+        b.RFStation(ring, [4620], voltage, [phase], section_index=index + 1, **rf_options)
+        for index in range(sections)
+    ]
+    random = np.random.default_rng(2)
+    beam = b.Beam(ring, 5000, 1e11, random.normal(2.5e-9, 3e-10, 5000), random.normal(0, 2e7, 5000))
+    return ring, stations, beam
+
+
+def every_wake(b, beam, rf):
+    profile = b.Profile(beam, b.CutOptions(cut_left=0, cut_right=5e-9, n_slices=128))
+    time, frequency = np.linspace(1e-10, 4e-9, 40), np.linspace(1e7, 3e9, 50)
+    wakes = [
+        b.Resonators([1e5, 3e4], [6e8, 1e9], [10, 1]),
+        b.TravelingWaveCavity(1e6, 2e8, 3e-6),
+        b.InputTable(time, 1e13 * np.cos(1e9 * time)),
+    ]
+    table = b.InputTable(frequency, 1e-6 * frequency, 1e3 * np.sin(1e-9 * frequency))
+    parts = [
+        b.InducedVoltageTime(beam, profile, wakes),
+        b.InducedVoltageFreq(beam, profile, [table]),
+        b.InducedVoltageFreq(
+            beam, profile, [b.Resonators(2e4, 8e8, 2)], frequency_resolution=5.01e7
+        ),
+        b.InductiveImpedance(beam, profile, np.linspace(1, 3, TURNS + 1), rf),
+    ]
+    return b.TotalInducedVoltage(beam, profile, parts)
+
+
+def run(*steps):
+    for _ in range(TURNS):
+        for step in steps:
+            step.track()
+
+
+def assert_close(beam, expected, tolerance=1e-10):
+    for name in ("dt", "dE"):
+        own = getattr(expected, name)
+        assert abs(getattr(beam, name) - own).max() < tolerance * own.std()
+    assert beam.momentum == pytest.approx(expected.momentum, rel=1e-15)
+    assert beam.beta == pytest.approx(expected.beta, rel=1e-15)
+
+
+def test_example(b):
+    runpy.run_path(str(EXAMPLES / "with_blond.py"), run_name="__main__")
+
+
+@pytest.mark.parametrize("stretch", ["all", "wake", "tracker", "at once"])
+@pytest.mark.parametrize("charge", [1, -2])
+def test_every_kind_of_wake(b, stretch, charge):
+    def make():
+        ring, (rf,), beam = sps(b, b.Particle(938272089.4282573, charge))
+        induced = every_wake(b, beam, rf)
+        return ring, rf, beam, induced, [induced.profile, induced, b.RingAndRFTracker(rf, beam)]
+
+    _, _, expected, _, steps = make()
+    run(*steps)
+    ring, rf, beam, induced, steps = make()
+    lattice = from_blond(ring, rf, induced)
+    if stretch == "wake":
+        run(BlondElement(lattice, beam, rf, stop="rf_kick"), steps[2])
+    elif stretch == "tracker":
+        run(*steps[:2], BlondElement(lattice, beam, rf, start="rf_kick"))
+    elif stretch == "all":
+        run(BlondElement(lattice, beam, rf))
+    else:
+        BlondElement(lattice, beam, rf).track(TURNS)
+    assert rf.counter == [TURNS]
+    assert_close(beam, expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "solver", "tolerance"),
+    [
+        ({"sections": 2, "momentum": [[26e9], [26e9]]}, "simple", 1e-10),
+        ({"omega_rf": [2 * np.pi * 200.27e6]}, "simple", 1e-10),
+        ({"phi_noise": np.random.default_rng(3).normal(0, 0.01, TURNS + 1)}, "simple", 1e-10),
+        ({}, "exact", 1e-7),  # BLonD's form cancels
+    ],
+)
+def test_rf_and_ring_options(b, options, solver, tolerance):
+    _, stations, expected = sps(b, **options)
+    run(*(b.RingAndRFTracker(rf, expected, solver) for rf in stations))
+    ring, stations, beam = sps(b, **options)
+    run(BlondElement(from_blond(ring, stations, solver=solver), beam, stations))
+    assert_close(beam, expected, tolerance)
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_lost_particles(b, freeze):
+    ring, (rf,), beam = sps(b)
+    beam.id[0], beam.dE[1] = 0, -26e9
+    flagged = beam.dt[0]
+    run(BlondElement(from_blond(ring, rf, solver="exact"), beam, rf, freeze_lost=freeze))
+    assert beam.id[:3].tolist() == [0, 0, 3]
+    assert (beam.dt[0] == flagged) == freeze
+
+
+def test_what_would_be_wrong_is_refused(b):
+    ring, (rf,), beam = sps(b)
+    lattice = from_blond(ring, rf)
+    element = BlondElement(lattice, beam, rf)
+    element.track()
+    rf.voltage[0, 1] = 1e6
+    with pytest.raises(InputError, match="voltage for turn 1 has changed"):
+        element.track()
+    lattice["ring"]["momentum"] = 27e9
+    with pytest.raises(InputError, match="but the lattice has 27000000000"):
+        BlondElement(lattice, beam, rf).track()
+    induced = every_wake(b, beam, rf)
+    with pytest.warns(kickdrift.KickdriftWarning, match="host's beam has 1e.11"):
+        BlondElement(from_blond(ring, rf, induced) | {"beam": {"intensity": 5}}, beam, rf).track()
+    induced.induced_voltage_list[0].multi_turn_wake = True
+    with pytest.raises(InputError, match="several turns"):
+        from_blond(ring, rf, induced)
+    rf.omega_rf[0, 5] += 1
+    with pytest.raises(InputError, match="frequency offset"):
+        from_blond(ring, rf)
+
+
+def test_gpu_beam_in_place(b):
+    need_gpu("cupy")
+    _, (rf,), expected = sps(b)
+    induced = every_wake(b, expected, rf)
+    run(induced.profile, induced, b.RingAndRFTracker(rf, expected))
+    ring, (rf,), beam = sps(b)
+    element = BlondElement(from_blond(ring, rf, every_wake(b, beam, rf)), beam, rf)
+    element.track(10)
+    beam.to_gpu()
+    rf.to_gpu()
+    addresses = beam.dt.data.ptr, beam.dE.data.ptr
+    for _ in range(TURNS - 10):
+        element.track()
+    assert (element.tracker.device, addresses) == ("cuda:0", (beam.dt.data.ptr, beam.dE.data.ptr))
+    beam.to_cpu()
+    assert_close(beam, expected)

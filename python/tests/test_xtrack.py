@@ -1,0 +1,73 @@
+import copy
+import runpy
+
+import numpy as np
+import pytest
+
+from kickdrift import InputError, XtrackElement
+from rings import EXAMPLES, WAKE, need_gpu, need_peer
+
+
+@pytest.fixture(name="example")
+def example_names():
+    need_peer("xtrack")
+    return runpy.run_path(str(EXAMPLES / "with_xtrack.py"))
+
+
+def ramp(example):
+    lattice = copy.deepcopy(example["LATTICE"])
+    lattice["ring"]["momentum"] = {"turn": [0, 100], "value": [26e9, 26.01e9]}
+    lattice["elements"][1]["solver"] = "exact"
+    return lattice
+
+
+def test_example(example):
+    runpy.run_path(str(EXAMPLES / "with_xtrack.py"), run_name="__main__")
+
+
+def test_ramp_loss_spare_slots_and_a_second_beam(example):
+    xt = example["xt"]
+    line = xt.Line(elements=[xt.Drift(length=0), XtrackElement(ramp(example))])
+    results = []
+    for _ in range(2):
+        particles = example["make_particles"](_capacity=2010)
+        particles.delta[3], particles.zeta[3] = -0.99999, -0.3
+        px = particles.px[:2000].copy()
+        line.track(particles, num_turns=100)
+        assert (particles.zeta[2000:] == -999999999).all()
+        particles = particles.remove_unused_space()
+        particles.sort(interleave_lost_particles=True)
+        alive = particles.state > 0
+        assert np.flatnonzero(~alive).tolist() == [3]
+        assert (particles.state[3], particles.at_turn[3]) == (-2, 0)
+        assert (particles.p0c[alive] == 26.01e9).all()
+        np.testing.assert_allclose(particles.px[alive], px[alive] * 26 / 26.01, rtol=1e-13)
+        np.testing.assert_allclose(
+            particles.rpp[alive] * (1 + particles.delta[alive]), 1, rtol=1e-15
+        )
+        results.append(particles.zeta.copy())
+    np.testing.assert_array_equal(*results)
+
+
+def test_what_would_be_wrong_is_refused(example):
+    make, lattice = example["make_particles"], example["LATTICE"]
+    with pytest.raises(InputError, match="has charge 2"):
+        XtrackElement(lattice).track(make(q0=2))
+    with pytest.raises(InputError, match="species"):
+        XtrackElement(lattice).track(make(chi=0.5, charge_ratio=0.5))
+    collective = lattice | {"elements": [*WAKE, *lattice["elements"]]}
+    with pytest.raises(InputError, match="weight runs from 1 to 2000"):
+        XtrackElement(collective).track(make(weight=np.arange(1.0, 2001)))
+
+
+def test_cupy_particles(example):
+    _, xo = need_gpu("cupy", "xobjects")
+    host, device = example["make_particles"](), example["make_particles"](_context=xo.ContextCupy())
+    for particles in (host, device):
+        element = XtrackElement(ramp(example))
+        for _ in range(5):
+            element.track(particles)
+            particles.at_turn += 1
+    assert element.tracker.device == "cuda:0"
+    for name in ("zeta", "delta", "px", "rvv", "p0c"):
+        np.testing.assert_allclose(getattr(device, name).get(), getattr(host, name), rtol=1e-14)

@@ -1,0 +1,69 @@
+"""Builds the wheel with the Autotools project, from a copy, so that the tree stays as it is."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+ROOT = Path(__file__).resolve().parent
+FOLDERS = (
+    "bench",
+    "cli",
+    "core",
+    "examples",
+    "include",
+    "lattices",
+    "plugins",
+    "python",
+    "tests",
+    "tools",
+)
+FILES = ("configure.ac", "Makefile.am", "kickdrift.pc.in")
+BUILT = ("*.o", "*.lo", "*.so", "*.fatbin", "runtime.txt", ".deps", ".libs", ".dirstamp", "site")
+NEEDS = (
+    "Building Kickdrift failed; see above. On Debian or Ubuntu it needs: apt-get install gcc g++ "
+    "make autoconf automake libtool pkg-config libglib2.0-dev libjansson-dev libfftw3-dev "
+    "libhdf5-dev python3-dev"
+)
+
+
+class BuildWithAutotools(build_ext):
+    def run(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            tree = Path(folder)
+            for name in FOLDERS:
+                shutil.copytree(ROOT / name, tree / name, ignore=shutil.ignore_patterns(*BUILT))
+            for name in FILES:
+                shutil.copy(ROOT / name, tree)
+            flags = os.environ.get("KICKDRIFT_CONFIGURE_FLAGS", "").split()
+            steps = [
+                ["autoreconf", "-i"],
+                # For a library in /usr/lib, Libtool adds no run path of its own.
+                [
+                    "./configure",
+                    "--prefix=/usr",
+                    f"CFLAGS={os.environ.get('CFLAGS', '-O2')}",
+                    *flags,
+                ],
+                ["make", f"-j{os.cpu_count()}", "python", f"PYTHON={sys.executable}"],
+            ]
+            try:
+                for step in steps:
+                    subprocess.run(step, cwd=tree, check=True)
+            except (OSError, subprocess.CalledProcessError) as failure:
+                raise SystemExit(f"{failure}\n{NEEDS}") from None
+            shutil.copytree(tree / "python" / "site", self.build_lib, dirs_exist_ok=True)
+
+
+setup(
+    version=re.findall(r"AC_INIT\(\[\w+\], \[(.*?)\]", (ROOT / "configure.ac").read_text())[0],
+    ext_modules=[Extension("kickdrift._native", [], py_limited_api=True)],
+    cmdclass={"build_ext": BuildWithAutotools},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build": {"build_base": "build-wheel"}},
+)
