@@ -41,7 +41,7 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, bool str
         const double share = 1 / (double)stage->every;
         if (kd_stage_takes_particles(stage)) {
             const bool plain = stage->code->kind == KD_CODE_map && !stage->element->bound[0];
-            cpu_particle += share * (plain ? 0.35e-9 : 0.9e-9);
+            cpu_particle += share * (plain ? 0.4e-9 : 1.4e-9);
             cpu_turn += share * 0.02e-6;
             gpu_turn += share * (stage->kind == KD_STAGE_MAP ? 0.08e-6 : 2.5e-6);
         } else if (stage->kind == KD_STAGE_CONVOLUTION) {
@@ -50,12 +50,13 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, bool str
         }
     }
     const double count = (double)particles, turns = (double)MAX(model->turns, 1);
-    const double threads = fmax(1, fmin(kd_cpu_threads(tracker->threads), count / 1024));
+    /* Threads share cores and memory: 16 do the work of 8 or 9. */
+ const double threads = pow(fmax(1, fmin(kd_cpu_threads(tracker->threads), count / 1024)), 0.78);
     cpu_turn += count * cpu_particle * cpu_slowdown[kd_host_instruction_set()] / threads *
                 (model->real_size == sizeof(float) ? 0.6 : 1);
-    gpu_turn += count * cpu_particle / 500;
+    gpu_turn += count * cpu_particle / 600;
     const double cpu_start = 10e-9 * count / threads;
-    const double gpu_start = 0.45 + (streamed ? 10e-9 * count : 0); /* to pin the memory */
+    const double gpu_start = 0.37 + (streamed ? 10e-9 * count : 0); /* to pin the memory */
     return gpu_start + turns * gpu_turn < cpu_start + turns * cpu_turn;
 }
 

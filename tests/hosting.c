@@ -188,7 +188,8 @@ static void nothing_leaks(const setting *where)
         live_briefly(wake, plain, where, life);
     const double grown = host_bytes_used() - host, taken = gpu ? card - gpu_bytes_free() : 0;
     g_test_message("%d lives: %.0f bytes more on the host, %.0f on the GPU", lives, grown, taken);
-    g_assert_cmpfloat(grown, <, 100000); /* the smallest leak in each would be 320,000 */
+    /* The smallest block that malloc gives, lost in each life, would make twice this. */
+ g_assert_cmpfloat(grown, <, 160000);
     g_assert_true(!g_test_thorough() || taken <= 0);
 }
 

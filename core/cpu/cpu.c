@@ -71,7 +71,7 @@ static bool prepare(kd_backend *backend, GError **error)
             !(worker->accumulators =
                   allocate(backend, (model->accumulator_words + 8) * sizeof(uint64_t), 0, error)) ||
             !(worker->columns = allocate(
-                  backend, model->columns->len * model->real_size * KD_MAX_TILE, 0, error)))
+                  backend, model->columns->len * model->real_size * KD_COPY_PITCH + 4096, 0, error)))
             return false;
     }
 #ifdef __x86_64__

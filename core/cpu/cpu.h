@@ -13,10 +13,13 @@
 typedef struct kd_cpu_convolver kd_cpu_convolver;
 typedef struct kd_polyphase kd_polyphase;
 
+/* Items between the columns of a copy: not a multiple of 4 KiB, at which loads wait for stores. */
+enum { KD_COPY_PITCH = KD_MAX_TILE + 144 };
+
 /* What one thread keeps to itself. */
 typedef struct {
     uint64_t *accumulators;
-    char *columns; /* the living particles of a tile that has lost some */
+    char *columns; /* a copy of a tile, or of its living particles */
     uint64_t ids[KD_MAX_TILE];
     uint16_t homes[KD_MAX_TILE]; /* where in the tile each of them belongs */
     uint32_t lost_now[KD_MAX_TILE];

@@ -6,7 +6,7 @@
 #include <omp.h>
 #include <string.h>
 
-enum { TILE_BYTES = 8192, TILE_UNIT = 64, CACHE_LINE = 64 };
+enum { TILE_BYTES = 8192, TILE_UNIT = 64, CACHE_LINE = 64, LONG_LEAD = 8 };
 /* Particle steps below which waking another thread costs more than it gives. */
 enum { LEAST_WORK_A_THREAD = 8192 };
 
@@ -16,7 +16,7 @@ typedef struct {
     kd_cpu_worker *worker;
     kd_work work;
     int64_t first; /* in the beam */
-    bool packed;
+    bool copied, packed; /* all of it; its living particles */
     guint columns;
     size_t real_size;
     uint64_t lost;
@@ -29,7 +29,7 @@ static char *in_beam(const tile *t, guint column, int64_t offset)
 
 static char *in_copy(const tile *t, guint column, int64_t slot)
 {
-    return t->worker->columns + ((size_t)column * KD_MAX_TILE + (size_t)slot) * t->real_size;
+    return t->worker->columns + ((size_t)column * KD_COPY_PITCH + (size_t)slot) * t->real_size;
 }
 
 static void copy_real(const tile *t, char *to, const char *from)
@@ -67,8 +67,22 @@ static void pack(tile *t, int64_t length)
     t->packed = true;
 }
 
+/* A tile that stays for many turns works on a copy. In the beam, the processor's prefetcher would
+ * run past its end in every turn, and fight the next thread for that one's lines. */
+static void copy_whole(tile *t)
+{
+    for (guint c = 0; c < t->columns; c++)
+        t->work.columns[c] =
+            memcpy(in_copy(t, c, 0), in_beam(t, c, 0), (size_t)t->work.count * t->real_size);
+    t->copied = true;
+}
+
 static void unpack(const tile *t)
 {
+    for (guint c = 0; t->copied && !t->packed && c < t->columns; c++)
+        memcpy(in_beam(t, c, 0), in_copy(t, c, 0), (size_t)t->work.count * t->real_size);
+    if (!t->packed)
+        return;
     for (guint c = 0; c < t->columns; c++)
         for (int64_t slot = 0; slot < t->work.count; slot++)
             copy_real(t, in_beam(t, c, t->worker->homes[slot]), in_copy(t, c, slot));
@@ -77,8 +91,7 @@ static void unpack(const tile *t)
 static void retire(tile *t, const kd_stage *stage, int64_t length)
 {
     int64_t *state = t->beam->state + t->first;
-    if (t->packed)
-        unpack(t);
+    unpack(t);
     for (int64_t slot = 0; slot < t->work.count; slot++)
         if (t->work.lost_now[slot]) {
             state[t->packed ? t->worker->homes[slot] : slot] =
@@ -99,7 +112,7 @@ static void apply(tile *t, const kd_stage *stage, int64_t turn, int64_t length)
 static void open_tile(tile *t, int64_t first, int64_t length, bool any_lost)
 {
     t->first = first;
-    t->packed = false;
+    t->copied = t->packed = false;
     t->work.count = length;
     t->work.first_id = (uint64_t)t->beam->first_id + (uint64_t)(t->beam->ids ? 0 : first);
     t->work.ids = whole_ids(t);
@@ -131,7 +144,9 @@ static void prefetch(const tile *t, int64_t length, int share, int shares)
 static void run_tile(tile *t, const kd_pass *pass, int particle_steps, int64_t length)
 {
     const kd_model *model = t->cpu->backend.model;
-    for (int64_t turn = pass->turn - pass->lead; turn < pass->turn && t->work.count > 0; turn++)
+    if (pass->lead >= LONG_LEAD && !t->packed)
+ copy_whole(t);
+ for (int64_t turn = pass->turn - pass->lead; turn < pass->turn && t->work.count > 0; turn++)
         for (int i = 0; i < model->stage_count; i++)
             if (model->stages[i]->kind == KD_STAGE_MAP)
                 apply(t, model->stages[i], turn, length);
@@ -143,8 +158,7 @@ static void run_tile(tile *t, const kd_pass *pass, int particle_steps, int64_t l
             prefetch(t, length, done++, particle_steps);
         apply(t, pass->steps[i].stage, pass->steps[i].turn, length);
     }
-    if (t->packed)
-        unpack(t);
+    unpack(t);
 }
 
 /* Returns the number of particles lost. */
