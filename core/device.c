@@ -51,7 +51,7 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, bool str
     }
     const double count = (double)particles, turns = (double)MAX(model->turns, 1);
     /* Threads share cores and memory: 16 do the work of 8 or 9. */
- const double threads = pow(fmax(1, fmin(kd_cpu_threads(tracker->threads), count / 1024)), 0.78);
+    const double threads = pow(fmax(1, fmin(kd_cpu_threads(tracker->threads), count / 1024)), 0.78);
     cpu_turn += count * cpu_particle * cpu_slowdown[kd_host_instruction_set()] / threads *
                 (model->real_size == sizeof(float) ? 0.6 : 1);
     gpu_turn += count * cpu_particle / 600;

@@ -181,15 +181,15 @@ static void nothing_leaks(const setting *where)
         LATTICE(SPS, "'beam': {'intensity': 1}",
                 PROFILE(100) "," IMPEDANCE(RESONATOR) "," KICK ", {'type': 'moments'}," DRIFT));
     g_autoptr(kd_lattice) plain = parse(LATTICE(SPS, "'beam': {}", KICK "," DRIFT));
-    for (int life = 0; life <= 50; life++)
+    /* The free lists of malloc and GLib count as used, and take a while to fill. */
+    for (int life = 0; life <= MAX(50, lives / 5); life++)
         live_briefly(wake, plain, where, life);
     const double host = host_bytes_used(), card = gpu ? gpu_bytes_free() : 0;
     for (int life = 1; life <= lives; life++)
         live_briefly(wake, plain, where, life);
     const double grown = host_bytes_used() - host, taken = gpu ? card - gpu_bytes_free() : 0;
     g_test_message("%d lives: %.0f bytes more on the host, %.0f on the GPU", lives, grown, taken);
-    /* The smallest block that malloc gives, lost in each life, would make twice this. */
- g_assert_cmpfloat(grown, <, 160000);
+    g_assert_cmpfloat(grown, <, 100000); /* the smallest leak in each of 10,000 would be 320,000 */
     g_assert_true(!g_test_thorough() || taken <= 0);
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     const kd_particles *beam;
     kd_cpu_worker *worker;
     kd_work work;
-    int64_t first; /* in the beam */
+    int64_t first;       /* in the beam */
     bool copied, packed; /* all of it; its living particles */
     guint columns;
     size_t real_size;
@@ -145,8 +145,8 @@ static void run_tile(tile *t, const kd_pass *pass, int particle_steps, int64_t l
 {
     const kd_model *model = t->cpu->backend.model;
     if (pass->lead >= LONG_LEAD && !t->packed)
- copy_whole(t);
- for (int64_t turn = pass->turn - pass->lead; turn < pass->turn && t->work.count > 0; turn++)
+        copy_whole(t);
+    for (int64_t turn = pass->turn - pass->lead; turn < pass->turn && t->work.count > 0; turn++)
         for (int i = 0; i < model->stage_count; i++)
             if (model->stages[i]->kind == KD_STAGE_MAP)
                 apply(t, model->stages[i], turn, length);
