@@ -28,7 +28,13 @@ dist_lattice_DATA = \
 	lattices/lhc_ramp.json lattices/sps_impedance.json \
 	lattices/psb_double_harmonic.json lattices/ps_transition.json
 
-EXTRA_DIST = README.md quickstart docs examples tools/bundle tools/kickdrift-build-plugin.in
+manualdir = $(docdir)/docs
+exampledir = $(docdir)/examples
+dist_doc_DATA = README.md
+dist_manual_DATA = $(wildcard $(srcdir)/docs/*)
+dist_example_DATA = $(wildcard $(srcdir)/examples/*.*)
+
+EXTRA_DIST = quickstart tools/bundle tools/kickdrift-build-plugin.in
 CLEANFILES =
 
 include core/Makefile.inc

@@ -24,7 +24,7 @@ AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([fma], [m])
 
 PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
-PKG_CHECK_MODULES([JANSSON], [jansson >= 2.10])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 PKG_CHECK_MODULES([FFTW], [fftw3])
 PKG_CHECK_MODULES([HDF5], [hdf5-serial], [], [PKG_CHECK_MODULES([HDF5], [hdf5])])
 

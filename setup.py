@@ -16,15 +16,17 @@ FOLDERS = (
     "bench",
     "cli",
     "core",
+    "docs",
     "examples",
     "include",
     "lattices",
     "plugins",
     "python",
+    "templates",
     "tests",
     "tools",
 )
-FILES = ("configure.ac", "Makefile.am", "kickdrift.pc.in")
+FILES = ("README.md", "configure.ac", "Makefile.am", "kickdrift.pc.in")
 BUILT = ("*.o", "*.lo", "*.so", "*.fatbin", "runtime.txt", ".deps", ".libs", ".dirstamp", "site")
 NEEDS = (
     "Building Kickdrift failed; see above. On Debian or Ubuntu it needs: apt-get install gcc g++ "

@@ -38,6 +38,7 @@ int main(int argc, char **argv)
     const kd_arrays arrays = {.size = sizeof arrays,
                               .count = COUNT,
                               .columns = (void *[]){dt, dt + COUNT},
+                              .column_count = 2,
                               .on_gpu = on_gpu};
     time_calls(tracker, &arrays, false, &error);
     const double queued = time_calls(tracker, &arrays, false, &error);

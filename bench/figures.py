@@ -1,6 +1,7 @@
 """What users pay beside the turn itself: precision, monitors, start-up, memory, device choice."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from tools import (
+    HERE,
     Device,
     Kickdrift,
     count,
@@ -228,3 +230,21 @@ def single_precision_error(kickdrift: Kickdrift) -> None:
         print_row(
             name, bucket, count(turns), f"{error:.0e}", f"{single[held].std() / spread - 1:+.0e}"
         )
+
+
+def third_party(kickdrift: Kickdrift, devices: Sequence[Device]) -> None:
+    """A copy of rf_kick under another type, built as an outsider would."""
+    folder = shutil.copytree(HERE.parent / "plugins" / "rf_kick", kickdrift.scratch / "copy")
+    source, plugin = folder / "rf_kick.c", folder / "copy.so"
+    source.write_text(source.read_text().replace('"rf_kick"', '"copied_kick"'))
+    output_of(
+        [kickdrift.bundle / "bin" / "kickdrift-build-plugin", source, "-o", plugin], NVCC="no"
+    )
+    print_head("Microseconds a turn of ramp.", "Device", "Particles", "Bundled kick", "Outsider's")
+    for device in devices:
+        for particles in (1e6, 1e8) if device.name == "cuda" else (1e6,):
+            lattice = load_workload("ramp", particles)
+            bundled = kickdrift.seconds_a_turn(lattice, device)
+            lattice["elements"][0]["type"] = "copied_kick"
+            copied = kickdrift.seconds_a_turn(lattice, device, KICKDRIFT_PLUGIN_PATH=str(plugin))
+            print_row(device, count(particles), f"{bundled * 1e6:.4g}", f"{copied * 1e6:.4g}")

@@ -14,7 +14,18 @@ import figures
 import plot
 from tools import Device, Kickdrift
 
-PARTS = ("gpu", "cpu", "options", "start-up", "memory", "auto", "single", "calls", "batches")
+PARTS = (
+    "gpu",
+    "cpu",
+    "options",
+    "start-up",
+    "memory",
+    "auto",
+    "single",
+    "calls",
+    "batches",
+    "plugin",
+)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -61,6 +72,8 @@ def run(
         chunks.calls(kickdrift, has_gpu)
     if "batches" in parts and has_gpu:
         chunks.batches(kickdrift)
+    if "plugin" in parts:
+        figures.third_party(kickdrift, [gpu, cpu] if has_gpu else [cpu])
 
 
 def main() -> None:

@@ -64,9 +64,13 @@ class Kickdrift:
         output_of(self.command(lattice, "--save-beam", path, *options))
         return path
 
-    def seconds_a_turn(self, lattice: Lattice, device: Device, precision: str = "double") -> float:
+    def seconds_a_turn(
+        self, lattice: Lattice, device: Device, precision: str = "double", **variables: str
+    ) -> float:
         timer = self.bundle / "libexec" / "timer"
-        text = output_of([timer, self.save(lattice), device.name, precision, str(device.threads)])
+        text = output_of(
+            [timer, self.save(lattice), device.name, precision, str(device.threads)], **variables
+        )
         return float(json.loads(text)["seconds"])
 
 

@@ -13,7 +13,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_tracker, kd_tracker_free)
 
 int run_command(int argc, char **argv);
 int check_command(int argc, char **argv);
+int verify_command(int argc, char **argv);
 int elements_command(int argc, char **argv);
+int schema_command(int argc, char **argv);
+int new_plugin_command(int argc, char **argv);
+int check_plugin_command(int argc, char **argv);
 
 /* Both print the message on standard error, and return an exit status. */
 int complain(int status, const char *format, ...) G_GNUC_PRINTF(2, 3);

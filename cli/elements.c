@@ -19,7 +19,8 @@ static char *describe_type(const kd_parameter *parameter)
                                         [KD_NUMBERS] = "list of numbers",
                                         [KD_OBJECT] = "object",
                                         [KD_TABLE] = "table file, or in its place the lists ",
-                                        [KD_SOURCES] = "list of impedance sources"};
+                                        [KD_SOURCES] = "list of impedance sources",
+                                        [KD_PROGRAMS] = "object of numbers or programs"};
     GString *text = g_string_new(names[parameter->type]);
     for (const char *const *word = parameter->words; word && *word; word++)
         g_string_append_printf(text, "%s\"%s\"", word == parameter->words ? "" : ", ", *word);

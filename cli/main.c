@@ -10,7 +10,11 @@ static const struct {
 } commands[] = {
     {"run", "LATTICE.json", "track a beam", run_command},
     {"check", "LATTICE.json", "validate; print the ring's figures and the plan", check_command},
+    {"verify", "LATTICE.json", "compare CPU and GPU after each element", verify_command},
     {"elements", "[TYPE]", "list the plugins, or one plugin's parameters", elements_command},
+    {"schema", "", "print a JSON Schema of lattices, for editors", schema_command},
+    {"new-plugin", "NAME", "make a working plugin project in the folder NAME", new_plugin_command},
+    {"check-plugin", "FILE.so", "test a plugin's conformance", check_plugin_command},
 };
 
 static void print_usage(FILE *stream)
@@ -18,11 +22,11 @@ static void print_usage(FILE *stream)
     (void)fputs("Usage: kickdrift COMMAND [OPTION...]\n\nTracks particle beams in rings.\n\n",
                 stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        (void)fprintf(stream, "  %-9s %-13s %s\n", commands[i].name, commands[i].arguments,
+        (void)fprintf(stream, "  %-13s %-13s %s\n", commands[i].name, commands[i].arguments,
                       commands[i].help);
     (void)fputs("\n  kickdrift COMMAND --help   the options of a command\n"
                 "  kickdrift --version\n\n"
-                "Exit status: 0 done, 1 the run failed, 2 bad usage or bad input.\n",
+                "Exit status: 0 done, 1 the run or a check failed, 2 bad usage or bad input.\n",
                 stream);
 }
 

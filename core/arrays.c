@@ -68,6 +68,16 @@ bool kd_check_arrays(const kd_model *model, const kd_arrays *arrays, GError **er
         (unsigned)arrays->coordinates > KD_ZETA_DELTA)
         return kd_fail(error, KD_ERROR_INPUT,
                        "kd_arrays needs a count from 0 up, columns, and a kd_coordinates");
+    if (arrays->column_count != (int)model->columns->len)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "kd_arrays.column_count is %d, but the lattice uses %u columns, the last of "
+                       "them %s; give an array for each",
+                       arrays->column_count, model->columns->len,
+                       (char *)model->columns->pdata[model->columns->len - 1]);
+    if (arrays->precision != model->reader.precision)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "kd_arrays.precision is not the tracker's; give arrays of %s",
+                       model->real_size == sizeof(float) ? "float" : "double");
     const kd_particles beam = kd_particles_of(model, arrays);
     array list[MOST_ARRAYS];
     const int count = list_arrays(model, &beam, list);
@@ -98,8 +108,9 @@ static bool find_gpu_site(const kd_tracker *tracker, const kd_arrays *arrays, kd
     array list[MOST_ARRAYS];
     const int count = list_arrays(tracker->model, &beam, list);
     /* An empty array has no address to go by. */
-    *site = tracker->arrays.on_gpu ? tracker->backend->site
-                                   : (kd_site){.device = MAX(tracker->device, 0)};
+    *site = tracker->backend && tracker->arrays.on_gpu
+                ? tracker->backend->site
+                : (kd_site){.device = MAX(tracker->device, 0)};
     for (int i = 0; beam.count > 0 && i < count; i++) {
         kd_site own = {0};
         if (!kd_cuda_locate(list[i].data, list[i].name, &own, error))

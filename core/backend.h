@@ -47,7 +47,8 @@ typedef struct {
     /* The window of the passes that follow. */
     bool (*begin)(kd_backend *backend, const kd_window *window, GError **error);
     bool (*run)(kd_backend *backend, const kd_pass *pass, GError **error);
-    bool (*convert)(kd_backend *backend, const kd_conversion *conversion, GError **error);
+    bool (*convert)(kd_backend *backend, const kd_conversion *conversion,
+                    GError **error); /* unless streamed */
     void (*free)(kd_backend *backend);
 
     /* The rest is for GPUs. */
@@ -126,7 +127,7 @@ static inline uint64_t *kd_deposit_status(uint64_t *status, const kd_stage *depo
     return status + KD_STATUS_DEPOSITS + (ptrdiff_t)deposit->serial * KD_DEPOSIT_STATUS_WORDS;
 }
 
-kd_backend *kd_cpu_backend_new(kd_model *model, int threads);
+kd_backend *kd_cpu_backend_new(kd_model *model, int threads, kd_instruction_set widest);
 int kd_cpu_threads(int asked);
 
 /* For any back end whose beam is on the host. */
@@ -137,6 +138,8 @@ kd_backend *kd_cuda_backend_new(kd_model *model, kd_site site, bool fusion, GErr
 bool kd_cuda_has_gpu(void);
 /* The GPU and context that hold an array, which messages call `name`. */
 bool kd_cuda_locate(const void *array, const char *name, kd_site *site, GError **error);
+/* Compiles every stage of a plugin's source. `*tried` says whether NVRTC was there. */
+bool kd_cuda_compile_code(const kd_code *code, size_t real_size, bool *tried, GError **error);
 /* Compiles what a GPU would run for this plan, and says for people how that went. */
 char *kd_cuda_try_compiling(kd_model *model, const kd_plan *plan, int64_t particles, bool *fused);
 

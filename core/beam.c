@@ -80,20 +80,31 @@ bool kd_tracker_new_beam(kd_tracker *tracker, int64_t particles, kd_error **erro
                                 make_beam(tracker, particles, false, kd_gerror(error)));
 }
 
+static size_t distribution_row_size(const kd_model *model)
+{
+    const kd_code *code = kd_element_code(model->distribution);
+    return code ? code->constants_size : 0;
+}
+
+char *kd_tracker_distribution_row(kd_tracker *tracker)
+{
+    const kd_instance *instance = &tracker->model->distribution->instance;
+    const kd_clock *clock = kd_schedule_seek(&tracker->schedule, 0);
+    char *row = g_malloc0(distribution_row_size(tracker->model) + 1);
+    g_autofree char *state = g_malloc0(instance->plugin->state_size + 1);
+    kd_model_follow_programs(tracker->model, clock);
+    if (instance->plugin->turn)
+        instance->plugin->turn(instance->self, &clock->start, state, row);
+    return row;
+}
+
 static bool generate(kd_tracker *tracker, GError **error)
 {
     const kd_element *distribution = tracker->model->distribution;
-    const kd_plugin *plugin = distribution->instance.plugin;
     kd_backend *backend = tracker->backend;
-    const kd_clock *clock = kd_schedule_seek(&tracker->schedule, 0);
-    const size_t row_size = plugin->code ? plugin->code->constants_size : 0;
-    g_autofree char *row = g_malloc0(row_size + 1);
-    g_autofree char *state = g_malloc0(plugin->state_size + 1);
-    kd_model_follow_programs(tracker->model, clock);
-    if (plugin->turn)
-        plugin->turn(distribution->instance.self, &clock->start, state, row);
-
-    const kd_window window = {.turns = 1, .row_size = row_size, .rows = row};
+    g_autofree char *row = kd_tracker_distribution_row(tracker);
+    const kd_window window = {
+        .turns = 1, .row_size = distribution_row_size(tracker->model), .rows = row};
     g_autofree kd_step *steps = g_new0(kd_step, distribution->stages->len + 1);
     const kd_pass pass = {.steps = steps, .step_count = (int)distribution->stages->len};
     for (int i = 0; i < pass.step_count; i++)

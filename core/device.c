@@ -63,7 +63,7 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, bool str
 kd_backend *kd_tracker_open_site(kd_tracker *tracker, kd_site site, GError **error)
 {
     if (site.device == KD_DEVICE_CPU)
-        return kd_cpu_backend_new(tracker->model, tracker->threads);
+        return kd_cpu_backend_new(tracker->model, tracker->threads, tracker->widest);
     if (site.streamed && !kd_model_check_independent(tracker->model, error))
         return NULL;
     return kd_cuda_backend_new(tracker->model, site, tracker->fusion, error);

@@ -6,6 +6,8 @@
 
 enum { KD_LATTICE_FORMAT = 1 };
 
+#define KD_JSON(...) #__VA_ARGS__
+
 struct kd_lattice {
     json_t *root; /* an object */
     char *file;

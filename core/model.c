@@ -21,7 +21,8 @@ static bool read_header(kd_model *model, json_t *root, GError **error)
                           json_number_value(format), KD_LATTICE_FORMAT);
     model->turns = -1;
     if (!kd_read_object(&model->reader, root, parameters,
-                        KD_WORDS("format", "ring", "beam", "elements"), model, place, error))
+                        KD_WORDS("$schema", "format", "ring", "beam", "elements"), model, place,
+                        error))
         return false;
     return json_number_value(format) == KD_LATTICE_FORMAT ||
            kd_fail_type(format, "the format's version, 1", KD_AT_KEY(place, "format"), error);

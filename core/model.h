@@ -48,7 +48,8 @@ typedef struct {
 
 struct kd_element {
     kd_instance instance;
-    const char *name; /* as given, or its type, numbered if need be */
+    const kd_code *extended_code; /* NULL unless it has added source */
+    const char *name;             /* as given, or its type, numbered if need be */
     enum { KD_UNCREATED, KD_CREATING, KD_CREATED } progress;
     guint first_source, end_source; /* in the reader's list */
     kd_binding binding;             /* what its stages share */
@@ -114,7 +115,7 @@ kd_store *kd_element_find_store(const kd_element *element, const char *name);
 
 static inline const kd_code *kd_element_code(const kd_element *element)
 {
-    return element->instance.plugin->code;
+    return element->extended_code ? element->extended_code : element->instance.plugin->code;
 }
 
 static inline bool kd_stage_takes_particles(const kd_stage *stage)

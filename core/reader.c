@@ -321,6 +321,32 @@ static bool read_driven(kd_reader *reader, json_t *value, kd_range range, double
     return driven.program != NULL;
 }
 
+static bool read_programs(kd_reader *reader, json_t *object, kd_range range, kd_programs *target,
+                          const kd_place *place, GError **error)
+{
+    if (!json_is_object(object))
+        return kd_fail_type(object, "an object of numbers or programs", place, error);
+    const size_t room = json_object_size(object) + 1;
+    const char **names = kd_reader_keep(reader, g_new0(const char *, room));
+    double *values = kd_reader_keep(reader, g_new0(double, room));
+    kd_parameter *declared = kd_reader_keep(reader, g_new0(kd_parameter, room));
+    *target = (kd_programs){0, names, values};
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(object, key, value)
+    {
+        if (strcmp(key, "comment") == 0)
+            continue;
+        const int64_t i = target->count++;
+        names[i] = kd_reader_keep(reader, g_strdup(key));
+        declared[i] = (kd_parameter){.name = names[i], .type = KD_PROGRAM, .range = range};
+        g_array_append_vals(reader->knobs, &(kd_knob){object, &declared[i], &values[i]}, 1);
+        if (!read_driven(reader, value, range, &values[i], KD_AT_KEY(place, names[i]), error))
+            return false;
+    }
+    return true;
+}
+
 static bool read_sources(kd_reader *reader, const json_t *list, kd_sources *target,
                          const kd_place *place, GError **error)
 {
@@ -365,6 +391,8 @@ static bool read_value(kd_reader *reader, json_t *value, const kd_parameter *par
         return read_table(reader, value, parameter->words, target, place, error);
     case KD_SOURCES:
         return read_sources(reader, value, target, place, error);
+    case KD_PROGRAMS:
+        return read_programs(reader, value, parameter->range, target, place, error);
     }
     return false;
 }

@@ -23,6 +23,12 @@ static const kd_store *find_store(const kd_tracker *tracker, const char *name, c
     return NULL;
 }
 
+static bool check_room(size_t length, size_t room, GError **error)
+{
+    return length <= room ||
+           kd_fail(error, KD_ERROR_INPUT, "there are %zu values, but room for %zu", length, room);
+}
+
 static bool read_store(kd_tracker *tracker, const kd_store *store, void *into, GError **error)
 {
     kd_backend *backend = tracker->backend;
@@ -43,13 +49,15 @@ int64_t kd_tracker_find_buffer(const kd_tracker *tracker, const char *element, c
 }
 
 bool kd_tracker_read_buffer(kd_tracker *tracker, const char *element, const char *buffer,
-                            double *values, kd_error **error)
+                            double *values, size_t room, kd_error **error)
 {
     const kd_store *store = find_store(tracker, element, buffer, kd_gerror(error));
-    return store && read_store(tracker, store, values, kd_gerror(error));
+    return store && check_room((size_t)store->buffer.length, room, kd_gerror(error)) &&
+           read_store(tracker, store, values, kd_gerror(error));
 }
 
-bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values, kd_error **error)
+bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values, size_t room,
+                            kd_error **error)
 {
     const GPtrArray *monitors = tracker->model->monitors;
     if (monitor >= monitors->len)
@@ -57,7 +65,11 @@ bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values,
                        "there is no monitor %zu; the lattice has %u, numbered from 0", monitor,
                        monitors->len);
     const kd_stage *record = monitors->pdata[monitor];
-    if (!read_store(tracker, record->input, tracker->records, kd_gerror(error)))
+    size_t fields = 0;
+    while (record->fields[fields].name)
+        fields++;
+    if (!check_room(fields, room, kd_gerror(error)) ||
+        !read_store(tracker, record->input, tracker->records, kd_gerror(error)))
         return false;
     record->convert(record->element->instance.self, tracker->records, values);
     return true;

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct {
     void *library;
@@ -13,7 +14,10 @@ typedef struct {
 
 struct kd_registry {
     GPtrArray *entries;
+    const entry *first;
     GQueue warnings;
+    GMutex extending;
+    GHashTable *extended; /* kd_code, by the address of the plugin's own and the text */
 };
 
 static void entry_free(entry *plugin)
@@ -44,7 +48,7 @@ static bool is_word(const char *text)
 static const char *parameter_fault(const kd_parameter *parameter)
 {
     for (; parameter && parameter->name; parameter++) {
-        if ((unsigned)parameter->type > KD_SOURCES)
+        if ((unsigned)parameter->type > KD_PROGRAMS)
             return "a parameter has a type that this Kickdrift does not know";
         if ((parameter->type == KD_CHOICE || parameter->type == KD_TABLE) && !parameter->words)
             return "a choice or table parameter has no .words";
@@ -85,12 +89,37 @@ static bool is_cut_short(const char *file)
            header->e_shoff + (size_t)header->e_shnum * header->e_shentsize > size;
 }
 
+/* The loader answers a name that it has loaded with that library, even if the file has been built
+ * again since. So each new file under one name is asked for with one more "./". */
+static char *spell_for_loader(const char *file)
+{
+    static GMutex spelling;
+    static GHashTable *files; /* a GPtrArray of the identities seen, by name */
+    struct stat facts = {0};
+    (void)stat(file, &facts);
+    g_autofree char *identity =
+        g_strdup_printf("%jx %jx", (uintmax_t)facts.st_dev, (uintmax_t)facts.st_ino);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&spelling);
+    files = files ? files : g_hash_table_new(g_str_hash, g_str_equal);
+    GPtrArray *seen = g_hash_table_lookup(files, file);
+    if (!seen)
+        g_hash_table_insert(files, g_strdup(file), seen = g_ptr_array_new());
+    guint count = seen->len;
+    if (!g_ptr_array_find_with_equal_func(seen, identity, g_str_equal, &count))
+        g_ptr_array_add(seen, g_steal_pointer(&identity));
+    GString *name = g_string_new(file);
+    for (guint i = 0; i < count; i++)
+        g_string_insert(name, strrchr(file, '/') + 1 - file, "./");
+    return g_string_free(name, FALSE);
+}
+
 static bool open_plugin(entry *plugin, GError **error)
 {
     if (is_cut_short(plugin->file))
         return kd_fail(error, KD_ERROR_INPUT, "%s: the file is cut short; copy or build it again",
                        plugin->file);
-    plugin->library = dlopen(plugin->file, RTLD_NOW | RTLD_LOCAL);
+    g_autofree char *name = spell_for_loader(plugin->file);
+    plugin->library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (!plugin->library)
         return kd_fail(error, KD_ERROR_INPUT,
                        "%s: cannot load it as a plugin (%s); rebuild it or move it out of the "
@@ -128,6 +157,7 @@ static bool add_file(kd_registry *registry, const char *folder, const char *name
     const char *type = plugin->tables[0].type;
     const entry *earlier = find_entry(registry, type);
     if (!earlier) {
+        registry->first = registry->first ? registry->first : plugin;
         g_ptr_array_add(registry->entries, g_steal_pointer(&plugin));
     } else if (earlier->library != plugin->library) {
         g_autofree char *earlier_folder = g_path_get_dirname(earlier->file);
@@ -150,6 +180,10 @@ static int compare_names(const void *a, const void *b)
 
 static bool add_folder(kd_registry *registry, const char *folder, bool required, GError **error)
 {
+    if (g_file_test(folder, G_FILE_TEST_IS_REGULAR)) {
+        g_autofree char *parent = g_path_get_dirname(folder), *name = g_path_get_basename(folder);
+        return add_file(registry, parent, name, error);
+    }
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
     if (!listing)
         return !required || kd_fail(error, KD_ERROR_INPUT,
@@ -191,9 +225,19 @@ static int compare_types(const void *a, const void *b)
     return strcmp((*(entry *const *)a)->tables[0].type, (*(entry *const *)b)->tables[0].type);
 }
 
+static void free_extended(kd_code *code)
+{
+    g_free((char *)code->source);
+    g_free((kd_stage_code *)code->stages);
+    g_free(code);
+}
+
 kd_registry *kd_registry_new(const char *path, kd_error **error)
 {
     kd_registry *registry = g_new0(kd_registry, 1);
+    g_mutex_init(&registry->extending);
+    registry->extended =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)free_extended);
     registry->entries = g_ptr_array_new_with_free_func((GDestroyNotify)entry_free);
     g_autofree char *own = own_folder();
     if (!add_path(registry, path, true, kd_gerror(error)) ||
@@ -210,6 +254,8 @@ void kd_registry_free(kd_registry *registry)
 {
     if (!registry)
         return;
+    g_hash_table_unref(registry->extended);
+    g_mutex_clear(&registry->extending);
     g_ptr_array_unref(registry->entries);
     g_queue_clear_full(&registry->warnings, g_free);
     g_free(registry);
@@ -271,4 +317,28 @@ void kd_registry_copy_warnings(const kd_registry *registry, GQueue *warnings)
 {
     for (const GList *link = registry->warnings.head; link; link = link->next)
         g_queue_push_tail(warnings, g_strdup(link->data));
+}
+
+const kd_plugin *kd_registry_get_first(const kd_registry *registry)
+{
+    return registry->first ? registry->first->tables : NULL;
+}
+
+const kd_code *kd_registry_extend_code(const kd_registry *registry, const kd_code *code,
+                                       const char *text)
+{
+    g_autofree char *key = g_strdup_printf("%p %s", (const void *)code, text);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new((GMutex *)&registry->extending);
+    kd_code *extended = g_hash_table_lookup(registry->extended, key);
+    if (extended)
+        return extended;
+    size_t stages = 1;
+    while (code->stages[stages - 1].name)
+        stages++;
+    extended = g_new0(kd_code, 1);
+    memcpy(extended, code, MIN(code->size, sizeof *extended));
+    extended->stages = g_memdup2(code->stages, stages * sizeof *code->stages);
+    extended->source = g_strconcat(code->source, "\n#line 1 \"added source\"\n", text, "\n", NULL);
+    g_hash_table_insert(registry->extended, g_steal_pointer(&key), extended);
+    return extended;
 }

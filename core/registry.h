@@ -8,4 +8,12 @@
 const kd_plugin *kd_registry_lookup(const kd_registry *registry, const char *type, kd_kind kind,
                                     kd_precision precision, const kd_place *place, GError **error);
 
+/* The plugin that came first in the path. */
+const kd_plugin *kd_registry_get_first(const kd_registry *registry);
+
+/* `code` with `text` after its source. Equal requests get the same one, which lives as long as the
+ * registry, so that back ends can tell kernels apart by its address. */
+const kd_code *kd_registry_extend_code(const kd_registry *registry, const kd_code *code,
+                                       const char *text);
+
 void kd_registry_copy_warnings(const kd_registry *registry, GQueue *warnings);

@@ -139,6 +139,10 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, GEr
         return false;
     if (backend && isnan(model->beam.intensity) && !isnan(tracker->model->beam.intensity))
         return kd_fail_at(error, &reader->root, "cannot take the intensity from under a beam");
+    if (!isnan(tracker->weight) && !isnan(model->beam.intensity) &&
+        model->beam.intensity != tracker->model->beam.intensity)
+        kd_warn_at(&model->warnings, KD_AT_KEY(KD_AT_KEY(&reader->root, "beam"), "intensity"),
+                   "it has no effect, since a weight has been given; change that");
     g_clear_pointer(&tracker->parked, kd_backend_free);
     kd_tracker_pause(tracker);
     g_autoptr(kd_model) old = tracker->model;

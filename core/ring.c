@@ -11,6 +11,11 @@ static const struct {
                {"electron", 510998.9506917531, -1}, {"positron", 510998.9506917531, 1},
                {"muon+", 105658375.49724458, 1},    {"muon-", 105658375.49724458, -1}};
 
+const char *kd_ring_species(size_t index)
+{
+    return index < G_N_ELEMENTS(species) ? species[index].name : NULL;
+}
+
 static const char *const ramp_keys[] = {"momentum", "total_energy", "kinetic_energy"};
 
 static bool read_particle(kd_ring *ring, kd_reader *reader, json_t *value, const kd_place *place,

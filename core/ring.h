@@ -17,6 +17,9 @@ typedef struct {
 bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_place *place,
                   GError **error);
 
+/* The particles that go by name; NULL past the last. */
+const char *kd_ring_species(size_t index);
+
 typedef struct {
     kd_reference start; /* of this turn */
     double end_time, end_energy, end_momentum;

@@ -75,16 +75,25 @@ const kd_clock *kd_schedule_seek(kd_schedule *schedule, int64_t turn)
     if (turn < schedule->origin.clock.start.turn)
         rewind_to_start(schedule);
     if (turn < schedule->now.clock.start.turn) {
-        const kd_mark *const marks[] = {&schedule->last_row, &schedule->first_row,
-                                        &schedule->origin};
-        const kd_mark *const *mark = marks;
-        while (turn < (*mark)->clock.start.turn)
-            mark++;
-        copy_mark(schedule, &schedule->now, *mark);
+        const kd_mark *mark = &schedule->last_row;
+        mark = turn < mark->clock.start.turn ? &schedule->first_row : mark;
+        mark = turn < mark->clock.start.turn ? &schedule->origin : mark;
+        copy_mark(schedule, &schedule->now, mark);
     }
     while (schedule->now.clock.start.turn < turn)
         evaluate_turn(schedule, schedule->scratch_row);
     return &schedule->now.clock;
+}
+
+kd_clock kd_schedule_peek(kd_schedule *schedule, int64_t turn)
+{
+    if (turn >= schedule->origin.clock.start.turn)
+        return *kd_schedule_seek(schedule, turn);
+    kd_clock clock;
+    kd_clock_start(&clock, &schedule->model->ring, schedule->weight);
+    while (clock.start.turn < turn)
+        kd_clock_advance(&clock, &schedule->model->ring);
+    return clock;
 }
 
 void kd_schedule_fill(kd_schedule *schedule, const kd_window *window)
@@ -97,6 +106,12 @@ void kd_schedule_fill(kd_schedule *schedule, const kd_window *window)
         window->clocks[i] = schedule->now.clock;
         evaluate_turn(schedule, window->rows + (size_t)i * window->row_size);
     }
+}
+
+void kd_schedule_restore(kd_schedule *schedule, const kd_mark *mark)
+{
+    copy_mark(schedule, &schedule->now, mark);
+    start_from_now(schedule);
 }
 
 void kd_schedule_pause(kd_schedule *schedule, kd_position position)

@@ -34,8 +34,14 @@ void kd_schedule_clear(kd_schedule *schedule);
  * there. */
 const kd_clock *kd_schedule_seek(kd_schedule *schedule, int64_t turn);
 
+/* The same clock, but the schedule keeps its origin. */
+kd_clock kd_schedule_peek(kd_schedule *schedule, int64_t turn);
+
 /* Fills the rows and clocks of the window's turns. */
 void kd_schedule_fill(kd_schedule *schedule, const kd_window *window);
+
+/* Goes on from a mark, which may be another schedule's. */
+void kd_schedule_restore(kd_schedule *schedule, const kd_mark *mark);
 
 /* The model or the weight may change between these two. What lies before `position` stays as the
  * old ones made it. */

@@ -187,7 +187,8 @@ static kd_stage *add_coded_stage(kd_setup *setup, kd_stage_kind kind, const char
                  "it has no kernels; build it with kickdrift-build-plugin, beside its kernel.h",
                  ""))
         return NULL;
-    const kd_stage_code *code = plugin->code->stages;
+    const kd_element *element = of(setup)->element;
+    const kd_stage_code *code = (element ? kd_element_code(element) : plugin->code)->stages;
     while (code->name && strcmp(code->name, function) != 0)
         code++;
     if (!require(setup, code->name && code->kind < G_N_ELEMENTS(kinds) && kinds[code->kind] == kind,
@@ -282,6 +283,18 @@ static bool add_whole_beam(kd_setup *setup, kd_beam_function on_host, kd_beam_fu
         return false;
     stage->on_host = on_host;
     stage->on_device = on_device;
+    return true;
+}
+
+static bool add_source(kd_setup *setup, const char *text)
+{
+    kd_element *element = of(setup)->element;
+    if (!require(setup, text && element && kd_element_code(element) && element->stages->len == 0,
+                 "add_source needs a kernel file, and comes before the stages", ""))
+        return false;
+    if (kd_element_code(element)->source)
+        element->extended_code = kd_registry_extend_code(of(setup)->model->reader.registry,
+                                                         kd_element_code(element), text);
     return true;
 }
 
@@ -390,6 +403,7 @@ static bool create(kd_model *model, kd_element *element, const kd_instance *inst
                                      .add_convolution = add_convolution,
                                      .add_record = add_record,
                                      .add_whole_beam = add_whole_beam,
+                                     .add_source = add_source,
                                      .effect = effect,
                                      .find_bucket = find_bucket},
                         .model = model,

@@ -2,6 +2,8 @@
  * and they meet only between windows, to hand over records, faults and progress. */
 #include "tracker.h"
 
+#include "host.h"
+
 #include <math.h>
 
 /* The first window is short, so that the device starts early; later ones are long, but not so
@@ -51,15 +53,43 @@ static stretch plan_stretch(kd_tracker *tracker, kd_cursor from, kd_position goa
                      window_for(tracker, from.turn, to.turn - from.turn + (to.stage > 0))};
 }
 
-/* An element may read a profile that has not been taken yet: it gets the initial beam's. */
-static bool fill_borrowed_deposits(kd_tracker *tracker, int64_t turn, GError **error)
+static int index_of(const kd_stage *stage)
 {
-    const GPtrArray *deposits = tracker->model->deposits;
-    kd_pass pass = {.turn = turn, .steps = tracker->steps};
-    for (guint i = 0; i < deposits->len; i++) {
-        const kd_stage *deposit = deposits->pdata[i];
-        if (deposit->output->borrowed)
-            pass.steps[pass.step_count++] = (kd_step){deposit, turn};
+    const kd_element *element = stage->element;
+    return element->first_stage + (int)(stage - (const kd_stage *)(void *)element->stages->data);
+}
+
+/* How often a stage has been due before that place. */
+static int64_t firings_before(const kd_stage *stage, kd_cursor at)
+{
+    return kd_next_due(stage, at.turn + (index_of(stage) < at.stage));
+}
+
+/* Whether a stage from `first` on meets the deposit's buffer before the deposit comes round. */
+static bool is_read_first(const kd_model *model, const kd_stage *deposit, int first)
+{
+    for (int i = first; model->stages[i] != deposit; i = (i + 1) % model->stage_count) {
+        const kd_stage *stage = model->stages[i];
+        for (int k = 0; k < KD_MAX_PLUGIN_BUFFERS; k++)
+            if (stage->input == deposit->output || stage->element->bound[k] == deposit->output)
+                return true;
+    }
+    return deposit->every > 1;
+}
+
+/* An element may read a profile that has not been taken yet, or that the caller has skipped: it
+ * gets that of the beam as it is now. */
+static bool fill_borrowed_deposits(kd_tracker *tracker, kd_cursor from, GError **error)
+{
+    const kd_model *model = tracker->model;
+    kd_pass pass = {.turn = from.turn, .steps = tracker->steps};
+    for (guint i = 0; i < model->deposits->len; i++) {
+        const kd_stage *deposit = model->deposits->pdata[i];
+        const bool skipped =
+            firings_before(deposit, tracker->reached) < firings_before(deposit, from);
+        if (deposit->output->borrowed &&
+            (!tracker->started || (skipped && is_read_first(model, deposit, from.stage))))
+            pass.steps[pass.step_count++] = (kd_step){deposit, from.turn};
     }
     return pass.step_count == 0 || tracker->backend->class->run(tracker->backend, &pass, error);
 }
@@ -70,10 +100,11 @@ static bool launch(kd_tracker *tracker, const stretch *work, GError **error)
     const kd_plan *plan = backend->plan;
     if ((work->window != tracker->current &&
          !backend->class->begin(backend, work->window, error)) ||
-        (!tracker->started && !fill_borrowed_deposits(tracker, work->from.turn, error)))
+        !fill_borrowed_deposits(tracker, work->from, error))
         return false;
     tracker->current = work->window;
     tracker->started = true;
+    tracker->reached = work->to;
     tracker->unchecked++;
     if (backend->site.streamed)
         return backend->class->run_stretch(backend, work->from, work->to, tracker->steps, error);
@@ -134,23 +165,14 @@ bool kd_tracker_wait(kd_tracker *tracker, kd_error **error)
            kd_tracker_settle(tracker, kd_gerror(error));
 }
 
-/* How often a record stage has been due before that place. */
-static int64_t records_before(const kd_stage *record, kd_cursor at)
-{
-    const kd_element *element = record->element;
-    const int index =
-        element->first_stage + (int)(record - (const kd_stage *)(void *)element->stages->data);
-    return kd_next_due(record, at.turn + (index < at.stage));
-}
-
 /* A callback that asks to stop still gets the rest of the window, whose turns are tracked. */
 static bool deliver_records(kd_tracker *tracker, const stretch *work, const kd_stage *record,
                             bool *go_on, GError **error)
 {
     kd_backend *backend = tracker->backend;
     const kd_element *element = record->element;
-    const int64_t first = records_before(record, work->from),
-                  end = records_before(record, work->to);
+    const int64_t first = firings_before(record, work->from),
+                  end = firings_before(record, work->to);
     const size_t size = kd_store_size(record->input);
     const int64_t skipped = first - kd_next_due(record, work->window->first_turn);
     if (first >= end)
@@ -179,8 +201,8 @@ static bool collect(kd_tracker *tracker, const stretch *work, bool waits, bool *
 {
     const GPtrArray *monitors = tracker->model->monitors;
     for (guint i = 0; tracker->on_record && i < monitors->len; i++)
-        waits |= records_before(monitors->pdata[i], work->from) <
-                 records_before(monitors->pdata[i], work->to);
+        waits |= firings_before(monitors->pdata[i], work->from) <
+                 firings_before(monitors->pdata[i], work->to);
     tracker->position = work->end;
     if (waits && !kd_tracker_settle(tracker, error))
         return false;
@@ -274,7 +296,11 @@ static bool convert(kd_tracker *tracker, kd_position from, bool inward, GError *
                                           kd_lost_state(from.turn, (uint32_t)from.element),
                                       .elements = tracker->model->element_count,
                                       .inward = inward};
-    return tracker->backend->class->convert(tracker->backend, &conversion, error);
+    if (!tracker->backend->site.streamed)
+        return tracker->backend->class->convert(tracker->backend, &conversion, error);
+    kd_convert_on_host(tracker->backend, &conversion, kd_host_instruction_set(),
+                       kd_cpu_threads(tracker->threads));
+    return true;
 }
 
 bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool detached,
@@ -287,11 +313,19 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
         tracker->started = false;
     }
     tracker->position = from;
+    /* A beam that starts the run shares the intensity among its own particles. */
+    const int64_t count = tracker->backend->memory.beam.count;
+    if (from.turn == 0 && from.element == 0 && count > 0 && count != tracker->weighed_count &&
+        !tracker->backend->site.streamed) {
+        tracker->weighed_count = count;
+        kd_tracker_pause(tracker);
+        kd_tracker_resume(tracker);
+    }
     if (!convert(tracker, from, true, error))
         return false;
     const bool resolved =
         tracker->resolution_checked || kd_tracker_check_resolution(tracker, error);
-    tracker->resolution_checked = resolved && tracker->backend->memory.beam.count > 0;
+    tracker->resolution_checked = resolved && count > 0;
     bool go_on = true;
     if (resolved && model->stage_count > 0 &&
         kd_cursor_before(cursor_at(model, from), cursor_at(model, to)))

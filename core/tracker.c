@@ -36,6 +36,7 @@ kd_tracker *kd_tracker_new(const kd_lattice *lattice, const kd_registry *registr
     tracker->filled = tracker->windows;
     tracker->device = KD_DEVICE_AUTO;
     tracker->fusion = true;
+    tracker->widest = KD_AVX512;
     kd_schedule_init(&tracker->schedule, model, 0);
     kd_registry_copy_warnings(registry, &model->warnings);
     kd_warn_of_lost_buckets(model);
@@ -152,13 +153,13 @@ static const kd_reference *reference_at(kd_tracker *tracker, kd_position positio
 {
     const int64_t turn = position.turn;
     const kd_window *window = tracker->filled;
-    const kd_clock *clock = kd_window_holds(window, turn)
-                                ? &window->clocks[turn - window->first_turn]
-                                : kd_schedule_seek(&tracker->schedule, turn);
-    tracker->reference = clock->start;
+    const kd_clock clock = kd_window_holds(window, turn)
+                               ? window->clocks[turn - window->first_turn]
+                               : kd_schedule_peek(&tracker->schedule, turn);
+    tracker->reference = clock.start;
     for (int64_t i = 0; i < position.element; i++) {
         const kd_element *element = &tracker->model->elements[i];
-        kd_clock_step(clock, &tracker->reference, element->arc_length, element->last_arc);
+        kd_clock_step(&clock, &tracker->reference, element->arc_length, element->last_arc);
     }
     return &tracker->reference;
 }

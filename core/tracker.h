@@ -21,6 +21,7 @@ struct kd_tracker {
     double weight; /* NaN unless set */
     int device;    /* KD_DEVICE_AUTO, KD_DEVICE_CPU, or a GPU's ordinal */
     int threads;
+    kd_instruction_set widest;
     bool fusion;
     bool looked_for_gpu, has_gpu; /* for batches */
 
@@ -42,6 +43,7 @@ struct kd_tracker {
     bool *warned_outside; /* for each deposit */
     bool started, failed;
     kd_position position;
+    kd_cursor reached; /* the end of the last stretch that ran */
     kd_reference reference;
 
     kd_batch batches[KD_BATCHES_IN_FLIGHT];
@@ -77,6 +79,8 @@ bool kd_read_column(kd_backend *backend, guint column, int64_t first, int64_t co
                     GError **error);
 bool kd_read_states(kd_backend *backend, int64_t first, int64_t count, int64_t *states,
                     GError **error);
+/* The distribution's constants, which the caller frees. */
+char *kd_tracker_distribution_row(kd_tracker *tracker);
 /* The lattice's beam file, checked. */
 kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error);
 

@@ -17,6 +17,7 @@ static bool track(kd_tracker *tracker, kd_error **error)
     arrays.size = sizeof arrays;
     arrays.count = COUNT;
     arrays.columns = columns;
+    arrays.column_count = 2;
     const int64_t arc = kd_tracker_find_element(tracker, "arc", error);
     if (arc < 0 || !kd_tracker_bind(tracker, &arrays, error))
         return false;

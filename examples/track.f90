@@ -12,11 +12,13 @@ module kickdrift
     type, bind(c) :: kd_arrays
         integer(c_size_t) :: size = 0
         integer(c_int64_t) :: count = 0
-        type(c_ptr) :: columns = c_null_ptr, state = c_null_ptr, ids = c_null_ptr
+        type(c_ptr) :: columns = c_null_ptr
+        integer(c_int) :: column_count = 0, precision = 0
+        type(c_ptr) :: state = c_null_ptr, ids = c_null_ptr
         integer(c_int64_t) :: first_id = 0
-        type(c_ptr) :: stream = c_null_ptr
         integer(c_int) :: coordinates = 0
         logical(c_bool) :: on_gpu = .false.
+        type(c_ptr) :: stream = c_null_ptr
     end type
 
     interface
@@ -111,7 +113,7 @@ program track
     call check()
 
     columns = [c_loc(dt), c_loc(dE)]
-    arrays = kd_arrays(size=c_sizeof(arrays), count=size(dt), columns=c_loc(columns))
+    arrays = kd_arrays(size=c_sizeof(arrays), count=size(dt), columns=c_loc(columns), column_count=2)
     call check(kd_tracker_bind(tracker, arrays, error))
     do turn = 0, turns - 1
         if (turn == turns / 2) call check( &

@@ -2,16 +2,20 @@ check_PROGRAMS = tests/test-kickdrift
 tests_test_kickdrift_SOURCES = \
 	tests/batches.c tests/beams.c tests/bits.c tests/chunks.c tests/host_beam.c tests/host_beam.h \
 	tests/hosting.c tests/input.c tests/physics.c tests/plugins.c tests/program.c \
-	tests/reference.c tests/retune.c tests/support.c tests/support.h
+	tests/authoring.c tests/expression.c tests/reference.c tests/retune.c \ tests/shell.c tests/shell.h tests/support.c tests/support.h
 tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HDF5_CFLAGS)
 tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall
 tests_test_kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(JANSSON_LIBS) $(HDF5_LIBS)
 
 test_kernel_plugins = damper dialect recenter scatter
 check_DATA = $(patsubst %,tests/plugins/%.so,$(test_kernel_plugins) sealed source_only other_abi/foreign no_plugin/foreign)
+faults = sound no_help overlap bad_default no_example crash not_finite not_cuda turn_overruns \
+	turn_changes_self map_writes solve_writes solve_overruns writes_column moves_lost counter \
+	hidden_state gpu_differs single_differs not_symplectic
+check_DATA += $(patsubst %,tests/plugins/faults/%.so,$(faults))
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += tests/installed.sh tests/reference tests/plugins/foreign/foreign.c \
-	$(foreach p,$(test_kernel_plugins),tests/plugins/$(p)/$(p).c tests/plugins/$(p)/kernel.h)
+	$(foreach p,$(test_kernel_plugins) broken,tests/plugins/$(p)/$(p).c tests/plugins/$(p)/kernel.h)
 
 tests/plugins/%.so: tests/plugins/$$*/$$*.c tests/plugins/$$*/kernel.h $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<
@@ -22,7 +26,12 @@ tests/plugins/sealed.so: $(scatter_files) | kickdrift-build-plugin
 	$(AM_V_GEN)export CPPFLAGS=-DTYPE=sealed && $(BUILD_PLUGIN) --no-source $<
 tests/plugins/source_only.so: override NVCC = no
 tests/plugins/source_only.so: $(scatter_files) | kickdrift-build-plugin
-	$(AM_V_GEN)export CPPFLAGS=-DTYPE=source_only && $(BUILD_PLUGIN) $<
+	$(AM_V_GEN)export CPPFLAGS='-DTYPE=source_only -DPASSAGE=1000' && $(BUILD_PLUGIN) $<
+
+broken_files = tests/plugins/broken/broken.c tests/plugins/broken/kernel.h $(plugin_tools)
+tests/plugins/faults/%.so: override NVCC = no
+tests/plugins/faults/%.so: $(broken_files) | kickdrift-build-plugin
+	$(AM_V_GEN)export CPPFLAGS='-DFAULT=$* $(if $(filter not_cuda,$*),-DONLY_C)' && $(BUILD_PLUGIN) $<
 
 tests/plugins/other_abi/foreign.so: tests/plugins/foreign/foreign.c $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<

@@ -88,6 +88,7 @@ static void misuse(const setting *where)
     refused(kd_tracker_track(tracker, 1, &error), &error, "still in flight");
     g_clear_pointer(&tracker, kd_tracker_free);
 
+    batch.column_count = 2;
     const char *const collective[][2] = {
         {LATTICE(SPS, BUNCH(1), PROFILE(64) "," IMPEDANCE(RESONATOR) "," KICK "," DRIFT),
          "elements[1]: \"impedance\" is collective"},

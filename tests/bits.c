@@ -56,6 +56,11 @@ static const scenario scenarios[] = {
      100, false},
     {"train", LATTICE(SPS, TRAIN(450001), LONG_PROFILE "," IMPEDANCE(RINGING) "," KICK "," DRIFT),
      6, true},
+    {"expressions",
+     LATTICE(SPS_RAMP, BUNCH(3001),
+             "{'type': 'expression', 'dE': '1e5 * sin(2e9 * dt)^3 - dE / 1e4'}," KICK
+             ", {'type': 'expression', 'dt': '1e-20 * abs(dE)^0.9'}," DRIFT),
+     100, false},
     {"odd-builds",
      LATTICE(SPS, BUNCH(2001), KICK "," SCATTER(sealed) "," SCATTER(source_only) "," DRIFT), 30,
      false},

@@ -186,6 +186,18 @@ static void going_back_starts_afresh(const setting *where)
     assert_same_beam(&first, &second);
 }
 
+static void skipped_profile_is_taken(const setting *where)
+{
+    g_autoptr(kd_tracker) whole = start(RAMP_WITH_WAKE(1001), &on_cpu);
+    g_autoptr(kd_tracker) tracker = open_for_arrays(RAMP_WITH_WAKE(1001), where);
+    g_auto(host_beam) beam = host_beam_new(RAMP_WITH_WAKE(1001));
+    track(whole, 30);
+    for (int64_t turn = 0; turn < 30; turn++)
+        OK(track_lent(tracker, &beam, where, (kd_position){turn, 1}, (kd_position){turn + 1, 0},
+                      &last_error));
+    assert_beam_is(&beam, whole);
+}
+
 static void beam_changes_device(void)
 {
     const char *lattice =
@@ -218,22 +230,24 @@ static void read_buffers(const setting *where)
     g_assert_cmpint(kd_tracker_find_buffer(tracker, "impedance", "voltage", &from, &to, NULL), ==,
                     10);
     g_assert_true(from == 0 && to == 5e-9);
-    OK(kd_tracker_read_buffer(tracker, "wall", "counts", counts, &last_error));
-    OK(kd_tracker_read_buffer(tracker, "impedance", "voltage", voltage, &last_error));
+    OK(kd_tracker_read_buffer(tracker, "wall", "counts", counts, 10, &last_error));
+    OK(kd_tracker_read_buffer(tracker, "impedance", "voltage", voltage, 10, &last_error));
     for (int k = 0; k < 10; k++) {
         g_assert_cmpfloat(counts[k], ==, k == 2 ? 3 : 0);
         g_assert_cmpfloat_with_epsilon(
             voltage[k], k < 2 ? 0 : 3e9 * KD_ELEMENTARY_CHARGE * (10 - k) * 1e12, 1e-9);
     }
-    OK(kd_tracker_read_record(tracker, 0, record, &last_error));
+    OK(kd_tracker_read_record(tracker, 0, record, 6, &last_error));
     g_assert_true(record[0] == 4 && record[2] == 3);
 
     kd_error *error = NULL;
-    refused(kd_tracker_read_buffer(tracker, "wal", "counts", counts, &error), &error,
+    refused(kd_tracker_read_buffer(tracker, "wal", "counts", counts, 10, &error), &error,
             "did you mean \"wall\"?");
-    refused(kd_tracker_read_buffer(tracker, "impedance", "kicks", counts, &error), &error,
+    refused(kd_tracker_read_buffer(tracker, "impedance", "kicks", counts, 10, &error), &error,
             "no buffer of doubles \"kicks\"");
-    refused(kd_tracker_read_record(tracker, 1, record, &error), &error, "no monitor 1");
+    refused(kd_tracker_read_record(tracker, 1, record, 6, &error), &error, "no monitor 1");
+    refused(kd_tracker_read_buffer(tracker, "wall", "counts", counts, 9, &error), &error,
+            "10 values, but room for 9");
 }
 
 static void bad_arrays(void)
@@ -242,7 +256,7 @@ static void bad_arrays(void)
     g_autoptr(kd_tracker) tracker = open_for_arrays(lattice, &on_cpu);
     double values[9] = {0};
     void *columns[] = {values, values + 4};
-    const kd_arrays good = {.size = sizeof good, .count = 4, .columns = columns};
+    const kd_arrays good = {.size = sizeof good, .count = 4, .columns = columns, .column_count = 2};
     kd_arrays arrays = good;
     kd_error *error = NULL;
     refused(kd_tracker_bind(tracker, &good, &error), &error, "beam.intensity: missing");
@@ -256,6 +270,10 @@ static void bad_arrays(void)
     refused(kd_tracker_bind(tracker, &arrays, &error), &error, "a count from 0 up");
     arrays = good, arrays.columns = (void *[]){values, NULL};
     refused(kd_tracker_bind(tracker, &arrays, &error), &error, "the array dE is at");
+    arrays = good, arrays.column_count = 1;
+    refused(kd_tracker_bind(tracker, &arrays, &error), &error, "the lattice uses 2 columns");
+    arrays = good, arrays.precision = KD_PRECISION_SINGLE;
+    refused(kd_tracker_bind(tracker, &arrays, &error), &error, "give arrays of double");
     arrays = good, arrays.on_gpu = true;
     refused(kd_tracker_bind(tracker, &arrays, &error), &error, "GPU");
     OK(kd_tracker_set_device(tracker, "cuda", &last_error));
@@ -274,6 +292,7 @@ void add_chunk_tests(void)
     add_device_test("/chunks/loss-needs-state", loss_needs_a_state);
     add_device_test("/chunks/zeta-delta", zeta_and_delta);
     add_device_test("/chunks/going-back", going_back_starts_afresh);
+    add_device_test("/chunks/skipped-profile", skipped_profile_is_taken);
     g_test_add_func("/chunks/changes-device", beam_changes_device);
     add_device_test("/chunks/buffers", read_buffers);
     g_test_add_func("/chunks/bad-arrays", bad_arrays);

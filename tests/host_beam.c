@@ -10,6 +10,7 @@ host_beam host_beam_new(const char *lattice)
     const int64_t count = kd_tracker_get_particle_count(tracker);
     host_beam beam = {
         .count = count,
+        .column_count = kd_tracker_get_column(tracker, 2) ? 3 : 2,
         .columns = {column(tracker, "dt"), column(tracker, "dE"), g_new0(double, count)},
         .state = g_new(int64_t, count),
         .ids = g_new(int64_t, count)};
@@ -46,6 +47,7 @@ kd_arrays host_beam_arrays(host_beam *beam, int64_t first, int64_t count)
     return (kd_arrays){.size = sizeof(kd_arrays),
                        .count = count,
                        .columns = beam->pointers,
+                       .column_count = beam->column_count,
                        .state = beam->with_state ? beam->state + first : NULL,
                        .ids = beam->with_ids ? beam->ids + first : NULL,
                        .first_id = beam->with_ids ? 0 : first,

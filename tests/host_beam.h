@@ -7,6 +7,7 @@ enum { HOST_COLUMNS = 3 };
 
 typedef struct {
     int64_t count;
+    int column_count;
     double *columns[HOST_COLUMNS]; /* dt, dE, and one for a plugin's own */
     int64_t *state, *ids;
     bool with_state, with_ids;

@@ -107,7 +107,8 @@ static void callers_context_and_stream(void)
     CUDA("cuMemAlloc_v2", &state, bytes);
     CUDA("cuMemsetD8_v2", state, 1, bytes);
     CUDA("cuCtxSynchronize", 0);
-    kd_arrays arrays = {sizeof arrays, 2001, columns, state, .stream = streams[0], .on_gpu = true};
+    kd_arrays arrays = {sizeof arrays,        2001,          columns, 2, .state = state,
+                        .stream = streams[0], .on_gpu = true};
     OK(kd_tracker_bind(tracker, &arrays, &last_error));
     int go = 0;
     CUDA("cuLaunchHostFunc", streams[0], hold_stream, &go);
@@ -159,7 +160,7 @@ static void live_briefly(const kd_lattice *wake, const kd_lattice *plain, const 
                          int life)
 {
     double dt[4] = {2e-9, 2e-9, 3e-9, 3e-9}, dE[4] = {0};
-    const kd_arrays batch = {sizeof batch, 4, (void *[]){dt, dE}};
+    const kd_arrays batch = {sizeof batch, 4, (void *[]){dt, dE}, 2};
     g_autoptr(kd_tracker) tracker = open_tracker(life % 50 ? wake : plain, where);
     if (life % 50 == 0) {
         OK(kd_tracker_submit(tracker, &batch, (kd_position){0, 0}, (kd_position){3, 0},

@@ -36,6 +36,24 @@ outside_plugin_fuses() (
         sed -n 2p beam.csv | grep -q ',3,-1,-1$'
 )
 
+# The guide's steps. Then the library alone, in another folder.
+template_works() (
+    cd "$stage" && kickdrift new-plugin "my_$1" --template "$1" && make -C "my_$1" check NVCC="$2" || exit
+    mkdir "alone_$1" && cp "my_$1/my_$1.so" "my_$1/lattice.json" "alone_$1" && rm -r "my_$1" || exit
+    kickdrift check "alone_$1/lattice.json" --plugin-path "alone_$1" | tee plan || exit
+    grep -q 'pass 1, fused' plan && ! grep 'not fused' plan
+)
+
+found_by_pkg_config() (
+    cd "$stage" && cp -R moved/lib/pkgconfig . && sed -i "s|^prefix=.*|prefix=$stage/moved|" pkgconfig/*.pc || exit
+    kickdrift new-plugin by_make && kickdrift new-plugin by_autoconf && sed -i 's| /[^ ]*/plugin.mk))|))|' by_make/Makefile || exit
+    export PKG_CONFIG_PATH="$stage/pkgconfig" PATH="${PATH#*:}"
+    make -C by_make install NVCC=no PLUGIN_DIR="$stage/own" && [ -f own/by_make.so ] && cd by_autoconf || exit
+    printf 'AC_INIT([mine], [1])\nKICKDRIFT_PLUGIN\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n' >configure.ac
+    printf 'PLUGIN = by_autoconf\ninclude @KICKDRIFT_PLUGIN_MK@\n' >Makefile.in
+    aclocal -I "$stage/moved/share/aclocal" && autoconf && ./configure && make NVCC=no && [ -f by_autoconf.so ]
+)
+
 headers_stand_alone() {
     for header in kickdrift.h plugin.h; do
         echo "#include <kickdrift/$header>" |
@@ -88,6 +106,12 @@ PATH=$stage/moved/bin:$PATH
 export LD_LIBRARY_PATH="$stage/moved/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 unset KICKDRIFT_PLUGIN_PATH
 check "a plugin built outside the tree fuses" outside_plugin_fuses
+unset MAKEFLAGS MAKELEVEL
+check "the map template, with any nvcc" template_works map "${NVCC:-no}"
+for template in random collective source distribution; do
+    check "the $template template, without nvcc" template_works $template no
+done
+check "pkg-config and the Autoconf macro find the install" found_by_pkg_config
 check "the public headers are plain C" headers_stand_alone
 SANITIZERS=$(echo "${CFLAGS:-}" | grep -o -- '-fsanitize=[a-z,]*' | xargs)
 check "the C example runs" example_agrees track.c "${CC:-cc}" -std=c11 -Wall -Werror

@@ -126,6 +126,17 @@ static void whole_beam_stage(const setting *where)
     assert_mentions(kd_error_get_message(error), "element \"recenter\" failed in turn 2");
 }
 
+static void same_names_and_macros(const setting *where)
+{
+    g_autoptr(kd_tracker) tracker = start(
+        LATTICE(SPS, BUNCH(10),
+                "{'type': 'scatter', 'rms': 1}, {'type': 'source_only', 'rms': 1}," KICK "," DRIFT),
+        where);
+    track(tracker, 3);
+    g_autofree double *passages = column(tracker, "passages");
+    g_assert_cmpfloat(passages[9], ==, 3003);
+}
+
 static void plan_says_why(void)
 {
     g_autoptr(kd_lattice) lattice = parse(LATTICE(SPS, BUNCH(10),
@@ -167,6 +178,7 @@ void add_plugin_tests(void)
     add_device_test("/plugins/losses", lost_particles_freeze);
     add_device_test("/plugins/sums-by-cell", sums_by_cell);
     add_device_test("/plugins/whole-beam", whole_beam_stage);
+    add_device_test("/plugins/same-names", same_names_and_macros);
     g_test_add_func("/plugins/plan", plan_says_why);
     g_test_add_func("/plugins/foreign", foreign_libraries);
 }

@@ -1,49 +1,8 @@
 /* The kickdrift program, run as a user would. */
-#include "support.h"
+#include "shell.h"
 
 #include <glib/gstdio.h>
 #include <hdf5.h>
-#include <sys/wait.h>
-
-typedef struct {
-    int status;
-    char *out, *err;
-} result;
-
-static void result_clear(result *run)
-{
-    g_free(run->out);
-    g_free(run->err);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(result, result_clear)
-
-/* Runs a shell command, in which $K is the program, in a folder that holds ring.json. */
-static result shell(const char *command)
-{
-    g_autofree char *json =
-        with_quotes(LATTICE(SPS_RAMP ", 'turns': 2500", BUNCH(300),
-                            "{'type': 'moments', 'name': 'm', 'every': 2}," KICK "," DRIFT));
-    g_autofree char *lattice = scratch_file("ring.json", json);
-    g_autofree char *script = g_strconcat("K=$KICKDRIFT_PROGRAM; ", command, NULL);
-    g_autofree char *folder = g_path_get_dirname(lattice);
-    result run = {0};
-    g_assert_true(g_spawn_sync(folder, (char *[]){"/bin/sh", "-c", script, NULL}, NULL, 0, NULL,
-                               NULL, &run.out, &run.err, &run.status, NULL));
-    g_assert_true(WIFEXITED(run.status));
-    run.status = WEXITSTATUS(run.status);
-    return run;
-}
-
-static void expect(const char *command, int status, const char *out, const char *err)
-{
-    g_auto(result) run = shell(command);
-    if (run.status != status)
-        g_error("%s: exit status %d\n%s%s", command, run.status, run.out, run.err);
-    assert_mentions(run.out, out);
-    assert_mentions(run.err, err);
-    if (status == 2)
-        g_assert_cmpstr(run.out, ==, "");
-}
 
 static void expect_files(const char *listing)
 {
@@ -213,6 +172,9 @@ static void kernel_cache(void)
                                           " && cmp good cache/*", NULL);
     expect(same, 0, "is valid\n1\n", "");
     expect(mended, 0, "passes compile", "");
+    expect("export KICKDRIFT_CACHE_DIR=shared; for i in 1 2 3 4; do $K check ring.json & done | "
+           "grep -c 'passes compile'; ls shared | wc -l; cmp good shared/*",
+           0, "4\n1\n", "");
     expect("KICKDRIFT_CACHE_DIR=ring.json/cache $K check ring.json", 0, "passes compile", "");
 }
 

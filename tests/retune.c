@@ -52,6 +52,8 @@ static void like_a_program(const setting *where)
     track_to(tracker, 300, 1);
     set(tracker, "ring.momentum", "26.001e9");
     set(tracker, "rf_kick.frequency_offset", "70");
+    track_to(tracker, 350, 0);
+    OK(kd_tracker_get_reference_at(tracker, (kd_position){0, 0}, &last_error));
     track_to(tracker, 400, 0);
     track(programmed, 400);
     assert_same_energies(programmed, tracker);

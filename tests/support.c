@@ -235,6 +235,8 @@ int main(int argc, char **argv)
     add_batch_tests();
     add_hosting_tests();
     add_plugin_tests();
+    add_expression_tests();
+    add_authoring_tests();
     add_input_tests();
     add_program_tests();
     scratch_root = g_dir_make_tmp("kickdrift-test-XXXXXX", NULL);

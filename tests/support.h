@@ -99,5 +99,7 @@ void add_retune_tests(void);
 void add_batch_tests(void);
 void add_hosting_tests(void);
 void add_plugin_tests(void);
+void add_expression_tests(void);
+void add_authoring_tests(void);
 void add_input_tests(void);
 void add_program_tests(void);

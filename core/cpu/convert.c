@@ -4,30 +4,36 @@
 enum { PIECE = 8192 };
 
 /* Called with literal flags, so that each loop is straight and vectorises. */
-#define CONVERT_RUN(real, inward)                                                                  \
-    _Pragma("omp simd") for (int64_t i = first; i < end; i++)                                      \
-    {                                                                                              \
-        const real time = ((real *)times)[i], energy = ((real *)energies)[i];                      \
-        const real new_time = (real)kd_convert_time(&c, inward, time);                             \
-        const real new_energy = (real)kd_convert_energy(&c, inward, energy);                       \
-        ((real *)times)[i] = new_time;                                                             \
-        ((real *)energies)[i] = new_energy;                                                        \
+KD_FUNCTION void convert_items(const kd_particles *beam, const kd_conversion c, bool single,
+                               bool inward, int64_t first, int64_t end)
+{
+    double *times = beam->columns[0], *energies = beam->columns[1];
+    float *narrow_times = beam->columns[0], *narrow_energies = beam->columns[1];
+#pragma omp simd
+    for (int64_t i = first; i < end; i++) {
+        if (single) {
+            narrow_times[i] = (float)kd_convert_time(&c, inward, narrow_times[i]);
+            narrow_energies[i] = (float)kd_convert_energy(&c, inward, narrow_energies[i]);
+        } else {
+            times[i] = kd_convert_time(&c, inward, times[i]);
+            energies[i] = kd_convert_energy(&c, inward, energies[i]);
+        }
     }
+}
 
 KD_FUNCTION void convert_run(const kd_backend *backend, const kd_conversion c, int64_t first,
                              int64_t end)
 {
-    void *times = backend->memory.beam.columns[0], *energies = backend->memory.beam.columns[1];
+    const kd_particles *beam = &backend->memory.beam;
     const bool single = backend->model->real_size == sizeof(float);
-    if (single && c.inward) {
-        CONVERT_RUN(float, true)
-    } else if (single) {
-        CONVERT_RUN(float, false)
-    } else if (c.inward) {
-        CONVERT_RUN(double, true)
-    } else {
-        CONVERT_RUN(double, false)
-    }
+    if (single && c.inward)
+        convert_items(beam, c, true, true, first, end);
+    else if (single)
+        convert_items(beam, c, true, false, first, end);
+    else if (c.inward)
+        convert_items(beam, c, false, true, first, end);
+    else
+        convert_items(beam, c, false, false, first, end);
 }
 
 KD_FUNCTION void convert_piece(const kd_backend *backend, const kd_conversion *c, int64_t first)

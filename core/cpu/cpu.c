@@ -3,10 +3,22 @@
 #include "../host.h"
 
 #include <omp.h>
+#include <pthread.h>
 #include <string.h>
 
 /* Items of work on a buffer that are worth a thread. */
 enum { GRAIN = 4096, MOST_THREADS = 1024, MERGED_WORDS = 128 };
+
+/* GNU OpenMP's child of a fork would wait for ever for threads that only its parent has. */
+static void end_threads(void)
+{
+    (void)omp_pause_resource_all(omp_pause_soft);
+}
+
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
+    (void)pthread_atfork(end_threads, NULL, NULL);
+}
 
 int kd_cpu_threads(int asked)
 {
@@ -224,7 +236,7 @@ static void free_cpu(kd_backend *backend)
     g_free(cpu);
 }
 
-kd_backend *kd_cpu_backend_new(kd_model *model, int threads)
+kd_backend *kd_cpu_backend_new(kd_model *model, int threads, kd_instruction_set widest)
 {
     static const kd_backend_class class = {.free_memory = free_memory,
                                            .allocate = allocate,
@@ -239,7 +251,7 @@ kd_backend *kd_cpu_backend_new(kd_model *model, int threads)
                                            .free = free_cpu};
     kd_cpu *cpu = g_new0(kd_cpu, 1);
     kd_backend_init(&cpu->backend, &class, model, (kd_site){.device = KD_DEVICE_CPU});
-    cpu->set = kd_host_instruction_set();
+    cpu->set = MIN(kd_host_instruction_set(), widest);
     cpu->threads = kd_cpu_threads(threads);
     cpu->allocations = g_ptr_array_new_with_free_func(kd_host_free);
     cpu->convolvers = g_ptr_array_new_with_free_func((GDestroyNotify)kd_cpu_convolver_free);

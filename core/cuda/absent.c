@@ -33,6 +33,13 @@ char *kd_cuda_try_compiling(kd_model *model, const kd_plan *plan, int64_t partic
     return g_strdup("none; this Kickdrift was built without the CUDA Toolkit");
 }
 
+bool kd_cuda_compile_code(const kd_code *code, size_t real_size, bool *tried, GError **error)
+{
+    (void)code, (void)real_size;
+    *tried = false;
+    return refuse(error);
+}
+
 bool kd_cuda_storage_open(kd_storage *storage, const void *host, GError **error)
 {
     (void)storage, (void)host;

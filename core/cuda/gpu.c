@@ -1,7 +1,5 @@
 #include "gpu.h"
 
-#include "../host.h"
-
 /* A pass may look one row back, and laps two ahead, without reading them for any result. */
 enum { ROWS_BEFORE = 1, ROWS_AFTER = 3 };
 
@@ -192,10 +190,6 @@ static bool await_batch(kd_backend *backend, int batch, uint64_t *status, GError
 
 static bool convert(kd_backend *backend, const kd_conversion *conversion, GError **error)
 {
-    if (backend->site.streamed) {
-        kd_convert_on_host(backend, conversion, kd_host_instruction_set(), kd_cpu_threads(0));
-        return true;
-    }
     RETURN_IN_CONTEXT(kd_gpu_convert(gpu, conversion, error));
 }
 

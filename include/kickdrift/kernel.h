@@ -14,6 +14,8 @@
  *   stage(map, f)        void f(kd_particle *p, const kd_constants *c)
  *   stage(lossy_map, f)  bool f(kd_particle *p, const kd_constants *c)
  *                        Returns false if the particle is lost; it stays as f left it.
+ *   stage(tile_map, f)   A map that also brings its own loop for the CPU, with the same result:
+ *                        void f_tile(kd_real *const *columns, int count, const kd_constants *c)
  *   stage(count, f)      int32_t f(const kd_particle *p, const kd_constants *c)
  *                        Returns the cell that counts the particle, or -1 for none.
  *   stage(sum, f, N)     int32_t f(const kd_particle *p, const kd_constants *c, kd_term *terms)
@@ -57,6 +59,10 @@ KD_FUNCTION kd_term kd_product(double left, double right)
     const kd_term term = {left, right};
     return term;
 }
+
+#if defined(KD_DEVICE) && !defined(KD_EMBEDDED)
+#define KD_FUSED /* in the source for fusion, which kd_setup.add_source may extend */
+#endif
 
 #ifdef KD_EMBEDDED
 /* Opens a CUDA kernel of the plugin's own, for kd_beam_view.launch. Put it under

@@ -43,7 +43,7 @@ void kd_error_free(kd_error *error);
 typedef struct kd_registry kd_registry;
 struct kd_plugin; /* in plugin.h */
 
-/* Loads the plugins in `path` (folders between colons, or NULL), then those in
+/* Loads the plugins in `path` (folders or files between colons, or NULL), then those in
  * KICKDRIFT_PLUGIN_PATH, then the install's own. The first of a type wins. It must outlive the
  * trackers made from it. */
 kd_registry *kd_registry_new(const char *path, kd_error **error);
@@ -54,6 +54,9 @@ const struct kd_plugin *kd_registry_get_plugin(const kd_registry *registry, size
 const struct kd_plugin *kd_registry_find(const kd_registry *registry, const char *type,
                                          kd_error **error);
 const char *kd_registry_get_file(const kd_registry *registry, const struct kd_plugin *plugin);
+
+/* A JSON Schema (draft 7) of the lattices that these plugins can make. */
+char *kd_registry_get_schema(const kd_registry *registry);
 
 /* ---- Lattices: the document alone. kd_tracker_new checks what it says. ---- */
 
@@ -71,6 +74,18 @@ bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_
 /* Takes the beam from this file, relative to the working folder, and not as the lattice says. */
 bool kd_lattice_set_beam_file(kd_lattice *lattice, const char *file, kd_error **error);
 char *kd_lattice_to_json(const kd_lattice *lattice);
+
+/* ---- Checking a plugin ---- */
+
+typedef enum kd_verdict { KD_STARTED, KD_PASSED, KD_FAILED, KD_SKIPPED } kd_verdict;
+/* Hears of each check twice: as it starts, and with its verdict and the reason for people. */
+typedef void (*kd_verdict_callback)(void *user, const char *check, kd_verdict verdict,
+                                    const char *reason);
+
+/* Runs the checks of `kickdrift check-plugin`, in `lattice` or with NULL on the plugin's own
+ * example. `path` is as for kd_registry_new. Returns whether none failed. */
+bool kd_check_plugin(const char *file, const char *path, const kd_lattice *lattice,
+                     kd_verdict_callback callback, void *user);
 
 /* ---- Trackers: a checked lattice, a beam, and a place in the run ---- */
 
@@ -110,7 +125,7 @@ const struct kd_plugin *kd_tracker_get_plugin(const kd_tracker *tracker, size_t 
  * change of shape (elements, solvers, bins, `every`) or of the particle is refused. */
 bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_error **error);
 /* Real particles in a macroparticle. Without this call it is the lattice's intensity over the
- * number of particles that were made, or first bound. */
+ * number of particles with which the run starts. */
 bool kd_tracker_set_weight(kd_tracker *tracker, double weight, kd_error **error);
 
 /* Call these three before a beam is made, bound or submitted. */
@@ -137,16 +152,18 @@ typedef enum kd_coordinates {
 typedef struct kd_arrays {
     size_t size; /* sizeof(kd_arrays) */
     int64_t count;
-    void *const *columns; /* of doubles or floats, in the order of kd_tracker_get_column */
+    void *const *columns; /* in the order of kd_tracker_get_column */
+    int column_count;
+    kd_precision precision; /* of the columns, which must be the tracker's */
     /* Above 0 while a particle lives; any other is left as it is. One that is lost after `turn`
      * turns gets -((turn + 1) 2^24 + element). With NULL all live, and a loss is an error. */
     int64_t *state;
     /* A particle's random numbers are keyed by first_id + ids[i], or with NULL first_id + i. */
     const int64_t *ids;
     int64_t first_id;
-    void *stream; /* the CUstream or cudaStream_t to work on, if the arrays are on a GPU */
     kd_coordinates coordinates;
     bool on_gpu;
+    void *stream; /* the CUstream or cudaStream_t to work on there */
 } kd_arrays;
 
 /* Makes the caller's arrays the beam, without a copy, and keeps the place in the run. It is cheap
@@ -190,7 +207,7 @@ typedef struct kd_position {
 bool kd_tracker_track(kd_tracker *tracker, int64_t turns, kd_error **error);
 /* Tracks from any place to any later one; what lies before `from` does not touch the beam.
  * How a run is cut into calls does not change its bits. If `from` is behind the tracker, the
- * elements' buffers start afresh. */
+ * elements' buffers start afresh. A profile that is skipped but needed is taken at `from`. */
 bool kd_tracker_track_range(kd_tracker *tracker, kd_position from, kd_position to,
                             kd_error **error);
 kd_position kd_tracker_get_position(const kd_tracker *tracker);
@@ -224,15 +241,16 @@ const char *kd_tracker_get_field(const kd_tracker *tracker, size_t monitor, size
 const char *kd_tracker_get_field_unit(const kd_tracker *tracker, size_t monitor, size_t field);
 
 /* A value for each field of the monitor, from what it last measured. */
-bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values, kd_error **error);
+bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values, size_t room,
+                            kd_error **error);
 
 /* An element's buffer of doubles, such as a profile's "counts" or an impedance's "voltage" (V). The
  * first returns its length, or -1, and sets any of `from` and `to` to the span of dt (s) that it
- * covers. The second needs room for that length. */
+ * covers. `room` is the number of doubles at `values`. */
 int64_t kd_tracker_find_buffer(const kd_tracker *tracker, const char *element, const char *buffer,
                                double *from, double *to, kd_error **error);
 bool kd_tracker_read_buffer(kd_tracker *tracker, const char *element, const char *buffer,
-                            double *values, kd_error **error);
+                            double *values, size_t room, kd_error **error);
 
 /* ---- Storage, for programs that do not call CUDA themselves ---- */
 

@@ -37,7 +37,9 @@ typedef enum kd_type {
     KD_NUMBERS, /* kd_numbers; a lone number is a list of one */
     KD_OBJECT,  /* a struct described by `members` */
     KD_TABLE,   /* kd_table of the columns `words`, the first increasing: a file, or a list each */
-    KD_SOURCES  /* kd_sources */
+    KD_SOURCES, /* kd_sources */
+    KD_PROGRAMS /* kd_programs: an object of numbers or programs, under names of the user's choice
+                 */
 } kd_type;
 
 /* The values that a number, or each number of a list or program, may take. */
@@ -69,12 +71,19 @@ typedef struct kd_parameter {
 /* Opens a kd_parameter whose key is the name of a member of `self_type`. */
 #define KD_PARAMETER(self_type, member, kind)                                                      \
     .name = #member, .offset = offsetof(self_type, member), .type = (kind)
+
 #define KD_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 typedef struct kd_numbers {
     int64_t count;
     const double *values;
 } kd_numbers;
+
+typedef struct kd_programs {
+    int64_t count;
+    const char *const *names;
+    const double *values; /* which the core sets before each turn */
+} kd_programs;
 
 typedef struct kd_table {
     int64_t rows;
@@ -207,6 +216,11 @@ struct kd_setup {
     bool (*add_whole_beam)(kd_setup *setup, kd_beam_function on_host, kd_beam_function on_device,
                            int64_t every);
 
+    /* Appends CUDA C++, with no macros, to this element's source for fusion, before any stage is
+     * added. It defines what the kernel file declares under KD_FUSED. Generate it, and let no text
+     * from the lattice into it. */
+    bool (*add_source)(kd_setup *setup, const char *text);
+
     /* For distributions only. */
     int64_t particles;
     int64_t bunches;
@@ -235,6 +249,9 @@ struct kd_plugin {
     const char *version;
     const char *help; /* one line */
     const kd_parameter *parameters;
+    /* JSON of parameters with which `kickdrift check-plugin` tries it, on the SPS with a profile
+     * called "profile"; NULL if the defaults will do. */
+    const char *example;
     size_t self_size;
     size_t state_size; /* of plain data, zero at first, that `turn` carries from turn to turn */
 
@@ -244,7 +261,8 @@ struct kd_plugin {
      * again from an earlier state, so it has no other effect. */
     void (*turn)(const void *self, const kd_reference *reference, void *state, void *constants);
 
-    /* Traits of an element; NULL where it has none. */
+    /* Traits of an element; 0 where it has none. */
+    bool symplectic; /* its maps are, for given contents of the buffers */
     /* m of the ring that it stands for. It steps the reference, and slips dt, by that share. */
     double (*arc_length)(const void *self);
     /* An RF system's frequency (Hz), and the energy (eV) that it gives at dt, less any phase that

@@ -62,5 +62,6 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(drift),
     .create = create,
     .turn = turn,
+    .symplectic = true,
     .arc_length = arc_length,
 };

@@ -122,6 +122,7 @@ const kd_plugin KD_PLUGIN = {
     .version = "1.0",
     .help = "Bunches that are Gaussian in dt and dE",
     .parameters = parameters,
+    .example = "{\"sigma_dt\": 4e-10}",
     .self_size = sizeof(gaussian),
     .create = create,
     .turn = turn,

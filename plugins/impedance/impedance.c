@@ -244,7 +244,11 @@ const kd_plugin KD_PLUGIN = {
     .version = "1.0",
     .help = "Kicks by the voltage that a profile induces in a list of sources",
     .parameters = parameters,
+    .example = "{\"profile\": \"profile\", \"sources\": [{\"type\": \"inductive\", \"z_over_n\": "
+               "2}, {\"type\": \"resonator\", \"shunt_impedance\": 1e5, \"frequency\": 6e8, "
+               "\"quality_factor\": 10}]}",
     .self_size = sizeof(impedance),
     .create = create,
     .turn = turn,
+    .symplectic = true,
 };

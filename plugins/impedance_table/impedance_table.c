@@ -32,6 +32,7 @@ const kd_plugin KD_PLUGIN = {
     .version = "1.0",
     .help = "An impedance from a file, by the spectrum route; an inductance has imag > 0",
     .parameters = parameters,
+    .example = "{\"frequency\": [0, 5e9], \"real\": [0, 1e3], \"imag\": [0, 1e3]}",
     .self_size = sizeof(impedance_table),
     .impedance = impedance,
 };

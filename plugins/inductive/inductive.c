@@ -21,6 +21,7 @@ const kd_plugin KD_PLUGIN = {
     .version = "1.0",
     .help = "Z = i z_over_n f T, from the slope of the profile",
     .parameters = parameters,
+    .example = "{\"z_over_n\": 2}",
     .self_size = sizeof(inductive),
     .z_over_n = z_over_n,
 };

@@ -54,6 +54,7 @@ const kd_plugin KD_PLUGIN = {
     .version = "1.0",
     .help = "Counts the particles in bins of dt, for the impedances that name it",
     .parameters = parameters,
+    .example = "{\"bins\": 100, \"from\": 0, \"to\": 5e-9}",
     .self_size = sizeof(profile),
     .create = create,
     .turn = turn,

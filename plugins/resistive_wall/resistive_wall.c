@@ -45,6 +45,7 @@ const kd_plugin KD_PLUGIN = {
     .version = "1.0",
     .help = "A round pipe with a thick resistive wall, by the spectrum route",
     .parameters = parameters,
+    .example = "{\"radius\": 0.03, \"conductivity\": 1.4e6}",
     .self_size = sizeof(wall),
     .create = create,
     .impedance = impedance,

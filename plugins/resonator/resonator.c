@@ -68,6 +68,7 @@ const kd_plugin KD_PLUGIN = {
     .version = "1.0",
     .help = "Z = R/(1 + i Q (f/f_r - f_r/f))",
     .parameters = parameters,
+    .example = "{\"shunt_impedance\": 1e5, \"frequency\": 6e8, \"quality_factor\": 10}",
     .self_size = sizeof(resonator),
     .wake = wake,
     .impedance = impedance,

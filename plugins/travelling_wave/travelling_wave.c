@@ -66,6 +66,7 @@ const kd_plugin KD_PLUGIN = {
     .version = "1.0",
     .help = "A travelling-wave cavity: W = (4 R/t_f)(1 - t/t_f) cos(2 pi f_r t) until t_f",
     .parameters = parameters,
+    .example = "{\"shunt_impedance\": 1e6, \"frequency\": 2e8, \"filling_time\": 5e-7}",
     .self_size = sizeof(structure),
     .wake = wake,
     .impedance = impedance,

@@ -21,6 +21,7 @@ const kd_plugin KD_PLUGIN = {
     .version = "1.0",
     .help = "A wake from a file; time > 0 is behind the source, and wake > 0 takes energy away",
     .parameters = parameters,
+    .example = "{\"time\": [0, 4e-9], \"wake\": [1e13, 0]}",
     .self_size = sizeof(wake_table),
     .wake = wake,
 };

@@ -6,7 +6,7 @@ from typing import Any
 
 from ._beam import Beam
 from ._errors import InputError, KickdriftWarning
-from ._tracker import Element, Lattice, Reference, Tracker
+from ._tracker import Element, Lattice, Progress, Reference, Tracker
 
 # Codes differ by this much in their constants: CODATA's proton masses of 2018 and 2022 by 1.4e-9.
 TOLERANCE = 1e-8
@@ -25,8 +25,7 @@ class Adapter:
         self._stop = len(self.tracker.elements) if stop is None else self.tracker._index(stop)
         if self._stop <= self._start:
             raise InputError(f"stop ({stop!r}) must come after start ({start!r}) in the lattice")
-        self._has_arc = any(self.tracker._arc_lengths[self._start : self._stop])
-        self._weighed = False
+        self._weight: float | None = None
 
     def _check_reference(self, turn: int, **host: float) -> Reference:
         """A host and a lattice that describe different rings would give wrong numbers quietly."""
@@ -35,32 +34,32 @@ class Adapter:
             if not math.isclose(value, getattr(reference, name), rel_tol=TOLERANCE):
                 raise InputError(
                     f"in turn {turn} the host's beam has {name} {value:.12g}, but the lattice has "
-                    f"{getattr(reference, name):.12g}; describe the same ring to both"
+                    f"{getattr(reference, name):.12g}; give both the same ring, at that turn"
                 )
         return reference
 
     def _take_weight(self, weight: float, count: int) -> None:
+        """Only a change is passed on, so that a weight given to the tracker stays until then."""
         own = self.tracker._intensity
-        if (
-            not self._weighed
-            and self.tracker._collective
-            and abs(own - weight * count) > 1e-6 * own
-        ):
+        first = self._weight is None and self.tracker._collective
+        if first and abs(own - weight * count) > 1e-6 * own:
             warnings.warn(
                 f"the lattice's intensity is {own:g}, but the host's beam has {weight * count:g} "
                 "particles, and that is what counts; leave the intensity out of the lattice",
                 KickdriftWarning,
                 stacklevel=3,
             )
-        self._weighed = True
-        self.tracker.set_weight(weight)
+        if weight != self._weight and (self._weight is not None or not self.tracker._weight_given):
+            self.tracker._native.set_weight(weight)
+        self._weight = weight
 
-    def _track(self, beam: Beam, turn: int, turns: int = 1) -> bool:
+    def _track(self, beam: Beam, turn: int, turns: int = 1, go_on: Progress | None = None) -> bool:
         """Returns whether any particle was lost."""
         tracker = self.tracker
         # Counting waits for a GPU, so it is left out where nothing can be lost.
         before = tracker.count_losses() if tracker._can_lose else 0
-        tracker.track(beam, start=(turn, self._start), stop=(turn + turns - 1, self._stop))
+        first, last = (turn, self._start), (turn + turns - 1, self._stop)
+        tracker.track(beam, start=first, stop=last, progress=go_on)
         return tracker._can_lose and tracker.count_losses() > before
 
     def _other_columns(self, host: Any) -> dict[str, Any]:

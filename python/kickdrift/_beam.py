@@ -1,3 +1,4 @@
+import difflib
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,6 +23,9 @@ class Beam:
         pairs = [pair for pair in ({"dt", "dE"}, {"zeta", "delta"}) if pair & columns.keys()]
         if len(pairs) != 1 or not pairs[0] <= columns.keys():
             raise TypeError(f"give dt and dE, or zeta and delta, not {sorted(columns)}")
+        for name in columns.keys() - pairs[0]:
+            for meant in difflib.get_close_matches(name, ("state", "ids", "first_id"), 1, 0.8):
+                raise TypeError(f'unknown argument "{name}"; did you mean "{meant}"?')
         self.state, self.ids, self.first_id = state, ids, first_id
         vars(self).update(columns)
 
@@ -50,12 +54,14 @@ class Beam:
         for name, host in hosts.items():
             if not (host.flags.c_contiguous and (host.flags.writeable or name == "ids")):
                 raise ValueError(f"{name} must be contiguous and writable, to come back in place")
-        copies = {name: DeviceArray(host, device) for name, host in hosts.items()}
-        shown: dict[str, Any] = dict(copies)
+        # One array may go by two names, as state and ids.
+        distinct = {id(host): host for host in hosts.values()}
+        uploads = {key: DeviceArray(host, device) for key, host in distinct.items()}
+        shown: dict[str, Any] = {name: uploads[id(host)] for name, host in hosts.items()}
         with suppress(ImportError):
             cupy = importlib.import_module("cupy")
             with cupy.cuda.Device(int(device.partition(":")[2] or 0)):
-                shown = {name: cupy.asarray(copy) for name, copy in copies.items()}
+                shown = {name: cupy.asarray(upload) for name, upload in shown.items()}
         vars(self).update(shown)
         try:
             yield self
@@ -64,7 +70,7 @@ class Beam:
                 current = vars(self).get(name)
                 if current is shown[name]:
                     if host.flags.writeable:
-                        copies[name].copy_to(host)
+                        uploads[id(host)].copy_to(host)
                     setattr(self, name, host)
                 elif hasattr(current, "__cuda_array_interface__"):
                     setattr(self, name, _replacement(current, host))

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -6,17 +7,16 @@ import numpy as np
 from ._adapter import Adapter
 from ._beam import Beam
 from ._errors import InputError
-from ._from_blond import as_list, on_host
+from ._from_blond import Origin, as_list
+from ._interrupts import held_interrupt
 from ._tracker import Element, Lattice, Tracker
-
-RF_PROGRAMS = ("voltage", "phi_rf", "omega_rf")
 
 
 class BlondElement(Adapter):
     """A stretch of a lattice, to put in a BLonD map.
 
-    The turn is the RF station's counter. A stretch with a drift stands in for the trackers of the
-    stations given, and advances their counters and the beam's reference as they would.
+    The turn is the RF station's counter. The stretch stands in for the tracker of each station
+    whose drift it holds, and advances that one's counter and the beam's reference.
 
     BLonD goes on tracking and binning a particle that it has flagged as lost, and so does this,
     unless `freeze_lost` is set. Other keywords go to the Tracker.
@@ -37,22 +37,45 @@ class BlondElement(Adapter):
             options.setdefault("precision", "single")
         super().__init__(lattice, start, stop, **options)
         self.beam = beam
-        self._stations = as_list(rf_station)
+        self._stations = self._stations_of_stretch(as_list(rf_station))
+        self._clock = (self._stations or as_list(rf_station))[0]
         self._freeze_lost = freeze_lost
         self._state: Any = None
-        self._programs = [
-            (station, name, on_host(getattr(station, name)).copy())
-            for station in (self._stations if self._has_arc else [])
-            for name in RF_PROGRAMS
-        ]
+        origin: Origin | None = getattr(lattice, "origin", None)
+        self._follows = origin is not None and self._clock in origin.stations
+        self._origin = origin if origin and self._follows else Origin(self._stations, None, "exact")
 
-    def _check_programs(self, turns: slice) -> None:
-        for station, name, then in self._programs:
-            if getattr(station, name)[:, turns].tolist() != then[:, turns].tolist():
-                raise InputError(
-                    f"the RF station's {name} for turn {turns.start} has changed, which the "
-                    "lattice does not follow; change it with this element's tracker.set(...)"
-                )
+    def _stations_of_stretch(self, stations: list[Any]) -> list[Any]:
+        lengths = self.tracker._arc_lengths
+        arcs = [index for index, length in enumerate(lengths) if length]
+        own = [section for section, index in enumerate(arcs) if self._start <= index < self._stop]
+        if len(own) < len(arcs):
+            stations = [station for station in stations if station.section_index in own]
+        held = sum(lengths[self._start : self._stop])
+        given = sum(float(station.section_length) for station in stations)
+        if not math.isclose(held, given, rel_tol=1e-9):
+            raise InputError(
+                f"the stretch has {held:g} m of drifts, but their RF stations have {given:g} m; "
+                "give the station of each"
+            )
+        return stations
+
+    def _follow_edits(self) -> None:
+        before = self._origin
+        now = Origin(before.stations, before.induced, before.solver)
+        if not self._follows or now.elements.keys() != before.elements.keys():
+            raise InputError(
+                "BLonD's objects have changed in a way that the lattice cannot follow; make a new "
+                "element, from a lattice just as from_blond returns it"
+            )
+        for name, element in now.elements.items():
+            changed = [key for key in element if element[key] != before.elements[name].get(key)]
+            if changed and element["type"] != "rf_kick":
+                self.tracker.set(f"elements[{self.tracker._index(name)}]", element)
+            elif changed:
+                for key in changed:
+                    self.tracker.set(f"{name}.{key}", element[key])
+        self._origin = now
 
     def _find_state(self) -> Any:
         ids = self.beam.id
@@ -64,43 +87,70 @@ class BlondElement(Adapter):
             self._state = ids * 0 + 1
         return self._state
 
-    def track(self, turns: int = 1) -> None:
-        """Several turns at once are much faster, if the stretch is the whole lattice."""
-        beam, first = self.beam, self._stations[0]
-        turn = first.counter[0]
+    def _check(self, turn: int, turns: int) -> None:
         whole = self._stop - self._start == len(self.tracker.elements)
         if turns < 1 or (turns > 1 and not whole):
             raise InputError(f"cannot track {turns} turns; give 1, or more for a whole lattice")
-        if self._has_arc and turn + turns > first.n_turns:
-            raise InputError(f"BLonD's ring ends after {first.n_turns} turns; give it more")
-        if self.tracker._collective and getattr(beam, "_mpi_is_splitted", False):
+        if self._stations and turn + turns > self._clock.n_turns:
+            raise InputError(f"BLonD's ring ends after {self._clock.n_turns} turns; give it more")
+        if self.tracker._collective and getattr(self.beam, "_mpi_is_splitted", False):
             raise InputError("the beam is split over MPI ranks, but a collective lattice needs all")
         self._check_reference(
             turn,
-            mass=beam.particle.mass,
-            charge=beam.particle.charge,
-            momentum=float(beam.momentum),
-            circumference=float(first.ring_circumference),
+            mass=self.beam.particle.mass,
+            charge=self.beam.particle.charge,
+            momentum=float(self.beam.momentum),
+            circumference=float(self._clock.ring_circumference),
         )
-        self._check_programs(slice(turn, turn + turns))
-        self._take_weight(beam.ratio, len(beam.dt))
-        state = self._find_state()
-        arrays = Beam(dt=beam.dt, dE=beam.dE, state=state, ids=beam.id, **self._other_columns(beam))
-        try:
-            if self._track(arrays, turn, turns):
+
+    def track(self, turns: int = 1) -> None:
+        """Several turns at once are much faster, if the stretch is the whole lattice."""
+        beam, turn = self.beam, self._clock.counter[0]
+        self._check(turn, turns)
+        with held_interrupt() as interrupted:
+            if not self._origin.holds(turn, turn + turns):
+                self._follow_edits()
+            self._take_weight(beam.ratio, len(beam.dt))
+            state, others = self._find_state(), self._other_columns(beam)
+            arrays = Beam(dt=beam.dt, dE=beam.dE, state=state, ids=beam.id, **others)
+
+            def go_on(_: int) -> bool:
+                return not interrupted()
+
+            # Functions stop a call in mid-turn, where BLonD's counter cannot.
+            stoppable = turns > 1 and not self.tracker._functions
+            if self._track(arrays, turn, turns, go_on if stoppable else None):
                 beam.id[state <= 0] = 0
                 self._state = None
-        except KeyboardInterrupt:
-            if whole and self.tracker.position.turn in range(turn, turn + turns + 1):
-                self._advance(self.tracker.position.turn - turn)
-            raise
-        beam.dt, beam.dE = arrays.dt, arrays.dE
-        if self._has_arc:
-            self._advance(turns)
+            beam.dt, beam.dE = arrays.dt, arrays.dE
+            self._advance(turn, self.tracker.position.turn if turns > 1 else turn + 1)
+            self._write_back_wake()
 
-    def _advance(self, turns: int) -> None:
+    def _advance(self, first: int, end: int) -> None:
         for station in self._stations:
-            station.counter[0] += turns
-        reference = self.tracker.reference
-        for name in ("beta", "gamma", "energy", "momentum"):
-            setattr(self.beam, name, getattr(reference, name))
+            station.counter[0] += end - first
+            station.phi_rf[:, first + 1 : end + 1] += station.dphi_rf[:, None]
+            if station.phi_noise is not None:
+                station.phi_rf[:, first:end] += station.phi_noise[:, first:end]
+        if self._stations:
+            reference = self.tracker.reference
+            for name in ("beta", "gamma", "energy", "momentum"):
+                setattr(self.beam, name, getattr(reference, name))
+
+    def _write_back_wake(self) -> None:
+        """BLonD's monitors and plots read these."""
+        induced, names = self._origin.induced, self.tracker.elements[self._start : self._stop]
+        wakes = [name for name in self._origin.elements if name.startswith("impedance")]
+        if induced and "profile" in names:
+            _fill(induced.profile.n_macroparticles, self.tracker.buffer("profile", "counts"))
+        if wakes and all(name in names for name in wakes):
+            _fill(
+                induced.induced_voltage, sum(self.tracker.buffer(name, "voltage") for name in wakes)
+            )
+
+
+def _fill(target: Any, values: Any) -> None:
+    if isinstance(target, np.ndarray):
+        target[:] = values
+    else:
+        target.set(values.astype(target.dtype))

@@ -2,7 +2,9 @@
 
 import copy
 import math
+import operator
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -57,16 +59,25 @@ def _ring(ring: Any) -> Item:
     }
 
 
-def _kicks(station: Any) -> Iterator[Item]:
-    omega = on_host(station.omega_rf_d)
-    if station.phi_modulation is not None or (on_host(station.omega_rf) != omega).any():
+def rf_programs(station: Any, first: int = 0, end: int | None = None) -> NDArray[np.float64]:
+    """Frequency, voltage and phase, by system and turn, as BLonD's tracker would meet them."""
+    turns = slice(first, end)
+    omega = on_host(station.omega_rf_d[:, turns])
+    if station.phi_modulation is not None or (on_host(station.omega_rf[:, turns]) != omega).any():
         raise InputError(
             "the RF station has a phase modulation or a frequency offset, whose slip BLonD adds "
             'twice; leave it out, and give the rf_kick a "frequency_offset" or a "phase" program'
         )
-    phase = on_host(station.phi_rf).copy()
-    if station.phi_noise is not None:  # BLonD has added it for the turns that are over
-        phase[:, station.counter[0] :] += on_host(station.phi_noise)[:, station.counter[0] :]
+    # The tracker adds these two as it goes.
+    phase, coming = on_host(station.phi_rf[:, turns]).copy(), station.counter[0] - first
+    phase[:, max(coming + 1, 0) :] += on_host(station.dphi_rf)[:, None]
+    if station.phi_noise is not None:
+        phase[:, max(coming, 0) :] += on_host(station.phi_noise[:, turns])[:, max(coming, 0) :]
+    return np.array([omega, on_host(station.voltage[:, turns]), phase])
+
+
+def _kicks(station: Any) -> Iterator[Item]:
+    omega, voltage, phase = rf_programs(station)
     # A frequency given to the station gathers no phase, just like a harmonic that is not whole.
     speed = 299792458.0 * on_host(station.beta)
     harmonic = omega * station.ring_circumference / (2 * math.pi * speed)
@@ -77,7 +88,7 @@ def _kicks(station: Any) -> Iterator[Item]:
         yield {
             "type": "rf_kick",
             "harmonic": _program((given if same else harmonic)[system]),
-            "voltage": _program(station.voltage[system]),
+            "voltage": _program(voltage[system]),
             "phase": _program(phase[system]),
         }
 
@@ -166,6 +177,54 @@ def _profile(profile: Any) -> Item:
     return {"type": "profile", "bins": int(profile.n_slices), **window}
 
 
+class Origin:
+    """The objects that a lattice was made from, and what they held then."""
+
+    def __init__(self, stations: list[Any], induced: Any, solver: str) -> None:
+        self.stations, self.induced, self.solver = stations, induced, solver
+        self.programs = [rf_programs(station) for station in stations]
+        self.wake_marks = self._mark_wakes()
+        elements = [_profile(induced.profile), *_impedances(induced)] if induced else []
+        for station in stations:
+            linear = solver == "simple" and station.alpha_order < 2  # as BLonD decides it
+            drift = {
+                "solver": "linear" if linear else "exact",
+                "length": float(station.section_length),
+            }
+            elements += [*_kicks(station), {"type": "drift", **drift}]
+        self.elements: dict[str, Item] = {}
+        counts = Counter[str]()
+        for element in elements:
+            kind = element["type"]
+            counts[kind] += 1
+            name = kind if counts[kind] == 1 else f"{kind}_{counts[kind]}"
+            self.elements[name] = {"type": kind, "name": name} | element
+
+    def _mark_wakes(self) -> list[Any]:
+        """BLonD makes these anew whenever it reprocesses a wake or moves the window."""
+        if not self.induced:
+            return []
+        parts = self.induced.induced_voltage_list
+        marks = [getattr(part, "Z_over_n", part.total_impedance) for part in parts]
+        return [self.induced.profile.bin_centers, *marks]
+
+    def holds(self, first: int, end: int) -> bool:
+        """Whether the objects still say the same of those turns."""
+        marks = self._mark_wakes()
+        return (
+            len(marks) == len(self.wake_marks)
+            and all(map(operator.is_, marks, self.wake_marks))
+            and all(
+                np.array_equal(rf_programs(station, first, end), then[..., first:end])
+                for station, then in zip(self.stations, self.programs, strict=True)
+            )
+        )
+
+
+class BlondLattice(dict[str, Any]):
+    origin: Origin
+
+
 def from_blond(
     ring: Any,
     rf_station: Any | Sequence[Any],
@@ -173,21 +232,16 @@ def from_blond(
     *,
     solver: Literal["simple", "exact"] = "simple",
 ) -> dict[str, Any]:
-    """The lattice of a Ring, its RFStation or a list of them, and a TotalInducedVoltage, as they
-    are now. Its order is profile, impedance, and each station's kicks and drift. `solver` is that
-    of RingAndRFTracker."""
+    """The lattice of a Ring, its RFStation or a list of them, and a TotalInducedVoltage. Its order
+    is profile, impedance, and each station's kicks and drift. `solver` is RingAndRFTracker's."""
     stations = sorted(as_list(rf_station), key=lambda station: int(station.section_index))
     if [station.section_index for station in stations] != list(range(ring.n_sections)):
         raise InputError(f"the ring has {ring.n_sections} section(s); give the RFStation of each")
     if solver not in ("simple", "exact"):
         raise InputError(f'cannot model the solver {solver!r}; use "simple" or "exact"')
-    lattice: Item = {"format": 1, "ring": _ring(ring), "turns": int(ring.n_turns), "elements": []}
-    if induced_voltage is not None:
-        if not _is_a(induced_voltage, "TotalInducedVoltage"):
-            raise InputError(f"give a TotalInducedVoltage, not {type(induced_voltage).__name__}")
-        lattice["elements"] += [_profile(induced_voltage.profile), *_impedances(induced_voltage)]
-    linear = solver == "simple" and ring.alpha_order < 2  # as BLonD decides it
-    for station in stations:
-        drift = {"solver": "linear" if linear else "exact", "length": float(station.section_length)}
-        lattice["elements"] += [*_kicks(station), {"type": "drift", **drift}]
+    if induced_voltage is not None and not _is_a(induced_voltage, "TotalInducedVoltage"):
+        raise InputError(f"give a TotalInducedVoltage, not {type(induced_voltage).__name__}")
+    lattice = BlondLattice(format=1, ring=_ring(ring), turns=int(ring.n_turns))
+    lattice.origin = Origin(stations, induced_voltage, solver)
+    lattice["elements"] = copy.deepcopy(list(lattice.origin.elements.values()))
     return lattice

@@ -1,10 +1,13 @@
 import math
+import weakref
 from typing import Any
 
 import numpy as np
 
 from ._adapter import Adapter
 from ._beam import Beam
+from ._errors import InputError
+from ._interrupts import held_interrupt
 from ._tracker import Element, Lattice, Tracker
 
 SPEED_OF_LIGHT = 299792458.0  # m/s
@@ -27,8 +30,21 @@ class PyHeadtailElement(Adapter):
     ) -> None:
         super().__init__(lattice, start, stop, **options)
         self.turn = 0
+        self._beams: list[weakref.ref[Any]] = []  # that still exist, the latest last
+
+    def _check_alone(self, beam: Any) -> None:
+        if self._beams and self._beams[-1]() is beam:
+            return
+        if any(earlier() is beam for earlier in self._beams):
+            raise InputError("calls count as turns, so give each bunch its own PyHeadtailElement")
+        self._beams = [*(earlier for earlier in self._beams if earlier()), weakref.ref(beam)]
 
     def track(self, beam: Any) -> None:
+        with held_interrupt():
+            self._pass(beam)
+
+    def _pass(self, beam: Any) -> None:
+        self._check_alone(beam)
         before = self._check_reference(
             self.turn,
             mass=beam.mass * SPEED_OF_LIGHT**2 / ELEMENTARY_CHARGE,

@@ -4,7 +4,7 @@ import os
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._beam import ELEMENT_BITS, Beam
 from ._errors import InputError
+from ._interrupts import held_interrupt
 from ._lattice import take_functions, to_json
 
 Array = NDArray[np.float64]
@@ -79,11 +80,15 @@ class Tracker:
             fusion,
         )
         self._asked_device = device
+        self._weight_given = False
         self._dtype = np.float32 if precision == "single" else np.float64
         self._functions = functions
         self._function_places = sorted(functions)
         self._batches: deque[tuple[Beam, tuple[Any, ...]]] = deque()
         self._read_outline()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Tracker cannot be copied or pickled; make another from the lattice")
 
     def _read_outline(self) -> None:
         elements, columns, monitors, turns, intensity, can_lose, collective = self._native.outline()
@@ -157,6 +162,7 @@ class Tracker:
     def set_weight(self, weight: float) -> None:
         """Sets the real particles in a macroparticle, in the place of the lattice's intensity."""
         self._native.set_weight(weight)
+        self._weight_given = True
 
     def _index(self, element: Element) -> int:
         if isinstance(element, str):
@@ -212,29 +218,38 @@ class Tracker:
         start: Place | None = None,
         stop: Place | None = None,
         progress: Progress | None = None,
-    ) -> None:
+    ) -> bool:
         """Tracks in place from `start`, or from where the tracker stands: for whole `turns`, or up
         to and not including `stop`, or else to the end of the lattice's turns.
 
         `progress(turns_done)` is called several times a second, and stops the call by returning
-        False. After that, or after Ctrl-C, the beam is at `position` and can go on.
+        False; the call then returns False. After that, or after Ctrl-C, the beam is at `position`
+        and can go on.
         """
         here, end = self._range(self._native.position(), turns, start, stop)
+        if not self._functions:
+            return self._native.track(*self._arrays(beam), here, end, progress)
+        with held_interrupt() as interrupted:
+            return self._track_with_functions(
+                beam, here, end, lambda done: not interrupted() and (not progress or progress(done))
+            )
+
+    def _track_with_functions(
+        self, beam: Beam, here: tuple[int, int], end: tuple[int, int], progress: Progress
+    ) -> bool:
         places = self._function_places
-        while places:
+        while True:
             following = bisect_left(places, here[1])
             place = (here[0] + (following == len(places)), places[following % len(places)])
-            if place >= end:
-                break
-            if not self._native.track(*self._arrays(beam), here, place, progress):
-                return
+            finished = self._native.track(*self._arrays(beam), here, min(place, end), progress)
+            if not finished or place >= end:
+                return finished
             if self._functions[place[1]](beam, self.reference) is not None:
                 raise TypeError(
                     f"{self._elements[place[1]]} returned a value; an element changes the beam's "
                     "arrays, and returns None"
                 )
             here = self._find((place[0], place[1] + 1), here)
-        self._native.track(*self._arrays(beam), here, end, progress)
 
     def submit(
         self,

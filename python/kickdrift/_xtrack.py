@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import numpy as np
@@ -5,6 +6,7 @@ import numpy as np
 from ._adapter import Adapter
 from ._beam import Beam
 from ._errors import InputError
+from ._interrupts import held_interrupt
 from ._tracker import Element, Lattice, Tracker
 
 LOST_LONGITUDINALLY = -2  # xtrack's state for that
@@ -28,7 +30,22 @@ class XtrackElement(Adapter):
     ) -> None:
         super().__init__(lattice, start, stop, **options)
 
+    def _weigh(self, weight: float, count: int) -> None:
+        """A weight of 1 is xtrack's default, and says nothing of the intensity."""
+        if weight != 1:
+            self._take_weight(weight, count)
+        elif math.isnan(self.tracker._intensity) and not self.tracker._weight_given:
+            raise InputError(
+                'the lattice is collective; give the particles a "weight", or it an intensity'
+            )
+        elif self._weight is None and not self.tracker._weight_given:
+            self._take_weight(self.tracker._intensity / count, count)
+
     def track(self, particles: Any) -> None:
+        with held_interrupt():
+            self._pass(particles)
+
+    def _pass(self, particles: Any) -> None:
         alive = particles.state > 0
         count = int(alive.sum())
         if count == 0:
@@ -52,7 +69,7 @@ class XtrackElement(Adapter):
             turn, mass=float(particles.mass0), charge=float(particles.q0), momentum=shared("p0c")
         )
         if self.tracker._collective:
-            self._take_weight(shared("weight"), count)
+            self._weigh(shared("weight"), count)
         arrays = Beam(
             zeta=particles.zeta,
             delta=particles.delta,

@@ -288,6 +288,9 @@ bool beam_view_open(beam_view *beam, PyObject *arrays, PyObject *names, size_t r
     beam->arrays = (kd_arrays){.size = sizeof(kd_arrays),
                                .count = beam->views[0].count,
                                .columns = beam->columns,
+                               .column_count = (int)state,
+                               .precision = real_size == sizeof(float) ? KD_PRECISION_SINGLE
+                                                                       : KD_PRECISION_DOUBLE,
                                .state = beam->columns[state],
                                .ids = beam->columns[ids],
                                .on_gpu = beam->views[0].on_gpu};

@@ -122,7 +122,7 @@ TRACKER_METHOD(buffer)
     void *values = bytes ? PyByteArray_AsString(bytes) : NULL;
     if (!values || !tracker_begin_call(self, NULL))
         return NULL;
-    (void)kd_tracker_read_buffer(self->tracker, element, name, values, &error);
+    (void)kd_tracker_read_buffer(self->tracker, element, name, values, (size_t)length, &error);
     OWNED done = tracker_end_call(self, error);
     return done ? Py_BuildValue("Odd", bytes, from, to) : NULL;
 }

@@ -21,7 +21,9 @@ static bool on_progress(void *user, int64_t turns_done)
     bool go_on = PyErr_CheckSignals() == 0;
     if (go_on && self->progress) {
         OWNED answer = PyObject_CallFunction(self->progress, "L", (long long)turns_done);
-        go_on = answer && (answer == Py_None || PyObject_IsTrue(answer) > 0);
+        /* Only False stops it, NumPy's too; a count of 0 that a callback passes on does not. */
+        go_on = answer && (answer == Py_None || PyLong_CheckExact(answer) ||
+                           PyFloat_Check(answer) || PyObject_IsTrue(answer) > 0);
     }
     self->last_look = now();
     self->thread = PyEval_SaveThread();
@@ -160,10 +162,6 @@ static bool open_request(const tracker_object *self, PyObject *arguments, beam_v
                           &range->progress) ||
         !tracker_is_free(self) || !beam_view_open(beam, arrays, names, self->real_size))
         return false;
-    if (kd_tracker_get_column(self->tracker, (size_t)PyTuple_Size(arrays) - 2)) {
-        PyErr_SetString(PyExc_TypeError, "the lattice has more columns than were given");
-        return false;
-    }
     beam->arrays.first_id = first_id;
     beam->arrays.coordinates = zeta_delta ? KD_ZETA_DELTA : KD_DT_DE;
     range->from = (kd_position){ends[0], ends[1]};

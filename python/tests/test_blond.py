@@ -86,7 +86,7 @@ def test_example(b):
     runpy.run_path(str(EXAMPLES / "with_blond.py"), run_name="__main__")
 
 
-@pytest.mark.parametrize("stretch", ["all", "wake", "tracker", "at once"])
+@pytest.mark.parametrize("stretch", ["all", "wake", "tracker", "at once", "no profile"])
 @pytest.mark.parametrize("charge", [1, -2])
 def test_every_kind_of_wake(b, stretch, charge):
     def make():
@@ -94,7 +94,7 @@ def test_every_kind_of_wake(b, stretch, charge):
         induced = every_wake(b, beam, rf)
         return ring, rf, beam, induced, [induced.profile, induced, b.RingAndRFTracker(rf, beam)]
 
-    _, _, expected, _, steps = make()
+    _, _, expected, own, steps = make()
     run(*steps)
     ring, rf, beam, induced, steps = make()
     lattice = from_blond(ring, rf, induced)
@@ -102,11 +102,56 @@ def test_every_kind_of_wake(b, stretch, charge):
         run(BlondElement(lattice, beam, rf, stop="rf_kick"), steps[2])
     elif stretch == "tracker":
         run(*steps[:2], BlondElement(lattice, beam, rf, start="rf_kick"))
+    elif stretch == "no profile":
+        run(steps[0], BlondElement(lattice, beam, rf, start="impedance"))
     elif stretch == "all":
         run(BlondElement(lattice, beam, rf))
     else:
         BlondElement(lattice, beam, rf).track(TURNS)
     assert rf.counter == [TURNS]
+    assert_close(beam, expected)
+    np.testing.assert_array_equal(induced.profile.n_macroparticles, own.profile.n_macroparticles)
+    np.testing.assert_allclose(induced.induced_voltage, own.induced_voltage, rtol=0, atol=1e-5)
+
+
+def test_edits_of_blonds_objects_are_followed(b):
+    def run_edited(hand_over):
+        ring, (rf,), beam = sps(b)
+        induced = every_wake(b, beam, rf)
+        lattice = from_blond(ring, rf, induced)
+        rf.voltage[:, 50:] *= 1.5
+        steps = [induced.profile, induced, b.RingAndRFTracker(rf, beam)]
+        steps = [BlondElement(lattice, beam, rf)] if hand_over else steps
+        for turn in range(TURNS):
+            if turn == 10:
+                rf.dphi_rf += 0.1
+            if turn == 20:
+                rf.phi_noise = np.sin(np.arange(TURNS + 1.0))[None, :] / 50
+            if turn == 30:
+                induced.induced_voltage_list[0].wake_source_list[0].R_S *= 3
+                induced.induced_voltage_list[0].process()
+            if turn > 40:
+                rf.phi_rf[0, turn] += 1e-9 * beam.dE.mean()
+            for step in steps:
+                step.track()
+        return beam
+
+    assert_close(run_edited(True), run_edited(False))
+
+
+def test_one_station_of_two(b):
+    options = {"sections": 2, "momentum": [[26e9], [26e9]]}
+    _, stations, expected = sps(b, **options)
+    run(*(b.RingAndRFTracker(rf, expected) for rf in stations))
+    ring, stations, beam = sps(b, **options)
+    lattice = from_blond(ring, stations)
+    with pytest.raises(InputError, match="give the station of each"):
+        BlondElement(lattice, beam, stations[0])
+    run(
+        BlondElement(lattice, beam, stations, stop="rf_kick_2"),
+        b.RingAndRFTracker(stations[1], beam),
+    )
+    assert [rf.counter for rf in stations] == [[TURNS], [TURNS]]
     assert_close(beam, expected)
 
 
@@ -139,11 +184,11 @@ def test_lost_particles(b, freeze):
 
 def test_what_would_be_wrong_is_refused(b):
     ring, (rf,), beam = sps(b)
-    lattice = from_blond(ring, rf)
+    lattice = dict(from_blond(ring, rf))
     element = BlondElement(lattice, beam, rf)
     element.track()
     rf.voltage[0, 1] = 1e6
-    with pytest.raises(InputError, match="voltage for turn 1 has changed"):
+    with pytest.raises(InputError, match="the lattice cannot follow"):
         element.track()
     lattice["ring"]["momentum"] = 27e9
     with pytest.raises(InputError, match="but the lattice has 27000000000"):

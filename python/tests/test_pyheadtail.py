@@ -50,6 +50,13 @@ def test_wake_takes_the_beams_weight(example):
     assert (before - beam.dp).mean() * energy == pytest.approx(loss, rel=0.01)
 
 
+def test_two_bunches_need_two_elements(example):
+    element, bunches = PyHeadtailElement(example["LATTICE"]), [example["make_beam"]() for _ in "ab"]
+    with pytest.raises(InputError, match="each bunch its own"):
+        for bunch in bunches * 2:
+            element.track(bunch)
+
+
 def lose_one(example, move=lambda array: array):
     lattice = copy.deepcopy(example["LATTICE"])
     lattice["elements"][0]["solver"] = "exact"

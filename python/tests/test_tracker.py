@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -132,11 +133,11 @@ def test_single_precision():
 
 def test_progress_stops_and_goes_on():
     tracker, beam = start(sps(KICK, DRIFT))
-    tracker.track(beam, 5000, progress=lambda turns: turns < 1000)
+    assert not tracker.track(beam, 5000, progress=lambda turns: turns < 1000)
     assert 1000 <= tracker.position.turn < 5000
     with pytest.raises(RuntimeError, match="middle of a call"):
         tracker.track(beam, 1, progress=lambda _: tracker.position)
-    tracker.track(beam, stop=(5000, 0))
+    assert tracker.track(beam, stop=(5000, 0), progress=lambda _: 0)
     assert_same(beam, tracked(sps(KICK, DRIFT), 5000))
 
 
@@ -150,6 +151,44 @@ def test_ctrl_c_from_another_thread():
         tracker.track(beam, 4e11)
     signal.signal(signal.SIGINT, handler)
     assert_same(beam, tracked(sps(KICK, DRIFT, particles=100), tracker.position.turn))
+
+
+def test_ctrl_c_in_a_function_lets_it_finish():
+    def add(beam, reference):
+        if reference.turn == 7:
+            signal.raise_signal(signal.SIGINT)
+        beam.dE += 1
+
+    tracker, beam = start(sps(KICK, add, DRIFT))
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        tracker.track(beam)
+    signal.signal(signal.SIGINT, handler)
+    assert tracker.position == (8, 1)
+    tracker.track(beam)
+    assert_same(beam, tracked(sps(KICK, {"type": "expression", "dE": "1"}, DRIFT)))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_child_can_use_threads():
+    lattice = sps(KICK, DRIFT, particles=20000)
+    expected = tracked(lattice, threads=2)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: assert_same(tracked(lattice, threads=2), expected), daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_each_run_shares_the_intensity_anew():
+    tracker, beam = start(sps(*WAKE, KICK, DRIFT))
+    tracker.track(Beam(dt=beam.dt[:500], dE=beam.dE[:500]), 1)
+    assert tracker.reference.weight == 2e8
+    tracker.track(Beam(dt=beam.dt[:400], dE=beam.dE[:400]), 1)
+    assert tracker.reference.weight == 2e8
+    tracker.track(beam, 1, start=(0, 0))
+    assert tracker.reference.weight == 5e7
 
 
 def test_batches():
@@ -192,6 +231,8 @@ def test_mistakes_are_named():
         tracker.track(beam, stop=-1)
     with pytest.raises(InputError, match="changes the stages"):
         tracker.set("drift.solver", "exact")
+    with pytest.raises(TypeError, match='did you mean "state"'):
+        Beam(dt=beam.dt, dE=beam.dE, states=None)
     with pytest.raises(TypeError, match="give dt and dE"):
         Beam(dt=beam.dt, delta=beam.dE)
     assert tracker.position == (0, 0)

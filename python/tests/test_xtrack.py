@@ -4,7 +4,7 @@ import runpy
 import numpy as np
 import pytest
 
-from kickdrift import InputError, XtrackElement
+from kickdrift import InputError, KickdriftWarning, XtrackElement
 from rings import EXAMPLES, WAKE, need_gpu, need_peer
 
 
@@ -58,6 +58,16 @@ def test_what_would_be_wrong_is_refused(example):
     collective = lattice | {"elements": [*WAKE, *lattice["elements"]]}
     with pytest.raises(InputError, match="weight runs from 1 to 2000"):
         XtrackElement(collective).track(make(weight=np.arange(1.0, 2001)))
+
+
+def test_default_weight_leaves_it_to_the_lattice(example):
+    lattice = example["LATTICE"] | {"elements": [*WAKE, *example["LATTICE"]["elements"]]}
+    with pytest.raises(InputError, match='give the particles a "weight"'):
+        XtrackElement(lattice).track(example["make_particles"]())
+    element = XtrackElement(lattice | {"beam": {"intensity": 1e11}})
+    with pytest.warns(KickdriftWarning, match="outside the profile's window"):
+        element.track(example["make_particles"]())
+    assert element.tracker.reference.weight == 5e7
 
 
 def test_cupy_particles(example):

@@ -18,7 +18,8 @@ typedef enum {
     KD_CODE_lossy_map,
     KD_CODE_count,
     KD_CODE_sum,
-    KD_CODE_solve
+    KD_CODE_solve,
+    KD_CODE_tile_map = KD_CODE_map
 } kd_code_kind;
 typedef enum { KD_BASELINE, KD_AVX2, KD_AVX512, KD_INSTRUCTION_SETS } kd_instruction_set;
 

@@ -19,6 +19,8 @@ _Static_assert((int)kd_buffer_count <= KD_MAX_PLUGIN_BUFFERS, "KD_BUFFERS lists 
 
 typedef int32_t (*kd_call)(kd_real *values, kd_event event, const kd_constants *c, double *factors);
 
+typedef void (*kd_tile_call)(kd_real *const *columns, int count, const kd_constants *c);
+
 /* Copies of what a loop reads, which the compiler can see that its stores do not change. */
 typedef struct {
     kd_real *columns[kd_column_count + 1];
@@ -134,15 +136,17 @@ KD_FUNCTION void kd_solve_items(kd_call call, const kd_work *work, const kd_cons
         call(no_particle, (kd_event){.id = (uint64_t)item}, c, NULL);
 }
 
-KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, int terms, const kd_binding *binding,
-                             const kd_work *work)
+KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, kd_tile_call own_loop, int terms,
+                             const kd_binding *binding, const kd_work *work)
 {
     const kd_constants c =
         kd_load_constants(work->row + binding->constants, work->arena, binding->buffer);
     const kd_tile tile = kd_open_tile(binding, work);
     if (kind == KD_CODE_lossy_map)
         return kd_lossy_map_tile(call, &tile, &c, work->lost_now);
-    if (kind == KD_CODE_map)
+    if (own_loop)
+        own_loop(tile.columns, tile.count, &c);
+    else if (kind == KD_CODE_map)
         kd_map_tile(call, &tile, &c);
     else if (kind == KD_CODE_solve)
         kd_solve_items(call, work, &c);
@@ -163,10 +167,18 @@ KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, int terms, const k
 #define KD_TARGET_avx512
 #endif
 
+#define KD_OWN_LOOP_tile_map(name) name##_tile
+#define KD_OWN_LOOP_map(name) NULL
+#define KD_OWN_LOOP_lossy_map(name) NULL
+#define KD_OWN_LOOP_count(name) NULL
+#define KD_OWN_LOOP_sum(name) NULL
+#define KD_OWN_LOOP_solve(name) NULL
+
 #define KD_LOOP(set, kind, name, terms)                                                            \
     KD_TARGET_##set static bool kd_loop_##name##_##set(const kd_binding *b, const kd_work *work)   \
     {                                                                                              \
-        return kd_run_loop(KD_CODE_##kind, kd_call_##name, terms, b, work);                        \
+        return kd_run_loop(KD_CODE_##kind, kd_call_##name, KD_OWN_LOOP_##kind(name), terms, b,     \
+                           work);                                                                  \
     }
 #define KD_STAGE_ACTION(kind, name, terms, ...)                                                    \
     _Static_assert((terms) <= KD_MAX_TERMS, "a sum stage has too many terms");                     \

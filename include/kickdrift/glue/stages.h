@@ -9,18 +9,19 @@
 
 #define KD_IS_WRITTEN_read 0
 #define KD_IS_WRITTEN_write 1
-#define KD_COLUMN_INDEX(access, name) kd_column_##name,
-#define KD_BUFFER_INDEX(access, name) kd_buffer_##name,
-#define KD_WRITTEN_BIT(access, name) | (KD_IS_WRITTEN_##access << kd_column_##name)
+#define KD_COLUMN_INDEX(access, name) kd_index_of_column_##name,
+#define KD_BUFFER_INDEX(access, name) kd_index_of_buffer_##name,
+#define KD_WRITTEN_BIT(access, name) | (KD_IS_WRITTEN_##access << kd_index_of_column_##name)
 
 enum { KD_COLUMNS(KD_COLUMN_INDEX) kd_column_count };
 enum { KD_BUFFERS(KD_BUFFER_INDEX) kd_buffer_count };
 enum { kd_written_columns = 0 KD_COLUMNS(KD_WRITTEN_BIT) };
 
 #ifdef KD_DEVICE
-#define KD_POINT_AT(access, name) c.name = (decltype(c.name))(arena + offsets[kd_buffer_##name]);
+#define KD_POINT_AT(access, name)                                                                  \
+    c.name = (decltype(c.name))(arena + offsets[kd_index_of_buffer_##name]);
 #else
-#define KD_POINT_AT(access, name) c.name = (void *)(arena + offsets[kd_buffer_##name]);
+#define KD_POINT_AT(access, name) c.name = (void *)(arena + offsets[kd_index_of_buffer_##name]);
 #endif
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): buffers may be written */
@@ -32,10 +33,13 @@ KD_FUNCTION kd_constants kd_load_constants(const char *bytes, char *arena, const
     return c;
 }
 
-#define KD_LOAD(access, name) values[kd_column_##name],
-#define KD_STORE(access, name) values[kd_column_##name] = p.name;
+#define KD_LOAD(access, name) values[kd_index_of_column_##name],
+#define KD_STORE(access, name) KD_STORE_##access(name)
+#define KD_STORE_read(name)
+#define KD_STORE_write(name) values[kd_index_of_column_##name] = p.name;
 
 #define KD_BODY_map(name, terms) name(&p, c);
+#define KD_BODY_tile_map KD_BODY_map
 #define KD_BODY_lossy_map(name, terms) result = name(&p, c);
 #define KD_BODY_count(name, terms) result = name(&p, c);
 #define KD_BODY_solve(name, terms) name((int32_t)p.event.id, c);

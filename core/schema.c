@@ -1,0 +1,193 @@
+/* A JSON Schema of lattices: the fixed frame, and the rest from the plugins' declarations. */
+#include "ring.h"
+
+#include <string.h>
+
+/* clang-format off */
+static const char frame[] = KD_JSON({
+  "$schema": "http://json-schema.org/draft-07/schema#",
+  "title": "Kickdrift lattice",
+  "type": "object", "additionalProperties": false, "required": ["format", "ring", "elements"],
+  "properties": {
+    "$schema": {"type": "string"}, "comment": {}, "format": {"const": 1},
+    "ring": {
+      "type": "object", "additionalProperties": false, "required": ["particle", "circumference"],
+      "allOf": [
+        {"oneOf": [{"required": ["momentum"]}, {"required": ["total_energy"]},
+                   {"required": ["kinetic_energy"]}]},
+        {"oneOf": [{"required": ["gamma_transition"]}, {"required": ["momentum_compaction"]}]}],
+      "properties": {
+        "comment": {},
+        "particle": {"anyOf": [
+          {"$ref": "#/definitions/species"},
+          {"type": "object", "additionalProperties": false, "required": ["mass", "charge"],
+           "properties": {"comment": {}, "charge": {"type": "number", "description": "e"},
+                          "mass": {"type": "number", "exclusiveMinimum": 0, "description": "eV"}}}]},
+        "circumference": {"type": "number", "exclusiveMinimum": 0, "description": "m"},
+        "momentum": {"allOf": [{"$ref": "#/definitions/positive"}], "description": "eV/c"},
+        "total_energy": {"allOf": [{"$ref": "#/definitions/positive"}], "description": "eV"},
+        "kinetic_energy": {"allOf": [{"$ref": "#/definitions/positive"}], "description": "eV"},
+        "gamma_transition": {"$ref": "#/definitions/positive"},
+        "momentum_compaction": {"anyOf": [
+          {"$ref": "#/definitions/any"},
+          {"type": "array", "minItems": 1, "maxItems": 3, "items": {"$ref": "#/definitions/any"}}]},
+        "start_time": {"type": "number", "default": 0, "description": "s, the clock in turn 0"},
+        "periodic": {"const": false}}},
+    "beam": {
+      "type": "object", "additionalProperties": false,
+      "dependencies": {"particles": ["distribution"], "distribution": ["particles"],
+                       "file": {"propertyNames": {"enum": ["file", "intensity", "comment"]}}},
+      "properties": {
+        "comment": {},
+        "intensity": {"type": "number", "minimum": 0, "description": "real particles in all bunches"},
+        "file": {"type": "string", "description": "a table with the columns dt and dE"},
+        "particles": {"type": "integer", "minimum": 1, "description": "macroparticles in all bunches"},
+        "distribution": {"$ref": "#/definitions/distribution"},
+        "bunches": {
+          "type": "object", "additionalProperties": false, "required": ["count"],
+          "properties": {"comment": {}, "count": {"type": "integer", "minimum": 1},
+                         "spacing": {"type": "integer", "minimum": 1, "description": "buckets"}}}}},
+    "turns": {"type": "integer", "minimum": 0},
+    "elements": {"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/element"}}},
+  "definitions": {
+    "any": {"anyOf": [{"type": "number"}, {"$ref": "#/definitions/program"}]},
+    "positive": {"anyOf": [{"type": "number", "exclusiveMinimum": 0}, {"$ref": "#/definitions/program"}]},
+    "numbers": {"type": ["number", "array"], "minItems": 1, "items": {"type": "number"}},
+    "program": {
+      "type": "object", "additionalProperties": false,
+      "oneOf": [{"required": ["turn", "value"]}, {"required": ["time", "value"]}, {"required": ["file"]}],
+      "properties": {"comment": {}, "file": {"type": "string"}, "turn": {"$ref": "#/definitions/numbers"},
+                     "time": {"$ref": "#/definitions/numbers"}, "value": {"$ref": "#/definitions/numbers"}}}}
+});
+/* clang-format on */
+
+static json_t *reference_to(const char *name)
+{
+    return json_pack("{ss+}", "$ref", "#/definitions/", name);
+}
+
+static json_t *number_in(const char *type, kd_range range)
+{
+    json_t *schema = json_pack("{ss}", "type", type);
+    if (range.kind != KD_RANGE_ANY)
+        json_object_set_new(schema, range.kind == KD_RANGE_ABOVE ? "exclusiveMinimum" : "minimum",
+                            json_real(range.low));
+    if (range.kind == KD_RANGE_BETWEEN)
+        json_object_set_new(schema, "maximum", json_real(range.high));
+    return schema;
+}
+
+static json_t *program_in(kd_range range)
+{
+    return json_pack("{s[oo]}", "anyOf", number_in("number", range), reference_to("program"));
+}
+
+static json_t *list_of(const char *const *words)
+{
+    json_t *list = json_array();
+    for (; *words; words++)
+        json_array_append_new(list, json_string(*words));
+    return list;
+}
+
+static json_t *object_of(const kd_parameter *parameters);
+
+static json_t *value_of(const kd_parameter *parameter)
+{
+    switch (parameter->type) {
+    case KD_NUMBER:
+        return number_in("number", parameter->range);
+    case KD_PROGRAM:
+        return program_in(parameter->range);
+    case KD_INTEGER:
+        return number_in("integer", parameter->range);
+    case KD_BOOLEAN:
+        return json_pack("{ss}", "type", "boolean");
+    case KD_CHOICE:
+        return json_pack("{so}", "enum", list_of(parameter->words));
+    case KD_TEXT:
+    case KD_TABLE:
+        return json_pack("{ss}", "type", "string");
+    case KD_NUMBERS:
+        return json_pack("{s[o{sssiso}]}", "anyOf", number_in("number", parameter->range), "type",
+                         "array", "minItems", 1, "items", number_in("number", parameter->range));
+    case KD_OBJECT:
+        return object_of(parameter->members);
+    case KD_SOURCES:
+        return json_pack("{sssiso}", "type", "array", "minItems", 1, "items",
+                         reference_to("source"));
+    case KD_PROGRAMS:
+        return json_pack("{sss{s{}}so}", "type", "object", "properties", "comment",
+                         "additionalProperties", program_in(parameter->range));
+    }
+    return NULL;
+}
+
+static void add_parameter(json_t *object, const kd_parameter *parameter)
+{
+    json_t *properties = json_object_get(object, "properties"), *value = value_of(parameter);
+    const bool required = !parameter->fallback && !parameter->absent;
+    g_autofree char *unit = parameter->unit ? g_strdup_printf(" (%s)", parameter->unit) : NULL;
+    g_autofree char *help = g_strconcat(parameter->help ? parameter->help : "", unit, NULL);
+    json_object_set_new(value, "description", json_string(help));
+    if (parameter->fallback)
+        json_object_set_new(value, "default",
+                            json_loads(parameter->fallback, JSON_DECODE_ANY, NULL));
+    json_object_set_new(properties, parameter->name, value);
+    if (parameter->type != KD_TABLE) {
+        if (required)
+            json_array_append_new(json_object_get(object, "required"),
+                                  json_string(parameter->name));
+        return;
+    }
+    for (const char *const *column = parameter->words; *column; column++)
+        json_object_set_new(properties, *column, reference_to("numbers"));
+    if (required)
+        json_object_set_new(object, "oneOf",
+                            json_pack("[{s[s]}{so}]", "required", parameter->name, "required",
+                                      list_of(parameter->words)));
+}
+
+static json_t *object_of(const kd_parameter *parameters)
+{
+    json_t *object = json_pack("{sssbs[]s{s{}}}", "type", "object", "additionalProperties", false,
+                               "required", "properties", "comment");
+    for (; parameters && parameters->name; parameters++)
+        add_parameter(object, parameters);
+    return object;
+}
+
+/* The "type" chooses the keys, which is the form that editors complete and explain best. */
+static json_t *any_of_kind(const kd_registry *registry, kd_kind kind)
+{
+    json_t *types = json_array(), *cases = json_array();
+    const kd_plugin *plugin = NULL;
+    for (size_t i = 0; (plugin = kd_registry_get_plugin(registry, i)); i++) {
+        if (plugin->kind != kind)
+            continue;
+        json_t *object = object_of(plugin->parameters);
+        json_object_update_new(json_object_get(object, "properties"),
+                               json_pack("{s{ss}s{ss}}", "type", "description", plugin->help,
+                                         "name", "type", "string"));
+        json_array_append_new(types, json_string(plugin->type));
+        json_array_append_new(cases, json_pack("{s{s[s]s{s{ss}}}so}", "if", "required", "type",
+                                               "properties", "type", "const", plugin->type, "then",
+                                               object));
+    }
+    return json_pack("{sss[s]s{s{so}}so}", "type", "object", "required", "type", "properties",
+                     "type", "enum", types, "allOf", cases);
+}
+
+char *kd_registry_get_schema(const kd_registry *registry)
+{
+    static const char *const kinds[] = {
+        [KD_ELEMENT] = "element", [KD_SOURCE] = "source", [KD_DISTRIBUTION] = "distribution"};
+    g_autoptr(json_t) schema = json_loads(frame, 0, NULL);
+    json_t *definitions = json_object_get(schema, "definitions"), *species = json_array();
+    for (size_t i = 0; kd_ring_species(i); i++)
+        json_array_append_new(species, json_string(kd_ring_species(i)));
+    json_object_set_new(definitions, "species", json_pack("{so}", "enum", species));
+    for (kd_kind kind = KD_ELEMENT; kind <= KD_DISTRIBUTION; kind++)
+        json_object_set_new(definitions, kinds[kind], any_of_kind(registry, kind));
+    return kd_lattice_to_json(&(kd_lattice){.root = schema});
+}

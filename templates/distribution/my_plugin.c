@@ -1,0 +1,54 @@
+#include "kernel.h"
+
+#include <kickdrift/plugin.h>
+#include <math.h>
+
+typedef struct {
+    double length, height;
+    int64_t seed;
+    kd_constants constants; /* made by `create` */
+} settings;
+
+static const kd_parameter parameters[] = {{KD_PARAMETER(settings, length, KD_NUMBER), .unit = "s",
+                                           .range = KD_ABOVE(0), .help = "in full"},
+                                          {KD_PARAMETER(settings, height, KD_NUMBER), .unit = "eV",
+                                           .range = KD_ABOVE(0), .help = "in full"},
+                                          {KD_PARAMETER(settings, seed, KD_INTEGER),
+                                           .range = KD_BETWEEN(0, UINT32_MAX), .fallback = "1",
+                                           .help = "of the random numbers"},
+                                          {0}};
+
+static bool create(void *self, kd_setup *setup)
+{
+    settings *given = self;
+    kd_bucket bucket;
+    if (!setup->find_bucket(setup, NAN, 0, &bucket))
+        return setup->fail(setup, NULL, "there is no bucket to centre it on; add an rf_kick");
+    given->constants = (kd_constants){.center = bucket.center,
+                                      .length = given->length,
+                                      .spacing = setup->bunch_spacing,
+                                      .height = given->height,
+                                      .particles = (double)setup->particles,
+                                      .bunches = (double)setup->bunches,
+                                      .seed = (uint32_t)given->seed};
+    return setup->add_map(setup, "draw");
+}
+
+static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
+{
+    (void)reference, (void)state;
+    *(kd_constants *)constants = ((const settings *)self)->constants;
+}
+
+const kd_plugin KD_PLUGIN = {
+    KD_PLUGIN_HEADER,
+    .kind = KD_DISTRIBUTION,
+    .type = "my_plugin",
+    .version = "0.1",
+    .help = "A rectangle in dt and dE, centred on the bucket",
+    .parameters = parameters,
+    .example = "{\"length\": 1e-9, \"height\": 6e7}",
+    .self_size = sizeof(settings),
+    .create = create,
+    .turn = turn,
+};
