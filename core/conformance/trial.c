@@ -209,7 +209,7 @@ bool kd_check_plugin(const char *file, const char *path, const kd_lattice *latti
                                     : checks[i].run(&trial, &fault);
         callback(user, checks[i].name,
                  passed ? (trial.skipped ? KD_SKIPPED : KD_PASSED) : KD_FAILED,
-                 passed ? trial.remark : fault->message);
+                 fault ? fault->message : trial.remark);
         g_clear_pointer(&trial.remark, g_free);
         all &= passed;
         stopped |= !passed && checks[i].vital;

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rings import DRIFT, have_gpu, sps
 
 import kickdrift
+from rings import DRIFT, have_gpu, sps
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -60,5 +60,5 @@ const kd_plugin KD_PLUGIN = {
     .state_size = sizeof(double),
     .create = create,
     .turn = turn,
-    .symplectic = FAULT == sound || FAULT == not_symplectic,
+    .symplectic = true,
 };
