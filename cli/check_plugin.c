@@ -47,7 +47,7 @@ int check_plugin_command(int argc, char **argv)
     if (argc != 2)
         return complain(EXIT_BAD_INPUT, "give one plugin file; see %s --help", g_get_prgname());
     if (!g_file_test(argv[1], G_FILE_TEST_IS_REGULAR))
-        return complain(EXIT_BAD_INPUT, "%s: no such file", argv[1]);
+        return complain(EXIT_BAD_INPUT, "%s: no such file; name the plugin's .so", argv[1]);
     if (lattice && !(work.lattice = kd_lattice_load(lattice, &error)))
         return report(error);
 

@@ -42,14 +42,17 @@ bool compare_beams(kd_tracker *const trackers[2], difference *worst, kd_error **
     g_autofree int64_t *turns = g_new(int64_t, 2L * SLICE), *elements = g_new(int64_t, 2L * SLICE);
     tally columns[MOST_COLUMNS] = {0};
     int64_t unlike = 0;
+    worst->alive = 0;
     for (int64_t first = 0; first < total; first += SLICE) {
         const int64_t count = MIN(SLICE, total - first);
         for (int64_t k = 0; k < 2; k++)
             if (!kd_tracker_read_losses(trackers[k], first, count, turns + k * SLICE,
                                         elements + k * SLICE, error))
                 return false;
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count; i++) {
             unlike += turns[i] != turns[SLICE + i] || elements[i] != elements[SLICE + i];
+            worst->alive += turns[i] < 0 && turns[SLICE + i] < 0;
+        }
         const char *name = NULL;
         for (size_t c = 0; c < MOST_COLUMNS && (name = kd_tracker_get_column(trackers[0], c));
              c++) {

@@ -8,6 +8,7 @@ enum { MOST_COLUMNS = 32 };
 typedef struct {
     double of_column[MOST_COLUMNS]; /* the largest, in rms spreads of the first beam */
     double of_records;              /* relative to the largest field of the same unit */
+    int64_t alive;                  /* in both, when last compared */
     double of_losses;               /* the share of particles that were not lost alike */
 } difference;
 

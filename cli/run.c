@@ -189,11 +189,12 @@ static int finish(run *state)
     if (status)
         return status;
     if (beam.not_finite > 0)
-        return complain(EXIT_FAILED,
-                        "%s: %" G_GINT64_FORMAT
-                        " particles ended with coordinates that are huge or not finite; "
-                        "check the size of the parameters. Nothing was written",
-                        state->work.file, beam.not_finite);
+        return complain(
+            EXIT_FAILED,
+            "%s: %" G_GINT64_FORMAT
+            " particles ended with coordinates that are huge or not finite; "
+            "check the size of the parameters, and the domain of any formula. Nothing was written",
+            state->work.file, beam.not_finite);
     if ((state->beam_name && (status = write_beam_csv(state->work.tracker, &state->beam_output))) ||
         (status = output_commit(&state->beam_output)) ||
         (status = output_commit(&state->run_output)))

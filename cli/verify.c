@@ -164,6 +164,10 @@ static int conclude(const verification *state)
 {
     const char *culprit = kd_tracker_get_element(state->trackers[0], state->first_element);
     print_table(state);
+    if (state->first_element < 0 &&
+        state->after[kd_tracker_get_element_count(state->trackers[0])].alive == 0)
+        return complain(EXIT_FAILED,
+                        "no particle lived to the end, so this shows little; try fewer turns");
     if (state->first_element < 0)
         printf("\nThe runs agree within %g\n", state->tolerance);
     else if (culprit)

@@ -9,6 +9,7 @@ libkickdrift_la_SOURCES = \
 	core/schedule.c core/schedule.h core/schema.c \
 	core/setup.c core/stability.c core/storage.c core/storage.h \
 	core/table.c core/table.h core/track.c core/tracker.c core/tracker.h \
+	core/conformance/constants.c \
 	core/conformance/declarations.c core/conformance/repeats.c core/conformance/symplectic.c \
 	core/conformance/trial.c core/conformance/trial.h core/conformance/writes.c \
 	core/cpu/convert.c core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/polyphase.c \

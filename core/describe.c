@@ -93,6 +93,10 @@ static void describe_beam(const kd_model *model, int64_t particles, GString *tex
         row(text, "particles", "none given");
     if (!isnan(model->beam.intensity))
         row(text, "intensity", "%g", model->beam.intensity);
+    g_autoptr(GString) columns = g_string_new(NULL);
+    for (guint c = 0; c < model->columns->len; c++)
+        g_string_append_printf(columns, "%s%s", c ? ", " : "", (char *)model->columns->pdata[c]);
+    row(text, "columns", "%s", columns->str);
     row(text, "memory", "%zu bytes a particle",
         model->columns->len * model->real_size + (model->can_lose ? sizeof(int64_t) : 0));
 }

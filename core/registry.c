@@ -58,6 +58,15 @@ static const char *parameter_fault(const kd_parameter *parameter)
     return NULL;
 }
 
+static bool takes_programs(const kd_parameter *parameter)
+{
+    for (; parameter && parameter->name; parameter++)
+        if (parameter->type == KD_PROGRAM || parameter->type == KD_PROGRAMS ||
+            takes_programs(parameter->members))
+            return true;
+    return false;
+}
+
 static const char *table_fault(const kd_plugin *table)
 {
     if (!is_word(table->type))
@@ -70,6 +79,8 @@ static const char *table_fault(const kd_plugin *table)
         return "it has .parameters but no .self_size";
     if (table->kind == KD_SOURCE && !table->wake && !table->impedance && !table->z_over_n)
         return "a source needs a .wake, an .impedance or a .z_over_n";
+    if ((table->wake || table->impedance) && takes_programs(table->parameters))
+        return "a wake or impedance is sampled once, and cannot follow a KD_PROGRAM; use KD_NUMBER";
     if (table->kind != KD_SOURCE && !table->create)
         return "it has no .create";
     if (!table->rf_frequency != !table->rf_gain)

@@ -3,6 +3,7 @@
 #include "fft.h"
 #include "host.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -96,8 +97,12 @@ static bool point_at(kd_setup *setup, const kd_store *store)
     const int pointer = find_pointer(element, store->name);
     if (pointer < 0)
         return true;
-    if (!require(setup, kd_element_code(element)->buffers[pointer].item_size == store->item_size,
-                 "kd_constants has the wrong item type for the buffer ", store->name) ||
+    const kd_access *declared = &kd_element_code(element)->buffers[pointer];
+    if (!require(setup,
+                 declared->item_size == store->item_size && declared->doubles == store->doubles,
+                 store->doubles ? "kd_constants needs a pointer to double for the buffer "
+                                : "kd_constants needs the owner's item type for the buffer ",
+                 store->name) ||
         !require(setup, !element->bound[pointer], "it has two buffers called ", store->name))
         return false;
     element->bound[pointer] = store;
@@ -124,7 +129,8 @@ static kd_buffer *add_buffer(kd_setup *setup, const char *name, int64_t length)
     store->doubles = pointer < 0 || kd_element_code(element)->buffers[pointer].doubles;
     store->buffer = (kd_buffer){length, allocate(setup, length, store->item_size), 0, 0};
     store->offset = model->arena_size;
-    model->arena_size += kd_round_up(kd_store_size(store), 128);
+    /* The gap after it is where check-plugin catches an index that is one too large. */
+    model->arena_size += kd_round_up(kd_store_size(store) + store->item_size, 128);
     return store->buffer.initial && point_at(setup, store) ? &store->buffer : NULL;
 }
 
@@ -191,8 +197,9 @@ static kd_stage *add_coded_stage(kd_setup *setup, kd_stage_kind kind, const char
     const kd_stage_code *code = (element ? kd_element_code(element) : plugin->code)->stages;
     while (code->name && strcmp(code->name, function) != 0)
         code++;
-    if (!require(setup, code->name && code->kind < G_N_ELEMENTS(kinds) && kinds[code->kind] == kind,
-                 "KD_STAGES lists no stage of the right kind called ", function))
+    if (!require(
+            setup, code->name && code->kind < G_N_ELEMENTS(kinds) && kinds[code->kind] == kind,
+            "`create` adds a stage that KD_STAGES does not list, or not as that kind: ", function))
         return NULL;
     kd_stage *stage = add_stage(setup, kind, every);
     if (stage)
@@ -218,8 +225,8 @@ static kd_buffer *add_deposit(kd_setup *setup, const char *function, const char 
     const int terms = stage->code->terms;
     kd_buffer *buffer = add_buffer(setup, name, cells * (1 + 2 * terms));
     stage->output = (const kd_store *)buffer;
-    if (!buffer || !require(setup, stage->output->item_size == sizeof(double),
-                            "a deposit fills doubles, but not in ", name))
+    if (!buffer || !require(setup, stage->output->doubles,
+                            "kd_constants needs a pointer to double for the buffer ", name))
         return NULL;
     stage->outside = kd_reader_keep(&model->reader, g_strdup(outside));
     stage->binding.cells = (int32_t)cells;
@@ -243,11 +250,10 @@ static bool add_convolution(kd_setup *setup, const kd_buffer *input, const kd_bu
 {
     const kd_store *from = (const kd_store *)input, *to = (const kd_store *)output;
     kd_stage *stage = add_stage(setup, KD_STAGE_CONVOLUTION, every);
-    if (!stage ||
-        !require(setup,
-                 from && to && from != to && response && input->length == output->length &&
-                     from->item_size == sizeof(double) && to->item_size == sizeof(double),
-                 "a convolution needs two buffers of as many doubles", ""))
+    if (!stage || !require(setup,
+                           from && to && from != to && response &&
+                               input->length == output->length && from->doubles && to->doubles,
+                           "a convolution needs two buffers of as many doubles", ""))
         return false;
     stage->input = from;
     stage->output = to;
@@ -262,6 +268,15 @@ static bool add_record(kd_setup *setup, const kd_buffer *buffer, int64_t every,
     kd_stage *stage = add_stage(setup, KD_STAGE_RECORD, every);
     if (!stage || !require(setup, buffer && fields && convert, "add_record lacks an argument", ""))
         return false;
+    for (const kd_field *field = fields; field->name; field++) {
+        bool taken = !field->name[0] || strchr(field->name, '/') ||
+                     g_strv_contains(KD_WORDS("turn", "time", "."), field->name);
+        for (const kd_field *other = fields; other < field; other++)
+            taken |= strcmp(other->name, field->name) == 0;
+        if (!require(setup, !taken,
+                     "a field needs a word of its own, not turn or time: ", field->name))
+            return false;
+    }
     const GArray *stages = of(setup)->element->stages;
     for (guint i = 0; i + 1 < stages->len; i++)
         if (!require(setup, g_array_index(stages, kd_stage, i).kind != KD_STAGE_RECORD,
@@ -318,6 +333,12 @@ static bool bind_columns(kd_setup *setup, kd_element *element)
     const kd_access *columns = kd_element_code(element)->columns;
     for (int k = 0; columns[k].name; k++) {
         guint index = model->columns->len;
+        for (guint c = 0; c < model->columns->len; c++)
+            if (!require(setup,
+                         g_str_equal(columns[k].name, model->columns->pdata[c]) ||
+                             g_ascii_strcasecmp(columns[k].name, model->columns->pdata[c]) != 0,
+                         "one of its columns differs only in case from ", model->columns->pdata[c]))
+                return false;
         if (!g_ptr_array_find_with_equal_func(model->columns, columns[k].name, g_str_equal, &index))
             g_ptr_array_add(model->columns, (char *)columns[k].name);
         if (index >= KD_MAX_BEAM_COLUMNS)
@@ -386,7 +407,7 @@ static bool create(kd_model *model, kd_element *element, const kd_instance *inst
 {
     const kd_plugin *plugin = instance->plugin;
     kd_clock clock;
-    kd_clock_start(&clock, &model->ring, 0);
+    kd_clock_start(&clock, &model->ring, NAN);
     g_autoptr(kd_survey) survey =
         plugin->kind == KD_DISTRIBUTION ? kd_survey_new(model, &clock) : NULL;
     creation current = {.services = {.size = sizeof(kd_setup),

@@ -11,7 +11,8 @@ test_kernel_plugins = damper dialect recenter scatter
 check_DATA = $(patsubst %,tests/plugins/%.so,$(test_kernel_plugins) sealed source_only other_abi/foreign no_plugin/foreign)
 faults = sound no_help overlap bad_default no_example crash not_finite not_cuda turn_overruns \
 	turn_changes_self map_writes solve_writes solve_overruns writes_column moves_lost counter \
-	hidden_state gpu_differs single_differs not_symplectic
+	hidden_state gpu_differs single_differs not_symplectic host_pointer frozen_program \
+	reads_beyond race idle
 check_DATA += $(patsubst %,tests/plugins/faults/%.so,$(faults))
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += tests/installed.sh tests/reference tests/plugins/foreign/foreign.c \

@@ -15,9 +15,14 @@ static const breakage breakages[] = {
     {"no_example", "tracks", "slope: missing"},
     {"crash", "tracks", "it crashed"},
     {"not_finite", "tracks", "ends not finite"},
-    {"not_cuda", "compiles", "kernel.h(51): error"},
-    {"turn_overruns", "writes", "beyond the .state_size"},
-    {"turn_changes_self", "writes", "changes `self`"},
+    {"not_cuda", "compiles", "kernel.h(54): error"},
+    {"turn_overruns", "constants", "beyond the .state_size"},
+    {"turn_changes_self", "constants", "changes `self`"},
+    {"host_pointer", "constants", "puts a pointer into kd_constants"},
+    {"frozen_program", "constants", "do not follow the program \"slope\""},
+    {"reads_beyond", "writes", "reads beyond the end of a buffer"},
+    {"race", "writes", "the items of fill depend on their order"},
+    {"idle", "writes", "changes no particle"},
     {"map_writes", "writes", "kick changes the buffer \"table\""},
     {"solve_writes", "writes", "fill changes the buffer \"fixed\""},
     {"solve_overruns", "writes", "beyond the 2 items of the buffer \"table\""},
@@ -82,6 +87,9 @@ static void verify_precisions(void)
     expect("$K verify --compare precision" WITH("single_differs"), 1,
            "after \"broken\" (elements[1]) in turn 0", "");
     expect("CUDA_VISIBLE_DEVICES= $K verify ring.json", 2, "", "--compare precision still works");
+    expect("$K verify ring.json --compare precision --plugin-path $P --set 'elements[0]={\"type\": "
+           "\"scatter\", \"rms\": 0, \"limit\": -1}'",
+           1, "", "no particle lived");
     expect("$K verify ring.json --compare all", 2, "", "use devices, fusion or precision");
     expect("$K verify ring.json --compare precision --turns 0", 2, "", "would compare nothing");
     expect("$K verify ring.json --compare precision --tolerance x", 2, "", "give a number");

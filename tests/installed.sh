@@ -44,6 +44,12 @@ template_works() (
     grep -q 'pass 1, fused' plan && ! grep 'not fused' plan
 )
 
+# Makes the edit in a fresh project; building or checking it must then fail in those words.
+mistake_is_named() (
+    cd "$stage" && rm -rf wrong && kickdrift new-plugin wrong --template "$1" && sed -i "$2" wrong/*.[ch] || exit
+    ! make -C wrong check NVCC=no >said 2>&1 && cat said && grep -q "$3" said
+)
+
 found_by_pkg_config() (
     cd "$stage" && cp -R moved/lib/pkgconfig . && sed -i "s|^prefix=.*|prefix=$stage/moved|" pkgconfig/*.pc || exit
     kickdrift new-plugin by_make && kickdrift new-plugin by_autoconf && sed -i 's| /[^ ]*/plugin.mk))|))|' by_make/Makefile || exit
@@ -111,6 +117,12 @@ check "the map template, with any nvcc" template_works map "${NVCC:-no}"
 for template in random collective source distribution; do
     check "the $template template, without nvcc" template_works $template no
 done
+check "a member of the wrong type" mistake_is_named map 's/double slope,/float slope; double/' 'slope has the wrong C type'
+check "a call of libm" mistake_is_named map 's/(p->dt - c->center)/sin(p->dt)/' 'use kd_abs, kd_sinpi'
+check "a map that would lose" mistake_is_named map 's/void kick/bool kick/; s/p->dE +=/return p->dE >/' 'only a lossy_map loses'
+check "a column in the wrong case" mistake_is_named map 's/write, dE/write, de/; s/p->dE/p->de/' 'only in case from dE'
+check "sums that are not doubles" mistake_is_named collective 's/const double \*sums/const int64_t *sums/' 'pointer to double'
+check "a wake with a program" mistake_is_named source 's/resistance, KD_NUMBER/resistance, KD_PROGRAM/' 'sampled once'
 check "pkg-config and the Autoconf macro find the install" found_by_pkg_config
 check "the public headers are plain C" headers_stand_alone
 SANITIZERS=$(echo "${CFLAGS:-}" | grep -o -- '-fsanitize=[a-z,]*' | xargs)

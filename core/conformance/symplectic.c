@@ -130,9 +130,7 @@ bool kd_check_symplectic(kd_trial *trial, GError **error)
     g_autoptr(kd_tracker) tracker = kd_trial_start(trial, (kd_setting){0}, error);
     if (!tracker)
         return false;
-    int element = 0;
-    while (!kd_trial_concerns(trial, tracker->model, &tracker->model->elements[element]))
-        element++;
+    const int element = (int)(kd_trial_subject(trial, tracker->model) - tracker->model->elements);
     if (!kd_tracker_track_range(tracker, (kd_position){0, 0}, (kd_position){0, element},
                                 (kd_error **)error))
         return false;

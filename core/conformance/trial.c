@@ -138,7 +138,9 @@ static bool check_example(kd_trial *trial, GError **error)
     g_autoptr(kd_tracker) tracker = kd_trial_start(trial, (kd_setting){0}, &cause);
     if (!tracker)
         return kd_fail(error, KD_ERROR_INPUT, "%s%s", cause->message,
-                       trial->given ? "" : " (mend .example, or give a --lattice that uses it)");
+                       trial->given || strstr(cause->message, "broken plugin")
+                           ? ""
+                           : " (mend .example, or give a --lattice that uses it)");
     if (!g_ptr_array_find(tracker->model->plugins, trial->plugin, NULL))
         return kd_fail(error, KD_ERROR_INPUT,
                        "%s does not use the type \"%s\"; give a lattice that does",
@@ -146,14 +148,12 @@ static bool check_example(kd_trial *trial, GError **error)
     return kd_check_tracking(trial, error);
 }
 
-static const kd_code *find_code(const kd_trial *trial, const kd_model *model)
+const kd_element *kd_trial_subject(const kd_trial *trial, const kd_model *model)
 {
-    if (trial->plugin->kind == KD_DISTRIBUTION)
-        return kd_element_code(model->distribution);
-    int i = 0;
-    while (!kd_trial_concerns(trial, model, &model->elements[i]))
-        i++;
-    return kd_element_code(&model->elements[i]);
+    for (int i = 0; i < model->element_count; i++)
+        if (kd_trial_concerns(trial, model, &model->elements[i]))
+            return &model->elements[i];
+    return model->distribution;
 }
 
 static bool check_compiling(kd_trial *trial, GError **error)
@@ -171,7 +171,8 @@ static bool check_compiling(kd_trial *trial, GError **error)
         if (!tracker)
             return false;
         kd_model *model = tracker->model;
-        if (!kd_cuda_compile_code(find_code(trial, model), model->real_size, &tried, &cause))
+        if (!kd_cuda_compile_code(kd_element_code(kd_trial_subject(trial, model)), model->real_size,
+                                  &tried, &cause))
             return tried ? kd_fail(error, KD_ERROR_INPUT, "%s", cause->message)
                          : kd_trial_skip(trial, cause->message);
         g_autoptr(kd_plan) plan = kd_plan_new(model, true);
@@ -194,6 +195,7 @@ bool kd_check_plugin(const char *file, const char *path, const kd_lattice *latti
                   {"declarations", kd_check_declarations, true},
                   {"tracks", check_example, true},
                   {"compiles", check_compiling, false},
+                  {"constants", kd_check_constants, false},
                   {"writes", kd_check_writes, false},
                   {"same bits", kd_check_same_bits, false},
                   {"restores", kd_check_restoring, false},

@@ -1,5 +1,6 @@
 /* Conformance of a plugin: trial.c (the list of checks, and what they share), declarations.c,
- * writes.c, repeats.c (the same bits, restoring, the GPU) and symplectic.c. */
+ * constants.c (the `turn` function), writes.c (the stages), repeats.c (the same bits, restoring,
+ * the GPU) and symplectic.c. */
 #pragma once
 
 #include "../tracker.h"
@@ -33,12 +34,16 @@ kd_tracker *kd_trial_start(const kd_trial *trial, kd_setting setting, GError **e
 /* Whether an element is of the plugin, or has it for a source. */
 bool kd_trial_concerns(const kd_trial *trial, const kd_model *model, const kd_element *element);
 
+/* The first such element, or the distribution. */
+const kd_element *kd_trial_subject(const kd_trial *trial, const kd_model *model);
+
 /* Both are true, for `return kd_trial_pass(...)`. */
 bool kd_trial_pass(kd_trial *trial, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool kd_trial_skip(kd_trial *trial, const char *reason);
 
 /* The checks. */
 bool kd_check_declarations(kd_trial *trial, GError **error);
+bool kd_check_constants(kd_trial *trial, GError **error);
 bool kd_check_writes(kd_trial *trial, GError **error);
 bool kd_check_tracking(kd_trial *trial, GError **error);
 bool kd_check_same_bits(kd_trial *trial, GError **error);

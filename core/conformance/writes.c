@@ -1,45 +1,16 @@
-/* Runs the plugin's functions one at a time, and looks at what each has changed. */
+/* Runs the plugin's stages one at a time, and looks at what each has changed. */
 #include "trial.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { GUARD = 4096, GUARD_BYTE = 0xa5, TURNS = 4 };
+/* The guard reads as NaN in any precision, so what is read from it shows too. */
+enum { GUARD = 4096, GUARD_BYTE = 0xff, TURNS = 4 };
 
-static bool guard_holds(const char *memory, size_t size)
-{
-    for (size_t i = 0; i < GUARD; i++)
-        if ((unsigned char)memory[size + i] != GUARD_BYTE)
-            return false;
-    return true;
-}
-
-static char *new_guarded(size_t size)
-{
-    return (char *)memset((char *)g_malloc0(size + GUARD) + size, GUARD_BYTE, GUARD) - size;
-}
-
-static bool check_turn(kd_tracker *tracker, const kd_element *element, GError **error)
-{
-    const kd_plugin *plugin = element->instance.plugin;
-    const size_t size = plugin->code ? plugin->code->constants_size : 0;
-    g_autofree char *constants = new_guarded(size), *state = new_guarded(plugin->state_size);
-    for (int64_t turn = 0; plugin->turn && turn < TURNS; turn++) {
-        const kd_clock clock = *kd_schedule_seek(&tracker->schedule, turn);
-        kd_model_follow_programs(tracker->model, &clock);
-        g_autofree void *self = g_memdup2(element->instance.self, plugin->self_size);
-        plugin->turn(element->instance.self, &clock.start, state, memset(constants, 0, size));
-        const char *fault = NULL;
-        if (!guard_holds(constants, size))
-            fault = "writes beyond kd_constants";
-        else if (!guard_holds(state, plugin->state_size))
-            fault = "writes beyond the .state_size that it declares";
-        else if (self && memcmp(self, element->instance.self, plugin->self_size) != 0)
-            fault = "changes `self`; keep what lasts from turn to turn in `state`";
-        if (fault)
-            return kd_fail(error, KD_ERROR_INPUT, "`turn` %s", fault);
-    }
-    return true;
-}
+typedef struct {
+    int stages;
+    bool acts; /* on some particle */
+} findings;
 
 static const char *name_of(const kd_stage *stage)
 {
@@ -65,12 +36,13 @@ static bool may_write_store(const kd_stage *stage, const kd_store *store)
 }
 
 static bool compare_beams(const kd_backend *backend, const kd_stage *stage,
-                          const kd_particles *before, GError **error)
+                          const kd_particles *before, findings *found, GError **error)
 {
     const kd_model *model = backend->model;
     const kd_particles *beam = &backend->memory.beam;
     const size_t size = model->real_size;
     for (int64_t i = 0; i < beam->count; i++) {
+        found->acts |= beam->state[i] != before->state[i];
         if (stage->kind != KD_STAGE_MAP && beam->state[i] != before->state[i])
             return kd_fail(error, KD_ERROR_INPUT,
                            "%s changes a particle's state; only a lossy_map may", name_of(stage));
@@ -78,6 +50,12 @@ static bool compare_beams(const kd_backend *backend, const kd_stage *stage,
             if (memcmp((char *)beam->columns[c] + (size_t)i * size,
                        (char *)before->columns[c] + (size_t)i * size, size) == 0)
                 continue;
+            found->acts = true;
+            if (size == sizeof(float) ? isnan(((float *)beam->columns[c])[i])
+                                      : isnan(((double *)beam->columns[c])[i]))
+                return kd_fail(error, KD_ERROR_INPUT,
+                               "%s, or a stage before it, reads beyond the end of a buffer",
+                               name_of(stage));
             if (!may_write_column(stage, c))
                 return kd_fail(error, KD_ERROR_INPUT,
                                "%s changes the column %s, which KD_COLUMNS does not list as write",
@@ -117,11 +95,30 @@ static bool compare_arenas(const kd_backend *backend, const kd_stage *stage, con
     return true;
 }
 
-static bool run_step(kd_backend *backend, kd_step step, bool watched, GError **error)
+/* A GPU runs the items of a solve all at once; backwards is the nearest that one thread comes. */
+static bool check_order(kd_backend *backend, kd_step step, const char *before, GError **error)
+{
+    const size_t size = backend->model->arena_size;
+    g_autofree char *backwards = g_memdup2(before, size);
+    for (int64_t item = step.stage->binding.cells - 1; item >= 0; item--)
+        step.stage->code->loop[KD_BASELINE](
+            &step.stage->binding, &(kd_work){.chunk = item,
+                                             .count = 1,
+                                             .arena = backwards,
+                                             .row = kd_window_row(backend->window, step.turn)});
+    return memcmp(backwards, backend->memory.arena, size) == 0 ||
+           kd_fail(
+               error, KD_ERROR_INPUT,
+               "the items of %s depend on their order; let none read or write what another writes",
+               name_of(step.stage));
+}
+
+/* `found` is NULL for the stages of other plugins. */
+static bool run_step(kd_backend *backend, kd_step step, findings *found, GError **error)
 {
     const kd_model *model = backend->model;
     const kd_pass pass = {.turn = step.turn, .steps = &step, .step_count = 1};
-    if (!watched)
+    if (!found)
         return backend->class->run(backend, &pass, error);
     kd_particles before = backend->memory.beam;
     g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func(g_free);
@@ -132,8 +129,9 @@ static bool run_step(kd_backend *backend, kd_step step, bool watched, GError **e
                     before.state = g_memdup2(before.state, (size_t)before.count * sizeof(int64_t)));
     g_autofree char *arena = g_memdup2(backend->memory.arena, model->arena_size);
     return backend->class->run(backend, &pass, error) &&
-           compare_beams(backend, step.stage, &before, error) &&
-           compare_arenas(backend, step.stage, arena, error);
+           compare_beams(backend, step.stage, &before, found, error) &&
+           compare_arenas(backend, step.stage, arena, error) &&
+           (step.stage->kind != KD_STAGE_SOLVE || check_order(backend, step, arena, error));
 }
 
 /* Marks some particles as lost, and fills the gaps between the buffers with a pattern. */
@@ -147,21 +145,27 @@ static void lay_traps(kd_backend *backend, int64_t *state)
     memset(backend->memory.arena, GUARD_BYTE, model->arena_size);
 }
 
-static bool check_drawing(kd_tracker *tracker, int *watched, GError **error)
+static bool check_drawing(kd_tracker *tracker, findings *found, GError **error)
 {
     const kd_element *distribution = tracker->model->distribution;
     g_autofree char *row = kd_tracker_distribution_row(tracker);
     const kd_window window = {.turns = 1, .rows = row};
+    const kd_model *model = tracker->model;
+    for (guint c = 0; c < model->columns->len; c++)
+        memset(tracker->backend->memory.beam.columns[c], 0,
+               (size_t)tracker->backend->memory.beam.count * model->real_size);
     bool sound = tracker->backend->class->begin(tracker->backend, &window, error);
-    for (*watched = 0; sound && *watched < (int)distribution->stages->len; ++*watched)
-        sound = run_step(tracker->backend,
-                         (kd_step){&g_array_index(distribution->stages, kd_stage, *watched), 0},
-                         true, error);
+    for (; sound && found->stages < (int)distribution->stages->len; found->stages++)
+        sound =
+            run_step(tracker->backend,
+                     (kd_step){&g_array_index(distribution->stages, kd_stage, found->stages), 0},
+                     found, error);
     tracker->backend->window = NULL;
     return sound;
 }
 
-static bool check_stages(const kd_trial *trial, kd_tracker *tracker, int *watched, GError **error)
+static bool check_stages(const kd_trial *trial, kd_tracker *tracker, findings *found,
+                         GError **error)
 {
     const kd_model *model = tracker->model;
     kd_backend *backend = tracker->backend;
@@ -171,7 +175,7 @@ static bool check_stages(const kd_trial *trial, kd_tracker *tracker, int *watche
     if (!kd_tracker_reset_buffers(tracker, backend, error))
         return false;
     if (trial->plugin->kind == KD_DISTRIBUTION)
-        return check_drawing(tracker, watched, error);
+        return check_drawing(tracker, found, error);
     for (int64_t turn = 0; turn < TURNS; turn++) {
         window->first_turn = turn;
         window->turns = 1;
@@ -182,34 +186,43 @@ static bool check_stages(const kd_trial *trial, kd_tracker *tracker, int *watche
             const kd_stage *stage = model->stages[i];
             const bool own = kd_trial_concerns(trial, model, stage->element) &&
                              (stage->code || stage->kind == KD_STAGE_WHOLE_BEAM);
-            *watched += own && turn == 0;
-            if (turn % stage->every == 0 && !run_step(backend, (kd_step){stage, turn}, own, error))
+            found->stages += own && turn == 0;
+            if (turn % stage->every == 0 &&
+                !run_step(backend, (kd_step){stage, turn}, own ? found : NULL, error))
                 return false;
         }
     }
     return true;
 }
 
+/* A plugin that could move or lose particles, but does not, would pass every other check. */
+static bool should_act(const kd_trial *trial)
+{
+    const kd_code *code = trial->plugin->code;
+    bool could = false;
+    for (int k = 0; code && code->columns[k].name; k++)
+        could |= code->columns[k].written;
+    for (int k = 0; code && code->stages[k].name; k++)
+        could |= code->stages[k].kind == KD_CODE_lossy_map;
+    return could && !trial->given;
+}
+
 bool kd_check_writes(kd_trial *trial, GError **error)
 {
-    int watched = 0;
+    findings found = {0};
     for (kd_precision precision = KD_PRECISION_DOUBLE; precision <= KD_PRECISION_SINGLE;
          precision++) {
         g_autoptr(kd_tracker) tracker = kd_trial_start(
             trial, (kd_setting){.precision = precision, .spare_arena = GUARD}, error);
-        if (!tracker)
-            return false;
-        const kd_model *model = tracker->model;
-        for (int i = 0; i <= model->element_count; i++) {
-            const kd_element *element =
-                i < model->element_count ? &model->elements[i] : model->distribution;
-            if (element && kd_trial_concerns(trial, model, element) &&
-                !check_turn(tracker, element, error))
-                return false;
-        }
-        watched = 0;
-        if (!check_stages(trial, tracker, &watched, error))
+        found.stages = 0;
+        if (!tracker || !check_stages(trial, tracker, &found, error))
             return false;
     }
-    return kd_trial_pass(trial, "only what it declares, in `turn` and %d stage(s)", watched);
+    if (!found.acts && should_act(trial))
+        return kd_fail(
+            error, KD_ERROR_INPUT,
+            "it changes no particle in %d turns; look for a stage that `create` does not "
+            "add, or make .example stronger",
+            TURNS);
+    return kd_trial_pass(trial, "only what it declares, in %d stage(s)", found.stages);
 }

@@ -29,7 +29,7 @@ typedef struct kd_code kd_code;
 
 typedef enum kd_type {
     KD_NUMBER,  /* double; NaN if optional and absent */
-    KD_PROGRAM, /* double, which the core sets to the program's value before each turn */
+    KD_PROGRAM, /* double, which the core sets before each call of `turn`; read it there */
     KD_INTEGER, /* int64_t */
     KD_BOOLEAN, /* bool */
     KD_CHOICE,  /* int, an index into `words` */
@@ -70,7 +70,23 @@ typedef struct kd_parameter {
 
 /* Opens a kd_parameter whose key is the name of a member of `self_type`. */
 #define KD_PARAMETER(self_type, member, kind)                                                      \
-    .name = #member, .offset = offsetof(self_type, member), .type = (kind)
+    .name = #member, .offset = offsetof(self_type, member) + KD_FITS(self_type, member, kind),     \
+    .type = (kind)
+
+/* 0, if it compiles: the member has the C type that kd_type names for that kind. */
+/* clang-format off */
+#define KD_FITS(self_type, member, kind)                                                           \
+    0 * sizeof(struct {                                                                            \
+        _Static_assert((kind) == KD_OBJECT || _Generic(((self_type *)0)->member,                   \
+            double: (kind) == KD_NUMBER || (kind) == KD_PROGRAM, int64_t: (kind) == KD_INTEGER,    \
+            bool: (kind) == KD_BOOLEAN, int: (kind) == KD_CHOICE, unsigned: (kind) == KD_CHOICE,   \
+            const char *: (kind) == KD_TEXT, kd_numbers: (kind) == KD_NUMBERS,                     \
+            kd_table: (kind) == KD_TABLE, kd_sources: (kind) == KD_SOURCES,                        \
+            kd_programs: (kind) == KD_PROGRAMS, default: 0),                                       \
+            #member " has the wrong C type; a number or program is double, an integer int64_t");   \
+        char unused;                                                                               \
+    })
+/* clang-format on */
 
 #define KD_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -172,7 +188,8 @@ typedef struct kd_effect {
  * those with `every` run in the turns that it divides. */
 struct kd_setup {
     size_t size;
-    const kd_reference *reference; /* at the start of turn 0 */
+    const kd_reference
+        *reference; /* at the start of turn 0; its weight is NaN, since there is no beam yet */
 
     /* Messages, placed at the parameter `key` (or at the element if NULL). fail returns false. */
     bool (*fail)(kd_setup *setup, const char *key, const char *format, ...)
@@ -272,7 +289,8 @@ struct kd_plugin {
     /* s by which its wave moves along dt from one turn to the next. */
     double (*rf_advance)(const void *self, const kd_reference *reference);
 
-    /* A source has at least one of the first three. Z(f) = integral of W(t) exp(-2 pi i f t) dt;
+    /* A source has at least one of the first three, and with either of the first two no KD_PROGRAM.
+     * Z(f) = integral of W(t) exp(-2 pi i f t) dt;
      * t > 0 is behind the exciting charge, and W > 0 takes energy away. */
     double (*wake)(const void *self, double time); /* V/C; at a step, the mean of both sides */
     void (*impedance)(const void *self, double frequency, double *real, double *imaginary);

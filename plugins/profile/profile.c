@@ -52,7 +52,8 @@ const kd_plugin KD_PLUGIN = {
     .kind = KD_ELEMENT,
     .type = "profile",
     .version = "1.0",
-    .help = "Counts the particles in bins of dt, for the impedances that name it",
+    .help = "Counts the particles in bins of dt, into the buffer \"counts\", for the elements that "
+            "name it",
     .parameters = parameters,
     .example = "{\"bins\": 100, \"from\": 0, \"to\": 5e-9}",
     .self_size = sizeof(profile),

@@ -7,5 +7,5 @@ run() { "${KICKDRIFT:-kickdrift}" run lattice.json --plugin-path my_plugin.so "$
 
 printf 'dt,dE\n1e-9,0\n' >"$work/before.csv"
 run --turns 1 --beam "$work/before.csv" --save-beam "$work/after.csv"
-awk -F, 'NR == 2 { print "dE is", $2, "eV"; exit !($2 > -2000001 && $2 < -1999999) }' "$work/after.csv"
+awk -F, 'NR == 2 { print "dE is", $2, "eV, and should be -2000000"; exit !($2 > -2000001 && $2 < -1999999) }' "$work/after.csv"
 echo "my_plugin passes its test"

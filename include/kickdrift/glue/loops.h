@@ -174,6 +174,14 @@ KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, kd_tile_call own_l
 #define KD_OWN_LOOP_sum(name) NULL
 #define KD_OWN_LOOP_solve(name) NULL
 
+#define KD_RETURNS(type, ...) __builtin_types_compatible_p(__typeof__(__VA_ARGS__), type)
+#define KD_SIGNED_map(name) KD_RETURNS(void, name(NULL, NULL))
+#define KD_SIGNED_tile_map KD_SIGNED_map
+#define KD_SIGNED_lossy_map(name) KD_RETURNS(bool, name(NULL, NULL))
+#define KD_SIGNED_count(name) KD_RETURNS(int32_t, name(NULL, NULL))
+#define KD_SIGNED_sum(name) KD_RETURNS(int32_t, name(NULL, NULL, NULL))
+#define KD_SIGNED_solve(name) KD_RETURNS(void, name(0, NULL))
+
 #define KD_LOOP(set, kind, name, terms)                                                            \
     KD_TARGET_##set static bool kd_loop_##name##_##set(const kd_binding *b, const kd_work *work)   \
     {                                                                                              \
@@ -182,6 +190,8 @@ KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, kd_tile_call own_l
     }
 #define KD_STAGE_ACTION(kind, name, terms, ...)                                                    \
     _Static_assert((terms) <= KD_MAX_TERMS, "a sum stage has too many terms");                     \
+    _Static_assert(KD_SIGNED_##kind(name), #name " does not return what a " #kind                  \
+                                                 " does; only a lossy_map loses particles");       \
     KD_LOOP(baseline, kind, name, terms)                                                           \
     KD_LOOP(avx2, kind, name, terms) KD_LOOP(avx512, kind, name, terms)
 KD_EACH_STAGE

@@ -226,8 +226,9 @@ kd_real KD_FOR_PRECISION(kd_knots)(const kd_knot *table, kd_real last, kd_real p
 #endif
 
 /* The table at the fractional index `position`, linear between knots, for 0 <= position < last.
- * Anywhere else, NaN included, it is the value of knot `last`. On a CPU it is fastest in a stage
- * with no `if` or `?:`, where gcc can call the vector variants of glue/knots.h. */
+ * Anywhere else, NaN included, it is the value of knot `last`, so there are last + 1. On a CPU it
+ * is fastest in a stage with no `if` or `?:`, where gcc can call the vector variants of
+ * glue/knots.h. */
 KD_FUNCTION kd_real kd_interpolate(const kd_knot *table, kd_real last, kd_real position)
 {
 #ifdef KD_VECTOR_KNOTS

@@ -4,14 +4,14 @@
 #include <signal.h>
 
 typedef struct {
-    double slope;
+    double slope, first_slope;
     bool flag, other;
     double *memory;
 } broken;
 
 static const kd_parameter parameters[] = {
-    {KD_PARAMETER(broken, slope, KD_NUMBER), .help = FAULT == no_help ? NULL : "eV/s"},
-    {KD_PARAMETER(broken, flag, FAULT == overlap ? KD_NUMBER : KD_BOOLEAN), .absent = "",
+    {KD_PARAMETER(broken, slope, KD_PROGRAM), .help = FAULT == no_help ? NULL : "eV/s"},
+    {"flag", offsetof(broken, flag), FAULT == overlap ? KD_NUMBER : KD_BOOLEAN, .absent = "",
      .help = "-"},
     {KD_PARAMETER(broken, other, KD_BOOLEAN), .fallback = FAULT == bad_default ? "1" : "true",
      .help = "-"},
@@ -34,15 +34,21 @@ static bool on_host(const void *self, const kd_beam_view *view)
 static bool create(void *self, kd_setup *setup)
 {
     ((broken *)self)->memory = setup->allocate(setup, 1, sizeof(double));
+    ((broken *)self)->first_slope = ((broken *)self)->slope;
     return setup->add_buffer(setup, "fixed", 1) && setup->add_buffer(setup, "table", 2) &&
-           setup->add_solve(setup, "fill", 2, 1) && setup->add_map(setup, "kick") &&
+           setup->add_solve(setup, "fill", 2, 1) &&
+           (FAULT == idle || setup->add_map(setup, "kick")) &&
            setup->add_whole_beam(setup, on_host, NULL, 1);
 }
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
+    const broken *given = self;
     (void)reference;
-    ((kd_constants *)constants)->slope = (kd_real)((const broken *)self)->slope;
+    ((kd_constants *)constants)->slope =
+        (kd_real)(FAULT == frozen_program ? given->first_slope : given->slope);
+    if (FAULT == host_pointer)
+        ((kd_constants *)constants)->stray = &given->slope;
     ((double *)state)[FAULT == turn_overruns] = 1;
     if (FAULT == turn_changes_self)
         ((broken *)self)->other ^= true;

@@ -8,7 +8,8 @@
 enum {
     sound, no_help, overlap, bad_default, no_example, crash, not_finite, not_cuda, turn_overruns,
     turn_changes_self, map_writes, solve_writes, solve_overruns, writes_column, moves_lost, counter,
-    hidden_state, gpu_differs, single_differs, not_symplectic
+    hidden_state, gpu_differs, single_differs, not_symplectic, host_pointer, frozen_program,
+    reads_beyond, race, idle
 };
 /* clang-format on */
 #ifndef FAULT
@@ -17,13 +18,15 @@ enum {
 
 typedef struct {
     kd_real slope;
-    const double *fixed;
+    const double *fixed, *stray;
     double *table;
 } kd_constants;
 
 KD_FUNCTION void fill(int32_t item, const kd_constants *c)
 {
-    c->table[item + (FAULT == solve_overruns)] = 1e3 + c->fixed[0];
+    c->table[item + (FAULT == solve_overruns)] = 1e3 + c->fixed[FAULT == reads_beyond];
+    if (FAULT == race)
+        c->table[item] += c->table[1 - item];
     if (FAULT == solve_writes)
         ((double *)c->fixed)[0] += 1;
 }

@@ -1,0 +1,109 @@
+/* Calls the plugin's `turn`, and looks at what it has changed and made. */
+#include "trial.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { GUARD = 4096, GUARD_BYTE = 0xa5, TURNS = 4 };
+
+static bool guard_holds(const char *memory, size_t size)
+{
+    for (size_t i = 0; i < GUARD; i++)
+        if ((unsigned char)memory[size + i] != GUARD_BYTE)
+            return false;
+    return true;
+}
+
+static char *new_guarded(size_t size)
+{
+    return (char *)memset((char *)g_malloc0(size + GUARD) + size, GUARD_BYTE, GUARD) - size;
+}
+
+/* No likely number has the bits of an address that is mapped. */
+static bool holds_a_pointer(const char *constants, size_t size)
+{
+    const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+    for (size_t offset = 0; offset + sizeof(char *) <= size; offset += sizeof(char *)) {
+        char *word = NULL;
+        memcpy(&word, constants + offset, sizeof word);
+        if ((uintptr_t)word >> 32 && (uintptr_t)word >> 47 == 0 &&
+            msync(word - (uintptr_t)word % page, 1, MS_ASYNC) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Appends the constants of a few turns to `made`. `nudged`, if not NULL, is a program's member. */
+static bool run_turns(kd_tracker *tracker, const kd_instance *instance, double *nudged,
+                      GString *made, GError **error)
+{
+    const kd_plugin *plugin = instance->plugin;
+    const size_t size = plugin->code ? plugin->code->constants_size : 0;
+    g_autofree char *constants = new_guarded(size), *state = new_guarded(plugin->state_size);
+    for (int64_t turn = 0; plugin->turn && turn < TURNS; turn++) {
+        const kd_clock clock = *kd_schedule_seek(&tracker->schedule, turn);
+        kd_model_follow_programs(tracker->model, &clock);
+        const double value = nudged ? *nudged : 0;
+        if (nudged)
+            *nudged = value == 0 ? 1 : 0.75 * value;
+        g_autofree void *self = g_memdup2(instance->self, plugin->self_size);
+        plugin->turn(instance->self, &clock.start, state, memset(constants, 0, size));
+        const char *fault = NULL;
+        if (!guard_holds(constants, size))
+            fault = "writes beyond kd_constants";
+        else if (!guard_holds(state, plugin->state_size))
+            fault = "writes beyond the .state_size that it declares";
+        else if (self && memcmp(self, instance->self, plugin->self_size) != 0)
+            fault = "changes `self`; keep what lasts from turn to turn in `state`";
+        else if (holds_a_pointer(constants, size))
+            fault = "puts a pointer into kd_constants, which a GPU cannot follow; use a buffer";
+        if (fault)
+            return kd_fail(error, KD_ERROR_INPUT, "`turn` %s", fault);
+        if (nudged)
+            *nudged = value;
+        g_string_append_len(made, constants, (gssize)size);
+    }
+    return true;
+}
+
+static bool check_instance(const kd_trial *trial, kd_tracker *tracker, const kd_instance *instance,
+                           GError **error)
+{
+    g_autoptr(GString) usual = g_string_new(NULL);
+    if (!run_turns(tracker, instance, NULL, usual, error))
+        return false;
+    /* In a lattice of the author's, a parameter may well be switched off by another. */
+    const kd_parameter *parameter = trial->given ? NULL : instance->plugin->parameters;
+    for (; instance->plugin->kind == KD_ELEMENT && parameter && parameter->name; parameter++) {
+        double *member = (void *)((char *)instance->self + parameter->offset);
+        if (parameter->type != KD_PROGRAM || isnan(*member))
+            continue;
+        g_autoptr(GString) nudged = g_string_new(NULL);
+        if (!run_turns(tracker, instance, member, nudged, error))
+            return false;
+        if (g_string_equal(usual, nudged))
+            return kd_fail(
+                error, KD_ERROR_INPUT,
+                "the constants do not follow the program \"%s\"; read it in `turn`, not in "
+                "`create`, and name that function in .turn",
+                parameter->name);
+    }
+    return true;
+}
+
+bool kd_check_constants(kd_trial *trial, GError **error)
+{
+    if (trial->plugin->kind == KD_SOURCE)
+        return kd_trial_skip(trial, "a source has none");
+    for (kd_precision precision = KD_PRECISION_DOUBLE; precision <= KD_PRECISION_SINGLE;
+         precision++) {
+        g_autoptr(kd_tracker) tracker =
+            kd_trial_start(trial, (kd_setting){.precision = precision}, error);
+        if (!tracker || !check_instance(trial, tracker,
+                                        &kd_trial_subject(trial, tracker->model)->instance, error))
+            return false;
+    }
+    return kd_trial_pass(trial, "`turn` stays in its own memory, and follows the programs");
+}
