@@ -100,7 +100,7 @@ KD_FUNCTION void evaluate(kd_particle *p, const kd_constants *c)
 #ifndef KD_DEVICE
 #define EACH_LANE(statement)                                                                       \
     for (int lane = 0; lane < lanes; lane++)                                                       \
-        statement;                                                                                 \
+        (statement);                                                                               \
     break;
 #define UNARY_CASE(name)                                                                           \
     case name:                                                                                     \
