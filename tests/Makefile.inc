@@ -1,8 +1,9 @@
 check_PROGRAMS = tests/test-kickdrift
 tests_test_kickdrift_SOURCES = \
-	tests/batches.c tests/beams.c tests/bits.c tests/chunks.c tests/host_beam.c tests/host_beam.h \
-	tests/hosting.c tests/input.c tests/physics.c tests/plugins.c tests/program.c \
-	tests/authoring.c tests/expression.c tests/reference.c tests/retune.c \ tests/shell.c tests/shell.h tests/support.c tests/support.h
+	tests/authoring.c tests/batches.c tests/beams.c tests/bits.c tests/chunks.c tests/expression.c \
+	tests/host_beam.c tests/host_beam.h tests/hosting.c tests/input.c tests/physics.c \
+	tests/plugins.c tests/program.c tests/reference.c tests/retune.c tests/shell.c tests/shell.h \
+	tests/support.c tests/support.h
 tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HDF5_CFLAGS)
 tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall
 tests_test_kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(JANSSON_LIBS) $(HDF5_LIBS)
