@@ -6,12 +6,11 @@ libkickdrift_la_SOURCES = \
 	core/lattice.c core/lattice.h core/memory.c core/model.c core/model.h core/plan.c core/plan.h \
 	core/program.h core/publish.h core/reader.c core/reader.h core/readout.c \
 	core/registry.c core/registry.h core/resolution.c core/retune.c core/ring.c core/ring.h \
-	core/schedule.c core/schedule.h core/schema.c \
-	core/setup.c core/stability.c core/storage.c core/storage.h \
-	core/table.c core/table.h core/track.c core/tracker.c core/tracker.h \
-	core/conformance/constants.c \
-	core/conformance/declarations.c core/conformance/repeats.c core/conformance/symplectic.c \
-	core/conformance/trial.c core/conformance/trial.h core/conformance/writes.c \
+	core/schedule.c core/schedule.h core/schema.c core/setup.c core/stability.c core/storage.c \
+	core/storage.h core/table.c core/table.h core/track.c core/tracker.c core/tracker.h \
+	core/conformance/constants.c core/conformance/declarations.c core/conformance/repeats.c \
+	core/conformance/symplectic.c core/conformance/trial.c core/conformance/trial.h \
+	core/conformance/writes.c \
 	core/cpu/convert.c core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/polyphase.c \
 	core/cpu/tiles.c
 libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \

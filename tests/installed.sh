@@ -125,7 +125,7 @@ check "sums that are not doubles" mistake_is_named collective 's/const double \*
 check "a wake with a program" mistake_is_named source 's/resistance, KD_NUMBER/resistance, KD_PROGRAM/' 'sampled once'
 check "pkg-config and the Autoconf macro find the install" found_by_pkg_config
 check "the public headers are plain C" headers_stand_alone
-SANITIZERS=$(echo "${CFLAGS:-}" | grep -o -- '-fsanitize=[a-z,]*' | xargs)
+SANITIZERS=$(echo "${CFLAGS:-}" | grep -o -- '-fsanitize=[a-z,-]*' | xargs)
 check "the C example runs" example_agrees track.c "${CC:-cc}" -std=c11 -Wall -Werror
 check "it is also C++" example_agrees track.c c++ -x c++ -std=c++11 -pedantic -Wall -Werror
 if command -v gfortran >/dev/null; then

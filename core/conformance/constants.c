@@ -1,6 +1,7 @@
 /* Calls the plugin's `turn`, and looks at what it has changed and made. */
 #include "trial.h"
 
+#include <dlfcn.h>
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -21,15 +22,19 @@ static char *new_guarded(size_t size)
     return (char *)memset((char *)g_malloc0(size + GUARD) + size, GUARD_BYTE, GUARD) - size;
 }
 
-/* No likely number has the bits of an address that is mapped. */
-static bool holds_a_pointer(const char *constants, size_t size)
+/* A word is taken for a pointer if it leads into a loaded library, or to mapped memory and is
+ * another in a second tracker. */
+static bool holds_a_pointer(const GString *constants, const GString *of_twin)
 {
     const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
-    for (size_t offset = 0; offset + sizeof(char *) <= size; offset += sizeof(char *)) {
+    for (size_t offset = 0; offset + sizeof(char *) <= constants->len; offset += sizeof(char *)) {
         char *word = NULL;
-        memcpy(&word, constants + offset, sizeof word);
-        if ((uintptr_t)word >> 32 && (uintptr_t)word >> 47 == 0 &&
-            msync(word - (uintptr_t)word % page, 1, MS_ASYNC) == 0)
+        Dl_info library;
+        memcpy(&word, constants->str + offset, sizeof word);
+        const bool differs = memcmp(&word, of_twin->str + offset, sizeof word) != 0;
+        if ((uintptr_t)word >> 32 &&
+            (differs ? msync(word - (uintptr_t)word % page, 1, MS_ASYNC) == 0
+                     : dladdr(word, &library) != 0))
             return true;
     }
     return false;
@@ -57,8 +62,7 @@ static bool run_turns(kd_tracker *tracker, const kd_instance *instance, double *
             fault = "writes beyond the .state_size that it declares";
         else if (self && memcmp(self, instance->self, plugin->self_size) != 0)
             fault = "changes `self`; keep what lasts from turn to turn in `state`";
-        else if (holds_a_pointer(constants, size))
-            fault = "puts a pointer into kd_constants, which a GPU cannot follow; use a buffer";
+
         if (fault)
             return kd_fail(error, KD_ERROR_INPUT, "`turn` %s", fault);
         if (nudged)
@@ -68,12 +72,18 @@ static bool run_turns(kd_tracker *tracker, const kd_instance *instance, double *
     return true;
 }
 
-static bool check_instance(const kd_trial *trial, kd_tracker *tracker, const kd_instance *instance,
+static bool check_instance(const kd_trial *trial, kd_tracker *tracker, kd_tracker *twin,
                            GError **error)
 {
-    g_autoptr(GString) usual = g_string_new(NULL);
-    if (!run_turns(tracker, instance, NULL, usual, error))
+    const kd_instance *instance = &kd_trial_subject(trial, tracker->model)->instance;
+    g_autoptr(GString) usual = g_string_new(NULL), of_twin = g_string_new(NULL);
+    if (!run_turns(tracker, instance, NULL, usual, error) ||
+        !run_turns(twin, &kd_trial_subject(trial, twin->model)->instance, NULL, of_twin, error))
         return false;
+    if (holds_a_pointer(usual, of_twin))
+        return kd_fail(
+            error, KD_ERROR_INPUT,
+            "`turn` puts a pointer into kd_constants, which a GPU cannot follow; use a buffer");
     /* In a lattice of the author's, a parameter may well be switched off by another. */
     const kd_parameter *parameter = trial->given ? NULL : instance->plugin->parameters;
     for (; instance->plugin->kind == KD_ELEMENT && parameter && parameter->name; parameter++) {
@@ -99,10 +109,10 @@ bool kd_check_constants(kd_trial *trial, GError **error)
         return kd_trial_skip(trial, "a source has none");
     for (kd_precision precision = KD_PRECISION_DOUBLE; precision <= KD_PRECISION_SINGLE;
          precision++) {
-        g_autoptr(kd_tracker) tracker =
-            kd_trial_start(trial, (kd_setting){.precision = precision}, error);
-        if (!tracker || !check_instance(trial, tracker,
-                                        &kd_trial_subject(trial, tracker->model)->instance, error))
+        const kd_setting setting = {.precision = precision};
+        g_autoptr(kd_tracker) tracker = kd_trial_start(trial, setting, error);
+        g_autoptr(kd_tracker) twin = tracker ? kd_trial_start(trial, setting, error) : NULL;
+        if (!twin || !check_instance(trial, tracker, twin, error))
             return false;
     }
     return kd_trial_pass(trial, "`turn` stays in its own memory, and follows the programs");
