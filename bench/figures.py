@@ -41,7 +41,6 @@ class Watched:
     total: float  # s
     host_bytes: int
     gpu_bytes: float
-    summary: str
 
 
 def gpu_bytes_used() -> float:
@@ -75,9 +74,7 @@ def watch(command: Sequence[str | Path], weigh_gpu: bool = False, **variables: s
         summary = process.stdout.read()
     if process.returncode:
         raise SystemExit(line + summary)
-    return Watched(
-        line.split()[1].partition(":")[0], first_turn, total, host_bytes, gpu_bytes, summary
-    )
+    return Watched(line.split()[1].partition(":")[0], first_turn, total, host_bytes, gpu_bytes)
 
 
 def options(kickdrift: Kickdrift, device: Device, sizes: Sequence[float]) -> None:

@@ -3,7 +3,6 @@
 
 #include "host.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { MOST_ARRAYS = KD_MAX_BEAM_COLUMNS + 2 };
@@ -227,11 +226,8 @@ bool kd_tracker_bind_at(kd_tracker *tracker, const kd_arrays *arrays, kd_site si
     tracker->bound = true;
     tracker->arrays = *arrays;
     tracker->arrays.columns = NULL;
-    if (tracker->weighed_count == 0 && beam.count > 0) {
-        tracker->weighed_count = beam.count;
-        kd_tracker_pause(tracker);
-        kd_tracker_resume(tracker);
-    }
+    if (tracker->weighed_count == 0 && beam.count > 0)
+        kd_tracker_share_intensity(tracker, beam.count);
     return true;
 }
 

@@ -1,8 +1,6 @@
 /* Independent batches of host particles, two at a time. */
 #include "tracker.h"
 
-#include <string.h>
-
 static bool check_batch(kd_tracker *tracker, const kd_arrays *arrays, GError **error)
 {
     const kd_model *model = tracker->model;

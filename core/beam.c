@@ -30,11 +30,7 @@ static bool make_beam(kd_tracker *tracker, int64_t particles, bool losses, GErro
                        "a beam needs at least 1 particle, not %" G_GINT64_FORMAT, particles);
     losses |= model->can_lose;
     const size_t each = model->columns->len * model->real_size + (losses ? sizeof(int64_t) : 0);
-    kd_schedule_clear(&tracker->schedule);
-    kd_schedule_init(&tracker->schedule, model,
-                     isnan(tracker->weight) ? model->beam.intensity / (double)particles
-                                            : tracker->weight);
-    tracker->weighed_count = particles;
+    kd_tracker_share_intensity(tracker, particles);
     g_autofree char *reason = NULL;
     g_autoptr(kd_backend) backend = kd_tracker_open_for(tracker, particles, each, &reason, error);
     if (!backend || !allocate_particles(backend, particles, losses, error) ||

@@ -29,12 +29,10 @@ static kd_clock follow_run(kd_tracker *tracker, GString *text)
 {
     const kd_model *model = tracker->model;
     const int64_t turns = MAX(model->turns, 0), stride = turns > 10000000 ? turns / 1000000 : 1;
-
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
     for (int crossings = 0; clock.start.turn < turns;) {
         const bool below = clock.start.slip_factor < 0;
-
         if (stride == 1)
             kd_clock_advance(&clock, &model->ring);
         else

@@ -77,11 +77,22 @@ static json_t *find_named(const json_t *elements, const char *name)
     return NULL;
 }
 
-/* The element that goes by `name` for want of its own, numbered as the model does: type_2, ... */
+char *kd_next_name(const char *type, guint *number, GHashTable *taken)
+{
+    for (;;) {
+        g_autofree char *name =
+            ++*number == 1 ? g_strdup(type) : g_strdup_printf("%s_%u", type, *number);
+        if (!g_hash_table_contains(taken, name))
+            return g_steal_pointer(&name);
+    }
+}
+
+/* The element that goes by `name` for want of its own: type_2, ... */
 static json_t *find_numbered(const json_t *elements, const char *name)
 {
     const char *bar = strrchr(name, '_');
-    guint64 wanted = 0, number = 0;
+    guint64 wanted = 0;
+    guint number = 0;
     if (!bar || !g_ascii_string_to_unsigned(bar + 1, 10, 2, G_MAXINT, &wanted, NULL))
         return NULL;
     g_autofree char *type = g_strndup(name, (size_t)(bar - name));
@@ -91,13 +102,8 @@ static json_t *find_numbered(const json_t *elements, const char *name)
             g_hash_table_add(taken, (char *)text_of(json_array_get(elements, i), "name"));
     for (size_t i = 0; i < json_array_size(elements); i++) {
         json_t *element = json_array_get(elements, i);
-        bool unnamed = !text_of(element, "name") && g_strcmp0(text_of(element, "type"), type) == 0;
-        while (unnamed) {
-            g_autofree char *own = ++number == 1
-                                       ? g_strdup(type)
-                                       : g_strdup_printf("%s_%" G_GUINT64_FORMAT, type, number);
-            unnamed = g_hash_table_contains(taken, own);
-        }
+        if (!text_of(element, "name") && g_strcmp0(text_of(element, "type"), type) == 0)
+            g_free(kd_next_name(type, &number, taken));
         if (number == wanted)
             return element;
     }

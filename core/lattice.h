@@ -21,3 +21,7 @@ kd_lattice *kd_lattice_copy(const kd_lattice *lattice);
 
 /* The object that holds a key as kd_lattice_set takes it, or NULL; `member` is the key's end. */
 json_t *kd_lattice_find_owner(const kd_lattice *lattice, const char *key, char **member);
+
+/* The first unnamed element of a type goes by the type, the next by type_2, and so on, passing over
+ * the keys of `taken`. `number` starts at 0 for each type. */
+char *kd_next_name(const char *type, guint *number, GHashTable *taken);

@@ -102,24 +102,18 @@ static bool take_given_name(kd_model *model, kd_element *element, const json_t *
     return true;
 }
 
-/* The first of a type goes by the type, the next by type_2, and so on. */
 static void name_the_rest(kd_model *model)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     for (int i = 0; i < model->element_count; i++) {
         kd_element *element = &model->elements[i];
-        while (element->instance.plugin && !element->name) {
-            const char *type = element->instance.plugin->type;
-            const guint number = GPOINTER_TO_UINT(g_hash_table_lookup(counts, type)) + 1;
-            g_hash_table_insert(counts, (char *)type, GUINT_TO_POINTER(number));
-            const char *name = number == 1 ? type
-                                           : kd_reader_keep(&model->reader,
-                                                            g_strdup_printf("%s_%u", type, number));
-            if (!g_hash_table_contains(model->by_name, name)) {
-                element->name = name;
-                g_hash_table_insert(model->by_name, (char *)name, element);
-            }
-        }
+        if (!element->instance.plugin || element->name)
+            continue;
+        const char *type = element->instance.plugin->type;
+        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(counts, type));
+        element->name = kd_reader_keep(&model->reader, kd_next_name(type, &number, model->by_name));
+        g_hash_table_insert(counts, (char *)type, GUINT_TO_POINTER(number));
+        g_hash_table_insert(model->by_name, (char *)element->name, element);
     }
 }
 
@@ -226,7 +220,6 @@ kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
 {
     kd_model *model = g_new0(kd_model, 1);
     kd_reader_init(&model->reader, lattice, registry, precision);
-
     model->real_size = precision == KD_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
     model->allocations = g_ptr_array_new_with_free_func(kd_host_free);
     model->by_name = g_hash_table_new(g_str_hash, g_str_equal);

@@ -113,6 +113,14 @@ bool kd_element_create(kd_model *model, kd_element *element, GError **error);
 /* The buffer of that name that an element owns, or NULL. */
 kd_store *kd_element_find_store(const kd_element *element, const char *name);
 
+static inline size_t kd_field_count(const kd_stage *record)
+{
+    size_t count = 0;
+    while (record->fields[count].name)
+        count++;
+    return count;
+}
+
 static inline const kd_code *kd_element_code(const kd_element *element)
 {
     return element->extended_code ? element->extended_code : element->instance.plugin->code;

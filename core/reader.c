@@ -100,10 +100,10 @@ static bool read_integer(const json_t *value, kd_range range, int64_t *target,
     const double number = json_number_value(value);
     if (!json_is_number(value) || number != floor(number))
         return kd_fail_type(value, "a whole number", place, error);
-    if (!kd_check_range(number, range, place, error) ||
-        (fabs(number) > 1e15 &&
-         !kd_fail_at(error, place, "%g is too large; the limit is 1e15", number)))
+    if (!kd_check_range(number, range, place, error))
         return false;
+    if (fabs(number) > 1e15)
+        return kd_fail_at(error, place, "%g is too large; the limit is 1e15", number);
     *target = (int64_t)number;
     return true;
 }

@@ -1,8 +1,6 @@
 /* Copies what the elements hold to the caller. */
 #include "tracker.h"
 
-#include <string.h>
-
 static const kd_store *find_store(const kd_tracker *tracker, const char *name, const char *buffer,
                                   GError **error)
 {
@@ -65,10 +63,7 @@ bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values,
                        "there is no monitor %zu; the lattice has %u, numbered from 0", monitor,
                        monitors->len);
     const kd_stage *record = monitors->pdata[monitor];
-    size_t fields = 0;
-    while (record->fields[fields].name)
-        fields++;
-    if (!check_room(fields, room, kd_gerror(error)) ||
+    if (!check_room(kd_field_count(record), room, kd_gerror(error)) ||
         !read_store(tracker, record->input, tracker->records, kd_gerror(error)))
         return false;
     record->convert(record->element->instance.self, tracker->records, values);

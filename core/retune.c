@@ -6,12 +6,13 @@
 #include <math.h>
 #include <string.h>
 
-void kd_tracker_pause(kd_tracker *tracker)
+/* The model and the weight may change between these two. */
+static void pause_run(kd_tracker *tracker)
 {
     kd_schedule_pause(&tracker->schedule, tracker->position);
 }
 
-void kd_tracker_resume(kd_tracker *tracker)
+static void resume_run(kd_tracker *tracker)
 {
     double weight = tracker->weight;
     if (isnan(weight))
@@ -22,15 +23,22 @@ void kd_tracker_resume(kd_tracker *tracker)
     kd_tracker_forget_windows(tracker);
 }
 
+void kd_tracker_share_intensity(kd_tracker *tracker, int64_t particles)
+{
+    pause_run(tracker);
+    tracker->weighed_count = particles;
+    resume_run(tracker);
+}
+
 bool kd_tracker_set_weight(kd_tracker *tracker, double weight, kd_error **error)
 {
     if (!(weight >= 0 && isfinite(weight)))
         return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
                        "a weight of %g is out of range; it must be at least 0", weight);
     if (weight != tracker->weight) {
-        kd_tracker_pause(tracker);
+        pause_run(tracker);
         tracker->weight = weight;
-        kd_tracker_resume(tracker);
+        resume_run(tracker);
     }
     return true;
 }
@@ -51,12 +59,12 @@ static bool turn_knob(kd_tracker *tracker, const char *key, const char *value)
                             NULL) ||
             json_object_set(owner, member, number) != 0)
             return false;
-        kd_tracker_pause(tracker);
+        pause_run(tracker);
         for (guint k = 0; k < reader->driven->len; k++)
             if (g_array_index(reader->driven, kd_driven, k).target == knob->target)
                 g_array_remove_index(reader->driven, k);
         *knob->target = json_number_value(number);
-        kd_tracker_resume(tracker);
+        resume_run(tracker);
         tracker->retuned = true;
         return true;
     }
@@ -144,7 +152,7 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, GEr
         kd_warn_at(&model->warnings, KD_AT_KEY(KD_AT_KEY(&reader->root, "beam"), "intensity"),
                    "it has no effect, since a weight has been given; change that");
     g_clear_pointer(&tracker->parked, kd_backend_free);
-    kd_tracker_pause(tracker);
+    pause_run(tracker);
     g_autoptr(kd_model) old = tracker->model;
     tracker->model = g_steal_pointer(&model);
     dropped = dropped ? tracker->lattice : NULL;
@@ -156,7 +164,7 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, GEr
         kd_schedule_init(&tracker->schedule, tracker->model, 0);
     }
     inherit_warnings(tracker->model, old);
-    kd_tracker_resume(tracker);
+    resume_run(tracker);
     if (backend && (!kd_backend_set_model(backend, tracker->model, error) ||
                     !refresh_buffers(tracker, old, error))) {
         tracker->failed = true;

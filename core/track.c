@@ -181,10 +181,7 @@ static bool deliver_records(kd_tracker *tracker, const stretch *work, const kd_s
                               backend->memory.records[record->serial] + (size_t)skipped * size,
                               (size_t)(end - first) * size, error))
         return false;
-    size_t fields = 0;
-    while (record->fields[fields].name)
-        fields++;
-    g_autofree double *values = g_new0(double, fields + 1);
+    g_autofree double *values = g_new0(double, kd_field_count(record) + 1);
     for (int64_t due = first; due < end; due++) {
         const int64_t turn = due * record->every;
         record->convert(element->instance.self, tracker->records + (size_t)(due - first) * size,
@@ -316,11 +313,8 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
     /* A beam that starts the run shares the intensity among its own particles. */
     const int64_t count = tracker->backend->memory.beam.count;
     if (from.turn == 0 && from.element == 0 && count > 0 && count != tracker->weighed_count &&
-        !tracker->backend->site.streamed) {
-        tracker->weighed_count = count;
-        kd_tracker_pause(tracker);
-        kd_tracker_resume(tracker);
-    }
+        !tracker->backend->site.streamed)
+        kd_tracker_share_intensity(tracker, count);
     if (!convert(tracker, from, true, error))
         return false;
     const bool resolved =

@@ -110,9 +110,8 @@ bool kd_tracker_settle(kd_tracker *tracker, GError **error);
 bool kd_tracker_check_status(kd_tracker *tracker, GError **error);
 
 /* retune.c */
-/* The model and the weight may change between these two. */
-void kd_tracker_pause(kd_tracker *tracker);
-void kd_tracker_resume(kd_tracker *tracker);
+/* From where the tracker stands on, unless a weight has been given. */
+void kd_tracker_share_intensity(kd_tracker *tracker, int64_t particles);
 /* Reads the lattice again, for a tracker with no beam. */
 bool kd_tracker_rebuild(kd_tracker *tracker, GError **error);
 

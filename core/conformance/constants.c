@@ -62,7 +62,6 @@ static bool run_turns(kd_tracker *tracker, const kd_instance *instance, double *
             fault = "writes beyond the .state_size that it declares";
         else if (self && memcmp(self, instance->self, plugin->self_size) != 0)
             fault = "changes `self`; keep what lasts from turn to turn in `state`";
-
         if (fault)
             return kd_fail(error, KD_ERROR_INPUT, "`turn` %s", fault);
         if (nudged)

@@ -16,7 +16,12 @@ class Adapter:
     """The elements from `start` up to and not including `stop`, in each turn of a host code."""
 
     def __init__(
-        self, lattice: Lattice | Tracker, start: Element, stop: Element | None, **options: Any
+        self,
+        lattice: Lattice | Tracker,
+        *,
+        start: Element = 0,
+        stop: Element | None = None,
+        **options: Any,
     ) -> None:
         if isinstance(lattice, Tracker) and options:
             raise TypeError(f"give {', '.join(options)} to the Tracker itself")

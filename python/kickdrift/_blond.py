@@ -35,7 +35,7 @@ class BlondElement(Adapter):
     ) -> None:
         if not isinstance(lattice, Tracker) and beam.dt.dtype == np.float32:
             options.setdefault("precision", "single")
-        super().__init__(lattice, start, stop, **options)
+        super().__init__(lattice, start=start, stop=stop, **options)
         self.beam = beam
         self._stations = self._stations_of_stretch(as_list(rf_station))
         self._clock = (self._stations or as_list(rf_station))[0]

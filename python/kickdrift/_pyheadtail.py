@@ -28,7 +28,7 @@ class PyHeadtailElement(Adapter):
         stop: Element | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(lattice, start, stop, **options)
+        super().__init__(lattice, start=start, stop=stop, **options)
         self.turn = 0
         self._beams: list[weakref.ref[Any]] = []  # that still exist, the latest last
 

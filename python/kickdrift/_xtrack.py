@@ -7,7 +7,6 @@ from ._adapter import Adapter
 from ._beam import Beam
 from ._errors import InputError
 from ._interrupts import held_interrupt
-from ._tracker import Element, Lattice, Tracker
 
 LOST_LONGITUDINALLY = -2  # xtrack's state for that
 
@@ -19,16 +18,6 @@ class XtrackElement(Adapter):
     """
 
     iscollective = True
-
-    def __init__(
-        self,
-        lattice: Lattice | Tracker,
-        *,
-        start: Element = 0,
-        stop: Element | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(lattice, start, stop, **options)
 
     def _weigh(self, weight: float, count: int) -> None:
         """A weight of 1 is xtrack's default, and says nothing of the intensity."""

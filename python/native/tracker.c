@@ -276,8 +276,7 @@ static TRACKER_METHOD(load_beam)
     if (kd_tracker_set_device(self->tracker, "cpu", &error))
         (void)kd_tracker_load_beam(self->tracker, &error);
     (void)kd_tracker_set_device(self->tracker, device, error ? NULL : &error);
-    OWNED result = tracker_end_call(self, error);
-    return result ? PyLong_FromLongLong(kd_tracker_get_particle_count(self->tracker)) : NULL;
+    return tracker_end_call(self, error);
 }
 
 static PyMethodDef methods[] = {{"track", tracker_track, METH_VARARGS, NULL},
