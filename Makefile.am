@@ -24,9 +24,7 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = kickdrift.pc
 
 latticedir = $(pkgdatadir)/lattices
-dist_lattice_DATA = \
-	lattices/lhc_ramp.json lattices/sps_impedance.json \
-	lattices/psb_double_harmonic.json lattices/ps_transition.json
+dist_lattice_DATA = $(wildcard $(srcdir)/lattices/*.*)
 
 manualdir = $(docdir)/docs
 exampledir = $(docdir)/examples

@@ -8,20 +8,20 @@ dist_pkgdata_DATA = tools/plugin.mk
 aclocaldir = $(datadir)/aclocal
 dist_aclocal_DATA = tools/kickdrift.m4
 
-kernel_plugins = drift expression gaussian impedance moments profile rf_kick
-plain_plugins = impedance_table inductive marker resistive_wall resonator travelling_wave wake_table
-
 plugindir = $(pkglibdir)
-plugin_DATA = $(patsubst %,plugins/%.so,$(kernel_plugins) $(plain_plugins))
-EXTRA_DIST += $(foreach p,$(kernel_plugins) $(plain_plugins),plugins/$(p)/$(p).c) \
-	$(patsubst %,plugins/%/kernel.h,$(kernel_plugins)) plugins/expression/parser.h
+plugin_sources = $(wildcard $(srcdir)/plugins/*/*.[ch])
+plugin_names = $(sort $(notdir $(patsubst %/,%,$(dir $(filter %.c,$(plugin_sources))))))
+plugin_DATA = $(patsubst %,plugins/%.so,$(plugin_names))
+EXTRA_DIST += $(plugin_sources)
 CLEANFILES += kickdrift-build-plugin $(plugin_DATA)
 
+# With `make PLUGIN_NVCC=no` plugins build faster, and reach a GPU through NVRTC alone.
+PLUGIN_NVCC = $(NVCC)
 plugin_tools = tools/kickdrift-build-plugin.in $(all_headers)
 BUILD_PLUGIN = $(MKDIR_P) $(@D) && KICKDRIFT_INCLUDE_DIR='$(srcdir)/include' CC='$(CC)' \
-	CFLAGS='$(WARNINGS) $(WERROR) $(CFLAGS)' LDFLAGS='$(LDFLAGS)' NVCC='$(NVCC)' \
+	CFLAGS='$(CPPFLAGS) $(WARNINGS) $(WERROR) $(CFLAGS)' LDFLAGS='$(LDFLAGS)' NVCC='$(PLUGIN_NVCC)' \
 	./kickdrift-build-plugin -o $@
 
 .SECONDEXPANSION:
-plugins/%.so: plugins/$$*/$$*.c $$(wildcard $(srcdir)/plugins/$$*/*.h) $(plugin_tools) | kickdrift-build-plugin
+plugins/%.so: plugins/$$*/$$*.c $$(wildcard $(srcdir)/plugins/$$*/*.h $(srcdir)/plugins/common/*.h) $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<

@@ -26,12 +26,12 @@ tests/plugins/%.so: tests/plugins/$$*/$$*.c tests/plugins/$$*/kernel.h $(plugin_
 scatter_files = tests/plugins/scatter/scatter.c tests/plugins/scatter/kernel.h $(plugin_tools)
 tests/plugins/sealed.so: $(scatter_files) | kickdrift-build-plugin
 	$(AM_V_GEN)export CPPFLAGS=-DTYPE=sealed && $(BUILD_PLUGIN) --no-source $<
-tests/plugins/source_only.so: override NVCC = no
+tests/plugins/source_only.so: override PLUGIN_NVCC = no
 tests/plugins/source_only.so: $(scatter_files) | kickdrift-build-plugin
 	$(AM_V_GEN)export CPPFLAGS='-DTYPE=source_only -DPASSAGE=1000' && $(BUILD_PLUGIN) $<
 
 broken_files = tests/plugins/broken/broken.c tests/plugins/broken/kernel.h $(plugin_tools)
-tests/plugins/faults/%.so: override NVCC = no
+tests/plugins/faults/%.so: override PLUGIN_NVCC = no
 tests/plugins/faults/%.so: $(broken_files) | kickdrift-build-plugin
 	$(AM_V_GEN)export CPPFLAGS='-DFAULT=$* $(if $(filter not_cuda,$*),-DONLY_C)' && $(BUILD_PLUGIN) $<
 

@@ -188,21 +188,26 @@ KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, kd_tile_call own_l
         return kd_run_loop(KD_CODE_##kind, kd_call_##name, KD_OWN_LOOP_##kind(name), terms, b,     \
                            work);                                                                  \
     }
+#ifdef KD_ONE_WIDTH /* a third of the compile time, for builds that are only tested, with AVX2 */
+#define KD_LOOPS(kind, name, terms) KD_LOOP(avx2, kind, name, terms)
+#define KD_LOOP_NAMES(name) kd_loop_##name##_avx2, kd_loop_##name##_avx2, kd_loop_##name##_avx2
+#else
+#define KD_LOOPS(kind, name, terms)                                                                \
+    KD_LOOP(baseline, kind, name, terms)                                                           \
+    KD_LOOP(avx2, kind, name, terms) KD_LOOP(avx512, kind, name, terms)
+#define KD_LOOP_NAMES(name)                                                                        \
+    kd_loop_##name##_baseline, kd_loop_##name##_avx2, kd_loop_##name##_avx512
+#endif
 #define KD_STAGE_ACTION(kind, name, terms, ...)                                                    \
     _Static_assert((terms) <= KD_MAX_TERMS, "a sum stage has too many terms");                     \
     _Static_assert(KD_SIGNED_##kind(name), #name " does not return what a " #kind                  \
                                                  " does; only a lossy_map loses particles");       \
-    KD_LOOP(baseline, kind, name, terms)                                                           \
-    KD_LOOP(avx2, kind, name, terms) KD_LOOP(avx512, kind, name, terms)
+    KD_LOOPS(kind, name, terms)
 KD_EACH_STAGE
 #undef KD_STAGE_ACTION
 
 #define KD_STAGE_ACTION(kind, name, terms, ...)                                                    \
-    {#name,                                                                                        \
-     KD_CODE_##kind,                                                                               \
-     terms,                                                                                        \
-     {kd_loop_##name##_baseline, kd_loop_##name##_avx2, kd_loop_##name##_avx512},                  \
-     {0}},
+    {#name, KD_CODE_##kind, terms, {KD_LOOP_NAMES(name)}, {0}},
 #define KD_COLUMN_ENTRY(access, name) {#name, KD_IS_WRITTEN_##access, !KD_SINGLE, sizeof(kd_real)},
 #define KD_BUFFER_ENTRY(access, name)                                                              \
     {#name, KD_IS_WRITTEN_##access,                                                                \
