@@ -70,20 +70,12 @@ bool compare_beams(kd_tracker *const trackers[2], difference *worst, kd_error **
     return true;
 }
 
-static size_t count_fields(const kd_tracker *tracker, size_t monitor)
-{
-    size_t fields = 0;
-    while (kd_tracker_get_field(tracker, monitor, fields))
-        fields++;
-    return fields;
-}
-
 static bool keep_record(void *user, size_t monitor, int64_t turn, double time, const double *values)
 {
     const record_store *store = user;
     (void)turn, (void)time;
     g_array_append_vals(store->of_monitor->pdata[monitor], values,
-                        (guint)count_fields(store->tracker, monitor));
+                        (guint)kd_tracker_get_record_length(store->tracker, monitor));
     return true;
 }
 
@@ -101,18 +93,30 @@ void record_store_clear(record_store *store)
 }
 
 /* A mean near 0 is thus measured against the spread beside it. */
-static double compare_record(const kd_tracker *tracker, size_t monitor, size_t fields,
-                             const double *a, const double *b)
+static double largest_in_unit(const kd_tracker *tracker, size_t monitor, const char *unit,
+                              const double *values)
+{
+    double scale = 0;
+    for (size_t field = 0; kd_tracker_get_field(tracker, monitor, field); field++) {
+        const bool same = g_str_equal(kd_tracker_get_field_unit(tracker, monitor, field), unit);
+        for (int64_t i = MAX(kd_tracker_get_field_length(tracker, monitor, field), 1); i > 0;
+             i--, values++)
+            scale = same ? fmax(scale, fabs(*values)) : scale;
+    }
+    return scale > 0 && isfinite(scale) ? scale : 1;
+}
+
+static double compare_record(const kd_tracker *tracker, size_t monitor, const double *a,
+                             const double *b)
 {
     double worst = 0;
-    for (size_t field = 0; field < fields; field++) {
-        double scale = 0;
-        for (size_t other = 0; other < fields; other++)
-            if (g_str_equal(kd_tracker_get_field_unit(tracker, monitor, other),
-                            kd_tracker_get_field_unit(tracker, monitor, field)))
-                scale = fmax(scale, fabs(a[other]));
-        worst =
-            fmax(worst, distance(a[field], b[field]) / (scale > 0 && isfinite(scale) ? scale : 1));
+    const char *unit = NULL;
+    for (size_t field = 0, at = 0; (unit = kd_tracker_get_field_unit(tracker, monitor, field));
+         field++) {
+        const double scale = largest_in_unit(tracker, monitor, unit, a);
+        for (int64_t i = MAX(kd_tracker_get_field_length(tracker, monitor, field), 1); i > 0;
+             i--, at++)
+            worst = fmax(worst, distance(a[at], b[at]) / scale);
     }
     return worst;
 }
@@ -121,12 +125,12 @@ void compare_records(record_store stores[2], difference *worst)
 {
     for (guint monitor = 0; monitor < stores[0].of_monitor->len; monitor++) {
         GArray *a = stores[0].of_monitor->pdata[monitor], *b = stores[1].of_monitor->pdata[monitor];
-        const size_t fields = count_fields(stores[0].tracker, monitor);
+        const size_t fields = kd_tracker_get_record_length(stores[0].tracker, monitor);
         for (size_t first = 0; first < MIN(a->len, b->len); first += fields)
             worst->of_records =
-                fmax(worst->of_records, compare_record(stores[0].tracker, monitor, fields,
-                                                       &g_array_index(a, double, first),
-                                                       &g_array_index(b, double, first)));
+                fmax(worst->of_records,
+                     compare_record(stores[0].tracker, monitor, &g_array_index(a, double, first),
+                                    &g_array_index(b, double, first)));
         g_array_set_size(a, 0);
         g_array_set_size(b, 0);
     }

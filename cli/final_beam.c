@@ -51,11 +51,12 @@ int summarise_beam(kd_tracker *tracker, beam_summary *summary)
     g_auto(slice) part = slice_new(2);
     /* Sums about the first living particle, so that a distant bunch keeps its digits. */
     double origin[2] = {0}, t = 0, e = 0, tt = 0, ee = 0, te = 0;
-    int64_t alive = 0, not_finite = 0;
+    int64_t alive = 0, waiting = 0, not_finite = 0;
     while (next_slice(tracker, &part)) {
         const double *dt = part.values, *dE = part.values + SLICE;
         for (int64_t i = 0; i < part.count; i++) {
-            if (part.lost_turn[i] >= 0)
+            waiting += part.lost_turn[i] == KD_NOT_INJECTED;
+            if (part.lost_turn[i] != -1)
                 continue;
             if (alive++ == 0) {
                 origin[0] = dt[i];
@@ -70,6 +71,7 @@ int summarise_beam(kd_tracker *tracker, beam_summary *summary)
     t /= n, e /= n;
     tt = fmax(0, tt / n - t * t), ee = fmax(0, ee / n - e * e), te = te / n - t * e;
     *summary = (beam_summary){alive,
+                              waiting,
                               not_finite,
                               {origin[0] + t, origin[1] + e},
                               {sqrt(tt), sqrt(ee)},
@@ -86,7 +88,7 @@ static void append_rows(GString *text, const slice *part, bool losses)
             g_string_append(text, g_ascii_formatd(number, sizeof number, "%.17g",
                                                   part->values[c * SLICE + (size_t)i]));
         }
-        if (losses && part->lost_turn[i] < 0)
+        if (losses && part->lost_turn[i] == -1)
             g_string_append(text, ",-1,-1");
         else if (losses)
             g_string_append_printf(text, ",%" G_GINT64_FORMAT ",%" G_GINT64_FORMAT,

@@ -4,7 +4,7 @@
 #include "output.h"
 
 typedef struct {
-    int64_t alive, not_finite;
+    int64_t alive, waiting, not_finite;
     double mean[2], sigma[2]; /* of dt and dE */
     double emittance;         /* eV s, as the moments monitor defines it */
 } beam_summary;

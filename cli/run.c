@@ -174,7 +174,9 @@ static void print_summary(const run *state, const beam_summary *beam)
         printf(" (%.4g us a turn)", 1e6 * state->seconds / (double)turns);
     printf("\n  momentum   %.9g eV/c at %.6g s\n", reference->momentum, reference->time);
     printf("  alive      %" G_GINT64_FORMAT " (%" G_GINT64_FORMAT " lost)\n", beam->alive,
-           particles - beam->alive);
+           particles - beam->alive - beam->waiting);
+    if (beam->waiting > 0)
+        printf("  waiting    %" G_GINT64_FORMAT ", to be injected later\n", beam->waiting);
     if (beam->alive == 0)
         return;
     printf("  dt         mean %.6e s, rms %.6e s\n", beam->mean[0], beam->sigma[0]);

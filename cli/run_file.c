@@ -3,13 +3,14 @@
 #include <hdf5.h>
 #include <kickdrift/plugin.h>
 
-enum { RUN_FILE_FORMAT = 1, CHUNK_ROWS = 1024 };
+enum { RUN_FILE_FORMAT = 1, CHUNK_VALUES = 1024, WIDE_CHUNK_VALUES = 16384 };
 
-/* A column of 8-byte numbers that grows at its end, a chunk at a time. */
+/* Rows of 8-byte numbers, to which more are added a chunk at a time. */
 typedef struct {
     hid_t dataset, type;
-    hsize_t written, waiting;
-    uint64_t rows[CHUNK_ROWS];
+    int rank;
+    hsize_t width, chunk_rows, written, waiting;
+    uint64_t rows[];
 } series;
 
 struct run_file {
@@ -79,15 +80,22 @@ static void describe_run(run_file *file, const job *work)
 }
 
 static void add_series(run_file *file, GPtrArray *list, hid_t group, const char *name,
-                       const char *unit, hid_t type)
+                       const char *unit, hid_t type, int64_t length)
 {
-    const hsize_t empty = 0, unlimited = H5S_UNLIMITED, chunk = CHUNK_ROWS;
-    const hid_t space = checked(file, H5Screate_simple(1, &empty, &unlimited));
+    const hsize_t width = (hsize_t)MAX(length, 1);
+    const hsize_t chunk[] = {length ? MAX(WIDE_CHUNK_VALUES / width, 1) : CHUNK_VALUES,
+                             MIN(width, 1 << 20)};
+    const hsize_t empty[] = {0, width}, most[] = {H5S_UNLIMITED, width};
+    const int rank = length ? 2 : 1;
+    series *column = g_try_malloc(sizeof *column + chunk[0] * width * sizeof *column->rows);
+    file->sound &= column != NULL;
+    if (!column)
+        return;
+    const hid_t space = checked(file, H5Screate_simple(rank, empty, most));
     const hid_t layout = checked(file, H5Pcreate(H5P_DATASET_CREATE));
-    series *column = g_new0(series, 1);
+    *column = (series){.type = type, .rank = rank, .width = width, .chunk_rows = chunk[0]};
     g_ptr_array_add(list, column);
-    checked(file, H5Pset_chunk(layout, 1, &chunk));
-    column->type = type;
+    checked(file, H5Pset_chunk(layout, rank, chunk));
     column->dataset =
         checked(file, H5Dcreate2(group, name, type, space, H5P_DEFAULT, layout, H5P_DEFAULT));
     set_text(file, column->dataset, "unit", unit);
@@ -103,11 +111,11 @@ static void add_monitors(run_file *file, const kd_tracker *tracker)
         const hid_t group = add_group(file, monitors, name);
         GPtrArray *list = g_ptr_array_new_with_free_func(g_free);
         g_ptr_array_add(file->monitors, list);
-        add_series(file, list, group, "turn", "", H5T_NATIVE_INT64);
-        add_series(file, list, group, "time", "s", H5T_NATIVE_DOUBLE);
+        add_series(file, list, group, "turn", "", H5T_NATIVE_INT64, 0);
+        add_series(file, list, group, "time", "s", H5T_NATIVE_DOUBLE, 0);
         for (size_t f = 0; (name = kd_tracker_get_field(tracker, m, f)); f++)
             add_series(file, list, group, name, kd_tracker_get_field_unit(tracker, m, f),
-                       H5T_NATIVE_DOUBLE);
+                       H5T_NATIVE_DOUBLE, kd_tracker_get_field_length(tracker, m, f));
         checked(file, H5Gclose(group));
     }
     checked(file, H5Gclose(monitors));
@@ -139,19 +147,19 @@ bool run_file_is_sound(const run_file *file)
 
 static void flush_series(run_file *file, series *column)
 {
-    const hsize_t length = column->written + column->waiting;
+    const hsize_t extent[] = {column->written + column->waiting, column->width};
+    const hsize_t start[] = {column->written, 0}, count[] = {column->waiting, column->width};
     if (file->sound && column->waiting > 0) {
-        checked(file, H5Dset_extent(column->dataset, &length));
-        const hid_t rows = checked(file, H5Screate_simple(1, &column->waiting, NULL));
+        checked(file, H5Dset_extent(column->dataset, extent));
+        const hid_t rows = checked(file, H5Screate_simple(column->rank, count, NULL));
         const hid_t place = checked(file, H5Dget_space(column->dataset));
-        checked(file, H5Sselect_hyperslab(place, H5S_SELECT_SET, &column->written, NULL,
-                                          &column->waiting, NULL));
+        checked(file, H5Sselect_hyperslab(place, H5S_SELECT_SET, start, NULL, count, NULL));
         checked(file,
                 H5Dwrite(column->dataset, column->type, rows, place, H5P_DEFAULT, column->rows));
         checked(file, H5Sclose(place));
         checked(file, H5Sclose(rows));
     }
-    column->written = length;
+    column->written = extent[0];
     column->waiting = 0;
 }
 
@@ -161,9 +169,11 @@ bool run_file_add_record(run_file *file, size_t monitor, int64_t turn, double ti
     const GPtrArray *list = file->monitors->pdata[monitor];
     for (guint i = 0; i < list->len; i++) {
         series *column = list->pdata[i];
-        const void *value = i == 0 ? (const void *)&turn : (i == 1 ? &time : &values[i - 2]);
-        memcpy(&column->rows[column->waiting++], value, sizeof *column->rows);
-        if (column->waiting == CHUNK_ROWS)
+        const void *value = i == 0 ? (const void *)&turn : (i == 1 ? &time : values);
+        memcpy(&column->rows[column->waiting++ * column->width], value,
+               column->width * sizeof *column->rows);
+        values += i < 2 ? 0 : column->width;
+        if (column->waiting == column->chunk_rows)
             flush_series(file, column);
     }
     return file->sound;

@@ -8,6 +8,8 @@ libkickdrift_la_SOURCES = \
 	core/registry.c core/registry.h core/resolution.c core/retune.c core/ring.c core/ring.h \
 	core/schedule.c core/schedule.h core/schema.c core/setup.c core/stability.c core/storage.c \
 	core/storage.h core/table.c core/table.h core/track.c core/tracker.c core/tracker.h \
+	core/bunches.c core/creation.c core/creation.h core/filling.c core/filling.h core/induction.c \
+	core/matching.c core/stages.c core/survey.c \
 	core/conformance/constants.c core/conformance/declarations.c core/conformance/repeats.c \
 	core/conformance/symplectic.c core/conformance/trial.c core/conformance/trial.h \
 	core/conformance/writes.c \

@@ -76,43 +76,6 @@ bool kd_tracker_new_beam(kd_tracker *tracker, int64_t particles, kd_error **erro
                                 make_beam(tracker, particles, false, kd_gerror(error)));
 }
 
-static size_t distribution_row_size(const kd_model *model)
-{
-    const kd_code *code = kd_element_code(model->distribution);
-    return code ? code->constants_size : 0;
-}
-
-char *kd_tracker_distribution_row(kd_tracker *tracker)
-{
-    const kd_instance *instance = &tracker->model->distribution->instance;
-    const kd_clock *clock = kd_schedule_seek(&tracker->schedule, 0);
-    char *row = g_malloc0(distribution_row_size(tracker->model) + 1);
-    g_autofree char *state = g_malloc0(instance->plugin->state_size + 1);
-    kd_model_follow_programs(tracker->model, clock);
-    if (instance->plugin->turn)
-        instance->plugin->turn(instance->self, &clock->start, state, row);
-    return row;
-}
-
-static bool generate(kd_tracker *tracker, GError **error)
-{
-    const kd_element *distribution = tracker->model->distribution;
-    kd_backend *backend = tracker->backend;
-    g_autofree char *row = kd_tracker_distribution_row(tracker);
-    const kd_window window = {
-        .turns = 1, .row_size = distribution_row_size(tracker->model), .rows = row};
-    g_autofree kd_step *steps = g_new0(kd_step, distribution->stages->len + 1);
-    const kd_pass pass = {.steps = steps, .step_count = (int)distribution->stages->len};
-    for (int i = 0; i < pass.step_count; i++)
-        steps[i].stage = &g_array_index(distribution->stages, kd_stage, i);
-    const bool done = backend->class->begin(backend, &window, error) &&
-                      backend->class->run(backend, &pass, error) &&
-                      backend->class->read(backend, tracker->status, backend->memory.status,
-                                           kd_status_size(tracker->model), error);
-    backend->window = NULL;
-    return done;
-}
-
 static bool check_loss_column(const kd_text_table *table, const char *name, double most,
                               GError **error)
 {
@@ -173,8 +136,7 @@ static bool write_losses(kd_backend *backend, const kd_text_table *table, GError
                             : kd_lost_state((int64_t)turns[first + i], (uint32_t)element);
             lost += states[i] < 0;
         }
-        if (!write_particles(backend, backend->memory.beam.state + first, states,
-                             (size_t)count * sizeof *states, error))
+        if (!kd_write_states(backend, first, count, states, error))
             return false;
     }
     return backend->class->write(backend, backend->memory.status + KD_STATUS_LOST, &lost,
@@ -206,8 +168,9 @@ bool kd_tracker_load_beam(kd_tracker *tracker, kd_error **error)
     if (!model->distribution)
         return kd_fail_at(kd_gerror(error), KD_AT_KEY(&model->reader.root, "beam"),
                           "no particles; give a \"file\", or \"particles\" and a \"distribution\"");
-    return keep_if(tracker, make_beam(tracker, model->beam.particles, false, kd_gerror(error)) &&
-                                generate(tracker, kd_gerror(error)));
+    return keep_if(tracker, make_beam(tracker, model->beam.particles,
+                                      model->beam.last_injection > 0, kd_gerror(error)) &&
+                                kd_tracker_draw_bunches(tracker, kd_gerror(error)));
 }
 
 int64_t kd_tracker_get_particle_count(const kd_tracker *tracker)
@@ -217,7 +180,8 @@ int64_t kd_tracker_get_particle_count(const kd_tracker *tracker)
 
 bool kd_tracker_can_lose(const kd_tracker *tracker)
 {
-    return tracker->model->can_lose || (tracker->backend && tracker->backend->memory.beam.state);
+    return tracker->model->can_lose || tracker->model->beam.last_injection > 0 ||
+           (tracker->backend && tracker->backend->memory.beam.state);
 }
 
 static bool check_span(const kd_tracker *tracker, int64_t first, int64_t count, GError **error)
@@ -303,6 +267,13 @@ bool kd_read_states(kd_backend *backend, int64_t first, int64_t count, int64_t *
            read_particles(backend, states, kept + first, (size_t)count * sizeof *states, error);
 }
 
+bool kd_write_states(kd_backend *backend, int64_t first, int64_t count, const int64_t *states,
+                     GError **error)
+{
+    return write_particles(backend, backend->memory.beam.state + first, states,
+                           (size_t)count * sizeof *states, error);
+}
+
 bool kd_tracker_read_losses(kd_tracker *tracker, int64_t first, int64_t count, int64_t *turns,
                             int64_t *elements, kd_error **error)
 {
@@ -313,6 +284,8 @@ bool kd_tracker_read_losses(kd_tracker *tracker, int64_t first, int64_t count, i
         const int64_t state = turns[i];
         const bool placed = state <= kd_lost_state(0, 0) && state > G_MININT64;
         turns[i] = placed ? (-state >> KD_LOSS_ELEMENT_BITS) - 1 : -(state > 0);
+        if (state == KD_NOT_INJECTED && tracker->model->beam.last_injection > 0)
+            turns[i] = KD_NOT_INJECTED;
         elements[i] = placed && (-state & no_element) != no_element ? -state & no_element : -1;
     }
     return true;

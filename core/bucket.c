@@ -1,115 +1,9 @@
+/* Finds and measures the bucket. */
 #include "bucket.h"
 
 #include <math.h>
 
-enum { WAVE_SAMPLES = 16, SAMPLES_A_PERIOD = 256, MAX_SAMPLES = 16384 };
-
-static double element_gain(const kd_survey *survey, int index, double dt)
-{
-    const kd_instance *rf = &survey->model->elements[index].instance;
-    return rf->plugin->rf_gain(rf->self, &survey->references[index], dt);
-}
-
-/* The cavities of one frequency make one system. */
-typedef struct {
-    double period, advance;
-    double gain[WAVE_SAMPLES];
-    double largest; /* of one cavity's samples */
-} rf_system;
-
-static void note_rf(kd_survey *survey, int index, GArray *systems)
-{
-    const kd_instance *rf = &survey->model->elements[index].instance;
-    const kd_reference *at = &survey->references[index];
-    const double period = 1 / fabs(rf->plugin->rf_frequency(rf->self, at));
-    guint found = 0;
-    if (!isfinite(period))
-        return;
-    while (found < systems->len &&
-           fabs(g_array_index(systems, rf_system, found).period / period - 1) > 1e-3)
-        found++;
-    if (found == systems->len) {
-        const rf_system fresh = {
-            .period = period,
-            .advance = rf->plugin->rf_advance ? rf->plugin->rf_advance(rf->self, at) : 0};
-        g_array_append_val(systems, fresh);
-    }
-    rf_system *system = &g_array_index(systems, rf_system, found);
-    for (int i = 0; i < WAVE_SAMPLES; i++) {
-        const double gain = element_gain(survey, index, period * i / WAVE_SAMPLES);
-        system->gain[i] += gain;
-        system->largest = fmax(system->largest, fabs(gain));
-    }
-    g_array_append_val(survey->rf_elements, index);
-}
-
-/* Of two equally strong systems the lower harmonic sets the buckets. */
-static void find_strongest(kd_survey *survey, const GArray *systems)
-{
-    double strongest = 0;
-    for (guint k = 0; k < systems->len; k++) {
-        const rf_system *system = &g_array_index(systems, rf_system, k);
-        double square = 0;
-        for (int i = 0; i < WAVE_SAMPLES; i++)
-            square += system->gain[i] * system->gain[i];
-        if (!(sqrt(square) > 1e-9 * system->largest))
-            continue;
-        survey->shortest_period = fmin(survey->shortest_period, system->period);
-        if (square > strongest * (system->period > survey->rf_period ? 1 - 1e-9 : 1 + 1e-9)) {
-            strongest = square;
-            survey->rf_period = system->period;
-            survey->advance = system->advance;
-        }
-    }
-}
-
-kd_survey *kd_survey_new(const kd_model *model, const kd_clock *clock)
-{
-    kd_survey *survey = g_new(kd_survey, 1);
-    *survey = (kd_survey){.model = model,
-                          .start = clock->start,
-                          .references = g_new(kd_reference, model->element_count),
-                          .rf_elements = g_array_new(FALSE, FALSE, sizeof(int)),
-                          .ramp_gain = clock->end_energy - clock->start.energy,
-                          .shortest_period = INFINITY};
-    kd_model_follow_programs(model, clock);
-    kd_reference reference = clock->start;
-    g_autoptr(GArray) systems = g_array_new(FALSE, FALSE, sizeof(rf_system));
-    for (int i = 0; i < model->element_count; i++) {
-        const kd_element *element = &model->elements[i];
-        kd_clock_step(clock, &reference, element->arc_length, element->last_arc);
-        survey->references[i] = reference;
-        if (element->instance.plugin->rf_gain)
-            note_rf(survey, i, systems);
-    }
-    find_strongest(survey, systems);
-    return survey;
-}
-
-void kd_survey_free(kd_survey *survey)
-{
-    g_array_unref(survey->rf_elements);
-    g_free(survey->references);
-    g_free(survey);
-}
-
-kd_effect kd_survey_effect(const kd_survey *survey, int index, double dt)
-{
-    const kd_element *element = &survey->model->elements[index];
-    const kd_reference *at = &survey->references[index];
-    const double gain = element->instance.plugin->rf_gain ? element_gain(survey, index, dt) : 0;
-    const double transit = element->arc_length / (at->beta * KD_SPEED_OF_LIGHT);
-    return (kd_effect){gain - at->energy_step,
-                       transit * at->slip_factor / (at->beta * at->beta * at->energy)};
-}
-
-static double total_gain(const kd_survey *survey, double dt)
-{
-    double gain = 0;
-    for (guint i = 0; i < survey->rf_elements->len; i++)
-        gain += element_gain(survey, g_array_index(survey->rf_elements, int, i), dt);
-    return gain;
-}
+enum { SAMPLES_A_PERIOD = 256, MAX_SAMPLES = 16384 };
 
 static int samples_in_bucket(const kd_survey *survey)
 {
@@ -122,7 +16,7 @@ bool kd_survey_holds_ramp(const kd_survey *survey)
     const int samples = samples_in_bucket(survey);
     bool holds = survey->ramp_gain == 0;
     for (int i = 0; !holds && i < samples; i++)
-        holds = total_gain(survey, survey->rf_period * i / samples) / survey->ramp_gain > 1;
+        holds = kd_survey_gain(survey, survey->rf_period * i / samples) / survey->ramp_gain > 1;
     return holds;
 }
 
@@ -139,8 +33,8 @@ typedef struct {
 /* The slope of the potential, eV/s. */
 static double pull(const well *w, double dt)
 {
-    return -copysign(1, w->survey->start.slip_factor) * (total_gain(w->survey, dt) - w->ramp_gain) /
-           w->survey->start.period;
+    return -copysign(1, w->survey->start.slip_factor) *
+           (kd_survey_gain(w->survey, dt) - w->ramp_gain) / w->survey->start.period;
 }
 
 static void sample_well(well *w, double start)

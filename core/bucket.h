@@ -1,4 +1,4 @@
-/* The RF bucket of one turn, from the traits of the elements. */
+/* The RF of one turn, from the traits of the elements: survey.c, bucket.c and stability.c. */
 #pragma once
 
 #include "model.h"
@@ -8,10 +8,12 @@ typedef struct {
     kd_reference start;
     kd_reference *references; /* as each element sees it */
     GArray *rf_elements;      /* their indices */
-    double ramp_gain;         /* eV a turn */
-    double rf_period;         /* s, of the strongest system; 0 without any voltage */
-    double advance;           /* s a turn that its wave moves */
-    double shortest_period;   /* s */
+    double *delays;           /* s, that each has gathered; NULL to leave them out */
+    GArray *systems;
+    double ramp_gain;       /* eV a turn, radiation included */
+    double rf_period;       /* s, of the strongest system; 0 without any voltage */
+    double advance;         /* s a turn that its wave moves */
+    double shortest_period; /* s */
 } kd_survey;
 
 /* It reads the elements' parameters, so it holds until programs are next followed. */
@@ -20,6 +22,21 @@ void kd_survey_free(kd_survey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_survey, kd_survey_free)
 
 kd_effect kd_survey_effect(const kd_survey *survey, int index, double dt);
+/* eV, of all RF elements. */
+double kd_survey_gain(const kd_survey *survey, double dt);
+
+/* What kd_setup.watch_rf returns. The survey is made when it is first needed in a turn. */
+struct kd_watch {
+    kd_rf rf; /* first, so that the plugin's pointer leads back here */
+    const kd_model *model;
+    const kd_clock *clock;
+    const char *states;
+    kd_survey *survey;
+};
+
+void kd_watch_init(kd_watch *watch, const kd_model *model);
+void kd_watch_open(kd_watch *watch, const kd_clock *clock, const char *states);
+void kd_watch_close(kd_watch *watch);
 
 /* Whether the RF anywhere gives a particle the energy that the ramp asks. */
 bool kd_survey_holds_ramp(const kd_survey *survey);

@@ -86,7 +86,7 @@ static void describe_beam(const kd_model *model, int64_t particles, GString *tex
         row(text, "particles", "%" G_GINT64_FORMAT " from %s", particles, model->beam.file);
     else if (model->distribution)
         row(text, "particles", "%" G_GINT64_FORMAT ", %s, in %" G_GINT64_FORMAT " bunch(es)",
-            particles, model->distribution->instance.plugin->type, model->beam.bunches.count);
+            particles, model->distribution->instance.plugin->type, model->beam.count);
     else
         row(text, "particles", "none given");
     if (!isnan(model->beam.intensity))

@@ -40,7 +40,7 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, bool str
         const kd_stage *stage = model->stages[i];
         const double share = 1 / (double)stage->every;
         if (kd_stage_takes_particles(stage)) {
-            const bool plain = stage->code->kind == KD_CODE_map && !stage->element->bound[0];
+            const bool plain = stage->code->kind == KD_CODE_map && !stage->binding.has_buffers;
             cpu_particle += share * (plain ? 0.4e-9 : 1.4e-9);
             cpu_turn += share * 0.02e-6;
             gpu_turn += share * (stage->kind == KD_STAGE_MAP ? 0.08e-6 : 2.5e-6);

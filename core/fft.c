@@ -31,15 +31,32 @@ void kd_fft_free(kd_fft *fft)
         fftw_destroy_plan((fftw_plan)fft);
 }
 
-bool kd_fft_inverse_once(int64_t size, double *values)
+typedef struct {
+    kd_transform transform; /* first, so that the plugin's pointer leads back here */
+    kd_fft *fft;
+} inverse;
+
+static void run_inverse(const kd_transform *transform)
 {
-    kd_fft *fft = kd_fft_new(size, values, values, true);
-    if (!fft)
-        return false;
-    values[1] = values[size + 1] = 0;
-    kd_fft_run(fft);
-    kd_fft_free(fft);
-    for (int64_t i = 0; i < size; i++)
-        values[i] /= (double)size;
-    return true;
+    kd_fft_run(((const inverse *)transform)->fft);
+    for (int64_t i = 0; i < transform->size; i++)
+        transform->values[i] /= (double)transform->size;
+}
+
+kd_transform *kd_transform_new(int64_t size)
+{
+    double *values = kd_host_allocate((double)(size + 2) * sizeof(double));
+    const inverse made = {{size, values, run_inverse},
+                          values ? kd_fft_new(size, values, values, true) : NULL};
+    if (made.fft)
+        return g_memdup2(&made, sizeof made);
+    kd_host_free(values);
+    return NULL;
+}
+
+void kd_transform_free(kd_transform *transform)
+{
+    kd_fft_free(((inverse *)transform)->fft);
+    kd_host_free(transform->values);
+    g_free(transform);
 }

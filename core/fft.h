@@ -1,8 +1,7 @@
 /* Real FFTs on the host. This is the only door to FFTW, whose licence is the GPL. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <kickdrift/plugin.h>
 
 typedef struct kd_fft kd_fft;
 
@@ -12,5 +11,6 @@ kd_fft *kd_fft_new(int64_t size, double *signal, double *spectrum, bool inverse)
 void kd_fft_run(const kd_fft *fft);
 void kd_fft_free(kd_fft *fft);
 
-/* As kd_setup.inverse_fft. */
-bool kd_fft_inverse_once(int64_t size, double *values);
+/* As kd_setup.add_transform; NULL if memory runs out. */
+kd_transform *kd_transform_new(int64_t size);
+void kd_transform_free(kd_transform *transform);

@@ -228,6 +228,8 @@ bool kd_lattice_set_beam_file(kd_lattice *lattice, const char *file, kd_error **
                        lattice->file, file);
     return kd_lattice_set(lattice, "beam.particles", "null", error) &&
            kd_lattice_set(lattice, "beam.distribution", "null", error) &&
+           kd_lattice_set(lattice, "beam.offset_dt", "null", error) &&
+           kd_lattice_set(lattice, "beam.offset_dE", "null", error) &&
            kd_lattice_set(lattice, "beam.bunches", "null", error);
 }
 

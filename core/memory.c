@@ -19,10 +19,11 @@ void kd_tracker_drop_beam(kd_tracker *tracker)
     g_clear_pointer(&tracker->steps, g_free);
     g_clear_pointer(&tracker->status, g_free);
     g_clear_pointer(&tracker->records, kd_host_free);
+    g_clear_pointer(&tracker->recorded_row, g_free);
     g_clear_pointer(&tracker->warned_outside, g_free);
     tracker->started = tracker->failed = tracker->bound = false;
     tracker->resolution_checked = false;
-    tracker->weighed_count = 0;
+    tracker->weighed_count = tracker->injected = 0;
     tracker->unchecked = 0;
     tracker->submitted = tracker->collected = 0;
     tracker->arrays = (kd_arrays){0};
@@ -64,6 +65,7 @@ static bool allocate_host_side(kd_tracker *tracker, GError **error)
         largest = MAX(largest, record_bytes(model->monitors->pdata[i], turns));
     tracker->steps = g_new(kd_step, model->stage_count + 1);
     tracker->status = g_malloc0(kd_status_size(model));
+    tracker->recorded_row = g_malloc0(model->row_size + 1);
     tracker->warned_outside = g_new0(bool, model->deposits->len + 1);
     bool enough = (tracker->records = kd_host_allocate((double)largest));
     for (size_t i = 0; enough && i < G_N_ELEMENTS(tracker->windows); i++) {

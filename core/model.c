@@ -1,5 +1,6 @@
 #include "model.h"
 
+#include "fft.h"
 #include "host.h"
 
 #include <math.h>
@@ -43,42 +44,11 @@ static bool read_element(kd_model *model, json_t *object, kd_kind kind, kd_eleme
 
 static bool read_beam(kd_model *model, json_t *object, const kd_place *place, GError **error)
 {
-    static const kd_parameter bunches[] = {
-        {KD_PARAMETER(kd_bunches, count, KD_INTEGER), .range = KD_AT_LEAST(1),
-         .help = "bunches in the train"},
-        {KD_PARAMETER(kd_bunches, spacing, KD_INTEGER), .range = KD_AT_LEAST(1), .fallback = "1"},
-        {0}};
-    static const kd_parameter parameters[] = {
-        {KD_PARAMETER(kd_beam_request, intensity, KD_NUMBER), .range = KD_AT_LEAST(0),
-         .absent = ""},
-        {KD_PARAMETER(kd_beam_request, file, KD_TEXT), .absent = ""},
-        {KD_PARAMETER(kd_beam_request, particles, KD_INTEGER), .range = KD_AT_LEAST(1),
-         .absent = ""},
-        {KD_PARAMETER(kd_beam_request, bunches, KD_OBJECT), .members = bunches, .absent = ""},
-        {0}};
-    kd_beam_request *beam = &model->beam;
-    *beam = (kd_beam_request){.intensity = NAN, .bunches = {1, 1}};
-    if (!object)
-        return true;
-    if (!kd_read_object(&model->reader, object, parameters, KD_WORDS("distribution"), beam, place,
-                        error))
+    if (!kd_read_beam_request(&model->beam, &model->reader, object, place, error))
         return false;
     json_t *distribution = json_object_get(object, "distribution");
-    if (beam->file && (beam->particles || distribution || json_object_get(object, "bunches")))
-        return kd_fail_at(error, place,
-                          "a beam from a \"file\" is taken as it is; leave out \"particles\", "
-                          "\"distribution\" and \"bunches\", or the file");
-    if (beam->file)
-        beam->file = kd_reader_resolve(&model->reader, beam->file);
-    if (!distribution != !beam->particles)
-        return kd_fail_at(error, KD_AT_KEY(place, distribution ? "particles" : "distribution"),
-                          "missing; \"particles\" and \"distribution\" go together");
     if (!distribution)
         return true;
-    if (beam->bunches.count > beam->particles)
-        return kd_fail_at(error, KD_AT_KEY(place, "particles"),
-                          "%" G_GINT64_FORMAT " is fewer than the bunches; it is the total of all",
-                          beam->particles);
     model->distribution = g_new0(kd_element, 1);
     model->distribution->name = "distribution";
     return read_element(model, distribution, KD_DISTRIBUTION, model->distribution, MAX_ELEMENTS,
@@ -160,29 +130,6 @@ static bool measure_arcs(kd_model *model, const kd_place *place, GError **error)
     return true;
 }
 
-static void list_stages(kd_model *model)
-{
-    for (int i = 0; i < model->element_count; i++) {
-        model->elements[i].first_stage = model->stage_count;
-        model->stage_count += (int)model->elements[i].stages->len;
-    }
-    model->stages = g_new0(kd_stage *, model->stage_count + 1);
-    GPtrArray *const lists[KD_STAGE_WHOLE_BEAM + 1] = {[KD_STAGE_DEPOSIT] = model->deposits,
-                                                       [KD_STAGE_CONVOLUTION] = model->convolutions,
-                                                       [KD_STAGE_RECORD] = model->monitors};
-    for (int i = 0; i < model->element_count; i++) {
-        const kd_element *element = &model->elements[i];
-        for (guint k = 0; k < element->stages->len; k++) {
-            kd_stage *stage = &g_array_index(element->stages, kd_stage, k);
-            model->stages[element->first_stage + (int)k] = stage;
-            if (lists[stage->kind]) {
-                stage->serial = (int)lists[stage->kind]->len;
-                g_ptr_array_add(lists[stage->kind], stage);
-            }
-        }
-    }
-}
-
 /* The distribution comes last, so what it added to the beam and the memory is a tail of theirs. */
 static void keep_room_of(kd_model *model, const kd_model *predecessor)
 {
@@ -207,10 +154,9 @@ static bool build(kd_model *model, json_t *root, const kd_model *predecessor, GE
     for (int i = 0; i < model->element_count; i++)
         if (!kd_element_create(model, &model->elements[i], error))
             return false;
-    list_stages(model);
     if (predecessor)
         keep_room_of(model, predecessor);
-    return measure_arcs(model, elements, error) &&
+    return measure_arcs(model, elements, error) && kd_model_list_stages(model, error) &&
            (predecessor || !model->distribution ||
             kd_element_create(model, model->distribution, error));
 }
@@ -222,6 +168,7 @@ kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
     kd_reader_init(&model->reader, lattice, registry, precision);
     model->real_size = precision == KD_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
     model->allocations = g_ptr_array_new_with_free_func(kd_host_free);
+    model->transforms = g_ptr_array_new_with_free_func((GDestroyNotify)kd_transform_free);
     model->by_name = g_hash_table_new(g_str_hash, g_str_equal);
     model->plugins = g_ptr_array_new();
     model->deposits = g_ptr_array_new();
@@ -250,9 +197,9 @@ void kd_model_free(kd_model *model)
         clear_element(&model->elements[i]);
     if (model->distribution)
         clear_element(model->distribution);
-    GPtrArray *const lists[] = {model->allocations,  model->plugins,  model->deposits,
-                                model->convolutions, model->monitors, model->stores,
-                                model->columns};
+    GPtrArray *const lists[] = {model->allocations,  model->plugins,   model->deposits,
+                                model->convolutions, model->monitors,  model->stores,
+                                model->columns,      model->transforms};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     g_hash_table_unref(model->by_name);

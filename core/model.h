@@ -1,8 +1,10 @@
 /* A lattice brought to life: its plugins created, and what they asked for laid out.
- * model.c reads the document; setup.c serves the plugins' `create`. */
+ * model.c reads the document, creation.c runs the plugins' `create`, and stages.c lists the result.
+ */
 #pragma once
 
 #include "convolution.h"
+#include "filling.h"
 #include "ring.h"
 
 #include <kickdrift/glue/accumulator.h>
@@ -11,6 +13,7 @@
 #define KD_MAX_TURNS 5e11
 
 typedef struct kd_element kd_element;
+typedef struct kd_watch kd_watch;
 
 typedef struct {
     kd_buffer buffer; /* first, so that the plugin's pointer leads back here */
@@ -34,15 +37,18 @@ typedef struct {
     kd_stage_kind kind;
     const kd_element *element;
     int64_t every;
+    int index; /* in the model's list */
+    bool second_passage;
     const kd_stage_code *code; /* map, deposit, solve */
     kd_binding binding;
     const kd_store *input, *output;
     int serial; /* among the deposits, convolutions or records */
 
     const char *outside;        /* deposit */
+    const kd_store *lent;       /* deposit: what other elements take of its result, or NULL */
     kd_convolution convolution; /* convolution */
     const kd_field *fields;     /* record */
-    void (*convert)(const void *, const void *, double *);
+    kd_record_function convert;
     kd_beam_function on_host, on_device; /* whole beam */
 } kd_stage;
 
@@ -54,6 +60,9 @@ struct kd_element {
     guint first_source, end_source; /* in the reader's list */
     kd_binding binding;             /* what its stages share */
     const kd_store *bound[KD_MAX_PLUGIN_BUFFERS];
+    uint32_t declared;     /* of KD_BUFFERS, a bit each: added or used, if only with no length */
+    size_t constants_size; /* with the tables of a turn, which follow kd_constants */
+    kd_watch *watch;       /* or NULL */
     GPtrArray *stores;
     GArray *stages;
     int first_stage; /* in the model's list */
@@ -63,21 +72,9 @@ struct kd_element {
 };
 
 typedef struct {
-    int64_t count;
-    int64_t spacing; /* buckets */
-} kd_bunches;
-
-typedef struct {
-    double intensity; /* NaN if not given */
-    const char *file;
-    int64_t particles;
-    kd_bunches bunches;
-} kd_beam_request;
-
-typedef struct {
     kd_reader reader;
     GQueue warnings;
-    GPtrArray *allocations;
+    GPtrArray *allocations, *transforms;
     kd_ring ring;
     kd_beam_request beam;
     int64_t turns; /* -1 if not given */
@@ -94,7 +91,7 @@ typedef struct {
     GPtrArray *columns;                            /* names */
     GPtrArray *stores;
     uint32_t written_columns; /* by the elements, a bit each */
-    bool can_lose;
+    bool can_lose, watches;
     size_t real_size, row_size, state_size, arena_size, accumulator_words;
 } kd_model;
 
@@ -110,15 +107,39 @@ void kd_model_follow_programs(const kd_model *model, const kd_clock *clock);
 /* Runs the `create` of an element or the distribution, and of its sources, once. */
 bool kd_element_create(kd_model *model, kd_element *element, GError **error);
 
+/* Puts the created elements' stages in the order in which they run. */
+bool kd_model_list_stages(kd_model *model, GError **error);
+
 /* The buffer of that name that an element owns, or NULL. */
 kd_store *kd_element_find_store(const kd_element *element, const char *name);
 
-static inline size_t kd_field_count(const kd_stage *record)
+/* Sets the pointers in an element's constants to the tables that follow them, or back to NULL. */
+void kd_element_point_at_tables(const kd_element *element, char *constants, bool set);
+
+static inline size_t kd_record_length(const kd_stage *record)
 {
     size_t count = 0;
-    while (record->fields[count].name)
-        count++;
+    for (const kd_field *field = record->fields; field->name; field++)
+        count += (size_t)MAX(field->length, 1);
     return count;
+}
+
+static inline bool kd_store_has_bins(const kd_store *store)
+{
+    return store->buffer.to > store->buffer.from;
+}
+
+/* The bins of one window, and the dt (s) at which a window starts in turn 0. */
+static inline int64_t kd_store_bins(const kd_store *store)
+{
+    return store->buffer.length / MAX(store->buffer.windows.count, 1);
+}
+
+static inline double kd_store_window_start(const kd_store *store, int64_t window)
+{
+    const kd_windows *windows = &store->buffer.windows;
+    return store->buffer.from +
+           (windows->count ? (double)windows->buckets[window] * windows->pitch : 0);
 }
 
 static inline const kd_code *kd_element_code(const kd_element *element)

@@ -16,8 +16,8 @@ static kd_cut cut_before(const backlog *work, const kd_stage *stage)
 {
     if (!kd_stage_takes_particles(stage))
         return KD_CUT_NONE;
-    for (int i = 0; i < KD_MAX_PLUGIN_BUFFERS; i++)
-        if (stage->element->bound[i] &&
+    for (int i = 0; stage->binding.has_buffers && i < KD_MAX_PLUGIN_BUFFERS; i++)
+        if (stage->element->bound[i] && !kd_element_code(stage->element)->buffers[i].for_solves &&
             g_hash_table_contains(work->pending, stage->element->bound[i]))
             return KD_CUT_WAITS;
     if (work->whole_beam)
@@ -37,7 +37,7 @@ static void take_on(backlog *work, const kd_stage *stage)
     } else {
         work->whole_beam |= stage->kind == KD_STAGE_WHOLE_BEAM;
         for (int i = 0; code && code->buffers[i].name; i++)
-            if (code->buffers[i].written)
+            if (code->buffers[i].written && stage->element->bound[i])
                 g_hash_table_add(work->pending, (kd_store *)stage->element->bound[i]);
     }
     if (stage->output)

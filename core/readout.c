@@ -36,14 +36,28 @@ static bool read_store(kd_tracker *tracker, const kd_store *store, void *into, G
 }
 
 int64_t kd_tracker_find_buffer(const kd_tracker *tracker, const char *element, const char *buffer,
-                               double *from, double *to, kd_error **error)
+                               kd_error **error)
 {
     const kd_store *store = find_store(tracker, element, buffer, kd_gerror(error));
-    if (store && from)
-        *from = store->buffer.from;
-    if (store && to)
-        *to = store->buffer.to;
     return store ? store->buffer.length : -1;
+}
+
+bool kd_tracker_read_centers(kd_tracker *tracker, const char *element, const char *buffer,
+                             double *values, size_t room, kd_error **error)
+{
+    const kd_store *store = find_store(tracker, element, buffer, kd_gerror(error));
+    if (!store || !check_room((size_t)store->buffer.length, room, kd_gerror(error)))
+        return false;
+    if (!kd_store_has_bins(store))
+        return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
+                       "the buffer \"%s\" of \"%s\" has no bins of dt", buffer, element);
+    const int64_t bins = kd_store_bins(store);
+    const double width = (store->buffer.to - store->buffer.from) / (double)bins;
+    const double stretch = kd_stretch(&store->buffer, kd_tracker_get_reference(tracker));
+    for (int64_t i = 0; i < store->buffer.length; i++)
+        values[i] =
+            stretch * (kd_store_window_start(store, i / bins) + ((double)(i % bins) + 0.5) * width);
+    return true;
 }
 
 bool kd_tracker_read_buffer(kd_tracker *tracker, const char *element, const char *buffer,
@@ -52,6 +66,14 @@ bool kd_tracker_read_buffer(kd_tracker *tracker, const char *element, const char
     const kd_store *store = find_store(tracker, element, buffer, kd_gerror(error));
     return store && check_room((size_t)store->buffer.length, room, kd_gerror(error)) &&
            read_store(tracker, store, values, kd_gerror(error));
+}
+
+void kd_convert_record(const kd_stage *record, char *row, const void *contents, double *values)
+{
+    char *constants = row + record->binding.constants;
+    kd_element_point_at_tables(record->element, constants, true);
+    record->convert(record->element->instance.self, constants, contents, values);
+    kd_element_point_at_tables(record->element, constants, false);
 }
 
 bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values, size_t room,
@@ -63,10 +85,10 @@ bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values,
                        "there is no monitor %zu; the lattice has %u, numbered from 0", monitor,
                        monitors->len);
     const kd_stage *record = monitors->pdata[monitor];
-    if (!check_room(kd_field_count(record), room, kd_gerror(error)) ||
+    if (!check_room(kd_record_length(record), room, kd_gerror(error)) ||
         !read_store(tracker, record->input, tracker->records, kd_gerror(error)))
         return false;
-    record->convert(record->element->instance.self, tracker->records, values);
+    kd_convert_record(record, tracker->recorded_row, tracker->records, values);
     return true;
 }
 

@@ -83,6 +83,8 @@ static const char *table_fault(const kd_plugin *table)
         return "a wake or impedance is sampled once, and cannot follow a KD_PROGRAM; use KD_NUMBER";
     if (table->kind != KD_SOURCE && !table->create)
         return "it has no .create";
+    if (table->kind == KD_DISTRIBUTION && (!table->draw || table->turn))
+        return "a distribution has a .draw, and no .turn";
     if (!table->rf_frequency != !table->rf_gain)
         return ".rf_frequency and .rf_gain go together";
     return parameter_fault(table->parameters);

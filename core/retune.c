@@ -19,7 +19,7 @@ static void resume_run(kd_tracker *tracker)
         weight = tracker->weighed_count > 0
                      ? tracker->model->beam.intensity / (double)tracker->weighed_count
                      : 0;
-    kd_schedule_resume(&tracker->schedule, tracker->model, weight);
+    kd_schedule_resume(&tracker->schedule, tracker->model, weight, tracker->weighed_count);
     kd_tracker_forget_windows(tracker);
 }
 
@@ -76,13 +76,15 @@ static bool same_stage(const kd_stage *a, const kd_stage *b)
     return a->kind == b->kind && a->code == b->code && a->every == b->every &&
            memcmp(&a->binding, &b->binding, sizeof a->binding) == 0 && !a->input == !b->input &&
            (!a->input || a->input->offset == b->input->offset) && !a->output == !b->output &&
-           (!a->output || a->output->offset == b->output->offset) && a->fields == b->fields;
+           (!a->output || a->output->offset == b->output->offset) &&
+           (!a->fields || kd_record_length(a) == kd_record_length(b));
 }
 
 static bool same_element(const kd_element *a, const kd_element *b)
 {
     bool same = a->instance.plugin == b->instance.plugin && a->state == b->state &&
-                a->stages->len == b->stages->len && a->stores->len == b->stores->len;
+                a->constants_size == b->constants_size && a->stages->len == b->stages->len &&
+                a->stores->len == b->stores->len;
     for (guint i = 0; same && i < a->stages->len; i++)
         same = same_stage(&g_array_index(a->stages, kd_stage, i),
                           &g_array_index(b->stages, kd_stage, i));
@@ -102,7 +104,8 @@ static bool check_shape(const kd_tracker *tracker, const kd_model *model, const 
     for (int i = 0; same && i < model->element_count; i++)
         same = same_element(&old->elements[i], &model->elements[i]);
     if (same && old->ring.mass == ring->mass && old->ring.charge == ring->charge &&
-        old->ring.circumference == ring->circumference && old->ring.start_time == ring->start_time)
+        old->ring.circumference == ring->circumference &&
+        old->ring.start_time == ring->start_time && old->ring.periodic == ring->periodic)
         return true;
     return kd_fail_at(error, &model->reader.root,
                       "cannot set %s under a beam, since it changes %s; set it before there is a "

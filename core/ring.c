@@ -16,7 +16,8 @@ const char *kd_ring_species(size_t index)
     return index < G_N_ELEMENTS(species) ? species[index].name : NULL;
 }
 
-static const char *const ramp_keys[] = {"momentum", "total_energy", "kinetic_energy"};
+static const char *const ramp_keys[] = {"momentum", "total_energy", "kinetic_energy",
+                                        "magnetic_field"};
 
 static bool read_particle(kd_ring *ring, kd_reader *reader, json_t *value, const kd_place *place,
                           GError **error)
@@ -59,9 +60,12 @@ static bool read_ramp(kd_ring *ring, kd_reader *reader, json_t *object, const kd
             given++;
         }
     if (given != 1)
-        return kd_fail_at(
-            error, place,
-            "give exactly one of \"momentum\", \"total_energy\" and \"kinetic_energy\"");
+        return kd_fail_at(error, place,
+                          "give exactly one of \"momentum\", \"total_energy\", \"kinetic_energy\" "
+                          "and \"magnetic_field\"");
+    if ((ring->quantity == KD_MAGNETIC_FIELD) == (bool)isnan(ring->bending_radius))
+        return kd_fail_at(error, KD_AT_KEY(place, "bending_radius"),
+                          "it and \"magnetic_field\" go together; give both or neither");
     const char *key = ramp_keys[ring->quantity];
     const kd_range moving = KD_ABOVE(ring->quantity == KD_TOTAL_ENERGY ? ring->mass : 0);
     ring->ramp =
@@ -100,17 +104,14 @@ bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_pla
         {KD_PARAMETER(kd_ring, circumference, KD_NUMBER), .unit = "m", .range = KD_ABOVE(0),
          .help = "length of the reference orbit"},
         {KD_PARAMETER(kd_ring, start_time, KD_NUMBER), .fallback = "0"},
+        {KD_PARAMETER(kd_ring, bending_radius, KD_NUMBER), .range = KD_ABOVE(0), .absent = ""},
         {KD_PARAMETER(kd_ring, periodic, KD_BOOLEAN), .fallback = "false"},
         {0}};
-    const char *const others[] = {"particle",   ramp_keys[0],       ramp_keys[1],
-                                  ramp_keys[2], "gamma_transition", "momentum_compaction",
-                                  NULL};
+    const char *const others[] = {
+        "particle",   ramp_keys[0],       ramp_keys[1],          ramp_keys[2],
+        ramp_keys[3], "gamma_transition", "momentum_compaction", NULL};
     if (!kd_read_object(reader, object, parameters, others, ring, place, error))
         return false;
-    if (ring->periodic)
-        return kd_fail_at(
-            error, KD_AT_KEY(place, "periodic"),
-            "this version does not track periodic rings; leave it out or set it false");
     return read_particle(ring, reader, json_object_get(object, "particle"),
                          KD_AT_KEY(place, "particle"), error) &&
            read_ramp(ring, reader, object, place, error) &&
@@ -120,9 +121,13 @@ bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_pla
 static void evaluate_ramp(kd_clock *clock, const kd_ring *ring, int64_t turn)
 {
     const double value = kd_program_value(ring->ramp, turn, clock->end_time), mass = ring->mass;
-    if (ring->quantity == KD_MOMENTUM) {
-        clock->end_momentum = value;
-        clock->end_energy = sqrt(value * value + mass * mass);
+    if (ring->quantity == KD_MOMENTUM || ring->quantity == KD_MAGNETIC_FIELD) {
+        const double momentum =
+            ring->quantity == KD_MOMENTUM
+                ? value
+                : fabs(ring->charge) * KD_SPEED_OF_LIGHT * ring->bending_radius * value;
+        clock->end_momentum = momentum;
+        clock->end_energy = sqrt(momentum * momentum + mass * mass);
     } else {
         const double kinetic = ring->quantity == KD_KINETIC_ENERGY ? value : value - mass;
         clock->end_energy = ring->quantity == KD_KINETIC_ENERGY ? value + mass : value;
@@ -148,6 +153,14 @@ void kd_clock_advance(kd_clock *clock, const kd_ring *ring)
     kd_clock_aim(clock, ring);
 }
 
+static double compaction_at(const kd_ring *ring, size_t order, int64_t turn, double time)
+{
+    if (!ring->gamma_transition || order > 0)
+        return ring->compaction[order] ? kd_program_value(ring->compaction[order], turn, time) : 0;
+    const double gamma = kd_program_value(ring->gamma_transition, turn, time);
+    return 1 / (gamma * gamma);
+}
+
 void kd_clock_aim(kd_clock *clock, const kd_ring *ring)
 {
     kd_reference *start = &clock->start;
@@ -155,13 +168,11 @@ void kd_clock_aim(kd_clock *clock, const kd_ring *ring)
     clock->end_time = start->time + start->period;
     evaluate_ramp(clock, ring, next);
     for (size_t i = 0; i < G_N_ELEMENTS(ring->compaction); i++)
-        start->compaction[i] =
-            ring->compaction[i] ? kd_program_value(ring->compaction[i], next, clock->end_time) : 0;
-    if (ring->gamma_transition) {
-        const double gamma = kd_program_value(ring->gamma_transition, next, clock->end_time);
-        start->compaction[0] = 1 / (gamma * gamma);
-    }
+        start->compaction[i] = compaction_at(ring, i, next, clock->end_time);
     start->slip_factor = start->compaction[0] - 1 / (start->gamma * start->gamma);
+    start->wrap = ring->periodic ? ring->circumference /
+                                       (clock->end_momentum / clock->end_energy * KD_SPEED_OF_LIGHT)
+                                 : INFINITY;
 }
 
 void kd_clock_leap(kd_clock *clock, const kd_ring *ring, int64_t turn)
@@ -178,7 +189,8 @@ void kd_clock_start(kd_clock *clock, const kd_ring *ring, double weight)
                                   .mass = ring->mass,
                                   .charge = ring->charge,
                                   .circumference = ring->circumference,
-                                  .weight = weight}};
+                                  .weight = weight,
+                                  .first_compaction = compaction_at(ring, 0, 0, ring->start_time)}};
     kd_clock_leap(clock, ring, 0);
 }
 

@@ -3,11 +3,16 @@
 
 #include "reader.h"
 
-typedef enum { KD_MOMENTUM, KD_TOTAL_ENERGY, KD_KINETIC_ENERGY } kd_ramp_quantity;
+typedef enum {
+    KD_MOMENTUM,
+    KD_TOTAL_ENERGY,
+    KD_KINETIC_ENERGY,
+    KD_MAGNETIC_FIELD
+} kd_ramp_quantity;
 
 typedef struct {
     const char *particle; /* NULL if given by mass and charge */
-    double mass, charge, circumference, start_time;
+    double mass, charge, circumference, start_time, bending_radius;
     bool periodic;
     kd_ramp_quantity quantity;
     const kd_program *ramp;

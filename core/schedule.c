@@ -1,5 +1,7 @@
 #include "schedule.h"
 
+#include "bucket.h"
+
 #include <string.h>
 
 static void copy_mark(const kd_schedule *schedule, kd_mark *to, const kd_mark *from)
@@ -18,6 +20,7 @@ static void start_from_now(kd_schedule *schedule)
 static void rewind_to_start(kd_schedule *schedule)
 {
     kd_clock_start(&schedule->now.clock, &schedule->model->ring, schedule->weight);
+    schedule->now.clock.start.particles = schedule->particles;
     memset(schedule->now.state, 0, schedule->model->state_size);
     schedule->held = (kd_position){0};
     start_from_now(schedule);
@@ -46,21 +49,54 @@ void kd_schedule_clear(kd_schedule *schedule)
     g_free(schedule->scratch_row);
 }
 
+void kd_element_point_at_tables(const kd_element *element, char *constants, bool set)
+{
+    const kd_code *code = kd_element_code(element);
+    for (int k = 0; code && element->constants_size > code->constants_size && code->buffers[k].name;
+         k++) {
+        const char *table = set ? constants + element->binding.buffer[k] : NULL;
+        if (code->buffers[k].in_constants)
+            memcpy(constants + code->buffers[k].pointer, (const void *)&table, sizeof table);
+    }
+}
+
+void kd_element_evaluate(const kd_element *element, const kd_clock *clock,
+                         const kd_reference *reference, const char *states, void *state,
+                         char *constants)
+{
+    if (element->watch)
+        kd_watch_open(element->watch, clock, states);
+    kd_element_point_at_tables(element, constants, true);
+    element->instance.plugin->turn(element->instance.self, reference, state, constants);
+    kd_element_point_at_tables(element, constants, false);
+    if (element->watch)
+        kd_watch_close(element->watch);
+}
+
+static void evaluate_elements(kd_schedule *schedule, bool watchers, char *row)
+{
+    const kd_model *model = schedule->model;
+    const kd_clock *clock = &schedule->now.clock;
+    char *states = schedule->now.state;
+    kd_reference reference = clock->start;
+    for (int i = 0; i < model->element_count; i++) {
+        const kd_element *element = &model->elements[i];
+        kd_clock_step(clock, &reference, element->arc_length, element->last_arc);
+        if (element->instance.plugin->turn && (element->watch != NULL) == watchers)
+            kd_element_evaluate(element, clock, &reference, states, states + element->state,
+                                row + element->binding.constants);
+    }
+}
+
 static void evaluate_turn(kd_schedule *schedule, char *row)
 {
     const kd_model *model = schedule->model;
     kd_clock *clock = &schedule->now.clock;
-    kd_reference reference = clock->start;
     memset(row, 0, model->row_size);
     kd_model_follow_programs(model, clock);
-    for (int i = 0; i < model->element_count; i++) {
-        const kd_element *element = &model->elements[i];
-        const kd_instance *instance = &element->instance;
-        kd_clock_step(clock, &reference, element->arc_length, element->last_arc);
-        if (instance->plugin->turn)
-            instance->plugin->turn(instance->self, &reference, schedule->now.state + element->state,
-                                   row + element->binding.constants);
-    }
+    evaluate_elements(schedule, false, row);
+    if (model->watches)
+        evaluate_elements(schedule, true, row);
     for (int64_t i = 0; clock->start.turn == schedule->held.turn && i < schedule->held.element;
          i++) {
         const kd_element *element = &model->elements[i];
@@ -91,6 +127,7 @@ kd_clock kd_schedule_peek(kd_schedule *schedule, int64_t turn)
         return *kd_schedule_seek(schedule, turn);
     kd_clock clock;
     kd_clock_start(&clock, &schedule->model->ring, schedule->weight);
+    clock.start.particles = schedule->particles;
     while (clock.start.turn < turn)
         kd_clock_advance(&clock, &schedule->model->ring);
     return clock;
@@ -126,9 +163,11 @@ void kd_schedule_pause(kd_schedule *schedule, kd_position position)
     schedule->held = position;
 }
 
-void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double weight)
+void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double weight,
+                        int64_t particles)
 {
     schedule->model = model;
+    schedule->now.clock.start.particles = schedule->particles = particles;
     schedule->now.clock.start.weight = schedule->weight = weight;
     if (schedule->held.turn == 0 && schedule->held.element == 0) {
         rewind_to_start(schedule);

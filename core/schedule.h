@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     const kd_model *model;
     double weight;
+    int64_t particles;
     kd_mark now;
     kd_mark first_row, last_row; /* of the last window, from which later calls may go on */
     kd_mark origin;              /* turn 0, or the turn of the last change of a parameter */
@@ -29,6 +30,11 @@ typedef struct {
 
 void kd_schedule_init(kd_schedule *schedule, const kd_model *model, double weight);
 void kd_schedule_clear(kd_schedule *schedule);
+
+/* Runs an element's `turn`. `states` are those of all elements, for one that watches the RF. */
+void kd_element_evaluate(const kd_element *element, const kd_clock *clock,
+                         const kd_reference *reference, const char *states, void *state,
+                         char *constants);
 
 /* The clock of any turn. Going back replays the turns, before the origin as if nothing had changed
  * there. */
@@ -46,7 +52,8 @@ void kd_schedule_restore(kd_schedule *schedule, const kd_mark *mark);
 /* The model or the weight may change between these two. What lies before `position` stays as the
  * old ones made it. */
 void kd_schedule_pause(kd_schedule *schedule, kd_position position);
-void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double weight);
+void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double weight,
+                        int64_t particles);
 
 static inline bool kd_window_holds(const kd_window *window, int64_t turn)
 {

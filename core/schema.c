@@ -14,7 +14,7 @@ static const char frame[] = KD_JSON({
       "type": "object", "additionalProperties": false, "required": ["particle", "circumference"],
       "allOf": [
         {"oneOf": [{"required": ["momentum"]}, {"required": ["total_energy"]},
-                   {"required": ["kinetic_energy"]}]},
+                   {"required": ["kinetic_energy"]}, {"required": ["magnetic_field", "bending_radius"]}]},
         {"oneOf": [{"required": ["gamma_transition"]}, {"required": ["momentum_compaction"]}]}],
       "properties": {
         "comment": {},
@@ -27,12 +27,14 @@ static const char frame[] = KD_JSON({
         "momentum": {"allOf": [{"$ref": "#/definitions/positive"}], "description": "eV/c"},
         "total_energy": {"allOf": [{"$ref": "#/definitions/positive"}], "description": "eV"},
         "kinetic_energy": {"allOf": [{"$ref": "#/definitions/positive"}], "description": "eV"},
+        "magnetic_field": {"allOf": [{"$ref": "#/definitions/positive"}], "description": "T"},
+        "bending_radius": {"type": "number", "exclusiveMinimum": 0, "description": "m"},
         "gamma_transition": {"$ref": "#/definitions/positive"},
         "momentum_compaction": {"anyOf": [
           {"$ref": "#/definitions/any"},
           {"type": "array", "minItems": 1, "maxItems": 3, "items": {"$ref": "#/definitions/any"}}]},
         "start_time": {"type": "number", "default": 0, "description": "s, the clock in turn 0"},
-        "periodic": {"const": false}}},
+        "periodic": {"type": "boolean", "default": false}}},
     "beam": {
       "type": "object", "additionalProperties": false,
       "dependencies": {"particles": ["distribution"], "distribution": ["particles"],
@@ -43,10 +45,14 @@ static const char frame[] = KD_JSON({
         "file": {"type": "string", "description": "a table with the columns dt and dE"},
         "particles": {"type": "integer", "minimum": 1, "description": "macroparticles in all bunches"},
         "distribution": {"$ref": "#/definitions/distribution"},
+        "offset_dt": {"$ref": "#/definitions/numbers"}, "offset_dE": {"$ref": "#/definitions/numbers"},
         "bunches": {
-          "type": "object", "additionalProperties": false, "required": ["count"],
+          "type": "object", "additionalProperties": false,
           "properties": {"comment": {}, "count": {"type": "integer", "minimum": 1},
-                         "spacing": {"type": "integer", "minimum": 1, "description": "buckets"}}}}},
+                         "spacing": {"type": "integer", "minimum": 1, "description": "buckets"},
+                         "buckets": {"$ref": "#/definitions/numbers"},
+                         "intensities": {"$ref": "#/definitions/numbers"},
+                         "turns": {"$ref": "#/definitions/numbers"}}}}},
     "turns": {"type": "integer", "minimum": 0},
     "elements": {"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/element"}}},
   "definitions": {

@@ -1,24 +1,10 @@
-/* The services that a plugin's `create` calls. */
-#include "bucket.h"
+/* The services that an element's `create` calls. */
+#include "creation.h"
+
 #include "fft.h"
 #include "host.h"
 
-#include <math.h>
 #include <string.h>
-
-typedef struct {
-    kd_setup services; /* first, so that the plugin's pointer leads back here */
-    kd_model *model;
-    kd_element *element; /* NULL for a source */
-    const kd_instance *instance;
-    const kd_survey *survey; /* for a distribution */
-    GError *error;
-} creation;
-
-static creation *of(kd_setup *setup)
-{
-    return (creation *)setup;
-}
 
 G_GNUC_PRINTF(3, 0)
 static char *message(kd_setup *setup, const char *key, const char *format, va_list arguments)
@@ -44,15 +30,6 @@ G_GNUC_PRINTF(3, 4) static void warn(kd_setup *setup, const char *key, const cha
     va_end(arguments);
 }
 
-/* For what only the plugin's author can mend. */
-static bool require(kd_setup *setup, bool holds, const char *rule, const char *subject)
-{
-    if (!holds)
-        fail(setup, NULL, "broken plugin \"%s\": %s%s", of(setup)->instance->plugin->type, rule,
-             subject);
-    return holds && !of(setup)->error;
-}
-
 static void *allocate(kd_setup *setup, int64_t count, size_t item_size)
 {
     const double bytes = (double)count * (double)item_size;
@@ -65,12 +42,16 @@ static void *allocate(kd_setup *setup, int64_t count, size_t item_size)
     return memory;
 }
 
-static bool inverse_fft(kd_setup *setup, int64_t size, double *values)
+static const kd_transform *add_transform(kd_setup *setup, int64_t size)
 {
-    if (!require(setup, size >= 2 && size % 2 == 0 && values, "an FFT needs an even size", ""))
-        return false;
-    return kd_fft_inverse_once(size, values) ||
-           fail(setup, NULL, "an FFT of %" G_GINT64_FORMAT " points does not fit in memory", size);
+    if (!require(setup, size >= 2 && size % 2 == 0, "an FFT needs an even size", ""))
+        return NULL;
+    kd_transform *transform = kd_transform_new(size);
+    if (transform)
+        g_ptr_array_add(of(setup)->model->transforms, transform);
+    else
+        fail(setup, NULL, "an FFT of %" G_GINT64_FORMAT " points does not fit in memory", size);
+    return transform;
 }
 
 /* The index in KD_BUFFERS, or -1. */
@@ -106,8 +87,27 @@ static bool point_at(kd_setup *setup, const kd_store *store)
         !require(setup, !element->bound[pointer], "it has two buffers called ", store->name))
         return false;
     element->bound[pointer] = store;
+    element->declared |= 1U << pointer;
+    element->binding.has_buffers |= !declared->for_solves;
     element->binding.buffer[pointer] = store->offset;
     return true;
+}
+
+/* A table of a turn follows the element's constants, and a buffer of no length is nowhere. */
+static kd_buffer *add_outside_arena(kd_setup *setup, int pointer, int64_t length)
+{
+    kd_element *element = of(setup)->element;
+    kd_buffer *buffer = allocate(setup, 1, sizeof *buffer);
+    element->declared |= 1U << pointer;
+    if (buffer && length > 0) {
+        buffer->length = length;
+        element->binding.has_buffers = true;
+        element->binding.buffer[pointer] = kd_round_up(element->constants_size, 16);
+        element->constants_size =
+            element->binding.buffer[pointer] +
+            (size_t)length * kd_element_code(element)->buffers[pointer].item_size;
+    }
+    return buffer;
 }
 
 static kd_buffer *add_buffer(kd_setup *setup, const char *name, int64_t length)
@@ -115,11 +115,13 @@ static kd_buffer *add_buffer(kd_setup *setup, const char *name, int64_t length)
     kd_model *model = of(setup)->model;
     kd_element *element = of(setup)->element;
     if (!require(setup, element != NULL, "a source has no buffers", "") ||
-        !require(setup, length > 0 && length <= G_MAXINT32, "no such length for the buffer ",
-                 name) ||
+        !require(setup, length >= (find_pointer(element, name) < 0) && length <= G_MAXINT32,
+                 "no such length for the buffer ", name) ||
         !require(setup, !kd_element_find_store(element, name), "it has two buffers called ", name))
         return NULL;
     const int pointer = find_pointer(element, name);
+    if (pointer >= 0 && (length == 0 || kd_element_code(element)->buffers[pointer].in_constants))
+        return add_outside_arena(setup, pointer, length);
     kd_store *store = g_new0(kd_store, 1);
     g_ptr_array_add(model->stores, store);
     g_ptr_array_add(element->stores, store);
@@ -127,7 +129,8 @@ static kd_buffer *add_buffer(kd_setup *setup, const char *name, int64_t length)
     store->item_size =
         pointer < 0 ? sizeof(double) : kd_element_code(element)->buffers[pointer].item_size;
     store->doubles = pointer < 0 || kd_element_code(element)->buffers[pointer].doubles;
-    store->buffer = (kd_buffer){length, allocate(setup, length, store->item_size), 0, 0};
+    store->buffer =
+        (kd_buffer){.length = length, .initial = allocate(setup, length, store->item_size)};
     store->offset = model->arena_size;
     /* The gap after it is where check-plugin catches an index that is one too large. */
     model->arena_size += kd_round_up(kd_store_size(store) + store->item_size, 128);
@@ -160,6 +163,13 @@ static const kd_buffer *use_buffer(kd_setup *setup, const char *key, const char 
         fail(setup, key,
              "\"%s\" is of type %s, which has no \"%s\" to share; name an element that has",
              owner_name, owner->instance.plugin->type, name);
+        return NULL;
+    }
+    if (store->buffer.windows.count > 0 && !of(setup)->instance->plugin->takes_windows) {
+        fail(setup, key,
+             "the window of \"%s\" moves or repeats, which the type \"%s\" cannot follow; name a "
+             "plain one",
+             owner_name, of(setup)->instance->plugin->type);
         return NULL;
     }
     store->borrowed = true;
@@ -215,6 +225,18 @@ static bool add_map(kd_setup *setup, const char *function)
     return stage != NULL;
 }
 
+static bool add_second_passage(kd_setup *setup, const char *function)
+{
+    const kd_plugin *plugin = of(setup)->instance->plugin;
+    if (!require(setup, of(setup)->model->ring.periodic && (plugin->rf_gain || plugin->arc_length),
+                 "a second passage is for the RF and the arc of a periodic ring", "") ||
+        !add_map(setup, function))
+        return false;
+    const GArray *stages = of(setup)->element->stages;
+    g_array_index(stages, kd_stage, stages->len - 1).second_passage = true;
+    return true;
+}
+
 static kd_buffer *add_deposit(kd_setup *setup, const char *function, const char *name,
                               int64_t cells, int64_t every, const char *outside)
 {
@@ -262,8 +284,7 @@ static bool add_convolution(kd_setup *setup, const kd_buffer *input, const kd_bu
 }
 
 static bool add_record(kd_setup *setup, const kd_buffer *buffer, int64_t every,
-                       const kd_field *fields,
-                       void (*convert)(const void *, const void *, double *))
+                       const kd_field *fields, kd_record_function convert)
 {
     kd_stage *stage = add_stage(setup, KD_STAGE_RECORD, every);
     if (!stage || !require(setup, buffer && fields && convert, "add_record lacks an argument", ""))
@@ -313,147 +334,33 @@ static bool add_source(kd_setup *setup, const char *text)
     return true;
 }
 
-static kd_effect effect(kd_setup *setup, int64_t element, double dt)
+static const kd_rf *watch_rf(kd_setup *setup)
 {
-    if (!require(setup, element >= 0 && element < setup->element_count,
-                 "`effect` is for distributions, and for elements that exist", ""))
-        return (kd_effect){0};
-    return kd_survey_effect(of(setup)->survey, (int)element, dt);
+    kd_element *element = of(setup)->element;
+    if (!require(setup,
+                 of(setup)->instance->plugin->kind == KD_ELEMENT &&
+                     !of(setup)->instance->plugin->rf_delay,
+                 "`watch_rf` is for elements that gather no phase themselves", "") ||
+        !(element->watch = allocate(setup, 1, sizeof(kd_watch))))
+        return NULL;
+    kd_watch_init(element->watch, of(setup)->model);
+    of(setup)->model->watches = true;
+    return &element->watch->rf;
 }
 
-static bool find_bucket(kd_setup *setup, double dt, double sigma_dt, kd_bucket *bucket)
-{
-    return require(setup, of(setup)->survey != NULL, "`find_bucket` is for distributions", "") &&
-           kd_survey_find_bucket(of(setup)->survey, dt, sigma_dt, bucket);
-}
-
-static bool bind_columns(kd_setup *setup, kd_element *element)
-{
-    kd_model *model = of(setup)->model;
-    const kd_access *columns = kd_element_code(element)->columns;
-    for (int k = 0; columns[k].name; k++) {
-        guint index = model->columns->len;
-        for (guint c = 0; c < model->columns->len; c++)
-            if (!require(setup,
-                         g_str_equal(columns[k].name, model->columns->pdata[c]) ||
-                             g_ascii_strcasecmp(columns[k].name, model->columns->pdata[c]) != 0,
-                         "one of its columns differs only in case from ", model->columns->pdata[c]))
-                return false;
-        if (!g_ptr_array_find_with_equal_func(model->columns, columns[k].name, g_str_equal, &index))
-            g_ptr_array_add(model->columns, (char *)columns[k].name);
-        if (index >= KD_MAX_BEAM_COLUMNS)
-            return fail(setup, NULL,
-                        "its column \"%s\" is one more than the %d that a beam can have",
-                        columns[k].name, KD_MAX_BEAM_COLUMNS);
-        element->binding.column[k] = (unsigned char)index;
-        if (columns[k].written && element != model->distribution)
-            model->written_columns |= 1U << index;
-    }
-    return true;
-}
-
-/* Gives the element its place in the rows and the state, and tells its stages. */
-static bool lay_out(kd_setup *setup, kd_element *element)
-{
-    kd_model *model = of(setup)->model;
-    const kd_code *code = kd_element_code(element);
-    element->state = model->state_size;
-    model->state_size += kd_round_up(element->instance.plugin->state_size, 16);
-    if (!code)
-        return true;
-    for (int i = 0; code->buffers[i].name; i++)
-        if (!require(setup, element->bound[i] != NULL, "`create` neither adds nor uses the buffer ",
-                     code->buffers[i].name))
-            return false;
-    if (!bind_columns(setup, element))
-        return false;
-    if (element != model->distribution) {
-        element->binding.constants = (uint32_t)model->row_size;
-        model->row_size += kd_round_up(code->constants_size, 16);
-    }
-    for (guint i = 0; i < element->stages->len; i++) {
-        kd_binding *binding = &g_array_index(element->stages, kd_stage, i).binding;
-        const kd_binding own = *binding;
-        *binding = element->binding;
-        binding->cells = own.cells;
-        binding->accumulator = own.accumulator;
-    }
-    return require(setup, model->row_size <= G_MAXINT32, "the constants of a turn are too large",
-                   "");
-}
-
-static bool describe_train(kd_setup *setup)
-{
-    const kd_beam_request *beam = &of(setup)->model->beam;
-    const kd_place *place = KD_AT_KEY(of(setup)->instance->place->parent, "bunches");
-    setup->particles = beam->particles;
-    setup->bunches = beam->bunches.count;
-    setup->bunch_spacing = (double)beam->bunches.spacing * of(setup)->survey->rf_period;
-    setup->element_count = of(setup)->model->element_count;
-    if (setup->bunches > 1 && setup->bunch_spacing == 0)
-        return kd_fail_at(&of(setup)->error, place,
-                          "a train is spaced in buckets, but there is no RF voltage in turn 0");
-    const double length = (double)(setup->bunches - 1) * setup->bunch_spacing;
-    if (length > setup->reference->period * (1 - 1e-9))
-        return kd_fail_at(
-            &of(setup)->error, place,
-            "the train lasts %g s, but a turn only %g s; lower \"count\" or \"spacing\"", length,
-            setup->reference->period);
-    return true;
-}
-
-static bool create(kd_model *model, kd_element *element, const kd_instance *instance,
-                   GError **error)
-{
-    const kd_plugin *plugin = instance->plugin;
-    kd_clock clock;
-    kd_clock_start(&clock, &model->ring, NAN);
-    g_autoptr(kd_survey) survey =
-        plugin->kind == KD_DISTRIBUTION ? kd_survey_new(model, &clock) : NULL;
-    creation current = {.services = {.size = sizeof(kd_setup),
-                                     .reference = &clock.start,
-                                     .fail = fail,
-                                     .warn = warn,
-                                     .allocate = allocate,
-                                     .inverse_fft = inverse_fft,
-                                     .add_buffer = add_buffer,
-                                     .use_buffer = use_buffer,
-                                     .add_map = add_map,
-                                     .add_deposit = add_deposit,
-                                     .add_solve = add_solve,
-                                     .add_convolution = add_convolution,
-                                     .add_record = add_record,
-                                     .add_whole_beam = add_whole_beam,
-                                     .add_source = add_source,
-                                     .effect = effect,
-                                     .find_bucket = find_bucket},
-                        .model = model,
-                        .element = element,
-                        .instance = instance,
-                        .survey = survey};
-    kd_setup *setup = &current.services;
-    if (!g_ptr_array_find(model->plugins, plugin, NULL))
-        g_ptr_array_add(model->plugins, (kd_plugin *)plugin);
-    if ((!survey || describe_train(setup)) && plugin->create)
-        require(setup, plugin->create(instance->self, setup), "`create` failed and gave no reason",
-                "");
-    if (element && !current.error)
-        lay_out(setup, element);
-    if (current.error)
-        g_propagate_error(error, current.error);
-    return current.error == NULL;
-}
-
-bool kd_element_create(kd_model *model, kd_element *element, GError **error)
-{
-    if (element->progress != KD_UNCREATED)
-        return true;
-    element->progress = KD_CREATING;
-    for (guint i = element->first_source; i < element->end_source; i++)
-        if (!create(model, NULL, &g_array_index(model->reader.sources, kd_instance, i), error))
-            return false;
-    if (!create(model, element, &element->instance, error))
-        return false;
-    element->progress = KD_CREATED;
-    return true;
-}
+const kd_setup kd_element_services = {.size = sizeof(kd_setup),
+                                      .fail = fail,
+                                      .warn = warn,
+                                      .allocate = allocate,
+                                      .add_transform = add_transform,
+                                      .add_buffer = add_buffer,
+                                      .use_buffer = use_buffer,
+                                      .add_map = add_map,
+                                      .add_second_passage = add_second_passage,
+                                      .add_deposit = add_deposit,
+                                      .add_solve = add_solve,
+                                      .add_convolution = add_convolution,
+                                      .add_record = add_record,
+                                      .add_whole_beam = add_whole_beam,
+                                      .add_source = add_source,
+                                      .watch_rf = watch_rf};

@@ -8,15 +8,18 @@ enum { STEPS = 100, POINTS_A_STEP = 8 };
 
 static bool warn_of_ramp(kd_model *model, const kd_clock *clock)
 {
-    if (clock->end_energy == clock->start.energy)
+    bool radiates = false;
+    for (guint i = 0; i < model->plugins->len; i++)
+        radiates |= ((const kd_plugin *)model->plugins->pdata[i])->energy_loss != NULL;
+    if (clock->end_energy == clock->start.energy && !radiates)
         return false;
     g_autoptr(kd_survey) survey = kd_survey_new(model, clock);
     if (kd_survey_holds_ramp(survey))
         return false;
     kd_warn_at(&model->warnings, &model->reader.root,
-               "no stable bucket in turn %" G_GINT64_FORMAT ": the ramp takes %g eV a turn, "
+               "no stable bucket in turn %" G_GINT64_FORMAT ": the ramp %s %g eV a turn, "
                "which the RF cannot give; raise the voltage or slow the ramp",
-               clock->start.turn, survey->ramp_gain);
+               clock->start.turn, radiates ? "and radiation take" : "takes", survey->ramp_gain);
     return true;
 }
 

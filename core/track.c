@@ -5,6 +5,7 @@
 #include "host.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The first window is short, so that the device starts early; later ones are long, but not so
  * long that progress and cancelling lag. */
@@ -46,23 +47,19 @@ static kd_window *window_for(kd_tracker *tracker, int64_t first, int64_t turns)
 
 static stretch plan_stretch(kd_tracker *tracker, kd_cursor from, kd_position goal, int64_t turns)
 {
-    const kd_cursor last = cursor_at(tracker->model, goal), limit = {from.turn + turns, 0};
+    const kd_cursor last = cursor_at(tracker->model, goal);
+    const kd_cursor limit = {MIN(from.turn + turns, kd_next_injection(tracker->model, from.turn)),
+                             0};
     const bool cut_short = kd_cursor_before(limit, last);
     const kd_cursor to = cut_short ? limit : last;
     return (stretch){from, to, cut_short ? (kd_position){limit.turn, 0} : goal,
                      window_for(tracker, from.turn, to.turn - from.turn + (to.stage > 0))};
 }
 
-static int index_of(const kd_stage *stage)
-{
-    const kd_element *element = stage->element;
-    return element->first_stage + (int)(stage - (const kd_stage *)(void *)element->stages->data);
-}
-
 /* How often a stage has been due before that place. */
 static int64_t firings_before(const kd_stage *stage, kd_cursor at)
 {
-    return kd_next_due(stage, at.turn + (index_of(stage) < at.stage));
+    return kd_next_due(stage, at.turn + (stage->index < at.stage));
 }
 
 /* Whether a stage from `first` on meets the deposit's buffer before the deposit comes round. */
@@ -71,26 +68,47 @@ static bool is_read_first(const kd_model *model, const kd_stage *deposit, int fi
     for (int i = first; model->stages[i] != deposit; i = (i + 1) % model->stage_count) {
         const kd_stage *stage = model->stages[i];
         for (int k = 0; k < KD_MAX_PLUGIN_BUFFERS; k++)
-            if (stage->input == deposit->output || stage->element->bound[k] == deposit->output)
+            if (stage->element != deposit->element &&
+                (stage->input == deposit->lent || stage->element->bound[k] == deposit->lent))
                 return true;
     }
     return deposit->every > 1;
 }
 
+/* Whether a stage must run before the range from there, because what it makes would be missing. */
+static bool is_missed(const kd_tracker *tracker, const kd_stage *stage, kd_cursor from)
+{
+    if (stage->lent)
+        return !tracker->started ||
+               (firings_before(stage, tracker->reached) < firings_before(stage, from) &&
+                is_read_first(tracker->model, stage, from.stage));
+    return !tracker->started && stage->every > 1 &&
+           (stage->kind == KD_STAGE_SOLVE || stage->kind == KD_STAGE_CONVOLUTION) &&
+           (from.turn % stage->every != 0 || stage->index < from.stage);
+}
+
 /* An element may read a profile that has not been taken yet, or that the caller has skipped: it
- * gets that of the beam as it is now. */
-static bool fill_borrowed_deposits(kd_tracker *tracker, kd_cursor from, GError **error)
+ * gets that of the beam as it is now. Nor does a run wait for what is refreshed now and then. */
+static bool catch_up(kd_tracker *tracker, kd_cursor from, GError **error)
 {
     const kd_model *model = tracker->model;
     kd_pass pass = {.turn = from.turn, .steps = tracker->steps};
     for (guint i = 0; i < model->deposits->len; i++) {
         const kd_stage *deposit = model->deposits->pdata[i];
-        const bool skipped =
-            firings_before(deposit, tracker->reached) < firings_before(deposit, from);
-        if (deposit->output->borrowed &&
-            (!tracker->started || (skipped && is_read_first(model, deposit, from.stage))))
-            pass.steps[pass.step_count++] = (kd_step){deposit, from.turn};
+        if (!is_missed(tracker, deposit, from))
+            continue;
+        pass.steps[pass.step_count++] = (kd_step){deposit, from.turn};
+        if (deposit->lent != deposit->output && deposit->index + 1 < model->stage_count &&
+            model->stages[deposit->index + 1]->element == deposit->element &&
+            model->stages[deposit->index + 1]->kind == KD_STAGE_SOLVE)
+            pass.steps[pass.step_count++] = (kd_step){model->stages[deposit->index + 1], from.turn};
     }
+    if (pass.step_count > 0 && !tracker->backend->class->run(tracker->backend, &pass, error))
+        return false;
+    pass.step_count = 0;
+    for (int i = 0; !tracker->started && i < model->stage_count; i++)
+        if (!model->stages[i]->lent && is_missed(tracker, model->stages[i], from))
+            pass.steps[pass.step_count++] = (kd_step){model->stages[i], from.turn};
     return pass.step_count == 0 || tracker->backend->class->run(tracker->backend, &pass, error);
 }
 
@@ -100,7 +118,8 @@ static bool launch(kd_tracker *tracker, const stretch *work, GError **error)
     const kd_plan *plan = backend->plan;
     if ((work->window != tracker->current &&
          !backend->class->begin(backend, work->window, error)) ||
-        !fill_borrowed_deposits(tracker, work->from, error))
+        !kd_tracker_inject(tracker, work->from.turn, error) ||
+        !catch_up(tracker, work->from, error))
         return false;
     tracker->current = work->window;
     tracker->started = true;
@@ -170,7 +189,6 @@ static bool deliver_records(kd_tracker *tracker, const stretch *work, const kd_s
                             bool *go_on, GError **error)
 {
     kd_backend *backend = tracker->backend;
-    const kd_element *element = record->element;
     const int64_t first = firings_before(record, work->from),
                   end = firings_before(record, work->to);
     const size_t size = kd_store_size(record->input);
@@ -181,11 +199,11 @@ static bool deliver_records(kd_tracker *tracker, const stretch *work, const kd_s
                               backend->memory.records[record->serial] + (size_t)skipped * size,
                               (size_t)(end - first) * size, error))
         return false;
-    g_autofree double *values = g_new0(double, kd_field_count(record) + 1);
+    g_autofree double *values = g_new0(double, kd_record_length(record) + 1);
     for (int64_t due = first; due < end; due++) {
         const int64_t turn = due * record->every;
-        record->convert(element->instance.self, tracker->records + (size_t)(due - first) * size,
-                        values);
+        kd_convert_record(record, (char *)kd_window_row(work->window, turn),
+                          tracker->records + (size_t)(due - first) * size, values);
         *go_on &= tracker->on_record(
             tracker->record_user, (size_t)record->serial, turn,
             work->window->clocks[turn - work->window->first_turn].start.time, values);
@@ -197,9 +215,16 @@ static bool collect(kd_tracker *tracker, const stretch *work, bool waits, bool *
                     GError **error)
 {
     const GPtrArray *monitors = tracker->model->monitors;
-    for (guint i = 0; tracker->on_record && i < monitors->len; i++)
-        waits |= firings_before(monitors->pdata[i], work->from) <
-                 firings_before(monitors->pdata[i], work->to);
+    for (guint i = 0; i < monitors->len; i++) {
+        const kd_stage *record = monitors->pdata[i];
+        const int64_t end = firings_before(record, work->to);
+        if (firings_before(record, work->from) == end)
+            continue;
+        waits |= tracker->on_record != NULL;
+        memcpy(tracker->recorded_row + record->binding.constants,
+               kd_window_row(work->window, (end - 1) * record->every) + record->binding.constants,
+               record->element->constants_size);
+    }
     tracker->position = work->end;
     if (waits && !kd_tracker_settle(tracker, error))
         return false;

@@ -200,7 +200,8 @@ static kd_field find_field(const kd_tracker *tracker, size_t monitor, size_t fie
     for (size_t i = 0; record && record->fields[i].name; i++)
         if (i == field)
             return (kd_field){record->fields[i].name,
-                              record->fields[i].unit ? record->fields[i].unit : ""};
+                              record->fields[i].unit ? record->fields[i].unit : "",
+                              record->fields[i].length};
     return (kd_field){0};
 }
 
@@ -212,4 +213,15 @@ const char *kd_tracker_get_field(const kd_tracker *tracker, size_t monitor, size
 const char *kd_tracker_get_field_unit(const kd_tracker *tracker, size_t monitor, size_t field)
 {
     return find_field(tracker, monitor, field).unit;
+}
+
+int64_t kd_tracker_get_field_length(const kd_tracker *tracker, size_t monitor, size_t field)
+{
+    return find_field(tracker, monitor, field).length;
+}
+
+size_t kd_tracker_get_record_length(const kd_tracker *tracker, size_t monitor)
+{
+    const kd_stage *record = item_or_null(tracker->model->monitors, monitor);
+    return record ? kd_record_length(record) : 0;
 }

@@ -1,6 +1,7 @@
 /* The tracker's parts: tracker.c (the object), device.c (the choice of back end), memory.c (what it
- * keeps there), beam.c (its own particles), arrays.c (the caller's), track.c (the turn loop),
- * batches.c, retune.c (changes on the way), readout.c (buffers) and describe.c (the report). */
+ * keeps there), beam.c and bunches.c (its own particles), arrays.c (the caller's), track.c (the
+ * turn loop), batches.c, retune.c (changes on the way), readout.c (buffers) and describe.c (the
+ * report). */
 #pragma once
 
 #include "backend.h"
@@ -40,6 +41,8 @@ struct kd_tracker {
     uint64_t *status;
     int unchecked; /* calls since the status was read */
     char *records;
+    char *recorded_row;   /* each monitor's constants at its last record */
+    int64_t injected;     /* the turn up to which bunches are in */
     bool *warned_outside; /* for each deposit */
     bool started, failed;
     kd_position position;
@@ -79,10 +82,19 @@ bool kd_read_column(kd_backend *backend, guint column, int64_t first, int64_t co
                     GError **error);
 bool kd_read_states(kd_backend *backend, int64_t first, int64_t count, int64_t *states,
                     GError **error);
-/* The distribution's constants, which the caller frees. */
-char *kd_tracker_distribution_row(kd_tracker *tracker);
+bool kd_write_states(kd_backend *backend, int64_t first, int64_t count, const int64_t *states,
+                     GError **error);
 /* The lattice's beam file, checked. */
 kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error);
+
+/* bunches.c */
+/* The distribution's constants for a bunch, which the caller frees. */
+char *kd_distribution_row(const kd_model *model, int64_t bunch);
+bool kd_tracker_draw_bunches(kd_tracker *tracker, GError **error);
+/* The turn of the first injection after that one, or G_MAXINT64. */
+int64_t kd_next_injection(const kd_model *model, int64_t after);
+/* Brings to life the bunches that are due by that turn. */
+bool kd_tracker_inject(kd_tracker *tracker, int64_t turn, GError **error);
 
 /* arrays.c */
 bool kd_check_arrays(const kd_model *model, const kd_arrays *arrays, GError **error);
@@ -108,6 +120,10 @@ bool kd_tracker_check_range(const kd_tracker *tracker, kd_position *from, kd_pos
 /* The first waits for the device and reads its status. The second judges what has been read. */
 bool kd_tracker_settle(kd_tracker *tracker, GError **error);
 bool kd_tracker_check_status(kd_tracker *tracker, GError **error);
+
+/* readout.c */
+/* Makes a record from a copy of the monitor's buffer and the row of that turn. */
+void kd_convert_record(const kd_stage *record, char *row, const void *contents, double *values);
 
 /* retune.c */
 /* From where the tracker stands on, unless a weight has been given. */

@@ -226,10 +226,11 @@ static void read_buffers(const setting *where)
                     "{'type': 'wake_table', 'time': [0, 4e-9], 'wake': [8e12, 0]}") "," DRIFT),
         where, 4, dt, dE);
     track(tracker, 1);
-    double from = 1, to = 0, counts[10], voltage[10], record[6];
-    g_assert_cmpint(kd_tracker_find_buffer(tracker, "impedance", "voltage", &from, &to, NULL), ==,
-                    10);
-    g_assert_true(from == 0 && to == 5e-9);
+    double centers[10], counts[10], voltage[10], record[6];
+    g_assert_cmpint(kd_tracker_find_buffer(tracker, "impedance", "voltage", NULL), ==, 10);
+    OK(kd_tracker_read_centers(tracker, "impedance", "voltage", centers, 10, &last_error));
+    assert_close(centers[0], 0.25e-9, 1e-15);
+    assert_close(centers[9], 4.75e-9, 1e-15);
     OK(kd_tracker_read_buffer(tracker, "wall", "counts", counts, 10, &last_error));
     OK(kd_tracker_read_buffer(tracker, "impedance", "voltage", voltage, 10, &last_error));
     for (int k = 0; k < 10; k++) {

@@ -135,8 +135,8 @@ static bool keep_record(void *user, size_t monitor, int64_t turn, double time, c
     recording *records = user;
     const double start[] = {(double)turn, time};
     g_array_append_vals(records->of[monitor], start, 2);
-    for (size_t field = 0; kd_tracker_get_field(records->tracker, monitor, field); field++)
-        g_array_append_val(records->of[monitor], values[field]);
+    g_array_append_vals(records->of[monitor], values,
+                        (guint)kd_tracker_get_record_length(records->tracker, monitor));
     return true;
 }
 

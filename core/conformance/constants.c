@@ -41,20 +41,29 @@ static bool holds_a_pointer(const GString *constants, const GString *of_twin)
 }
 
 /* Appends the constants of a few turns to `made`. `nudged`, if not NULL, is a program's member. */
-static bool run_turns(kd_tracker *tracker, const kd_instance *instance, double *nudged,
-                      GString *made, GError **error)
+static bool run_turns(kd_tracker *tracker, const kd_element *element, double *nudged, GString *made,
+                      GError **error)
 {
+    const kd_instance *instance = &element->instance;
     const kd_plugin *plugin = instance->plugin;
-    const size_t size = plugin->code ? plugin->code->constants_size : 0;
+    const size_t size = element->constants_size;
     g_autofree char *constants = new_guarded(size), *state = new_guarded(plugin->state_size);
-    for (int64_t turn = 0; plugin->turn && turn < TURNS; turn++) {
+    for (int64_t turn = 0; (plugin->turn || plugin->draw) && turn < TURNS; turn++) {
         const kd_clock clock = *kd_schedule_seek(&tracker->schedule, turn);
         kd_model_follow_programs(tracker->model, &clock);
         const double value = nudged ? *nudged : 0;
         if (nudged)
             *nudged = value == 0 ? 1 : 0.75 * value;
         g_autofree void *self = g_memdup2(instance->self, plugin->self_size);
-        plugin->turn(instance->self, &clock.start, state, memset(constants, 0, size));
+        memset(constants, 0, size);
+        if (plugin->turn) {
+            kd_element_evaluate(element, &clock, &clock.start, tracker->schedule.now.state, state,
+                                constants);
+        } else {
+            kd_element_point_at_tables(element, constants, true);
+            plugin->draw(instance->self, tracker->model->beam.list, 0, constants);
+            kd_element_point_at_tables(element, constants, false);
+        }
         const char *fault = NULL;
         if (!guard_holds(constants, size))
             fault = "writes beyond kd_constants";
@@ -74,10 +83,11 @@ static bool run_turns(kd_tracker *tracker, const kd_instance *instance, double *
 static bool check_instance(const kd_trial *trial, kd_tracker *tracker, kd_tracker *twin,
                            GError **error)
 {
-    const kd_instance *instance = &kd_trial_subject(trial, tracker->model)->instance;
+    const kd_element *element = kd_trial_subject(trial, tracker->model);
+    const kd_instance *instance = &element->instance;
     g_autoptr(GString) usual = g_string_new(NULL), of_twin = g_string_new(NULL);
-    if (!run_turns(tracker, instance, NULL, usual, error) ||
-        !run_turns(twin, &kd_trial_subject(trial, twin->model)->instance, NULL, of_twin, error))
+    if (!run_turns(tracker, element, NULL, usual, error) ||
+        !run_turns(twin, kd_trial_subject(trial, twin->model), NULL, of_twin, error))
         return false;
     if (holds_a_pointer(usual, of_twin))
         return kd_fail(
@@ -90,7 +100,7 @@ static bool check_instance(const kd_trial *trial, kd_tracker *tracker, kd_tracke
         if (parameter->type != KD_PROGRAM || isnan(*member))
             continue;
         g_autoptr(GString) nudged = g_string_new(NULL);
-        if (!run_turns(tracker, instance, member, nudged, error))
+        if (!run_turns(tracker, element, member, nudged, error))
             return false;
         if (g_string_equal(usual, nudged))
             return kd_fail(

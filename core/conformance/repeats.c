@@ -23,8 +23,8 @@ static bool keep_record(void *user, size_t monitor, int64_t turn, double time, c
 {
     const outcome *result = user;
     (void)turn, (void)time;
-    for (size_t field = 0; kd_tracker_get_field(result->tracker, monitor, field); field++)
-        g_array_append_val(result->lists->pdata[result->columns + 1 + monitor], values[field]);
+    g_array_append_vals(result->lists->pdata[result->columns + 1 + monitor], values,
+                        (guint)kd_tracker_get_record_length(result->tracker, monitor));
     return true;
 }
 
@@ -193,6 +193,7 @@ static void copy_run(kd_tracker *to, kd_tracker *from)
     to->position = from->position;
     to->reached = from->reached;
     to->started = from->started;
+    to->injected = from->injected;
 }
 
 bool kd_check_restoring(kd_trial *trial, GError **error)

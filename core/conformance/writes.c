@@ -148,7 +148,7 @@ static void lay_traps(kd_backend *backend, int64_t *state)
 static bool check_drawing(kd_tracker *tracker, findings *found, GError **error)
 {
     const kd_element *distribution = tracker->model->distribution;
-    g_autofree char *row = kd_tracker_distribution_row(tracker);
+    g_autofree char *row = kd_distribution_row(tracker->model, 0);
     const kd_window window = {.turns = 1, .rows = row};
     const kd_model *model = tracker->model;
     for (guint c = 0; c < model->columns->len; c++)

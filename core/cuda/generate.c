@@ -6,7 +6,7 @@ extern const char kd_cuda_runtime_source[];
 
 /* More maps than this become a loop over a table, so that compile time follows the number of
  * types and not of elements. */
-enum { MOST_UNROLLED = 24, SMALL_HISTOGRAM = 2048 };
+enum { MOST_UNROLLED = 24, SMALL_HISTOGRAM = 2048, TALLY_BYTES = 40 * 1024 };
 
 typedef struct {
     GString *text;
@@ -81,7 +81,8 @@ static void emit_binding(writer *w, const kd_binding *binding)
     emit(w, "kd_binding{{");
     for (int k = 0; k < KD_MAX_PLUGIN_BUFFERS; k++)
         emit(w, "%" G_GUINT64_FORMAT ",", binding->buffer[k]);
-    emit(w, "}, 0, %u, %u, %d}", binding->constants, binding->element, binding->cells);
+    emit(w, "}, 0, %u, %u, %d, %d}", binding->constants, binding->element, binding->cells,
+         binding->has_buffers);
 }
 
 /* The generated code keeps row0 and turn0 for this turn, and row1 and turn1 for the next. */
@@ -125,6 +126,20 @@ static void emit_maps(writer *w, int first, int end, bool guarded, bool by_table
     }
 }
 
+static int count_stages(const writer *w, const kd_segment *segment, kd_stage_kind kind)
+{
+    int count = 0;
+    for (int index = segment->first; index < segment->end; index++)
+        count += kd_plan_stage(w->plan, index)->kind == kind;
+    return count;
+}
+
+/* The deposits of a pass share the static shared memory evenly. */
+static int cached_cells(const kd_stage *sum, int deposits)
+{
+    return MIN(sum->binding.cells, TALLY_BYTES / deposits / kd_cached_cell_bytes(sum));
+}
+
 /* Each deposit at `index` has dueINDEX and accumulatorINDEX by now. */
 static void emit_tallies(writer *w, const kd_segment *segment)
 {
@@ -132,8 +147,11 @@ static void emit_tallies(writer *w, const kd_segment *segment)
         const kd_stage *stage = kd_plan_stage(w->plan, index);
         if (stage->kind != KD_STAGE_DEPOSIT)
             continue;
-        if (stage->code->kind == KD_CODE_sum)
+        if (stage->code->kind == KD_CODE_sum && stage->binding.cells == 1)
             emit(w, "typedef kd_sums<%d>", stage->code->terms);
+        else if (stage->code->kind == KD_CODE_sum)
+            emit(w, "typedef kd_cell_sums<%d, %d>", stage->code->terms,
+                 cached_cells(stage, count_stages(w, segment, KD_STAGE_DEPOSIT)));
         else if (stage->binding.cells <= SMALL_HISTOGRAM)
             emit(w, "typedef kd_small_histogram<%d>", stage->binding.cells);
         else
@@ -142,14 +160,6 @@ static void emit_tallies(writer *w, const kd_segment *segment)
         emit(w, "Tally%d tally%d(memory%d, accumulator%d, %d);\n", index, index, index, index,
              stage->binding.cells);
     }
-}
-
-static int count_stages(const writer *w, const kd_segment *segment, kd_stage_kind kind)
-{
-    int count = 0;
-    for (int index = segment->first; index < segment->end; index++)
-        count += kd_plan_stage(w->plan, index)->kind == kind;
-    return count;
 }
 
 static void emit_lead(writer *w, bool by_table)

@@ -56,6 +56,12 @@ static inline uint32_t kd_due_bit(const kd_stage *deposit, bool next_turn)
     return 1U << (deposit->serial % KD_MAX_SEGMENT_DEPOSITS + next_turn * KD_MAX_SEGMENT_DEPOSITS);
 }
 
+/* What kd_cell_sums keeps in shared memory for a cell. */
+static inline int kd_cached_cell_bytes(const kd_stage *sum)
+{
+    return 2 * sum->code->terms * (int)sizeof(uint64_t) + (int)sizeof(uint32_t);
+}
+
 static inline const char *kd_kernel_suffix(size_t real_size)
 {
     return real_size == sizeof(float) ? "single" : "double";

@@ -117,7 +117,7 @@ static bool read_memory(kd_backend *backend, void *host, const void *device, siz
 static bool allocate_tables(kd_gpu *gpu, GError **error)
 {
     const kd_model *model = gpu->backend.model;
-    const kd_code *distribution = model->distribution ? kd_element_code(model->distribution) : NULL;
+    const kd_element *distribution = model->distribution;
     const size_t rows = (size_t)gpu->backend.memory.window_turns + ROWS_BEFORE + ROWS_AFTER;
     const size_t table_bytes = (size_t)model->stage_count * sizeof(kd_table_entry);
     g_autofree kd_table_entry *table = kd_generate_table(model);

@@ -131,7 +131,7 @@ bool kd_gpu_load_kernels(kd_gpu *gpu, GError **error)
         const kd_stage *stage = plan->model->stages[i];
         const bool fused =
             kd_stage_takes_particles(stage) && gpu->passes[plan->segment_of[i]].function;
-        const bool primed = stage->kind == KD_STAGE_DEPOSIT && stage->output->borrowed;
+        const bool primed = stage->lent != NULL;
         if (stage->code && (!fused || primed) && !kd_gpu_own_kernel(gpu, stage, error))
             return false;
     }

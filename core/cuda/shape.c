@@ -8,6 +8,7 @@ enum {
     FILLS_A_PROCESSOR = 3072,     /* particles, in full batches */
     LAP_STAGES = 32,
     LAP_CELLS = 2048,
+    CELL_SUM_PARTICLES = 8192, /* of a block, in kd_cell_sums */
     RARE = 16 /* turns between deposits, from which passes over many turns are the faster */
 };
 
@@ -32,7 +33,7 @@ size_t kd_response_offset(const kd_model *model, guint serial)
 }
 
 /* A bound on the shared memory that laps need beside the particles, or 0 if they cannot run. */
-static size_t lap_bytes(const kd_plan *plan)
+static size_t lap_bytes(const kd_plan *plan, int64_t share)
 {
     const kd_model *model = plan->model;
     size_t bytes = 256 + model->arena_size + KD_LAP_ROWS * model->row_size +
@@ -52,8 +53,13 @@ static size_t lap_bytes(const kd_plan *plan)
         if (stage->kind == KD_STAGE_DEPOSIT) {
             if (stage->binding.cells > LAP_CELLS)
                 return 0;
-            bytes += terms ? WARP * (2 * (size_t)terms + 1) * sizeof(int64_t)
-                           : ((size_t)stage->binding.cells + 4) * sizeof(uint32_t);
+            if (terms && stage->binding.cells > 1 && share > CELL_SUM_PARTICLES)
+                return 0;
+            if (terms && stage->binding.cells > 1)
+                bytes += ((size_t)stage->binding.cells + 1) * (size_t)kd_cached_cell_bytes(stage);
+            else
+                bytes += terms ? WARP * (2 * (size_t)terms + 1) * sizeof(int64_t)
+                               : ((size_t)stage->binding.cells + 4) * sizeof(uint32_t);
         }
         frequent |= stage->kind != KD_STAGE_MAP && stage->every < RARE;
     }
@@ -74,8 +80,8 @@ static void choose_laps(kd_shape *shape, const kd_plan *plan, const kd_card *car
                         int64_t particles)
 {
     const kd_model *model = plan->model;
-    const size_t fixed = card->cooperative ? lap_bytes(plan) : 0;
     const int64_t share = (particles + card->processors - 1) / card->processors;
+    const size_t fixed = card->cooperative ? lap_bytes(plan, share) : 0;
     if (fixed == 0 || particles == 0 || share > (int64_t)KD_LAP_THREADS * KD_MOST_A_THREAD)
         return;
     shape->lap_batch = share >= (int64_t)KD_LAP_THREADS * full_batch(model) ? full_batch(model) : 1;

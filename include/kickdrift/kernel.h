@@ -9,7 +9,9 @@
  *   #define KD_STAGES(stage) stage(map, kick)
  *
  * and after it, it defines the struct kd_constants (one turn's numbers, and a pointer for each
- * listed buffer) and a function for each stage:
+ * listed buffer) and a function for each stage. Besides `read` and `write`, a buffer may be
+ * `input` or `scratch`, which are the same but for solves alone, so that no particle waits for
+ * them; or `turn`, a table that is part of the constants and that the plugin's `turn` fills.
  *
  *   stage(map, f)        void f(kd_particle *p, const kd_constants *c)
  *   stage(lossy_map, f)  bool f(kd_particle *p, const kd_constants *c)

@@ -147,6 +147,8 @@ typedef enum kd_coordinates {
     KD_ZETA_DELTA /* zeta = -beta c dt in m, and delta = dp/p, as in Xsuite and PyHEADTAIL */
 } kd_coordinates;
 
+enum { KD_NOT_INJECTED = -2 };
+
 /* Particles in the caller's memory: contiguous arrays of `count` items that do not overlap.
  * Start from zeros and set `size`; the struct only grows at its end. */
 typedef struct kd_arrays {
@@ -156,7 +158,8 @@ typedef struct kd_arrays {
     int column_count;
     kd_precision precision; /* of the columns, which must be the tracker's */
     /* Above 0 while a particle lives; any other is left as it is. One that is lost after `turn`
-     * turns gets -((turn + 1) 2^24 + element). With NULL all live, and a loss is an error. */
+     * turns gets -((turn + 1) 2^24 + element). With NULL all live, and a loss is an error.
+     * One of the lattice's own beam has KD_NOT_INJECTED until the turn of its bunch. */
     int64_t *state;
     /* A particle's random numbers are keyed by first_id + ids[i], or with NULL first_id + i. */
     const int64_t *ids;
@@ -192,8 +195,8 @@ bool kd_tracker_read(kd_tracker *tracker, const char *column, int64_t first, int
                      double *values, kd_error **error);
 bool kd_tracker_write(kd_tracker *tracker, const char *column, int64_t first, int64_t count,
                       const double *values, kd_error **error);
-/* The turns that each completed and the index of the element that lost it; -1 while it lives, and
- * 0 and -1 if the caller marked it. */
+/* The turns that each completed and the index of the element that lost it; -1 while it lives,
+ * -2 and -1 until it is injected, and 0 and -1 if the caller marked it. */
 bool kd_tracker_read_losses(kd_tracker *tracker, int64_t first, int64_t count, int64_t *turns,
                             int64_t *elements, kd_error **error);
 
@@ -229,7 +232,7 @@ bool kd_tracker_collect(kd_tracker *tracker, kd_error **error);
 /* Callbacks run in the tracking call's thread, and must not track or touch the beam. One that
  * returns false stops the call with KD_ERROR_CANCELLED, at a place from which it can go on. */
 typedef bool (*kd_progress_callback)(void *user, int64_t turns_done);
-/* One record: a value for each field of the monitor. `time` (s) is the start of the turn. */
+/* One record: the values of the monitor's fields, in order. `time` (s) is the start of the turn. */
 typedef bool (*kd_record_callback)(void *user, size_t monitor, int64_t turn, double time,
                                    const double *values);
 void kd_tracker_on_progress(kd_tracker *tracker, kd_progress_callback callback, void *user);
@@ -239,16 +242,22 @@ void kd_tracker_on_record(kd_tracker *tracker, kd_record_callback callback, void
 const char *kd_tracker_get_monitor(const kd_tracker *tracker, size_t monitor);
 const char *kd_tracker_get_field(const kd_tracker *tracker, size_t monitor, size_t field);
 const char *kd_tracker_get_field_unit(const kd_tracker *tracker, size_t monitor, size_t field);
+/* The length of a field that is a list, and 0 for a single value. */
+int64_t kd_tracker_get_field_length(const kd_tracker *tracker, size_t monitor, size_t field);
+/* The values in one record. */
+size_t kd_tracker_get_record_length(const kd_tracker *tracker, size_t monitor);
 
-/* A value for each field of the monitor, from what it last measured. */
+/* A record of what the monitor last measured. */
 bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values, size_t room,
                             kd_error **error);
 
 /* An element's buffer of doubles, such as a profile's "counts" or an impedance's "voltage" (V). The
- * first returns its length, or -1, and sets any of `from` and `to` to the span of dt (s) that it
- * covers. `room` is the number of doubles at `values`. */
+ * first returns its length, or -1. The second gives the dt (s) at the centre of each bin, where the
+ * tracker stands. `room` is the number of doubles at `values`. */
 int64_t kd_tracker_find_buffer(const kd_tracker *tracker, const char *element, const char *buffer,
-                               double *from, double *to, kd_error **error);
+                               kd_error **error);
+bool kd_tracker_read_centers(kd_tracker *tracker, const char *element, const char *buffer,
+                             double *values, size_t room, kd_error **error);
 bool kd_tracker_read_buffer(kd_tracker *tracker, const char *element, const char *buffer,
                             double *values, size_t room, kd_error **error);
 

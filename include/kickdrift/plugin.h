@@ -135,18 +135,87 @@ static inline double kd_table_at(const kd_table *table, int column, double x)
 
 /* ---- What `create` works with ---- */
 
+/* Equal bins of dt, in one window or in the same window of each filled bucket. */
+typedef struct kd_windows {
+    int64_t count;          /* 0 for a single window that stands still */
+    const int64_t *buckets; /* increasing; window k starts at from + buckets[k] pitch */
+    double pitch;           /* s, of a bucket */
+    double period;          /* s; from, to and pitch stretch by the revolution period over this */
+} kd_windows;
+
 /* An array that the core keeps on the tracking device. Elements talk only through buffers. */
 typedef struct kd_buffer {
     int64_t length;  /* items */
     void *initial;   /* its first contents: zeros, which `create` may change */
     double from, to; /* s; the span of dt that it covers, if its owner sets one */
+    kd_windows windows;
+    const char *unused; /* if set, the user is warned in these words when no element uses it */
 } kd_buffer;
 
-/* One value of a monitor's record. */
+/* By how much a buffer's times have stretched since turn 0. */
+static inline double kd_stretch(const kd_buffer *buffer, const kd_reference *reference)
+{
+    return buffer->windows.count > 0 ? reference->period / buffer->windows.period : 1;
+}
+
+/* A part of a monitor's record. */
 typedef struct kd_field {
     const char *name; /* NULL ends a list of fields */
     const char *unit;
+    int64_t length; /* of a list of values; 0 for a single one */
 } kd_field;
+
+/* Makes a record, its fields one after the other, from a copy of a buffer and the kd_constants of
+ * that turn. It runs later and on the host, so it must not read programs. */
+typedef void (*kd_record_function)(const void *self, const void *constants, const void *contents,
+                                   double *values);
+
+/* An inverse FFT with its own memory, for `create` or as scratch for `turn`. */
+typedef struct kd_transform {
+    int64_t size;
+    double *values; /* size/2 + 1 pairs: the real and imaginary parts of a spectrum S */
+    /* Replaces them by the real signal, (1/size) sum_l S[l] exp(2 pi i j l/size). */
+    void (*run)(const struct kd_transform *transform);
+} kd_transform;
+
+/* The RF elements of one frequency: they add amplitude sin(2 pi frequency dt + phase) to dE. */
+typedef struct kd_wave {
+    double frequency; /* Hz */
+    double amplitude; /* eV, at least 0 */
+    double phase;     /* rad */
+    double advance;   /* s a turn that it moves along dt */
+} kd_wave;
+
+/* All RF elements as they are in this turn, gathered phases included. For `turn` alone. */
+typedef struct kd_rf {
+    double (*gain)(const struct kd_rf *rf, double dt); /* eV a turn */
+    double (*demand)(const struct kd_rf *rf);          /* eV a turn, of the ramp and radiation */
+    double (*period)(const struct kd_rf *rf);          /* s after which the gain repeats */
+    /* Within 0.1% of that frequency, or with NaN the strongest; all 0 if there is none. */
+    kd_wave (*wave)(const struct kd_rf *rf, double frequency);
+} kd_rf;
+
+/* One bunch of the lattice's beam. The times are set for distributions only. */
+typedef struct kd_bunch {
+    int64_t bucket;
+    int64_t turn; /* of its injection */
+    int64_t first, particles;
+    double place;  /* s from the first bucket to its own, in turn 0 */
+    double dt, dE; /* s, eV: what to add to a bunch that is matched to the first bucket */
+} kd_bunch;
+
+/* Macroparticles in equal cells of dt. */
+typedef struct kd_line {
+    double from, step; /* s */
+    int64_t cells;
+    const double *particles;
+} kd_line;
+
+/* A term Re((real + i imaginary) exp((i omega - decay) t)) of a wake, for t > 0. */
+typedef struct kd_mode {
+    double real, imaginary; /* V/C */
+    double omega, decay;    /* 1/s */
+} kd_mode;
 
 /* The whole beam, for a stage that does its own looping. Valid during the call. */
 typedef struct kd_beam_view {
@@ -200,12 +269,11 @@ struct kd_setup {
     /* Zeroed host memory that lives as long as the element. */
     void *(*allocate)(kd_setup *setup, int64_t count, size_t item_size);
 
-    /* Replaces the size/2 + 1 pairs of real and imaginary parts of a real signal's spectrum S by
-     * the signal, (1/size) sum_l S[l] exp(2 pi i j l/size). `size` is even. */
-    bool (*inverse_fft)(kd_setup *setup, int64_t size, double *values);
+    /* `size` is even. It lives as long as the element. */
+    const kd_transform *(*add_transform)(kd_setup *setup, int64_t size);
 
     /* A new buffer. If KD_BUFFERS lists `name`, that pointer of kd_constants points at it and
-     * gives its item type; otherwise it holds doubles. */
+     * gives its item type; otherwise it holds doubles. Length 0 says that no stage uses it. */
     kd_buffer *(*add_buffer)(kd_setup *setup, const char *name, int64_t length);
     /* The buffer `name` of the element called `element`, which the parameter `key` gave. */
     const kd_buffer *(*use_buffer)(kd_setup *setup, const char *key, const char *element,
@@ -213,6 +281,9 @@ struct kd_setup {
 
     /* A map or lossy_map stage, by the name of its function. */
     bool (*add_map)(kd_setup *setup, const char *function);
+    /* In a periodic ring each RF element and the arc add one more map. These run after the arc's
+     * first, and act where dt < 0; docs/physics.md has the rule. */
+    bool (*add_second_passage)(kd_setup *setup, const char *function);
     /* A count or sum stage, and the new buffer of doubles that it fills: the count of each cell,
      * then for each term the sum of each cell, then what rounding that sum to a double left out.
      * If `outside` is not NULL, the user is warned in those words when particles find no cell. */
@@ -223,11 +294,9 @@ struct kd_setup {
      * has 2n - 1 values and comes from `allocate`. */
     bool (*add_convolution)(kd_setup *setup, const kd_buffer *input, const kd_buffer *output,
                             const double *response, int64_t every);
-    /* Makes the element a monitor: `convert` turns a copy of the buffer into a record, later and
-     * on the host, so it must not read programs. `fields` is static. */
+    /* Makes the element a monitor. `fields` is static or from `allocate`. */
     bool (*add_record)(kd_setup *setup, const kd_buffer *buffer, int64_t every,
-                       const kd_field *fields,
-                       void (*convert)(const void *self, const void *contents, double *values));
+                       const kd_field *fields, kd_record_function convert);
     /* A stage that takes the whole beam. `on_host` gets host arrays, which on a GPU costs a round
      * trip; `on_device`, if not NULL, is called there instead. */
     bool (*add_whole_beam)(kd_setup *setup, kd_beam_function on_host, kd_beam_function on_device,
@@ -238,16 +307,28 @@ struct kd_setup {
      * from the lattice into it. */
     bool (*add_source)(kd_setup *setup, const char *text);
 
+    /* Lets `turn` look at the RF. It then runs after that of the other elements. */
+    const kd_rf *(*watch_rf)(kd_setup *setup);
+
+    /* The beam that the lattice generates; none if it comes from elsewhere. */
+    int64_t bunch_count;
+    const kd_bunch *bunches;
+
     /* For distributions only. */
-    int64_t particles;
-    int64_t bunches;
-    double bunch_spacing; /* s */
     int64_t element_count;
     kd_effect (*effect)(kd_setup *setup, int64_t element, double dt);
     /* Finds the bucket that `dt` lies in, or the first if that is NaN, for a bunch of this rms
      * length, which passes over smaller ripples in the well. Returns false, with no error, if there
      * is none. */
     bool (*find_bucket)(kd_setup *setup, double dt, double sigma_dt, kd_bucket *bucket);
+    /* At dt = from + k step, in turn 0: the energy (eV) gained in a turn, with the ramp, radiation
+     * and what `induce` has set up; and, unless NULL, by how much dE at the start of the lattice
+     * exceeds its mean over the turn. */
+    bool (*sample_gain)(kd_setup *setup, double from, double step, int64_t count, double *gain,
+                        double *lead);
+    /* Moves the profiles by `share` of the way to this beam, and finds the voltage of its first
+     * passage. Returns how far they were from it, as a share of the particles. */
+    double (*induce)(kd_setup *setup, const kd_line *lines, int64_t count, double share);
 };
 
 /* ---- The plugin ---- */
@@ -277,6 +358,8 @@ struct kd_plugin {
     /* Fills the zeroed kd_constants for one turn. It runs ahead of the particles, and may run
      * again from an earlier state, so it has no other effect. */
     void (*turn)(const void *self, const kd_reference *reference, void *state, void *constants);
+    /* In its place a distribution has this, which is called for each bunch. */
+    void (*draw)(const void *self, const kd_bunch *bunch, int64_t index, void *constants);
 
     /* Traits of an element; 0 where it has none. */
     bool symplectic; /* its maps are, for given contents of the buffers */
@@ -288,6 +371,12 @@ struct kd_plugin {
     double (*rf_gain)(const void *self, const kd_reference *reference, double dt);
     /* s by which its wave moves along dt from one turn to the next. */
     double (*rf_advance)(const void *self, const kd_reference *reference);
+    /* s by which it has moved by now, beyond what rf_gain says; `state` is as `turn` left it. */
+    double (*rf_delay)(const void *self, const kd_reference *reference, const void *state);
+    double (*rf_detail)(const void *self); /* s, its finest feature if it is no sine */
+    double (*energy_loss)(const void *self, const kd_reference *reference); /* eV a passage */
+    bool induces;       /* its maps kick by a voltage that a profile induces */
+    bool takes_windows; /* it can use a buffer that has kd_windows */
 
     /* A source has at least one of the first three, and with either of the first two no KD_PROGRAM.
      * Z(f) = integral of W(t) exp(-2 pi i f t) dt;
@@ -297,6 +386,8 @@ struct kd_plugin {
     double (*z_over_n)(const void *self);  /* ohm, purely inductive; may follow a program */
     bool (*by_spectrum)(const void *self); /* chooses `impedance` where both it and `wake` are */
     double (*resonance)(const void *self); /* Hz that the bins must resolve */
+    /* If `wake` is a sum of modes: their number, and unless NULL themselves. Otherwise 0. */
+    int64_t (*modes)(const void *self, kd_mode *modes);
 };
 
 /* A plugin ends with:  const kd_plugin KD_PLUGIN = {KD_PLUGIN_HEADER, .kind = ..., ...}; */

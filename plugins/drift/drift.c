@@ -22,6 +22,9 @@ static bool create(void *self, kd_setup *setup)
     drift *arc = self;
     if (isnan(arc->length))
         arc->length = setup->reference->circumference;
+    if (isfinite(setup->reference->wrap))
+        return setup->add_map(setup, "first_passage") &&
+               setup->add_second_passage(setup, "second_passage");
     return setup->add_map(setup, arc->solver == EXACT ? "exact" : "linear");
 }
 
@@ -38,6 +41,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     const double beta2 = reference->beta * reference->beta;
     (void)state;
     c->step = (kd_real)reference->energy_step;
+    c->wrap = (kd_real)reference->wrap;
     if (arc->solver == LINEAR) {
         c->slip = (kd_real)(transit * reference->slip_factor / (beta2 * reference->energy));
         return;

@@ -1,6 +1,8 @@
 /* The slip of an arc, after the reference's step. docs/physics.md derives both forms. */
 #define KD_COLUMNS(column) column(write, dt) column(write, dE)
-#define KD_STAGES(stage) stage(map, linear) stage(lossy_map, exact)
+#define KD_STAGES(stage)                                                                           \
+    stage(map, linear) stage(lossy_map, exact) stage(lossy_map, first_passage)                     \
+        stage(lossy_map, second_passage)
 #include <kickdrift/kernel.h>
 
 typedef struct {
@@ -10,6 +12,7 @@ typedef struct {
     kd_real at_rest; /* eV, the dE of a particle with no momentum */
     kd_real over_energy, over_beta2, two_over_beta2, over_gamma2;
     kd_real compaction[3];
+    kd_real wrap; /* s */
 } kd_constants;
 
 KD_FUNCTION void linear(kd_particle *p, const kd_constants *c)
@@ -36,5 +39,33 @@ KD_FUNCTION bool exact(kd_particle *p, const kd_constants *c)
         delta * kd_fma(delta, kd_fma(delta, c->compaction[2], c->compaction[1]), c->compaction[0]);
     const kd_real delay = kd_fma(path, energy, -excess) * over_momentum;
     p->dt = moving ? kd_fma(c->transit, delay, p->dt) : p->dt;
+    return moving;
+}
+
+/* Either solver, in a periodic ring: the constants of the other are 0. */
+KD_FUNCTION bool either(kd_particle *p, const kd_constants *c)
+{
+    const bool moving = exact(p, c);
+    p->dt = kd_fma(c->slip, p->dE, p->dt);
+    return moving | (c->transit == 0);
+}
+
+/* A particle that is late by a whole turn only takes the step. */
+KD_FUNCTION bool first_passage(kd_particle *p, const kd_constants *c)
+{
+    const kd_real dt = p->dt;
+    const bool moving = either(p, c);
+    p->dt = dt >= c->wrap ? dt - c->wrap : p->dt;
+    return moving;
+}
+
+KD_FUNCTION bool second_passage(kd_particle *p, const kd_constants *c)
+{
+    const kd_real dt = p->dt;
+    kd_constants again = *c;
+    again.step = 0;
+    p->dt += c->wrap;
+    const bool moving = either(p, &again);
+    p->dt = dt < 0 ? p->dt : dt;
     return moving;
 }

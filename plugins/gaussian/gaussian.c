@@ -103,16 +103,17 @@ static bool create(void *self, kd_setup *setup)
         c->center_dt = bunch->center_dt;
     if (!isnan(bunch->center_dE))
         c->center_dE = bunch->center_dE;
-    c->bunch_spacing = setup->bunch_spacing;
-    c->bunches_per_particle = (double)setup->bunches / (double)setup->particles;
     c->seed = (uint32_t)bunch->seed;
     return setup->add_map(setup, "draw");
 }
 
-static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
+static void draw_bunch(const void *self, const kd_bunch *bunch, int64_t index, void *constants)
 {
-    (void)reference, (void)state;
-    *(kd_constants *)constants = ((const gaussian *)self)->constants;
+    kd_constants *c = constants;
+    (void)index;
+    *c = ((const gaussian *)self)->constants;
+    c->delay = bunch->dt;
+    c->center_dE += bunch->dE;
 }
 
 const kd_plugin KD_PLUGIN = {
@@ -125,5 +126,5 @@ const kd_plugin KD_PLUGIN = {
     .example = "{\"sigma_dt\": 4e-10}",
     .self_size = sizeof(gaussian),
     .create = create,
-    .turn = turn,
+    .draw = draw_bunch,
 };

@@ -1,22 +1,10 @@
-/* The wake and spectrum routes are both linear and the same for every bin, so all their sources
- * fold into one response, and a turn costs one convolution however many there are. */
 #include "kernel.h"
 
-#include <kickdrift/plugin.h>
-#include <math.h>
-#include <stdio.h>
+#include "response.h"
 
-enum { MAX_SPECTRUM_SIZE = 1 << 29 };
+#include <string.h>
 
-typedef struct {
-    const char *profile;
-    kd_sources sources;
-    double frequency_resolution;
-    int multi_turn;
-
-    int64_t bins;
-    double from, width; /* s */
-} impedance;
+enum { MOST_POINTS = 1 << 26, LONGEST_PIECE = 64 };
 
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(impedance, profile, KD_TEXT), .help = "name of the profile that drives it"},
@@ -24,197 +12,156 @@ static const kd_parameter parameters[] = {
     {KD_PARAMETER(impedance, frequency_resolution, KD_NUMBER), .unit = "Hz", .range = KD_ABOVE(0),
      .absent = "1/(2 (to - from)) of the profile",
      .help = "of the spectrum route; a wake longer than its inverse wraps round"},
-    {KD_PARAMETER(impedance, multi_turn, KD_CHOICE), .words = KD_WORDS("none"),
-     .fallback = "\"none\"", .help = "memory of earlier turns"},
+    {KD_PARAMETER(impedance, multi_turn, KD_CHOICE), .words = KD_WORDS("none", "grid", "phasor"),
+     .fallback = "\"none\"", .help = "memory of earlier turns; phasor is exact, for resonators"},
+    {KD_PARAMETER(impedance, wake_length, KD_NUMBER), .unit = "s", .range = KD_ABOVE(0),
+     .absent = "required with grid", .help = "for how long the grid remembers"},
+    {KD_PARAMETER(impedance, every, KD_INTEGER), .unit = "turns", .range = KD_AT_LEAST(1),
+     .fallback = "1",
+     .help = "refreshes the voltage in turns 0, every, 2 every, ...; it kicks in all"},
+    RECORD_EVERY(impedance),
     {0}};
 
-static bool by_spectrum(const kd_source *source)
+static bool check_memory(impedance *z, kd_setup *setup)
 {
-    const kd_plugin *plugin = source->plugin;
-    return plugin->impedance &&
-           (!plugin->wake || (plugin->by_spectrum && plugin->by_spectrum(source->self)));
-}
-
-static bool by_wake(const kd_source *source)
-{
-    return source->plugin->wake && !by_spectrum(source);
-}
-
-/* The smallest even number from `least` up with no prime factor above 5. */
-static int64_t spectrum_size(int64_t least)
-{
-    int64_t best = INT64_MAX;
-    for (int64_t fives = 2; fives < 5 * least; fives *= 5)
-        for (int64_t threes = fives; threes < 5 * least; threes *= 3) {
-            int64_t size = threes;
-            while (size < least)
-                size *= 2;
-            best = size < best ? size : best;
-        }
-    return best;
-}
-
-/* Whether the wake strays from a straight line between two bins as far as a wave of ten bins
- * would. The first gap is left out, since a wake has its step there. */
-static bool is_jagged(const impedance *z, const kd_source *source)
-{
-    double peak = 0, stray = 0;
-    double before = source->plugin->wake(source->self, z->width);
-    for (int64_t lag = 2; lag < z->bins; lag++) {
-        const double middle = source->plugin->wake(source->self, ((double)lag - 0.5) * z->width);
-        const double after = source->plugin->wake(source->self, (double)lag * z->width);
-        peak = fmax(peak, fmax(fabs(before), fabs(middle)));
-        stray = fmax(stray, fabs(middle - (before + after) / 2));
-        before = after;
+    if ((z->multi_turn == ON_GRID) == (bool)isnan(z->wake_length))
+        return setup->fail(setup, "wake_length",
+                           "it and \"multi_turn\": \"grid\" go together; give both or neither");
+    if (z->multi_turn == ONE_TURN)
+        return true;
+    const double period = setup->reference->period;
+    const double span = window_start(z->counts, window_count(z->counts) - 1) -
+                        window_start(z->counts, 0) + (double)(z->bins - 1) * z->width;
+    if (z->every > 1)
+        return setup->fail(setup, "every",
+                           "a wake over several turns needs every passage; leave it out");
+    if (span > period)
+        return setup->fail(setup, "profile",
+                           "its bins span %g s, more than a turn of %g s; shorten it", span,
+                           period);
+    for (int64_t index = 0; index < z->sources.count; index++) {
+        const kd_source *source = &z->sources.items[index];
+        const bool lasts =
+            z->multi_turn == BY_PHASOR && by_wake(z, source) &&
+            fmax(wake_near(z, source, period),
+                 wake_near(z, source, period - span + (double)(z->bins - 1) * z->width)) >
+                negligible_wake * wake_near(z, source, 0);
+        if (by_spectrum(source) || lasts)
+            return setup->fail(
+                setup, key_of(index).text, "%s; move it to an impedance element of its own",
+                lasts ? "it outlasts a turn, but phasors are for resonators with Q above 0.5"
+                      : "the spectrum route has no memory of earlier turns");
     }
-    double start = 0;
-    for (int halvings = 1; halvings <= 24; halvings++)
-        start = fmax(start, fabs(source->plugin->wake(source->self, ldexp(z->width, -halvings))));
-    const bool over_within_a_bin = peak < 0.1 * start;
-    return over_within_a_bin || stray > (1 - cos(KD_PI / 10)) * fmax(peak, start);
-}
-
-/* Whether over 5% of the wake is left when the spectrum route's next copy of the beam comes. */
-static bool wraps_round(const impedance *z, const kd_source *source, int64_t size)
-{
-    double first = 0, late = 0;
-    for (int64_t lag = 0; source->plugin->wake && lag < z->bins; lag++) {
-        first = fmax(first, fabs(source->plugin->wake(source->self, (double)lag * z->width)));
-        late =
-            fmax(late, fabs(source->plugin->wake(source->self, (double)(size + lag) * z->width)));
-    }
-    return late > 0.05 * first;
-}
-
-typedef struct {
-    char text[32];
-} source_key;
-
-static source_key key_of(int64_t index)
-{
-    source_key key;
-    (void)snprintf(key.text, sizeof key.text, "sources[%lld]", (long long)index);
-    return key;
-}
-
-static void warn_if_undersampled(const impedance *z, int64_t index, kd_setup *setup)
-{
-    const kd_source *source = &z->sources.items[index];
-    const source_key key = key_of(index);
-    if (source->plugin->resonance) {
-        const double frequency = source->plugin->resonance(source->self);
-        if (frequency * z->width > 0.1)
-            setup->warn(setup, key.text,
-                        "the wake is undersampled: %g Hz has only %.3g bins a period; give "
-                        "profile \"%s\" at least %.0f bins",
-                        frequency, 1 / (frequency * z->width), z->profile,
-                        ceil(10 * frequency * z->width * (double)z->bins));
-    } else if (by_wake(source) && is_jagged(z, source)) {
-        setup->warn(setup, key.text,
-                    "the wake is undersampled: it changes within a bin of %g s; give profile "
-                    "\"%s\" more bins",
-                    z->width, z->profile);
-    }
-}
-
-static void add_wake(const impedance *z, const kd_source *source, double *at_lag)
-{
-    for (int64_t lag = 1 - z->bins; lag < z->bins; lag++)
-        at_lag[lag] += source->plugin->wake(source->self, (double)lag * z->width);
-}
-
-static void add_spectrum(const impedance *z, int64_t index, kd_setup *setup, int64_t size,
-                         double *spectrum)
-{
-    const kd_source *source = &z->sources.items[index];
-    const source_key key = key_of(index);
-    const double resolution = 1 / ((double)size * z->width);
-    bool seen = false;
-    for (int64_t line = 0; line <= size / 2; line++) {
-        double real = 0, imaginary = 0;
-        source->plugin->impedance(source->self, (double)line / ((double)size * z->width), &real,
-                                  &imaginary);
-        spectrum[2 * line] += real;
-        spectrum[2 * line + 1] += imaginary;
-        seen |= line > 0 && (real != 0 || imaginary != 0);
-    }
-    if (!seen)
-        setup->warn(setup, key.text,
-                    "it is 0 at every line of the spectrum, from %g to %g Hz; check its units, the "
-                    "bins and \"frequency_resolution\"",
-                    resolution, 0.5 / z->width);
-    if (wraps_round(z, source, size))
-        setup->warn(setup, key.text,
-                    "its wake outlasts the %g s after which the spectrum route repeats the beam; "
-                    "lower \"frequency_resolution\", or use \"method\": \"wake\"",
-                    1 / resolution);
-}
-
-/* Multiplying spectra of `size` points is a circular convolution with irfft(Z)/width. */
-static bool add_spectra(const impedance *z, kd_setup *setup, double *at_lag)
-{
-    const double wanted = isnan(z->frequency_resolution)
-                              ? 2 * (double)z->bins
-                              : ceil(1 / (z->width * z->frequency_resolution) - 1e-9);
-    if (wanted > MAX_SPECTRUM_SIZE)
-        return setup->fail(setup, "frequency_resolution",
-                           "%g Hz needs an FFT of %.3g points; use at least %.3g Hz",
-                           z->frequency_resolution, wanted, 1.01 / (z->width * MAX_SPECTRUM_SIZE));
-    const int64_t size = spectrum_size((int64_t)fmax(wanted, (double)z->bins));
-    double *spectrum = setup->allocate(setup, size + 2, sizeof(double));
-    if (!spectrum)
-        return false;
-    for (int64_t index = 0; index < z->sources.count; index++)
-        if (by_spectrum(&z->sources.items[index]))
-            add_spectrum(z, index, setup, size, spectrum);
-    if (!setup->inverse_fft(setup, size, spectrum))
-        return false;
-    for (int64_t lag = 1 - z->bins; lag < z->bins; lag++)
-        at_lag[lag] += spectrum[(lag + size) % size] / z->width;
+    if (z->multi_turn != ON_GRID)
+        return true;
+    const double points = fmax((double)z->bins, ceil(z->wake_length / z->width - 1e-9));
+    if (moves(z) || points > MOST_POINTS)
+        return setup->fail(setup, "multi_turn",
+                           "a grid needs a profile that stands still, and at most %d bins in "
+                           "\"wake_length\"; use \"phasor\"",
+                           MOST_POINTS);
+    if (z->wake_length <= period)
+        setup->warn(setup, "wake_length",
+                    "%g s is not above a turn of %g s, so nothing is remembered", z->wake_length,
+                    period);
+    z->points = (int64_t)points;
     return true;
 }
 
-static bool add_convolution(const impedance *z, kd_setup *setup, const kd_buffer *counts,
-                            const kd_buffer *convolved)
+static bool list_modes(impedance *z, kd_setup *setup)
 {
-    bool wakes = false, spectra = false;
-    double *response = setup->allocate(setup, 2 * z->bins - 1, sizeof(double));
-    if (!response)
-        return false;
-    for (int64_t index = 0; index < z->sources.count; index++) {
-        const kd_source *source = &z->sources.items[index];
-        warn_if_undersampled(z, index, setup);
-        if (by_wake(source))
-            add_wake(z, source, response + z->bins - 1);
-        wakes |= by_wake(source);
-        spectra |= by_spectrum(source);
+    for (int pass = 0; pass < 2; pass++) {
+        if (pass == 1 && !(z->modes = setup->allocate(setup, z->mode_count + 1, sizeof *z->modes)))
+            return false;
+        z->mode_count = 0;
+        for (const kd_source *source = z->sources.items;
+             source < z->sources.items + z->sources.count; source++)
+            if (by_modes(z, source))
+                z->mode_count +=
+                    source->plugin->modes(source->self, z->modes ? z->modes + z->mode_count : NULL);
     }
-    if (spectra && !add_spectra(z, setup, response + z->bins - 1))
+    z->piece_bins = (int64_t)fmin(LONGEST_PIECE,
+                                  fmin((double)z->bins, ceil(cbrt((double)z->counts->length)) + 2));
+    z->pieces = window_count(z->counts) * ((z->bins + z->piece_bins - 1) / z->piece_bins);
+    z->group_pieces = (int64_t)ceil(sqrt((double)z->pieces));
+    z->groups = (z->pieces + z->group_pieces - 1) / z->group_pieces;
+    return true;
+}
+
+static bool add_modes(const impedance *z, kd_setup *setup)
+{
+    const int64_t modes = z->mode_count;
+    return setup->add_buffer(setup, "modes", modes) &&
+           setup->add_buffer(setup, "links", modes * (z->pieces + z->groups + 1)) &&
+           setup->add_buffer(setup, "rung", modes > 0 ? z->counts->length : 0) &&
+           (modes == 0 || (setup->add_solve(setup, "link_pieces", modes * z->pieces, z->every) &&
+                           setup->add_solve(setup, "link_groups", modes * z->groups, z->every) &&
+                           setup->add_solve(setup, "carry", modes * z->groups, z->every) &&
+                           setup->add_solve(setup, "ring", z->pieces, z->every)));
+}
+
+static bool add_response(const impedance *z, kd_setup *setup)
+{
+    const kd_buffer *convolved =
+        setup->add_buffer(setup, "convolved", z->points > 0 ? z->points : z->counts->length);
+    const kd_buffer *padded = setup->add_buffer(setup, "padded", z->points);
+    if (!setup->add_buffer(setup, "memory", 2 * z->points) ||
+        !setup->add_buffer(setup, "response", moves(z) && z->response ? response_length(z) : 0))
         return false;
-    return !(wakes || spectra) || setup->add_convolution(setup, counts, convolved, response, 1);
+    if (!z->response)
+        return true;
+    if (moves(z))
+        return setup->add_solve(setup, "correlate", z->counts->length, z->every);
+    if (z->points == 0)
+        return setup->add_convolution(setup, z->counts, convolved, z->response, z->every);
+    return setup->add_solve(setup, "age", z->points, 1) &&
+           setup->add_convolution(setup, padded, convolved, z->response, 1) &&
+           setup->add_solve(setup, "remember", z->points, 1);
+}
+
+static void convert(const void *self, const void *constants, const void *contents, double *values)
+{
+    convert_bins(((const impedance *)self)->counts, ((const kd_constants *)constants)->stretch,
+                 contents, values);
 }
 
 static bool create(void *self, kd_setup *setup)
 {
     impedance *z = self;
-    const kd_buffer *counts = setup->use_buffer(setup, "profile", z->profile, "counts");
-    if (!counts)
+    if (!(z->counts = use_profile(setup, z->profile)))
         return false;
-    z->bins = counts->length;
-    z->from = counts->from;
-    z->width = (counts->to - counts->from) / (double)z->bins;
-    if (z->bins < 2 || !(z->width > 0))
-        return setup->fail(setup, "profile", "\"%s\" has no bins of dt; name a profile",
-                           z->profile);
-    const kd_buffer *convolved = setup->add_buffer(setup, "convolved", z->bins);
-    kd_buffer *voltage = setup->add_buffer(setup, "voltage", z->bins);
-    if (!voltage)
-        return false;
-    voltage->from = counts->from;
-    voltage->to = counts->to;
-    return setup->add_buffer(setup, "kicks", z->bins) &&
-           add_convolution(z, setup, counts, convolved) &&
-           setup->add_solve(setup, "tabulate", z->bins - 1, 1) && setup->add_map(setup, "kick");
+    z->bins = window_bins(z->counts);
+    z->width = bin_width(z->counts);
+    const bool repeats = z->counts->windows.pitch > 0;
+    const kd_buffer *voltage = add_on_bins(setup, "voltage", z->counts);
+    return voltage && check_memory(z, setup) && prepare_response(z, setup) &&
+           list_modes(z, setup) && setup->add_buffer(setup, "kicks", z->counts->length) &&
+           add_buckets(setup, z->counts) &&
+           (repeats ? add_slots(setup, z->counts) : setup->add_buffer(setup, "slots", 0) != NULL) &&
+           add_response(z, setup) && add_modes(z, setup) &&
+           setup->add_solve(setup, "tabulate", z->counts->length, z->every) &&
+           (!z->record_every ||
+            record_bins(setup, voltage, "voltage", "V", z->record_every, convert)) &&
+           setup->add_map(setup, repeats ? "kick_windows" : "kick");
+}
+
+static void set_modes(const impedance *z, const kd_reference *reference, kd_constants *c)
+{
+    const double buckets =
+        (double)(window_bucket(z->counts, c->windows - 1) - window_bucket(z->counts, 0));
+    const double gap = reference->period - buckets * c->pitch - (double)(z->bins - 1) * c->width;
+    c->mode_count = (int32_t)z->mode_count;
+    c->piece_bins = (int32_t)z->piece_bins;
+    c->pieces = (int32_t)z->pieces;
+    c->group_pieces = (int32_t)z->group_pieces;
+    c->groups = (int32_t)z->groups;
+    for (int64_t k = 0; k < z->mode_count; k++) {
+        const phasor rate = {-z->modes[k].decay, z->modes[k].omega};
+        c->modes[k] = (mode){rate,
+                             {z->modes[k].real, z->modes[k].imaginary},
+                             evolve(rate, c->width),
+                             z->multi_turn == BY_PHASOR ? evolve(rate, gap) : phasor_of(0, 0)};
+    }
 }
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
@@ -228,13 +175,26 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
         if (source->plugin->z_over_n)
             z_over_n += source->plugin->z_over_n(source->self);
     }
-    c->first_center = (kd_real)(z->from + z->width / 2);
-    c->per_time = (kd_real)(1 / z->width);
+    c->stretch = kd_stretch(z->counts, reference);
+    c->width = z->width * c->stretch;
+    c->pitch = z->counts->windows.pitch * c->stretch;
+    c->layout = lay_out_windows(z->counts, reference);
+    c->first_center = (kd_real)(z->counts->from * c->stretch + c->width / 2);
     c->last = (kd_real)(z->bins - 1);
     c->bins = (int32_t)z->bins;
+    c->windows = (int32_t)window_count(z->counts);
+    c->ahead = (int32_t)z->ahead;
+    c->behind = (int32_t)z->behind;
+    c->points = (int32_t)z->points;
+    c->shift = reference->period / c->width;
     c->charge = reference->charge;
     c->strength = -reference->charge * KD_ELEMENTARY_CHARGE * reference->weight;
-    c->inductance = z_over_n * reference->period / (2 * KD_PI * z->width * z->width);
+    c->inductance = z_over_n * reference->period / (2 * KD_PI * c->width * c->width);
+    set_modes(z, reference, c);
+    if (moves(z) && z->response && c->stretch == 1)
+        memcpy(c->response, z->response, (size_t)response_length(z) * sizeof(double));
+    else if (moves(z) && z->response)
+        sample_response(z, c->stretch, c->response);
 }
 
 const kd_plugin KD_PLUGIN = {
@@ -251,4 +211,6 @@ const kd_plugin KD_PLUGIN = {
     .create = create,
     .turn = turn,
     .symplectic = true,
+    .induces = true,
+    .takes_windows = true,
 };

@@ -145,7 +145,7 @@ class Tracker:
         if self._can_lose:
             turns, elements = np.frombuffer(self._native.read_beam(None), np.int64).reshape(2, -1)
             marks = (turns + 1) << ELEMENT_BITS | elements % (1 << ELEMENT_BITS)
-            columns["state"] = np.where(turns < 0, 1, -marks)
+            columns["state"] = np.select([turns == -1, turns < 0], [1, turns], -marks)
         return Beam(**columns)
 
     def set(self, key: str, value: Any) -> None:
@@ -291,12 +291,10 @@ class Tracker:
 
     def buffer(self, element: str, name: str) -> Array:
         """A copy of one of an element's buffers."""
-        return np.frombuffer(self._native.buffer(element, name)[0])
+        return np.frombuffer(self._native.buffer(element, name, False))
 
     def _at_centers(self, element: str, name: str) -> tuple[Array, Array]:
-        contents, first, last = self._native.buffer(element, name)
-        values = np.frombuffer(contents)
-        return first + (np.arange(len(values)) + 0.5) * ((last - first) / len(values)), values
+        return np.frombuffer(self._native.buffer(element, name, True)), self.buffer(element, name)
 
     def profile(self, element: str = "profile") -> tuple[Array, Array]:
         """The bins' centres (s), and the macroparticles last counted in them."""
@@ -307,11 +305,12 @@ class Tracker:
         return self._at_centers(element, "voltage")
 
     def records(self, monitor: str = "moments", *, forget: bool = False) -> dict[str, NDArray[Any]]:
-        """All that a monitor has recorded: "turn", "time" and its fields. With `forget` the tracker
-        drops its own copy."""
+        """All that a monitor has recorded: "turn", "time" and its fields, with a row for each
+        record. With `forget` the tracker drops its own copy."""
         if monitor not in self._monitors:
             raise InputError(f'no monitor is called "{monitor}"; there are {list(self._monitors)}')
-        names = ["turn", "time", *self._monitors[monitor]]
+        fields = [("turn", 0), ("time", 0), *self._monitors[monitor]]
         contents = self._native.records(list(self._monitors).index(monitor), forget)
-        table = dict(zip(names, np.frombuffer(contents).reshape(-1, len(names)).T, strict=True))
+        rows = np.frombuffer(contents, [(name, "f8", (n,) if n else ()) for name, n in fields])
+        table = {name: rows[name] for name, _ in fields}
         return table | {"turn": table["turn"].astype(np.int64)}

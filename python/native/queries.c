@@ -13,7 +13,9 @@ static PyObject *list_fields(const kd_tracker *tracker, size_t monitor)
     OWNED fields = PyList_New(0);
     const char *name = NULL;
     for (size_t i = 0; (name = kd_tracker_get_field(tracker, monitor, i)); i++)
-        if (!append(fields, PyUnicode_FromString(name)))
+        if (!append(fields,
+                    Py_BuildValue("sL", name,
+                                  (long long)kd_tracker_get_field_length(tracker, monitor, i))))
             return NULL;
     return Py_XNewRef(fields);
 }
@@ -111,20 +113,21 @@ TRACKER_METHOD(buffer)
 {
     tracker_object *self = (tracker_object *)object;
     const char *element = NULL, *name = NULL;
-    double from = 0, to = 0;
+    int centers = 0;
     kd_error *error = NULL;
-    if (!PyArg_ParseTuple(arguments, "ss", &element, &name) || !tracker_is_free(self))
+    if (!PyArg_ParseTuple(arguments, "ssp", &element, &name, &centers) || !tracker_is_free(self))
         return NULL;
-    const int64_t length = kd_tracker_find_buffer(self->tracker, element, name, &from, &to, &error);
+    const int64_t length = kd_tracker_find_buffer(self->tracker, element, name, &error);
     if (length < 0)
         return raise_error(error);
     OWNED bytes = new_bytes(length);
     void *values = bytes ? PyByteArray_AsString(bytes) : NULL;
     if (!values || !tracker_begin_call(self, NULL))
         return NULL;
-    (void)kd_tracker_read_buffer(self->tracker, element, name, values, (size_t)length, &error);
+    (void)(centers ? kd_tracker_read_centers : kd_tracker_read_buffer)(
+        self->tracker, element, name, values, (size_t)length, &error);
     OWNED done = tracker_end_call(self, error);
-    return done ? Py_BuildValue("Odd", bytes, from, to) : NULL;
+    return done ? Py_NewRef(bytes) : NULL;
 }
 
 /* records(monitor, forget) */

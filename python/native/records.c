@@ -3,7 +3,7 @@
 bool record_list_add(record_list *list, int64_t turn, double time, const double *values)
 {
     if (list->length + list->width > list->room) {
-        const size_t room = 2 * list->room + 64 * list->width;
+        const size_t room = 2 * list->room + 4 * list->width;
         double *grown = realloc(list->values, room * sizeof *grown);
         if (!grown)
             return false;

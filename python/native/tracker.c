@@ -89,12 +89,9 @@ bool tracker_reset_records(tracker_object *self)
     kd_tracker_on_record(self->tracker, self->records ? on_record : NULL, self);
     if (!self->records)
         return PyErr_NoMemory();
-    for (self->monitors = 0; self->monitors < count; self->monitors++) {
-        size_t fields = 0;
-        while (kd_tracker_get_field(self->tracker, self->monitors, fields))
-            fields++;
-        self->records[self->monitors].width = 2 + fields;
-    }
+    for (self->monitors = 0; self->monitors < count; self->monitors++)
+        self->records[self->monitors].width =
+            2 + kd_tracker_get_record_length(self->tracker, self->monitors);
     return true;
 }
 

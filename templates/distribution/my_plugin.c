@@ -6,7 +6,7 @@
 typedef struct {
     double length, height;
     int64_t seed;
-    kd_constants constants; /* made by `create` */
+    double center; /* found by `create` */
 } settings;
 
 static const kd_parameter parameters[] = {{KD_PARAMETER(settings, length, KD_NUMBER), .unit = "s",
@@ -24,20 +24,19 @@ static bool create(void *self, kd_setup *setup)
     kd_bucket bucket;
     if (!setup->find_bucket(setup, NAN, 0, &bucket))
         return setup->fail(setup, NULL, "there is no bucket to centre it on; add an rf_kick");
-    given->constants = (kd_constants){.center = bucket.center,
-                                      .length = given->length,
-                                      .spacing = setup->bunch_spacing,
-                                      .height = given->height,
-                                      .particles = (double)setup->particles,
-                                      .bunches = (double)setup->bunches,
-                                      .seed = (uint32_t)given->seed};
+    given->center = bucket.center;
     return setup->add_map(setup, "draw");
 }
 
-static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
+static void draw_bunch(const void *self, const kd_bunch *bunch, int64_t index, void *constants)
 {
-    (void)reference, (void)state;
-    *(kd_constants *)constants = ((const settings *)self)->constants;
+    const settings *given = self;
+    (void)index;
+    *(kd_constants *)constants = (kd_constants){.center = given->center + bunch->dt,
+                                                .length = given->length,
+                                                .middle = bunch->dE,
+                                                .height = given->height,
+                                                .seed = (uint32_t)given->seed};
 }
 
 const kd_plugin KD_PLUGIN = {
@@ -50,5 +49,5 @@ const kd_plugin KD_PLUGIN = {
     .example = "{\"length\": 1e-9, \"height\": 6e7}",
     .self_size = sizeof(settings),
     .create = create,
-    .turn = turn,
+    .draw = draw_bunch,
 };

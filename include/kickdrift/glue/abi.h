@@ -25,11 +25,12 @@ typedef enum { KD_BASELINE, KD_AVX2, KD_AVX512, KD_INSTRUCTION_SETS } kd_instruc
 
 /* Where one stage finds its data. */
 typedef struct {
-    uint64_t buffer[KD_MAX_PLUGIN_BUFFERS]; /* bytes into the arena, in the order of KD_BUFFERS */
+    uint64_t buffer[KD_MAX_PLUGIN_BUFFERS]; /* bytes into the arena, or the constants */
     uint64_t accumulator;                   /* words into the accumulators */
     uint32_t constants;                     /* bytes into a turn's row */
     uint32_t element;
-    int32_t cells;                               /* of a deposit; the items of a solve */
+    int32_t cells; /* of a deposit; the items of a solve */
+    int32_t has_buffers;
     unsigned char column[KD_MAX_PLUGIN_COLUMNS]; /* beam columns, in the order of KD_COLUMNS */
 } kd_binding;
 

@@ -61,6 +61,13 @@ KD_FUNCTION void kd_add_limb(uint64_t *words, int64_t value)
     kd_add_word(words + 1, value >> KD_DIGIT_BITS);
 }
 
+/* Adds the limbs of `count` terms, which have been added up as integers. */
+KD_FUNCTION void kd_add_limbs(uint64_t *sum, kd_limbs limbs, uint64_t count)
+{
+    kd_add_limb(sum + 2, kd_limb_total(limbs.high, count, KD_HIGH_ROUNDER));
+    kd_add_limb(sum, kd_limb_total(limbs.low, count, KD_LOW_ROUNDER));
+}
+
 /* Adds one term of any size. One that kd_split takes gives the same total as by that route. */
 KD_FUNCTION bool kd_add_term(uint64_t *sum, double left, double right)
 {
@@ -77,8 +84,7 @@ KD_FUNCTION bool kd_add_term(uint64_t *sum, double left, double right)
         kd_add_limb(sum + 4, (int64_t)whole);
         limbs = kd_split(rest - whole, 1);
     }
-    kd_add_limb(sum + 2, kd_limb_total(limbs.high, 1, KD_HIGH_ROUNDER));
-    kd_add_limb(sum, kd_limb_total(limbs.low, 1, KD_LOW_ROUNDER));
+    kd_add_limbs(sum, limbs, 1);
     return true;
 }
 

@@ -22,6 +22,8 @@ typedef struct {
     bool written;
     bool doubles; /* whether that is the type of its items */
     size_t item_size;
+    bool for_solves, in_constants;
+    size_t pointer; /* bytes into kd_constants */
 } kd_access;
 
 struct kd_code {

@@ -161,7 +161,7 @@ struct kd_batch {
         const auto constants = Stage::load(row + binding.constants, arena, binding.buffer);
         unsigned lives = 0;
         /* An idle slot could lead a map that reads buffers out of their bounds. */
-        if (Losses && Stage::buffers > 0 && alive != all) {
+        if (Losses && Stage::buffers > 0 && binding.has_buffers && alive != all) {
             KD_UNROLL
             for (int slot = 0; slot < Size; slot++)
                 if (alive >> slot & 1)
@@ -283,6 +283,13 @@ struct kd_paged_histogram {
 template <int Terms>
 struct kd_factors {
     double item[2 * Terms];
+
+    KD_FUNCTION explicit kd_factors(const double *factors)
+    {
+        KD_UNROLL
+        for (int k = 0; k < 2 * Terms; k++)
+            item[k] = factors[k];
+    }
 };
 
 template <int Terms>
@@ -292,7 +299,7 @@ __device__ __noinline__ void kd_add_rare_particle(uint64_t *accumulator, int32_t
     kd_add_particle(accumulator, cells, Terms, cell, factors.item);
 }
 
-/* Sums. Small terms in cell 0 add up in registers, so a thread takes at most 64 particles
+/* Sums for one cell. Small terms add up in registers, so a thread takes at most 64 particles
  * between flushes; anything else goes straight to the accumulator. */
 template <int Terms>
 struct kd_sums {
@@ -324,13 +331,8 @@ struct kd_sums {
             split[k] = kd_split(factors[2 * k], factors[2 * k + 1]);
             excess |= kd_split_excess(split[k]);
         }
-        if (__builtin_expect(cell != 0 || excess >> 52, 0)) {
-            kd_factors<Terms> copy;
-            KD_UNROLL
-            for (int k = 0; k < 2 * Terms; k++)
-                copy.item[k] = factors[k];
-            return kd_add_rare_particle(accumulator, cells, cell, copy);
-        }
+        if (__builtin_expect(excess >> 52, 0))
+            return kd_add_rare_particle(accumulator, cells, cell, kd_factors<Terms>(factors));
         count++;
         KD_UNROLL
         for (int k = 0; k < Terms; k++) {
@@ -375,6 +377,111 @@ struct kd_sums {
             }
             const int64_t word = kd_sum_offset(cells, Terms, 0, limb / 2) + limb % 2 * 2 + digit;
             kd_add_word(accumulator + (limb < limbs ? word : digit * cells), total);
+        }
+    }
+};
+
+/* Sums for many cells, of at most 8192 particles a block. A thread keeps the first cell that it
+ * meets in registers, which for a train in bunch order is nearly all. Other terms below 1 go to
+ * shared memory for the first Cached cells, and else straight to the accumulator. */
+template <int Terms, int Cached>
+struct kd_cell_sums {
+    static const int limbs = 2 * Terms;
+    struct shared {
+        unsigned long long limb[limbs * Cached + 1];
+        unsigned count[Cached + 1];
+    };
+    shared &block;
+    uint64_t *accumulator;
+    int32_t cells, kept = -1;
+    int64_t total[limbs] = {};
+    unsigned count = 0, outside = 0;
+
+    __device__ kd_cell_sums(shared &memory, uint64_t *into, int32_t cell_count)
+        : block(memory), accumulator(into), cells(cell_count)
+    {
+        for (int i = threadIdx.x; i < limbs * Cached; i += blockDim.x)
+            block.limb[i] = 0;
+        for (int cell = threadIdx.x; cell < Cached; cell += blockDim.x)
+            block.count[cell] = 0;
+    }
+
+    KD_FUNCTION uint64_t *words(int32_t cell, int limb) const
+    {
+        return accumulator + kd_sum_offset(cells, Terms, cell, limb / 2) + limb % 2 * 2;
+    }
+
+    KD_FUNCTION void spill(int32_t cell, unsigned particles, const int64_t (&values)[limbs])
+    {
+        if (cell < Cached) {
+            atomicAdd(&block.count[cell], particles);
+            KD_UNROLL
+            for (int k = 0; k < limbs; k++)
+                if (values[k] != 0)
+                    atomicAdd(&block.limb[k * Cached + cell], (unsigned long long)values[k]);
+        } else {
+            kd_add_word(accumulator + cell, particles);
+            KD_UNROLL
+            for (int k = 0; k < limbs; k++)
+                kd_add_limb(words(cell, k), values[k]);
+        }
+    }
+
+    KD_FUNCTION void add(int32_t cell, const double *factors)
+    {
+        if ((uint32_t)cell >= (uint32_t)cells) {
+            outside++;
+            return;
+        }
+        int64_t values[limbs];
+        bool small = true;
+        KD_UNROLL
+        for (int k = 0; k < Terms; k++) {
+            const kd_limbs split = kd_split(factors[2 * k], factors[2 * k + 1]);
+            values[2 * k] = kd_limb_total(split.low, 1, KD_LOW_ROUNDER);
+            values[2 * k + 1] = kd_limb_total(split.high, 1, KD_HIGH_ROUNDER);
+            small &= kd_abs_double(kd_double_from_bits(split.high) - KD_HIGH_ROUNDER) < 1;
+        }
+        if (__builtin_expect(!small, 0))
+            return kd_add_rare_particle(accumulator, cells, cell, kd_factors<Terms>(factors));
+        kept = count == 0 ? cell : kept;
+        if (cell != kept)
+            return spill(cell, 1, values);
+        count++;
+        KD_UNROLL
+        for (int k = 0; k < limbs; k++)
+            total[k] += values[k];
+    }
+
+    template <class Value>
+    static KD_FUNCTION Value over_warp(Value value)
+    {
+        KD_UNROLL
+        for (int distance = KD_WARP / 2; distance > 0; distance /= 2)
+            value += __shfl_xor_sync(~0U, value, distance);
+        return value;
+    }
+
+    KD_FUNCTION void flush()
+    {
+        const bool first_lane = threadIdx.x % KD_WARP == 0;
+        const int32_t first_kept = __shfl_sync(~0U, kept, 0);
+        if (__all_sync(~0U, count == 0 || kept == first_kept)) {
+            count = over_warp(count) * first_lane;
+            KD_UNROLL
+            for (int k = 0; k < limbs; k++)
+                total[k] = over_warp(total[k]);
+        }
+        if (count > 0)
+            spill(kept, count, total);
+        kd_add_word(accumulator + cells, over_warp(outside) * first_lane);
+        __syncthreads();
+        for (int cell = threadIdx.x; cell < Cached; cell += blockDim.x) {
+            if (block.count[cell] == 0)
+                continue;
+            kd_add_word(accumulator + cell, block.count[cell]);
+            for (int k = 0; k < limbs; k++)
+                kd_add_limb(words(cell, k), (int64_t)block.limb[k * Cached + cell]);
         }
     }
 };
@@ -428,7 +535,8 @@ KD_FUNCTION void kd_run_alone(const kd_binding &binding, const kd_work &work)
         if constexpr (Stage::kind == KD_CODE_count)
             kd_deposit_alone<Stage, kd_paged_histogram, Batch>(chunk, binding, work);
         else if constexpr (Stage::kind == KD_CODE_sum)
-            kd_deposit_alone<Stage, kd_sums<Stage::terms>, Batch>(chunk, binding, work);
+            kd_deposit_alone<Stage, kd_cell_sums<Stage::terms, 1024 / Stage::terms>, Batch>(
+                chunk, binding, work);
         else
             kd_each_batch<Batch>(chunk, [&](Batch &batch) {
                 batch.template map<Stage, KD_OWN_ORDER>(binding, work.arena, work.row, work.turn);

@@ -87,18 +87,24 @@ KD_FUNCTION void kd_count_tile(kd_call call, const kd_tile *tile, const kd_const
     _Pragma("GCC unroll 8") for (int i = 0; i < tile->count; i++) accumulator[found[i]]++;
 }
 
-/* The fast route of a sum. It declines unless all particles are in cell 0 with small terms. */
+/* The fast route of a sum. It declines unless all particles are in one cell with small terms. */
 KD_FUNCTION bool kd_sum_small_terms(kd_call call, const kd_tile *tile, const kd_constants *c,
                                     int32_t cells, int terms, uint64_t *accumulator)
 {
     uint64_t high[KD_MAX_TERMS] = {0}, low[KD_MAX_TERMS] = {0}, excess = 0, other_cells = 0;
+    double factors[2 * KD_MAX_TERMS];
+    const int32_t cell = kd_visit(call, tile, c, 0, false, factors);
+    if ((uint32_t)cell >= (uint32_t)cells ||
+        kd_visit(call, tile, c, tile->count - 1, false, factors) != cell ||
+        kd_visit(call, tile, c, tile->count / 2, false, factors) != cell)
+        return false;
     KD_INDEPENDENT
     for (int i = 0; i < tile->count; i++) {
-        double factors[2 * KD_MAX_TERMS];
-        other_cells |= (uint64_t)kd_visit(call, tile, c, i, false, factors);
+        double own[2 * KD_MAX_TERMS];
+        other_cells |= (uint32_t)(kd_visit(call, tile, c, i, false, own) ^ cell);
         KD_UNROLL
         for (int64_t k = 0; k < terms; k++) {
-            const kd_limbs limbs = kd_split(factors[2 * k], factors[2 * k + 1]);
+            const kd_limbs limbs = kd_split(own[2 * k], own[2 * k + 1]);
             high[k] += limbs.high;
             low[k] += limbs.low;
             excess |= kd_split_excess(limbs);
@@ -106,26 +112,46 @@ KD_FUNCTION bool kd_sum_small_terms(kd_call call, const kd_tile *tile, const kd_
     }
     if (other_cells || excess >> 52)
         return false;
-    accumulator[0] += (uint64_t)tile->count;
+    accumulator[cell] += (uint64_t)tile->count;
     KD_UNROLL
-    for (int k = 0; k < terms; k++) {
-        uint64_t *sum = accumulator + kd_sum_offset(cells, terms, 0, k);
-        kd_add_limb(sum, kd_limb_total(low[k], (uint64_t)tile->count, KD_LOW_ROUNDER));
-        kd_add_limb(sum + 2, kd_limb_total(high[k], (uint64_t)tile->count, KD_HIGH_ROUNDER));
-    }
+    for (int k = 0; k < terms; k++)
+        kd_add_limbs(accumulator + kd_sum_offset(cells, terms, cell, k),
+                     (kd_limbs){high[k], low[k]}, (uint64_t)tile->count);
     return true;
+}
+
+/* For particles in many cells: finding and splitting the terms vectorises; adding them does not. */
+KD_FUNCTION void kd_sum_scattered(kd_call call, const kd_tile *tile, const kd_constants *c,
+                                  int32_t cells, int terms, uint64_t *accumulator)
+{
+    enum { RUN = 128 };
+    for (int first = 0; first < tile->count; first += RUN) {
+        const int count = tile->count - first < RUN ? tile->count - first : RUN;
+        double factors[2 * KD_MAX_TERMS][RUN];
+        uint32_t found[RUN];
+        KD_INDEPENDENT
+        for (int i = 0; i < count; i++) {
+            double own[2 * KD_MAX_TERMS];
+            found[i] = kd_cell_or_outside(kd_visit(call, tile, c, first + i, false, own), cells);
+            KD_UNROLL
+            for (int k = 0; k < 2 * terms; k++)
+                factors[k][i] = own[k];
+        }
+        for (int i = 0; i < count; i++) {
+            accumulator[found[i]]++;
+            for (int64_t k = 0; k < terms && found[i] < (uint32_t)cells; k++)
+                accumulator[cells + 1] += !kd_add_term(
+                    accumulator + kd_sum_offset(cells, terms, (int32_t)found[i], (int)k),
+                    factors[2 * k][i], factors[2 * k + 1][i]);
+        }
+    }
 }
 
 KD_FUNCTION void kd_sum_tile(kd_call call, const kd_tile *tile, const kd_constants *c,
                              int32_t cells, int terms, uint64_t *accumulator)
 {
-    if (cells == 1 && kd_sum_small_terms(call, tile, c, cells, terms, accumulator))
-        return;
-    for (int i = 0; i < tile->count; i++) {
-        double factors[2 * KD_MAX_TERMS];
-        const int32_t cell = kd_visit(call, tile, c, i, false, factors);
-        kd_add_particle(accumulator, cells, terms, cell, factors);
-    }
+    if (tile->count > 0 && !kd_sum_small_terms(call, tile, c, cells, terms, accumulator))
+        kd_sum_scattered(call, tile, c, cells, terms, accumulator);
 }
 
 KD_FUNCTION void kd_solve_items(kd_call call, const kd_work *work, const kd_constants *c)
@@ -208,13 +234,18 @@ KD_EACH_STAGE
 
 #define KD_STAGE_ACTION(kind, name, terms, ...)                                                    \
     {#name, KD_CODE_##kind, terms, {KD_LOOP_NAMES(name)}, {0}},
-#define KD_COLUMN_ENTRY(access, name) {#name, KD_IS_WRITTEN_##access, !KD_SINGLE, sizeof(kd_real)},
+#define KD_COLUMN_ENTRY(access, name)                                                              \
+    {#name, KD_IS_WRITTEN_##access, !KD_SINGLE, sizeof(kd_real), false, false, 0},
 #define KD_BUFFER_ENTRY(access, name)                                                              \
-    {#name, KD_IS_WRITTEN_##access,                                                                \
+    {#name,                                                                                        \
+     KD_IS_WRITTEN_##access,                                                                       \
      _Generic(*((kd_constants *)0)->name, double                                                   \
               : true, default                                                                      \
               : false),                                                                            \
-     sizeof *((kd_constants *)0)->name},
+     sizeof *((kd_constants *)0)->name,                                                            \
+     kd_role_##access == kd_role_input || kd_role_##access == kd_role_scratch,                     \
+     kd_role_##access == kd_role_turn,                                                             \
+     offsetof(kd_constants, name)},
 
 static const kd_stage_code kd_stage_table[] = {KD_EACH_STAGE{0}};
 static const kd_access kd_column_table[] = {KD_COLUMNS(KD_COLUMN_ENTRY){0}};

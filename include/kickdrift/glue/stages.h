@@ -9,6 +9,10 @@
 
 #define KD_IS_WRITTEN_read 0
 #define KD_IS_WRITTEN_write 1
+#define KD_IS_WRITTEN_input 0
+#define KD_IS_WRITTEN_scratch 1
+#define KD_IS_WRITTEN_turn 0
+enum { kd_role_read, kd_role_write, kd_role_input, kd_role_scratch, kd_role_turn };
 #define KD_COLUMN_INDEX(access, name) kd_index_of_column_##name,
 #define KD_BUFFER_INDEX(access, name) kd_index_of_buffer_##name,
 #define KD_WRITTEN_BIT(access, name) | (KD_IS_WRITTEN_##access << kd_index_of_column_##name)
@@ -17,11 +21,13 @@ enum { KD_COLUMNS(KD_COLUMN_INDEX) kd_column_count };
 enum { KD_BUFFERS(KD_BUFFER_INDEX) kd_buffer_count };
 enum { kd_written_columns = 0 KD_COLUMNS(KD_WRITTEN_BIT) };
 
+#define KD_ADDRESS(access, name)                                                                   \
+    ((kd_role_##access == kd_role_turn ? (char *)bytes : arena) +                                  \
+     offsets[kd_index_of_buffer_##name])
 #ifdef KD_DEVICE
-#define KD_POINT_AT(access, name)                                                                  \
-    c.name = (decltype(c.name))(arena + offsets[kd_index_of_buffer_##name]);
+#define KD_POINT_AT(access, name) c.name = (decltype(c.name))KD_ADDRESS(access, name);
 #else
-#define KD_POINT_AT(access, name) c.name = (void *)(arena + offsets[kd_index_of_buffer_##name]);
+#define KD_POINT_AT(access, name) c.name = (void *)KD_ADDRESS(access, name);
 #endif
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): buffers may be written */

@@ -15,11 +15,11 @@ static const kd_parameter parameters[] = {
      .help = "turns between measurements"},
     {0}};
 
-static const kd_field fields[] = {{"early", "eV"}, {"late", "eV"}, {0}};
+static const kd_field fields[] = {{"early", "eV", 0}, {"late", "eV", 0}, {0}};
 
-static void convert(const void *self, const void *contents, double *values)
+static void convert(const void *self, const void *constants, const void *contents, double *values)
 {
-    (void)self;
+    (void)self, (void)constants;
     memcpy(values, contents, 2 * sizeof *values);
 }
 

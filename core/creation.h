@@ -1,0 +1,48 @@
+/* One run of a plugin's `create`: creation.c runs it, setup.c has the services of elements, and
+ * matching.c those of distributions. */
+#pragma once
+
+#include "bucket.h"
+
+typedef struct kd_induction kd_induction;
+
+typedef struct {
+    kd_setup services; /* first, so that the plugin's pointer leads back here */
+    kd_model *model;
+    kd_element *element; /* NULL for a source */
+    const kd_instance *instance;
+    kd_survey *survey;       /* for a distribution */
+    kd_induction *induction; /* once it has called `induce` */
+    GError *error;
+} creation;
+
+static inline creation *of(kd_setup *setup)
+{
+    return (creation *)setup;
+}
+
+/* For what only the plugin's author can mend. */
+static inline bool require(kd_setup *setup, bool holds, const char *rule, const char *subject)
+{
+    if (!holds)
+        setup->fail(setup, NULL, "broken plugin \"%s\": %s%s", of(setup)->instance->plugin->type,
+                    rule, subject);
+    return holds && !of(setup)->error;
+}
+
+extern const kd_setup kd_element_services;
+
+/* Adds the other services, and for a distribution places the bunches. */
+bool kd_matching_open(kd_setup *setup, const kd_clock *clock);
+void kd_matching_close(kd_setup *setup);
+
+/* induction.c: the elements that induce, run on the host with a smooth beam. NULL, with no error,
+ * if there are none. */
+kd_induction *kd_induction_new(const kd_model *model, GError **error);
+void kd_induction_free(kd_induction *induction);
+/* As kd_setup.induce. */
+double kd_induction_update(kd_induction *induction, const kd_line *lines, int64_t count,
+                           double share);
+/* Adds what an element gives at dt = from + k step. */
+void kd_induction_add_gain(kd_induction *induction, const kd_element *element, double from,
+                           double step, int64_t count, double *gain);

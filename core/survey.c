@@ -1,0 +1,211 @@
+/* Sorts the RF elements of a turn into systems, and adds up what they do. */
+#include "bucket.h"
+
+#include <math.h>
+
+enum { WAVE_SAMPLES = 16, MOST_DETAIL = 4096, MOST_MULTIPLES = 64 };
+
+/* The cavities of one frequency make one system. */
+typedef struct {
+    double period, advance;
+    double gain[WAVE_SAMPLES];
+    double largest; /* of one cavity's samples */
+    double pulses;  /* the mean square of what is no sine, in eV^2 */
+    double detail;  /* s */
+    bool live;
+} rf_system;
+
+static double element_gain(const kd_survey *survey, int index, double dt)
+{
+    const kd_instance *rf = &survey->model->elements[index].instance;
+    return rf->plugin->rf_gain(rf->self, &survey->references[index],
+                               survey->delays ? dt - survey->delays[index] : dt);
+}
+
+static rf_system *find_system(const kd_survey *survey, double period)
+{
+    for (guint k = 0; k < survey->systems->len; k++)
+        if (fabs(g_array_index(survey->systems, rf_system, k).period / period - 1) <= 1e-3)
+            return &g_array_index(survey->systems, rf_system, k);
+    return NULL;
+}
+
+static void note_rf(kd_survey *survey, int index)
+{
+    const kd_instance *rf = &survey->model->elements[index].instance;
+    const kd_reference *at = &survey->references[index];
+    const double period = 1 / fabs(rf->plugin->rf_frequency(rf->self, at));
+    if (!isfinite(period))
+        return;
+    if (!find_system(survey, period)) {
+        const rf_system fresh = {
+            .period = period,
+            .advance = rf->plugin->rf_advance ? rf->plugin->rf_advance(rf->self, at) : 0,
+            .detail = period};
+        g_array_append_val(survey->systems, fresh);
+    }
+    rf_system *system = find_system(survey, period);
+    if (rf->plugin->rf_detail) {
+        system->detail = fmin(system->detail, rf->plugin->rf_detail(rf->self));
+        const int samples = (int)fmin(MOST_DETAIL, WAVE_SAMPLES * period / system->detail);
+        for (int i = 0; i < samples; i++)
+            system->pulses += pow(element_gain(survey, index, period * i / samples), 2) / samples;
+    }
+    for (int i = 0; !rf->plugin->rf_detail && i < WAVE_SAMPLES; i++) {
+        const double gain = element_gain(survey, index, period * i / WAVE_SAMPLES);
+        system->gain[i] += gain;
+        system->largest = fmax(system->largest, fabs(gain));
+    }
+    g_array_append_val(survey->rf_elements, index);
+}
+
+/* Of two equally strong systems the lower harmonic sets the buckets. */
+static void find_strongest(kd_survey *survey)
+{
+    double strongest = 0;
+    for (guint k = 0; k < survey->systems->len; k++) {
+        rf_system *system = &g_array_index(survey->systems, rf_system, k);
+        double square = WAVE_SAMPLES * system->pulses;
+        for (int i = 0; i < WAVE_SAMPLES; i++)
+            square += system->gain[i] * system->gain[i];
+        if (!(system->live = sqrt(square) > 1e-9 * system->largest))
+            continue;
+        survey->shortest_period = fmin(survey->shortest_period, system->detail);
+        if (square > strongest * (system->period > survey->rf_period ? 1 - 1e-9 : 1 + 1e-9)) {
+            strongest = square;
+            survey->rf_period = system->period;
+            survey->advance = system->advance;
+        }
+    }
+}
+
+static double element_loss(const kd_survey *survey, int index)
+{
+    const kd_instance *instance = &survey->model->elements[index].instance;
+    const kd_plugin *plugin = instance->plugin;
+    return plugin->energy_loss ? plugin->energy_loss(instance->self, &survey->references[index])
+                               : 0;
+}
+
+static kd_survey *survey_with(const kd_model *model, const kd_clock *clock, const char *states)
+{
+    kd_survey *survey = g_new(kd_survey, 1);
+    *survey = (kd_survey){.model = model,
+                          .start = clock->start,
+                          .references = g_new(kd_reference, model->element_count),
+                          .rf_elements = g_array_new(FALSE, FALSE, sizeof(int)),
+                          .delays = states ? g_new0(double, model->element_count) : NULL,
+                          .systems = g_array_new(FALSE, FALSE, sizeof(rf_system)),
+                          .ramp_gain = clock->end_energy - clock->start.energy,
+                          .shortest_period = INFINITY};
+    kd_reference reference = clock->start;
+    for (int i = 0; i < model->element_count; i++) {
+        const kd_element *element = &model->elements[i];
+        const kd_plugin *plugin = element->instance.plugin;
+        kd_clock_step(clock, &reference, element->arc_length, element->last_arc);
+        survey->references[i] = reference;
+        survey->ramp_gain += element_loss(survey, i);
+        if (states && plugin->rf_delay)
+            survey->delays[i] =
+                plugin->rf_delay(element->instance.self, &reference, states + element->state);
+        if (plugin->rf_gain)
+            note_rf(survey, i);
+    }
+    find_strongest(survey);
+    return survey;
+}
+
+kd_survey *kd_survey_new(const kd_model *model, const kd_clock *clock)
+{
+    kd_model_follow_programs(model, clock);
+    return survey_with(model, clock, NULL);
+}
+
+void kd_survey_free(kd_survey *survey)
+{
+    g_array_unref(survey->rf_elements);
+    g_array_unref(survey->systems);
+    g_free(survey->delays);
+    g_free(survey->references);
+    g_free(survey);
+}
+
+kd_effect kd_survey_effect(const kd_survey *survey, int index, double dt)
+{
+    const kd_element *element = &survey->model->elements[index];
+    const kd_reference *at = &survey->references[index];
+    const double gain = element->instance.plugin->rf_gain ? element_gain(survey, index, dt) : 0;
+    const double transit = element->arc_length / (at->beta * KD_SPEED_OF_LIGHT);
+    return (kd_effect){gain - at->energy_step - element_loss(survey, index),
+                       transit * at->slip_factor / (at->beta * at->beta * at->energy)};
+}
+
+double kd_survey_gain(const kd_survey *survey, double dt)
+{
+    double gain = 0;
+    for (guint i = 0; i < survey->rf_elements->len; i++)
+        gain += element_gain(survey, g_array_index(survey->rf_elements, int, i), dt);
+    return gain;
+}
+
+static const kd_survey *watched(const kd_rf *rf)
+{
+    kd_watch *watch = (kd_watch *)rf;
+    if (!watch->survey)
+        watch->survey = survey_with(watch->model, watch->clock, watch->states);
+    return watch->survey;
+}
+
+static double watched_gain(const kd_rf *rf, double dt)
+{
+    return kd_survey_gain(watched(rf), dt);
+}
+
+static double watched_demand(const kd_rf *rf)
+{
+    return watched(rf)->ramp_gain;
+}
+
+static double watched_period(const kd_rf *rf)
+{
+    const kd_survey *survey = watched(rf);
+    for (int multiple = 1; survey->rf_period > 0 && multiple <= MOST_MULTIPLES; multiple++) {
+        bool repeats = true;
+        for (guint k = 0; k < survey->systems->len; k++) {
+            const rf_system *system = &g_array_index(survey->systems, rf_system, k);
+            repeats &= !system->live ||
+                       fabs(remainder(multiple * survey->rf_period / system->period, 1)) < 1e-3;
+        }
+        if (repeats)
+            return multiple * survey->rf_period;
+    }
+    return survey->start.period;
+}
+
+static kd_wave watched_wave(const kd_rf *rf, double frequency)
+{
+    const kd_survey *survey = watched(rf);
+    const rf_system *system =
+        find_system(survey, isnan(frequency) ? survey->rf_period : 1 / frequency);
+    if (!system || !system->live)
+        return (kd_wave){0};
+    const double sine = system->gain[0], cosine = system->gain[WAVE_SAMPLES / 4];
+    return (kd_wave){1 / system->period, hypot(sine, cosine), atan2(sine, cosine), system->advance};
+}
+
+void kd_watch_init(kd_watch *watch, const kd_model *model)
+{
+    *watch = (kd_watch){.rf = {watched_gain, watched_demand, watched_period, watched_wave},
+                        .model = model};
+}
+
+void kd_watch_open(kd_watch *watch, const kd_clock *clock, const char *states)
+{
+    watch->clock = clock;
+    watch->states = states;
+}
+
+void kd_watch_close(kd_watch *watch)
+{
+    g_clear_pointer(&watch->survey, kd_survey_free);
+}

@@ -1,0 +1,25 @@
+/* Finds a particle's place among the windows of a profile. For kernel files. */
+#pragma once
+
+#include <kickdrift/kernel.h>
+
+typedef struct {
+    kd_real from, pitch; /* s */
+    kd_real per_pitch, per_bin;
+    kd_real buckets; /* in the table of slots, which has one more entry: -1, for no window */
+} window_layout;
+
+typedef struct {
+    int32_t window; /* or -1 */
+    kd_real bins;   /* from its start */
+} window_place;
+
+/* `slots` holds the window of each bucket. */
+KD_FUNCTION window_place find_window(const window_layout *layout, const int32_t *slots, kd_real dt)
+{
+    const kd_real since = dt - layout->from, bucket = kd_floor(since * layout->per_pitch);
+    const kd_real entry = ((bucket >= 0) & (bucket < layout->buckets)) ? bucket : layout->buckets;
+    const window_place place = {slots[(int32_t)entry],
+                                kd_fma(-bucket, layout->pitch, since) * layout->per_bin};
+    return place;
+}
