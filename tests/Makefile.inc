@@ -1,9 +1,24 @@
 check_PROGRAMS = tests/test-kickdrift
 tests_test_kickdrift_SOURCES = \
-	tests/authoring.c tests/batches.c tests/beams.c tests/bits.c tests/chunks.c tests/expression.c \
-	tests/host_beam.c tests/host_beam.h tests/hosting.c tests/input.c tests/physics.c \
-	tests/plugins.c tests/program.c tests/reference.c tests/retune.c tests/shell.c tests/shell.h \
-	tests/support.c tests/support.h
+	tests/authoring.c \
+	tests/batches.c \
+	tests/beams.c \
+	tests/bits.c \
+	tests/chunks.c \
+	tests/expression.c \
+	tests/host_beam.c \
+	tests/host_beam.h \
+	tests/hosting.c \
+	tests/input.c \
+	tests/physics.c \
+	tests/plugins.c \
+	tests/program.c \
+	tests/reference.c \
+	tests/retune.c \
+	tests/shell.c \
+	tests/shell.h \
+	tests/support.c \
+	tests/support.h
 tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HDF5_CFLAGS)
 tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall
 tests_test_kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(JANSSON_LIBS) $(HDF5_LIBS)
@@ -39,6 +54,9 @@ tests/plugins/other_abi/foreign.so: tests/plugins/foreign/foreign.c $(plugin_too
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<
 tests/plugins/no_plugin/foreign.so: tests/plugins/foreign/foreign.c $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)export CPPFLAGS=-DNO_PLUGIN && $(BUILD_PLUGIN) $<
+
+.PHONY: test-data
+test-data: $(check_DATA)
 
 TESTS = tests/test-kickdrift tests/installed.sh
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh

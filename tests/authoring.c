@@ -125,7 +125,7 @@ static void new_projects(void)
     expect("$K new-plugin other --template kick", 2, "", "random, collective");
 }
 
-void add_authoring_tests(void)
+TESTS_OF_THIS_FILE
 {
     for (size_t i = 0; i < G_N_ELEMENTS(breakages); i++) {
         g_autofree char *path = g_strconcat("/authoring/faults/", breakages[i].fault, NULL);

@@ -140,7 +140,7 @@ static void beam_too_large_for_the_gpu(void)
     g_unsetenv("KICKDRIFT_GPU_MEMORY");
 }
 
-void add_batch_tests(void)
+TESTS_OF_THIS_FILE
 {
     add_device_test("/batches/make-the-whole", batches_make_the_whole);
     add_device_test("/batches/losses", loss_is_told_of_its_batch);

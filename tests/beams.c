@@ -180,7 +180,7 @@ static void single_follows_double(const setting *where)
     g_assert_cmpfloat(covariance_of(a, a, 20000), >, 0);
 }
 
-void add_beam_tests(void)
+TESTS_OF_THIS_FILE
 {
     g_test_add_func("/beams/short-bunch", short_bunch);
     g_test_add_func("/beams/matched", matched_bunch_stays_still);

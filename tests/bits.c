@@ -236,7 +236,7 @@ static void start_anywhere(const setting *where)
     g_assert_cmpmem(a, 3001 * sizeof *a, b, 3001 * sizeof *b);
 }
 
-void add_bits_tests(void)
+TESTS_OF_THIS_FILE
 {
     const struct {
         const char *name;

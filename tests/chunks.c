@@ -284,7 +284,7 @@ static void bad_arrays(void)
     g_assert_cmpfloat(kd_tracker_get_reference(tracker)->weight, ==, 1e5);
 }
 
-void add_chunk_tests(void)
+TESTS_OF_THIS_FILE
 {
     add_device_test("/chunks/same-bits", same_bits_as_one_call);
     add_device_test("/chunks/alignment", any_alignment);

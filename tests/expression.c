@@ -130,7 +130,7 @@ static void mistakes(void)
     refused(kd_tracker_set(tracker, "expression.dE", "null", &error), &error, "give a formula");
 }
 
-void add_expression_tests(void)
+TESTS_OF_THIS_FILE
 {
     add_device_test("/expression/formulas", formulas);
     add_device_test("/expression/ring", stands_for_a_ring);

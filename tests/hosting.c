@@ -194,7 +194,7 @@ static void nothing_leaks(const setting *where)
     g_assert_true(!g_test_thorough() || taken <= 0);
 }
 
-void add_hosting_tests(void)
+TESTS_OF_THIS_FILE
 {
     add_device_test("/hosting/threads", trackers_in_threads);
     g_test_add_func("/hosting/context-and-stream", callers_context_and_stream);

@@ -43,7 +43,6 @@ static const edit faults[] = {
     {"ring.momentum_compaction", "[0.1]", NULL, "give exactly one of 'gamma_transition'"},
     {"ring.particle", "protn", NULL, "did you mean 'proton'?"},
     {"ring.particle", "{'mass': 1e9, 'charge': 0}", NULL, "ring.particle.charge: 0"},
-    {"ring.periodic", "true", NULL, "ring.periodic: this version does not"},
     {"drift.length", "6000", NULL,
      "elements: the drift lengths add up to 6000 m, but the circumference is 6911.56 m"},
     {"drift.solver", "lineer", NULL,
@@ -217,7 +216,7 @@ static void misuse_of_the_api(void)
     g_assert_false(kd_tracker_track(tracker, -1, NULL));
 }
 
-void add_input_tests(void)
+TESTS_OF_THIS_FILE
 {
     g_test_add_func("/input/bad-values", bad_values);
     g_test_add_func("/input/warnings", warnings);

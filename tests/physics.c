@@ -277,7 +277,7 @@ static void programs(void)
     }
 }
 
-void add_physics_tests(void)
+TESTS_OF_THIS_FILE
 {
     add_device_test("/physics/synchrotron-tune", synchrotron_tune);
     add_device_test("/physics/area", area_is_preserved);

@@ -170,7 +170,7 @@ static void foreign_libraries(void)
     }
 }
 
-void add_plugin_tests(void)
+TESTS_OF_THIS_FILE
 {
     add_device_test("/plugins/dialect", dialect_functions);
     g_test_add_func("/plugins/philox", philox);

@@ -178,7 +178,7 @@ static void kernel_cache(void)
     expect("KICKDRIFT_CACHE_DIR=ring.json/cache $K check ring.json", 0, "passes compile", "");
 }
 
-void add_program_tests(void)
+TESTS_OF_THIS_FILE
 {
     g_test_add_func("/program/usage", usage);
     g_test_add_func("/program/examples", examples_run);

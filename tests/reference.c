@@ -44,7 +44,7 @@ static void agrees_with_blond(const setting *where)
     check_case(folder, where);
 }
 
-void add_reference_tests(void)
+TESTS_OF_THIS_FILE
 {
     g_autofree char *cases = data_path("tests/reference");
     g_autoptr(GDir) listing = g_dir_open(cases, 0, NULL);

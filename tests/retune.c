@@ -132,7 +132,7 @@ static void next_beam_is_matched_anew(void)
     assert_same_energies(fresh, tracker);
 }
 
-void add_retune_tests(void)
+TESTS_OF_THIS_FILE
 {
     add_device_test("/retune/like-a-program", like_a_program);
     add_device_test("/retune/wake", new_wake_without_compiling);

@@ -221,24 +221,20 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
     return remove(path);
 }
 
+static GSList *test_files;
+
+void enlist_tests(void (*add_tests)(void))
+{
+    test_files = g_slist_append(test_files, (gpointer)add_tests);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     if (!g_getenv("KICKDRIFT_TEST_DATA") || !test_plugins() || !g_getenv("KICKDRIFT_PROGRAM"))
         g_error("run the tests through `make check`, or a bundle's run-tests");
-    add_reference_tests();
-    add_physics_tests();
-    add_beam_tests();
-    add_bits_tests();
-    add_chunk_tests();
-    add_retune_tests();
-    add_batch_tests();
-    add_hosting_tests();
-    add_plugin_tests();
-    add_expression_tests();
-    add_authoring_tests();
-    add_input_tests();
-    add_program_tests();
+    for (const GSList *file = test_files; file; file = file->next)
+        ((void (*)(void))file->data)();
     scratch_root = g_dir_make_tmp("kickdrift-test-XXXXXX", NULL);
     g_assert_nonnull(scratch_root);
     const int status = g_test_run();

@@ -90,16 +90,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(recording, recording_clear)
 long double mean_of(const double *values, int64_t count);
 long double covariance_of(const double *a, const double *b, int64_t count);
 
-void add_reference_tests(void);
-void add_physics_tests(void);
-void add_beam_tests(void);
-void add_bits_tests(void);
-void add_chunk_tests(void);
-void add_retune_tests(void);
-void add_batch_tests(void);
-void add_hosting_tests(void);
-void add_plugin_tests(void);
-void add_expression_tests(void);
-void add_authoring_tests(void);
-void add_input_tests(void);
-void add_program_tests(void);
+/* Opens the function in which a file adds its tests. */
+#define TESTS_OF_THIS_FILE                                                                         \
+    static void add_tests(void);                                                                   \
+    __attribute__((constructor)) static void enlist(void)                                          \
+    {                                                                                              \
+        enlist_tests(add_tests);                                                                   \
+    }                                                                                              \
+    static void add_tests(void)
+void enlist_tests(void (*add_tests)(void));
