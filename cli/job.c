@@ -56,7 +56,8 @@ void job_add_lattice_options(job *work, GOptionContext *options)
         {"turns", 0, 0, G_OPTION_ARG_FILENAME, &work->turns, "Track N turns", "N"},
         {"particles", 0, 0, G_OPTION_ARG_FILENAME, &work->particles,
          "Generate N particles, such as 1e6", "N"},
-        {"beam", 0, 0, G_OPTION_ARG_FILENAME, &work->beam, "Take the beam from a CSV file", "FILE"},
+        {"beam", 0, 0, G_OPTION_ARG_FILENAME, &work->beam,
+         "Take the beam from a table, or from openPMD (.h5)", "FILE"},
         {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &work->settings,
          "Change a key of an element, the ring or the beam; may be repeated", "NAME.KEY=VALUE"},
         {"precision", 0, 0, G_OPTION_ARG_FILENAME, &work->precision,
@@ -99,6 +100,10 @@ static int set_count(job *work, const char *option, const char *key, const char 
 static int edit_lattice(job *work)
 {
     g_autoptr(kd_error) error = NULL;
+    if (work->beam && work->particles)
+        return complain(EXIT_BAD_INPUT, "--beam takes the whole file; leave out --particles");
+    if (work->beam && !kd_lattice_set_beam_file(work->lattice, work->beam, &error))
+        return report(error);
     for (char **setting = work->settings; setting && *setting; setting++) {
         g_auto(GStrv) halves = g_strsplit(*setting, "=", 2);
         if (!halves[0] || !halves[1])
@@ -106,10 +111,6 @@ static int edit_lattice(job *work)
         if (!kd_lattice_set(work->lattice, halves[0], halves[1], &error))
             return report(error);
     }
-    if (work->beam && work->particles)
-        return complain(EXIT_BAD_INPUT, "--beam takes the whole file; leave out --particles");
-    if (work->beam && !kd_lattice_set_beam_file(work->lattice, work->beam, &error))
-        return report(error);
     const int status = set_count(work, "--turns", "turns", work->turns, 0);
     return status ? status : set_count(work, "--particles", "beam.particles", work->particles, 1);
 }

@@ -1,7 +1,9 @@
 #include "final_beam.h"
+#include "openpmd_beam.h"
 #include "progress.h"
 #include "run_file.h"
 
+#include <hdf5.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -80,18 +82,14 @@ static bool same_file(const output *file, const char *other)
 static int open_outputs(run *state)
 {
     int status = EXIT_DONE;
-    if (state->beam_name &&
-        (g_str_has_suffix(state->beam_name, ".h5") || g_str_has_suffix(state->beam_name, ".hdf5")))
-        return complain(EXIT_BAD_INPUT,
-                        "--save-beam %s: this version saves beams as CSV only; name a .csv file",
-                        state->beam_name);
     if (state->run_name &&
         g_regex_match_simple("[.](csv|tsv|txt|dat|json)$", state->run_name, G_REGEX_CASELESS, 0))
         return complain(EXIT_BAD_INPUT,
                         "-o %s: a run file is HDF5, so name it .h5; --save-beam writes CSV",
                         state->run_name);
     if ((state->run_name && (status = output_open(&state->run_output, state->run_name, false))) ||
-        (state->beam_name && (status = output_open(&state->beam_output, state->beam_name, true))))
+        (state->beam_name && (status = output_open(&state->beam_output, state->beam_name,
+                                                   !kd_is_openpmd_name(state->beam_name)))))
         return status;
     if (same_file(&state->run_output, state->beam_output.target))
         return complain(EXIT_BAD_INPUT, "-o and --save-beam name the same file; rename one");
@@ -121,6 +119,9 @@ static int prepare(run *state)
         return report(error);
     kd_tracker_set_threads(tracker, state->threads);
     kd_tracker_set_fusion(tracker, !state->no_fusion);
+    /* HDF5's own clean-up at exit crashes on a file that a full disk kept it from closing. This
+     * must come before its first use, which may be to read the beam. */
+    (void)H5dont_atexit();
     catch_signals();
     const int status = open_outputs(state);
     if (status)
@@ -184,6 +185,13 @@ static void print_summary(const run *state, const beam_summary *beam)
     printf("  emittance  %.6g eV s (rms)\n", beam->emittance);
 }
 
+static int save_beam(const run *state)
+{
+    return kd_is_openpmd_name(state->beam_name)
+               ? write_beam_openpmd(state->work.tracker, &state->beam_output)
+               : write_beam_csv(state->work.tracker, &state->beam_output);
+}
+
 static int finish(run *state)
 {
     beam_summary beam;
@@ -197,7 +205,7 @@ static int finish(run *state)
             " particles ended with coordinates that are huge or not finite; "
             "check the size of the parameters, and the domain of any formula. Nothing was written",
             state->work.file, beam.not_finite);
-    if ((state->beam_name && (status = write_beam_csv(state->work.tracker, &state->beam_output))) ||
+    if ((state->beam_name && (status = save_beam(state))) ||
         (status = output_commit(&state->beam_output)) ||
         (status = output_commit(&state->run_output)))
         return status;
@@ -216,8 +224,8 @@ int run_command(int argc, char **argv)
          "On a GPU, run each plugin's own kernels", NULL},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &state.run_name, "Write the monitors' records",
          "RUN.h5"},
-        {"save-beam", 0, 0, G_OPTION_ARG_FILENAME, &state.beam_name, "Write the final beam",
-         "FILE.csv"},
+        {"save-beam", 0, 0, G_OPTION_ARG_FILENAME, &state.beam_name,
+         "Write the final beam, as CSV or as openPMD (.h5)", "FILE"},
         {0}};
     g_autoptr(GOptionContext) options = g_option_context_new("LATTICE.json");
     g_option_context_set_summary(options,

@@ -126,8 +126,6 @@ run_file *run_file_new(const char *path, const job *work)
     run_file *file = g_new0(run_file, 1);
     file->sound = true;
     file->monitors = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    /* HDF5's own clean-up at exit crashes on a file that a full disk kept it from closing. */
-    (void)H5dont_atexit();
     checked(file, H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
     file->file = checked(file, H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
     file->scalar = checked(file, H5Screate(H5S_SCALAR));

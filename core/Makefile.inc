@@ -10,6 +10,8 @@ libkickdrift_la_SOURCES = \
 	core/storage.h core/table.c core/table.h core/track.c core/tracker.c core/tracker.h \
 	core/bunches.c core/creation.c core/creation.h core/filling.c core/filling.h core/induction.c \
 	core/matching.c core/stages.c core/survey.c \
+	core/beam_file.c core/beam_file.h core/cells.c core/cells.h core/labels.c core/labels.h \
+	core/read_table.c core/read_table.h core/table_head.c core/table_head.h core/units.c core/units.h \
 	core/conformance/constants.c core/conformance/declarations.c core/conformance/repeats.c \
 	core/conformance/symplectic.c core/conformance/trial.c core/conformance/trial.h \
 	core/conformance/writes.c \
@@ -20,6 +22,19 @@ libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \
 libkickdrift_la_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -fvisibility=hidden -fno-trapping-math
 libkickdrift_la_LIBADD = $(GLIB_LIBS) $(JANSSON_LIBS) $(FFTW_LIBS)
 libkickdrift_la_LDFLAGS = -version-info 0:0:0 -no-undefined
+
+# The library opens this only for an openPMD beam, which keeps HDF5 off its link line.
+formatdir = $(pkglibdir)/formats
+format_DATA = plugins/formats/openpmd.so
+openpmd_sources = \
+	core/openpmd/conventions.h core/openpmd/module.h core/openpmd/openpmd.c core/openpmd/records.c \
+	core/openpmd/records.h
+EXTRA_DIST += $(openpmd_sources)
+CLEANFILES += $(format_DATA)
+plugins/formats/openpmd.so: $(openpmd_sources) core/table.h $(public_headers)
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) $(DEFS) $(AM_CPPFLAGS) $(HDF5_CFLAGS) $(CPPFLAGS) \
+		$(AM_CFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -shared $(LDFLAGS) -o $@ $(filter %.c,$^) \
+		$(HDF5_LIBS) $(GLIB_LIBS) $(LIBS)
 
 device_sources = core/cuda/runtime.cuh core/cuda/arguments.h core/publish.h core/convolution.h
 EXTRA_DIST += core/cuda/kernels.cu $(device_sources)

@@ -1,4 +1,5 @@
 /* The tracker's own beam, a column of numbers for each coordinate; and copying any beam's. */
+#include "beam_file.h"
 #include "tracker.h"
 
 #include <math.h>
@@ -107,7 +108,7 @@ kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error)
 {
     kd_model *model = tracker->model;
     g_autoptr(GError) cause = NULL;
-    g_autoptr(kd_text_table) table = kd_text_table_read(model->beam.file, &cause);
+    g_autoptr(kd_text_table) table = kd_read_beam_file(model, &cause);
     if (table && kd_text_table_require(table, "dt", &cause) &&
         kd_text_table_require(table, "dE", &cause) &&
         check_loss_column(table, "lost_turn", KD_MAX_TURNS, &cause) &&

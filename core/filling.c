@@ -121,7 +121,9 @@ bool kd_read_beam_request(kd_beam_request *beam, kd_reader *reader, json_t *obje
     *beam = (kd_beam_request){.intensity = NAN};
     if (!object)
         return true;
-    if (!kd_read_object(reader, object, parameters, KD_WORDS("distribution"), beam, place, error))
+    if (!kd_read_object(reader, object, parameters, KD_WORDS("distribution", KD_LAYOUT_KEYS), beam,
+                        place, error) ||
+        !kd_read_layout(reader, object, beam->file != NULL, &beam->layout, place, error))
         return false;
     const bool drawn = json_object_get(object, "distribution");
     if (beam->file &&

@@ -1,11 +1,12 @@
 /* The beam that a lattice asks for, and its bunches. */
 #pragma once
 
-#include "reader.h"
+#include "read_table.h"
 
 typedef struct {
     double intensity; /* NaN if not given */
     const char *file;
+    kd_table_layout layout;
     int64_t particles;
     struct kd_pattern {
         int64_t count, spacing;

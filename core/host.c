@@ -90,6 +90,20 @@ kd_instruction_set kd_host_instruction_set(void)
     return g_strcmp0(limit, "avx2") == 0 ? MIN(set, KD_AVX2) : set;
 }
 
+/* NULL if it is not sound. `units` opens with the byte-order mark. */
+static char *from_utf16(gunichar2 *units, size_t *size)
+{
+    const size_t count = *size / sizeof *units;
+    const bool swapped = units[0] != 0xFEFF;
+    glong read = 0, written = 0;
+    for (size_t i = 0; swapped && i < count; i++)
+        units[i] = GUINT16_SWAP_LE_BE(units[i]);
+    g_autofree char *text = g_utf16_to_utf8(units, (glong)count, &read, &written, NULL);
+    const bool whole = (size_t)read * sizeof *units == *size;
+    *size = (size_t)written;
+    return whole ? g_steal_pointer(&text) : NULL;
+}
+
 char *kd_read_file(const char *file, size_t *size, GError **error)
 {
     g_autofree char *text = NULL;
@@ -104,8 +118,14 @@ char *kd_read_file(const char *file, size_t *size, GError **error)
                      reason ? reason + 2 : cause->message);
         return NULL;
     }
-    if (memchr(text, '\0', *size)) {
-        kd_set_error(error, KD_ERROR_INPUT, "%s: not a text file in UTF-8; save it as one", file);
+    if (g_str_has_prefix(text, "\xFF\xFE") || g_str_has_prefix(text, "\xFE\xFF")) {
+        g_autofree void *wide = text;
+        text = from_utf16(wide, size);
+    }
+    if (!text || memchr(text, '\0', *size)) {
+        kd_set_error(error, KD_ERROR_INPUT,
+                     "%s: not text in UTF-8, or in UTF-16 with a byte-order mark; save it as one",
+                     file);
         return NULL;
     }
     if (g_str_has_prefix(text, "\xEF\xBB\xBF")) {

@@ -16,5 +16,5 @@ void kd_host_free(void *memory);
 kd_instruction_set kd_host_instruction_set(void);
 const char *kd_instruction_set_name(kd_instruction_set set);
 
-/* The contents of a file, less a byte-order mark, with a 0 after them. */
+/* The text of a file in UTF-8, less a byte-order mark, with a 0 after them. */
 char *kd_read_file(const char *file, size_t *size, GError **error);

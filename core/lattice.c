@@ -25,6 +25,7 @@ kd_lattice *kd_lattice_parse(const char *json, const char *file, kd_error **erro
 {
     json_error_t fault;
     file = file ? file : "lattice";
+    json += g_str_has_prefix(json, "\xEF\xBB\xBF") ? 3 : 0;
     g_autoptr(json_t) root = json_loads(json, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
     if (!root) {
         kd_set_error(kd_gerror(error), KD_ERROR_INPUT, "%s:%d:%d: malformed JSON: %s%s", file,
@@ -221,6 +222,12 @@ bool kd_lattice_set_beam_file(kd_lattice *lattice, const char *file, kd_error **
     g_autofree char *absolute = g_canonicalize_filename(file, NULL);
     g_autoptr(json_t) path = json_string(absolute);
     char *steps[] = {"beam", "file", NULL};
+    json_t *beam = json_object_get(lattice->root, "beam");
+    /* They describe the file that is replaced. */
+    if (json_object_get(beam, "file")) {
+        (void)json_object_del(beam, "columns");
+        (void)json_object_del(beam, "scale");
+    }
     if (!path || !set_path(lattice->root, steps, path))
         return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
                        "%s: cannot take the beam from %s: \"beam\" must be an object, and the "

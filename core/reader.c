@@ -1,6 +1,6 @@
 #include "reader.h"
 
-#include "table.h"
+#include "read_table.h"
 
 #include <math.h>
 #include <string.h>
@@ -123,8 +123,8 @@ static bool read_choice(const json_t *value, const char *const *words, int *targ
     return kd_fail_at(error, place, "unknown value \"%s\"; %s", json_string_value(value), hint);
 }
 
-static bool read_numbers(kd_reader *reader, const json_t *value, kd_range range, kd_numbers *target,
-                         const kd_place *place, GError **error)
+bool kd_read_numbers(kd_reader *reader, const json_t *value, kd_range range, kd_numbers *target,
+                     const kd_place *place, GError **error)
 {
     if (!json_is_number(value) && json_array_size(value) == 0)
         return kd_fail_type(value, "a list of numbers", place, error);
@@ -140,128 +140,16 @@ static bool read_numbers(kd_reader *reader, const json_t *value, kd_range range,
     return true;
 }
 
-/* Puts the place in the lattice before a message about the file that it names. */
-static bool fail_through(const GError *cause, const kd_place *place, GError **error)
-{
-    return kd_fail_at(error, place, "%s", kd_error_get_message((const kd_error *)cause));
-}
-
-static const kd_text_table *open_table(kd_reader *reader, const json_t *value,
-                                       const kd_place *place, GError **error)
-{
-    if (!json_is_string(value)) {
-        kd_fail_type(value, "the name of a file", place, error);
-        return NULL;
-    }
-    g_autoptr(GError) cause = NULL;
-    kd_text_table *table =
-        kd_text_table_read(kd_reader_resolve(reader, json_string_value(value)), &cause);
-    if (table)
-        g_ptr_array_add(reader->tables, table);
-    else
-        fail_through(cause, place, error);
-    return table;
-}
-
-static bool pick_columns(kd_reader *reader, const kd_text_table *text, const char *const *names,
-                         bool steps_allowed, kd_table *table, const kd_place *place, GError **error)
-{
-    g_autoptr(GError) cause = NULL;
-    const guint count = g_strv_length((char **)names);
-    const double **columns = kd_reader_keep(reader, g_new0(const double *, count + 1));
-    for (guint i = 0; i < count; i++)
-        if (!(columns[i] = kd_text_table_require(text, names[i], &cause)))
-            return fail_through(cause, place, error);
-    const double *x = columns[0];
-    for (int64_t row = 1; x && row < text->rows; row++)
-        if (x[row] < x[row - 1] || (x[row] == x[row - 1] && !steps_allowed))
-            return kd_fail_at(error, place,
-                              "%s:%" G_GINT64_FORMAT ": %s %.15g comes after %.15g; sort the rows "
-                              "so that it is increasing",
-                              text->file, text->lines[row], names[0], x[row], x[row - 1]);
-    *table = (kd_table){text->rows, columns};
-    return true;
-}
-
-static bool read_table(kd_reader *reader, const json_t *value, const char *const *names,
-                       kd_table *table, const kd_place *place, GError **error)
-{
-    const kd_text_table *text = open_table(reader, value, place, error);
-    if (text && text->rows < 2)
-        return kd_fail_at(error, place, "%s: one row is too few to interpolate; give at least two",
-                          text->file);
-    return text && pick_columns(reader, text, names, false, table, place, error);
-}
-
-/* A table in the lattice itself: a list for each column, in the place of the file. */
-static bool read_listed_table(kd_reader *reader, const json_t *object,
-                              const kd_parameter *parameter, kd_table *table, const kd_place *place,
-                              GError **error)
-{
-    const char *const *names = parameter->words;
-    if (json_object_get(object, parameter->name))
-        return kd_fail_at(error, KD_AT_KEY(place, parameter->name),
-                          "give the table either here or as lists, not both");
-    const double **columns =
-        kd_reader_keep(reader, g_new0(const double *, g_strv_length((char **)names) + 1));
-    for (int i = 0; names[i]; i++) {
-        kd_numbers column = {0};
-        const kd_place *at = KD_AT_KEY(place, names[i]);
-        if (!read_numbers(reader, json_object_get(object, names[i]), (kd_range){0}, &column, at,
-                          error))
-            return false;
-        if (column.count < 2 || (i > 0 && column.count != table->rows))
-            return kd_fail_at(error, at,
-                              "%" G_GINT64_FORMAT " entries; give at least two, and as many in "
-                              "each list",
-                              column.count);
-        for (int64_t row = 1; i == 0 && row < column.count; row++)
-            if (column.values[row] <= column.values[row - 1])
-                return kd_fail_at(error, KD_AT_INDEX(at, row),
-                                  "%.15g comes after %.15g; put the rows in increasing order",
-                                  column.values[row], column.values[row - 1]);
-        columns[i] = column.values;
-        *table = (kd_table){column.count, columns};
-    }
-    return true;
-}
-
-static bool read_program_file(kd_reader *reader, const json_t *value, kd_range range,
-                              kd_program *program, const kd_place *place, GError **error)
-{
-    const kd_text_table *text = open_table(reader, value, place, error);
-    kd_table table = {0};
-    if (!text)
-        return false;
-    program->by_time = kd_text_table_find(text, "time") != NULL;
-    if (program->by_time == (kd_text_table_find(text, "turn") != NULL))
-        return kd_fail_at(error, place, "%s: the header must be \"turn,value\" or \"time,value\"",
-                          text->file);
-    if (!pick_columns(reader, text, KD_WORDS(program->by_time ? "time" : "turn", "value"), true,
-                      &table, place, error))
-        return false;
-    *program = (kd_program){table.rows, table.columns[0], table.columns[1], program->by_time};
-    for (int64_t row = 0; row < table.rows; row++)
-        if (!kd_check_range(program->value[row], range, place, NULL)) {
-            g_autoptr(GError) cause = NULL;
-            g_autofree char *line =
-                g_strdup_printf("%s:%" G_GINT64_FORMAT, text->file, text->lines[row]);
-            kd_check_range(program->value[row], range, KD_AT_KEY(NULL, line), &cause);
-            return fail_through(cause, place, error);
-        }
-    return true;
-}
-
 static bool read_program_points(kd_reader *reader, json_t *object, kd_range range,
                                 kd_program *program, const kd_place *place, GError **error)
 {
     const bool by_time = json_object_get(object, "time") != NULL;
     const char *axis = by_time ? "time" : "turn";
     kd_numbers at = {0}, values = {0};
-    if (!read_numbers(reader, json_object_get(object, axis), (kd_range){0}, &at,
-                      KD_AT_KEY(place, axis), error) ||
-        !read_numbers(reader, json_object_get(object, "value"), range, &values,
-                      KD_AT_KEY(place, "value"), error))
+    if (!kd_read_numbers(reader, json_object_get(object, axis), (kd_range){0}, &at,
+                         KD_AT_KEY(place, axis), error) ||
+        !kd_read_numbers(reader, json_object_get(object, "value"), range, &values,
+                         KD_AT_KEY(place, "value"), error))
         return false;
     if (at.count != values.count)
         return kd_fail_at(error, place,
@@ -277,8 +165,8 @@ static bool read_program_points(kd_reader *reader, json_t *object, kd_range rang
     return true;
 }
 
-static bool read_program(kd_reader *reader, json_t *value, kd_range range, kd_program *program,
-                         const kd_place *place, GError **error)
+static bool read_program(kd_reader *reader, json_t *value, kd_range range, const char *unit,
+                         kd_program *program, const kd_place *place, GError **error)
 {
     if (json_is_number(value)) {
         double *number = kd_reader_keep(reader, g_new(double, 1));
@@ -289,7 +177,8 @@ static bool read_program(kd_reader *reader, json_t *value, kd_range range, kd_pr
         return kd_fail_type(value,
                             "a number, or a program such as {\"turn\": [...], \"value\": [...]}",
                             place, error);
-    if (!kd_read_object(reader, value, NULL, KD_WORDS("turn", "time", "value", "file"), NULL, place,
+    if (!kd_read_object(reader, value, NULL,
+                        KD_WORDS("turn", "time", "value", "file", KD_LAYOUT_KEYS), NULL, place,
                         error))
         return false;
     json_t *file = json_object_get(value, "file");
@@ -297,28 +186,30 @@ static bool read_program(kd_reader *reader, json_t *value, kd_range range, kd_pr
     if (forms != 1 || (file && json_object_get(value, "value")))
         return kd_fail_at(
             error, place,
-            "a program has \"turn\" and \"value\", or \"time\" and \"value\", or only "
-            "a \"file\"");
-    return file ? read_program_file(reader, file, range, program, KD_AT_KEY(place, "file"), error)
-                : read_program_points(reader, value, range, program, place, error);
+            "a program has \"turn\" and \"value\", or \"time\" and \"value\", or a \"file\"");
+    if (file)
+        return kd_read_program_file(reader, value, range, unit, program, place, error);
+    return kd_read_layout(reader, value, false, &(kd_table_layout){0}, place, error) &&
+           read_program_points(reader, value, range, program, place, error);
 }
 
 const kd_program *kd_read_program(kd_reader *reader, json_t *value, kd_range range,
                                   const kd_place *place, GError **error)
 {
     kd_program *program = kd_reader_keep(reader, g_new0(kd_program, 1));
-    return read_program(reader, value, range, program, place, error) ? program : NULL;
+    return read_program(reader, value, range, NULL, program, place, error) ? program : NULL;
 }
 
-static bool read_driven(kd_reader *reader, json_t *value, kd_range range, double *target,
-                        const kd_place *place, GError **error)
+static bool read_driven(kd_reader *reader, json_t *value, const kd_parameter *parameter,
+                        double *target, const kd_place *place, GError **error)
 {
     if (json_is_number(value))
-        return read_number(value, range, target, place, error);
-    const kd_driven driven = {kd_read_program(reader, value, range, place, error), target};
-    if (driven.program)
-        g_array_append_val(reader->driven, driven);
-    return driven.program != NULL;
+        return read_number(value, parameter->range, target, place, error);
+    kd_program *program = kd_reader_keep(reader, g_new0(kd_program, 1));
+    if (!read_program(reader, value, parameter->range, parameter->unit, program, place, error))
+        return false;
+    g_array_append_vals(reader->driven, &(kd_driven){program, target}, 1);
+    return true;
 }
 
 static bool read_programs(kd_reader *reader, json_t *object, kd_range range, kd_programs *target,
@@ -341,7 +232,8 @@ static bool read_programs(kd_reader *reader, json_t *object, kd_range range, kd_
         names[i] = kd_reader_keep(reader, g_strdup(key));
         declared[i] = (kd_parameter){.name = names[i], .type = KD_PROGRAM, .range = range};
         g_array_append_vals(reader->knobs, &(kd_knob){object, &declared[i], &values[i]}, 1);
-        if (!read_driven(reader, value, range, &values[i], KD_AT_KEY(place, names[i]), error))
+        if (!read_driven(reader, value, &declared[i], &values[i], KD_AT_KEY(place, names[i]),
+                         error))
             return false;
     }
     return true;
@@ -372,7 +264,7 @@ static bool read_value(kd_reader *reader, json_t *value, const kd_parameter *par
     case KD_NUMBER:
         return read_number(value, parameter->range, target, place, error);
     case KD_PROGRAM:
-        return read_driven(reader, value, parameter->range, target, place, error);
+        return read_driven(reader, value, parameter, target, place, error);
     case KD_INTEGER:
         return read_integer(value, parameter->range, target, place, error);
     case KD_BOOLEAN:
@@ -384,11 +276,13 @@ static bool read_value(kd_reader *reader, json_t *value, const kd_parameter *par
         *(const char **)target = kd_reader_keep(reader, g_strdup(json_string_value(value)));
         return json_is_string(value) || kd_fail_type(value, "a string", place, error);
     case KD_NUMBERS:
-        return read_numbers(reader, value, parameter->range, target, place, error);
+        return kd_read_numbers(reader, value, parameter->range, target, place, error);
     case KD_OBJECT:
         return kd_read_object(reader, value, parameter->members, NULL, target, place, error);
-    case KD_TABLE:
-        return read_table(reader, value, parameter->words, target, place, error);
+    case KD_TABLE: { /* a default; what the lattice gives comes with the keys beside it */
+        g_autoptr(json_t) alone = json_pack("{sO}", parameter->name, value);
+        return kd_read_table(reader, alone, parameter, target, place->parent, error);
+    }
     case KD_SOURCES:
         return read_sources(reader, value, target, place, error);
     case KD_PROGRAMS:
@@ -401,9 +295,8 @@ static bool read_parameter(kd_reader *reader, const json_t *object, const kd_par
                            void *target, const kd_place *place, GError **error)
 {
     json_t *value = json_object_get(object, parameter->name);
-    for (int i = 0; parameter->type == KD_TABLE && parameter->words[i]; i++)
-        if (json_object_get(object, parameter->words[i]))
-            return read_listed_table(reader, object, parameter, target, place->parent, error);
+    if (parameter->type == KD_TABLE && kd_gives_table(object, parameter))
+        return kd_read_table(reader, object, parameter, target, place->parent, error);
     if (parameter->type == KD_PROGRAM && (value || parameter->fallback))
         g_array_append_vals(reader->knobs, &(kd_knob){object, parameter, target}, 1);
     if (value)
@@ -429,8 +322,12 @@ static bool check_keys(json_t *object, const kd_parameter *parameters, const cha
     g_autoptr(GPtrArray) known = g_ptr_array_new();
     for (; parameters && parameters->name; parameters++) {
         g_ptr_array_add(known, (char *)parameters->name);
-        for (int i = 0; parameters->type == KD_TABLE && parameters->words[i]; i++)
-            g_ptr_array_add(known, (char *)parameters->words[i]);
+        if (parameters->type != KD_TABLE)
+            continue;
+        for (const char *const *word = parameters->words; *word; word++)
+            g_ptr_array_add(known, (char *)*word);
+        for (const char *const *word = KD_WORDS(KD_LAYOUT_KEYS); *word; word++)
+            g_ptr_array_add(known, (char *)*word);
     }
     for (; others && *others; others++)
         g_ptr_array_add(known, (char *)*others);

@@ -50,6 +50,8 @@ const char *kd_reader_resolve(kd_reader *reader, const char *path);
 /* Keys in `others` (which may be NULL) are allowed, and left to the caller. */
 bool kd_read_object(kd_reader *reader, json_t *object, const kd_parameter *parameters,
                     const char *const *others, void *target, const kd_place *place, GError **error);
+bool kd_read_numbers(kd_reader *reader, const json_t *value, kd_range range, kd_numbers *target,
+                     const kd_place *place, GError **error);
 const kd_program *kd_read_program(kd_reader *reader, json_t *value, kd_range range,
                                   const kd_place *place, GError **error);
 bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, kd_instance *instance,

@@ -222,7 +222,7 @@ static bool add_path(kd_registry *registry, const char *path, bool required, GEr
 }
 
 /* Beside the library, so that an install can be moved. Libtool builds it one folder down. */
-static char *own_folder(void)
+char *kd_registry_own_folder(void)
 {
     static const char anchor = 0;
     Dl_info library;
@@ -252,7 +252,7 @@ kd_registry *kd_registry_new(const char *path, kd_error **error)
     registry->extended =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)free_extended);
     registry->entries = g_ptr_array_new_with_free_func((GDestroyNotify)entry_free);
-    g_autofree char *own = own_folder();
+    g_autofree char *own = kd_registry_own_folder();
     if (!add_path(registry, path, true, kd_gerror(error)) ||
         !add_path(registry, g_getenv("KICKDRIFT_PLUGIN_PATH"), false, kd_gerror(error)) ||
         !add_folder(registry, own, false, kd_gerror(error))) {

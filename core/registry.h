@@ -8,6 +8,9 @@
 const kd_plugin *kd_registry_lookup(const kd_registry *registry, const char *type, kd_kind kind,
                                     kd_precision precision, const kd_place *place, GError **error);
 
+/* The folder of the install's own plugins. */
+char *kd_registry_own_folder(void);
+
 /* The plugin that came first in the path. */
 const kd_plugin *kd_registry_get_first(const kd_registry *registry);
 

@@ -38,11 +38,13 @@ static const char frame[] = KD_JSON({
     "beam": {
       "type": "object", "additionalProperties": false,
       "dependencies": {"particles": ["distribution"], "distribution": ["particles"],
-                       "file": {"propertyNames": {"enum": ["file", "intensity", "comment"]}}},
+                       "file": {"propertyNames": {"enum": ["file", "columns", "scale", "intensity", "comment"]}},
+                       "columns": ["file"], "scale": ["file"]},
       "properties": {
         "comment": {},
         "intensity": {"type": "number", "minimum": 0, "description": "real particles in all bunches"},
-        "file": {"type": "string", "description": "a table with the columns dt and dE"},
+        "file": {"type": "string", "description": "a table with the columns dt and dE, or openPMD (.h5)"},
+        "columns": {"$ref": "#/definitions/columns"}, "scale": {"$ref": "#/definitions/scale"},
         "particles": {"type": "integer", "minimum": 1, "description": "macroparticles in all bunches"},
         "distribution": {"$ref": "#/definitions/distribution"},
         "offset_dt": {"$ref": "#/definitions/numbers"}, "offset_dE": {"$ref": "#/definitions/numbers"},
@@ -59,10 +61,16 @@ static const char frame[] = KD_JSON({
     "any": {"anyOf": [{"type": "number"}, {"$ref": "#/definitions/program"}]},
     "positive": {"anyOf": [{"type": "number", "exclusiveMinimum": 0}, {"$ref": "#/definitions/program"}]},
     "numbers": {"type": ["number", "array"], "minItems": 1, "items": {"type": "number"}},
+    "columns": {"type": "array", "minItems": 1, "items": {"type": ["string", "null"]},
+                "description": "a name, with any unit, for each column of the file; null passes one over"},
+    "scale": {"type": "object", "properties": {"comment": {}}, "additionalProperties": {"type": "number"},
+              "description": "by column, the factor that takes the file to the units of the lattice"},
     "program": {
       "type": "object", "additionalProperties": false,
       "oneOf": [{"required": ["turn", "value"]}, {"required": ["time", "value"]}, {"required": ["file"]}],
+      "dependencies": {"columns": ["file"], "scale": ["file"]},
       "properties": {"comment": {}, "file": {"type": "string"}, "turn": {"$ref": "#/definitions/numbers"},
+                     "columns": {"$ref": "#/definitions/columns"}, "scale": {"$ref": "#/definitions/scale"},
                      "time": {"$ref": "#/definitions/numbers"}, "value": {"$ref": "#/definitions/numbers"}}}}
 });
 /* clang-format on */
@@ -148,6 +156,11 @@ static void add_parameter(json_t *object, const kd_parameter *parameter)
     }
     for (const char *const *column = parameter->words; *column; column++)
         json_object_set_new(properties, *column, reference_to("numbers"));
+    json_object_set_new(properties, "columns", reference_to("columns"));
+    json_object_set_new(properties, "scale", reference_to("scale"));
+    json_object_set_new(
+        object, "dependencies",
+        json_pack("{s[s]s[s]}", "columns", parameter->name, "scale", parameter->name));
     if (required)
         json_object_set_new(object, "oneOf",
                             json_pack("[{s[s]}{so}]", "required", parameter->name, "required",

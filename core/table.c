@@ -1,149 +1,179 @@
 #include "table.h"
 
 #include "host.h"
+#include "table_head.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MAX_COLUMNS = 256 };
+typedef struct {
+    const char *cell; /* NULL until one is seen */
+    int64_t line;
+} sighting;
 
-/* Cuts the next line that holds data out of `*text`, or returns NULL. */
-static char *next_line(char **text, int64_t *number)
+typedef struct {
+    kd_text_table *table;
+    const kd_table_head *head;
+    double *real[KD_MAX_CELLS], *imaginary;
+    sighting point, comma; /* the first number with each */
+    bool mark_is_decimal;  /* some number shows that it does not set off thousands */
+    bool has_imaginary;
+    GError **error;
+} body;
+
+void kd_set_error_in_line(GError **error, const char *file, int64_t line, const char *format, ...)
 {
-    while (**text) {
-        char *line = *text, *end = line + strcspn(line, "\r\n");
-        *text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-        *end = '\0';
-        ++*number;
-        const char first = line[strspn(line, " \t,;")];
-        if (first != '\0' && !strchr("#!%", first))
-            return line;
-    }
-    return NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *raw = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    /* It quotes the file, whose bytes may be anything. */
+    g_autofree char *message = g_utf8_make_valid(raw, -1);
+    kd_set_error(error, KD_ERROR_INPUT, "%s:%" G_GINT64_FORMAT ": %s", file, line, message);
 }
 
-/* Cuts the next cell out of `*line`, or returns NULL. A delimiter of ' ' is any run of blanks. */
-static char *next_cell(char **line, char delimiter)
+static bool note_mark(body *rows, const char *cell, const kd_cell_number *number, int64_t line)
 {
-    char *cell = *line;
-    if (cell && delimiter == ' ')
-        cell += strspn(cell, " \t");
-    if (!cell || *cell == '\0')
-        return NULL;
-    char *end = delimiter == ' ' ? strpbrk(cell, " \t") : strchr(cell, delimiter);
-    *line = end ? end + 1 : NULL;
-    if (end)
-        *end = '\0';
-    g_strstrip(cell);
-    const size_t length = strlen(cell);
-    if (length >= 2 && cell[0] == '"' && cell[length - 1] == '"') {
-        cell[length - 1] = '\0';
-        return g_strstrip(cell + 1);
-    }
-    return cell;
+    sighting *same = number->mark == '.' ? &rows->point : &rows->comma;
+    const sighting *other = number->mark == '.' ? &rows->comma : &rows->point;
+    if (!same->cell)
+        *same = (sighting){cell, line};
+    rows->mark_is_decimal |= !number->grouped;
+    return !other->cell ||
+           kd_fail_in_line(rows->error, rows->table->file, line,
+                           "\"%.40s\" and \"%.40s\" of line %" G_GINT64_FORMAT " have different "
+                           "decimal marks; use one, and no separator for thousands",
+                           cell, other->cell, other->line);
 }
 
-static bool parse_number(const char *cell, double *number)
+static bool read_cell(body *rows, int index, const char *cell, int64_t line)
 {
-    char *end = NULL;
-    *number = g_ascii_strtod(cell, &end);
-    return end != cell && *end == '\0' && isfinite(*number) && !strpbrk(cell, "xX");
+    const kd_head_column *column = &rows->head->columns[index];
+    const kd_quantity *quantity = column->quantity;
+    const double multiplier = column->factor.multiplier;
+    kd_cell_number number;
+    if (!kd_parse_cell(cell, column->factor.exponent, &number) ||
+        (number.has_imaginary && !quantity->is_complex) || !isfinite(number.real * multiplier) ||
+        !isfinite(number.imaginary * multiplier))
+        return kd_fail_in_line(rows->error, rows->table->file, line,
+                               "column \"%s\": \"%.40s\" is not a finite number; write it like %s, "
+                               "or put # before a line that is no row",
+                               quantity->name, cell, quantity->is_complex ? "2.5-1e3i" : "-1.5e-9");
+    rows->real[index][rows->table->rows] = number.real * multiplier;
+    if (quantity->is_complex)
+        rows->imaginary[rows->table->rows] = number.imaginary * multiplier;
+    rows->has_imaginary |= number.has_imaginary;
+    return !number.mark || note_mark(rows, cell, &number, line);
 }
 
-static bool read_header(kd_text_table *table, char *line, char delimiter, int64_t number,
-                        GError **error)
+static bool read_row(body *rows, char *text, int64_t line)
 {
-    for (char *name; (name = next_cell(&line, delimiter));) {
-        double value = 0;
-        const char *fault = NULL;
-        if (parse_number(name, &value))
-            fault = "is a number; the table must open with a row of column names";
-        else if (table->names->len == MAX_COLUMNS)
-            fault = "is one column too many";
-        for (guint i = 0; i < table->names->len; i++)
-            if (g_ascii_strcasecmp(name, table->names->pdata[i]) == 0)
-                fault = "names two columns; rename one";
-        if (fault)
-            return kd_fail(error, KD_ERROR_INPUT, "%s:%" G_GINT64_FORMAT ": \"%.40s\" %s",
-                           table->file, number, name, fault);
-        g_ptr_array_add(table->names, g_strdup(name));
-    }
+    const kd_table_head *head = rows->head;
+    char *cells[KD_MAX_CELLS];
+    int all = 0;
+    const int count = kd_split_cells(text, head->delimiter, cells, &all);
+    if (count > head->count || all < head->count)
+        return kd_fail_in_line(
+            rows->error, rows->table->file, line, "%d values, but %s names %d columns; %s", count,
+            rows->table->header ? "the header" : "\"columns\"", head->count,
+            count > head->count && head->delimiter == ','
+                ? "name each, and if commas are decimal too, separate the cells with semicolons"
+                : "give a value for each, or put # before a line that is no row");
+    for (int i = 0; i < head->count; i++)
+        if (head->columns[i].quantity && !read_cell(rows, i, cells[i], line))
+            return false;
+    rows->table->lines[rows->table->rows++] = line;
     return true;
 }
 
-static bool read_row(kd_text_table *table, char *line, char delimiter, int64_t number,
-                     GError **error)
+/* Where cells are set off by semicolons, points are as likely as commas to set off thousands. */
+static bool check_marks(const body *rows)
 {
-    guint column = 0;
-    for (char *cell; (cell = next_cell(&line, delimiter)); column++) {
-        if (column >= table->names->len)
-            continue;
-        if (!parse_number(cell, (double *)table->columns->pdata[column] + table->rows))
-            return kd_fail(error, KD_ERROR_INPUT,
-                           "%s:%" G_GINT64_FORMAT ": column \"%s\": \"%.40s\" is not a finite "
-                           "number; write it like -1.5e-9",
-                           table->file, number, (char *)table->names->pdata[column], cell);
+    const sighting *seen =
+        rows->comma.cell || rows->head->delimiter != ';' ? &rows->comma : &rows->point;
+    return !seen->cell || rows->mark_is_decimal ||
+           kd_fail_in_line(rows->error, rows->table->file, seen->line,
+                           "the mark in \"%.40s\" could be decimal or set off thousands, and no "
+                           "other number tells; write %.40s0 if it is decimal, or else remove all",
+                           seen->cell, seen->cell);
+}
+
+static double *add_column(kd_text_table *table, const char *name, double rows)
+{
+    double *values = rows > 0 ? kd_host_allocate(rows * sizeof(double)) : NULL;
+    g_ptr_array_add(table->names, g_strdup(name));
+    g_ptr_array_add(table->columns, values);
+    return values;
+}
+
+static bool reserve_rows(body *rows)
+{
+    kd_text_table *table = rows->table;
+    double count = 0;
+    for (char *text = rows->head->body; *text; count++)
+        kd_measure_line(text, &text);
+    bool fits = (table->lines = kd_host_allocate(count * sizeof(int64_t))) != NULL;
+    for (int i = 0; fits && i < rows->head->count; i++) {
+        const kd_head_column *column = &rows->head->columns[i];
+        const kd_quantity *quantity = column->quantity;
+        if (quantity && quantity->is_complex)
+            fits = (rows->real[i] = add_column(table, "real", count)) &&
+                   (rows->imaginary = add_column(table, "imag", count));
+        else if (quantity)
+            fits = (rows->real[i] = add_column(table, quantity->name, count)) != NULL;
+        else if (column->label[0])
+            add_column(table, column->label, 0);
     }
-    if (column != table->names->len)
-        return kd_fail(error, KD_ERROR_INPUT,
-                       "%s:%" G_GINT64_FORMAT ": %u values, but the header names %u columns",
-                       table->file, number, column, table->names->len);
-    table->lines[table->rows++] = number;
-    return true;
+    return fits || kd_fail(rows->error, KD_ERROR_INPUT, "%s: its %.0f rows do not fit in memory",
+                           table->file, count);
 }
 
-static bool reserve_rows(kd_text_table *table, const char *text, GError **error)
+static bool read_rows(body *rows)
 {
-    double rows = 1;
-    for (; *text; text++)
-        rows += text[0] == '\n' || (text[0] == '\r' && text[1] != '\n');
-    bool fits = (table->lines = kd_host_allocate(rows * sizeof(int64_t))) != NULL;
-    while (fits && table->columns->len < table->names->len) {
-        double *column = kd_host_allocate(rows * sizeof(double));
-        g_ptr_array_add(table->columns, column);
-        fits = column != NULL;
+    char *next = rows->head->body;
+    for (int64_t line = rows->head->body_line; *next; line++) {
+        char *text = next;
+        text[kd_measure_line(text, &next)] = '\0';
+        if (kd_classify_line(text) == KD_LINE_TEXT && !read_row(rows, text, line))
+            return false;
     }
-    return fits || kd_fail(error, KD_ERROR_INPUT, "%s: its %.0f rows do not fit in memory",
-                           table->file, rows);
+    if (rows->imaginary && !rows->has_imaginary)
+        return kd_fail_in_line(rows->error, rows->table->file, rows->head->header_line,
+                               "no number in the complex column has an imaginary part, so it could "
+                               "be a magnitude; write a+bi, or name it otherwise in \"columns\"");
+    return check_marks(rows);
 }
 
-static char find_delimiter(const char *header)
+static char *list_labels(const kd_table_head *head)
 {
-    for (const char *candidate = ",;\t"; *candidate; candidate++)
-        if (strchr(header, *candidate))
-            return *candidate;
-    return ' ';
+    GString *list = g_string_new(NULL);
+    for (int i = 0; i < head->count; i++)
+        g_string_append_printf(list, "%s\"%.40s\"", i ? ", " : "", head->columns[i].label);
+    return g_string_free(list, FALSE);
 }
 
-kd_text_table *kd_text_table_read(const char *file, GError **error)
+kd_text_table *kd_text_table_new(const char *file)
 {
-    size_t size = 0;
-    g_autofree char *contents = kd_read_file(file, &size, error);
-    if (!contents)
-        return NULL;
-    g_autoptr(kd_text_table) table = g_new0(kd_text_table, 1);
+    kd_text_table *table = g_new0(kd_text_table, 1);
     table->file = g_strdup(file);
     table->names = g_ptr_array_new_with_free_func(g_free);
     table->columns = g_ptr_array_new_with_free_func(kd_host_free);
+    return table;
+}
 
-    char *text = contents;
-    int64_t number = 0;
-    char *line = next_line(&text, &number);
-    if (line) {
-        const char delimiter = find_delimiter(line);
-        if (!read_header(table, line, delimiter, number, error) ||
-            !reserve_rows(table, text, error))
-            return NULL;
-        while ((line = next_line(&text, &number)))
-            if (!read_row(table, line, delimiter, number, error))
-                return NULL;
-    }
-    if (table->rows == 0) {
-        kd_set_error(error, KD_ERROR_INPUT,
-                     "%s: no data; a table is a row of column names, then rows of numbers", file);
+kd_text_table *kd_text_table_read(const char *file, const kd_quantity *wanted,
+                                  const kd_table_layout *layout, GError **error)
+{
+    size_t size = 0;
+    g_autofree char *contents = kd_read_file(file, &size, error);
+    g_auto(kd_table_head) head = {0};
+    if (!contents || !kd_table_head_read(&head, file, contents, wanted, layout, error))
         return NULL;
-    }
-    return g_steal_pointer(&table);
+    g_autoptr(kd_text_table) table = kd_text_table_new(file);
+    table->header = layout->columns ? NULL : list_labels(&head);
+    table->header_line = head.header_line;
+    body rows = {.table = table, .head = &head, .error = error};
+    return reserve_rows(&rows) && read_rows(&rows) ? g_steal_pointer(&table) : NULL;
 }
 
 void kd_text_table_free(kd_text_table *table)
@@ -153,28 +183,29 @@ void kd_text_table_free(kd_text_table *table)
     g_ptr_array_unref(table->names);
     g_ptr_array_unref(table->columns);
     kd_host_free(table->lines);
+    g_free(table->header);
     g_free(table->file);
     g_free(table);
 }
 
-const double *kd_text_table_find(const kd_text_table *table, const char *name)
+double *kd_text_table_find(const kd_text_table *table, const char *name)
 {
-    for (guint i = 0; i < table->names->len; i++)
-        if (g_ascii_strcasecmp(name, table->names->pdata[i]) == 0)
-            return table->columns->pdata[i];
-    return NULL;
+    guint index = 0;
+    return g_ptr_array_find_with_equal_func(table->names, name, g_str_equal, &index)
+               ? table->columns->pdata[index]
+               : NULL;
 }
 
-const double *kd_text_table_require(const kd_text_table *table, const char *name, GError **error)
+double *kd_text_table_require(const kd_text_table *table, const char *name, GError **error)
 {
-    const double *column = kd_text_table_find(table, name);
-    if (!column) {
-        g_autoptr(GString) header = g_string_new(NULL);
-        for (guint i = 0; i < table->names->len; i++)
-            g_string_append_printf(header, "%s\"%.40s\"", i ? ", " : "",
-                                   (char *)table->names->pdata[i]);
-        kd_set_error(error, KD_ERROR_INPUT, "%s: no column \"%s\"; its header has %s", table->file,
-                     name, header->str);
-    }
+    double *column = kd_text_table_find(table, name);
+    if (!column && table->header)
+        kd_set_error_in_line(error, table->file, table->header_line,
+                             "no column \"%s\"; its header has %s. Rename one, or list the file's "
+                             "\"columns\" beside \"file\"",
+                             name, table->header);
+    else if (!column)
+        kd_set_error(error, KD_ERROR_INPUT, "%s: \"columns\" has no \"%s\"; add it in its place",
+                     table->file, name);
     return column;
 }

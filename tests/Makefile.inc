@@ -18,13 +18,14 @@ tests_test_kickdrift_SOURCES = \
 	tests/shell.c \
 	tests/shell.h \
 	tests/support.c \
-	tests/support.h
+	tests/support.h \
+	tests/tables.c
 tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HDF5_CFLAGS)
 tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall
 tests_test_kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(JANSSON_LIBS) $(HDF5_LIBS)
 
 test_kernel_plugins = damper dialect recenter scatter
-check_DATA = $(patsubst %,tests/plugins/%.so,$(test_kernel_plugins) sealed source_only other_abi/foreign no_plugin/foreign)
+check_DATA = $(patsubst %,tests/plugins/%.so,$(test_kernel_plugins) sealed source_only tabled other_abi/foreign no_plugin/foreign)
 faults = sound no_help overlap bad_default no_example crash not_finite not_cuda turn_overruns \
 	turn_changes_self map_writes solve_writes solve_overruns writes_column moves_lost counter \
 	hidden_state gpu_differs single_differs not_symplectic host_pointer frozen_program \
@@ -32,9 +33,13 @@ faults = sound no_help overlap bad_default no_example crash not_finite not_cuda 
 check_DATA += $(patsubst %,tests/plugins/faults/%.so,$(faults))
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += tests/installed.sh tests/reference tests/plugins/foreign/foreign.c \
+	tests/plugins/tabled/tabled.c \
 	$(foreach p,$(test_kernel_plugins) broken,tests/plugins/$(p)/$(p).c tests/plugins/$(p)/kernel.h)
 
 tests/plugins/%.so: tests/plugins/$$*/$$*.c tests/plugins/$$*/kernel.h $(plugin_tools) | kickdrift-build-plugin
+	$(AM_V_GEN)$(BUILD_PLUGIN) $<
+
+tests/plugins/tabled.so: tests/plugins/tabled/tabled.c $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<
 
 # The same plugin as two other authors might ship it.

@@ -91,6 +91,11 @@ plugins_link_nothing_of_ours() {
     ! objdump -p "$stage"/moved/lib/kickdrift/*.so | grep -E 'NEEDED.*(kickdrift|cuda|glib)'
 }
 
+library_links_no_hdf5() {
+    [ -f "$stage/moved/lib/kickdrift/formats/openpmd.so" ] &&
+        ! objdump -p "$stage/moved/lib/libkickdrift.so" | grep 'NEEDED.*hdf5'
+}
+
 reference_is_current() {
     kickdrift elements --markdown | diff "$KICKDRIFT_TEST_DATA/docs/elements.md" -
 }
@@ -135,6 +140,7 @@ else
 fi
 check "the library exports only its API" exports_only_the_api
 check "plugins link against nothing of ours" plugins_link_nothing_of_ours
+check "HDF5 is in a module, and not in the library" library_links_no_hdf5
 check "docs/elements.md is current" reference_is_current
 if [ "$(uname -m)" = x86_64 ] && ! objdump -p "$stage/moved/lib/libkickdrift.so" | grep -q 'NEEDED.*san\.so'; then
     check "the CPU loops are vectorised" loops_are_vectorised

@@ -109,6 +109,24 @@ static void saved_beam_goes_on(void)
            0, "dt,dE,lost_turn,lost_element\n0,2\n", "");
 }
 
+static void openpmd_reads_back(void)
+{
+    expect("printf 'dt,dE,lost_turn,lost_element\\n2.1e-9,0.1,-1,-1\\n1e-9,-3e10,7,1\\n' >in.csv &&"
+           "$K run ring.json --beam in.csv --turns 0 --save-beam a.csv &&"
+           "$K run ring.json --beam in.csv --turns 0 --save-beam a.h5 &&"
+           "$K run ring.json --beam a.h5 --turns 0 --save-beam b.csv && cmp a.csv b.csv",
+           0, "(1 lost)", "");
+    expect("$K check ring.json --beam a.h5 --set ring.particle=positron", 2, "",
+           "a.h5: its speciesType is \"proton\"");
+    expect("head -c 900 a.h5 >cut.h5; $K check ring.json --beam cut.h5", 2, "",
+           "cut.h5: cannot open it as HDF5");
+    expect("$K run ring.json --turns 1 -o run.h5 >/dev/null && $K check ring.json --beam run.h5", 2,
+           "", "run.h5: not an openPMD beam");
+    expect("cp a.h5 old.h5; ulimit -f 4; $K run ring.json --beam a.h5 --turns 0 --save-beam a.h5",
+           1, "", "a.h5: cannot write it");
+    expect("cmp a.h5 old.h5", 0, "", "");
+}
+
 static void failures_leave_files_alone(void)
 {
     expect("echo old >run.h5; echo old >beam.csv", 0, "", "");
@@ -184,6 +202,7 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/program/examples", examples_run);
     g_test_add_func("/program/run-file", run_file_describes_itself);
     g_test_add_func("/program/saved-beam", saved_beam_goes_on);
+    g_test_add_func("/program/openpmd", openpmd_reads_back);
     g_test_add_func("/program/failures", failures_leave_files_alone);
     g_test_add_func("/program/missing-gpu", missing_gpu);
     g_test_add_func("/program/gpu-falls-back", gpu_falls_back);

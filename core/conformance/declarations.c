@@ -1,4 +1,5 @@
 /* What can be seen in a plugin's table without running it. */
+#include "../read_table.h"
 #include "trial.h"
 
 #include <string.h>
@@ -47,6 +48,11 @@ static const char *fault_of(const kd_parameter *list, const kd_parameter *parame
         return "has an empty .range";
     if (parameter->offset + size_of(parameter) > room)
         return "lies beyond .self_size; check the C type of its member, and .self_size";
+    for (const kd_parameter *other = list; other->name; other++)
+        if (other->type == KD_TABLE && other != parameter &&
+            (parameter->type == KD_TABLE || g_strv_contains(other->words, parameter->name) ||
+             g_strv_contains(KD_WORDS(KD_LAYOUT_KEYS), parameter->name)))
+            return "takes a key that the table beside it needs; put that table in a KD_OBJECT";
     for (const kd_parameter *other = list; other < parameter; other++) {
         if (strcmp(other->name, parameter->name) == 0)
             return "is declared twice";

@@ -65,7 +65,8 @@ typedef struct kd_parameter {
     kd_range range;
     const char *const *words; /* ends with NULL */
     const struct kd_parameter *members;
-    const void *reserved[4];
+    bool unordered; /* a table's rows are a list of things, in any order, and one is enough */
+    const void *reserved[3];
 } kd_parameter;
 
 /* Opens a kd_parameter whose key is the name of a member of `self_type`. */
@@ -101,8 +102,11 @@ typedef struct kd_programs {
     const double *values; /* which the core sets before each turn */
 } kd_programs;
 
+/* Its parameter's `unit` has one for each column, as in "s, V/C". A table brings its columns'
+ * names, "columns" and "scale" as keys into its object, so a second one needs a KD_OBJECT of its
+ * own. */
 typedef struct kd_table {
-    int64_t rows;
+    int64_t rows; /* 0 if optional and absent */
     const double *const *columns;
 } kd_table;
 

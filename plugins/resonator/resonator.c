@@ -1,5 +1,6 @@
+#include "../common/resonant_mode.h"
+
 #include <kickdrift/plugin.h>
-#include <math.h>
 
 enum { WAKE, SPECTRUM };
 
@@ -19,34 +20,19 @@ static const kd_parameter parameters[] = {
      .fallback = "\"wake\"", .help = "sample the wake in time, or the impedance in frequency"},
     {0}};
 
+static resonant_mode mode_of(const resonator *given)
+{
+    return (resonant_mode){given->shunt_impedance, given->frequency, given->quality_factor};
+}
+
 static double wake(const void *self, double time)
 {
-    const resonator *mode = self;
-    const double omega = 2 * M_PI * mode->frequency, alpha = omega / (2 * mode->quality_factor);
-    const double start = 2 * alpha * mode->shunt_impedance;
-    if (time <= 0)
-        return time == 0 ? start / 2 : 0;
-    const double square = (omega - alpha) * (omega + alpha), rate = sqrt(fabs(square));
-    if (square > 0)
-        return start * exp(-alpha * time) * (cos(rate * time) - alpha / rate * sin(rate * time));
-    if (square == 0)
-        return start * exp(-alpha * time) * (1 - alpha * time);
-    /* The two decays, written so that nothing cancels as Q nears 1/2 or 0. */
-    const double slow = omega * omega / (alpha + rate);
-    return start * (exp(-(alpha + rate) * time) +
-                    slow / (2 * rate) * exp(-slow * time) * expm1(-2 * rate * time));
+    return mode_wake(mode_of(self), time);
 }
 
 static void impedance(const void *self, double frequency, double *real, double *imaginary)
 {
-    const resonator *mode = self;
-    *real = *imaginary = 0;
-    if (frequency == 0)
-        return;
-    const double detuning =
-        mode->quality_factor * (frequency / mode->frequency - mode->frequency / frequency);
-    *real = mode->shunt_impedance / (1 + detuning * detuning);
-    *imaginary = -detuning * *real;
+    mode_impedance(mode_of(self), frequency, real, imaginary);
 }
 
 static bool by_spectrum(const void *self)
@@ -54,11 +40,18 @@ static bool by_spectrum(const void *self)
     return ((const resonator *)self)->method == SPECTRUM;
 }
 
-/* An overdamped wake is sharper than its frequency says: it falls at up to omega/Q. */
 static double resonance(const void *self)
 {
-    const resonator *mode = self;
-    return mode->frequency / fmin(1, 2 * mode->quality_factor);
+    return mode_resonance(mode_of(self));
+}
+
+static int64_t modes(const void *self, kd_mode *list)
+{
+    if (by_spectrum(self) || !mode_rings(mode_of(self)))
+        return 0;
+    if (list)
+        *list = mode_exponential(mode_of(self));
+    return 1;
 }
 
 const kd_plugin KD_PLUGIN = {
@@ -74,4 +67,5 @@ const kd_plugin KD_PLUGIN = {
     .impedance = impedance,
     .by_spectrum = by_spectrum,
     .resonance = resonance,
+    .modes = modes,
 };

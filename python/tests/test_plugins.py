@@ -65,6 +65,10 @@ def test_the_schema_takes_every_lattice_here(validator):
         (["elements", 0], {"type": "expression", "dE": "v * dt", "parameters": {"v": 1}}, True),
         (["elements", 0], {"type": "expression", "dE": "v * dt", "parameters": {"v": "1"}}, False),
         (["elements", 0], {"type": "resonator"}, False),
+        (["beam"], {"file": "b.txt", "columns": ["dt", None, "dE"], "scale": {"dt": 1e-9}}, True),
+        (["beam", "scale"], {"dt": 1e-9}, False),
+        (["ring", "momentum", "scale"], {"value": 1e9}, False),
+        (["elements", 2, "sources", 0], {"type": "wake_table", "file": "w", "scale": 2}, False),
         (["elements", 2, "sources", 0], {"type": "wake_table"}, False),
         (
             ["elements", 2, "sources", 0],

@@ -1,0 +1,278 @@
+#include "openpmd_beam.h"
+
+#include <hdf5.h>
+#include <string.h>
+
+enum { SLICE = 1 << 17, DIMENSIONS = 7 };
+
+/* Powers of length, mass, time and current; the other three of openPMD's are 0. */
+typedef struct {
+    double in_si, dimension[DIMENSIONS];
+} unit;
+
+static const unit pure = {1, {0}}, metre = {1, {1}}, second = {1, {0, 0, 1}},
+                  coulomb = {1, {0, 0, 1, 1}}, electronvolt = {KD_ELEMENTARY_CHARGE, {2, 1, -2}},
+                  ev_per_c = {KD_OPENPMD_EV_PER_C, {1, 1, -1}};
+
+typedef struct {
+    kd_tracker *tracker;
+    kd_reference reference;
+    hid_t species;
+    hsize_t particles;
+    double *values, *scratch; /* a slice each */
+    int64_t *turns, *elements;
+    bool sound;
+    kd_error *error;
+} writer;
+
+/* Puts a slice of a record in `values`. */
+typedef bool (*filler)(writer *out, const char *column, int64_t first, int64_t count);
+
+/* Every result of HDF5 goes through here. Calls with a failed handle fail in their turn. */
+static hid_t checked(writer *out, hid_t result)
+{
+    out->sound &= result >= 0;
+    return result;
+}
+
+/* A `count` of 0 makes a scalar. */
+static void set_attribute(writer *out, hid_t object, const char *name, hid_t type, hsize_t count,
+                          const void *values)
+{
+    const hid_t space =
+        checked(out, count ? H5Screate_simple(1, &count, NULL) : H5Screate(H5S_SCALAR));
+    const hid_t attribute =
+        checked(out, H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+    checked(out, H5Awrite(attribute, type, values));
+    checked(out, H5Aclose(attribute));
+    checked(out, H5Sclose(space));
+}
+
+static void set_number(writer *out, hid_t object, const char *name, double value)
+{
+    set_attribute(out, object, name, H5T_NATIVE_DOUBLE, 0, &value);
+}
+
+/* The standard wants strings of fixed length. */
+static void set_text(writer *out, hid_t object, const char *name, const char *text)
+{
+    const hid_t type = checked(out, H5Tcopy(H5T_C_S1));
+    checked(out, H5Tset_size(type, strlen(text) + 1));
+    set_attribute(out, object, name, type, 0, text);
+    checked(out, H5Tclose(type));
+}
+
+static void set_dimension(writer *out, hid_t record, const unit *measure)
+{
+    set_attribute(out, record, "unitDimension", H5T_NATIVE_DOUBLE, DIMENSIONS, measure->dimension);
+    set_number(out, record, "timeOffset", 0);
+}
+
+static hid_t add_group(writer *out, hid_t parent, const char *name)
+{
+    return checked(out, H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+}
+
+static void close_component(writer *out, hid_t component, const unit *measure)
+{
+    set_number(out, component, "unitSI", measure->in_si);
+    set_dimension(out, component, measure);
+    checked(out, H5Oclose(component));
+}
+
+static void add_constant(writer *out, const char *path, const unit *measure, double value)
+{
+    const hid_t group = add_group(out, out->species, path);
+    set_number(out, group, "value", value);
+    set_attribute(out, group, "shape", H5T_NATIVE_HSIZE, 1, &out->particles);
+    close_component(out, group, measure);
+}
+
+static void add_dataset(writer *out, const char *path, const unit *measure, hid_t type, filler fill,
+                        const char *column)
+{
+    const hid_t space = checked(out, H5Screate_simple(1, &out->particles, NULL));
+    const hid_t dataset = checked(
+        out, H5Dcreate2(out->species, path, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    for (hsize_t first = 0; out->sound && first < out->particles; first += SLICE) {
+        const hsize_t count = MIN(SLICE, out->particles - first);
+        if (!(out->sound = fill(out, column, (int64_t)first, (int64_t)count)))
+            break;
+        const hid_t part = checked(out, H5Screate_simple(1, &count, NULL));
+        checked(out, H5Sselect_hyperslab(space, H5S_SELECT_SET, &first, NULL, &count, NULL));
+        checked(out, H5Dwrite(dataset, H5T_NATIVE_DOUBLE, part, space, H5P_DEFAULT, out->values));
+        checked(out, H5Sclose(part));
+    }
+    checked(out, H5Sclose(space));
+    close_component(out, dataset, measure);
+}
+
+static bool has_column(const writer *out, const char *wanted)
+{
+    const char *name = NULL;
+    for (size_t c = 0; (name = kd_tracker_get_column(out->tracker, c)); c++)
+        if (strcmp(name, wanted) == 0)
+            return true;
+    return false;
+}
+
+static bool fill_column(writer *out, const char *column, int64_t first, int64_t count)
+{
+    return kd_tracker_read(out->tracker, column, first, count, out->values, &out->error);
+}
+
+/* pz over the reference momentum; 0 for a particle that was lost with too little energy for one. */
+static bool fill_forward(writer *out, const char *column, int64_t first, int64_t count)
+{
+    const char *const across[] = {"px", "py"};
+    const double energy = out->reference.energy, momentum = out->reference.momentum;
+    double *square = out->values;
+    if (!fill_column(out, column, first, count))
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        square[i] = square[i] < -energy
+                        ? 0
+                        : 1 + square[i] * (2 * energy + square[i]) / (momentum * momentum);
+    for (size_t axis = 0; axis < G_N_ELEMENTS(across); axis++) {
+        if (!has_column(out, across[axis]))
+            continue;
+        if (!kd_tracker_read(out->tracker, across[axis], first, count, out->scratch, &out->error))
+            return false;
+        for (int64_t i = 0; i < count; i++)
+            square[i] -= out->scratch[i] * out->scratch[i];
+    }
+    for (int64_t i = 0; i < count; i++)
+        out->values[i] = sqrt(fmax(square[i], 0));
+    return true;
+}
+
+static int status_of(int64_t lost_turn)
+{
+    if (lost_turn >= 0)
+        return KD_OPENPMD_LOST;
+    return lost_turn == -1 ? KD_OPENPMD_ALIVE : KD_OPENPMD_UNBORN;
+}
+
+/* With no `column`, the status. */
+static bool fill_losses(writer *out, const char *column, int64_t first, int64_t count)
+{
+    const int64_t *source = g_strcmp0(column, "lost_element") == 0 ? out->elements : out->turns;
+    if (!kd_tracker_read_losses(out->tracker, first, count, out->turns, out->elements, &out->error))
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        out->values[i] = column ? (double)source[i] : status_of(source[i]);
+    return true;
+}
+
+static void add_column(writer *out, const char *path, const unit *measure, const char *column)
+{
+    if (has_column(out, column))
+        add_dataset(out, path, measure, H5T_IEEE_F64LE, fill_column, column);
+    else
+        add_constant(out, path, measure, 0);
+}
+
+static void add_vector(writer *out, const char *name, const unit *measure)
+{
+    const hid_t record = add_group(out, out->species, name);
+    set_dimension(out, record, measure);
+    checked(out, H5Gclose(record));
+}
+
+static void add_coordinates(writer *out)
+{
+    /* With the reference momentum for a unit, px and py keep their bits. */
+    unit relative = ev_per_c;
+    relative.in_si *= out->reference.momentum;
+    add_vector(out, "position", &metre);
+    add_column(out, "position/x", &metre, "x");
+    add_column(out, "position/y", &metre, "y");
+    add_constant(out, "position/z", &metre, 0);
+    add_vector(out, "momentum", &relative);
+    add_column(out, "momentum/x", &relative, "px");
+    add_column(out, "momentum/y", &relative, "py");
+    add_dataset(out, "momentum/z", &relative, H5T_IEEE_F64LE, fill_forward, "dE");
+    add_constant(out, "totalMomentumOffset", &ev_per_c, out->reference.momentum);
+    add_column(out, "time", &second, "dt");
+
+    const char *const standard[] = {"dt", "x", "px", "y", "py", NULL}, *name = NULL;
+    for (size_t c = 0; (name = kd_tracker_get_column(out->tracker, c)); c++) {
+        g_autofree char *path = g_strconcat(KD_OPENPMD_OWN, name, NULL);
+        if (!g_strv_contains(standard, name))
+            add_column(out, path, strcmp(name, "dE") == 0 ? &electronvolt : &pure, name);
+    }
+}
+
+static void add_species(writer *out, hid_t particles)
+{
+    const kd_reference *reference = &out->reference;
+    const char *species = kd_openpmd_species(reference);
+    /* Without an intensity, each stands for itself. */
+    const double charge = fabs(reference->charge) * KD_ELEMENTARY_CHARGE *
+                          (reference->weight > 0 ? reference->weight : 1);
+    out->species = add_group(out, particles, species);
+    set_text(out, out->species, "speciesType", species);
+    set_attribute(out, out->species, "numParticles", H5T_NATIVE_INT64, 0,
+                  &(int64_t){(int64_t)out->particles});
+    set_number(out, out->species, "totalCharge", charge * (double)out->particles);
+    set_number(out, out->species, "chargeUnitSI", 1);
+    add_constant(out, "weight", &coulomb, charge);
+    add_coordinates(out);
+    add_dataset(out, "particleStatus", &pure, H5T_STD_I32LE, fill_losses, NULL);
+    if (kd_tracker_can_lose(out->tracker)) {
+        add_dataset(out, KD_OPENPMD_OWN "lost_turn", &pure, H5T_STD_I64LE, fill_losses,
+                    "lost_turn");
+        add_dataset(out, KD_OPENPMD_OWN "lost_element", &pure, H5T_STD_I32LE, fill_losses,
+                    "lost_element");
+    }
+    checked(out, H5Gclose(out->species));
+}
+
+static void add_series(writer *out, hid_t file)
+{
+    const char *const attributes[][2] = {{"openPMD", "2.0.0"},
+                                         {"openPMDextension", "BeamPhysics;SpeciesType"},
+                                         {"basePath", "/data/%T/"},
+                                         {"particlesPath", "particles/"},
+                                         {"iterationEncoding", "groupBased"},
+                                         {"iterationFormat", "/data/%T/"},
+                                         {"software", "Kickdrift"},
+                                         {"softwareVersion", kd_version()}};
+    for (size_t i = 0; i < G_N_ELEMENTS(attributes); i++)
+        set_text(out, file, attributes[i][0], attributes[i][1]);
+    g_autofree char *turn = g_strdup_printf("%" G_GINT64_FORMAT, out->reference.turn);
+    const hid_t data = add_group(out, file, "data"), iteration = add_group(out, data, turn);
+    set_number(out, iteration, "time", out->reference.time);
+    set_number(out, iteration, "dt", out->reference.period);
+    set_number(out, iteration, "timeUnitSI", 1);
+    const hid_t particles = add_group(out, iteration, "particles");
+    add_species(out, particles);
+    checked(out, H5Gclose(particles));
+    checked(out, H5Gclose(iteration));
+    checked(out, H5Gclose(data));
+}
+
+int write_beam_openpmd(kd_tracker *tracker, const output *file)
+{
+    g_autofree double *values = g_new(double, SLICE), *scratch = g_new(double, SLICE);
+    g_autofree int64_t *turns = g_new(int64_t, SLICE), *elements = g_new(int64_t, SLICE);
+    writer out = {.tracker = tracker,
+                  .reference = *kd_tracker_get_reference(tracker),
+                  .particles = (hsize_t)kd_tracker_get_particle_count(tracker),
+                  .values = values,
+                  .scratch = scratch,
+                  .turns = turns,
+                  .elements = elements,
+                  .sound = true};
+    checked(&out, H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
+    const hid_t handle =
+        checked(&out, H5Fcreate(file->draft, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
+    add_series(&out, handle);
+    checked(&out, H5Fclose(handle));
+    g_autoptr(kd_error) error = out.error;
+    if (error)
+        return report(error);
+    return out.sound ? EXIT_DONE
+                     : complain(EXIT_FAILED, "%s: cannot write it; check the room on its disk",
+                                file->name);
+}

@@ -1,0 +1,75 @@
+#include "beam_file.h"
+
+#include "host.h"
+#include "openpmd/conventions.h"
+#include "openpmd/module.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+static kd_text_table *read_text(const kd_model *model, GError **error)
+{
+    const guint count = model->columns->len;
+    g_autofree kd_quantity *wanted = g_new0(kd_quantity, count + 3);
+    for (guint c = 0; c < count; c++)
+        wanted[c].name = model->columns->pdata[c];
+    wanted[0].unit = "s";
+    wanted[1].unit = "eV";
+    wanted[count] = (kd_quantity){.name = "lost_turn", .unit = "1"};
+    wanted[count + 1] = (kd_quantity){.name = "lost_element", .unit = "1"};
+    return kd_text_table_read(model->beam.file, wanted, &model->beam.layout, error);
+}
+
+/* It stays open, since HDF5 leaves handlers for the process's exit. */
+static const kd_openpmd_module *open_module(const char *file, GError **error)
+{
+    g_autofree char *folder = kd_registry_own_folder();
+    g_autofree char *path = g_build_filename(folder, "formats", "openpmd.so", NULL);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const kd_openpmd_module *module = library ? dlsym(library, "kd_openpmd_entry") : NULL;
+    if (module && strcmp(module->version, PACKAGE_VERSION) == 0)
+        return module;
+    kd_set_error(error, KD_ERROR_INPUT,
+                 "%s: cannot load the reader of openPMD (%s); install HDF5 and Kickdrift again, or "
+                 "give the beam as text",
+                 file, module ? "it is of another version" : dlerror());
+    return NULL;
+}
+
+static bool read_openpmd(kd_model *model, kd_text_table *table, GError **error)
+{
+    if (model->beam.layout.columns || model->beam.layout.scales)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: openPMD has its own names and units; leave out \"columns\" and "
+                       "\"scale\"",
+                       table->file);
+    if (!g_file_test(table->file, G_FILE_TEST_EXISTS))
+        return kd_fail(error, KD_ERROR_INPUT, "%s: no such file", table->file);
+    const kd_openpmd_module *module = open_module(table->file, error);
+    if (!module)
+        return false;
+    kd_clock clock;
+    kd_clock_start(&clock, &model->ring, 0);
+    kd_openpmd_request request = {&clock.start, table, kd_host_allocate, kd_host_free, NULL, NULL};
+    const bool done = module->read(&request);
+    g_autofree char *failure = request.failure, *warning = request.warning;
+    if (!done)
+        return kd_fail(error, KD_ERROR_INPUT, "%s: %s", table->file, failure);
+    if (warning)
+        kd_warn_at(&model->warnings, KD_AT_KEY(NULL, table->file), "%s", warning);
+    /* In messages, a particle's number stands for its line. */
+    if (!(table->lines = kd_host_allocate((double)table->rows * sizeof *table->lines)))
+        return kd_fail(error, KD_ERROR_INPUT, "%s: its particles do not fit in memory",
+                       table->file);
+    for (int64_t row = 0; row < table->rows; row++)
+        table->lines[row] = row + 1;
+    return true;
+}
+
+kd_text_table *kd_read_beam_file(kd_model *model, GError **error)
+{
+    if (!kd_is_openpmd_name(model->beam.file))
+        return read_text(model, error);
+    g_autoptr(kd_text_table) table = kd_text_table_new(model->beam.file);
+    return read_openpmd(model, table, error) ? g_steal_pointer(&table) : NULL;
+}

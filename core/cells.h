@@ -1,0 +1,28 @@
+/* The lines, cells and numbers of a text table. Nothing here depends on the locale. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { KD_MAX_CELLS = 256 };
+
+typedef enum { KD_LINE_BLANK, KD_LINE_COMMENT, KD_LINE_TEXT } kd_line_kind;
+
+/* The length of the line at `text`, and in `next` the start of the one after it. */
+size_t kd_measure_line(char *text, char **next);
+kd_line_kind kd_classify_line(const char *line);
+
+/* Cuts a line into cells, less quotes, padding and a closing comment. A delimiter of ' ' is any run
+ * of blanks. Returns the count up to the last that is not empty, of which KD_MAX_CELLS are stored;
+ * `all` also counts the empty ones after it. */
+int kd_split_cells(char *line, char delimiter, char **cells, int *all);
+
+typedef struct {
+    double real, imaginary;
+    bool has_imaginary;
+    char mark;    /* the decimal point or comma, or 0 */
+    bool grouped; /* the mark could as well set off thousands, as in 1,234 */
+} kd_cell_number;
+
+/* Reads a finite number, real or complex, times 10^exponent. */
+bool kd_parse_cell(const char *cell, int exponent, kd_cell_number *number);

@@ -1,0 +1,109 @@
+#include "labels.h"
+
+#include "units.h"
+
+#include <string.h>
+
+/* Other names of a quantity, as `simplify` spells them. */
+static const char *const synonyms[][2] = {
+    {"turn", " turns "},
+    {"time", " t "},
+    {"frequency", " f freq fr fres "},
+    {"real", " re rez zre realz zreal realpart "},
+    {"imag", " im imz zim imagz zimag imaginary imaginarypart "},
+    {"magnitude", " mag abs absz |z| modulus amplitude "},
+    {"phase", " arg argz phasez angle "},
+    {"complex", " z impedance "},
+    {"wake", " w "},
+    {"shunt_impedance", " r rs rsh rshunt "},
+    {"quality_factor", " q "}};
+
+/* In lower case, without blanks and punctuation, and between two blanks. */
+static char *simplify(const char *name)
+{
+    GString *simple = g_string_new(" ");
+    for (; *name; name++)
+        if (!strchr(" _-.()", *name))
+            g_string_append_c(simple, g_ascii_tolower(*name));
+    return g_string_free(g_string_append_c(simple, ' '), FALSE);
+}
+
+static bool is_alike(const char *simple, const char *name)
+{
+    g_autofree char *other = name ? simplify(name) : NULL;
+    return g_strcmp0(simple, other) == 0;
+}
+
+static const kd_quantity *find_named(const char *name, const kd_quantity *wanted)
+{
+    for (const kd_quantity *quantity = wanted; quantity->name; quantity++)
+        if (strcmp(name, quantity->name) == 0)
+            return quantity;
+    g_autofree char *simple = simplify(name);
+    for (const kd_quantity *quantity = wanted; quantity->name; quantity++)
+        if (is_alike(simple, quantity->name) || is_alike(simple, quantity->synonym))
+            return quantity;
+    for (const kd_quantity *quantity = wanted; quantity->name; quantity++)
+        for (size_t i = 0; i < G_N_ELEMENTS(synonyms); i++)
+            if (strcmp(synonyms[i][0], quantity->name) == 0 && strstr(synonyms[i][1], simple))
+                return quantity;
+    return NULL;
+}
+
+static bool is_unit(const char *text)
+{
+    kd_factor factor;
+    return kd_convert_unit(text, NULL, &factor);
+}
+
+/* As in Re(Z) and W(t). */
+static bool is_argument(const char *bracket)
+{
+    return bracket[0] == '(' && strchr("Zzft", bracket[1]) && bracket[2] == ')';
+}
+
+/* Leaves the name in `label`, and returns the unit or NULL. */
+static char *cut_unit(char *label)
+{
+    enum { LONGEST_UNIT = 16 };
+    const size_t length = strlen(label);
+    char *last = label + length - (length > 0);
+    char *at = *last == ']' || *last == ')' ? strrchr(label, *last == ']' ? '[' : '(') : NULL;
+    if (at && !is_argument(at)) {
+        *at = *last = '\0';
+        return g_strstrip(at + 1);
+    }
+    if ((at = strstr(label, " / ")) || (at = strstr(label, " in "))) {
+        *at = '\0';
+        return g_strstrip(at + strlen(" / "));
+    }
+    for (at = label + length - MIN(length, LONGEST_UNIT); *at; at++)
+        if (at > label && strchr("/_ ", *at) && !g_ascii_isdigit(at[1]) && is_unit(at + 1)) {
+            *at = '\0';
+            return at + 1;
+        }
+    return NULL;
+}
+
+const kd_quantity *kd_label_find_quantity(const char *label, const kd_quantity *wanted)
+{
+    /* A name may itself end like a unit, as lost_turn does. */
+    const kd_quantity *whole = find_named(label, wanted);
+    g_autofree char *name = g_strdup(label);
+    return whole || !cut_unit(name) ? whole : find_named(name, wanted);
+}
+
+char *kd_label_get_unit(const char *label, const kd_quantity *wanted)
+{
+    g_autofree char *name = g_strdup(label);
+    const bool all_name = wanted && !strchr(label, '(') && find_named(label, wanted);
+    const char *unit = all_name ? NULL : cut_unit(name);
+    return unit && *unit ? g_strdup(unit) : NULL;
+}
+
+char *kd_cell_get_unit(const char *cell)
+{
+    if (*cell == '[' || *cell == '(')
+        return kd_label_get_unit(cell, NULL);
+    return is_unit(cell) ? g_strdup(cell) : NULL;
+}

@@ -1,0 +1,244 @@
+/* From openPMD's positions, momenta and times to the columns of a beam. */
+#include "conventions.h"
+#include "records.h"
+
+#include <string.h>
+
+enum { X, Y, Z, AXES };
+
+typedef struct {
+    kd_records records;
+    double mass, momentum; /* eV, of the reference that the columns are measured from */
+    const double *status;
+    int64_t first_alive;
+    double *time, *position[AXES];
+    double *direction[AXES]; /* the momentum over the reference's */
+    double *energy;          /* dE */
+} beam;
+
+static bool is_alive(const beam *read, int64_t i)
+{
+    return !read->status || read->status[i] == KD_OPENPMD_ALIVE;
+}
+
+static bool check_species(beam *read)
+{
+    g_autofree char *given = kd_records_get_text(&read->records, "speciesType");
+    const char *own = kd_openpmd_species(read->records.request->reference);
+    /* Ions go by many names, so only the simplest particles are told from them. */
+    const char *const simple[] = {"proton", "anti-proton", "electron", "positron",
+                                  "muon",   "antimuon",    "photon",   NULL};
+    if (!given || g_ascii_strcasecmp(given, own) == 0 ||
+        (strcmp(given, "antiproton") == 0 && strcmp(own, "anti-proton") == 0) ||
+        (strcmp(own, KD_OPENPMD_ION) == 0 && !g_strv_contains(simple, given)))
+        return true;
+    return kd_records_fail(
+        &read->records,
+        "its speciesType is \"%.40s\", but the ring's particle is \"%s\"; change "
+        "ring.particle, or take another beam",
+        given, own);
+}
+
+static bool check_weights(beam *read)
+{
+    const double *weight = kd_records_read(&read->records, "weight", 1);
+    for (int64_t i = 0; weight && i < read->records.count; i++)
+        if (is_alive(read, i) &&
+            fabs(weight[i] - weight[read->first_alive]) > 1e-6 * fabs(weight[i]))
+            return kd_records_fail(&read->records,
+                                   "weight[%" G_GINT64_FORMAT "] is %g and weight[%" G_GINT64_FORMAT
+                                   "] is %g, but all particles of a beam stand for the same "
+                                   "charge; resample it to equal weights",
+                                   read->first_alive, weight[read->first_alive], i, weight[i]);
+    return true;
+}
+
+/* A component and its offset. The offset of a time or of z is the place of the reference, which is
+ * the origin here, so with `about_reference` only what differs from particle to particle counts. */
+static double *read_sum(beam *read, const char *record, const char *axis, double unit,
+                        bool about_reference)
+{
+    g_autofree char *path = g_strconcat(record, axis, NULL);
+    g_autofree char *offset_path = g_strconcat(record, "Offset", axis, NULL);
+    double *values = kd_records_read(&read->records, path, unit);
+    const double *offset = kd_records_read(&read->records, offset_path, unit);
+    values = values ? values : kd_records_new_array(&read->records);
+    for (int64_t i = 0; values && offset && i < read->records.count; i++)
+        values[i] += offset[i] - (about_reference ? offset[read->first_alive] : 0);
+    return values;
+}
+
+static double total_momentum(const beam *read, int64_t i)
+{
+    const double x = read->direction[X][i], y = read->direction[Y][i], z = read->direction[Z][i];
+    return read->momentum * sqrt(x * x + y * y + z * z);
+}
+
+/* A saved dE has more digits than the momenta, and holds unless those were edited since. */
+static void find_energies(beam *read, const double *saved)
+{
+    const double reference = hypot(read->momentum, read->mass);
+    for (int64_t i = 0; i < read->records.count; i++) {
+        const double momentum = total_momentum(read, i), energy = hypot(momentum, read->mass);
+        const double above =
+            (momentum - read->momentum) * (momentum + read->momentum) / (energy + reference);
+        const bool holds = saved && (!is_alive(read, i) || fabs(saved[i] - above) < 1e-14 * energy);
+        read->energy[i] = holds ? saved[i] : above;
+    }
+}
+
+/* A beam that was taken at one time goes on straight lines to z = 0. */
+static bool drift_to_plane(beam *read)
+{
+    const double *z = read->position[Z];
+    bool in_plane = true;
+    for (int64_t i = 0; i < read->records.count; i++)
+        in_plane &= !is_alive(read, i) || z[i] == z[read->first_alive];
+    for (int64_t i = 0; i < read->records.count; i++) {
+        const double forward = read->direction[Z][i];
+        if (is_alive(read, i) && (forward < 0 || (forward == 0 && !in_plane)))
+            return kd_records_fail(&read->records,
+                                   "momentum/z[%" G_GINT64_FORMAT "] is %g eV/c, but a beam moves "
+                                   "towards +z; remove that particle, or mark it as lost",
+                                   i, forward * read->momentum);
+        if (in_plane || !is_alive(read, i))
+            continue;
+        const double energy = hypot(total_momentum(read, i), read->mass);
+        read->time[i] -= z[i] * energy / (forward * read->momentum * KD_SPEED_OF_LIGHT);
+        for (int axis = X; axis <= Y; axis++)
+            read->position[axis][i] -= z[i] * read->direction[axis][i] / forward;
+    }
+    return true;
+}
+
+static void warn_of_other_momentum(beam *read, bool saved)
+{
+    kd_openpmd_request *request = read->records.request;
+    const double ring = request->reference->momentum;
+    double sum = 0, alive = 0;
+    for (int64_t i = 0; i < read->records.count; i++) {
+        sum += is_alive(read, i) ? total_momentum(read, i) : 0;
+        alive += is_alive(read, i);
+    }
+    if (saved && fabs(read->momentum / ring - 1) > 1e-9)
+        request->warning = g_strdup_printf(
+            "it was saved at %.10g eV/c, and the ring starts at %.10g eV/c; dE is taken as it is",
+            read->momentum, ring);
+    else if (!saved && alive > 0 && fabs(sum / alive / ring - 1) > 0.1)
+        request->warning = g_strdup_printf(
+            "its mean momentum is %.6g eV/c, far from the ring's %.6g eV/c", sum / alive, ring);
+}
+
+/* Hands an array on to the table. What a lost particle lacks becomes 0. */
+static void add_column(beam *read, const char *name, double *values)
+{
+    kd_text_table *table = read->records.request->table;
+    if (!values)
+        return;
+    for (int64_t i = 0; i < read->records.count; i++) {
+        if (!isfinite(values[i]) && is_alive(read, i)) {
+            kd_records_fail(&read->records,
+                            "particle %" G_GINT64_FORMAT " has %s = %g; remove it, or mark it as "
+                            "lost in particleStatus",
+                            i, name, values[i]);
+            return;
+        }
+        values[i] = isfinite(values[i]) ? values[i] : 0;
+    }
+    g_ptr_array_remove(read->records.arrays, values);
+    g_ptr_array_add(table->names, g_strdup(name));
+    g_ptr_array_add(table->columns, values);
+}
+
+static void add_unless_zero(beam *read, const char *name, double *values)
+{
+    for (int64_t i = 0; i < read->records.count; i++)
+        if (values[i] != 0 || signbit(values[i])) {
+            add_column(read, name, values);
+            return;
+        }
+}
+
+/* particleStatus says who lives; a saved beam also says when and where the others were lost. */
+static void add_losses(beam *read)
+{
+    double *turns = kd_records_read(&read->records, KD_OPENPMD_OWN "lost_turn", 1);
+    bool any = turns != NULL;
+    for (int64_t i = 0; i < read->records.count; i++)
+        any |= !is_alive(read, i);
+    turns = turns || !any ? turns : kd_records_new_array(&read->records);
+    for (int64_t i = 0; turns && i < read->records.count; i++)
+        turns[i] = is_alive(read, i) ? -1 : fmax(turns[i], 0);
+    add_column(read, "lost_turn", turns);
+}
+
+static void add_own_columns(beam *read)
+{
+    g_auto(GStrv) names = kd_records_list(&read->records);
+    for (char **name = names; *name; name++) {
+        if (!g_str_has_prefix(*name, KD_OPENPMD_OWN))
+            continue;
+        const char *column = *name + strlen(KD_OPENPMD_OWN);
+        if (strcmp(column, "dE") != 0 && strcmp(column, "lost_turn") != 0)
+            add_column(read, column, kd_records_read(&read->records, *name, 1));
+    }
+}
+
+static bool read_beam(beam *read)
+{
+    static const char *const axes[] = {"/x", "/y", "/z"};
+    kd_records *records = &read->records;
+    read->status = kd_records_read(records, "particleStatus", 1);
+    while (read->first_alive < records->count - 1 && !is_alive(read, read->first_alive))
+        read->first_alive++;
+    if (!check_species(read) || !check_weights(read))
+        return false;
+    if (!kd_records_has(records, "time") && !kd_records_has(records, "position/z"))
+        return kd_records_fail(records, "it has neither a time nor a position/z; write one");
+
+    const double *saved = kd_records_read(records, KD_OPENPMD_OWN "dE", KD_ELEMENTARY_CHARGE);
+    const double *saved_at =
+        saved ? kd_records_read(records, "totalMomentumOffset", KD_OPENPMD_EV_PER_C) : NULL;
+    read->momentum = saved_at ? saved_at[0] : read->momentum;
+    read->time = read_sum(read, "time", "", 1, true);
+    for (int axis = X; axis < AXES; axis++) {
+        read->position[axis] = read_sum(read, "position", axes[axis], 1, axis == Z);
+        read->direction[axis] =
+            read_sum(read, "momentum", axes[axis], read->momentum * KD_OPENPMD_EV_PER_C, false);
+    }
+    /* It is made last, so it is there only if nothing has failed. */
+    if (!(read->energy = kd_records_new_array(records)) || !drift_to_plane(read))
+        return false;
+    find_energies(read, saved);
+    warn_of_other_momentum(read, saved_at != NULL);
+
+    records->request->table->rows = records->count;
+    add_column(read, "dt", read->time);
+    add_column(read, "dE", read->energy);
+    add_unless_zero(read, "x", read->position[X]);
+    add_unless_zero(read, "px", read->direction[X]);
+    add_unless_zero(read, "y", read->position[Y]);
+    add_unless_zero(read, "py", read->direction[Y]);
+    add_losses(read);
+    add_own_columns(read);
+    return !records->request->failure;
+}
+
+static bool read_file(kd_openpmd_request *request)
+{
+    /* HDF5 is not always built for threads. */
+    static GMutex one_reader;
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&one_reader);
+    beam read = {.mass = request->reference->mass, .momentum = request->reference->momentum};
+    bool done = false;
+    /* This keeps it from printing, and leaves the host program's own handler as it was. */
+    H5E_BEGIN_TRY
+    {
+        done = kd_records_open(&read.records, request) && read_beam(&read);
+        kd_records_close(&read.records);
+    }
+    H5E_END_TRY;
+    return done;
+}
+
+const kd_openpmd_module kd_openpmd_entry = {PACKAGE_VERSION, read_file};

@@ -1,0 +1,213 @@
+/* Tables as people save them give the numbers of a clean file, or a message. */
+#include "support.h"
+
+#include <string.h>
+
+typedef struct {
+    const char *contents;
+    const char *keys;    /* beside "file" */
+    const char *message; /* NULL if it is read */
+} form;
+
+#define BEAM LATTICE(SPS, "'beam': {'file': 't.csv' KEYS}", DRIFT)
+#define DRIVEN(source)                                                                             \
+    LATTICE(SPS, BUNCH(200), PROFILE(64) "," IMPEDANCE(source) "," KICK "," DRIFT)
+#define SOURCE(type) DRIVEN("{'type': '" type "', 'file': 't.csv' KEYS}")
+#define PROGRAM                                                                                    \
+    LATTICE(SPS, BUNCH(200),                                                                       \
+            "{'type': 'rf_kick', 'harmonic': 4620, 'voltage': {'file': 't.csv' KEYS}}," DRIFT)
+
+static kd_tracker *try_form(const char *lattice, const form *saved, kd_error **error)
+{
+    g_autofree char *file = scratch_file("t.csv", saved->contents);
+    g_autofree char *keys = saved->keys ? g_strconcat(", ", saved->keys, NULL) : g_strdup("");
+    g_autoptr(GString) text = g_string_new(lattice);
+    g_string_replace(text, "KEYS", keys, 0);
+    g_autoptr(kd_lattice) parsed = parse(text->str);
+    g_autoptr(kd_tracker) tracker = kd_tracker_new(parsed, registry(), KD_PRECISION_DOUBLE, error);
+    return tracker && kd_tracker_set_device(tracker, "cpu", error) &&
+                   kd_tracker_load_beam(tracker, error) && kd_tracker_track(tracker, 3, error)
+               ? g_steal_pointer(&tracker)
+               : NULL;
+}
+
+/* Each form must track as `expected` did, to `tolerance` in eV, or be refused as it says. */
+static void check_forms(const char *lattice, kd_tracker *expected, const form *forms, size_t count,
+                        double tolerance)
+{
+    g_autofree double *dt = column(expected, "dt"), *dE = column(expected, "dE");
+    const int64_t particles = kd_tracker_get_particle_count(expected);
+    for (const form *saved = forms; saved < forms + count; saved++) {
+        g_autoptr(kd_error) error = NULL;
+        g_autoptr(kd_tracker) tracker = try_form(lattice, saved, &error);
+        if (!tracker != !!saved->message)
+            g_error("%s: %s", saved->contents, error ? kd_error_get_message(error) : "accepted");
+        if (saved->message) {
+            g_autofree char *message = with_quotes(saved->message);
+            assert_mentions(kd_error_get_message(error), message);
+            continue;
+        }
+        g_assert_cmpint(kd_tracker_get_particle_count(tracker), ==, particles);
+        g_autofree double *got_dt = column(tracker, "dt"), *got_dE = column(tracker, "dE");
+        for (int64_t i = 0; i < particles; i++)
+            if (fabs(got_dE[i] - dE[i]) > tolerance || (tolerance == 0 && got_dt[i] != dt[i]))
+                g_error("misread: %s", saved->contents);
+    }
+}
+
+static kd_tracker *tracked(const char *lattice)
+{
+    kd_tracker *tracker = start(lattice, &on_cpu);
+    track(tracker, 3);
+    return tracker;
+}
+
+static kd_tracker *two_particles(void)
+{
+    kd_tracker *tracker = start_with(LATTICE(SPS, "'turns': 3", DRIFT), &on_cpu, 2,
+                                     (double[]){1.1e-9, 3e-9}, (double[]){-2500, 4e6});
+    track(tracker, 3);
+    return tracker;
+}
+
+static void beams(void)
+{
+    static const form forms[] = {
+        {"dt;dE\r\n1,1E-09;-2500\r\n3E-09;4000000"},
+        {"dt,dE\n\"1,1e-9\",\"-2500\"\n\"3e-9\",\"4e6\"\n"},
+        {"Run 12, SPS\n\nsep=,\n! a\n% b\nDE,DT,\n-2500,1.1e-9, # c\n,,\n4e6,3e-9,\n"},
+        {"# dt dE\n1.1e-9,-2500\n3e-9,4e6\n"},
+        {" dt  dE\n ------\n 1.1D-9 -2.5d+3\n 3.D-09 .4D7\n\x1a"},
+        {"dt [ns]  dE (keV)\n1,1  \u22122,5\n3  4000\n"},
+        {"dt_ps\tdE / MeV\n1100\t-0.0025\n3000\t4\n"},
+        {"dt,dE\n\u00b5s,GeV\n0.0011,-2.5e-6\n0.003,0.004\n"},
+        {",note,dt,dE\n0,\"a, \"\"b\"\"\",1.1e-9,-2500\n1,,3e-9,4e6\n"},
+        {"7 -2.5 1.1\n8 4000 3\n", "'columns': [null, 'dE [keV]', 'dt'], 'scale': {'dt': 1e-9}"},
+        {"1,1 7 -2,5\n3,0 8 4000,0\n", "'columns': ['dt [ns]', null, 'dE [keV]']"},
+        {"Title\ntau [ns],energy\n1.1,-2500\n3,4e6\n", "'columns': ['dt', 'dE']"},
+        {"dt [ns],dE [pints]\n1.1,1250\n3,-2e6\n", "'scale': {'dt': 1e-9, 'dE': -2}"},
+        {"1,2\n3,4\n", NULL, "t.csv:1: '1,2' is not a header"},
+        {"dt;dE\n1;2,500\n", NULL, "t.csv:2: the mark in '2,500' could be decimal"},
+        {"dt;dE\n1;2.500\n", NULL, "t.csv:2: the mark in '2.500' could be decimal"},
+        {"dt;dE\n1,5;1\n2;2.500\n", NULL, "t.csv:3: '2.500' and '1,5' of line 2 have different"},
+        {"dt,dE\n1,2\n#N/A,3\n", NULL, "t.csv:3: column 'dt': '#N/A' is not"},
+        {"dt,dE\n1,5 %\n", NULL, "t.csv:2: column 'dE': '5 %' is not"},
+        {"dt,dE\n1,2+3i\n", NULL, "t.csv:2: column 'dE'"},
+        {"dt,dE\n1\n", NULL, "t.csv:2: 1 values, but the header names 2"},
+        {"dt,dE,DT\n1,2,3\n", NULL, "t.csv:1: 'dt' and 'DT' both name"},
+        {"dt [m],dE\n1,2\n", NULL, "t.csv:1: column 'dt': cannot convert 'm' to s"},
+        {"dt,dE [mev]\n1,2\n", NULL, "cannot convert 'mev' to eV"},
+        {"# times in ns\ndt,dE\n1,2\n", NULL, "t.csv:1: this line mentions ns"},
+        {"dt [ns],dE\n1,2\n", "'scale': {'dt': 1e-6}", "is in ns, a factor of 1e-09, but"},
+        {"dt,dE\n1,2\n", "'scale': {'dx': 2}", "'scale' names 'dx'"},
+        {"dE,dt\n1,2\n", "'columns': ['dt', 'dE']", "t.csv:1: column 1 is headed 'dE'"},
+        {"1e-9,2O\n3e-9,4\n", "'columns': ['dt', 'dE']", "t.csv:1: column 'dE': '2O' is not"},
+        {"1,2,3\n", "'columns': ['dt', 'dE']", "t.csv:1: 3 values, but 'columns' names 2"},
+    };
+    g_autoptr(kd_tracker) expected = two_particles();
+    check_forms(BEAM, expected, forms, G_N_ELEMENTS(forms), 0);
+}
+
+static void utf16(void)
+{
+    static const char text[] = "dt\tdE\r\n1.1e-9\t-2500\r\n3e-9\t4e6\r\n";
+    g_autoptr(kd_tracker) expected = two_particles();
+    g_autofree char *file = scratch_file("t.csv", NULL);
+    for (size_t big = 0; big < 2; big++) {
+        guchar wide[2 * sizeof text] = {0};
+        wide[big] = 0xFF, wide[1 - big] = 0xFE;
+        for (size_t i = 0; text[i]; i++)
+            wide[2 * i + 2 + big] = (guchar)text[i];
+        g_assert_true(g_file_set_contents(file, (char *)wide, sizeof wide, NULL));
+        check_forms(BEAM, expected, &(form){0}, 1, 0);
+        g_assert_true(g_file_set_contents(file, (char *)wide, sizeof wide - 1, NULL));
+        check_forms(BEAM, expected, &(form){.message = "save it as one"}, 1, 0);
+    }
+}
+
+static void programs(void)
+{
+    static const form forms[] = {
+        {"Time (us);Voltage (kV)\n0;2000\n30;2100,5\n30;1500\n"},
+        {"0 2\n0.03 2.1005\n0.03 1.5\n",
+         "'columns': ['time', 'value'], 'scale': {'time': 1e-3, 'value': 1e6}"},
+        {"time,value [kHz]\n0,1\n", NULL, "cannot convert 'kHz' to V"},
+        {"turn,time,value\n0,0,1\n", NULL, "t.csv:1: a program has either"},
+    };
+    g_autoptr(kd_tracker) expected =
+        tracked(LATTICE(SPS, BUNCH(200),
+                        "{'type': 'rf_kick', 'harmonic': 4620, 'voltage': {'time': [0, 3e-5, 3e-5],"
+                        "'value': [2e6, 2100500, 1.5e6]}}," DRIFT));
+    check_forms(PROGRAM, expected, forms, G_N_ELEMENTS(forms), 0);
+}
+
+static void impedances(void)
+{
+    static const form exact[] = {
+        {"Frequency [GHz],Re(Z) [kOhm],Im(Z) [k\u03a9]\n0.1,3,4\n2.3,0,-2\n"},
+        {"f,Z\n1e8,3e3+4e3i\n2.3e9,-2000j\n"},
+        {"f;Z [kohm]\n1e8;3,0 + j4\n2,3e9;(0+-2j)\n"},
+        {"frequency,real,imag\n1e8,3e3,4e3\n1e8,3e3,4e3\n2.3e9,0,-2e3\n"},
+        {"#\"Frequency / MHz\"\t\"A\"\t\"B\"\n#-----\n100\t3e3\t4e3\n2300\t0\t-2e3\n",
+         "'columns': ['frequency', 'real', 'imag']"},
+        {"f,re,im\n1,3,4\n1,3,5\n", NULL, "t.csv:3: frequency 1 has other values in line 2"},
+        {"f,magnitude,phase\n1,3,4\n2,3,5\n", NULL, "t.csv:1: 'phase' could be in degrees"},
+        {"f,|Z|,phase [deg]\n1,-3,4\n2,3,5\n", NULL, "t.csv:2: the magnitude -3 is negative"},
+        {"f,re [kOhm],im\n1,3,4\n2,3,5\n", NULL,
+         "mentions kOhm, but the column 'imag' has no unit"},
+        {"f,Z\n1,3\n2,3\n", NULL, "could be a magnitude"},
+        {"# Frequency [GHz] Re Z Im Z\n1 2 3\n2 3 4\n", "'columns': ['frequency', 'real', 'imag']",
+         "t.csv:1: this line mentions GHz"},
+    };
+    static const form polar[] = {
+        {"f,|Z|,Phase [\u00b0]\n1e8,5e3,53.13010235415598\n2.3e9,2e3,-90\n"},
+        {"1e8 5e3 0.9272952180016122\n2.3e9 2e3 -1.5707963267948966\n",
+         "'columns': ['frequency', 'magnitude', 'phase [rad]']"}};
+    g_autoptr(kd_tracker) expected =
+        tracked(DRIVEN("{'type': 'impedance_table', 'frequency': [1e8, 2.3e9], 'real': [3e3, 0],"
+                       "'imag': [4e3, -2e3]}"));
+    check_forms(SOURCE("impedance_table"), expected, exact, G_N_ELEMENTS(exact), 0);
+    check_forms(SOURCE("impedance_table"), expected, polar, G_N_ELEMENTS(polar), 1e-6);
+}
+
+static void wakes(void)
+{
+    static const form forms[] = {
+        {"t [ns] W [V/pC]\n0 8.1\n4 0\n"},
+        {"t [ns],W [V/pC/mm]\n0,8\n4,0\n", NULL, "cannot convert 'V/pC/mm' to V/C"}};
+    g_autoptr(kd_tracker) expected =
+        tracked(DRIVEN("{'type': 'wake_table', 'time': [0, 4e-9], 'wake': [8.1e12, 0]}"));
+    check_forms(SOURCE("wake_table"), expected, forms, G_N_ELEMENTS(forms), 0);
+    check_forms(SOURCE("tabled"), expected, forms, G_N_ELEMENTS(forms), 0);
+    const form inner = {"0 8.1\n4e-9 0\n", "'columns': ['time', 'wake'], 'scale': {'wake': 1e12}"};
+    check_forms(DRIVEN("{'type': 'tabled', 'second': {'file': 't.csv' KEYS}}"), expected, &inner, 1,
+                0);
+}
+
+#define MODES(method)                                                                              \
+    "{'type': 'resonator', 'shunt_impedance': 1e5, 'frequency': 6e8, 'quality_factor': 10,"        \
+    "'method': '" method "'}, {'type': 'resonator', 'shunt_impedance': 2e4, 'frequency': 2e8,"     \
+    "'quality_factor': 0.4, 'method': '" method "'}"
+
+static void resonators(void)
+{
+    static const char modes[] = "Mode,f [MHz],Rs [kOhm],Q\nTM 010,600,100,10\nbroad,200,20,0.4\n";
+    static const form forms[] = {{modes},
+                                 {"R,f,Q\n1,2,0\n", NULL, "resonator 1 of the table has"},
+                                 {"R/Q,f,Q\n1,2,3\n", NULL, "no column 'shunt_impedance'"}};
+    g_autoptr(kd_tracker) by_wake = tracked(DRIVEN(MODES("wake")));
+    g_autoptr(kd_tracker) by_spectrum = tracked(DRIVEN(MODES("spectrum")));
+    check_forms(SOURCE("resonator_table"), by_wake, forms, G_N_ELEMENTS(forms), 1e-6);
+    check_forms(SOURCE("resonator_table"), by_spectrum, &(form){modes, "'method': 'spectrum'"}, 1,
+                1e-6);
+}
+
+TESTS_OF_THIS_FILE
+{
+    g_test_add_func("/tables/beams", beams);
+    g_test_add_func("/tables/utf-16", utf16);
+    g_test_add_func("/tables/programs", programs);
+    g_test_add_func("/tables/impedances", impedances);
+    g_test_add_func("/tables/wakes", wakes);
+    g_test_add_func("/tables/resonators", resonators);
+}
