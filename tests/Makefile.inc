@@ -13,6 +13,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/physics.c \
 	tests/plugins.c \
 	tests/program.c \
+	tests/radiation.c \
 	tests/reference.c \
 	tests/retune.c \
 	tests/shell.c \

@@ -56,6 +56,10 @@ static const scenario scenarios[] = {
      100, false},
     {"train", LATTICE(SPS, TRAIN(450001), LONG_PROFILE "," IMPEDANCE(RINGING) "," KICK "," DRIFT),
      6, true},
+    {"radiation",
+     LATTICE(SPS_RAMP, BUNCH(3001),
+             KICK "," DRIFT ", {'type': 'synchrotron_radiation', 'bending_radius': 1e-6}"),
+     200, false},
     {"expressions",
      LATTICE(SPS_RAMP, BUNCH(3001),
              "{'type': 'expression', 'dE': '1e5 * sin(2e9 * dt)^3 - dE / 1e4'}," KICK
