@@ -12,12 +12,14 @@ import chunks
 import compare
 import figures
 import plot
+import wakes
 from tools import Device, Kickdrift
 
 PARTS = (
     "gpu",
     "cpu",
     "options",
+    "fill",
     "start-up",
     "memory",
     "auto",
@@ -60,6 +62,8 @@ def run(
         if has_gpu:
             figures.options(kickdrift, gpu, (1e6, 1e8))
         figures.options(kickdrift, cpu, (1e7,))
+    if "fill" in parts:
+        wakes.filled_buckets(kickdrift, [gpu, cpu] if has_gpu else [cpu])
     if "start-up" in parts:
         figures.start_up(kickdrift, has_gpu)
     if "memory" in parts:

@@ -16,11 +16,14 @@ tests_test_kickdrift_SOURCES = \
 	tests/radiation.c \
 	tests/reference.c \
 	tests/retune.c \
+	tests/ring.c \
 	tests/shell.c \
 	tests/shell.h \
 	tests/support.c \
 	tests/support.h \
 	tests/tables.c
+	tests/wakes.c \
+	tests/support.h
 tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HDF5_CFLAGS)
 tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall
 tests_test_kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(JANSSON_LIBS) $(HDF5_LIBS)

@@ -81,6 +81,16 @@ kd_tracker *open_tracker(const kd_lattice *lattice, const setting *where)
     return tracker;
 }
 
+void assert_refused(const char *text, const char *message)
+{
+    g_autoptr(kd_lattice) lattice = parse(text);
+    kd_error *error = NULL;
+    g_autoptr(kd_tracker) tracker =
+        kd_tracker_new(lattice, registry(), KD_PRECISION_DOUBLE, &error);
+    refused(tracker && (!strstr(text, "'particles'") || kd_tracker_load_beam(tracker, &error)),
+            &error, message);
+}
+
 /* A GPU that fell back to the plugins' own kernels would pass for the fused ones. */
 static kd_tracker *check_fusion(kd_tracker *tracker, const setting *where)
 {

@@ -69,6 +69,8 @@ void refused(bool result, kd_error **error, const char *message);
 
 kd_lattice *parse(const char *text);
 kd_tracker *open_tracker(const kd_lattice *lattice, const setting *where);
+/* The lattice, or its beam if it has particles, must be refused with that message. */
+void assert_refused(const char *text, const char *message);
 /* With the lattice's own beam. */
 kd_tracker *start(const char *text, const setting *where);
 /* With these particles. */
