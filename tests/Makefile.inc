@@ -20,8 +20,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/shell.c \
 	tests/shell.h \
 	tests/support.c \
-	tests/support.h \
-	tests/tables.c
+	tests/tables.c \
 	tests/wakes.c \
 	tests/support.h
 tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HDF5_CFLAGS)

@@ -145,11 +145,14 @@ static bool create(void *self, kd_setup *setup)
            setup->add_map(setup, repeats ? "kick_windows" : "kick");
 }
 
-static void set_modes(const impedance *z, const kd_reference *reference, kd_constants *c)
+/* `last_center` (s) is the dt of the last bin in the turn before. */
+static void set_modes(const impedance *z, const kd_reference *reference, double *last_center,
+                      kd_constants *c)
 {
-    const double buckets =
-        (double)(window_bucket(z->counts, c->windows - 1) - window_bucket(z->counts, 0));
-    const double gap = reference->period - buckets * c->pitch - (double)(z->bins - 1) * c->width;
+    const double gap =
+        reference->period + c->stretch * window_start(z->counts, 0) + c->width / 2 - *last_center;
+    *last_center =
+        c->stretch * window_start(z->counts, c->windows - 1) + ((double)z->bins - 0.5) * c->width;
     c->mode_count = (int32_t)z->mode_count;
     c->piece_bins = (int32_t)z->piece_bins;
     c->pieces = (int32_t)z->pieces;
@@ -160,7 +163,8 @@ static void set_modes(const impedance *z, const kd_reference *reference, kd_cons
         c->modes[k] = (mode){rate,
                              {z->modes[k].real, z->modes[k].imaginary},
                              evolve(rate, c->width),
-                             z->multi_turn == BY_PHASOR ? evolve(rate, gap) : phasor_of(0, 0)};
+                             z->multi_turn == BY_PHASOR && reference->turn > 0 ? evolve(rate, gap)
+                                                                               : phasor_of(0, 0)};
     }
 }
 
@@ -169,7 +173,6 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     const impedance *z = self;
     kd_constants *c = constants;
     double z_over_n = 0;
-    (void)state;
     for (int64_t index = 0; index < z->sources.count; index++) {
         const kd_source *source = &z->sources.items[index];
         if (source->plugin->z_over_n)
@@ -190,7 +193,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->charge = reference->charge;
     c->strength = -reference->charge * KD_ELEMENTARY_CHARGE * reference->weight;
     c->inductance = z_over_n * reference->period / (2 * KD_PI * c->width * c->width);
-    set_modes(z, reference, c);
+    set_modes(z, reference, state, c);
     if (moves(z) && z->response && c->stretch == 1)
         memcpy(c->response, z->response, (size_t)response_length(z) * sizeof(double));
     else if (moves(z) && z->response)
@@ -208,6 +211,7 @@ const kd_plugin KD_PLUGIN = {
                "2}, {\"type\": \"resonator\", \"shunt_impedance\": 1e5, \"frequency\": 6e8, "
                "\"quality_factor\": 10}]}",
     .self_size = sizeof(impedance),
+    .state_size = sizeof(double),
     .create = create,
     .turn = turn,
     .symplectic = true,
