@@ -24,6 +24,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_survey, kd_survey_free)
 kd_effect kd_survey_effect(const kd_survey *survey, int index, double dt);
 /* eV, of all RF elements. */
 double kd_survey_gain(const kd_survey *survey, double dt);
+/* s, after which that repeats. */
+double kd_survey_period(const kd_survey *survey);
 
 /* What kd_setup.watch_rf returns. The survey is made when it is first needed in a turn. */
 struct kd_watch {

@@ -348,6 +348,41 @@ static const kd_rf *watch_rf(kd_setup *setup)
     return &element->watch->rf;
 }
 
+static const kd_store *borrowed_by(const kd_element *element, const char *name)
+{
+    for (int k = 0; k < KD_MAX_PLUGIN_BUFFERS; k++)
+        if (element->bound[k] && element->bound[k]->borrowed &&
+            strcmp(element->bound[k]->name, name) == 0)
+            return element->bound[k];
+    return NULL;
+}
+
+static const kd_buffer *use_rf_buffer(kd_setup *setup, const char *name)
+{
+    kd_model *model = of(setup)->model;
+    const kd_store *first = NULL;
+    bool any = false, alike = true;
+    if (!require(setup, of(setup)->element != NULL, "a source has no buffers", ""))
+        return NULL;
+    for (int i = 0; i < model->element_count; i++) {
+        kd_element *rf = &model->elements[i];
+        if (!rf->instance.plugin->rf_gain)
+            continue;
+        if (!kd_element_create(model, rf, &of(setup)->error))
+            return NULL;
+        const kd_store *store = borrowed_by(rf, name);
+        alike &= !any || store == first;
+        first = first ? first : store;
+        any = true;
+    }
+    if (!alike)
+        warn(setup, NULL, "the RF elements differ in their %s; it takes all to follow the first",
+             name);
+    if (!first)
+        return add_buffer(setup, name, 0);
+    return point_at(setup, first) ? &first->buffer : NULL;
+}
+
 const kd_setup kd_element_services = {.size = sizeof(kd_setup),
                                       .fail = fail,
                                       .warn = warn,
@@ -363,4 +398,5 @@ const kd_setup kd_element_services = {.size = sizeof(kd_setup),
                                       .add_record = add_record,
                                       .add_whole_beam = add_whole_beam,
                                       .add_source = add_source,
-                                      .watch_rf = watch_rf};
+                                      .watch_rf = watch_rf,
+                                      .use_rf_buffer = use_rf_buffer};

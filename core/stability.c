@@ -61,10 +61,32 @@ static bool warn_of_tune(kd_model *model, const kd_clock *clock)
     return true;
 }
 
+static void warn_of_sampling(kd_model *model, const kd_instance *sampler, int64_t turns)
+{
+    enum { POINTS_A_WAVE = 24 }; /* for 1% of its potential */
+    double needed = 0;
+    kd_clock clock;
+    kd_clock_start(&clock, &model->ring, 0);
+    while (clock.start.turn < turns) {
+        g_autoptr(kd_survey) survey = kd_survey_new(model, &clock);
+        needed =
+            fmax(needed, round(POINTS_A_WAVE * kd_survey_period(survey) / survey->shortest_period));
+        kd_clock_leap(&clock, &model->ring, MIN(turns, clock.start.turn + turns / STEPS + 1));
+    }
+    if (needed > (double)sampler->plugin->rf_points(sampler->self))
+        kd_warn_at(&model->warnings, sampler->place,
+                   "it is too coarse for the finest RF wave, so its bucket is wrong; raise "
+                   "\"points\" to %.0f or more",
+                   needed);
+}
+
 void kd_warn_of_lost_buckets(kd_model *model)
 {
     const int64_t turns = MAX(model->turns, 1), stride = turns / STEPS + 1;
     const GArray *driven = model->reader.driven;
+    for (int i = 0; i < model->element_count; i++)
+        if (model->elements[i].instance.plugin->rf_points)
+            warn_of_sampling(model, &model->elements[i].instance, turns);
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
     for (bool warned = warn_of_tune(model, &clock); !warned && clock.start.turn < turns;) {

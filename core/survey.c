@@ -161,14 +161,41 @@ static double watched_gain(const kd_rf *rf, double dt)
     return kd_survey_gain(watched(rf), dt);
 }
 
+/* A sine obeys g[k + 1] = 2 cos(omega step) g[k] - g[k - 1], whose error grows as k^2. */
+static void add_samples(const kd_survey *survey, int index, double from, double step, int64_t count,
+                        double *gain)
+{
+    enum { RUN = 256 };
+    const kd_instance *rf = &survey->model->elements[index].instance;
+    const double frequency = rf->plugin->rf_frequency(rf->self, &survey->references[index]);
+    const double factor = 2 * kd_cospi_double(2 * frequency * step);
+    double before = 0, last = 0;
+    for (int64_t k = 0; k < count; k++) {
+        const double next = rf->plugin->rf_detail || k % RUN < 2
+                                ? element_gain(survey, index, from + (double)k * step)
+                                : factor * last - before;
+        gain[k] += next;
+        before = last;
+        last = next;
+    }
+}
+
+static void watched_sample(const kd_rf *rf, double from, double step, int64_t count, double *gain)
+{
+    const kd_survey *survey = watched(rf);
+    for (int64_t k = 0; k < count; k++)
+        gain[k] = 0;
+    for (guint i = 0; i < survey->rf_elements->len; i++)
+        add_samples(survey, g_array_index(survey->rf_elements, int, i), from, step, count, gain);
+}
+
 static double watched_demand(const kd_rf *rf)
 {
     return watched(rf)->ramp_gain;
 }
 
-static double watched_period(const kd_rf *rf)
+double kd_survey_period(const kd_survey *survey)
 {
-    const kd_survey *survey = watched(rf);
     for (int multiple = 1; survey->rf_period > 0 && multiple <= MOST_MULTIPLES; multiple++) {
         bool repeats = true;
         for (guint k = 0; k < survey->systems->len; k++) {
@@ -180,6 +207,11 @@ static double watched_period(const kd_rf *rf)
             return multiple * survey->rf_period;
     }
     return survey->start.period;
+}
+
+static double watched_period(const kd_rf *rf)
+{
+    return kd_survey_period(watched(rf));
 }
 
 static kd_wave watched_wave(const kd_rf *rf, double frequency)
@@ -195,8 +227,9 @@ static kd_wave watched_wave(const kd_rf *rf, double frequency)
 
 void kd_watch_init(kd_watch *watch, const kd_model *model)
 {
-    *watch = (kd_watch){.rf = {watched_gain, watched_demand, watched_period, watched_wave},
-                        .model = model};
+    *watch = (kd_watch){
+        .rf = {watched_gain, watched_demand, watched_period, watched_wave, watched_sample},
+        .model = model};
 }
 
 void kd_watch_open(kd_watch *watch, const kd_clock *clock, const char *states)

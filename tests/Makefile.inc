@@ -10,6 +10,8 @@ tests_test_kickdrift_SOURCES = \
 	tests/host_beam.h \
 	tests/hosting.c \
 	tests/input.c \
+	tests/losses.c \
+	tests/monitors.c \
 	tests/physics.c \
 	tests/plugins.c \
 	tests/program.c \

@@ -197,6 +197,8 @@ typedef struct kd_rf {
     double (*period)(const struct kd_rf *rf);          /* s after which the gain repeats */
     /* Within 0.1% of that frequency, or with NaN the strongest; all 0 if there is none. */
     kd_wave (*wave)(const struct kd_rf *rf, double frequency);
+    /* The gain at dt = from + k step, many times faster than one by one. */
+    void (*sample)(const struct kd_rf *rf, double from, double step, int64_t count, double *gain);
 } kd_rf;
 
 /* One bunch of the lattice's beam. The times are set for distributions only. */
@@ -313,6 +315,9 @@ struct kd_setup {
 
     /* Lets `turn` look at the RF. It then runs after that of the other elements. */
     const kd_rf *(*watch_rf)(kd_setup *setup);
+    /* As use_buffer, for the buffer that the RF elements use under that name. If they use none, it
+     * adds one of no length. */
+    const kd_buffer *(*use_rf_buffer)(kd_setup *setup, const char *name);
 
     /* The beam that the lattice generates; none if it comes from elsewhere. */
     int64_t bunch_count;
@@ -378,6 +383,9 @@ struct kd_plugin {
     /* s by which it has moved by now, beyond what rf_gain says; `state` is as `turn` left it. */
     double (*rf_delay)(const void *self, const kd_reference *reference, const void *state);
     double (*rf_detail)(const void *self); /* s, its finest feature if it is no sine */
+    /* Its parameter "points", if it samples kd_rf.gain that often in a period. The user is warned
+     * where that is too coarse. */
+    int64_t (*rf_points)(const void *self);
     double (*energy_loss)(const void *self, const kd_reference *reference); /* eV a passage */
     bool induces;       /* its maps kick by a voltage that a profile induces */
     bool takes_windows; /* it can use a buffer that has kd_windows */

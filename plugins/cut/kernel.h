@@ -1,0 +1,14 @@
+/* Loses a particle beyond any limit. A limit that is NaN holds nothing back. */
+#define KD_COLUMNS(column) column(read, dt) column(read, dE)
+#define KD_STAGES(stage) stage(lossy_map, within)
+#include <kickdrift/kernel.h>
+
+typedef struct {
+    kd_real min_dt, max_dt; /* s */
+    kd_real min_dE, max_dE; /* eV */
+} kd_constants;
+
+KD_FUNCTION bool within(kd_particle *p, const kd_constants *c)
+{
+    return !((p->dt < c->min_dt) | (p->dt > c->max_dt) | (p->dE < c->min_dE) | (p->dE > c->max_dE));
+}

@@ -1,0 +1,52 @@
+#include "kernel.h"
+
+#include "../common/bucket_table.h"
+
+typedef struct {
+    int64_t every, first_turn, points;
+
+    const kd_rf *rf;
+} separatrix;
+
+static const kd_parameter parameters[] = {
+    {KD_PARAMETER(separatrix, every, KD_INTEGER), .unit = "turns", .range = KD_AT_LEAST(1),
+     .fallback = "1", .help = "acts in turns 0, every, 2 every, ..."},
+    {KD_PARAMETER(separatrix, first_turn, KD_INTEGER), .range = KD_AT_LEAST(0), .fallback = "0",
+     .help = "it does nothing before this turn, such as during a capture"},
+    BUCKET_POINTS(separatrix),
+    {0}};
+
+static bool create(void *self, kd_setup *setup)
+{
+    separatrix *limit = self;
+    limit->rf = setup->watch_rf(setup);
+    const kd_buffer *steering = add_bucket_buffers(setup, limit->points);
+    return steering && setup->add_map(setup, steering->length ? "inside_steered" : "inside");
+}
+
+static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
+{
+    const separatrix *limit = self;
+    kd_constants *c = constants;
+    (void)state;
+    if (reference->turn >= limit->first_turn && reference->turn % limit->every == 0)
+        c->bucket = tabulate_buckets(limit->rf, reference, limit->points, c->depths);
+}
+
+static int64_t rf_points(const void *self)
+{
+    return ((const separatrix *)self)->points;
+}
+
+const kd_plugin KD_PLUGIN = {
+    KD_PLUGIN_HEADER,
+    .kind = KD_ELEMENT,
+    .type = "separatrix",
+    .version = "1.0",
+    .help = "Loses the particles that are in no bucket of the RF systems on the ramp",
+    .parameters = parameters,
+    .self_size = sizeof(separatrix),
+    .create = create,
+    .turn = turn,
+    .rf_points = rf_points,
+};
