@@ -9,6 +9,7 @@
 typedef struct {
     window_layout layout;
     kd_real end;        /* bins */
+    kd_real lead;       /* bins from the start of the first gap to the layout's */
     int32_t bins, gaps; /* of a window; and of all, one before and after each centre */
     double stretch;
     const int32_t *slots;
@@ -33,7 +34,7 @@ KD_FUNCTION int32_t bin_in_windows(const kd_particle *p, const kd_constants *c)
 KD_FUNCTION int32_t share(const kd_particle *p, const kd_constants *c, kd_term *terms)
 {
     const window_place place = find_window(&c->layout, c->slots, p->dt);
-    const kd_real position = place.bins + (kd_real)0.5;
+    const kd_real position = place.bins + c->lead;
     const bool inside = (place.window >= 0) & (position >= 0) & (position < c->end + 1);
     const kd_real gap = kd_floor(inside ? position : -1);
     terms[0] = kd_product(inside ? position - gap : 0, 0.5);

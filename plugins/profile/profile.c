@@ -146,6 +146,13 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->bins = (int32_t)wall->bins;
     c->gaps = (int32_t)(wall->shape.length + window_count(&wall->shape));
     c->stretch = kd_stretch(&wall->shape, reference);
+    if (wall->weights == LINEAR) {
+        /* Half a bin before a window has a share in it, as far as the bucket has room. */
+        const double pitch = wall->shape.windows.pitch, width = bin_width(&wall->shape);
+        const double margin = fmin(width, fmax(0, pitch - (wall->to - wall->from))) / 2;
+        c->layout.from = (kd_real)((wall->from - margin) * c->stretch);
+        c->lead = (kd_real)(0.5 - margin / width);
+    }
 }
 
 const kd_plugin KD_PLUGIN = {
