@@ -2,6 +2,8 @@ check_PROGRAMS = tests/test-kickdrift
 tests_test_kickdrift_SOURCES = \
 	tests/authoring.c \
 	tests/batches.c \
+	tests/beam_control.c \
+	tests/beam_loading.c \
 	tests/beams.c \
 	tests/bits.c \
 	tests/chunks.c \
@@ -18,6 +20,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/radiation.c \
 	tests/reference.c \
 	tests/retune.c \
+	tests/rf.c \
 	tests/ring.c \
 	tests/shell.c \
 	tests/shell.h \

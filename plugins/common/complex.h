@@ -13,6 +13,16 @@ KD_FUNCTION phasor phasor_of(double re, double im)
     return z;
 }
 
+KD_FUNCTION phasor plus(phasor a, phasor b)
+{
+    return phasor_of(a.re + b.re, a.im + b.im);
+}
+
+KD_FUNCTION phasor minus(phasor a, phasor b)
+{
+    return phasor_of(a.re - b.re, a.im - b.im);
+}
+
 /* a b + c */
 KD_FUNCTION phasor times_plus(phasor a, phasor b, phasor c)
 {
@@ -36,4 +46,32 @@ KD_FUNCTION phasor evolve(phasor rate, double t)
 {
     const double size = kd_exp_double(rate.re * t), half_turns = rate.im * t / KD_PI;
     return phasor_of(size * kd_cospi_double(half_turns), size * kd_sinpi_double(half_turns));
+}
+
+KD_FUNCTION phasor conjugate(phasor z)
+{
+    return phasor_of(z.re, -z.im);
+}
+
+/* exp(i pi half_turns) */
+KD_FUNCTION phasor rotation(double half_turns)
+{
+    return phasor_of(kd_cospi_double(half_turns), kd_sinpi_double(half_turns));
+}
+
+/* rad, from -pi to pi, and 0 for 0. The arctangent's series, about the nearest multiple of pi/4. */
+KD_FUNCTION double angle_of(phasor z)
+{
+    const double x = kd_abs_double(z.re), y = kd_abs_double(z.im);
+    const double low = x < y ? x : y, high = x < y ? y : x;
+    const bool diagonal = low > 0.41421356237309503 * high;
+    const double t = high == 0 ? 0 : (diagonal ? low - high : low) / (diagonal ? low + high : high);
+    double series = 0;
+    KD_UNROLL
+    for (int k = 19; k >= 0; k--)
+        series = kd_fma_double(series, -t * t, 1.0 / (2 * k + 1));
+    const double octant = kd_fma_double(t, series, diagonal ? KD_PI / 4 : 0);
+    const double quadrant = x < y ? KD_PI / 2 - octant : octant;
+    const double half = z.re < 0 ? KD_PI - quadrant : quadrant;
+    return z.im < 0 ? -half : half;
 }

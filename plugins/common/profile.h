@@ -51,6 +51,13 @@ static inline const kd_buffer *use_profile(kd_setup *setup, const char *name)
     return counts && window_bins(counts) >= 2 && counts->to > counts->from ? counts : NULL;
 }
 
+static inline void warn_of_coarse_bins(kd_setup *setup, const kd_buffer *counts, double frequency)
+{
+    if (frequency * bin_width(counts) > 0.1)
+        setup->warn(setup, "profile", "it has %.3g bins in a period of %g Hz; give it at least 10",
+                    1 / (frequency * bin_width(counts)), frequency);
+}
+
 /* The table for find_window. */
 static inline bool add_slots(kd_setup *setup, const kd_buffer *counts)
 {

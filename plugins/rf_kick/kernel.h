@@ -3,15 +3,14 @@
 #define KD_BUFFERS(buffer) buffer(read, steering)
 #define KD_STAGES(stage)                                                                           \
     stage(map, kick) stage(map, steered) stage(map, first_passage) stage(map, second_passage)
-#include <kickdrift/kernel.h>
+#include "../common/steering.h"
 
 typedef struct {
     kd_real amplitude; /* eV */
     kd_real omega;     /* half turns a second */
     kd_real phase;     /* half turns */
     kd_real wrap;      /* s */
-    const double
-        *steering; /* a loop's relative change of frequency, and the s that it has gained */
+    const double *steering;
 } kd_constants;
 
 KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
@@ -21,8 +20,9 @@ KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
 
 KD_FUNCTION kd_real steered_wave(kd_real dt, const kd_constants *c)
 {
-    const kd_real omega = (kd_real)kd_fma_double(c->omega, c->steering[0], c->omega);
-    return kd_sinpi(kd_fma(omega, dt, (kd_real)kd_fma_double(c->omega, c->steering[1], c->phase)));
+    const kd_real omega = (kd_real)kd_fma_double(c->omega, c->steering[STEERING_RATE], c->omega);
+    return kd_sinpi(
+        kd_fma(omega, dt, (kd_real)kd_fma_double(c->omega, c->steering[STEERING_LEAD], c->phase)));
 }
 
 KD_FUNCTION void steered(kd_particle *p, const kd_constants *c)

@@ -49,8 +49,8 @@ static bool create(void *self, kd_setup *setup)
     const bool periodic = isfinite(setup->reference->wrap);
     const bool noisy = rf->noise.to != 0; /* NaN if it has a table */
     if ((noisy && !prepare_noise(&rf->noise, setup)) ||
-        !(rf->loop ? setup->use_buffer(setup, "loop", rf->loop, "steering")
-                   : setup->add_buffer(setup, "steering", periodic ? 2 : 0)))
+        !(rf->loop || periodic ? USE_STEERING(setup, rf->loop)
+                               : setup->add_buffer(setup, "steering", 0)))
         return false;
     if (periodic)
         return setup->add_map(setup, "first_passage") &&
