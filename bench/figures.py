@@ -106,6 +106,31 @@ def options(kickdrift: Kickdrift, device: Device, sizes: Sequence[float]) -> Non
             )
 
 
+def phase_loop(kickdrift: Kickdrift, devices: Sequence[Device]) -> None:
+    print_head(
+        "Microseconds a turn of wake at 1e6 particles, under beam control.",
+        "Device",
+        "Without",
+        "Phase and synchro loops",
+        "Cost",
+        "With a radial loop too",
+        "Cost",
+    )
+    loops = {"type": "beam_control", "profile": "wall", "phase_gain": 2000, "synchro_gain": 200}
+    for device in devices:
+        plain = kickdrift.seconds_a_turn(load_workload("wake", 1e6), device)
+        cells = []
+        for control in (loops, loops | {"radial_gain": 1e4}):
+            lattice = load_workload("wake", 1e6)
+            lattice["elements"].insert(1, control)
+            for element in lattice["elements"]:
+                if element["type"] == "rf_kick":
+                    element["loop"] = "beam_control"
+            seconds = kickdrift.seconds_a_turn(lattice, device)
+            cells += [microseconds(seconds), f"{seconds / plain - 1:.0%}"]
+        print_row(device, microseconds(plain), *cells)
+
+
 def start_up(kickdrift: Kickdrift, gpu: bool) -> None:
     context = (
         statistics.median(float(output_of([sys.executable, "-c", CONTEXT])) for _ in range(3))

@@ -19,6 +19,7 @@ PARTS = (
     "gpu",
     "cpu",
     "options",
+    "loop",
     "fill",
     "start-up",
     "memory",
@@ -64,6 +65,8 @@ def run(
         figures.options(kickdrift, cpu, (1e7,))
     if "fill" in parts:
         wakes.filled_buckets(kickdrift, [gpu, cpu] if has_gpu else [cpu])
+    if "loop" in parts:
+        figures.phase_loop(kickdrift, [gpu, cpu] if has_gpu else [cpu])
     if "start-up" in parts:
         figures.start_up(kickdrift, has_gpu)
     if "memory" in parts:
