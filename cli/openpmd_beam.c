@@ -150,7 +150,7 @@ static int status_of(int64_t lost_turn)
 {
     if (lost_turn >= 0)
         return KD_OPENPMD_LOST;
-    return lost_turn == -1 ? KD_OPENPMD_ALIVE : KD_OPENPMD_UNBORN;
+    return lost_turn == KD_NOT_INJECTED ? KD_OPENPMD_UNBORN : KD_OPENPMD_ALIVE;
 }
 
 /* With no `column`, the status. */

@@ -90,6 +90,23 @@ static bool check_loss_column(const kd_text_table *table, const char *name, doub
     return true;
 }
 
+/* A file does not say in which turn they were to come. */
+static void give_up_waiting(kd_model *model, const kd_text_table *table)
+{
+    double *turns = kd_text_table_find(table, "lost_turn");
+    int64_t waiting = 0;
+    for (int64_t row = 0; turns && row < table->rows; row++)
+        if (turns[row] == KD_NOT_INJECTED) {
+            turns[row] = 0;
+            waiting++;
+        }
+    if (waiting > 0)
+        kd_warn_at(&model->warnings, KD_AT_KEY(NULL, table->file),
+                   "%" G_GINT64_FORMAT " particles were saved before their injection, and count as "
+                   "lost in turn 0; to keep them, save the beam after the last injection",
+                   waiting);
+}
+
 static void warn_of_unused_columns(kd_model *model, const kd_text_table *table)
 {
     for (guint i = 0; i < table->names->len; i++) {
@@ -109,6 +126,8 @@ kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error)
     kd_model *model = tracker->model;
     g_autoptr(GError) cause = NULL;
     g_autoptr(kd_text_table) table = kd_read_beam_file(model, &cause);
+    if (table)
+        give_up_waiting(model, table);
     if (table && kd_text_table_require(table, "dt", &cause) &&
         kd_text_table_require(table, "dE", &cause) &&
         check_loss_column(table, "lost_turn", KD_MAX_TURNS, &cause) &&

@@ -35,17 +35,27 @@ kd_line_kind kd_classify_line(const char *line)
                                                                                : KD_LINE_TEXT;
 }
 
-/* "5 %" is no comment. */
+/* Neither "5 %" nor "1.#INF" has a comment. */
+static bool opens_comment(const char *at)
+{
+    const char next = at[1 + (at[1] == ' ')];
+    if (*at == '%')
+        return g_ascii_isspace(at[-1]) && g_ascii_isalnum(next);
+    if (is_spreadsheet_error(at))
+        return false;
+    return g_ascii_isspace(at[-1]) ||
+           ((g_ascii_isdigit(at[-1]) || at[-1] == ',' || at[-1] == ';') && g_ascii_isalpha(next));
+}
+
 static void cut_comment(char *line)
 {
     bool quoted = false;
     for (char *at = line; (at = strpbrk(at, "\"#!%")); at++) {
         quoted ^= *at == '"';
-        if (quoted || *at == '"' || at == line || !g_ascii_isspace(at[-1]) ||
-            is_spreadsheet_error(at) || (*at == '%' && !g_ascii_isalpha(at[1 + (at[1] == ' ')])))
-            continue;
-        *at = '\0';
-        return;
+        if (!quoted && *at != '"' && at != line && opens_comment(at)) {
+            *at = '\0';
+            return;
+        }
     }
 }
 
@@ -79,8 +89,14 @@ static char *end_of_cell(char *cell, char delimiter)
     if (delimiter != ' ')
         return strchrnul(end, delimiter);
     end += strcspn(end, " \t");
-    /* A unit in brackets stays with the name before it. */
     char *next = end + strspn(end, " \t");
+    /* A sign on its own joins the parts of "3 + 4i". */
+    if ((*next == '+' || *next == '-') && next[1] == ' ') {
+        char *part = next + 1 + strspn(next + 1, " "), *after = part + strcspn(part, " \t");
+        if (after > part && (strchr("ij", after[-1]) || strchr("ij", *part)))
+            return after;
+    }
+    /* A unit in brackets stays with the name before it. */
     const bool is_name = g_ascii_isalpha(*cell) || *cell == '|';
     char *closing = is_name && (*next == '[' || *next == '(') ? strpbrk(next, "])") : NULL;
     return closing ? closing + strcspn(closing, " \t") : end;
@@ -125,11 +141,19 @@ static size_t count_digits(const char *text)
     return count;
 }
 
-static bool take_exponent(const char **text, int *exponent)
+/* Fortran drops the letter of an exponent with three digits, as in 0.25-100. */
+static bool is_bare_exponent(const char *text)
 {
-    if (g_ascii_tolower(**text) != 'e' && g_ascii_tolower(**text) != 'd')
+    return (*text == '+' || *text == '-') && count_digits(text + 1) == 3 && text[1] != '0' &&
+           text[4] == '\0';
+}
+
+static bool take_exponent(const char **text, bool has_fraction, int *exponent)
+{
+    const bool lettered = g_ascii_tolower(**text) == 'e' || g_ascii_tolower(**text) == 'd';
+    if (!lettered && !(has_fraction && is_bare_exponent(*text)))
         return false;
-    const char *at = *text + 1;
+    const char *at = *text + lettered;
     const int sign = take_sign(&at) < 0 ? -1 : 1;
     if (!g_ascii_isdigit(*at))
         return false;
@@ -153,7 +177,7 @@ static bool take_magnitude(const char **text, int exponent, double *value, kd_ce
     if (whole + fraction == 0 || length > LONGEST_NUMBER)
         return false;
     *text += length;
-    const bool scientific = take_exponent(text, &exponent);
+    const bool scientific = take_exponent(text, whole <= 1 && fraction > 0, &exponent);
     char plain[LONGEST_NUMBER + 16];
     memcpy(plain, start, length);
     if (marked) {

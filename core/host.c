@@ -90,11 +90,18 @@ kd_instruction_set kd_host_instruction_set(void)
     return g_strcmp0(limit, "avx2") == 0 ? MIN(set, KD_AVX2) : set;
 }
 
-/* NULL if it is not sound. `units` opens with the byte-order mark. */
+/* It has a byte-order mark, or opens with a character of ASCII. */
+static bool is_utf16(const char *text, size_t size)
+{
+    return size >= 2 && (!text[0] != !text[1] || g_str_has_prefix(text, "\xFF\xFE") ||
+                         g_str_has_prefix(text, "\xFE\xFF"));
+}
+
+/* NULL if it is not sound. */
 static char *from_utf16(gunichar2 *units, size_t *size)
 {
     const size_t count = *size / sizeof *units;
-    const bool swapped = units[0] != 0xFEFF;
+    const bool swapped = units[0] != 0xFEFF && units[0] > 0xFF;
     glong read = 0, written = 0;
     for (size_t i = 0; swapped && i < count; i++)
         units[i] = GUINT16_SWAP_LE_BE(units[i]);
@@ -118,13 +125,12 @@ char *kd_read_file(const char *file, size_t *size, GError **error)
                      reason ? reason + 2 : cause->message);
         return NULL;
     }
-    if (g_str_has_prefix(text, "\xFF\xFE") || g_str_has_prefix(text, "\xFE\xFF")) {
+    if (is_utf16(text, *size)) {
         g_autofree void *wide = text;
         text = from_utf16(wide, size);
     }
     if (!text || memchr(text, '\0', *size)) {
-        kd_set_error(error, KD_ERROR_INPUT,
-                     "%s: not text in UTF-8, or in UTF-16 with a byte-order mark; save it as one",
+        kd_set_error(error, KD_ERROR_INPUT, "%s: not text in UTF-8 or UTF-16; save it as one",
                      file);
         return NULL;
     }

@@ -6,17 +6,19 @@
 
 /* Other names of a quantity, as `simplify` spells them. */
 static const char *const synonyms[][2] = {
-    {"turn", " turns "},
+    {"turn", " turns nturn turnnumber "},
     {"time", " t "},
-    {"frequency", " f freq fr fres "},
-    {"real", " re rez zre realz zreal realpart "},
-    {"imag", " im imz zim imagz zimag imaginary imaginarypart "},
+    {"frequency", " f freq fr fres resonantfrequency resonancefrequency "},
+    {"real", " re rez zre realz zreal realpart realimpedance resistance "},
+    {"imag", " im imz zim imagz zimag imaginary imaginarypart imaginaryimpedance reactance "},
     {"magnitude", " mag abs absz |z| modulus amplitude "},
-    {"phase", " arg argz phasez angle "},
+    {"phase", " arg argz phasez angle phi "},
     {"complex", " z impedance "},
-    {"wake", " w "},
+    {"wake", " w wakefunction wakefield wakepotential "},
     {"shunt_impedance", " r rs rsh rshunt "},
-    {"quality_factor", " q "}};
+    {"quality_factor", " q qfactor "},
+    {"voltage", " v vrf rfvoltage "},
+    {"momentum", " p p0 "}};
 
 /* In lower case, without blanks and punctuation, and between two blanks. */
 static char *simplify(const char *name)
@@ -45,7 +47,9 @@ static const kd_quantity *find_named(const char *name, const kd_quantity *wanted
             return quantity;
     for (const kd_quantity *quantity = wanted; quantity->name; quantity++)
         for (size_t i = 0; i < G_N_ELEMENTS(synonyms); i++)
-            if (strcmp(synonyms[i][0], quantity->name) == 0 && strstr(synonyms[i][1], simple))
+            if (g_strcmp0(synonyms[i][0], quantity->synonym ? quantity->synonym : quantity->name) ==
+                    0 &&
+                strstr(synonyms[i][1], simple))
                 return quantity;
     return NULL;
 }

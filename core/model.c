@@ -166,6 +166,7 @@ kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
 {
     kd_model *model = g_new0(kd_model, 1);
     kd_reader_init(&model->reader, lattice, registry, precision);
+    model->reader.warnings = &model->warnings;
     model->real_size = precision == KD_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
     model->allocations = g_ptr_array_new_with_free_func(kd_host_free);
     model->transforms = g_ptr_array_new_with_free_func((GDestroyNotify)kd_transform_free);

@@ -35,9 +35,10 @@ static bool read_scales(kd_reader *reader, json_t *object, kd_table_layout *layo
     {
         if (strcmp(key, "comment") == 0)
             continue;
-        if (!json_is_number(value))
-            return kd_fail_type(value, "a number", KD_AT_KEY(place, key), error);
-        *scale++ = (kd_scale){kd_reader_keep(reader, g_strdup(key)), json_number_value(value)};
+        if (!json_is_number(value) && !json_is_string(value))
+            return kd_fail_type(value, "a number or a unit", KD_AT_KEY(place, key), error);
+        *scale++ = (kd_scale){kd_reader_keep(reader, g_strdup(key)), json_number_value(value),
+                              kd_reader_keep(reader, g_strdup(json_string_value(value)))};
     }
     return true;
 }
@@ -93,28 +94,70 @@ static bool check_order(const kd_text_table *text, const char *name, GError **er
     return true;
 }
 
-/* A row that is there twice, as where two sweeps were joined, counts once. */
-static bool drop_repeats(kd_text_table *text, const char *name, double *const *columns,
-                         GError **error)
+static bool is_same_row(double *const *columns, int64_t one, int64_t other)
 {
-    int64_t kept = 1;
-    for (int64_t row = 1; row < text->rows; row++) {
-        const bool repeated = columns[0][row] == columns[0][kept - 1];
-        for (double *const *column = columns; *column; column++) {
-            if (repeated && (*column)[row] != (*column)[kept - 1])
-                return kd_fail_in_line(error, text->file, text->lines[row],
-                                       "%s %.15g has other values in line %" G_GINT64_FORMAT
-                                       "; keep one row, or for a step move one a little",
-                                       name, columns[0][row], text->lines[kept - 1]);
-            (*column)[kept] = (*column)[row];
-        }
-        text->lines[kept] = text->lines[row];
-        kept += !repeated;
+    while (*columns && (*columns)[one] == (*columns)[other])
+        columns++;
+    return !*columns;
+}
+
+static void move_row(kd_text_table *text, double *const *columns, int64_t from, int64_t to)
+{
+    for (; *columns; columns++)
+        (*columns)[to] = (*columns)[from];
+    text->lines[to] = text->lines[from];
+}
+
+/* Of the rows at one abscissa, as where two sweeps were joined, the first and the last stay. */
+static void drop_repeats(kd_text_table *text, double *const *columns)
+{
+    const double *x = columns[0];
+    int64_t kept = 0;
+    for (int64_t first = 0, last = 0; first < text->rows; first = ++last) {
+        while (last + 1 < text->rows && x[last + 1] == x[first])
+            last++;
+        const bool step = !is_same_row(columns, first, last);
+        move_row(text, columns, first, kept++);
+        if (step)
+            move_row(text, columns, last, kept++);
     }
     text->rows = kept;
-    return kept > 1 ||
-           kd_fail(error, KD_ERROR_INPUT,
-                   "%s: one row is too few to interpolate; give at least two", text->file);
+}
+
+/* Plugins get abscissae that increase, so a step becomes a very steep slope around its place. */
+static void part_steps(kd_reader *reader, const kd_text_table *text, const char *name, double *x)
+{
+    bool warned = false;
+    for (int64_t row = 1; row < text->rows; row++) {
+        if (x[row] != x[row - 1])
+            continue;
+        if (!warned)
+            kd_warn_at(reader->warnings, KD_AT_KEY(NULL, text->file),
+                       "line %" G_GINT64_FORMAT " repeats the %s %.15g of line %" G_GINT64_FORMAT
+                       " with other values; such rows make a step. If none is meant, keep one",
+                       text->lines[row], name, x[row], text->lines[row - 1]);
+        warned = true;
+        const double gap = fmin(row > 1 ? x[row] - x[row - 2] : INFINITY,
+                                row + 1 < text->rows ? x[row + 1] - x[row] : INFINITY);
+        const double half = fmin(gap / 4, fmax(1e-12 * gap, 1e-13 * fabs(x[row])));
+        x[row - 1] -= half;
+        x[row] += half;
+    }
+}
+
+static bool prepare_interpolation(kd_reader *reader, kd_text_table *text, const char *name,
+                                  double *const *columns, GError **error)
+{
+    if (!check_order(text, name, error))
+        return false;
+    if (columns[0][0] == columns[0][text->rows - 1])
+        return kd_fail(
+            error, KD_ERROR_INPUT,
+            "%s: one %s is too few to interpolate; give at least two rows that differ in it",
+            text->file, name);
+    drop_repeats(text, columns);
+    part_steps(reader, text, name, columns[0]);
+    return true;
 }
 
 static int count_named(const kd_text_table *text, const char *name)
@@ -186,8 +229,8 @@ static const kd_quantity *list_quantities(kd_reader *reader, const kd_parameter 
     return wanted;
 }
 
-static bool pick_columns(kd_text_table *text, const kd_parameter *parameter, double **columns,
-                         GError **error)
+static bool pick_columns(kd_reader *reader, kd_text_table *text, const kd_parameter *parameter,
+                         double **columns, GError **error)
 {
     const char *const *names = parameter->words;
     if (is_complex(parameter) && !resolve_complex(text, error))
@@ -196,7 +239,7 @@ static bool pick_columns(kd_text_table *text, const kd_parameter *parameter, dou
         if (!(columns[i] = kd_text_table_require(text, names[i], error)))
             return false;
     return parameter->unordered || !columns[0] ||
-           (check_order(text, names[0], error) && drop_repeats(text, names[0], columns, error));
+           prepare_interpolation(reader, text, names[0], columns, error);
 }
 
 static bool has_lists(const json_t *object, const kd_parameter *parameter)
@@ -257,7 +300,7 @@ bool kd_read_table(kd_reader *reader, const json_t *object, const kd_parameter *
     g_autoptr(GError) cause = NULL;
     if (!text)
         return false;
-    if (!pick_columns(text, parameter, columns, &cause))
+    if (!pick_columns(reader, text, parameter, columns, &cause))
         return fail_through(cause, KD_AT_KEY(place, parameter->name), error);
     table->rows = text->rows;
     return true;

@@ -32,9 +32,10 @@ typedef struct {
     char *folder;
     kd_place root;
     GPtrArray *memory, *tables;
-    GArray *driven;  /* of kd_driven */
-    GArray *knobs;   /* of kd_knob */
-    GArray *sources; /* of kd_instance, in the order read */
+    GArray *driven;   /* of kd_driven */
+    GArray *knobs;    /* of kd_knob */
+    GArray *sources;  /* of kd_instance, in the order read */
+    GQueue *warnings; /* its owner's */
 } kd_reader;
 
 void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_registry *registry,

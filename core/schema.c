@@ -63,8 +63,8 @@ static const char frame[] = KD_JSON({
     "numbers": {"type": ["number", "array"], "minItems": 1, "items": {"type": "number"}},
     "columns": {"type": "array", "minItems": 1, "items": {"type": ["string", "null"]},
                 "description": "a name, with any unit, for each column of the file; null passes one over"},
-    "scale": {"type": "object", "properties": {"comment": {}}, "additionalProperties": {"type": "number"},
-              "description": "by column, the factor that takes the file to the units of the lattice"},
+    "scale": {"type": "object", "properties": {"comment": {}}, "additionalProperties": {"type": ["number", "string"]},
+              "description": "by column, its unit, or the factor that takes it to the unit of the lattice"},
     "program": {
       "type": "object", "additionalProperties": false,
       "oneOf": [{"required": ["turn", "value"]}, {"required": ["time", "value"]}, {"required": ["file"]}],

@@ -7,16 +7,16 @@
 #include <string.h>
 
 typedef struct {
-    const char *cell; /* NULL until one is seen */
-    int64_t line;
+    char cell[41];
+    int64_t line; /* 0 until one is seen */
 } sighting;
 
 typedef struct {
     kd_text_table *table;
     const kd_table_head *head;
     double *real[KD_MAX_CELLS], *imaginary;
-    sighting point, comma; /* the first number with each */
-    bool mark_is_decimal;  /* some number shows that it does not set off thousands */
+    sighting grouped[2]; /* the first number whose point, or comma, could set off thousands */
+    sighting decimal[2]; /* and the first whose cannot */
     bool has_imaginary;
     GError **error;
 } body;
@@ -32,18 +32,13 @@ void kd_set_error_in_line(GError **error, const char *file, int64_t line, const 
     kd_set_error(error, KD_ERROR_INPUT, "%s:%" G_GINT64_FORMAT ": %s", file, line, message);
 }
 
-static bool note_mark(body *rows, const char *cell, const kd_cell_number *number, int64_t line)
+static void note_mark(body *rows, const char *cell, const kd_cell_number *number, int64_t line)
 {
-    sighting *same = number->mark == '.' ? &rows->point : &rows->comma;
-    const sighting *other = number->mark == '.' ? &rows->comma : &rows->point;
-    if (!same->cell)
-        *same = (sighting){cell, line};
-    rows->mark_is_decimal |= !number->grouped;
-    return !other->cell ||
-           kd_fail_in_line(rows->error, rows->table->file, line,
-                           "\"%.40s\" and \"%.40s\" of line %" G_GINT64_FORMAT " have different "
-                           "decimal marks; use one, and no separator for thousands",
-                           cell, other->cell, other->line);
+    sighting *first = &(number->grouped ? rows->grouped : rows->decimal)[number->mark == ','];
+    if (!first->line) {
+        g_strlcpy(first->cell, cell, sizeof first->cell);
+        first->line = line;
+    }
 }
 
 static bool read_cell(body *rows, int index, const char *cell, int64_t line)
@@ -53,17 +48,31 @@ static bool read_cell(body *rows, int index, const char *cell, int64_t line)
     const double multiplier = column->factor.multiplier;
     kd_cell_number number;
     if (!kd_parse_cell(cell, column->factor.exponent, &number) ||
-        (number.has_imaginary && !quantity->is_complex) || !isfinite(number.real * multiplier) ||
+        (number.imaginary != 0 && !quantity->is_complex) || !isfinite(number.real * multiplier) ||
         !isfinite(number.imaginary * multiplier))
-        return kd_fail_in_line(rows->error, rows->table->file, line,
-                               "column \"%s\": \"%.40s\" is not a finite number; write it like %s, "
-                               "or put # before a line that is no row",
-                               quantity->name, cell, quantity->is_complex ? "2.5-1e3i" : "-1.5e-9");
+        return kd_fail_in_line(
+            rows->error, rows->table->file, line,
+            "column \"%s\": \"%.40s\" is not a finite number; write it like %s, "
+            "with no separator for thousands, or put # before a line that is no row",
+            quantity->name, cell, quantity->is_complex ? "2.5-1e3i" : "-1.5e-9");
     rows->real[index][rows->table->rows] = number.real * multiplier;
     if (quantity->is_complex)
         rows->imaginary[rows->table->rows] = number.imaginary * multiplier;
-    rows->has_imaginary |= number.has_imaginary;
-    return !number.mark || note_mark(rows, cell, &number, line);
+    rows->has_imaginary |= number.has_imaginary && quantity->is_complex;
+    if (number.mark)
+        note_mark(rows, cell, &number, line);
+    return true;
+}
+
+/* A row that was typed may be lined up with any mix of tabs and blanks. */
+static bool is_numbers_between_blanks(char *text, char **cells, int count)
+{
+    int all = 0;
+    kd_cell_number number;
+    bool sound = kd_split_cells(text, ' ', cells, &all) == count;
+    for (int i = 0; sound && i < count; i++)
+        sound = kd_parse_cell(cells[i], 0, &number);
+    return sound;
 }
 
 static bool read_row(body *rows, char *text, int64_t line)
@@ -71,8 +80,10 @@ static bool read_row(body *rows, char *text, int64_t line)
     const kd_table_head *head = rows->head;
     char *cells[KD_MAX_CELLS];
     int all = 0;
+    g_autofree char *spare = head->delimiter == '\t' ? g_strdup(text) : NULL;
     const int count = kd_split_cells(text, head->delimiter, cells, &all);
-    if (count > head->count || all < head->count)
+    if ((count > head->count || all < head->count) &&
+        !(spare && is_numbers_between_blanks(spare, cells, head->count)))
         return kd_fail_in_line(
             rows->error, rows->table->file, line, "%d values, but %s names %d columns; %s", count,
             rows->table->header ? "the header" : "\"columns\"", head->count,
@@ -87,14 +98,19 @@ static bool read_row(body *rows, char *text, int64_t line)
 }
 
 /* Where cells are set off by semicolons, points are as likely as commas to set off thousands. */
-static bool check_marks(const body *rows)
+static bool check_mark(const body *rows, bool comma)
 {
-    const sighting *seen =
-        rows->comma.cell || rows->head->delimiter != ';' ? &rows->comma : &rows->point;
-    return !seen->cell || rows->mark_is_decimal ||
+    const sighting *seen = &rows->grouped[comma];
+    const sighting *other = &(rows->decimal[!comma].line ? rows->decimal : rows->grouped)[!comma];
+    if (seen->line && other->line)
+        return kd_fail_in_line(rows->error, rows->table->file, seen->line,
+                               "\"%s\" and \"%s\" of line %" G_GINT64_FORMAT " have different "
+                               "decimal marks; use one, and no separator for thousands",
+                               seen->cell, other->cell, other->line);
+    return !seen->line || rows->decimal[comma].line || (!comma && rows->head->delimiter != ';') ||
            kd_fail_in_line(rows->error, rows->table->file, seen->line,
-                           "the mark in \"%.40s\" could be decimal or set off thousands, and no "
-                           "other number tells; write %.40s0 if it is decimal, or else remove all",
+                           "the mark in \"%s\" could be decimal or set off thousands, and no "
+                           "other number tells; write %s0 if it is decimal, or else remove all",
                            seen->cell, seen->cell);
 }
 
@@ -109,9 +125,10 @@ static double *add_column(kd_text_table *table, const char *name, double rows)
 static bool reserve_rows(body *rows)
 {
     kd_text_table *table = rows->table;
-    double count = 0;
-    for (char *text = rows->head->body; *text; count++)
+    int64_t lines = 0;
+    for (char *text = rows->head->body; *text; lines++)
         kd_measure_line(text, &text);
+    const double count = (double)lines;
     bool fits = (table->lines = kd_host_allocate(count * sizeof(int64_t))) != NULL;
     for (int i = 0; fits && i < rows->head->count; i++) {
         const kd_head_column *column = &rows->head->columns[i];
@@ -141,7 +158,7 @@ static bool read_rows(body *rows)
         return kd_fail_in_line(rows->error, rows->table->file, rows->head->header_line,
                                "no number in the complex column has an imaginary part, so it could "
                                "be a magnitude; write a+bi, or name it otherwise in \"columns\"");
-    return check_marks(rows);
+    return check_mark(rows, true) && check_mark(rows, false);
 }
 
 static char *list_labels(const kd_table_head *head)

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     const char *name; /* NULL ends a list */
     double factor;
+    const char *unit; /* in its place, or NULL */
 } kd_scale;
 
 /* What the lattice says about a file. Either may be NULL. */

@@ -5,10 +5,13 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_TITLE_ROWS = 200 };
+enum { MOST_TITLE_ROWS = 200, MOST_TITLES_OF_NUMBERS = 10 };
 
 /* The first that will do is taken. Between numbers, a comma beside any other is decimal. */
-static const char label_delimiters[] = ";\t, ", delimiters[] = ";\t ,";
+static const char delimiters[] = ";\t ,";
+/* Labels with blanks in them, such as "Re Z", may be set off by wider gaps. */
+enum { WIDE_GAP = '\v' };
+static const char label_delimiters[] = {';', '\t', ',', ' ', WIDE_GAP, '\0'};
 
 typedef struct {
     char *text; /* a copy, less any comment sign */
@@ -28,6 +31,7 @@ typedef struct {
     const char *file;
     const kd_quantity *wanted;
     GArray *lines; /* up to the first that is mostly numbers, without blank ones */
+    int width;     /* the cells of that last line */
     GError **error;
 } reading;
 
@@ -47,11 +51,19 @@ static line *line_at(const reading *state, int index)
     return &g_array_index(state->lines, line, index);
 }
 
+static void mark_wide_gaps(char *text)
+{
+    for (char *gap = g_strchug(text); (gap = strstr(gap, "  ")); gap += strspn(gap, " "))
+        *gap++ = WIDE_GAP;
+}
+
 static void split(row *cut, const line *source, char delimiter)
 {
     kd_cell_number number;
     g_free(cut->copy);
     cut->copy = g_strdup(source->text);
+    if (delimiter == WIDE_GAP)
+        mark_wide_gaps(cut->copy);
     const int count = kd_split_cells(cut->copy, delimiter, cut->cells, &cut->all);
     cut->count = MIN(count, KD_MAX_CELLS);
     cut->numbers = cut->filled = 0;
@@ -61,16 +73,67 @@ static void split(row *cut, const line *source, char delimiter)
     }
 }
 
-/* The delimiter that makes the line mostly numbers, or 0. */
-static char delimiter_of_numbers(const line *source, int least)
+static int count_known(const reading *state, const row *cut)
 {
+    int known = 0;
+    for (int i = 0; i < cut->count; i++)
+        known += kd_label_find_quantity(cut->cells[i], state->wanted) != NULL;
+    return known;
+}
+
+/* The delimiter that makes the line mostly numbers, or 0. */
+static char delimiter_of_numbers(reading *state, const line *source)
+{
+    const int least = state->wanted[0].name && state->wanted[1].name ? 2 : 1;
     g_auto(row) cut = {0};
     for (const char *delimiter = delimiters; *delimiter && !source->commented; delimiter++) {
         split(&cut, source, *delimiter);
+        state->width = cut.count;
         if (cut.numbers >= least && 2 * cut.numbers > cut.filled)
             return *delimiter;
     }
     return 0;
+}
+
+/* Spreadsheets on Windows save the signs for micro and degree in Latin-1. */
+static char *copy_as_utf8(const char *text, size_t length)
+{
+    if (g_utf8_validate_len(text, length, NULL))
+        return g_strndup(text, length);
+    GString *converted = g_string_new(NULL);
+    for (size_t i = 0; i < length; i++)
+        g_string_append_unichar(converted, (guchar)text[i]);
+    return g_string_free(converted, FALSE);
+}
+
+/* The cells of the line if it is plainly a header, or 0. */
+static int width_as_header(const reading *state, const line *source)
+{
+    g_auto(row) cut = {0};
+    for (const char *delimiter = label_delimiters; *delimiter && !source->commented; delimiter++) {
+        split(&cut, source, *delimiter);
+        const int known = count_known(state, &cut);
+        if (cut.numbers == 0 && known >= 2 && 2 * known > cut.count)
+            return cut.count;
+    }
+    return 0;
+}
+
+/* Numbers above the header, such as a date or sizes, are a title unless they could be a row. */
+static bool is_title_of_numbers(const reading *state, char *below)
+{
+    for (int index = 0; index < (int)state->lines->len; index++)
+        if (width_as_header(state, line_at(state, index)))
+            return false;
+    for (int ahead = 0; *below && ahead < MOST_TITLES_OF_NUMBERS; ahead++) {
+        const char *start = below;
+        g_autofree char *text = copy_as_utf8(start, kd_measure_line(below, &below));
+        const line next = {.text = text, .commented = kd_classify_line(text) != KD_LINE_TEXT};
+        const int width = width_as_header(state, &next);
+        if (width)
+            return width != state->width;
+    }
+    return false;
 }
 
 static bool is_ruler(const char *text)
@@ -81,13 +144,12 @@ static bool is_ruler(const char *text)
 /* Returns the delimiter of the first row of numbers, or 0 if none came. */
 static char gather_lines(reading *state, char *text)
 {
-    const int least = state->wanted[0].name && state->wanted[1].name ? 2 : 1;
     int titles = 0;
     char delimiter = 0;
     for (int64_t number = 1; *text && !delimiter && titles < MOST_TITLE_ROWS; number++) {
         line next = {.start = text, .number = number};
         const size_t length = kd_measure_line(text, &text);
-        g_autofree char *raw = g_utf8_make_valid(next.start, (gssize)length);
+        g_autofree char *raw = copy_as_utf8(next.start, length);
         const kd_line_kind kind = kd_classify_line(raw);
         if (kind == KD_LINE_BLANK || is_ruler(raw))
             continue;
@@ -95,13 +157,30 @@ static char gather_lines(reading *state, char *text)
         next.text = g_strdup(next.commented ? raw + strspn(raw, "#!% \t") : raw);
         g_array_append_val(state->lines, next);
         titles += !next.commented;
-        delimiter = delimiter_of_numbers(&next, least);
+        delimiter = delimiter_of_numbers(state, &next);
+        if (delimiter && is_title_of_numbers(state, text))
+            delimiter = 0;
     }
     return delimiter;
 }
 
-/* The line that names the most of what is wanted, or -1. Of two that could be the header, one that
- * is no comment wins. With `count`, it must have that many cells. */
+static bool is_row_of_units(const reading *state, const row *cut, char delimiter)
+{
+    const int count = state->head->count;
+    if (cut->numbers == cut->filled || cut->count > count ||
+        (cut->count < count && (delimiter == ' ' || cut->all < count)))
+        return false;
+    for (int i = 0; i < cut->count; i++) {
+        g_autofree char *unit = kd_cell_get_unit(cut->cells[i]);
+        if (!unit && cut->cells[i][0])
+            return false;
+    }
+    return true;
+}
+
+/* The line that names the most of what is wanted, or -1. Of two that could be the header, one as
+ * wide as the numbers wins, then one that is no comment. With `count`, it must have that many
+ * cells. */
 static int find_header(const reading *state, int count, char *best_delimiter)
 {
     g_auto(row) cut = {0};
@@ -109,13 +188,15 @@ static int find_header(const reading *state, int count, char *best_delimiter)
     for (int index = 0; index < (int)state->lines->len; index++)
         for (const char *delimiter = label_delimiters; *delimiter; delimiter++) {
             const line *source = line_at(state, index);
-            int known = 0;
             split(&cut, source, *delimiter);
-            for (int i = 0; i < cut.count; i++)
-                known += kd_label_find_quantity(cut.cells[i], state->wanted) != NULL;
-            const int rank = (2 * MIN(known, 2) + !source->commented) * 2 * KD_MAX_CELLS + known;
+            const int known = count_known(state, &cut);
+            const int merit =
+                4 * MIN(known, 2) + 2 * (cut.count == state->width) + !source->commented;
+            const int rank = merit * 2 * KD_MAX_CELLS + known;
             const bool nearer = rank == best_rank && source->commented && index > best;
-            if (known > 0 && (!count || cut.count == count) && (rank > best_rank || nearer)) {
+            const bool suits =
+                !count || (cut.count == count && !is_row_of_units(state, &cut, *delimiter));
+            if (known > 0 && suits && (rank > best_rank || nearer)) {
                 best = index;
                 best_rank = rank;
                 *best_delimiter = *delimiter;
@@ -138,20 +219,6 @@ static bool add_column(reading *state, const char *label, int64_t number)
                                    "\"%.40s\" and \"%.40s\" both name the column \"%s\"; rename "
                                    "one, or say which is meant in \"columns\"",
                                    other->label, label, column->quantity->name);
-    return true;
-}
-
-static bool is_row_of_units(const reading *state, const row *cut, char delimiter)
-{
-    const int count = state->head->count;
-    if (cut->numbers == cut->filled || cut->count > count ||
-        (cut->count < count && (delimiter == ' ' || cut->all < count)))
-        return false;
-    for (int i = 0; i < cut->count; i++) {
-        g_autofree char *unit = kd_cell_get_unit(cut->cells[i]);
-        if (!unit && cut->cells[i][0])
-            return false;
-    }
     return true;
 }
 
@@ -200,6 +267,17 @@ static void settle_delimiter(reading *state, const line *first_row)
             state->head->delimiter = *other;
 }
 
+/* Several tabs may line up a label, and not stand for columns that have none. */
+static bool is_aligned_by_tabs(const reading *state, const line *header)
+{
+    g_auto(row) by_tabs = {0}, labels = {0}, numbers = {0};
+    split(&by_tabs, header, '\t');
+    split(&labels, header, ' ');
+    split(&numbers, line_at(state, (int)state->lines->len - 1), ' ');
+    return by_tabs.filled < by_tabs.count && labels.count == by_tabs.filled &&
+           numbers.count == labels.count && numbers.numbers == numbers.count;
+}
+
 static bool name_by_header(reading *state, bool has_numbers)
 {
     kd_table_head *head = state->head;
@@ -217,8 +295,12 @@ static bool name_by_header(reading *state, bool has_numbers)
     }
     line *header = line_at(state, index);
     g_auto(row) cut = {0};
+    if (head->delimiter == '\t' && is_aligned_by_tabs(state, header))
+        head->delimiter = ' ';
     split(&cut, header, head->delimiter);
     head->header_line = header->number;
+    if (head->delimiter == WIDE_GAP)
+        head->delimiter = ' ';
     for (int i = 0; i < cut.count; i++)
         if (!add_column(state, cut.cells[i], header->number))
             return false;
@@ -230,6 +312,16 @@ static bool name_by_header(reading *state, bool has_numbers)
     return true;
 }
 
+/* Such as "nan,nan" or "1 000;2 000". */
+static bool is_all_spoilt_numbers(const row *cut)
+{
+    bool spoilt = cut->filled > 0;
+    for (int i = 0; spoilt && i < cut->count; i++)
+        spoilt = g_regex_match_simple("^([-+]?([.]?[0-9][^:]*|nan|inf|infinity)|#.*|[*]*)$",
+                                      cut->cells[i], G_REGEX_CASELESS, 0);
+    return spoilt;
+}
+
 /* A row with a fault in it must be refused, and not pass for a title. */
 static int find_first_row(const reading *state)
 {
@@ -238,10 +330,10 @@ static int find_first_row(const reading *state)
     kd_cell_number number;
     for (int index = 0; index < last; index++) {
         split(&cut, line_at(state, index), state->head->delimiter);
-        const bool like_a_row =
-            cut.numbers > 0 &&
-            (cut.count == state->head->count ||
-             (cut.filled <= state->head->count && kd_parse_cell(cut.cells[0], 0, &number)));
+        const bool like_a_row = cut.count == state->head->count
+                                    ? cut.numbers > 0 || is_all_spoilt_numbers(&cut)
+                                    : cut.numbers > 0 && cut.filled <= state->head->count &&
+                                          kd_parse_cell(cut.cells[0], 0, &number);
         if (!line_at(state, index)->commented && like_a_row &&
             !is_row_of_units(state, &cut, state->head->delimiter))
             return index;
@@ -275,11 +367,15 @@ static bool heed_header(reading *state, line *header, char delimiter)
 {
     g_auto(row) cut = {0};
     split(&cut, header, delimiter);
+    /* A title such as "Voltage program" may have as many words as there are columns. */
+    const bool may_be_title =
+        delimiter == ' ' && count_known(state, &cut) < cut.count && !strpbrk(header->text, "[(/_");
     state->head->header_line = header->number;
     for (int i = 0; i < cut.count; i++) {
         kd_head_column *column = &state->head->columns[i];
         const kd_quantity *named = kd_label_find_quantity(cut.cells[i], state->wanted);
-        if (column->quantity && named != column->quantity && is_listed(state->head, named))
+        if (column->quantity && named != column->quantity && is_listed(state->head, named) &&
+            !may_be_title)
             return kd_fail_in_line(state->error, state->file, header->number,
                                    "column %d is headed \"%.40s\", but \"columns\" calls it "
                                    "\"%s\"; put the list in the file's order, or leave it out",
@@ -311,6 +407,22 @@ static bool name_by_layout(reading *state, const char *const *labels, char delim
         return false;
     take_units(state, index + 1, delimiter);
     return true;
+}
+
+/* A row of units need not stand right under the header. */
+static void take_distant_units(reading *state)
+{
+    g_auto(row) cut = {0};
+    for (int index = (int)state->lines->len - 1; index >= 0; index--) {
+        const line *source = line_at(state, index);
+        if (source->number >= state->head->body_line || source->number == state->head->header_line)
+            continue;
+        for (const char *delimiter = delimiters; *delimiter; delimiter++) {
+            split(&cut, source, *delimiter);
+            if (cut.filled > 1)
+                take_units(state, index, *delimiter);
+        }
+    }
 }
 
 static bool convert_units(reading *state)
@@ -347,15 +459,21 @@ static bool apply_scale(reading *state, const kd_scale *scale)
                                "\"scale\" names \"%s\", which is not among the columns that are "
                                "read; correct it or leave it out",
                                scale->name);
-    kd_factor stated;
+    kd_factor given = kd_factor_of(scale->factor), stated;
+    if (scale->unit && !kd_convert_unit(scale->unit, quantity->unit, &given))
+        return kd_fail_in_line(state->error, state->file, state->head->header_line,
+                               "column \"%s\": cannot convert the \"%.40s\" of \"scale\" to %s; "
+                               "give the factor as a number",
+                               quantity->name, scale->unit,
+                               quantity->unit ? quantity->unit : "the lattice's units");
     const bool known = column->unit && kd_convert_unit(column->unit, quantity->unit, &stated);
     const double factor = known ? kd_factor_value(stated) : 1;
-    if (factor != 1 && fabs(fabs(scale->factor) / factor - 1) > 1e-6)
+    if (factor != 1 && fabs(fabs(kd_factor_value(given)) / factor - 1) > 1e-6)
         return kd_fail_in_line(state->error, state->file, state->head->header_line,
                                "column \"%s\" is in %s, a factor of %g, but its \"scale\" is %g; "
                                "leave that out, or overrule the unit in \"columns\"",
-                               quantity->name, column->unit, factor, scale->factor);
-    column->factor = kd_factor_of(scale->factor);
+                               quantity->name, column->unit, factor, kd_factor_value(given));
+    column->factor = given;
     column->scaled = true;
     return true;
 }
@@ -413,7 +531,7 @@ bool kd_table_head_read(kd_table_head *head, const char *file, char *text,
 {
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(line));
     g_array_set_clear_func(lines, (GDestroyNotify)line_clear);
-    reading state = {head, file, wanted, lines, error};
+    reading state = {head, file, wanted, lines, 0, error};
     const char delimiter = gather_lines(&state, text);
     if (!(layout->columns ? name_by_layout(&state, layout->columns, delimiter)
                           : name_by_header(&state, delimiter != 0)))
@@ -423,6 +541,7 @@ bool kd_table_head_read(kd_table_head *head, const char *file, char *text,
                        "%s: no data; a table is a row of column names, then rows of numbers "
                        "between commas, semicolons, tabs or blanks",
                        file);
+    take_distant_units(&state);
     for (const kd_scale *scale = layout->scales; scale && scale->name; scale++)
         if (!apply_scale(&state, scale))
             return false;

@@ -86,6 +86,19 @@ static void beams(void)
         {"1,1 7 -2,5\n3,0 8 4000,0\n", "'columns': ['dt [ns]', null, 'dE [keV]']"},
         {"Title\ntau [ns],energy\n1.1,-2500\n3,4e6\n", "'columns': ['dt', 'dE']"},
         {"dt [ns],dE [pints]\n1.1,1250\n3,-2e6\n", "'scale': {'dt': 1e-9, 'dE': -2}"},
+        {"dt;dE\n1.1e-9;-2500,0\n3e-9;4e6\n"},
+        {"Beam dt and dE at injection\n2024 12 31\ndt,dE\n1.1e-9,-2500\n3e-9,4e6\n"},
+        {"dt;dE\n1.1e-9;-2500;# first\n3e-9;4e6!last\n"},
+        {"dt\t\tdE\n1.1e-9\t\t-2500 % 1st\n3e-9\t4e6\n"},
+        {"dt\tdE\n1.1e-9+0i\t\t-2500\n3e-9  4e6\n"},
+        {"dt [\xb5s],dE\n0.0011,-2500\n0.003,4e6\n"},
+        {"dt dE\n0.11-100 -2500\n0.3-100 4e6\n", "'scale': {'dt': 1e92}"},
+        {"dt,dE\n1.1,-2.5\n3,4000\n", "'scale': {'dt': 'ns', 'dE': 'keV'}"},
+        {"Title\nns,keV\n1.1,-2.5\n3,4000\n", "'columns': ['dt', 'dE']"},
+        {"dt,dE\n1,2\n", "'scale': {'dt': 'GHz'}", "cannot convert the 'GHz' of 'scale' to s"},
+        {"1,2\ndt,dE\n3,4\n", NULL, "t.csv:1: '1,2' is not a header"},
+        {"dt,dE\n1,1.#INF\n", NULL, "t.csv:2: column 'dE': '1.#INF' is not"},
+        {"dt\tdE\tx\n1\t\t2\n", NULL, "t.csv:2: column 'dE': '' is not"},
         {"1,2\n3,4\n", NULL, "t.csv:1: '1,2' is not a header"},
         {"dt;dE\n1;2,500\n", NULL, "t.csv:2: the mark in '2,500' could be decimal"},
         {"dt;dE\n1;2.500\n", NULL, "t.csv:2: the mark in '2.500' could be decimal"},
@@ -102,6 +115,7 @@ static void beams(void)
         {"dt,dE\n1,2\n", "'scale': {'dx': 2}", "'scale' names 'dx'"},
         {"dE,dt\n1,2\n", "'columns': ['dt', 'dE']", "t.csv:1: column 1 is headed 'dE'"},
         {"1e-9,2O\n3e-9,4\n", "'columns': ['dt', 'dE']", "t.csv:1: column 'dE': '2O' is not"},
+        {"nan,-inf\n3e-9,4\n", "'columns': ['dt', 'dE']", "t.csv:1: column 'dt': 'nan' is not"},
         {"1,2,3\n", "'columns': ['dt', 'dE']", "t.csv:1: 3 values, but 'columns' names 2"},
     };
     g_autoptr(kd_tracker) expected = two_particles();
@@ -120,6 +134,8 @@ static void utf16(void)
             wide[2 * i + 2 + big] = (guchar)text[i];
         g_assert_true(g_file_set_contents(file, (char *)wide, sizeof wide, NULL));
         check_forms(BEAM, expected, &(form){0}, 1, 0);
+        g_assert_true(g_file_set_contents(file, (char *)wide + 2, sizeof wide - 2, NULL));
+        check_forms(BEAM, expected, &(form){0}, 1, 0);
         g_assert_true(g_file_set_contents(file, (char *)wide, sizeof wide - 1, NULL));
         check_forms(BEAM, expected, &(form){.message = "save it as one"}, 1, 0);
     }
@@ -131,6 +147,9 @@ static void programs(void)
         {"Time (us);Voltage (kV)\n0;2000\n30;2100,5\n30;1500\n"},
         {"0 2\n0.03 2.1005\n0.03 1.5\n",
          "'columns': ['time', 'value'], 'scale': {'time': 1e-3, 'value': 1e6}"},
+        {"t (us),V (kV)\n0,2000\n30,2100.5\n30,1500\n"},
+        {"Voltage program\n0 2e6\n3e-5 2100500\n3e-5 1.5e6\n", "'columns': ['time', 'value']"},
+        {"a,b\nus,V\n0,2e6\n30,2100500\n30,1.5e6\n", "'columns': ['time', 'value']"},
         {"time,value [kHz]\n0,1\n", NULL, "cannot convert 'kHz' to V"},
         {"turn,time,value\n0,0,1\n", NULL, "t.csv:1: a program has either"},
     };
@@ -150,7 +169,10 @@ static void impedances(void)
         {"frequency,real,imag\n1e8,3e3,4e3\n1e8,3e3,4e3\n2.3e9,0,-2e3\n"},
         {"#\"Frequency / MHz\"\t\"A\"\t\"B\"\n#-----\n100\t3e3\t4e3\n2300\t0\t-2e3\n",
          "'columns': ['frequency', 'real', 'imag']"},
-        {"f,re,im\n1,3,4\n1,3,5\n", NULL, "t.csv:3: frequency 1 has other values in line 2"},
+        {"Freq [GHz]  Re Z [Ohm]  Im Z [Ohm]\n0.1 3e3 4e3\n2.3 0 -2e3\n"},
+        {"f Z\n1e8 3e3 + 4e3i\n2.3e9 0 - j2e3\n"},
+        {"f,re,im\n1,3,4\n1,3,5\n", NULL, "one frequency is too few"},
+        {"f,re,im\n2,3,4\n1,3,5\n", NULL, "t.csv:3: frequency 1 comes after 2"},
         {"f,magnitude,phase\n1,3,4\n2,3,5\n", NULL, "t.csv:1: 'phase' could be in degrees"},
         {"f,|Z|,phase [deg]\n1,-3,4\n2,3,5\n", NULL, "t.csv:2: the magnitude -3 is negative"},
         {"f,re [kOhm],im\n1,3,4\n2,3,5\n", NULL,
@@ -184,6 +206,30 @@ static void wakes(void)
                 0);
 }
 
+/* At a step a wake is the mean of both sides, which matters at time 0. */
+static void steps(void)
+{
+    const form stepped = {"time,wake\n0,0\n0,1e12\n0,8e12\n1e-9,8e12\n1e-9,2e12\n6e-9,2e12\n"};
+    g_autoptr(kd_tracker) expected =
+        tracked(DRIVEN("{'type': 'wake_table', 'time': [0, 1e-12, 1e-9, 1.001e-9, 6e-9],"
+                       "'wake': [4e12, 8e12, 8e12, 2e12, 2e12]}"));
+    check_forms(SOURCE("wake_table"), expected, &stepped, 1, 1e-6);
+    g_autoptr(kd_tracker) tracker = try_form(SOURCE("wake_table"), &stepped, NULL);
+    g_autofree char *warnings = all_warnings(tracker);
+    assert_mentions(warnings, "line 4 repeats the time 0 of line 2");
+}
+
+static void not_injected(void)
+{
+    const form saved = {"dt,dE,lost_turn,lost_element\n1e-9,5,-1,-1\n2e-9,7,-2,-1\n"};
+    g_autoptr(kd_tracker) tracker = try_form(BEAM, &saved, NULL);
+    g_autofree char *warnings = all_warnings(tracker);
+    assert_mentions(warnings, "1 particles were saved before their injection");
+    int64_t turns[2], elements[2];
+    g_assert_true(kd_tracker_read_losses(tracker, 0, 2, turns, elements, NULL));
+    g_assert_true(turns[0] == -1 && turns[1] == 0);
+}
+
 #define MODES(method)                                                                              \
     "{'type': 'resonator', 'shunt_impedance': 1e5, 'frequency': 6e8, 'quality_factor': 10,"        \
     "'method': '" method "'}, {'type': 'resonator', 'shunt_impedance': 2e4, 'frequency': 2e8,"     \
@@ -202,6 +248,19 @@ static void resonators(void)
                 1e-6);
 }
 
+/* Over one turn, phasors must give what the sampled wake does. */
+static void resonators_by_phasor(void)
+{
+#define RINGING(keys)                                                                              \
+    LATTICE(                                                                                       \
+        SPS, BUNCH(200),                                                                           \
+        PROFILE(64) ", {'type': 'impedance', 'profile': 'wall', " keys "'sources': [{'type':"      \
+                    "'resonator_table', 'shunt_impedance': [1e5, 2e4], 'frequency': [6e8, 2e8],"   \
+                    "'quality_factor': [10, 0.6]}]}," KICK "," DRIFT)
+    g_autoptr(kd_tracker) sampled = tracked(RINGING(""));
+    check_forms(RINGING("'multi_turn': 'phasor', "), sampled, &(form){""}, 1, 1e-6);
+}
+
 TESTS_OF_THIS_FILE
 {
     g_test_add_func("/tables/beams", beams);
@@ -210,4 +269,7 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/tables/impedances", impedances);
     g_test_add_func("/tables/wakes", wakes);
     g_test_add_func("/tables/resonators", resonators);
+    g_test_add_func("/tables/resonators-by-phasor", resonators_by_phasor);
+    g_test_add_func("/tables/steps", steps);
+    g_test_add_func("/tables/not-injected", not_injected);
 }

@@ -2,6 +2,7 @@
 #include "conventions.h"
 #include "records.h"
 
+#include <kickdrift/kickdrift.h>
 #include <string.h>
 
 enum { X, Y, Z, AXES };
@@ -168,7 +169,10 @@ static void add_losses(beam *read)
         any |= !is_alive(read, i);
     turns = turns || !any ? turns : kd_records_new_array(&read->records);
     for (int64_t i = 0; turns && i < read->records.count; i++)
-        turns[i] = is_alive(read, i) ? -1 : fmax(turns[i], 0);
+        if (is_alive(read, i))
+            turns[i] = -1;
+        else
+            turns[i] = read->status[i] == KD_OPENPMD_UNBORN ? KD_NOT_INJECTED : fmax(turns[i], 0);
     add_column(read, "lost_turn", turns);
 }
 

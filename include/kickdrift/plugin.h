@@ -58,6 +58,7 @@ typedef struct kd_parameter {
     const char *name; /* NULL ends a list of parameters */
     size_t offset;
     kd_type type;
+    bool unordered; /* a table's rows are a list of things, in any order, and one is enough */
     const char *unit;
     const char *help;     /* one line */
     const char *fallback; /* the default, as JSON; with neither this nor `absent` it is required */
@@ -65,7 +66,6 @@ typedef struct kd_parameter {
     kd_range range;
     const char *const *words; /* ends with NULL */
     const struct kd_parameter *members;
-    bool unordered; /* a table's rows are a list of things, in any order, and one is enough */
     const void *reserved[3];
 } kd_parameter;
 

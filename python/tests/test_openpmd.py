@@ -149,3 +149,22 @@ def test_another_momentum_gets_a_warning(peer, tmp_path):
     write_foreign(peer, tmp_path / "beam.h5", pz=[2 * P0] * 3)
     with pytest.warns(kickdrift.KickdriftWarning, match="far from the ring's"):
         load(tmp_path / "beam.h5")
+
+
+@pytest.mark.parametrize("particle", ["electron", "positron", "muon+", "muon-"])
+def test_a_train_that_is_half_injected(peer, tmp_path, particle):
+    lattice = sps(KICK, EXACT_DRIFT, particles=10)
+    lattice["ring"] |= {"particle": particle, "momentum": P0}
+    lattice["beam"]["bunches"] = {"count": 2, "turns": [0, 5]}
+    (tmp_path / "ring.json").write_text(json.dumps(lattice))
+    options = ["--turns", "2", "--save-beam", "out.h5", "--device", "cpu"]
+    call = [sys.executable, "-m", "kickdrift", "run", "ring.json", *options]
+    subprocess.run(call, cwd=tmp_path, check=True)
+    group = peer.ParticleGroup(str(tmp_path / "out.h5"))
+    assert list(group.status) == [1] * 5 + [0] * 5
+
+    lattice["beam"] = {"file": str(tmp_path / "out.h5")}
+    with pytest.warns(kickdrift.KickdriftWarning, match="5 particles were saved before"):
+        beam = kickdrift.Tracker(lattice, device="cpu").make_beam()
+    assert list(beam.losses()[0]) == [-1] * 5 + [0] * 5
+    np.testing.assert_allclose(group.energy - np.hypot(P0, group.mass), beam.dE, rtol=0, atol=0.01)
