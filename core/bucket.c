@@ -118,6 +118,11 @@ static double settle(const well *w, double dt, double sigma)
 /* A bunch that spans several minima sits where its mean pull vanishes, not in one of them. */
 static double find_center(const well *w, int bottom, double sigma_dt)
 {
+    int flat = 0; /* between barriers */
+    while (flat < w->period && w->potential[bottom + flat + 1] == w->potential[bottom])
+        flat++;
+    if (flat > 1)
+        return w->origin + (bottom + flat / 2.0) * w->step;
     const double lowest = settle(w, w->origin + bottom * w->step, 0);
     const int reach = (int)fmin(3 * sigma_dt / w->step, w->period / 2.0);
     int minima = 0;
@@ -147,6 +152,7 @@ bool kd_survey_find_bucket(const kd_survey *survey, double dt, double sigma_dt, 
 {
     *bucket = (kd_bucket){.rf_period = survey->rf_period,
                           .advance = survey->advance,
+                          .detail = survey->shortest_period,
                           .holds_ramp = kd_survey_holds_ramp(survey)};
     if (survey->rf_period == 0 || survey->start.slip_factor == 0)
         return false;

@@ -18,6 +18,8 @@ typedef struct {
 
 /* It reads the elements' parameters, so it holds until programs are next followed. */
 kd_survey *kd_survey_new(const kd_model *model, const kd_clock *clock);
+/* With the phases gathered in the elements' `states`, for programs as they stand. */
+kd_survey *kd_survey_with_states(const kd_model *model, const kd_clock *clock, const char *states);
 void kd_survey_free(kd_survey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_survey, kd_survey_free)
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bucket.h"
+#include "schedule.h"
 
 typedef struct kd_induction kd_induction;
 
@@ -11,7 +12,11 @@ typedef struct {
     kd_model *model;
     kd_element *element; /* NULL for a source */
     const kd_instance *instance;
-    kd_survey *survey;       /* for a distribution */
+    /* For a distribution, of the turn that it visits. */
+    kd_survey *survey;
+    kd_schedule schedule;
+    kd_clock clock;
+    char *row;
     kd_induction *induction; /* once it has called `induce` */
     GError *error;
 } creation;
@@ -36,9 +41,10 @@ extern const kd_setup kd_element_services;
 bool kd_matching_open(kd_setup *setup, const kd_clock *clock);
 void kd_matching_close(kd_setup *setup);
 
-/* induction.c: the elements that induce, run on the host with a smooth beam. NULL, with no error,
- * if there are none. */
-kd_induction *kd_induction_new(const kd_model *model, GError **error);
+/* induction.c: the elements that induce, run on the host with a smooth beam. The reference and the
+ * row of its turn must outlast it. */
+kd_induction *kd_induction_new(const kd_model *model, const kd_reference *reference,
+                               const char *row, GError **error);
 void kd_induction_free(kd_induction *induction);
 /* As kd_setup.induce. */
 double kd_induction_update(kd_induction *induction, const kd_line *lines, int64_t count,

@@ -16,7 +16,9 @@ typedef struct {
 struct kd_induction {
     const kd_model *model;
     kd_instruction_set set;
-    char *arena, *row;
+    const kd_reference *reference;
+    const char *row;
+    char *arena;
     char *columns; /* a tile of test particles */
     GArray *profiles;
     GPtrArray *convolvers; /* by serial; NULL where not needed */
@@ -35,7 +37,6 @@ void kd_induction_free(kd_induction *induction)
     g_array_unref(induction->profiles);
     g_ptr_array_unref(induction->convolvers);
     kd_host_free(induction->arena);
-    kd_host_free(induction->row);
     kd_host_free(induction->columns);
     g_free(induction);
 }
@@ -72,28 +73,18 @@ static bool prepare(kd_induction *induction)
                     kd_cpu_convolver_new(&stage->convolution, induction->set)))))
             return false;
     }
-    if (!(induction->arena = kd_host_allocate((double)model->arena_size)) ||
-        !(induction->row = kd_host_allocate((double)model->row_size)) ||
-        !(induction->columns =
-              kd_host_allocate(KD_MAX_BEAM_COLUMNS * KD_MAX_TILE * sizeof(double))))
-        return false;
-    kd_schedule schedule;
-    kd_clock clock;
-    kd_schedule_init(&schedule, model, model->beam.intensity / (double)model->beam.particles);
-    kd_schedule_fill(&schedule, &(kd_window){.turns = 1, .rows = induction->row, .clocks = &clock});
-    kd_schedule_clear(&schedule);
-    return true;
+    induction->arena = kd_host_allocate((double)model->arena_size);
+    induction->columns = kd_host_allocate(sizeof(double) * KD_MAX_BEAM_COLUMNS * KD_MAX_TILE);
+    return induction->arena && induction->columns;
 }
 
-kd_induction *kd_induction_new(const kd_model *model, GError **error)
+kd_induction *kd_induction_new(const kd_model *model, const kd_reference *reference,
+                               const char *row, GError **error)
 {
-    bool any = false;
-    for (int i = 0; i < model->element_count; i++)
-        any |= model->elements[i].instance.plugin->induces;
-    if (!any || !(model->beam.intensity > 0))
-        return NULL;
     kd_induction *induction = g_new(kd_induction, 1);
     *induction = (kd_induction){.model = model,
+                                .reference = reference,
+                                .row = row,
                                 .set = kd_host_instruction_set(),
                                 .profiles = g_array_new(FALSE, FALSE, sizeof(profile)),
                                 .convolvers = g_ptr_array_new_with_free_func(free_convolver)};
@@ -105,32 +96,36 @@ kd_induction *kd_induction_new(const kd_model *model, GError **error)
     return NULL;
 }
 
-/* Shares each cell of the line among the bins that it overlaps. */
+/* Integrates the line over each bin. Bins that are finer than its points still see its slope. */
 static void spread(const kd_line *line, double from, double width, int64_t bins, double *counts)
 {
     const double length = line->step / width;
-    for (int64_t cell = 0; cell < line->cells; cell++) {
-        const double start = (line->from - from) / width + (double)cell * length;
+    for (int64_t point = 0; point + 1 < line->points; point++) {
+        const double start = (line->from - from) / width + (double)point * length;
         const double end = fmin(start + length, (double)bins);
-        for (int64_t bin = (int64_t)CLAMP(start, 0, (double)bins); (double)bin < end; bin++)
-            counts[bin] += line->particles[cell] *
-                           (fmin(end, (double)bin + 1) - fmax(start, (double)bin)) / length;
+        const double slope = (line->density[point + 1] - line->density[point]) / length;
+        for (int64_t bin = (int64_t)CLAMP(start, 0, (double)bins); (double)bin < end; bin++) {
+            const double low = fmax(start, (double)bin), high = fmin(end, (double)bin + 1);
+            counts[bin] +=
+                (high - low) * width * (line->density[point] + slope * ((low + high) / 2 - start));
+        }
     }
 }
 
 /* The lines are in the order of dt, as the windows are. */
-static void count_lines(const profile *wall, const kd_line *lines, int64_t count)
+static void count_lines(const profile *wall, double stretch, const kd_line *lines, int64_t count)
 {
     const kd_store *store = wall->store;
     const int64_t bins = kd_store_bins(store), windows = store->buffer.length / bins;
-    const double span = store->buffer.to - store->buffer.from;
+    const double span = stretch * (store->buffer.to - store->buffer.from);
     memset(wall->wanted, 0, kd_store_size(store));
     for (int64_t i = 0, first = 0; i < count; i++) {
-        const double end = lines[i].from + (double)lines[i].cells * lines[i].step;
-        while (first < windows && kd_store_window_start(store, first) + span < lines[i].from)
+        const double end = lines[i].from + (double)(lines[i].points - 1) * lines[i].step;
+        while (first < windows &&
+               stretch * kd_store_window_start(store, first) + span < lines[i].from)
             first++;
-        for (int64_t w = first; w < windows && kd_store_window_start(store, w) < end; w++)
-            spread(&lines[i], kd_store_window_start(store, w), span / (double)bins, bins,
+        for (int64_t w = first; w < windows && stretch * kd_store_window_start(store, w) < end; w++)
+            spread(&lines[i], stretch * kd_store_window_start(store, w), span / (double)bins, bins,
                    wall->wanted + w * bins);
     }
 }
@@ -166,14 +161,15 @@ double kd_induction_update(kd_induction *induction, const kd_line *lines, int64_
     double farthest = 0;
     for (guint i = 0; i < induction->profiles->len; i++) {
         const profile *wall = &g_array_index(induction->profiles, profile, i);
-        double distance = 0;
-        count_lines(wall, lines, count);
+        double distance = 0, total = 0;
+        count_lines(wall, kd_stretch(&wall->store->buffer, induction->reference), lines, count);
         for (int64_t bin = 0; bin < wall->store->buffer.length; bin++) {
             distance += fabs(wall->wanted[bin] - wall->counts[bin]);
+            total += wall->wanted[bin];
             wall->counts[bin] += share * (wall->wanted[bin] - wall->counts[bin]);
         }
         memcpy(induction->arena + wall->store->offset, wall->counts, kd_store_size(wall->store));
-        farthest = fmax(farthest, distance / (double)model->beam.particles);
+        farthest = fmax(farthest, distance / fmax(total, 1e-3));
     }
     run_solves(induction);
     return farthest;

@@ -1,6 +1,8 @@
 /* The services that a distribution's `create` calls. */
 #include "creation.h"
 
+#include "tracker.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -59,53 +61,84 @@ static bool sample_gain(kd_setup *setup, double from, double step, int64_t count
     return true;
 }
 
+static bool induces(kd_setup *setup)
+{
+    const kd_model *model = of(setup)->model;
+    bool any = false;
+    for (int i = 0; i < model->element_count; i++)
+        any |= model->elements[i].instance.plugin->induces;
+    return is_distribution(setup, "induce") && any && model->beam.intensity > 0;
+}
+
 static double induce(kd_setup *setup, const kd_line *lines, int64_t count, double share)
 {
     creation *current = of(setup);
-    if (is_distribution(setup, "induce") && !current->induction)
-        current->induction = kd_induction_new(current->model, &current->error);
+    if (!current->induction && induces(setup))
+        current->induction =
+            kd_induction_new(current->model, &current->clock.start, current->row, &current->error);
     return current->induction ? kd_induction_update(current->induction, lines, count, share) : 0;
 }
 
-/* A bunch that comes later goes where its bucket is by then. */
-static void place_bunches(kd_model *model, const kd_survey *first, const kd_clock *start)
+static bool visit_turn(kd_setup *setup, int64_t turn)
 {
-    kd_bucket at_first = {0};
-    const bool follows =
-        model->beam.last_injection > 0 && kd_survey_find_bucket(first, NAN, 0, &at_first);
-    double pitch = first->rf_period, moved = 0;
-    kd_clock clock = *start;
-    for (int64_t i = 0; i < model->beam.count; i++) {
-        kd_bunch *bunch = &model->beam.list[i];
-        if (bunch->turn != clock.start.turn) {
-            clock = bunch->turn < clock.start.turn ? *start : clock;
-            while (clock.start.turn < bunch->turn)
-                kd_clock_advance(&clock, &model->ring);
-            g_autoptr(kd_survey) survey = kd_survey_new(model, &clock);
-            const double stretch = clock.start.period / start->start.period;
-            kd_bucket then;
-            const bool found = follows && bunch->turn > 0 &&
-                               kd_survey_find_bucket(survey, at_first.center * stretch, 0, &then);
-            pitch = first->rf_period * stretch;
-            moved = found ? then.center - at_first.center : 0;
-        }
-        bunch->place = (double)bunch->bucket * first->rf_period;
-        bunch->dt += (double)bunch->bucket * pitch + moved;
+    creation *current = of(setup);
+    if (!require(setup, current->row && turn >= 0,
+                 "`visit_turn` is for distributions, and for turns from 0 on", ""))
+        return false;
+    g_clear_pointer(&current->induction, kd_induction_free);
+    g_clear_pointer(&current->survey, kd_survey_free);
+    kd_schedule_fill(&current->schedule, &(kd_window){.first_turn = turn,
+                                                      .turns = 1,
+                                                      .rows = current->row,
+                                                      .clocks = &current->clock});
+    current->survey = kd_survey_with_states(current->model, &current->clock,
+                                            turn > 0 ? current->schedule.now.state : NULL);
+    setup->reference = &current->clock.start;
+    return true;
+}
+
+/* A bunch that comes later goes where its bucket is by then. */
+static bool place_bunches(kd_setup *setup)
+{
+    const kd_model *model = of(setup)->model;
+    const double pitch = of(setup)->survey->rf_period, period = setup->reference->period;
+    kd_bucket first = {0}, then;
+    const bool follows = model->beam.last_injection > 0 && find_bucket(setup, NAN, 0, &first);
+    for (int64_t turn = 0; turn != G_MAXINT64; turn = kd_next_injection(model, turn)) {
+        if (turn > 0 && !visit_turn(setup, turn))
+            return false;
+        const double stretch = setup->reference->period / period;
+        const bool found =
+            follows && turn > 0 && find_bucket(setup, first.center * stretch, 0, &then);
+        const double moved = found ? then.center - first.center : 0;
+        for (kd_bunch *bunch = model->beam.list; bunch < model->beam.list + model->beam.count;
+             bunch++)
+            if (bunch->turn == turn) {
+                bunch->place = (double)bunch->bucket * pitch * stretch + moved;
+                bunch->dt += bunch->place;
+            }
     }
-    kd_model_follow_programs(model, start);
+    return visit_turn(setup, 0);
 }
 
 bool kd_matching_open(kd_setup *setup, const kd_clock *clock)
 {
     creation *current = of(setup);
     kd_model *model = current->model;
+    setup->visit_turn = visit_turn;
     setup->effect = effect;
     setup->find_bucket = find_bucket;
     setup->sample_gain = sample_gain;
+    setup->induces = induces;
     setup->induce = induce;
     if (current->instance->plugin->kind != KD_DISTRIBUTION)
         return true;
-    current->survey = kd_survey_new(model, clock);
+    const double weight = model->beam.intensity / (double)model->beam.particles;
+    current->row = g_malloc(model->row_size + 1);
+    kd_schedule_init(&current->schedule, model, weight);
+    kd_schedule_resume(&current->schedule, model, weight, model->beam.particles);
+    if (!visit_turn(setup, 0))
+        return false;
     setup->element_count = model->element_count;
     const kd_place *place = KD_AT_KEY(current->instance->place->parent, "bunches");
     const double last = (double)model->beam.list[model->beam.count - 1].bucket;
@@ -118,12 +151,17 @@ bool kd_matching_open(kd_setup *setup, const kd_clock *clock)
                           "the train lasts %g s, but a turn only %g s; lower \"count\", "
                           "\"spacing\" or \"buckets\"",
                           length, clock->start.period);
-    place_bunches(model, current->survey, clock);
-    return true;
+    return place_bunches(setup);
 }
 
 void kd_matching_close(kd_setup *setup)
 {
-    g_clear_pointer(&of(setup)->survey, kd_survey_free);
-    g_clear_pointer(&of(setup)->induction, kd_induction_free);
+    creation *current = of(setup);
+    if (!current->row)
+        return;
+    g_clear_pointer(&current->survey, kd_survey_free);
+    g_clear_pointer(&current->induction, kd_induction_free);
+    kd_model_follow_programs(current->model, kd_schedule_seek(&current->schedule, 0));
+    kd_schedule_clear(&current->schedule);
+    g_free(current->row);
 }

@@ -87,7 +87,7 @@ static double element_loss(const kd_survey *survey, int index)
                                : 0;
 }
 
-static kd_survey *survey_with(const kd_model *model, const kd_clock *clock, const char *states)
+kd_survey *kd_survey_with_states(const kd_model *model, const kd_clock *clock, const char *states)
 {
     kd_survey *survey = g_new(kd_survey, 1);
     *survey = (kd_survey){.model = model,
@@ -118,7 +118,7 @@ static kd_survey *survey_with(const kd_model *model, const kd_clock *clock, cons
 kd_survey *kd_survey_new(const kd_model *model, const kd_clock *clock)
 {
     kd_model_follow_programs(model, clock);
-    return survey_with(model, clock, NULL);
+    return kd_survey_with_states(model, clock, NULL);
 }
 
 void kd_survey_free(kd_survey *survey)
@@ -152,7 +152,7 @@ static const kd_survey *watched(const kd_rf *rf)
 {
     kd_watch *watch = (kd_watch *)rf;
     if (!watch->survey)
-        watch->survey = survey_with(watch->model, watch->clock, watch->states);
+        watch->survey = kd_survey_with_states(watch->model, watch->clock, watch->states);
     return watch->survey;
 }
 

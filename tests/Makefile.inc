@@ -14,6 +14,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/input.c \
 	tests/losses.c \
 	tests/monitors.c \
+	tests/matching.c \
 	tests/physics.c \
 	tests/plugins.c \
 	tests/program.c \

@@ -206,15 +206,15 @@ typedef struct kd_bunch {
     int64_t bucket;
     int64_t turn; /* of its injection */
     int64_t first, particles;
-    double place;  /* s from the first bucket to its own, in turn 0 */
-    double dt, dE; /* s, eV: what to add to a bunch that is matched to the first bucket */
+    double place;  /* s from the first bucket in turn 0 to its own in its turn */
+    double dt, dE; /* s, eV: `place` and its offsets, to add to a bunch in the first bucket */
 } kd_bunch;
 
-/* Macroparticles in equal cells of dt. */
+/* A line density, linear between its points and 0 outside them. */
 typedef struct kd_line {
     double from, step; /* s */
-    int64_t cells;
-    const double *particles;
+    int64_t points;
+    const double *density; /* macroparticles a second */
 } kd_line;
 
 /* A term Re((real + i imaginary) exp((i omega - decay) t)) of a wake, for t > 0. */
@@ -241,7 +241,7 @@ typedef struct kd_beam_view {
 /* Returns false to fail the run. */
 typedef bool (*kd_beam_function)(const void *self, const kd_beam_view *view);
 
-/* A bucket in turn 0, from the voltage of all RF elements. */
+/* A bucket, from the voltage of all RF elements. */
 typedef struct kd_bucket {
     double center;      /* s, the stable dt */
     double rf_period;   /* s, of the strongest RF system */
@@ -249,10 +249,11 @@ typedef struct kd_bucket {
     double half_height; /* eV */
     double area;        /* eV s */
     double tune;        /* of small synchrotron oscillations */
+    double detail;      /* s, the shortest period or finest feature of the RF */
     bool holds_ramp;    /* if not, the rest is for the same RF without acceleration */
 } kd_bucket;
 
-/* What one element does in turn 0 to a particle at a given dt, as far as its traits tell. */
+/* What one element does to a particle at a given dt, as far as its traits tell. */
 typedef struct kd_effect {
     double energy_gain; /* eV added to dE, the reference's step taken off */
     double slip;        /* s added to dt for each eV of dE */
@@ -264,7 +265,7 @@ typedef struct kd_effect {
 struct kd_setup {
     size_t size;
     const kd_reference
-        *reference; /* at the start of turn 0; its weight is NaN, since there is no beam yet */
+        *reference; /* at the start of turn 0; only a distribution may read its weight */
 
     /* Messages, placed at the parameter `key` (or at the element if NULL). fail returns false. */
     bool (*fail)(kd_setup *setup, const char *key, const char *format, ...)
@@ -323,20 +324,25 @@ struct kd_setup {
     int64_t bunch_count;
     const kd_bunch *bunches;
 
-    /* For distributions only. */
+    /* For distributions only. `visit_turn` makes `reference` and the other services speak of that
+     * turn in the place of turn 0, and forgets what `induce` has set up. */
+    bool (*visit_turn)(kd_setup *setup, int64_t turn);
     int64_t element_count;
     kd_effect (*effect)(kd_setup *setup, int64_t element, double dt);
     /* Finds the bucket that `dt` lies in, or the first if that is NaN, for a bunch of this rms
      * length, which passes over smaller ripples in the well. Returns false, with no error, if there
      * is none. */
     bool (*find_bucket)(kd_setup *setup, double dt, double sigma_dt, kd_bucket *bucket);
-    /* At dt = from + k step, in turn 0: the energy (eV) gained in a turn, with the ramp, radiation
+    /* At dt = from + k step: the energy (eV) gained in a turn, with the ramp, radiation
      * and what `induce` has set up; and, unless NULL, by how much dE at the start of the lattice
      * exceeds its mean over the turn. */
     bool (*sample_gain)(kd_setup *setup, double from, double step, int64_t count, double *gain,
                         double *lead);
-    /* Moves the profiles by `share` of the way to this beam, and finds the voltage of its first
-     * passage. Returns how far they were from it, as a share of the particles. */
+    /* Whether the lattice has an impedance or the like, and the beam an intensity. */
+    bool (*induces)(kd_setup *setup);
+    /* Moves the profiles by `share` of the way to this beam, whose lines are in the order of dt,
+     * and finds the voltage of its first passage. Returns how far they were from it, as a share of
+     * its particles. */
     double (*induce)(kd_setup *setup, const kd_line *lines, int64_t count, double share);
 };
 

@@ -1,12 +1,12 @@
 #include "kernel.h"
 
-#include <kickdrift/plugin.h>
-#include <math.h>
+#include "../common/ellipse.h"
+#include "../common/injections.h"
 
 typedef struct {
     double sigma_dt, sigma_dE, center_dt, center_dE;
     int64_t seed;
-    kd_constants constants;
+    kd_constants *of_bunch;
 } gaussian;
 
 static const kd_parameter parameters[] = {
@@ -21,18 +21,6 @@ static const kd_parameter parameters[] = {
     {KD_PARAMETER(gaussian, seed, KD_INTEGER), .range = KD_BETWEEN(0, UINT32_MAX), .fallback = "1",
      .help = "of the random numbers"},
     {0}};
-
-/* One coordinate after a turn, as a linear function of (dt - centre) and dE before it. */
-typedef struct {
-    double per_dt, per_dE, offset;
-} linear;
-
-static void add_scaled(linear *sum, double factor, linear term)
-{
-    sum->per_dt += factor * term.per_dt;
-    sum->per_dE += factor * term.per_dE;
-    sum->offset += factor * term.offset;
-}
 
 /* The slope of an element's kick averaged over the bunch, <xi gain>/sigma. By the virial theorem
  * this, not the slope at the centre, keeps the length of a long bunch. */
@@ -49,69 +37,80 @@ static double mean_slope(kd_setup *setup, int64_t element, double center, double
     return sum * step / (sqrt(2 * KD_PI) * sigma);
 }
 
-/* Puts the bunch on the fixed point and the invariant ellipse of the one-turn matrix, in the frame
- * of a bucket that moves by `advance` a turn. */
-static bool match(kd_constants *c, kd_setup *setup, double advance)
+/* To the bucket that `near` lies in, in the turn that is being visited. */
+static bool match(const gaussian *given, kd_setup *setup, double near, kd_constants *c)
 {
-    linear dt = {1, 0, 0}, dE = {0, 1, 0};
-    for (int64_t element = 0; element < setup->element_count; element++) {
-        const kd_effect effect = setup->effect(setup, element, c->center_dt);
-        add_scaled(&dE, mean_slope(setup, element, c->center_dt, c->sigma_dt), dt);
-        dE.offset += effect.energy_gain;
-        add_scaled(&dt, effect.slip, dE);
+    kd_bucket bucket = {0};
+    const double sigma = given->sigma_dt;
+    const bool found = setup->find_bucket(setup, near, sigma, &bucket);
+    const ellipse shape =
+        found ? find_ellipse(setup, bucket.center, sigma, bucket.advance, mean_slope)
+              : (ellipse){0};
+    const bool fixed = shape.stable && bucket.holds_ramp;
+    *c = (kd_constants){.center_dt = fixed ? shape.center_dt : bucket.center,
+                        .center_dE = fixed ? shape.center_dE : 0,
+                        .sigma_dt = sigma,
+                        .tilt = sigma * shape.tilt,
+                        .spread = sigma * shape.spread,
+                        .seed = (uint32_t)given->seed};
+    if (!isnan(given->sigma_dE)) {
+        c->tilt = 0;
+        c->spread = given->sigma_dE;
+    } else if (!shape.stable) {
+        return setup->fail(setup, NULL,
+                           "no stable bucket to match a bunch of %g s to in turn %lld; check the "
+                           "momentum (in eV/c), the RF voltage and \"sigma_dt\", or give "
+                           "\"sigma_dE\"",
+                           sigma, (long long)setup->reference->turn);
     }
-    dt.offset -= advance;
-    const double a = dt.per_dt - 1, d = dE.per_dE - 1;
-    const double sine2 = -dt.per_dE * dE.per_dt - (a - d) * (a - d) / 4;
-    if (!(sine2 > 0))
-        return false;
-    const double determinant = a * d - dt.per_dE * dE.per_dt;
-    c->center_dt += (dt.per_dE * dE.offset - d * dt.offset) / determinant;
-    c->center_dE = (dE.per_dt * dt.offset - a * dE.offset) / determinant;
-    c->tilt = -c->sigma_dt * (a - d) / (2 * dt.per_dE);
-    c->spread = c->sigma_dt * sqrt(sine2) / fabs(dt.per_dE);
+    if (found && sigma > bucket.rf_period / 5)
+        setup->warn(setup, "sigma_dt", "%g s is too long for a bucket of %g s, and will spill over",
+                    sigma, bucket.rf_period);
+    if (!isnan(given->center_dt))
+        c->center_dt = near;
+    if (!isnan(given->center_dE))
+        c->center_dE = given->center_dE;
+    return true;
+}
+
+/* The bunches of one turn are copies of the first. */
+static bool match_turn(const gaussian *given, kd_setup *setup, int64_t turn, double first_center)
+{
+    const kd_constants *first = NULL;
+    for (int64_t i = 0; i < setup->bunch_count; i++) {
+        const kd_bunch *bunch = &setup->bunches[i];
+        kd_constants *c = &given->of_bunch[i];
+        if (bunch->turn != turn)
+            continue;
+        if (first)
+            *c = *first;
+        else if (!match(given, setup, turn ? first_center + bunch->place : given->center_dt, c))
+            return false;
+        else
+            c->center_dt -= turn ? bunch->place : 0;
+        first = c;
+    }
     return true;
 }
 
 static bool create(void *self, kd_setup *setup)
 {
-    gaussian *bunch = self;
-    kd_constants *c = &bunch->constants;
-    kd_bucket bucket = {0};
-    const bool found = setup->find_bucket(setup, bunch->center_dt, bunch->sigma_dt, &bucket);
-    c->sigma_dt = bunch->sigma_dt;
-    c->center_dt = bucket.center;
-    const bool matched = found && match(c, setup, bucket.advance);
-    if (!bucket.holds_ramp) { /* so there is no fixed point */
-        c->center_dt = bucket.center;
-        c->center_dE = 0;
-    }
-    if (!isnan(bunch->sigma_dE)) {
-        c->tilt = 0;
-        c->spread = bunch->sigma_dE;
-    } else if (!matched) {
-        return setup->fail(
-            setup, NULL,
-            "no stable bucket to match a bunch of %g s to in turn 0; check the momentum (in eV/c), "
-            "the RF voltage and \"sigma_dt\", or give \"sigma_dE\"",
-            bunch->sigma_dt);
-    }
-    if (found && bunch->sigma_dt > bucket.rf_period / 5)
-        setup->warn(setup, "sigma_dt", "%g s is too long for a bucket of %g s, and will spill over",
-                    bunch->sigma_dt, bucket.rf_period);
-    if (!isnan(bunch->center_dt))
-        c->center_dt = bunch->center_dt;
-    if (!isnan(bunch->center_dE))
-        c->center_dE = bunch->center_dE;
-    c->seed = (uint32_t)bunch->seed;
+    gaussian *given = self;
+    kd_bucket bucket = {.center = given->center_dt};
+    if (isnan(given->center_dt))
+        (void)setup->find_bucket(setup, NAN, given->sigma_dt, &bucket);
+    if (!(given->of_bunch = setup->allocate(setup, setup->bunch_count, sizeof(kd_constants))))
+        return false;
+    for (int64_t turn = -1; (turn = next_injection(setup, turn)) >= 0;)
+        if (!setup->visit_turn(setup, turn) || !match_turn(given, setup, turn, bucket.center))
+            return false;
     return setup->add_map(setup, "draw");
 }
 
 static void draw_bunch(const void *self, const kd_bunch *bunch, int64_t index, void *constants)
 {
     kd_constants *c = constants;
-    (void)index;
-    *c = ((const gaussian *)self)->constants;
+    *c = ((const gaussian *)self)->of_bunch[index];
     c->delay = bunch->dt;
     c->center_dE += bunch->dE;
 }
