@@ -158,6 +158,18 @@ static void delay_limits_the_gain(const setting *where)
     assert_mentions(warning, "unstable from 1.234e+04/s");
 }
 
+/* Far above the synchrotron frequency the beam stands still, and the RF follows the loop's aim. */
+static void noise_through_the_loop(const setting *where)
+{
+    enum { TURNS = 8000 };
+    g_auto(study) run = {0};
+    run_study(
+        &run, machines, SHORT_BUNCH,
+        "'phase_gain': 43347, 'synchro_gain': 100, 'noise': {'from': 3e3, 'to': 9e3, 'rms': 0.01}",
+        where, TURNS);
+    assert_close(swing_from(&run, 0, TURNS), 0.01, 0.05);
+}
+
 /* The stray is outside every window, so neither pick-up sees it. */
 static void measures_a_train(const setting *where)
 {
@@ -232,6 +244,7 @@ TESTS_OF_THIS_FILE
     add_device_test("/beam-control/radial-loop", radial_loop);
     add_device_test("/beam-control/synchro-loop", synchro_loop);
     add_device_test("/beam-control/delay", delay_limits_the_gain);
+    add_device_test("/beam-control/noise", noise_through_the_loop);
     add_device_test("/beam-control/train", measures_a_train);
     add_device_test("/beam-control/periodic", steers_round_a_periodic_ring);
     g_test_add_func("/beam-control/angles", angles);

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include "../common/noise.h"
 #include "../common/profile.h"
 
 #include <math.h>
@@ -10,6 +11,7 @@ typedef struct {
     const char *profile;
     double harmonic;
     double phase_gain, phase_offset, radial_gain, radial_offset, synchro_gain, synchro_offset;
+    noise noise;
     int64_t delay, record_every;
 
     const kd_rf *rf;
@@ -26,6 +28,8 @@ static const kd_parameter parameters[] = {
      .help = "rate at which the RF's phase follows the beam's; twice the damping rate"},
     {KD_PARAMETER(beam_control, phase_offset, KD_PROGRAM), .unit = "rad", .fallback = "0",
      .help = "the phase loop's aim, after the synchronous phase"},
+    {KD_PARAMETER(beam_control, noise, KD_OBJECT), .members = noise_parameters, .absent = "none",
+     .help = "Gaussian noise added to phase_offset, for a blow-up through the loop"},
     {KD_PARAMETER(beam_control, radial_gain, KD_PROGRAM), .unit = "Hz/m",
      .absent = "no radial loop", .help = "change of the RF frequency for a radial error"},
     {KD_PARAMETER(beam_control, radial_offset, KD_PROGRAM), .unit = "m", .fallback = "0",
@@ -68,6 +72,9 @@ static bool check_loops(const beam_control *loop, kd_setup *setup)
     if (!isnan(loop->phase_gain) && !loop->profile)
         return setup->fail(setup, "profile",
                            "missing; a phase loop takes the beam's phase from it");
+    if (isnan(loop->phase_gain) && (loop->phase_offset != 0 || loop->noise.to != 0))
+        return setup->fail(setup, "phase_gain",
+                           "missing; \"phase_offset\" and \"noise\" do nothing without");
     if (isnan(loop->radial_gain) && loop->radial_offset != 0)
         return setup->fail(setup, "radial_gain", "missing; \"radial_offset\" does nothing without");
     /* x[n + 1] = x[n] - gain T x[n - delay] (Levin and May) */
@@ -118,7 +125,7 @@ static bool create(void *self, kd_setup *setup)
     beam_control *loop = self;
     kd_buffer *steering = setup->add_buffer(setup, "steering", STEERING_LENGTH);
     const kd_buffer *signals = setup->add_buffer(setup, "signals", SIGNALS);
-    if (!steering || !signals || !check_loops(loop, setup))
+    if (!steering || !signals || !check_loops(loop, setup) || !prepare_noise(&loop->noise, setup))
         return false;
     steering->unused = "it steers nothing; give its name to the RF as \"loop\"";
     return (loop->rf = setup->watch_rf(setup)) &&
@@ -148,7 +155,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     const beam_control *loop = self;
     kd_constants *c = constants;
     const kd_wave wave = loop->rf->wave(loop->rf, loop->harmonic / reference->period);
-    (void)state;
+    c->phase_offset = loop->phase_offset + next_noise(&loop->noise, state, reference);
     if (loop->counts)
         set_pick_up(loop, reference, c);
     c->newest = (int32_t)(reference->turn % (loop->delay + 1));
@@ -169,7 +176,6 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->per_phase = -or_zero(loop->phase_gain) / (2 * KD_PI * wave.frequency);
     c->per_radius = copysign(1, reference->slip_factor * reference->compaction[0]) *
                     or_zero(loop->radial_gain) / wave.frequency;
-    c->phase_offset = loop->phase_offset;
     c->radial_offset = loop->radial_offset;
     c->gained_offset = loop->synchro_offset / (2 * KD_PI * wave.frequency * reference->period);
 }
@@ -184,6 +190,7 @@ const kd_plugin KD_PLUGIN = {
     .example = "{\"profile\": \"profile\", \"phase_gain\": 2000, \"radial_gain\": 1e4, "
                "\"synchro_gain\": 100, \"delay\": 2, \"record_every\": 1}",
     .self_size = sizeof(beam_control),
+    .state_size = sizeof(double), /* the clock of the noise */
     .create = create,
     .turn = turn,
     .takes_windows = true,

@@ -1,6 +1,6 @@
 #include "kernel.h"
 
-#include "noise.h"
+#include "../common/noise.h"
 
 typedef struct {
     double amplitude, frequency, phase;
@@ -47,8 +47,7 @@ static bool create(void *self, kd_setup *setup)
 {
     rf_kick *rf = self;
     const bool periodic = isfinite(setup->reference->wrap);
-    const bool noisy = rf->noise.to != 0; /* NaN if it has a table */
-    if ((noisy && !prepare_noise(&rf->noise, setup)) ||
+    if (!prepare_noise(&rf->noise, setup) ||
         !(rf->loop || periodic ? USE_STEERING(setup, rf->loop)
                                : setup->add_buffer(setup, "steering", 0)))
         return false;
@@ -96,10 +95,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
         now->modulation_phase =
             remainder(now->modulation_phase + 2 * rf->modulation.frequency * reference->period, 2);
     }
-    if (rf->noise.rate > 0) {
-        now->gathered += rf->noise.gain / KD_PI * noise_at(&rf->noise, now->noise_clock);
-        now->noise_clock += rf->noise.stretch * reference->period;
-    }
+    now->gathered += next_noise(&rf->noise, &now->noise_clock, reference) / KD_PI;
     c->amplitude = (kd_real)(reference->charge * rf->voltage);
     c->omega = (kd_real)(2 * frequency(self, reference));
     c->phase = (kd_real)(rf->phase / KD_PI + now->gathered);

@@ -64,6 +64,8 @@ static void share_power(const noise *source, const kd_table *table)
 
 static bool prepare_noise(noise *source, kd_setup *setup)
 {
+    if (source->to == 0) /* absent; with a table it is NaN */
+        return true;
     const int band_keys = !isnan(source->from) + !isnan(source->to) + !isnan(source->rms);
     if (band_keys != (source->file.rows ? 0 : 3) || source->to <= source->from)
         return setup->fail(setup, "noise",
@@ -130,4 +132,14 @@ static double noise_at(const noise *source, double clock)
             sum += window * weights[k] * samples[(sample + k - 1 + size) % size];
     }
     return sum;
+}
+
+/* rad in this turn. `clock` (s) is the caller's state. */
+static double next_noise(const noise *source, double *clock, const kd_reference *reference)
+{
+    if (source->rate == 0)
+        return 0;
+    const double phase = source->gain * noise_at(source, *clock);
+    *clock += source->stretch * reference->period;
+    return phase;
 }
