@@ -93,11 +93,15 @@ KD_FUNCTION bool kd_sum_small_terms(kd_call call, const kd_tile *tile, const kd_
 {
     uint64_t high[KD_MAX_TERMS] = {0}, low[KD_MAX_TERMS] = {0}, excess = 0, other_cells = 0;
     double factors[2 * KD_MAX_TERMS];
-    const int32_t cell = kd_visit(call, tile, c, 0, false, factors);
-    if ((uint32_t)cell >= (uint32_t)cells ||
-        kd_visit(call, tile, c, tile->count - 1, false, factors) != cell ||
-        kd_visit(call, tile, c, tile->count / 2, false, factors) != cell)
-        return false;
+    int32_t cell = 0;
+    /* Unrolled, gcc would carry what it learns here into branches of the loop below. */
+    _Pragma("GCC unroll 1") for (int probe = 0; probe < 3; probe++)
+    {
+        const int32_t own = kd_visit(call, tile, c, probe * (tile->count - 1) / 2, false, factors);
+        if ((uint32_t)own >= (uint32_t)cells || (probe > 0 && own != cell))
+            return false;
+        cell = own;
+    }
     KD_INDEPENDENT
     for (int i = 0; i < tile->count; i++) {
         double own[2 * KD_MAX_TERMS];
@@ -120,29 +124,68 @@ KD_FUNCTION bool kd_sum_small_terms(kd_call call, const kd_tile *tile, const kd_
     return true;
 }
 
+enum { KD_SUM_RUN = 128 };
+
+/* The small terms of a run of particles, split. */
+typedef struct {
+    uint32_t cell[KD_SUM_RUN];
+    uint64_t high[KD_MAX_TERMS][KD_SUM_RUN], low[KD_MAX_TERMS][KD_SUM_RUN];
+} kd_run;
+
+/* Neighbours in one cell, as in a train in bunch order, reach the accumulator together. */
+KD_FUNCTION void kd_add_run(const kd_run *run, int count, int32_t cells, int terms,
+                            uint64_t *accumulator)
+{
+    for (int i = 0; i < count;) {
+        const uint32_t cell = run->cell[i];
+        kd_limbs sums[KD_MAX_TERMS] = {{0}};
+        uint64_t members = 0;
+        do {
+            KD_UNROLL
+            for (int k = 0; k < terms; k++) {
+                sums[k].high += run->high[k][i];
+                sums[k].low += run->low[k][i];
+            }
+            members++;
+        } while (++i < count && terms > 1 && run->cell[i] == cell);
+        accumulator[cell] += members;
+        if (cell == (uint32_t)cells)
+            continue;
+        KD_UNROLL
+        for (int k = 0; k < terms; k++)
+            kd_add_limbs(accumulator + kd_sum_offset(cells, terms, (int32_t)cell, k), sums[k],
+                         members);
+    }
+}
+
 /* For particles in many cells: finding and splitting the terms vectorises; adding them does not. */
 KD_FUNCTION void kd_sum_scattered(kd_call call, const kd_tile *tile, const kd_constants *c,
                                   int32_t cells, int terms, uint64_t *accumulator)
 {
-    enum { RUN = 128 };
-    for (int first = 0; first < tile->count; first += RUN) {
-        const int count = tile->count - first < RUN ? tile->count - first : RUN;
-        double factors[2 * KD_MAX_TERMS][RUN];
-        uint32_t found[RUN];
+    for (int first = 0; first < tile->count; first += KD_SUM_RUN) {
+        const int count = tile->count - first < KD_SUM_RUN ? tile->count - first : KD_SUM_RUN;
+        kd_run run;
+        uint64_t excess = 0;
         KD_INDEPENDENT
         for (int i = 0; i < count; i++) {
             double own[2 * KD_MAX_TERMS];
-            found[i] = kd_cell_or_outside(kd_visit(call, tile, c, first + i, false, own), cells);
+            run.cell[i] = kd_cell_or_outside(kd_visit(call, tile, c, first + i, false, own), cells);
             KD_UNROLL
-            for (int k = 0; k < 2 * terms; k++)
-                factors[k][i] = own[k];
+            for (int64_t k = 0; k < terms; k++) {
+                const kd_limbs limbs = kd_split(own[2 * k], own[2 * k + 1]);
+                run.high[k][i] = limbs.high;
+                run.low[k][i] = limbs.low;
+                excess |= kd_split_excess(limbs);
+            }
+        }
+        if (!(excess >> 52)) {
+            kd_add_run(&run, count, cells, terms, accumulator);
+            continue;
         }
         for (int i = 0; i < count; i++) {
-            accumulator[found[i]]++;
-            for (int64_t k = 0; k < terms && found[i] < (uint32_t)cells; k++)
-                accumulator[cells + 1] += !kd_add_term(
-                    accumulator + kd_sum_offset(cells, terms, (int32_t)found[i], (int)k),
-                    factors[2 * k][i], factors[2 * k + 1][i]);
+            double own[2 * KD_MAX_TERMS] = {0};
+            const int32_t cell = kd_visit(call, tile, c, first + i, false, own);
+            kd_add_particle(accumulator, cells, terms, cell, own);
         }
     }
 }
