@@ -10,6 +10,7 @@ typedef struct {
     GArray *rf_elements;      /* their indices */
     double *delays;           /* s, that each has gathered; NULL to leave them out */
     GArray *systems;
+    const kd_reference *first_arc;
     double ramp_gain;       /* eV a turn, radiation included */
     double rf_period;       /* s, of the strongest system; 0 without any voltage */
     double advance;         /* s a turn that its wave moves */

@@ -104,6 +104,8 @@ kd_survey *kd_survey_with_states(const kd_model *model, const kd_clock *clock, c
         const kd_plugin *plugin = element->instance.plugin;
         kd_clock_step(clock, &reference, element->arc_length, element->last_arc);
         survey->references[i] = reference;
+        if (element->arc_length != 0 && !survey->first_arc)
+            survey->first_arc = &survey->references[i];
         survey->ramp_gain += element_loss(survey, i);
         if (states && plugin->rf_delay)
             survey->delays[i] =
@@ -135,9 +137,12 @@ kd_effect kd_survey_effect(const kd_survey *survey, int index, double dt)
     const kd_element *element = &survey->model->elements[index];
     const kd_reference *at = &survey->references[index];
     const double gain = element->instance.plugin->rf_gain ? element_gain(survey, index, dt) : 0;
-    const double transit = element->arc_length / (at->beta * KD_SPEED_OF_LIGHT);
+    /* All arcs slip as the first. On a fast ramp the true turn does not close on itself, and its
+     * matrix has stop bands that the bunch never meets. */
+    const kd_reference *arc = survey->first_arc ? survey->first_arc : at;
+    const double transit = element->arc_length / (arc->beta * KD_SPEED_OF_LIGHT);
     return (kd_effect){gain - at->energy_step - element_loss(survey, index),
-                       transit * at->slip_factor / (at->beta * at->beta * at->energy)};
+                       transit * arc->slip_factor / (arc->beta * arc->beta * arc->energy)};
 }
 
 double kd_survey_gain(const kd_survey *survey, double dt)

@@ -94,6 +94,34 @@ static void matched_to_its_own_bucket(void)
     assert_close(sqrtl(covariance_of(dt, dt, 10000)), 1e-10, 0.03);
 }
 
+/* The energy grows by 23% in the first turn. Tunes near 1.5 and 1 are stop bands of that turn's
+ * matrix, but the bunch follows the ellipse of a station, and shrinks as E^(-1/4). */
+static void matched_with_many_stations(void)
+{
+    const double transitions[] = {19.5, 19.8, 20.41, 29, 29.7};
+    for (size_t i = 0; i < G_N_ELEMENTS(transitions); i++) {
+        g_autoptr(GString) stations = g_string_new("{'type': 'moments'}");
+        for (int station = 0; station < 20; station++)
+            g_string_append(stations,
+                            ", {'type': 'rf_kick', 'harmonic': 25917, 'voltage': 1.044e9},"
+                            "{'type': 'drift', 'length': 299.5}");
+        g_autofree char *text = g_strdup_printf(
+            LATTICE("'ring': {'particle': 'muon+', 'circumference': 5990, 'gamma_transition': %g,"
+                    "'total_energy': {'turn': [0, 17], 'value': [63e9, 313.8e9]}}",
+                    "'beam': {'particles': 2e4, 'distribution': {'type': 'gaussian', 'sigma_dt': "
+                    "1e-12}}",
+                    "%s"),
+            transitions[i], stations->str);
+        g_autoptr(kd_tracker) tracker = start(text, &on_cpu);
+        g_auto(recording) records = {0};
+        record_into(&records, tracker);
+        track(tracker, 10);
+        for (guint turn = 0; turn < 10; turn++)
+            assert_close(field(&records, turn, SIGMA_DT),
+                         1e-12 * pow(1 + turn * 14.753 / 63, -0.25), 0.025);
+    }
+}
+
 static void train(const setting *where)
 {
     enum { COUNT = 7001 };
@@ -185,6 +213,7 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/beams/short-bunch", short_bunch);
     g_test_add_func("/beams/matched", matched_bunch_stays_still);
     g_test_add_func("/beams/own-bucket", matched_to_its_own_bucket);
+    g_test_add_func("/beams/many-stations", matched_with_many_stations);
     add_device_test("/beams/train", train);
     add_device_test("/beams/moments", moments_keep_their_digits);
     add_device_test("/beams/moments-of-nan", moments_refuse_what_is_no_number);
