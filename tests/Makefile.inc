@@ -6,7 +6,9 @@ tests_test_kickdrift_SOURCES = \
 	tests/beam_loading.c \
 	tests/beams.c \
 	tests/bits.c \
+	tests/bunch_monitors.c \
 	tests/chunks.c \
+	tests/coherent_radiation.c \
 	tests/expression.c \
 	tests/host_beam.c \
 	tests/host_beam.h \

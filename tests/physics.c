@@ -147,12 +147,7 @@ static void check_induced_voltage(const setting *where, const char *source, impe
     enum { COUNT = 200000 };
     const double sigma = 0.3e-9;
     g_autofree double *dt = g_new(double, COUNT);
-    for (int i = 0; i < COUNT; i++) { /* quantiles, so that there is no sampling noise */
-        double x = i ? (dt[i - 1] - 2.5e-9) / sigma : -4;
-        for (int step = 0; step < (i < 100 ? 20 : 3); step++)
-            x -= (erfc(-x / G_SQRT2) / 2 - (i + 0.5) / COUNT) * sqrt(2 * G_PI) * exp(x * x / 2);
-        dt[i] = 2.5e-9 + sigma * x;
-    }
+    fill_with_quantiles(dt, COUNT, 2.5e-9, sigma);
     g_autofree char *text = g_strdup_printf(
         LATTICE(SPS, "'beam': {'intensity': 1e11}",
                 "{'type': 'profile', 'name': 'wall', 'bins': %d, 'from': 0, 'to': 5e-9},"

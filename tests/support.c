@@ -181,6 +181,17 @@ long double covariance_of(const double *a, const double *b, int64_t count)
     return sum / count;
 }
 
+void fill_with_quantiles(double *values, int64_t count, double center, double sigma)
+{
+    double x = -3;
+    for (int64_t i = 0; i < count; i++) {
+        const double share = ((double)i + 0.5) / (double)count;
+        for (int step = 0; step < (i < 100 || i >= count - 100 ? 20 : 3); step++)
+            x -= (erfc(-x / G_SQRT2) / 2 - share) * sqrt(2 * G_PI) * exp(x * x / 2);
+        values[i] = center + sigma * x;
+    }
+}
+
 bool have_gpu(void)
 {
     /* It stays, which keeps the card's context from being made anew for each test. */

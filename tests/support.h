@@ -91,6 +91,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(recording, recording_clear)
 
 long double mean_of(const double *values, int64_t count);
 long double covariance_of(const double *a, const double *b, int64_t count);
+/* A Gaussian bunch with no sampling noise, in increasing order. */
+void fill_with_quantiles(double *values, int64_t count, double center, double sigma);
 
 /* Opens the function in which a file adds its tests. */
 #define TESTS_OF_THIS_FILE                                                                         \

@@ -153,6 +153,7 @@ typedef struct kd_buffer {
     void *initial;   /* its first contents: zeros, which `create` may change */
     double from, to; /* s; the span of dt that it covers, if its owner sets one */
     kd_windows windows;
+    int64_t every;      /* turns between its refreshes, if its owner says so; otherwise 0 */
     const char *unused; /* if set, the user is warned in these words when no element uses it */
 } kd_buffer;
 
@@ -256,7 +257,7 @@ typedef struct kd_bucket {
 /* What one element does to a particle at a given dt, as far as its traits tell. */
 typedef struct kd_effect {
     double energy_gain; /* eV added to dE, the reference's step taken off */
-    double slip;        /* s added to dt for each eV of dE */
+    double slip;        /* s added to dt for each eV of dE, at the energy of the first arc */
 } kd_effect;
 
 /* The host's services, valid during `create`. A service that fails records the error and returns

@@ -35,6 +35,22 @@ static bool wraps_round(const impedance *z, const kd_source *source, int64_t siz
     return late > 0.05 * first;
 }
 
+/* By what share the loss of a Gaussian bunch, with the window as its 12 sigma, changes when the
+ * lines are 8 times closer. A wake with a long tail meets the next copy of the beam. */
+static double error_of_lines(const impedance *z, const kd_source *source, double resolution)
+{
+    const double step = resolution / 8, sigma = (double)z->bins * z->width / 12;
+    double change = 0, scale = 0;
+    for (int line = 0; line < 256; line++) {
+        double real = 0, imaginary = 0;
+        source->plugin->impedance(source->self, line * step, &real, &imaginary);
+        const double weight = exp(-pow(2 * KD_PI * line * step * sigma, 2)) / (line ? 1 : 2);
+        change += weight * real * (line % 8 ? -1 : 7);
+        scale += weight * hypot(real, imaginary);
+    }
+    return scale > 0 ? fabs(change) / scale : 0;
+}
+
 static void warn_if_undersampled(const impedance *z, int64_t index, kd_setup *setup)
 {
     const kd_source *source = &z->sources.items[index];
@@ -77,6 +93,12 @@ static void warn_of_spectrum(const impedance *z, int64_t index, kd_setup *setup)
                     "its wake outlasts the %g s after which the spectrum route repeats the beam; "
                     "lower \"frequency_resolution\", or use \"method\": \"wake\"",
                     1 / resolution);
+    else if (isnan(z->frequency_resolution) && !source->plugin->wake &&
+             error_of_lines(z, source, resolution) > 0.04)
+        setup->warn(setup, key.text,
+                    "lines %.3g Hz apart are too coarse for it, by about %.0f%% of a bunch's "
+                    "voltage; set \"frequency_resolution\" to %.2g or less",
+                    resolution, 100 * error_of_lines(z, source, resolution), resolution / 8);
     if (window_count(z->counts) > 1 && isnan(z->frequency_resolution))
         setup->warn(
             setup, key.text,

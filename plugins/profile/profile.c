@@ -83,7 +83,7 @@ static void convert(const void *self, const void *constants, const void *content
                  contents, values);
 }
 
-static const kd_buffer *add_counts(const profile *wall, kd_setup *setup)
+static kd_buffer *add_counts(const profile *wall, kd_setup *setup)
 {
     static const char outside[] =
         "outside the profile's window, where they neither drive nor feel a wake; "
@@ -93,7 +93,7 @@ static const kd_buffer *add_counts(const profile *wall, kd_setup *setup)
     if (plain ? !setup->add_buffer(setup, "slots", 0) : !add_slots(setup, shape))
         return NULL;
     if (wall->weights == LINEAR) {
-        const kd_buffer *counts = add_on_bins(setup, "counts", shape);
+        kd_buffer *counts = add_on_bins(setup, "counts", shape);
         return setup->add_deposit(setup, "share", "shares", shape->length + window_count(shape),
                                   wall->every, outside) &&
                        setup->add_solve(setup, "spread", shape->length, wall->every)
@@ -131,7 +131,9 @@ static bool create(void *self, kd_setup *setup)
                            "%s precision cannot resolve bins of %g s at dt = %g s; use %s",
                            KD_SINGLE ? "single" : "double", width, end,
                            KD_SINGLE ? "double precision or fewer bins" : "fewer bins");
-    const kd_buffer *counts = add_counts(wall, setup);
+    kd_buffer *counts = add_counts(wall, setup);
+    if (counts)
+        counts->every = wall->every;
     return counts && (!wall->record_every ||
                       record_bins(setup, counts, "counts", "", wall->record_every, convert));
 }
