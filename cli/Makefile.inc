@@ -3,7 +3,8 @@ kickdrift_SOURCES = \
 	cli/check.c cli/check_plugin.c cli/cli.h cli/difference.c cli/difference.h cli/elements.c \
 	cli/final_beam.c cli/final_beam.h cli/job.c cli/main.c cli/new_plugin.c cli/output.c \
 	cli/output.h cli/progress.c cli/progress.h cli/run.c cli/run_file.c cli/run_file.h \
-	cli/openpmd_beam.c cli/openpmd_beam.h cli/schema.c cli/verify.c
+	cli/openpmd_beam.c cli/openpmd_beam.h cli/losses.c cli/losses.h cli/plot.c \
+	cli/schema.c cli/verify.c
 kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS)
 kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(HDF5_LIBS)
 # So that the program finds its library wherever an install is moved.

@@ -13,6 +13,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_tracker, kd_tracker_free)
 
 int run_command(int argc, char **argv);
 int check_command(int argc, char **argv);
+int plot_command(int argc, char **argv);
 int verify_command(int argc, char **argv);
 int elements_command(int argc, char **argv);
 int schema_command(int argc, char **argv);

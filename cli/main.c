@@ -10,6 +10,7 @@ static const struct {
 } commands[] = {
     {"run", "LATTICE.json", "track a beam", run_command},
     {"check", "LATTICE.json", "validate; print the ring's figures and the plan", check_command},
+    {"plot", "RUN.h5", "draw the records of a run", plot_command},
     {"verify", "LATTICE.json", "compare CPU and GPU after each element", verify_command},
     {"elements", "[TYPE]", "list the plugins, or one plugin's parameters", elements_command},
     {"schema", "", "print a JSON Schema of lattices, for editors", schema_command},

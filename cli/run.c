@@ -1,4 +1,5 @@
 #include "final_beam.h"
+#include "losses.h"
 #include "openpmd_beam.h"
 #include "progress.h"
 #include "run_file.h"
@@ -16,6 +17,7 @@ typedef struct {
 
     output run_output, beam_output;
     run_file *records;
+    loss_tally *losses;
     progress_bar bar;
     double seconds;
 } run;
@@ -24,6 +26,7 @@ static void run_clear(run *state)
 {
     if (state->records)
         run_file_close(state->records);
+    g_clear_pointer(&state->losses, g_hash_table_unref);
     output_clear(&state->run_output);
     output_clear(&state->beam_output);
     job_clear(&state->work);
@@ -141,7 +144,20 @@ static int prepare(run *state)
                  state->run_name);
     state->records = run_file_new(state->run_output.draft, &state->work);
     kd_tracker_on_record(tracker, on_record, state);
-    return run_file_is_sound(state->records) ? EXIT_DONE : cannot_record(state);
+    state->losses = loss_tally_new();
+    return run_file_is_sound(state->records) ? loss_tally_add(state->losses, tracker, -1)
+                                             : cannot_record(state);
+}
+
+static int record_losses(const run *state)
+{
+    kd_tracker *tracker = state->work.tracker;
+    if (!state->records || !kd_tracker_can_lose(tracker))
+        return EXIT_DONE;
+    const int status = loss_tally_add(state->losses, tracker, 1);
+    g_autoptr(GArray) list = loss_tally_list(state->losses);
+    run_file_add_losses(state->records, tracker, list);
+    return status;
 }
 
 static int track(run *state)
@@ -154,13 +170,14 @@ static int track(run *state)
     state->seconds = progress_seconds(&state->bar);
     progress_erase(&state->bar);
     print_warnings(tracker);
+    const int status = done ? record_losses(state) : EXIT_DONE;
     if (state->records && !run_file_close(g_steal_pointer(&state->records)))
         return cannot_record(state);
     if (interrupted)
         return complain(EXIT_FAILED,
                         "interrupted after %" G_GINT64_FORMAT " turns; nothing was written",
                         kd_tracker_get_position(tracker).turn);
-    return done ? EXIT_DONE : report(error);
+    return done ? status : report(error);
 }
 
 static void print_summary(const run *state, const beam_summary *beam)

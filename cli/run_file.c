@@ -1,5 +1,7 @@
 #include "run_file.h"
 
+#include "losses.h"
+
 #include <hdf5.h>
 #include <kickdrift/plugin.h>
 
@@ -15,7 +17,7 @@ typedef struct {
 
 struct run_file {
     hid_t file, text_type, scalar;
-    GPtrArray *monitors; /* of arrays of series: turn, time, then the fields */
+    GPtrArray *groups; /* of arrays of series; first the monitors': turn, time, then the fields */
     bool sound;
 };
 
@@ -103,14 +105,23 @@ static void add_series(run_file *file, GPtrArray *list, hid_t group, const char 
     checked(file, H5Sclose(space));
 }
 
+static hid_t add_element_group(run_file *file, hid_t parent, const kd_tracker *tracker,
+                               int64_t index)
+{
+    const hid_t group = add_group(file, parent, kd_tracker_get_element(tracker, index));
+    set_text(file, group, "type", kd_tracker_get_element_type(tracker, index));
+    return group;
+}
+
 static void add_monitors(run_file *file, const kd_tracker *tracker)
 {
     const hid_t monitors = add_group(file, file->file, "monitors");
     const char *name = NULL;
     for (size_t m = 0; (name = kd_tracker_get_monitor(tracker, m)); m++) {
-        const hid_t group = add_group(file, monitors, name);
+        const hid_t group = add_element_group(file, monitors, tracker,
+                                              kd_tracker_find_element(tracker, name, NULL));
         GPtrArray *list = g_ptr_array_new_with_free_func(g_free);
-        g_ptr_array_add(file->monitors, list);
+        g_ptr_array_add(file->groups, list);
         add_series(file, list, group, "turn", "", H5T_NATIVE_INT64, 0);
         add_series(file, list, group, "time", "s", H5T_NATIVE_DOUBLE, 0);
         for (size_t f = 0; (name = kd_tracker_get_field(tracker, m, f)); f++)
@@ -125,7 +136,7 @@ run_file *run_file_new(const char *path, const job *work)
 {
     run_file *file = g_new0(run_file, 1);
     file->sound = true;
-    file->monitors = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    file->groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     checked(file, H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
     file->file = checked(file, H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
     file->scalar = checked(file, H5Screate(H5S_SCALAR));
@@ -161,26 +172,52 @@ static void flush_series(run_file *file, series *column)
     column->waiting = 0;
 }
 
+static void add_row(run_file *file, series *column, const void *row)
+{
+    memcpy(&column->rows[column->waiting++ * column->width], row,
+           column->width * sizeof *column->rows);
+    if (column->waiting == column->chunk_rows)
+        flush_series(file, column);
+}
+
 bool run_file_add_record(run_file *file, size_t monitor, int64_t turn, double time,
                          const double *values)
 {
-    const GPtrArray *list = file->monitors->pdata[monitor];
-    for (guint i = 0; i < list->len; i++) {
-        series *column = list->pdata[i];
-        const void *value = i == 0 ? (const void *)&turn : (i == 1 ? &time : values);
-        memcpy(&column->rows[column->waiting++ * column->width], value,
-               column->width * sizeof *column->rows);
-        values += i < 2 ? 0 : column->width;
-        if (column->waiting == column->chunk_rows)
-            flush_series(file, column);
+    const GPtrArray *list = file->groups->pdata[monitor];
+    add_row(file, list->pdata[0], &turn);
+    add_row(file, list->pdata[1], &time);
+    for (guint i = 2; i < list->len; i++) {
+        add_row(file, list->pdata[i], values);
+        values += ((const series *)list->pdata[i])->width;
     }
     return file->sound;
 }
 
+void run_file_add_losses(run_file *file, const kd_tracker *tracker, const GArray *losses)
+{
+    const hid_t parent = add_group(file, file->file, "losses");
+    GPtrArray *list = NULL;
+    for (guint i = 0; i < losses->len; i++) {
+        const loss *here = &g_array_index(losses, loss, i);
+        if (i == 0 || here->element != here[-1].element) {
+            const hid_t group = add_element_group(file, parent, tracker, here->element);
+            g_ptr_array_add(file->groups, list = g_ptr_array_new_with_free_func(g_free));
+            add_series(file, list, group, "turn", "", H5T_NATIVE_INT64, 0);
+            add_series(file, list, group, "count", "", H5T_NATIVE_INT64, 0);
+            checked(file, H5Gclose(group));
+        }
+        if (!file->sound)
+            break;
+        add_row(file, list->pdata[0], &here->turn);
+        add_row(file, list->pdata[1], &here->count);
+    }
+    checked(file, H5Gclose(parent));
+}
+
 bool run_file_close(run_file *file)
 {
-    for (guint m = 0; m < file->monitors->len; m++) {
-        const GPtrArray *list = file->monitors->pdata[m];
+    for (guint m = 0; m < file->groups->len; m++) {
+        const GPtrArray *list = file->groups->pdata[m];
         for (guint i = 0; i < list->len; i++) {
             flush_series(file, list->pdata[i]);
             checked(file, H5Dclose(((series *)list->pdata[i])->dataset));
@@ -190,7 +227,7 @@ bool run_file_close(run_file *file)
     checked(file, H5Sclose(file->scalar));
     checked(file, H5Fclose(file->file));
     const bool sound = file->sound;
-    g_ptr_array_unref(file->monitors);
+    g_ptr_array_unref(file->groups);
     g_free(file);
     return sound;
 }

@@ -97,6 +97,12 @@ const char *kd_tracker_get_element(const kd_tracker *tracker, int64_t index)
     return element ? element->name : NULL;
 }
 
+const char *kd_tracker_get_element_type(const kd_tracker *tracker, int64_t index)
+{
+    const kd_element *element = element_or_null(tracker, index);
+    return element ? element->instance.plugin->type : NULL;
+}
+
 double kd_tracker_get_arc_length(const kd_tracker *tracker, int64_t index)
 {
     const kd_element *element = element_or_null(tracker, index);
@@ -212,7 +218,8 @@ const char *kd_tracker_get_field(const kd_tracker *tracker, size_t monitor, size
 
 const char *kd_tracker_get_field_unit(const kd_tracker *tracker, size_t monitor, size_t field)
 {
-    return find_field(tracker, monitor, field).unit;
+    const kd_field found = find_field(tracker, monitor, field);
+    return found.name && !found.unit ? "" : found.unit;
 }
 
 int64_t kd_tracker_get_field_length(const kd_tracker *tracker, size_t monitor, size_t field)

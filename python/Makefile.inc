@@ -4,6 +4,15 @@ python_files = $(wildcard $(addprefix $(srcdir)/python/kickdrift/,*.py *.pyi py.
 EXTRA_DIST += pyproject.toml setup.py tools/python-package $(python_files) \
 	$(wildcard $(srcdir)/python/native/*.[ch] $(srcdir)/python/tests/*.py)
 
+# What `kickdrift plot` runs. The program in the build folder finds a copy there.
+plotsdir = $(pkgdatadir)/_plots
+plot_sources = $(wildcard $(srcdir)/python/kickdrift/_plots/*.py)
+plots_DATA = $(addprefix _plots/,$(notdir $(plot_sources)))
+EXTRA_DIST += $(plot_sources)
+CLEANFILES += $(plots_DATA)
+_plots/%.py: $(srcdir)/python/kickdrift/_plots/%.py
+	$(AM_V_GEN)$(MKDIR_P) _plots && cp -f $< $@
+
 .PHONY: python
 python: all
 	$(AM_V_GEN)MAKE='$(MAKE)' PREFIX='$(prefix)' LIBDIR='$(libdir)' PYTHON='$(PYTHON)' \

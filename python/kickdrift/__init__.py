@@ -5,6 +5,7 @@ from ._beam import Beam
 from ._blond import BlondElement
 from ._errors import Error, InputError, KickdriftWarning, RunError
 from ._from_blond import from_blond
+from ._plot import plot
 from ._pyheadtail import PyHeadtailElement
 from ._storage import pinned, pinned_zeros
 from ._tracker import Position, Reference, Tracker
@@ -26,4 +27,5 @@ __all__ = [
     "from_blond",
     "pinned",
     "pinned_zeros",
+    "plot",
 ]

@@ -11,6 +11,7 @@ def _become(program: str) -> NoReturn:
     # Python ignores these, and a program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+    os.environ.setdefault("KICKDRIFT_PYTHON", sys.executable)  # for `kickdrift plot`
     os.execv(Path(__file__).parent / "install" / "bin" / program, [program, *sys.argv[1:]])
 
 

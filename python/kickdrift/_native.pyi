@@ -54,7 +54,7 @@ class Tracker:
     ) -> tuple[
         list[tuple[str, float]],
         list[str],
-        list[tuple[str, list[tuple[str, int]]]],
+        list[tuple[str, list[tuple[str, int, str]]]],
         int,
         float,
         bool,

@@ -114,6 +114,14 @@ class Tracker:
         return self._names[False][:-2]
 
     @property
+    def monitors(self) -> dict[str, dict[str, str]]:
+        """The monitors' names, and for each the units of its fields."""
+        return {
+            name: {field: unit for field, _, unit in fields}
+            for name, fields in self._monitors.items()
+        }
+
+    @property
     def device(self) -> str | None:
         """Where the last beam was: "cpu" or "cuda:K"."""
         return self._native.device()
@@ -309,7 +317,7 @@ class Tracker:
         record. With `forget` the tracker drops its own copy."""
         if monitor not in self._monitors:
             raise InputError(f'no monitor is called "{monitor}"; there are {list(self._monitors)}')
-        fields = [("turn", 0), ("time", 0), *self._monitors[monitor]]
+        fields = [("turn", 0), ("time", 0), *(field[:2] for field in self._monitors[monitor])]
         contents = self._native.records(list(self._monitors).index(monitor), forget)
         rows = np.frombuffer(contents, [(name, "f8", (n,) if n else ()) for name, n in fields])
         table = {name: rows[name] for name, _ in fields}

@@ -14,8 +14,9 @@ static PyObject *list_fields(const kd_tracker *tracker, size_t monitor)
     const char *name = NULL;
     for (size_t i = 0; (name = kd_tracker_get_field(tracker, monitor, i)); i++)
         if (!append(fields,
-                    Py_BuildValue("sL", name,
-                                  (long long)kd_tracker_get_field_length(tracker, monitor, i))))
+                    Py_BuildValue("sLs", name,
+                                  (long long)kd_tracker_get_field_length(tracker, monitor, i),
+                                  kd_tracker_get_field_unit(tracker, monitor, i))))
             return NULL;
     return Py_XNewRef(fields);
 }

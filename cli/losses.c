@@ -1,0 +1,62 @@
+#include "losses.h"
+
+enum { SLICE = 1 << 17 };
+
+static guint hash(const void *key)
+{
+    const loss *place = key;
+    return (guint)place->turn + 1000003U * (guint)place->element;
+}
+
+static int compare(const void *first, const void *second)
+{
+    const loss *a = first, *b = second;
+    if (a->element != b->element)
+        return a->element < b->element ? -1 : 1;
+    return (a->turn > b->turn) - (a->turn < b->turn);
+}
+
+static gboolean same_place(const void *first, const void *second)
+{
+    return compare(first, second) == 0;
+}
+
+loss_tally *loss_tally_new(void)
+{
+    return g_hash_table_new_full(hash, same_place, g_free, NULL);
+}
+
+int loss_tally_add(loss_tally *tally, kd_tracker *tracker, int sign)
+{
+    g_autoptr(kd_error) error = NULL;
+    g_autofree int64_t *turns = g_new(int64_t, SLICE), *elements = g_new(int64_t, SLICE);
+    const int64_t particles =
+        kd_tracker_count_losses(tracker, &error) > 0 ? kd_tracker_get_particle_count(tracker) : 0;
+    for (int64_t first = 0; first < particles; first += SLICE) {
+        const int64_t count = MIN(SLICE, particles - first);
+        if (!kd_tracker_read_losses(tracker, first, count, turns, elements, &error))
+            break;
+        for (int64_t i = 0; i < count; i++) {
+            const loss place = {elements[i], turns[i], 0};
+            if (place.element < 0)
+                continue;
+            loss *known = g_hash_table_lookup(tally, &place);
+            if (!known)
+                g_hash_table_add(tally, known = g_memdup2(&place, sizeof place));
+            known->count += sign;
+        }
+    }
+    return error ? report(error) : EXIT_DONE;
+}
+
+GArray *loss_tally_list(loss_tally *tally)
+{
+    GArray *list = g_array_new(FALSE, FALSE, sizeof(loss));
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, tally);
+    for (void *entry; g_hash_table_iter_next(&each, &entry, NULL);)
+        if (((const loss *)entry)->count > 0)
+            g_array_append_vals(list, entry, 1);
+    g_array_sort(list, compare);
+    return list;
+}

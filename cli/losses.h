@@ -1,0 +1,17 @@
+/* The particles that a run has lost, counted by element and turn. */
+#pragma once
+
+#include "cli.h"
+
+typedef struct {
+    int64_t element, turn, count;
+} loss;
+
+typedef GHashTable loss_tally;
+
+loss_tally *loss_tally_new(void);
+/* Adds `sign` for each particle that is lost by now. Taking off those of the start leaves out what
+ * came lost in a beam file. Returns an exit status. */
+int loss_tally_add(loss_tally *tally, kd_tracker *tracker, int sign);
+/* Of `loss`, by element and then by turn. */
+GArray *loss_tally_list(loss_tally *tally);

@@ -1,0 +1,57 @@
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ._beam import Beam
+from ._errors import InputError
+from ._plots.run import Array, Choice, Monitor, PlotError, Run
+from ._tracker import FileName, Tracker
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def plot(
+    source: FileName | Tracker,
+    panels: str | Sequence[str] = (),
+    *,
+    beam: Beam | None = None,
+    turn: int | None = None,
+    bunch: int | None = None,
+    axes: "Axes | None" = None,
+) -> "Figure":
+    """Draws a run file, or what a tracker has recorded, and returns the figure.
+
+    `panels` are "phase_space", "profile", "voltage", "losses", a field such as "sigma_dt", a
+    monitor, or "MONITOR.PANEL"; by default all for which there is data. A single one may go on your
+    own `axes`. Phase space and voltage are those nearest to `turn`, or the last. `bunch` picks one
+    of a train. For the losses of a tracker, give its `beam`, on the host.
+    """
+    # Matplotlib takes longer to load than many a run.
+    from ._plots.figure import draw_file, draw_run
+
+    names, choice = [panels] if isinstance(panels, str) else panels, Choice(turn, bunch)
+    try:
+        if isinstance(source, Tracker):
+            return draw_run(_run_of(source, beam), names, choice, axes)[0]
+        return draw_file(os.fspath(source), names, choice, axes)[0]
+    except PlotError as failure:
+        raise InputError(str(failure)) from None
+
+
+def _run_of(tracker: Tracker, beam: Beam | None) -> Run:
+    monitors = []
+    for name, units in tracker.monitors.items():
+        records = tracker.records(name)
+        monitors.append(Monitor(name, records["turn"], {key: records[key] for key in units}, units))
+    if beam is None:
+        return Run("tracker", None, tracker.position.turn, monitors, None)
+    turns, elements = beam.losses()
+    losses: dict[str, tuple[Array, Array]] = {
+        tracker.elements[index]: np.unique(turns[elements == index], return_counts=True)
+        for index in np.unique(elements[(elements >= 0) & (elements < len(tracker.elements))])
+    }
+    return Run("tracker", len(beam), tracker.position.turn, monitors, losses)

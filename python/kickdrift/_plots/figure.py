@@ -1,0 +1,132 @@
+"""Chooses the panels that a run has data for, and lays them out."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .bins import draw_voltage, draw_waterfall
+from .phase_space import draw_phase_space
+from .run import Choice, PlotError, Run, read_run
+from .series import draw_losses, draw_series
+
+Picture = tuple[Figure, list[str]]  # and what the lattice needs for the panels that are missing
+
+# A monitor is known by its fields, so that those of other people's plugins are drawn too.
+WHOLE_RECORDS = {
+    "phase_space": ({"dt", "dE", "separatrix_height"}, draw_phase_space),
+    "profile": ({"window_start", "bin_width", "counts"}, draw_waterfall),
+    "voltage": ({"window_start", "bin_width", "voltage"}, draw_voltage),
+}
+ORDER = [*WHOLE_RECORDS, "mean_dt", "sigma_dt", "emittance", "mean_dE", "sigma_dE", "losses"]
+ON_REQUEST = ("alive", "fwhm_center", "fit_center")
+HINTS = {
+    "phase_space": 'for the phase space, add {"type": "snapshot", "every": 100}',
+    "profile": 'for the waterfall, give a profile "record_every": 10',
+    "voltage": 'for the induced voltage, give an impedance "record_every": 100',
+    "sigma_dt": 'for the moments, add {"type": "moments"}',
+    "losses": 'for losses, add {"type": "separatrix"} or a "cut"',
+}
+
+
+class Panel(NamedTuple):
+    name: str
+    monitor: str
+    draw: Callable[[Axes], str]  # returns the title
+
+
+def list_panels(run: Run, choice: Choice) -> list[Panel]:
+    panels = [] if run.losses is None else [Panel("losses", "", partial(draw_losses, run=run))]
+    for monitor in run.monitors:
+        draws: dict[str, Callable[..., str]] = {
+            name: draw
+            for name, (fields, draw) in WHOLE_RECORDS.items()
+            if fields <= monitor.fields.keys()
+        } or {field: partial(draw_series, field=field) for field in monitor.fields}
+        for name, draw in draws.items() if len(monitor.turns) else ():
+            panels.append(Panel(name, monitor.name, partial(draw, monitor=monitor, choice=choice)))
+    return sorted(panels, key=lambda panel: [*ORDER, panel.name].index(panel.name))
+
+
+def find_panels(run: Run, panels: list[Panel], name: str) -> list[Panel]:
+    found = [p for p in panels if name in (p.name, f"{p.monitor}.{p.name}")]
+    found = found or [p for p in panels if name == p.monitor and p.name not in ON_REQUEST]
+    if not found:
+        known = ", ".join(dict.fromkeys(panel.name for panel in panels)) or "none"
+        cure = HINTS.get(name, f"there are: {known}")
+        raise PlotError(f'{run.name}: no data for a panel "{name}"; {cure}')
+    return found
+
+
+def new_figure(count: int) -> tuple[Figure, list[Axes]]:
+    columns = 2 if count == 4 else min(count, 3)
+    rows = -(-count // columns)
+    width, height = (6.4, 4.4) if count == 1 else (4.5, 3.0)  # inches, of a panel
+    figure = pyplot.figure(figsize=(width * columns, height * rows + 0.5), layout="constrained")
+    grid = figure.add_gridspec(rows, columns, hspace=0.06, wspace=0.04)
+    return figure, [figure.add_subplot(grid[index]) for index in range(count)]
+
+
+def draw_run(run: Run, names: Sequence[str], choice: Choice, axes: Axes | None = None) -> Picture:
+    known = list_panels(run, choice)
+    hints = [hint for name, hint in HINTS.items() if all(panel.name != name for panel in known)]
+    if names:
+        panels, hints = [panel for name in names for panel in find_panels(run, known, name)], []
+    else:
+        panels = [panel for panel in known if panel.name not in ON_REQUEST]
+        if not run.losses and all(panel.name == "losses" for panel in panels):
+            raise PlotError(f"{run.name}: nothing was recorded; " + "; ".join(hints))
+    if axes is not None and len(panels) > 1:
+        listed = ", ".join(f"{p.monitor}.{p.name}".lstrip(".") for p in panels)
+        raise PlotError(f"one set of axes takes one panel; name one of: {listed}")
+    figure: Any
+    figure, places = new_figure(len(panels)) if axes is None else (axes.figure.figure, [axes])
+    repeats = Counter(panel.name for panel in known)
+    try:
+        for panel, place in zip(panels, places, strict=True):
+            suffix = f" ({panel.monitor})" if repeats[panel.name] > 1 else ""
+            place.set_title(panel.draw(place) + suffix, loc="left", fontsize="medium")
+    except BaseException:
+        if axes is None:
+            pyplot.close(figure)
+        raise
+    if axes is None:
+        name = os.fsencode(Path(run.name).name).decode(errors="replace")
+        particles = f"{run.particles:,} particles, " if run.particles else ""
+        figure.suptitle(f"{name}: {particles}{run.turns:,} turns", parse_math=False)
+    if axes is None and hints:
+        figure.supxlabel("\n".join(hints), x=0.01, ha="left", fontsize="small", color="0.4")
+    return figure, hints
+
+
+def draw_run_file(
+    file: Any, name: str, panels: Sequence[str], choice: Choice, axes: Axes | None
+) -> Picture:
+    return draw_run(read_run(file, name), panels, choice, axes)
+
+
+# By the attribute "format" of the file.
+KINDS = {"kickdrift run": draw_run_file}
+
+
+def draw_file(
+    name: str, panels: Sequence[str], choice: Choice, axes: Axes | None = None
+) -> Picture:
+    cure = "name the file of `kickdrift run -o RUN.h5`"
+    if not Path(name).exists():
+        raise PlotError(f"{name}: no such file")
+    try:
+        with h5py.File(name, "r") as file:
+            draw = KINDS.get(str(file.attrs.get("format")))
+            if not draw:
+                raise PlotError(f"{name}: not a run file; {cure}")
+            return draw(file, name, panels, choice, axes)
+    except (OSError, KeyError) as failure:
+        raise PlotError(f"{name}: cannot read it as a run file ({failure}); {cure}") from None
