@@ -10,6 +10,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/chunks.c \
 	tests/coherent_radiation.c \
 	tests/expression.c \
+	tests/filling.c \
 	tests/host_beam.c \
 	tests/host_beam.h \
 	tests/hosting.c \

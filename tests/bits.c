@@ -23,6 +23,50 @@ typedef struct {
 #define LONG_PROFILE "{'type': 'profile', 'name': 'wall', 'bins': 19003, 'from': 0, 'to': 1.7e-7}"
 #define RINGING                                                                                    \
     "{'type': 'resonator', 'shunt_impedance': 1e5, 'frequency': 6e8, 'quality_factor': 300}"
+#define BOOSTER(keys)                                                                              \
+    "'ring': {'particle': 'proton', 'circumference': 157.08, 'gamma_transition': 4.1, " keys "}"
+#define PERIODIC BOOSTER("'periodic': true, 'momentum': {'turn': [0, 100], 'value': [6e8, 6.01e8]}")
+#define DRAWN(particles, keys, distribution)                                                       \
+    "'beam': {'intensity': 1e11, 'particles': " #particles ", " keys                               \
+    " 'distribution': {" distribution "}}"
+#define COASTING(shape) DRAWN(2001, "", "'type': 'coasting', 'sigma_dE': 1e7, 'shape': '" shape "'")
+#define BINOMIAL "'type': 'binomial', 'exponent': 1.5, 'sigma_dt': 0.4e-9"
+#define BATCHES(keys) "'bunches': {'count': 2, 'spacing': 2, 'buckets': [0, 7]" keys "},"
+#define WINDOWS(bins, keys)                                                                        \
+    "{'type': 'profile', 'name': 'wall', 'bins': " #bins                                           \
+    ", 'from': 0, 'to': 4.9e-9, 'harmonic': 4620" keys "}"
+#define OF_BUNCHES "{'type': 'moments', 'profile': 'wall', 'every': 2}"
+#define PHASORS(sources)                                                                           \
+    "{'type': 'impedance', 'profile': 'wall', 'multi_turn': 'phasor', 'record_every': 4, "         \
+    "'sources': [" sources "]}"
+#define TRAVELLING                                                                                 \
+    "{'type': 'travelling_wave', 'shunt_impedance': 1e4, 'frequency': 2e8, 'filling_time': 3e-8}"
+#define GRID(bins)                                                                                 \
+    "{'type': 'profile', 'name': 'wall', 'bins': " #bins ", 'from': 0, 'to': 5e-7},"               \
+    "{'type': 'impedance', 'profile': 'wall', 'multi_turn': 'grid', 'wake_length': 2e-6, "         \
+    "'sources': [{'type': 'resonator', 'shunt_impedance': 1e4, 'frequency': 5e6, "                 \
+    "'quality_factor': 30}]}, {'type': 'rf_kick', 'harmonic': 1, 'voltage': 8e3, 'phase': 3.14}"
+#define LONG_BUNCH DRAWN(3001, "", "'type': 'gaussian', 'sigma_dt': 4e-8")
+#define LOOPS(keys)                                                                                \
+    "{'type': 'beam_control', 'name': 'loops', 'radial_gain': 1e4, 'synchro_gain': 100, "          \
+    "'delay': 2, 'record_every': 3" keys "}"
+#define PHASE_LOOP ", 'profile': 'wall', 'phase_gain': 2000"
+#define STEERED "{'type': 'rf_kick', 'harmonic': 4620, 'voltage': 2e6, 'loop': 'loops'}"
+#define LOADING(delay)                                                                             \
+    "{'type': 'beam_loading', 'profile': 'wall', 'harmonic': 4620, 'r_over_q': 400, "              \
+    "'quality_factor': 2e4, 'detuning': -2e3, 'feedback_gain': 10, 'feedback_delay': " #delay      \
+    ", 'record_every': 2}"
+#define LIMITS                                                                                     \
+    "{'type': 'cut', 'max_dt': 3.6e-9, 'min_dE': -5e7}, {'type': 'separatrix', 'every': 3, "       \
+    "'points': 64}"
+#define SNAPSHOT(particles)                                                                        \
+    "{'type': 'snapshot', 'every': 5, 'points': 32, 'particles': " #particles "}"
+#define SHAPED_RF                                                                                  \
+    "{'type': 'barrier', 'voltage': 3e3, 'width': 1e-7, 'gap': 3e-7},"                             \
+    "{'type': 'rf_waveform', 'time': [0, 3e-7, 6e-7, 9e-7], 'voltage': [0, 2e3, -2e3, 0]},"        \
+    "{'type': 'rf_waveform', 'time': [0, 1e-7, 8e-7, 9e-7], 'voltage': [0, 1e3, -1e3, 0]},"        \
+    "{'type': 'rf_kick', 'harmonic': 1, 'voltage': 8e3, 'noise': {'from': 1e3, 'to': 3e3, "        \
+    "'rms': 0.01}, 'modulation': {'amplitude': 0.1, 'frequency': 2e3}}"
 
 /* The larger beams reach the GPU's kernels that hold several particles a thread. */
 static const scenario scenarios[] = {
@@ -60,6 +104,58 @@ static const scenario scenarios[] = {
      LATTICE(SPS_RAMP, BUNCH(3001),
              KICK "," DRIFT ", {'type': 'synchrotron_radiation', 'bending_radius': 1e-6}"),
      200, false},
+    {"periodic", LATTICE(PERIODIC, COASTING("parabolic"), SHAPED_RF "," DRIFT), 60, false},
+    {"periodic-loop",
+     LATTICE(PERIODIC, COASTING("gaussian"),
+             LOOPS("") ", {'type': 'rf_kick', 'harmonic': 1, 'voltage': 8e3, 'loop': "
+                       "'loops'}," LINEAR_DRIFT),
+     40, false},
+    {"limits",
+     LATTICE(SPS_RAMP, DRAWN(3001, "'offset_dE': 4e7,", "'type': 'thermal', 'sigma_dt': 0.5e-9"),
+             SNAPSHOT(50) "," KICK "," DRIFT "," LIMITS),
+     60, false},
+    {"limits-large", LATTICE(SPS_RAMP, BUNCH(450001), SNAPSHOT(3000) "," KICK "," DRIFT "," LIMITS),
+     6, false},
+    {"loops",
+     LATTICE(SPS_RAMP, DRAWN(3001, "'offset_dt': 2e-10,", BINOMIAL),
+             PROFILE(64) "," LOOPS(PHASE_LOOP) "," SNAPSHOT(20) "," STEERED "," DRIFT "," LIMITS),
+     60, false},
+    {"loaded-cavity",
+     LATTICE(SPS_RAMP,
+             DRAWN(3001, "",
+                   "'type': 'measured', 'dt': [0, 5e-10, 1e-9, 1.5e-9, 2e-9], "
+                   "'density': [0, 3, 4, 3, 0]"),
+             PROFILE(64) "," LOADING(2e-6) "," KICK "," DRIFT),
+     40, false},
+    {"loaded-train",
+     LATTICE(SPS_RAMP, TRAIN(6001),
+             WINDOWS(200, "") "," LOOPS(PHASE_LOOP) "," LOADING(0) "," STEERED "," DRIFT),
+     20, false},
+    {"grid", LATTICE(BOOSTER("'momentum': 2e9"), LONG_BUNCH, GRID(100) "," DRIFT), 40, false},
+    {"grid-by-fft", LATTICE(BOOSTER("'momentum': 2e9"), LONG_BUNCH, GRID(5000) "," DRIFT), 6, true},
+    {"phasors",
+     LATTICE(SPS_RAMP, BUNCH(3001),
+             "{'type': 'profile', 'name': 'wall', 'bins': 50, 'from': 0, 'to': 5e-9, 'weights': "
+             "'linear', 'follows_rf': true, 'record_every': 3}, {'type': 'bunch_length', "
+             "'profile': 'wall'}," PHASORS(RINGING "," RESONATOR) "," KICK "," DRIFT),
+     40, false},
+    {"windows",
+     LATTICE(SPS_RAMP, DRAWN(4001, BATCHES(", 'intensities': [1, 2, 3, 2]"), BINOMIAL),
+             WINDOWS(25, "") "," OF_BUNCHES "," PHASORS(RINGING) "," KICK "," DRIFT),
+     40, false},
+    {"windows-large",
+     LATTICE(SPS_RAMP, TRAIN(450001),
+             WINDOWS(200, ", 'weights': 'linear'") "," OF_BUNCHES "," PHASORS(
+                 RINGING "," TRAVELLING) "," KICK "," DRIFT),
+     4, false},
+    {"injections",
+     LATTICE(SPS_RAMP, DRAWN(4001, BATCHES(", 'turns': [0, 3, 17, 100]"), BINOMIAL),
+             WINDOWS(16, "") "," OF_BUNCHES "," IMPEDANCE(TRAVELLING) "," KICK "," LINEAR_DRIFT),
+     40, false},
+    {"injections-alone",
+     LATTICE(SPS_RAMP, DRAWN(4001, BATCHES(", 'turns': [2, 31]"), BINOMIAL),
+             KICK "," LINEAR_DRIFT "," MOMENTS(20)),
+     60, false},
     {"expressions",
      LATTICE(SPS_RAMP, BUNCH(3001),
              "{'type': 'expression', 'dE': '1e5 * sin(2e9 * dt)^3 - dE / 1e4'}," KICK
@@ -159,7 +255,8 @@ static void assert_near(const GArray *a, const GArray *b, double tolerance)
     for (int64_t c = 0; c < 2; c++) {
         const double *x = &g_array_index(a, double, c *count),
                      *y = &g_array_index(b, double, c *count);
-        const double spread = c ? sqrt((double)covariance_of(x, x, count)) : 0.4e-9;
+        /* The first particles are all in the first bunch. */
+        const double spread = sqrt((double)covariance_of(x, x, c ? count : 1000));
         for (int64_t i = 0; i < count; i++)
             g_assert_cmpfloat_with_epsilon(x[i], y[i], tolerance * spread);
     }
