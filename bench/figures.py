@@ -158,6 +158,17 @@ def start_up(kickdrift: Kickdrift, gpu: bool) -> None:
         print_row(name, *(f"{seconds:.2f}" for seconds in times))
 
 
+def matching(kickdrift: Kickdrift) -> None:
+    print_head("Seconds to match 1e7 particles to the wake, on one core.", "Workload", "Type", "s")
+    for name in ("wake", "train"):
+        for shape in ({"type": "binomial", "exponent": 1.5}, {"type": "thermal"}):
+            lattice = load_workload(name, 1e7)
+            lattice["beam"]["distribution"] = shape | {"sigma_dt": 0.4e-9}
+            command = kickdrift.command(lattice, "--turns", "1", *Device("cpu", 1).options())
+            seconds = statistics.median(watch(command).first_turn for _ in range(3))
+            print_row(name, shape["type"], f"{seconds:.2f}")
+
+
 def memory(kickdrift: Kickdrift, gpu: bool) -> None:
     print_head("Peak memory, MB.", "Workload", "Device", "Particles", "Turns", "Host", "GPU")
     cases = [

@@ -21,6 +21,7 @@ PARTS = (
     "options",
     "loop",
     "fill",
+    "matching",
     "start-up",
     "memory",
     "auto",
@@ -65,6 +66,8 @@ def run(
         figures.options(kickdrift, cpu, (1e7,))
     if "fill" in parts:
         wakes.filled_buckets(kickdrift, [gpu, cpu] if has_gpu else [cpu])
+    if "matching" in parts:
+        figures.matching(kickdrift)
     if "loop" in parts:
         figures.phase_loop(kickdrift, [gpu, cpu] if has_gpu else [cpu])
     if "start-up" in parts:
