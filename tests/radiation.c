@@ -158,7 +158,7 @@ static void kicks_are_fresh(const setting *where)
     const double noise = 4 / sqrt(COUNT), variance = 2 * damping() * spread() * spread();
     g_autoptr(kd_tracker) tracker =
         start_with(LATTICE(RING, ANY_BEAM, RADIATION("") "," DRIFT), where, COUNT, NULL, NULL);
-    g_autofree double *kicks = g_new(double, (size_t)TURNS * COUNT);
+    g_autofree double *kicks = g_new(double, (size_t)TURNS *COUNT);
     for (int64_t turn = 0; turn < TURNS; turn++) {
         g_autofree double *before = column(tracker, "dE");
         track(tracker, 1);

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
+import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -49,7 +50,9 @@ def list_panels(run: Run, choice: Choice) -> list[Panel]:
             name: draw
             for name, (fields, draw) in WHOLE_RECORDS.items()
             if fields <= monitor.fields.keys()
-        } or {field: partial(draw_series, field=field) for field in monitor.fields}
+        }
+        if not draws:
+            draws = {field: partial(draw_series, field=field) for field in monitor.fields}
         for name, draw in draws.items() if len(monitor.turns) else ():
             panels.append(Panel(name, monitor.name, partial(draw, monitor=monitor, choice=choice)))
     return sorted(panels, key=lambda panel: [*ORDER, panel.name].index(panel.name))
@@ -63,6 +66,13 @@ def find_panels(run: Run, panels: list[Panel], name: str) -> list[Panel]:
         cure = HINTS.get(name, f"there are: {known}")
         raise PlotError(f'{run.name}: no data for a panel "{name}"; {cure}')
     return found
+
+
+def is_blank(run: Run, panel: Panel) -> bool:
+    """Such as the signal of a loop that is off."""
+    fields = next((m.fields for m in run.monitors if m.name == panel.monitor), {})
+    values = fields.get(panel.name)
+    return values is not None and values.ndim == 1 and bool(np.isnan(values[:]).all())
 
 
 def new_figure(count: int) -> tuple[Figure, list[Axes]]:
@@ -80,7 +90,7 @@ def draw_run(run: Run, names: Sequence[str], choice: Choice, axes: Axes | None =
     if names:
         panels, hints = [panel for name in names for panel in find_panels(run, known, name)], []
     else:
-        panels = [panel for panel in known if panel.name not in ON_REQUEST]
+        panels = [p for p in known if p.name not in ON_REQUEST and not is_blank(run, p)]
         if not run.losses and all(panel.name == "losses" for panel in panels):
             raise PlotError(f"{run.name}: nothing was recorded; " + "; ".join(hints))
     if axes is not None and len(panels) > 1:
