@@ -137,7 +137,7 @@ static int count_stages(const writer *w, const kd_segment *segment, kd_stage_kin
 /* The deposits of a pass share the static shared memory evenly. */
 static int cached_cells(const kd_stage *sum, int deposits)
 {
-    return MIN(sum->binding.cells, TALLY_BYTES / deposits / kd_cached_cell_bytes(sum));
+    return MIN(sum->binding.cells, TALLY_BYTES / MAX(deposits, 1) / kd_cached_cell_bytes(sum));
 }
 
 /* Each deposit at `index` has dueINDEX and accumulatorINDEX by now. */

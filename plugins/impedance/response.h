@@ -136,7 +136,7 @@ static bool prepare_response(impedance *z, kd_setup *setup)
         needed |= by_wake(z, source) || by_spectrum(source);
         if (by_spectrum(source) && !z->transform && !add_transform(z, setup))
             return false;
-        if (by_spectrum(source))
+        if (by_spectrum(source) && z->transform)
             warn_of_spectrum(z, index, setup);
     }
     if (!needed)

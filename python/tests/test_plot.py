@@ -153,7 +153,8 @@ def test_trains():
         image = panel(tracker, "profile", bunch=bunch).collections[0].get_array()
         np.testing.assert_allclose(image[::2], expected)
     overlaid = panel(tracker, "phase_space").collections[0].get_offsets()[:, 0]
-    assert len(overlaid) > 1000 and overlaid.min() > 1 and overlaid.max() < 4
+    assert len(overlaid) == np.isfinite(tracker.records("snapshot")["dt"][-1]).sum() > 0
+    assert overlaid.min() > 1 and overlaid.max() < 4
     fourth = panel(tracker, "phase_space", bunch=3).collections[0].get_offsets()[:, 0]
     assert 150 < len(fourth) <= 200 and fourth.mean() == pytest.approx(line[250], abs=0.1)
     with pytest.raises(InputError, match="no bunch 6; give 0 to 5"):
