@@ -8,7 +8,7 @@ libkickdrift_la_SOURCES = \
 	core/registry.c core/registry.h core/resolution.c core/retune.c core/ring.c core/ring.h \
 	core/schedule.c core/schedule.h core/schema.c core/setup.c core/stability.c core/storage.c \
 	core/storage.h core/table.c core/table.h core/track.c core/tracker.c core/tracker.h \
-	core/bunches.c core/creation.c core/creation.h core/filling.c core/filling.h core/induction.c \
+	core/bunches.c core/companions.c core/lengths.c core/creation.c core/creation.h core/filling.c core/filling.h core/induction.c \
 	core/matching.c core/stages.c core/survey.c \
 	core/beam_file.c core/beam_file.h core/cells.c core/cells.h core/labels.c core/labels.h \
 	core/read_table.c core/read_table.h core/table_head.c core/table_head.h core/units.c core/units.h \

@@ -3,6 +3,14 @@
 
 #include <math.h>
 
+bool kd_require_compaction(kd_setup *setup)
+{
+    return kd_ring_has_compaction(&of(setup)->model->ring) ||
+           setup->fail(setup, NULL,
+                       "it needs the ring's \"momentum_compaction\" or \"gamma_transition\"; for a "
+                       "ring of magnets, `kickdrift optics` prints them");
+}
+
 static bool bind_columns(kd_setup *setup, kd_element *element)
 {
     kd_model *model = of(setup)->model;
@@ -28,34 +36,44 @@ static bool bind_columns(kd_setup *setup, kd_element *element)
     return true;
 }
 
-/* Gives the element its place in the rows and the state, and tells its stages. */
+static void bind_stages(kd_element *element)
+{
+    const kd_code *code = kd_element_code(element);
+    for (guint i = 0; code && i < element->stages->len; i++) {
+        kd_stage *stage = &g_array_index(element->stages, kd_stage, i);
+        const kd_binding own = stage->binding;
+        stage->binding = element->binding;
+        stage->binding.cells = own.cells;
+        stage->binding.accumulator = own.accumulator;
+        stage->uses_motion = code->uses_motion && kd_stage_takes_particles(stage);
+        for (int k = 0; stage->kind == KD_STAGE_MAP && code->columns[k].name; k++)
+            stage->changes_energy |=
+                code->columns[k].written && element->binding.column[k] == KD_COLUMN_OF_ENERGY;
+    }
+}
+
+/* Gives the element its place in the state and the beam, and tells its stages. */
 static bool lay_out(kd_setup *setup, kd_element *element)
 {
     kd_model *model = of(setup)->model;
+    const kd_plugin *plugin = element->instance.plugin;
     const kd_code *code = kd_element_code(element);
     element->state = model->state_size;
-    model->state_size += kd_round_up(element->instance.plugin->state_size, 16);
+    model->state_size += kd_round_up(plugin->state_size, 16);
     if (!code)
         return true;
     for (int i = 0; code->buffers[i].name; i++)
         if (!require(setup, element->declared >> i & 1,
                      "`create` neither adds nor uses the buffer ", code->buffers[i].name))
             return false;
-    if (!bind_columns(setup, element))
+    if (!require(setup, !code->uses_motion || (element != model->distribution && !plugin->induces),
+                 "KD_MOTION is not for distributions or induced voltages; call kd_motion_of", "") ||
+        !require(setup, !setup->companion || !plugin->wraps || element->stages->len % 2 == 0,
+                 "a wrapper has as many maps before its element as after it", "") ||
+        !bind_columns(setup, element))
         return false;
-    if (element != model->distribution) {
-        element->binding.constants = (uint32_t)model->row_size;
-        model->row_size += kd_round_up(element->constants_size, 16);
-    }
-    for (guint i = 0; i < element->stages->len; i++) {
-        kd_binding *binding = &g_array_index(element->stages, kd_stage, i).binding;
-        const kd_binding own = *binding;
-        *binding = element->binding;
-        binding->cells = own.cells;
-        binding->accumulator = own.accumulator;
-    }
-    return require(setup, model->row_size <= G_MAXINT32, "the constants of a turn are too large",
-                   "");
+    bind_stages(element);
+    return true;
 }
 
 static bool create(kd_model *model, kd_element *element, const kd_instance *instance,
@@ -68,6 +86,9 @@ static bool create(kd_model *model, kd_element *element, const kd_instance *inst
         .services = kd_element_services, .model = model, .element = element, .instance = instance};
     kd_setup *setup = &current.services;
     setup->reference = &clock.start;
+    setup->simplify = model->ring.simplify;
+    setup->companion = element && element != model->distribution &&
+                       element != &model->elements[element->binding.element];
     setup->bunch_count = model->beam.count;
     setup->bunches = model->beam.list;
     if (element && plugin->code)
@@ -96,5 +117,7 @@ bool kd_element_create(kd_model *model, kd_element *element, GError **error)
     if (!create(model, element, &element->instance, error))
         return false;
     element->progress = KD_CREATED;
-    return true;
+    if (element->wrapper)
+        element->wrapper->name = element->name;
+    return !element->wrapper || kd_element_create(model, element->wrapper, error);
 }

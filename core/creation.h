@@ -26,6 +26,9 @@ static inline creation *of(kd_setup *setup)
     return (creation *)setup;
 }
 
+/* For services that need the slip factor. */
+bool kd_require_compaction(kd_setup *setup);
+
 /* For what only the plugin's author can mend. */
 static inline bool require(kd_setup *setup, bool holds, const char *rule, const char *subject)
 {

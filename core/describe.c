@@ -61,6 +61,8 @@ static void describe_ring(kd_tracker *tracker, GString *text)
     figure(text, "beta", first->beta, last->beta, "");
     figure(text, "gamma", first->gamma, last->gamma, "");
     figure(text, "revolution period", first->period, last->period, " s");
+    if (!kd_ring_has_compaction(ring))
+        return;
     figure(text, "slip factor", first->slip_factor, last->slip_factor, "");
 
     g_autoptr(kd_survey) survey = kd_survey_new(tracker->model, &start);
@@ -160,6 +162,9 @@ static void describe_plan(kd_tracker *tracker, int64_t particles, GString *text)
     bool fused = true;
     g_autofree char *compiled = kd_cuda_try_compiling(tracker->model, plan, particles, &fused);
     g_string_append(text, "Plan\n");
+    if (tracker->model->element_count > MOST_LISTED)
+        row(text, "stages", "%d, from %d elements", tracker->model->stage_count,
+            tracker->model->element_count);
     for (int i = 0; tracker->model->stage_count > 0 && i < MIN(plan->segment_count, MOST_LISTED);
          i++)
         describe_segment(plan, i, fused, text);

@@ -15,14 +15,15 @@ static bool is_distribution(kd_setup *setup, const char *service)
 static kd_effect effect(kd_setup *setup, int64_t element, double dt)
 {
     if (!require(setup, element >= 0 && element < setup->element_count,
-                 "`effect` is for distributions, and for elements that exist", ""))
+                 "`effect` is for distributions, and for elements that exist", "") ||
+        !kd_require_compaction(setup))
         return (kd_effect){0};
     return kd_survey_effect(of(setup)->survey, (int)element, dt);
 }
 
 static bool find_bucket(kd_setup *setup, double dt, double sigma_dt, kd_bucket *bucket)
 {
-    return is_distribution(setup, "find_bucket") &&
+    return is_distribution(setup, "find_bucket") && kd_require_compaction(setup) &&
            kd_survey_find_bucket(of(setup)->survey, dt, sigma_dt, bucket);
 }
 
@@ -33,7 +34,7 @@ static bool sample_gain(kd_setup *setup, double from, double step, int64_t count
 {
     const kd_model *model = of(setup)->model;
     g_autofree double *own = g_new(double, count);
-    if (!is_distribution(setup, "sample_gain"))
+    if (!is_distribution(setup, "sample_gain") || !kd_require_compaction(setup))
         return false;
     memset(gain, 0, (size_t)count * sizeof *gain);
     if (lead)
@@ -56,7 +57,7 @@ static bool sample_gain(kd_setup *setup, double from, double step, int64_t count
             if (lead)
                 lead[k] += (passed - 0.5) * own[k];
         }
-        passed += element->arc_length / model->ring.circumference;
+        passed += element->length / model->ring.circumference;
     }
     return true;
 }

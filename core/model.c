@@ -29,14 +29,21 @@ static bool read_header(kd_model *model, json_t *root, GError **error)
            kd_fail_type(format, "the format's version, 1", KD_AT_KEY(place, "format"), error);
 }
 
-static bool read_element(kd_model *model, json_t *object, kd_kind kind, kd_element *element,
-                         uint32_t index, const kd_place *place, GError **error)
+void kd_element_init(kd_element *element, uint32_t index)
 {
     element->stores = g_ptr_array_new();
     element->stages = g_array_new(FALSE, TRUE, sizeof(kd_stage));
     element->binding.element = index;
+}
+
+static bool read_element(kd_model *model, json_t *object, kd_kind kind, kd_element *element,
+                         uint32_t index, const kd_place *place, GError **error)
+{
+    kd_element_init(element, index);
     element->first_source = model->reader.sources->len;
-    if (!kd_read_instance(&model->reader, object, kind, &element->instance, place, error))
+    if (kind == KD_ELEMENT ? !kd_read_wrapped(model, object, element, place, error)
+                           : !kd_read_instance(&model->reader, object, kind, NULL,
+                                               &element->instance, place, error))
         return false;
     element->end_source = model->reader.sources->len;
     return true;
@@ -107,29 +114,6 @@ static bool read_elements(kd_model *model, const json_t *list, const kd_place *p
     return true;
 }
 
-static bool measure_arcs(kd_model *model, const kd_place *place, GError **error)
-{
-    const double circumference = model->ring.circumference;
-    kd_element *last = NULL;
-    double total = 0;
-    for (int i = 0; i < model->element_count; i++) {
-        kd_element *element = &model->elements[i];
-        if (element->instance.plugin->arc_length) {
-            element->arc_length = element->instance.plugin->arc_length(element->instance.self);
-            total += element->arc_length;
-            last = element->arc_length != 0 ? element : last;
-        }
-    }
-    if (!last || !(fabs(total - circumference) <= 1e-9 * circumference))
-        return kd_fail_at(error, place,
-                          "the drift lengths add up to %.12g m, but the circumference is %.12g m; "
-                          "%s",
-                          total, circumference,
-                          last ? "give each a \"length\" so that they agree" : "add a drift");
-    last->last_arc = true;
-    return true;
-}
-
 /* The distribution comes last, so what it added to the beam and the memory is a tail of theirs. */
 static void keep_room_of(kd_model *model, const kd_model *predecessor)
 {
@@ -146,7 +130,8 @@ static bool build(kd_model *model, json_t *root, const kd_model *predecessor, GE
         !kd_ring_read(&model->ring, &model->reader, json_object_get(root, "ring"),
                       KD_AT_KEY(place, "ring"), error) ||
         !read_beam(model, json_object_get(root, "beam"), KD_AT_KEY(place, "beam"), error) ||
-        !read_elements(model, json_object_get(root, "elements"), elements, error))
+        !read_elements(model, json_object_get(root, "elements"), elements, error) ||
+        !kd_model_find_circumference(model, KD_AT_KEY(place, "ring"), error))
         return false;
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
@@ -154,9 +139,11 @@ static bool build(kd_model *model, json_t *root, const kd_model *predecessor, GE
     for (int i = 0; i < model->element_count; i++)
         if (!kd_element_create(model, &model->elements[i], error))
             return false;
+    if (!kd_model_share_ring(model, KD_AT_KEY(place, "ring"), elements, error))
+        return false;
     if (predecessor)
         keep_room_of(model, predecessor);
-    return measure_arcs(model, elements, error) && kd_model_list_stages(model, error) &&
+    return kd_model_list_stages(model, error) &&
            (predecessor || !model->distribution ||
             kd_element_create(model, model->distribution, error));
 }
@@ -172,6 +159,7 @@ kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
     model->transforms = g_ptr_array_new_with_free_func((GDestroyNotify)kd_transform_free);
     model->by_name = g_hash_table_new(g_str_hash, g_str_equal);
     model->plugins = g_ptr_array_new();
+    model->companions = g_ptr_array_new_with_free_func(g_free);
     model->deposits = g_ptr_array_new();
     model->convolutions = g_ptr_array_new();
     model->monitors = g_ptr_array_new();
@@ -198,9 +186,11 @@ void kd_model_free(kd_model *model)
         clear_element(&model->elements[i]);
     if (model->distribution)
         clear_element(model->distribution);
-    GPtrArray *const lists[] = {model->allocations,  model->plugins,   model->deposits,
-                                model->convolutions, model->monitors,  model->stores,
-                                model->columns,      model->transforms};
+    for (guint i = 0; i < model->companions->len; i++)
+        clear_element(model->companions->pdata[i]);
+    GPtrArray *const lists[] = {model->allocations,  model->plugins,    model->deposits,
+                                model->convolutions, model->monitors,   model->stores,
+                                model->columns,      model->transforms, model->companions};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     g_hash_table_unref(model->by_name);

@@ -1,5 +1,6 @@
 /* A lattice brought to life: its plugins created, and what they asked for laid out.
- * model.c reads the document, creation.c runs the plugins' `create`, and stages.c lists the result.
+ * model.c reads the document, creation.c runs the plugins' `create`, lengths.c shares out the ring,
+ * companions.c adds what the core implies, and stages.c lists the result.
  */
 #pragma once
 
@@ -39,6 +40,7 @@ typedef struct {
     int64_t every;
     int index; /* in the model's list */
     bool second_passage;
+    bool uses_motion, changes_energy;
     const kd_stage_code *code; /* map, deposit, solve */
     kd_binding binding;
     const kd_store *input, *output;
@@ -65,10 +67,14 @@ struct kd_element {
     kd_watch *watch;       /* or NULL */
     GPtrArray *stores;
     GArray *stages;
-    int first_stage; /* in the model's list */
-    size_t state;    /* bytes into the schedule's state */
-    double arc_length;
-    bool last_arc;
+    int first_stage;           /* in the model's list */
+    size_t state;              /* bytes into the schedule's state */
+    double length, arc_length; /* m; the second is 0 unless it is an arc */
+    double step_length;        /* m whose share of the ramp the reference takes in it */
+    bool last_arc, last_step;
+    bool has_turn, opens_frame;    /* whether `turn` runs; whether its kd_frame is a new one */
+    kd_element *wrapper, *stepper; /* its companions, or NULL */
+    const kd_element *merged_into; /* set if the place before it lies within that element's map */
 };
 
 typedef struct {
@@ -84,6 +90,7 @@ typedef struct {
     GHashTable *by_name;
     kd_element *distribution; /* or NULL */
     GPtrArray *plugins;
+    GPtrArray *companions; /* of kd_element */
 
     kd_stage **stages; /* of the elements, in order */
     int stage_count;
@@ -106,6 +113,20 @@ void kd_model_follow_programs(const kd_model *model, const kd_clock *clock);
 
 /* Runs the `create` of an element or the distribution, and of its sources, once. */
 bool kd_element_create(kd_model *model, kd_element *element, GError **error);
+
+void kd_element_init(kd_element *element, uint32_t index);
+
+/* The first finds a circumference that is not given; the second checks the created elements'
+ * lengths against it, and says where the reference steps. */
+bool kd_model_find_circumference(kd_model *model, const kd_place *ring, GError **error);
+bool kd_model_share_ring(kd_model *model, const kd_place *ring, const kd_place *elements,
+                         GError **error);
+
+/* Reads an element, with the parameters of a plugin that wraps it. */
+bool kd_read_wrapped(kd_model *model, json_t *object, kd_element *element, const kd_place *place,
+                     GError **error);
+/* Gives an element a companion that steps the reference. */
+bool kd_element_add_stepper(kd_model *model, kd_element *element, GError **error);
 
 /* Puts the created elements' stages in the order in which they run. */
 bool kd_model_list_stages(kd_model *model, GError **error);
@@ -140,6 +161,12 @@ static inline double kd_store_window_start(const kd_store *store, int64_t window
     const kd_windows *windows = &store->buffer.windows;
     return store->buffer.from +
            (windows->count ? (double)windows->buckets[window] * windows->pitch : 0);
+}
+
+/* Whether the reference steps behind the element, and not before its maps. */
+static inline bool kd_element_steps_last(const kd_element *element)
+{
+    return element->stepper && element->arc_length == 0;
 }
 
 static inline const kd_code *kd_element_code(const kd_element *element)

@@ -248,7 +248,7 @@ static bool read_sources(kd_reader *reader, const json_t *list, kd_sources *targ
     *target = (kd_sources){(int64_t)json_array_size(list), items};
     for (size_t i = 0; i < json_array_size(list); i++) {
         kd_instance source = {0};
-        if (!kd_read_instance(reader, json_array_get(list, i), KD_SOURCE, &source,
+        if (!kd_read_instance(reader, json_array_get(list, i), KD_SOURCE, NULL, &source,
                               KD_AT_INDEX(place, i), error))
             return false;
         g_array_append_val(reader->sources, source);
@@ -349,8 +349,13 @@ bool kd_read_object(kd_reader *reader, json_t *object, const kd_parameter *param
 {
     if (!json_is_object(object))
         return kd_fail_type(object, "an object", place, error);
-    if (!check_keys(object, parameters, others, place, error))
-        return false;
+    return check_keys(object, parameters, others, place, error) &&
+           kd_read_parameters(reader, object, parameters, target, place, error);
+}
+
+bool kd_read_parameters(kd_reader *reader, json_t *object, const kd_parameter *parameters,
+                        void *target, const kd_place *place, GError **error)
+{
     for (; parameters && parameters->name; parameters++)
         if (!read_parameter(reader, object, parameters, (char *)target + parameters->offset,
                             KD_AT_KEY(place, parameters->name), error))
@@ -358,8 +363,17 @@ bool kd_read_object(kd_reader *reader, json_t *object, const kd_parameter *param
     return true;
 }
 
-bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, kd_instance *instance,
-                      const kd_place *place, GError **error)
+bool kd_plugin_takes_wrapper(const kd_plugin *plugin, const kd_plugin *wrapper)
+{
+    for (const kd_parameter *key = wrapper ? wrapper->parameters : NULL; key && key->name; key++)
+        for (const kd_parameter *own = plugin->parameters; own && own->name; own++)
+            if (g_str_equal(own->name, key->name))
+                return false;
+    return wrapper && wrapper->parameters;
+}
+
+bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_plugin *wrapper,
+                      kd_instance *instance, const kd_place *place, GError **error)
 {
     if (!json_is_object(object))
         return kd_fail_type(object, "an object with a \"type\"", place, error);
@@ -372,6 +386,10 @@ bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, kd_instan
         return false;
     instance->self = kd_reader_keep(reader, g_malloc0(instance->plugin->self_size));
     instance->place = kd_reader_keep_place(reader, place);
-    return kd_read_object(reader, object, instance->plugin->parameters, KD_WORDS("type", "name"),
-                          instance->self, place, error);
+    const char *others[16] = {"type", "name"};
+    const bool wrapped = kd_plugin_takes_wrapper(instance->plugin, wrapper);
+    for (size_t i = 0; wrapped && wrapper->parameters[i].name && i + 3 < G_N_ELEMENTS(others); i++)
+        others[i + 2] = wrapper->parameters[i].name;
+    return kd_read_object(reader, object, instance->plugin->parameters, others, instance->self,
+                          place, error);
 }

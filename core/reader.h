@@ -55,9 +55,15 @@ bool kd_read_numbers(kd_reader *reader, const json_t *value, kd_range range, kd_
                      const kd_place *place, GError **error);
 const kd_program *kd_read_program(kd_reader *reader, json_t *value, kd_range range,
                                   const kd_place *place, GError **error);
-bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, kd_instance *instance,
-                      const kd_place *place, GError **error);
+/* The same, but any other key is allowed. */
+bool kd_read_parameters(kd_reader *reader, json_t *object, const kd_parameter *parameters,
+                        void *target, const kd_place *place, GError **error);
+/* The keys of `wrapper` (which may be NULL) are allowed if the plugin takes it. */
+bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_plugin *wrapper,
+                      kd_instance *instance, const kd_place *place, GError **error);
 
 bool kd_check_range(double number, kd_range range, const kd_place *place, GError **error);
+/* A plugin that has one of the wrapper's keys as its own does that work itself. */
+bool kd_plugin_takes_wrapper(const kd_plugin *plugin, const kd_plugin *wrapper);
 /* Fails with "expected ..., not ...". */
 bool kd_fail_type(const json_t *value, const char *expected, const kd_place *place, GError **error);

@@ -47,7 +47,8 @@ static double typical_slip(const kd_model *model)
     for (int i = 0; i < ENERGIES; i++) {
         kd_clock_leap(&clock, &model->ring, turns * i / (ENERGIES - 1));
         const kd_reference *at = &clock.start;
-        slips[i] = fabs(at->period * at->slip_factor / (at->beta * at->beta * at->energy));
+        const double slip = isnan(at->slip_factor) ? 1 / (at->gamma * at->gamma) : at->slip_factor;
+        slips[i] = fabs(at->period * slip / (at->beta * at->beta * at->energy));
     }
     qsort(slips, ENERGIES, sizeof *slips, compare);
     return slips[ENERGIES / 2];
@@ -56,14 +57,17 @@ static double typical_slip(const kd_model *model)
 bool kd_tracker_check_resolution(kd_tracker *tracker, GError **error)
 {
     kd_model *model = tracker->model;
-    double farthest = 0, rms_dE = 0, shortest_arc = INFINITY;
+    double farthest = 0, rms_dE = 0, shortest_arc = INFINITY, pieces = 0;
     if (model->real_size != sizeof(float) || kd_tracker_get_particle_count(tracker) == 0)
         return true;
     if (!sample_beam(tracker, &farthest, &rms_dE, error))
         return false;
-    for (int i = 0; i < model->element_count; i++)
+    for (int i = 0; i < model->element_count; i++) {
         if (model->elements[i].arc_length > 0)
             shortest_arc = fmin(shortest_arc, model->elements[i].arc_length);
+        pieces += model->elements[i].length != 0;
+    }
+    shortest_arc = fmin(shortest_arc, model->ring.circumference / pieces);
     /* A beam with no energy spread yet gets one from the first kicks; take a narrow one. */
     const double spread = fmax(rms_dE, 1e-5 * kd_tracker_get_reference(tracker)->momentum);
     const double step = typical_slip(model) * spread * shortest_arc / model->ring.circumference;

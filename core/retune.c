@@ -83,6 +83,8 @@ static bool same_stage(const kd_stage *a, const kd_stage *b)
 
 static bool same_element(const kd_element *a, const kd_element *b)
 {
+    if (!a || !b)
+        return a == b;
     bool same = a->instance.plugin == b->instance.plugin && a->state == b->state &&
                 a->constants_size == b->constants_size && a->stages->len == b->stages->len &&
                 a->stores->len == b->stores->len;
@@ -103,15 +105,20 @@ static bool check_shape(const kd_tracker *tracker, const kd_model *model, const 
     const kd_ring *ring = &model->ring;
     bool same = old->element_count == model->element_count;
     for (int i = 0; same && i < model->element_count; i++)
-        same = same_element(&old->elements[i], &model->elements[i]);
+        same = same_element(&old->elements[i], &model->elements[i]) &&
+               same_element(old->elements[i].wrapper, model->elements[i].wrapper) &&
+               same_element(old->elements[i].stepper, model->elements[i].stepper);
     if (same && old->ring.mass == ring->mass && old->ring.charge == ring->charge &&
         old->ring.circumference == ring->circumference &&
         old->ring.start_time == ring->start_time && old->ring.periodic == ring->periodic)
         return true;
     return kd_fail_at(error, &model->reader.root,
                       "cannot set %s under a beam, since it changes %s; set it before there is a "
-                      "beam, or make a new tracker",
-                      key, same ? "the ring itself" : "the stages or buffers");
+                      "beam, or make a new tracker%s",
+                      key, same ? "the ring itself" : "the stages or buffers",
+                      !same && ring->simplify && model->companions->len > 0
+                          ? "; with ring.simplify = false, strengths of 0 keep their stages"
+                          : "");
 }
 
 /* What a buffer holds is state and stays, unless the new parameters fill it otherwise. */

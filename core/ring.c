@@ -78,9 +78,11 @@ static bool read_compaction(kd_ring *ring, kd_reader *reader, json_t *object, co
 {
     json_t *transition = json_object_get(object, "gamma_transition");
     json_t *orders = json_object_get(object, "momentum_compaction");
-    if (!transition == !orders)
+    if (!transition && !orders)
+        return true;
+    if (transition && orders)
         return kd_fail_at(error, place,
-                          "give exactly one of \"gamma_transition\" and \"momentum_compaction\"");
+                          "give only one of \"gamma_transition\" and \"momentum_compaction\"");
     if (transition)
         return (ring->gamma_transition =
                     kd_read_program(reader, transition, (kd_range)KD_ABOVE(0),
@@ -102,7 +104,8 @@ bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_pla
 {
     static const kd_parameter parameters[] = {
         {KD_PARAMETER(kd_ring, circumference, KD_NUMBER), .unit = "m", .range = KD_ABOVE(0),
-         .help = "length of the reference orbit"},
+         .absent = ""},
+        {KD_PARAMETER(kd_ring, simplify, KD_BOOLEAN), .fallback = "true"},
         {KD_PARAMETER(kd_ring, start_time, KD_NUMBER), .fallback = "0"},
         {KD_PARAMETER(kd_ring, bending_radius, KD_NUMBER), .range = KD_ABOVE(0), .absent = ""},
         {KD_PARAMETER(kd_ring, periodic, KD_BOOLEAN), .fallback = "false"},
@@ -155,6 +158,8 @@ void kd_clock_advance(kd_clock *clock, const kd_ring *ring)
 
 static double compaction_at(const kd_ring *ring, size_t order, int64_t turn, double time)
 {
+    if (!kd_ring_has_compaction(ring))
+        return NAN;
     if (!ring->gamma_transition || order > 0)
         return ring->compaction[order] ? kd_program_value(ring->compaction[order], turn, time) : 0;
     const double gamma = kd_program_value(ring->gamma_transition, turn, time);
@@ -190,17 +195,19 @@ void kd_clock_start(kd_clock *clock, const kd_ring *ring, double weight)
                                   .charge = ring->charge,
                                   .circumference = ring->circumference,
                                   .weight = weight,
+                                  .momentum_ratio = 1,
                                   .first_compaction = compaction_at(ring, 0, 0, ring->start_time)}};
     kd_clock_leap(clock, ring, 0);
 }
 
-void kd_clock_step(const kd_clock *clock, kd_reference *reference, double arc_length, bool last)
+void kd_clock_step(const kd_clock *clock, kd_reference *reference, double length, bool last)
 {
-    const double gain = clock->end_energy - clock->start.energy;
+    const double gain = clock->end_energy - clock->start.energy, before = reference->momentum;
     reference->energy_step = 0;
-    if (arc_length == 0 || gain == 0)
+    reference->momentum_ratio = 1;
+    if (length == 0 || gain == 0)
         return;
-    reference->energy_step = arc_length / reference->circumference * gain;
+    reference->energy_step = length / reference->circumference * gain;
     if (last) {
         set_energy(reference, clock->end_energy, clock->end_momentum);
     } else {
@@ -208,4 +215,5 @@ void kd_clock_step(const kd_clock *clock, kd_reference *reference, double arc_le
         set_energy(reference, energy,
                    sqrt((energy - reference->mass) * (energy + reference->mass)));
     }
+    reference->momentum_ratio = before / reference->momentum;
 }

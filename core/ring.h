@@ -13,11 +13,17 @@ typedef enum {
 typedef struct {
     const char *particle; /* NULL if given by mass and charge */
     double mass, charge, circumference, start_time, bending_radius;
-    bool periodic;
+    bool periodic, simplify;
     kd_ramp_quantity quantity;
     const kd_program *ramp;
     const kd_program *gamma_transition, *compaction[3]; /* NULL where not given */
 } kd_ring;
+
+/* A ring of magnets needs none, since its maps make the slip. */
+static inline bool kd_ring_has_compaction(const kd_ring *ring)
+{
+    return ring->gamma_transition || ring->compaction[0];
+}
 
 bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_place *place,
                   GError **error);
@@ -38,4 +44,4 @@ void kd_clock_aim(kd_clock *clock, const kd_ring *ring);
 void kd_clock_leap(kd_clock *clock, const kd_ring *ring, int64_t turn);
 
 /* Takes a reference of this turn through an element. The last arc lands on the turn's end. */
-void kd_clock_step(const kd_clock *clock, kd_reference *reference, double arc_length, bool last);
+void kd_clock_step(const kd_clock *clock, kd_reference *reference, double length, bool last);

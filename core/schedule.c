@@ -2,6 +2,7 @@
 
 #include "bucket.h"
 
+#include <kickdrift/kernel/motion.h>
 #include <string.h>
 
 static void copy_mark(const kd_schedule *schedule, kd_mark *to, const kd_mark *from)
@@ -73,18 +74,38 @@ void kd_element_evaluate(const kd_element *element, const kd_clock *clock,
         kd_watch_close(element->watch);
 }
 
+static void evaluate_one(kd_schedule *schedule, const kd_element *element,
+                         const kd_reference *reference, bool watchers, char *row)
+{
+    char *states = schedule->now.state;
+    if (!element || (element->watch != NULL) != watchers)
+        return;
+    if (element->opens_frame)
+        memcpy(row + element->binding.frame, &(kd_frame)KD_FRAME_OF(reference), sizeof(kd_frame));
+    if (element->has_turn)
+        kd_element_evaluate(element, &schedule->now.clock, reference, states,
+                            states + element->state, row + element->binding.constants);
+}
+
 static void evaluate_elements(kd_schedule *schedule, bool watchers, char *row)
 {
     const kd_model *model = schedule->model;
     const kd_clock *clock = &schedule->now.clock;
-    char *states = schedule->now.state;
     kd_reference reference = clock->start;
     for (int i = 0; i < model->element_count; i++) {
         const kd_element *element = &model->elements[i];
-        kd_clock_step(clock, &reference, element->arc_length, element->last_arc);
-        if (element->instance.plugin->turn && (element->watch != NULL) == watchers)
-            kd_element_evaluate(element, clock, &reference, states, states + element->state,
-                                row + element->binding.constants);
+        const bool steps = element->step_length != 0, late = kd_element_steps_last(element);
+        if (steps && !late)
+            kd_clock_step(clock, &reference, element->step_length, element->last_step);
+        evaluate_one(schedule, element->wrapper, &reference, watchers, row);
+        evaluate_one(schedule, element, &reference, watchers, row);
+        if (!steps)
+            continue;
+        reference.energy_step = 0;
+        if (late)
+            kd_clock_step(clock, &reference, element->step_length, element->last_step);
+        evaluate_one(schedule, element->stepper, &reference, watchers, row);
+        kd_clock_step(clock, &reference, 0, false);
     }
 }
 
@@ -173,10 +194,11 @@ void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double wei
         rewind_to_start(schedule);
         return;
     }
-    /* Once an arc has stepped the reference, the turn keeps the energy that it was heading for. */
+    /* Once an element has stepped the reference, the turn keeps the energy that it was heading for.
+     */
     bool stepped = false;
     for (int64_t i = 0; i < schedule->held.element; i++)
-        stepped |= model->elements[i].arc_length != 0;
+        stepped |= model->elements[i].step_length != 0;
     if (!stepped)
         kd_clock_aim(&schedule->now.clock, &model->ring);
     start_from_now(schedule);

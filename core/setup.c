@@ -341,7 +341,7 @@ static const kd_rf *watch_rf(kd_setup *setup)
                  of(setup)->instance->plugin->kind == KD_ELEMENT &&
                      !of(setup)->instance->plugin->rf_delay,
                  "`watch_rf` is for elements that gather no phase themselves", "") ||
-        !(element->watch = allocate(setup, 1, sizeof(kd_watch))))
+        !kd_require_compaction(setup) || !(element->watch = allocate(setup, 1, sizeof(kd_watch))))
         return NULL;
     kd_watch_init(element->watch, of(setup)->model);
     of(setup)->model->watches = true;

@@ -51,8 +51,9 @@ static bool warn_of_tune(kd_model *model, const kd_clock *clock)
     kd_bucket bucket;
     int arcs = 0;
     for (int i = 0; i < model->element_count; i++)
-        arcs += model->elements[i].arc_length != 0;
-    if (!kd_survey_find_bucket(survey, NAN, 0, &bucket) || G_PI * bucket.tune < arcs)
+        arcs += model->elements[i].length != 0;
+    if (!kd_ring_has_compaction(&model->ring) || !kd_survey_find_bucket(survey, NAN, 0, &bucket) ||
+        G_PI * bucket.tune < arcs)
         return false;
     kd_warn_at(&model->warnings, &model->reader.root,
                "no stable bucket in turn 0: a synchrotron tune of %.3g is too high for %d "

@@ -102,9 +102,9 @@ kd_survey *kd_survey_with_states(const kd_model *model, const kd_clock *clock, c
     for (int i = 0; i < model->element_count; i++) {
         const kd_element *element = &model->elements[i];
         const kd_plugin *plugin = element->instance.plugin;
-        kd_clock_step(clock, &reference, element->arc_length, element->last_arc);
+        kd_clock_step(clock, &reference, element->step_length, element->last_step);
         survey->references[i] = reference;
-        if (element->arc_length != 0 && !survey->first_arc)
+        if (element->length != 0 && !survey->first_arc)
             survey->first_arc = &survey->references[i];
         survey->ramp_gain += element_loss(survey, i);
         if (states && plugin->rf_delay)
@@ -140,7 +140,7 @@ kd_effect kd_survey_effect(const kd_survey *survey, int index, double dt)
     /* All arcs slip as the first. On a fast ramp the true turn does not close on itself, and its
      * matrix has stop bands that the bunch never meets. */
     const kd_reference *arc = survey->first_arc ? survey->first_arc : at;
-    const double transit = element->arc_length / (arc->beta * KD_SPEED_OF_LIGHT);
+    const double transit = element->length / (arc->beta * KD_SPEED_OF_LIGHT);
     return (kd_effect){gain - at->energy_step - element_loss(survey, index),
                        transit * arc->slip_factor / (arc->beta * arc->beta * arc->energy)};
 }

@@ -291,6 +291,14 @@ bool kd_tracker_check_range(const kd_tracker *tracker, kd_position *from, kd_pos
     if (!kd_check_position(tracker->model, from, error) ||
         !kd_check_position(tracker->model, to, error))
         return false;
+    for (int i = 0; i < 2; i++) {
+        const kd_element *element = &tracker->model->elements[(i ? to : from)->element];
+        if (element->merged_into)
+            return kd_fail(error, KD_ERROR_INPUT,
+                           "cannot start or stop before \"%s\", since \"%s\" was merged across "
+                           "that place; set ring.simplify to false",
+                           element->name, element->merged_into->name);
+    }
     if (is_before(*to, *from))
         return kd_fail(error, KD_ERROR_INPUT,
                        "the range to track ends (turn %" G_GINT64_FORMAT

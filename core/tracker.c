@@ -103,6 +103,12 @@ const char *kd_tracker_get_element_type(const kd_tracker *tracker, int64_t index
     return element ? element->instance.plugin->type : NULL;
 }
 
+bool kd_tracker_can_stop_at(const kd_tracker *tracker, int64_t index)
+{
+    const kd_element *element = element_or_null(tracker, index);
+    return element ? !element->merged_into : index == tracker->model->element_count;
+}
+
 double kd_tracker_get_arc_length(const kd_tracker *tracker, int64_t index)
 {
     const kd_element *element = element_or_null(tracker, index);
@@ -164,7 +170,7 @@ static const kd_reference *reference_at(kd_tracker *tracker, kd_position positio
     tracker->reference = clock.start;
     for (int64_t i = 0; i < position.element; i++) {
         const kd_element *element = &tracker->model->elements[i];
-        kd_clock_step(&clock, &tracker->reference, element->arc_length, element->last_arc);
+        kd_clock_step(&clock, &tracker->reference, element->step_length, element->last_step);
     }
     return &tracker->reference;
 }

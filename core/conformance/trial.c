@@ -98,6 +98,22 @@ static bool check_loading(kd_trial *trial, GError **error)
                          plugin->version, plugin->abi_version);
 }
 
+/* The drift gives up the length of the subject. A mistake in that shows when it is tracked. */
+static int make_room(const kd_trial *trial, json_t *subject)
+{
+    const json_t *root = trial->lattice->root;
+    kd_reader reader;
+    kd_instance instance;
+    double rest =
+        json_number_value(json_object_get(json_object_get(root, "ring"), "circumference"));
+    kd_reader_init(&reader, trial->lattice, trial->registry, KD_PRECISION_DOUBLE);
+    if (kd_read_instance(&reader, subject, KD_ELEMENT, NULL, &instance, &reader.root, NULL))
+        rest -= instance.plugin->length(instance.self);
+    kd_reader_clear(&reader);
+    return json_object_set_new(json_array_get(json_object_get(root, "elements"), 3), "length",
+                               json_real(rest));
+}
+
 /* Puts the plugin's example into the test ring, in the place of the impedance or of its like. */
 static bool make_example_ring(kd_trial *trial, GError **error)
 {
@@ -116,7 +132,8 @@ static bool make_example_ring(kd_trial *trial, GError **error)
             json_array_append(json_object_get(json_array_get(elements, 1), "sources"), subject);
     else if (plugin->kind == KD_ELEMENT)
         status |= json_array_set(elements, 1, subject) |
-                  (plugin->arc_length ? json_array_remove(elements, 3) : 0);
+                  (plugin->arc_length ? json_array_remove(elements, 3) : 0) |
+                  (plugin->length ? make_room(trial, subject) : 0);
     else
         status |=
             json_array_remove(elements, 1) |

@@ -82,9 +82,11 @@ static bool prepare(kd_backend *backend, GError **error)
         if (!worker ||
             !(worker->accumulators =
                   allocate(backend, (model->accumulator_words + 8) * sizeof(uint64_t), 0, error)) ||
-            !(worker->columns =
-                  allocate(backend, model->columns->len * model->real_size * KD_COPY_PITCH + 4096,
-                           0, error)))
+            !(worker->columns = allocate(backend,
+                                         (model->columns->len + KD_MOTION_VALUES) *
+                                                 model->real_size * KD_COPY_PITCH +
+                                             4096,
+                                         0, error)))
             return false;
     }
 #ifdef __x86_64__

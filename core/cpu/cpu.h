@@ -19,7 +19,7 @@ enum { KD_COPY_PITCH = KD_MAX_TILE + 144 };
 /* What one thread keeps to itself. */
 typedef struct {
     uint64_t *accumulators;
-    char *columns; /* a copy of a tile, or of its living particles */
+    char *columns; /* a copy of a tile, or of its living particles; then their motion */
     uint64_t ids[KD_MAX_TILE];
     uint16_t homes[KD_MAX_TILE]; /* where in the tile each of them belongs */
     uint32_t lost_now[KD_MAX_TILE];

@@ -6,7 +6,14 @@
 #include <omp.h>
 #include <string.h>
 
-enum { TILE_BYTES = 8192, TILE_UNIT = 64, CACHE_LINE = 64, LONG_LEAD = 8 };
+enum {
+    TILE_BYTES = 8192,
+    WIDE_TILE_BYTES = 15360,
+    TILE_UNIT = 64,
+    CACHE_LINE = 64,
+    LONG_LEAD = 8,
+    LONG_PASS = 64
+};
 /* Particle steps below which waking another thread costs more than it gives. */
 enum { LEAST_WORK_A_THREAD = 8192 };
 
@@ -65,10 +72,12 @@ static void pack(tile *t, int64_t length)
     t->work.ids = t->worker->ids;
     t->work.count = count;
     t->packed = true;
+    t->work.knows_motion = false;
 }
 
-/* A tile that stays for many turns works on a copy. In the beam, the processor's prefetcher would
- * run past its end in every turn, and fight the next thread for that one's lines. */
+/* A tile that stays for many turns or stages works on a copy. In the beam, the processor's
+ * prefetcher would run past its end in every turn, and fight the next thread for that one's lines.
+ */
 static void copy_whole(tile *t)
 {
     for (guint c = 0; c < t->columns; c++)
@@ -105,7 +114,9 @@ static void apply(tile *t, const kd_stage *stage, int64_t turn, int64_t length)
 {
     t->work.turn = turn;
     t->work.row = kd_window_row(t->cpu->backend.window, turn);
-    if (stage->code->loop[t->cpu->set](&stage->binding, &t->work))
+    const bool losses = stage->code->loop[t->cpu->set](&stage->binding, &t->work);
+    t->work.knows_motion = (t->work.knows_motion | stage->uses_motion) & !stage->changes_energy;
+    if (losses)
         retire(t, stage, length);
 }
 
@@ -113,6 +124,7 @@ static void open_tile(tile *t, int64_t first, int64_t length, bool any_lost)
 {
     t->first = first;
     t->copied = t->packed = false;
+    t->work.knows_motion = false;
     t->work.count = length;
     t->work.first_id = (uint64_t)t->beam->first_id + (uint64_t)(t->beam->ids ? 0 : first);
     t->work.ids = whole_ids(t);
@@ -144,13 +156,13 @@ static void prefetch(const tile *t, int64_t length, int share, int shares)
 static void run_tile(tile *t, const kd_pass *pass, int particle_steps, int64_t length)
 {
     const kd_model *model = t->cpu->backend.model;
-    if (pass->lead >= LONG_LEAD && !t->packed)
+    if ((pass->lead >= LONG_LEAD || particle_steps >= LONG_PASS) && !t->packed)
         copy_whole(t);
     for (int64_t turn = pass->turn - pass->lead; turn < pass->turn && t->work.count > 0; turn++)
         for (int i = 0; i < model->stage_count; i++)
             if (model->stages[i]->kind == KD_STAGE_MAP)
                 apply(t, model->stages[i], turn, length);
-    const bool more = t->first + 2 * length <= t->beam->count;
+    const bool more = !t->copied && t->first + 2 * length <= t->beam->count;
     for (int i = 0, done = 0; i < pass->step_count; i++) {
         if (!kd_stage_takes_particles(pass->steps[i].stage))
             continue;
@@ -177,6 +189,8 @@ static uint64_t run_share(kd_cpu *cpu, const kd_pass *pass, int particle_steps, 
                        .arena = memory->arena},
               .columns = cpu->backend.model->columns->len,
               .real_size = cpu->backend.model->real_size};
+    for (guint k = 0; k < KD_MOTION_VALUES; k++)
+        t.work.motion[k] = in_copy(&t, t.columns + k, 0);
     const int64_t tiles = (beam->count + length - 1) / length;
     /* In a short pass a thread keeps its own particles, which its caches may still hold. In a long
      * one it takes whichever tile is next, since cores do not all run equally fast. */
@@ -204,7 +218,8 @@ int kd_cpu_run_tiles(kd_cpu *cpu, const kd_pass *pass)
         return 0;
     const int threads =
         (int)CLAMP(MIN(work / LEAST_WORK_A_THREAD, (double)count / TILE_UNIT), 1, cpu->threads);
-    const size_t fits = TILE_BYTES / (model->columns->len * model->real_size);
+    const size_t fits = (model->columns->len > 2 ? WIDE_TILE_BYTES : TILE_BYTES) /
+                        (model->columns->len * model->real_size);
     const size_t share = (size_t)((count + threads - 1) / threads);
     const int64_t length = (int64_t)MIN(KD_MAX_TILE, kd_round_up(MIN(fits, share), TILE_UNIT));
 

@@ -24,14 +24,18 @@ typedef struct {
 } kd_reach;
 
 /* A stage of a lattice too long to unroll. */
-typedef struct {
-    kd_binding binding;
+typedef struct __attribute__((aligned(8))) {
+    uint32_t constants;
     int32_t label; /* of its case in the switch; -1 if it is no map */
 } kd_table_entry;
+
+/* Bytes that may be read, for no result, beyond the last entry and the last row. */
+enum { KD_READ_AHEAD = 4096 };
 
 typedef struct {
     kd_work work; /* its row and turn are those of kd_pass.turn */
     const kd_table_entry *table;
+    const kd_binding *bindings; /* of the same stages */
     int32_t lead, first, end;
     uint32_t due; /* a bit for each deposit of the segment */
     int32_t store, backwards;

@@ -2,6 +2,8 @@
 
 #include "../publish.h"
 
+#include <string.h>
+
 extern const char kd_cuda_runtime_source[];
 
 /* More maps than this become a loop over a table, so that compile time follows the number of
@@ -42,7 +44,7 @@ static kd_table_entry *make_table(const kd_model *model, GPtrArray *labels)
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
         const bool listed = stage->kind == KD_STAGE_MAP && kd_element_code(stage->element)->source;
-        table[i].binding = stage->binding;
+        table[i].constants = stage->binding.constants;
         table[i].label = listed ? label_of(labels, stage) : -1;
     }
     return table;
@@ -81,8 +83,8 @@ static void emit_binding(writer *w, const kd_binding *binding)
     emit(w, "kd_binding{{");
     for (int k = 0; k < KD_MAX_PLUGIN_BUFFERS; k++)
         emit(w, "%" G_GUINT64_FORMAT ",", binding->buffer[k]);
-    emit(w, "}, 0, %u, %u, %d, %d}", binding->constants, binding->element, binding->cells,
-         binding->has_buffers);
+    emit(w, "}, 0, %u, %u, %u, %d, %d}", binding->constants, binding->frame, binding->element,
+         binding->cells, binding->has_buffers);
 }
 
 /* The generated code keeps row0 and turn0 for this turn, and row1 and turn1 for the next. */
@@ -99,10 +101,47 @@ static void emit_map(writer *w, int index)
     emit(w, ", arena, row%d, turn%d);\n", turn_of(w, index), turn_of(w, index));
 }
 
+/* Whether all stages of that kind find their buffers at the same offsets. */
+static bool binds_alike(const kd_model *model, const kd_stage *example)
+{
+    for (int i = 0; i < model->stage_count; i++) {
+        const kd_binding *own = &model->stages[i]->binding;
+        if (model->stages[i]->code == example->code &&
+            (own->has_buffers != example->binding.has_buffers ||
+             memcmp(own->buffer, example->binding.buffer, sizeof own->buffer) != 0))
+            return false;
+    }
+    return true;
+}
+
+static void emit_table_loop(writer *w, int first, int end, bool guarded)
+{
+    const int turn = turn_of(w, first), wrap = turn * w->model->stage_count;
+    emit(w, "{\nconst int end = min(%s, %d) - %d;\nint i = min(max(%s, %d) - %d, end);\n",
+         guarded ? "a.end" : "1 << 30", end, wrap, guarded ? "a.first" : "0", first, wrap);
+    emit(w,
+         "kd_reader_ahead ahead;\nkd_table_entry next = a.table[max(i, 0)];\n"
+         "_Pragma(\"unroll 1\") for (; i < end; i++) {\n"
+         "const kd_table_entry entry = next;\nnext = a.table[i + 1];\n"
+         "ahead.advance(row%d, entry.constants, a.table + i);\nswitch (entry.label) {\n",
+         turn);
+    for (guint label = 0; label < w->labels->len; label++) {
+        const kd_stage *stage = w->labels->pdata[label];
+        emit(w, "case %u: ", label);
+        emit_call(w, "map", stage);
+        emit(w, "a.bindings[i], ");
+        if (binds_alike(w->model, stage))
+            emit_binding(w, &stage->binding);
+        else
+            emit(w, "a.bindings[i]");
+        emit(w, ", entry.constants, arena, row%d, turn%d); break;\n", turn, turn);
+    }
+    emit(w, "}\n}\nahead.finish(a.lead < 0);\n}\n");
+}
+
 /* The maps from `first` to `end`, which are in one turn. */
 static void emit_maps(writer *w, int first, int end, bool guarded, bool by_table)
 {
-    const int turn = turn_of(w, first), wrap = turn * w->model->stage_count;
     if (!by_table) {
         for (int index = first; index < end; index++) {
             if (kd_plan_stage(w->plan, index)->kind != KD_STAGE_MAP)
@@ -112,17 +151,7 @@ static void emit_maps(writer *w, int first, int end, bool guarded, bool by_table
             emit_map(w, index);
         }
     } else if (first < end) {
-        if (guarded)
-            emit(w, "for (int i = max(a.first, %d); i < min(a.end, %d); i++) {\n", first, end);
-        else
-            emit(w, "for (int i = %d; i < %d; i++) {\n", first, end);
-        emit(w, "const kd_table_entry &entry = a.table[i - %d];\nswitch (entry.label) {\n", wrap);
-        for (guint label = 0; label < w->labels->len; label++) {
-            emit(w, "case %u: ", label);
-            emit_call(w, "map", w->labels->pdata[label]);
-            emit(w, "entry.binding, arena, row%d, turn%d); break;\n", turn, turn);
-        }
-        emit(w, "}\n}\n");
+        emit_table_loop(w, first, end, guarded);
     }
 }
 

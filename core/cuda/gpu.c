@@ -114,6 +114,17 @@ static bool read_memory(kd_backend *backend, void *host, const void *device, siz
                       (!gpu->streaming || kd_streaming_drain(gpu, error)));
 }
 
+static bool upload_bindings(kd_gpu *gpu, GError **error)
+{
+    const kd_model *model = gpu->backend.model;
+    const size_t bytes = (size_t)model->stage_count * sizeof(kd_binding);
+    g_autofree kd_binding *bindings = g_malloc(bytes + 1);
+    for (int i = 0; i < model->stage_count; i++)
+        bindings[i] = model->stages[i]->binding;
+    return (gpu->bindings = kd_gpu_allocate(gpu, bytes, 0, error)) &&
+           kd_gpu_upload(gpu, gpu->bindings, bindings, bytes, error);
+}
+
 static bool allocate_tables(kd_gpu *gpu, GError **error)
 {
     const kd_model *model = gpu->backend.model;
@@ -121,16 +132,18 @@ static bool allocate_tables(kd_gpu *gpu, GError **error)
     const size_t rows = (size_t)gpu->backend.memory.window_turns + ROWS_BEFORE + ROWS_AFTER;
     const size_t table_bytes = (size_t)model->stage_count * sizeof(kd_table_entry);
     g_autofree kd_table_entry *table = kd_generate_table(model);
-    gpu->rows = kd_gpu_allocate(
-        gpu, rows * model->row_size + (distribution ? distribution->constants_size : 0), 0, error);
+    gpu->rows = kd_gpu_allocate(gpu,
+                                rows * model->row_size + KD_READ_AHEAD +
+                                    (distribution ? distribution->constants_size : 0),
+                                0, error);
     if (!gpu->rows)
         return false;
     gpu->rows += ROWS_BEFORE * model->row_size;
     return (gpu->accumulators = kd_gpu_allocate(
                 gpu, (KD_ACCUMULATOR_COPIES * model->accumulator_words + 1) * sizeof(uint64_t), 0,
                 error)) &&
-           (gpu->table = kd_gpu_allocate(gpu, table_bytes, 0, error)) &&
-           kd_gpu_upload(gpu, gpu->table, table, table_bytes, error);
+           (gpu->table = kd_gpu_allocate(gpu, table_bytes + KD_READ_AHEAD, 0, error)) &&
+           upload_bindings(gpu, error) && kd_gpu_upload(gpu, gpu->table, table, table_bytes, error);
 }
 
 static bool prepare(kd_backend *backend, GError **error)

@@ -45,6 +45,7 @@ typedef struct {
     uint64_t *accumulators; /* KD_ACCUMULATOR_COPIES of them, then the barrier's counter */
     double *responses;
     kd_table_entry *table;
+    kd_binding *bindings;
 
     bool backwards;   /* the direction of the next pass */
     kd_memory mirror; /* on the host, for whole-beam stages that run there */

@@ -92,6 +92,7 @@ static bool run_fused(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fus
 {
     kd_pass_arguments a = {.work = work_at(gpu, target, pass->turn),
                            .table = gpu->table,
+                           .bindings = gpu->bindings,
                            .lead = (int32_t)pass->lead,
                            .first = pass->first,
                            .end = pass->end,

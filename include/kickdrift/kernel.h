@@ -7,6 +7,7 @@
  *   #define KD_COLUMNS(column) column(read, dt) column(write, dE)
  *   #define KD_BUFFERS(buffer) buffer(read, counts) buffer(write, table)      (optional)
  *   #define KD_STAGES(stage) stage(map, kick)
+ *   #define KD_MOTION                                    (optional; gives p->motion)
  *
  * and after it, it defines the struct kd_constants (one turn's numbers, and a pointer for each
  * listed buffer) and a function for each stage. Besides `read` and `write`, a buffer may be
@@ -30,6 +31,7 @@
 #define KICKDRIFT_KERNEL_H
 
 #include <kickdrift/kernel/math.h>
+#include <kickdrift/kernel/motion.h>
 #include <kickdrift/kernel/random.h>
 
 #ifndef KD_COLUMNS
@@ -47,6 +49,9 @@
  * listed as read, does not compile. */
 typedef struct {
     KD_COLUMNS(KD_MEMBER)
+#ifdef KD_MOTION
+    const kd_motion motion; /* of dE as it entered the stage; the core keeps it while dE stays */
+#endif
     const kd_event event;
 } kd_particle;
 

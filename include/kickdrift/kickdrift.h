@@ -113,6 +113,8 @@ int64_t kd_tracker_get_element_count(const kd_tracker *tracker);
 /* NULL past the last. */
 const char *kd_tracker_get_element(const kd_tracker *tracker, int64_t index);
 const char *kd_tracker_get_element_type(const kd_tracker *tracker, int64_t index);
+/* False inside a run of elements that was merged into one; ring.simplify = false merges none. */
+bool kd_tracker_can_stop_at(const kd_tracker *tracker, int64_t element);
 /* The index of the element of that name, or -1. */
 int64_t kd_tracker_find_element(const kd_tracker *tracker, const char *name, kd_error **error);
 /* m of the ring that the element stands for. */

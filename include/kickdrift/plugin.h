@@ -321,6 +321,9 @@ struct kd_setup {
      * adds one of no length. */
     const kd_buffer *(*use_rf_buffer)(kd_setup *setup, const char *name);
 
+    bool simplify;  /* it may leave out stages that do nothing with the present parameters */
+    bool companion; /* the core has added it to another element */
+
     /* The beam that the lattice generates; none if it comes from elsewhere. */
     int64_t bunch_count;
     const kd_bunch *bunches;
@@ -381,6 +384,15 @@ struct kd_plugin {
     bool symplectic; /* its maps are, for given contents of the buffers */
     /* m of the ring that it stands for. It steps the reference, and slips dt, by that share. */
     double (*arc_length)(const void *self);
+    /* m of the orbit along which its own maps move a particle. It is asked before `create`. */
+    double (*length)(const void *self);
+    /* Takes on the work of `next`, the following element with any stage, if it can. */
+    bool (*merge)(void *self, const void *next);
+    /* It takes the reference's step off dE, and rescales px and py. The core adds one where the
+     * lattice has none: behind each arc, or else at the end. */
+    bool steps_reference;
+    /* Any element takes its parameters, and then stands between its two maps. */
+    bool wraps;
     /* An RF system's frequency (Hz), and the energy (eV) that it gives at dt, less any phase that
      * it has gathered since turn 0. */
     double (*rf_frequency)(const void *self, const kd_reference *reference);

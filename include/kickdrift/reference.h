@@ -30,6 +30,7 @@ typedef struct kd_reference {
     double wrap;          /* s: the next turn's period in a periodic ring, and otherwise infinite */
     double first_compaction; /* compaction[0] at the start of turn 0 */
     int64_t particles;       /* macroparticles at the start; 0 until there is a beam */
+    double momentum_ratio;   /* of the momentum before this element's step to that after it */
 } kd_reference;
 
 #endif

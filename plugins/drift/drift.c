@@ -48,10 +48,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     }
     c->transit = (kd_real)transit;
     c->at_rest = (kd_real)(reference->mass - reference->energy);
-    c->over_energy = (kd_real)(1 / reference->energy);
-    c->over_beta2 = (kd_real)(1 / beta2);
-    c->two_over_beta2 = 2 * c->over_beta2;
-    c->over_gamma2 = (kd_real)(1 / (reference->gamma * reference->gamma));
+    c->frame = (kd_frame)KD_FRAME_OF(reference);
     for (int order = 0; order < 3; order++)
         c->compaction[order] = (kd_real)reference->compaction[order];
 }

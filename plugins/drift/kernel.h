@@ -10,7 +10,7 @@ typedef struct {
     kd_real slip;    /* s/eV */
     kd_real transit; /* s, of the reference through the arc */
     kd_real at_rest; /* eV, the dE of a particle with no momentum */
-    kd_real over_energy, over_beta2, two_over_beta2, over_gamma2;
+    kd_frame frame;
     kd_real compaction[3];
     kd_real wrap; /* s */
 } kd_constants;
@@ -22,22 +22,19 @@ KD_FUNCTION void linear(kd_particle *p, const kd_constants *c)
 }
 
 /* dt += transit ((1 + A)(1 + x)/(1 + delta) - 1) with x = dE/E and A the path's relative change,
- * arranged so that nothing cancels, with one reciprocal root and no division. */
+ * arranged so that nothing cancels. */
 KD_FUNCTION bool exact(kd_particle *p, const kd_constants *c)
 {
     p->dE -= c->step;
-    const kd_real x = p->dE * c->over_energy;
-    const kd_real u = x * kd_fma(x, c->over_beta2, c->two_over_beta2); /* 2 delta + delta^2 */
+    const kd_real x = p->dE * c->frame.over_energy;
+    const kd_real u = x * kd_fma(x, c->frame.over_beta2, c->frame.two_over_beta2);
     const bool moving = (p->dE > c->at_rest) & (u > -1);
-    const kd_real energy = 1 + x, momentum2 = 1 + u;
-    const kd_real over_momentum = kd_rsqrt(momentum2);
-    /* This delta - x has lost its last digits, but its square is good enough to restore them. */
-    const kd_real rough = kd_fma(momentum2, over_momentum, -energy);
-    const kd_real excess = kd_fma(rough, rough, u * c->over_gamma2) * over_momentum * (kd_real)0.5;
+    const kd_real over_momentum = kd_rsqrt(1 + u);
+    const kd_real excess = kd_momentum_excess(x, u, over_momentum, &c->frame);
     const kd_real delta = x + excess;
     const kd_real path =
         delta * kd_fma(delta, kd_fma(delta, c->compaction[2], c->compaction[1]), c->compaction[0]);
-    const kd_real delay = kd_fma(path, energy, -excess) * over_momentum;
+    const kd_real delay = kd_fma(path, 1 + x, -excess) * over_momentum;
     p->dt = moving ? kd_fma(c->transit, delay, p->dt) : p->dt;
     return moving;
 }

@@ -10,7 +10,9 @@ enum {
     KD_MAX_PLUGIN_COLUMNS = 12,
     KD_MAX_PLUGIN_BUFFERS = 12,
     KD_MAX_TERMS = 15,
-    KD_MAX_TILE = 1024 /* particles in one call of a CPU loop */
+    KD_MOTION_VALUES = 3,
+    KD_COLUMN_OF_ENERGY = 1, /* in the beam */
+    KD_MAX_TILE = 1024       /* particles in one call of a CPU loop */
 };
 
 typedef enum {
@@ -28,6 +30,7 @@ typedef struct {
     uint64_t buffer[KD_MAX_PLUGIN_BUFFERS]; /* bytes into the arena, or the constants */
     uint64_t accumulator;                   /* words into the accumulators */
     uint32_t constants;                     /* bytes into a turn's row */
+    uint32_t frame;                         /* the same for its kd_frame, if it uses the motion */
     uint32_t element;
     int32_t cells; /* of a deposit; the items of a solve */
     int32_t has_buffers;
@@ -50,6 +53,8 @@ typedef struct {
     char *arena;     /* all buffers */
     const char *row; /* all constants of this turn */
     int64_t turn;
+    void *motion[KD_MOTION_VALUES]; /* CPU: room for the motion of the tile */
+    int32_t knows_motion;           /* CPU: otherwise a stage that uses it finds it first */
 } kd_work;
 
 enum { KD_LOSS_ELEMENT_BITS = 24 };

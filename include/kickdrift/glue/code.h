@@ -34,6 +34,7 @@ struct kd_code {
     const kd_stage_code *stages;
     const char *source; /* preprocessed, for fusion; NULL if withheld */
     const void *fatbin; /* NULL if built without nvcc */
+    bool uses_motion;
 };
 
 #endif

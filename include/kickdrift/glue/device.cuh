@@ -57,9 +57,10 @@ struct kd_batch {
     };
 
     kd_chunk<Real, Columns> &chunk;
-    Real value[Columns + 1][Size];
+    Real value[Columns + 1][Size], motion[KD_MOTION_VALUES][Size];
     int first;
     unsigned alive;
+    bool knows_motion = false;
 
     KD_FUNCTION int index(int slot) const
     {
@@ -143,10 +144,13 @@ struct kd_batch {
     KD_FUNCTION int32_t visit(int slot, const typename Stage::constants &constants, int64_t turn,
                               uint32_t element, double *factors)
     {
-        Real values[Stage::columns + 1];
+        Real values[Stage::columns + KD_MOTION_VALUES];
         KD_UNROLL
         for (int k = 0; k < Stage::columns; k++)
             values[k] = value[Order >> 5 * k & 31][slot];
+        KD_UNROLL
+        for (int k = 0; k < Stage::motion; k++)
+            values[Stage::columns + k] = motion[k][slot];
         const int32_t result =
             Stage::call(values, chunk.id(index(slot)), turn, element, &constants, factors);
         KD_UNROLL
@@ -156,12 +160,33 @@ struct kd_batch {
     }
 
     template <class Stage, uint64_t Order>
-    KD_FUNCTION void map(const kd_binding &binding, char *arena, const char *row, int64_t turn)
+    KD_FUNCTION void find_motion(const kd_binding &binding, const char *row)
     {
-        const auto constants = Stage::load(row + binding.constants, arena, binding.buffer);
+        if (Stage::motion == 0 || __builtin_expect(knows_motion, 1))
+            return;
+        KD_UNROLL
+        for (int slot = 0; slot < Size; slot++) {
+            Real values[KD_MOTION_VALUES];
+            Stage::find_motion(value[Order >> 5 * Stage::motion_source & 31][slot],
+                               (const double *)(row + binding.frame), values);
+            KD_UNROLL
+            for (int k = 0; k < KD_MOTION_VALUES; k++)
+                motion[k][slot] = values[k];
+        }
+        knows_motion = true;
+    }
+
+    /* A long lattice keeps its bindings in memory, and reads them only where it must: `buffers` has
+     * those of `binding`, and `constants` is its offset. */
+    template <class Stage, uint64_t Order>
+    KD_FUNCTION void map(const kd_binding &binding, const kd_binding &buffers, uint32_t offset,
+                         char *arena, const char *row, int64_t turn)
+    {
+        const auto constants = Stage::load(row + offset, arena, buffers.buffer);
         unsigned lives = 0;
+        find_motion<Stage, Order>(binding, row);
         /* An idle slot could lead a map that reads buffers out of their bounds. */
-        if (Losses && Stage::buffers > 0 && binding.has_buffers && alive != all) {
+        if (Losses && Stage::buffers > 0 && buffers.has_buffers && alive != all) {
             KD_UNROLL
             for (int slot = 0; slot < Size; slot++)
                 if (alive >> slot & 1)
@@ -171,8 +196,18 @@ struct kd_batch {
             for (int slot = 0; slot < Size; slot++)
                 lives |= visit<Stage, Order>(slot, constants, turn, binding.element, 0) << slot;
         }
+        KD_UNROLL
+        for (int k = 0; k < Stage::columns; k++)
+            if ((Stage::written >> k & 1) && (Order >> 5 * k & 31) == KD_COLUMN_OF_ENERGY)
+                knows_motion = false;
         if (Stage::kind == KD_CODE_lossy_map && __builtin_expect((alive & ~lives) != 0, 0))
             lose(alive & ~lives, kd_lost_state(turn, binding.element));
+    }
+
+    template <class Stage, uint64_t Order>
+    KD_FUNCTION void map(const kd_binding &binding, char *arena, const char *row, int64_t turn)
+    {
+        map<Stage, Order>(binding, binding, binding.constants, arena, row, turn);
     }
 
     template <class Stage, uint64_t Order, class Tally>
@@ -181,6 +216,7 @@ struct kd_batch {
     {
         const auto constants = Stage::load(row + binding.constants, arena, binding.buffer);
         double factors[2 * Stage::terms + 1];
+        find_motion<Stage, Order>(binding, row);
         if (alive == all) {
             KD_UNROLL
             for (int slot = 0; slot < Size; slot++)
@@ -504,7 +540,7 @@ KD_FUNCTION void kd_solve(const kd_binding &binding, char *arena, const char *ro
                           int stride)
 {
     const auto constants = Stage::load(row + binding.constants, arena, binding.buffer);
-    typename Stage::real no_particle[Stage::columns + 1] = {};
+    typename Stage::real no_particle[Stage::columns + KD_MOTION_VALUES] = {};
     for (int item = first; item < binding.cells; item += stride)
         Stage::call(no_particle, item, 0, 0, &constants, 0);
 }

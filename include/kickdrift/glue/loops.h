@@ -23,7 +23,7 @@ typedef void (*kd_tile_call)(kd_real *const *columns, int count, const kd_consta
 
 /* Copies of what a loop reads, which the compiler can see that its stores do not change. */
 typedef struct {
-    kd_real *columns[kd_column_count + 1];
+    kd_real *columns[kd_column_count + KD_MOTION_VALUES];
     const uint64_t *ids;
     kd_event event;
     int count;
@@ -37,16 +37,19 @@ KD_FUNCTION kd_tile kd_open_tile(const kd_binding *binding, const kd_work *work)
     KD_UNROLL
     for (int k = 0; k < kd_column_count; k++)
         tile.columns[k] = work->columns[binding->column[k]];
+    KD_UNROLL
+    for (int k = 0; k < kd_motion_values; k++)
+        tile.columns[kd_column_count + k] = work->motion[k];
     return tile;
 }
 
 KD_FUNCTION int32_t kd_visit(kd_call call, const kd_tile *tile, const kd_constants *c, int i,
                              bool store, double *factors)
 {
-    kd_real values[kd_column_count + 1];
+    kd_real values[kd_column_count + KD_MOTION_VALUES];
     const kd_event event = {tile->event.id + tile->ids[i], tile->event.turn, tile->event.element};
     KD_UNROLL
-    for (int k = 0; k < kd_column_count; k++)
+    for (int k = 0; k < kd_column_count + kd_motion_values; k++)
         values[k] = tile->columns[k][i];
     const int32_t result = call(values, event, c, factors);
     KD_UNROLL
@@ -54,6 +57,19 @@ KD_FUNCTION int32_t kd_visit(kd_call call, const kd_tile *tile, const kd_constan
         if (store && ((kd_written_columns >> k) & 1))
             tile->columns[k][i] = values[k];
     return result;
+}
+
+KD_FUNCTION void kd_find_tile_motion(const kd_tile *tile, const double *stored)
+{
+    const double frame[] = {stored[0], stored[1], stored[2], stored[3], stored[4]};
+    KD_INDEPENDENT
+    for (int i = 0; i < tile->count; i++) {
+        kd_real values[KD_MOTION_VALUES];
+        kd_find_motion(tile->columns[kd_motion_source][i], frame, values);
+        KD_UNROLL
+        for (int k = 0; k < KD_MOTION_VALUES; k++)
+            tile->columns[kd_column_count + k][i] = values[k];
+    }
 }
 
 KD_FUNCTION void kd_map_tile(kd_call call, const kd_tile *tile, const kd_constants *c)
@@ -199,7 +215,7 @@ KD_FUNCTION void kd_sum_tile(kd_call call, const kd_tile *tile, const kd_constan
 
 KD_FUNCTION void kd_solve_items(kd_call call, const kd_work *work, const kd_constants *c)
 {
-    kd_real no_particle[kd_column_count + 1] = {0};
+    kd_real no_particle[kd_column_count + KD_MOTION_VALUES] = {0};
     const int32_t end = (int32_t)(work->chunk + work->count);
     for (int32_t item = (int32_t)work->chunk; item < end; item++)
         call(no_particle, (kd_event){.id = (uint64_t)item}, c, NULL);
@@ -211,6 +227,8 @@ KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, kd_tile_call own_l
     const kd_constants c =
         kd_load_constants(work->row + binding->constants, work->arena, binding->buffer);
     const kd_tile tile = kd_open_tile(binding, work);
+    if (kd_motion_values > 0 && kind != KD_CODE_solve && !work->knows_motion)
+        kd_find_tile_motion(&tile, (const double *)(work->row + binding->frame));
     if (kind == KD_CODE_lossy_map)
         return kd_lossy_map_tile(call, &tile, &c, work->lost_now);
     if (own_loop)
@@ -303,6 +321,7 @@ const kd_code KD_FOR_PRECISION(kd_code) = {
     .columns = kd_column_table,
     .buffers = kd_buffer_table,
     .stages = kd_stage_table,
+    .uses_motion = kd_motion_values > 0,
 #ifdef KD_HAS_SOURCE
     .source = KD_FOR_PRECISION(kd_source),
 #endif

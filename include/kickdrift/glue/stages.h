@@ -21,6 +21,27 @@ enum { KD_COLUMNS(KD_COLUMN_INDEX) kd_column_count };
 enum { KD_BUFFERS(KD_BUFFER_INDEX) kd_buffer_count };
 enum { kd_written_columns = 0 KD_COLUMNS(KD_WRITTEN_BIT) };
 
+/* In `values` a particle's motion follows its columns. */
+#ifdef KD_MOTION
+enum { kd_motion_values = 3, kd_motion_source = kd_index_of_column_dE };
+#define KD_LOAD_MOTION                                                                             \
+    {values[kd_column_count], values[kd_column_count + 1], values[kd_column_count + 2]},
+#else
+enum { kd_motion_values = 0, kd_motion_source = 0 };
+#define KD_LOAD_MOTION
+#endif
+
+/* The core keeps a kd_frame in doubles, whatever the precision. */
+KD_FUNCTION void kd_find_motion(kd_real dE, const double *frame, kd_real *values)
+{
+    const kd_frame own = {(kd_real)frame[0], (kd_real)frame[1], (kd_real)frame[2],
+                          (kd_real)frame[3], (kd_real)frame[4]};
+    const kd_motion motion = kd_motion_of(dE, &own);
+    values[0] = motion.delta;
+    values[1] = motion.over_momentum;
+    values[2] = motion.lag;
+}
+
 #define KD_ADDRESS(access, name)                                                                   \
     ((kd_role_##access == kd_role_turn ? (char *)bytes : arena) +                                  \
      offsets[kd_index_of_buffer_##name])
@@ -66,7 +87,7 @@ KD_FUNCTION kd_constants kd_load_constants(const char *bytes, char *arena, const
     KD_FUNCTION int32_t kd_call_##name(kd_real *values, kd_event event, const kd_constants *c,     \
                                        double *factors)                                            \
     {                                                                                              \
-        kd_particle p = { KD_COLUMNS(KD_LOAD) event };                                             \
+        kd_particle p = { KD_COLUMNS(KD_LOAD) KD_LOAD_MOTION event };                              \
         int32_t result = 1;                                                                        \
         (void)values, (void)factors;                                                               \
         KD_BODY_##kind(name, terms) KD_COLUMNS(KD_STORE)                                           \
@@ -84,6 +105,11 @@ KD_EACH_STAGE
         static const int kind = KD_CODE_##stage_kind, terms = stage_terms;                         \
         static const int columns = kd_column_count, buffers = kd_buffer_count;                     \
         static const unsigned written = kd_written_columns;                                        \
+        static const int motion = kd_motion_values, motion_source = kd_motion_source;              \
+        static KD_FUNCTION void find_motion(real dE, const double *frame, real *values)            \
+        {                                                                                          \
+            kd_find_motion(dE, frame, values);                                                     \
+        }                                                                                          \
         static KD_FUNCTION constants load(const char *bytes, char *arena, const uint64_t *offsets) \
         {                                                                                          \
             return kd_load_constants(bytes, arena, offsets);                                       \
