@@ -121,7 +121,8 @@ static bool run_both(verification *state, kd_error **error)
     state->first_element = -1;
     for (int64_t turn = 0; turn < state->turns; turn++)
         for (int64_t element = 0; element < elements; element++)
-            if (!advance(state, (kd_position){turn, element + 1}, element, error))
+            if (kd_tracker_can_stop_at(state->trackers[0], element + 1) &&
+                !advance(state, (kd_position){turn, element + 1}, element, error))
                 return false;
     return load_beams(state->trackers, error) &&
            advance(state, (kd_position){state->turns, 0}, elements, error);

@@ -10,6 +10,9 @@ libkickdrift_la_SOURCES = \
 	core/storage.h core/table.c core/table.h core/track.c core/tracker.c core/tracker.h \
 	core/bunches.c core/companions.c core/lengths.c core/creation.c core/creation.h core/filling.c core/filling.h core/induction.c \
 	core/matching.c core/stages.c core/survey.c \
+	core/includes.c core/keys.c core/sequence.c core/sequence.h \
+	core/optics/algebra.c core/optics/algebra.h core/optics/modes.c core/optics/modes.h \
+	core/optics/optics.c core/optics/probe.c core/optics/probe.h \
 	core/beam_file.c core/beam_file.h core/cells.c core/cells.h core/labels.c core/labels.h \
 	core/read_table.c core/read_table.h core/table_head.c core/table_head.h core/units.c core/units.h \
 	core/conformance/constants.c core/conformance/declarations.c core/conformance/repeats.c \

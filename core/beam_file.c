@@ -11,8 +11,11 @@ static kd_text_table *read_text(const kd_model *model, GError **error)
 {
     const guint count = model->columns->len;
     g_autofree kd_quantity *wanted = g_new0(kd_quantity, count + 3);
-    for (guint c = 0; c < count; c++)
+    for (guint c = 0; c < count; c++) {
         wanted[c].name = model->columns->pdata[c];
+        if (g_strv_contains(KD_WORDS("x", "y"), wanted[c].name))
+            wanted[c].unit = "m";
+    }
     wanted[0].unit = "s";
     wanted[1].unit = "eV";
     wanted[count] = (kd_quantity){.name = "lost_turn", .unit = "1"};

@@ -7,6 +7,9 @@
 enum { KD_LATTICE_FORMAT = 1 };
 
 #define KD_JSON(...) #__VA_ARGS__
+#define KD_SECTIONS "$schema", "format", "ring", "beam", "definitions", "elements"
+/* Says which file a part of the document was included from, relative to the lattice. */
+#define KD_FILE_KEY "$file"
 
 struct kd_lattice {
     json_t *root; /* an object */
@@ -22,6 +25,7 @@ kd_lattice *kd_lattice_copy(const kd_lattice *lattice);
 /* The object that holds a key as kd_lattice_set takes it, or NULL; `member` is the key's end. */
 json_t *kd_lattice_find_owner(const kd_lattice *lattice, const char *key, char **member);
 
-/* The first unnamed element of a type goes by the type, the next by type_2, and so on, passing over
- * the keys of `taken`. `number` starts at 0 for each type. */
-char *kd_next_name(const char *type, guint *number, GHashTable *taken);
+json_t *kd_parse_document(const char *text, const char *file, GError **error);
+
+/* A path that stands in `file`, as it can be opened. */
+char *kd_path_beside(const char *file, const char *path);

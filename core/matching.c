@@ -1,6 +1,7 @@
 /* The services that a distribution's `create` calls. */
 #include "creation.h"
 
+#include "optics/modes.h"
 #include "tracker.h"
 
 #include <math.h>
@@ -80,6 +81,17 @@ static double induce(kd_setup *setup, const kd_line *lines, int64_t count, doubl
     return current->induction ? kd_induction_update(current->induction, lines, count, share) : 0;
 }
 
+static bool find_oscillations(kd_setup *setup, double dt, double sigma_dt, kd_oscillations *found)
+{
+    creation *current = of(setup);
+    if (!is_distribution(setup, "find_oscillations"))
+        return false;
+    g_autoptr(kd_probe) probe =
+        kd_probe_new(current->model->lattice, current->model->reader.registry,
+                     setup->reference->turn, &current->error);
+    return probe && kd_find_oscillations(probe, dt, sigma_dt, found, &current->error);
+}
+
 static bool visit_turn(kd_setup *setup, int64_t turn)
 {
     creation *current = of(setup);
@@ -132,6 +144,7 @@ bool kd_matching_open(kd_setup *setup, const kd_clock *clock)
     setup->sample_gain = sample_gain;
     setup->induces = induces;
     setup->induce = induce;
+    setup->find_oscillations = find_oscillations;
     if (current->instance->plugin->kind != KD_DISTRIBUTION)
         return true;
     const double weight = model->beam.intensity / (double)model->beam.particles;

@@ -2,6 +2,7 @@
 
 #include "fft.h"
 #include "host.h"
+#include "sequence.h"
 
 #include <math.h>
 #include <string.h>
@@ -21,8 +22,7 @@ static bool read_header(kd_model *model, json_t *root, GError **error)
                           "%g is newer than this Kickdrift reads (%d); upgrade it",
                           json_number_value(format), KD_LATTICE_FORMAT);
     model->turns = -1;
-    if (!kd_read_object(&model->reader, root, parameters,
-                        KD_WORDS("$schema", "format", "ring", "beam", "elements"), model, place,
+    if (!kd_read_object(&model->reader, root, parameters, KD_WORDS(KD_SECTIONS), model, place,
                         error))
         return false;
     return json_number_value(format) == KD_LATTICE_FORMAT ||
@@ -62,55 +62,38 @@ static bool read_beam(kd_model *model, json_t *object, const kd_place *place, GE
                         KD_AT_KEY(place, "distribution"), error);
 }
 
-static bool take_given_name(kd_model *model, kd_element *element, const json_t *value,
-                            GError **error)
+static bool read_entry(kd_model *model, const kd_entry *entry, GError **error)
 {
-    const kd_place *place = KD_AT_KEY(element->instance.place, "name");
-    const char *name = json_string_value(value);
-    /* It becomes a group in the run file. */
-    if (!name || !name[0] || strchr(name, '/') || strcmp(name, ".") == 0)
-        return kd_fail_type(value, "a word to go by, without \"/\"", place, error);
-    const kd_element *other = g_hash_table_lookup(model->by_name, name);
-    if (other)
-        return kd_fail_at(error, place, "elements[%u] is also called \"%s\"; rename one",
-                          other->binding.element, name);
-    element->name = kd_reader_keep(&model->reader, g_strdup(name));
+    kd_reader *reader = &model->reader;
+    const uint32_t index = (uint32_t)model->element_count++;
+    kd_element *element = &model->elements[index];
+    const json_t *stop = json_object_get(entry->object, "stop");
+    reader->file = entry->file ? entry->file : reader->root.key;
+    element->name = kd_reader_keep(reader, g_strdup(entry->name));
+    element->first_copy = &model->elements[entry->first_copy];
+    element->first_copy->repeats |= element->first_copy != element;
+    element->stop = json_is_true(stop);
     g_hash_table_insert(model->by_name, (char *)element->name, element);
-    return true;
+    const bool done =
+        read_element(model, entry->object, KD_ELEMENT, element, index, entry->place, error);
+    reader->file = reader->root.key;
+    return done && (!stop || json_is_boolean(stop) ||
+                    kd_fail_type(stop, "true or false", KD_AT_KEY(entry->place, "stop"), error));
 }
 
-static void name_the_rest(kd_model *model)
+static bool read_elements(kd_model *model, const kd_place *place, GError **error)
 {
-    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
-    for (int i = 0; i < model->element_count; i++) {
-        kd_element *element = &model->elements[i];
-        if (!element->instance.plugin || element->name)
-            continue;
-        const char *type = element->instance.plugin->type;
-        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(counts, type));
-        element->name = kd_reader_keep(&model->reader, kd_next_name(type, &number, model->by_name));
-        g_hash_table_insert(counts, (char *)type, GUINT_TO_POINTER(number));
-        g_hash_table_insert(model->by_name, (char *)element->name, element);
-    }
-}
-
-static bool read_elements(kd_model *model, const json_t *list, const kd_place *place,
-                          GError **error)
-{
-    if (json_array_size(list) == 0)
-        return kd_fail_type(list, "a list of elements", place, error);
-    if (json_array_size(list) >= MAX_ELEMENTS ||
-        !(model->elements = g_try_new0(kd_element, json_array_size(list))))
-        return kd_fail_at(error, place, "%zu elements are too many", json_array_size(list));
-    for (uint32_t i = 0; i < json_array_size(list); i++) {
-        kd_element *element = &model->elements[model->element_count++];
-        json_t *object = json_array_get(list, i);
-        const json_t *name = json_object_get(object, "name");
-        if (!read_element(model, object, KD_ELEMENT, element, i, KD_AT_INDEX(place, i), error) ||
-            (name && !take_given_name(model, element, name, error)))
+    g_autoptr(kd_sequence) sequence = kd_sequence_new(model->lattice, error);
+    if (!sequence)
+        return false;
+    if (!(model->elements = g_try_new0(kd_element, sequence->entries->len)))
+        return kd_fail_at(error, place, "%u elements do not fit in memory", sequence->entries->len);
+    for (guint i = 0; i < sequence->entries->len; i++)
+        if (!read_entry(model, kd_sequence_at(sequence, i), error))
             return false;
-    }
-    name_the_rest(model);
+    /* A copy of a definition would not follow a knob of it. */
+    if (json_array_size(sequence->copies) > 0)
+        g_array_set_size(model->reader.knobs, 0);
     return true;
 }
 
@@ -122,17 +105,19 @@ static void keep_room_of(kd_model *model, const kd_model *predecessor)
     model->arena_size = MAX(model->arena_size, predecessor->arena_size);
 }
 
-static bool build(kd_model *model, json_t *root, const kd_model *predecessor, GError **error)
+static bool build(kd_model *model, const kd_model *predecessor, bool for_probes, GError **error)
 {
+    json_t *root = model->lattice->root;
     const kd_place *place = &model->reader.root;
     const kd_place *elements = KD_AT_KEY(place, "elements");
     if (!read_header(model, root, error) ||
         !kd_ring_read(&model->ring, &model->reader, json_object_get(root, "ring"),
                       KD_AT_KEY(place, "ring"), error) ||
         !read_beam(model, json_object_get(root, "beam"), KD_AT_KEY(place, "beam"), error) ||
-        !read_elements(model, json_object_get(root, "elements"), elements, error) ||
+        !read_elements(model, elements, error) ||
         !kd_model_find_circumference(model, KD_AT_KEY(place, "ring"), error))
         return false;
+    model->ring.simplify &= !for_probes;
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
     kd_model_follow_programs(model, &clock);
@@ -144,14 +129,16 @@ static bool build(kd_model *model, json_t *root, const kd_model *predecessor, GE
     if (predecessor)
         keep_room_of(model, predecessor);
     return kd_model_list_stages(model, error) &&
-           (predecessor || !model->distribution ||
+           (predecessor || for_probes || !model->distribution ||
             kd_element_create(model, model->distribution, error));
 }
 
-kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
-                       kd_precision precision, const kd_model *predecessor, GError **error)
+static kd_model *new_model(const kd_lattice *lattice, const kd_registry *registry,
+                           kd_precision precision, const kd_model *predecessor, bool for_probes,
+                           GError **error)
 {
     kd_model *model = g_new0(kd_model, 1);
+    model->lattice = lattice;
     kd_reader_init(&model->reader, lattice, registry, precision);
     model->reader.warnings = &model->warnings;
     model->real_size = precision == KD_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
@@ -167,9 +154,21 @@ kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
     model->columns = g_ptr_array_new();
     g_ptr_array_add(model->columns, "dt");
     g_ptr_array_add(model->columns, "dE");
-    if (!build(model, lattice->root, predecessor, error))
+    if (!build(model, predecessor, for_probes, error))
         g_clear_pointer(&model, kd_model_free);
     return model;
+}
+
+kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
+                       kd_precision precision, const kd_model *predecessor, GError **error)
+{
+    return new_model(lattice, registry, precision, predecessor, false, error);
+}
+
+kd_model *kd_model_new_for_probes(const kd_lattice *lattice, const kd_registry *registry,
+                                  GError **error)
+{
+    return new_model(lattice, registry, KD_PRECISION_DOUBLE, NULL, true, error);
 }
 
 static void clear_element(kd_element *element)

@@ -40,6 +40,7 @@ typedef struct {
     int64_t every;
     int index; /* in the model's list */
     bool second_passage;
+    uint32_t own_constants; /* bytes into those of its element */
     bool uses_motion, changes_energy;
     const kd_stage_code *code; /* map, deposit, solve */
     kd_binding binding;
@@ -58,6 +59,8 @@ struct kd_element {
     kd_instance instance;
     const kd_code *extended_code; /* NULL unless it has added source */
     const char *name;             /* as given, or its type, numbered if need be */
+    kd_element *first_copy;       /* itself, unless it is written once and repeats */
+    bool repeats, stop;           /* the second keeps the place before it out of any merged run */
     enum { KD_UNCREATED, KD_CREATING, KD_CREATED } progress;
     guint first_source, end_source; /* in the reader's list */
     kd_binding binding;             /* what its stages share */
@@ -78,6 +81,7 @@ struct kd_element {
 };
 
 typedef struct {
+    const kd_lattice *lattice; /* which outlasts it */
     kd_reader reader;
     GQueue warnings;
     GPtrArray *allocations, *transforms;
@@ -105,6 +109,9 @@ typedef struct {
 /* A model that takes over the beam of `predecessor` draws none, so its distribution is left out. */
 kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
                        kd_precision precision, const kd_model *predecessor, GError **error);
+/* In double precision, with nothing simplified, and with no beam. */
+kd_model *kd_model_new_for_probes(const kd_lattice *lattice, const kd_registry *registry,
+                                  GError **error);
 void kd_model_free(kd_model *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_model, kd_model_free)
 

@@ -229,17 +229,45 @@ static const kd_quantity *list_quantities(kd_reader *reader, const kd_parameter 
     return wanted;
 }
 
+/* Where any column may be missing, a misspelt one would go unnoticed. */
+static bool check_sparse(const kd_text_table *text, const char *const *names, GError **error)
+{
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    int used = 0;
+    for (int i = 0; names[i]; i++) {
+        g_ptr_array_add(known, (char *)names[i]);
+        used += kd_text_table_find(text, names[i]) != NULL;
+    }
+    for (guint i = 0; i < text->names->len; i++) {
+        const char *name = text->names->pdata[i];
+        if (text->columns->pdata[i] || !name[0])
+            continue;
+        g_autofree char *hint = kd_suggest(name, known);
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: unknown column \"%s\"; %s (null in \"columns\" passes one over)",
+                       text->file, name, hint);
+    }
+    return used > 1 || kd_fail(error, KD_ERROR_INPUT,
+                               "%s: it has only \"%s\"; name another column in \"columns\"",
+                               text->file, names[0]);
+}
+
 static bool pick_columns(kd_reader *reader, kd_text_table *text, const kd_parameter *parameter,
                          double **columns, GError **error)
 {
     const char *const *names = parameter->words;
     if (is_complex(parameter) && !resolve_complex(text, error))
         return false;
+    double **present = kd_reader_keep(reader, g_new0(double *, g_strv_length((char **)names) + 1));
+    int count = 0;
     for (int i = 0; names[i]; i++)
-        if (!(columns[i] = kd_text_table_require(text, names[i], error)))
+        if ((i == 0 || !parameter->sparse || kd_text_table_find(text, names[i])) &&
+            !(present[count++] = columns[i] = kd_text_table_require(text, names[i], error)))
             return false;
+    if (parameter->sparse && !check_sparse(text, names, error))
+        return false;
     return parameter->unordered || !columns[0] ||
-           prepare_interpolation(reader, text, names[0], columns, error);
+           prepare_interpolation(reader, text, names[0], present, error);
 }
 
 static bool has_lists(const json_t *object, const kd_parameter *parameter)
@@ -263,6 +291,8 @@ static bool read_lists(kd_reader *reader, const json_t *object, const kd_paramet
     for (int i = 0; names[i]; i++) {
         kd_numbers column = {0};
         const kd_place *at = KD_AT_KEY(place, names[i]);
+        if (i > 0 && parameter->sparse && !json_object_get(object, names[i]))
+            continue;
         if (!kd_read_numbers(reader, json_object_get(object, names[i]), (kd_range){0}, &column, at,
                              error))
             return false;

@@ -16,8 +16,7 @@ void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_regis
                     .driven = g_array_new(FALSE, FALSE, sizeof(kd_driven)),
                     .knobs = g_array_new(FALSE, FALSE, sizeof(kd_knob)),
                     .sources = g_array_new(FALSE, FALSE, sizeof(kd_instance))};
-    reader->folder = kd_reader_keep(reader, g_path_get_dirname(lattice->file));
-    reader->root.key = kd_reader_keep(reader, g_strdup(lattice->file));
+    reader->file = reader->root.key = kd_reader_keep(reader, g_strdup(lattice->file));
 }
 
 void kd_reader_clear(kd_reader *reader)
@@ -37,18 +36,19 @@ void *kd_reader_keep(kd_reader *reader, void *memory)
 
 const kd_place *kd_reader_keep_place(kd_reader *reader, const kd_place *place)
 {
-    if (!place->parent)
+    if (!place->parent && strcmp(place->key, reader->root.key) == 0)
         return &reader->root;
     kd_place *copy = kd_reader_keep(reader, g_memdup2(place, sizeof *place));
-    copy->parent = kd_reader_keep_place(reader, place->parent);
+    if (place->parent)
+        copy->parent = kd_reader_keep_place(reader, place->parent);
+    else
+        copy->key = kd_reader_keep(reader, g_strdup(place->key));
     return copy;
 }
 
 const char *kd_reader_resolve(kd_reader *reader, const char *path)
 {
-    const bool as_is = g_path_is_absolute(path) || strcmp(reader->folder, ".") == 0;
-    return kd_reader_keep(reader,
-                          as_is ? g_strdup(path) : g_build_filename(reader->folder, path, NULL));
+    return kd_reader_keep(reader, kd_path_beside(reader->file, path));
 }
 
 bool kd_fail_type(const json_t *value, const char *expected, const kd_place *place, GError **error)
@@ -386,10 +386,14 @@ bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_
         return false;
     instance->self = kd_reader_keep(reader, g_malloc0(instance->plugin->self_size));
     instance->place = kd_reader_keep_place(reader, place);
-    const char *others[16] = {"type", "name"};
+    const char *others[16] = {"type", "name", kind == KD_ELEMENT ? "stop" : NULL};
+    size_t count = 3;
+    if (json_object_get(object, KD_FILE_KEY))
+        others[count++] = KD_FILE_KEY;
     const bool wrapped = kd_plugin_takes_wrapper(instance->plugin, wrapper);
-    for (size_t i = 0; wrapped && wrapper->parameters[i].name && i + 3 < G_N_ELEMENTS(others); i++)
-        others[i + 2] = wrapper->parameters[i].name;
+    for (size_t i = 0; wrapped && wrapper->parameters[i].name && count + 1 < G_N_ELEMENTS(others);
+         i++)
+        others[count++] = wrapper->parameters[i].name;
     return kd_read_object(reader, object, instance->plugin->parameters, others, instance->self,
                           place, error);
 }

@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     const kd_registry *registry;
     kd_precision precision;
-    char *folder;
+    const char *file; /* that paths are relative to */
     kd_place root;
     GPtrArray *memory, *tables;
     GArray *driven;   /* of kd_driven */
@@ -48,7 +48,8 @@ const kd_place *kd_reader_keep_place(kd_reader *reader, const kd_place *place);
 /* A path in the lattice, as it can be opened. */
 const char *kd_reader_resolve(kd_reader *reader, const char *path);
 
-/* Keys in `others` (which may be NULL) are allowed, and left to the caller. */
+/* Keys in `others` (which may be NULL) are allowed, and left to the caller. Plain numbers need no
+ * reader. */
 bool kd_read_object(kd_reader *reader, json_t *object, const kd_parameter *parameters,
                     const char *const *others, void *target, const kd_place *place, GError **error);
 bool kd_read_numbers(kd_reader *reader, const json_t *value, kd_range range, kd_numbers *target,

@@ -77,9 +77,10 @@ static const char *table_fault(const kd_plugin *table)
         return "its .kind is not one that this Kickdrift knows";
     if (table->parameters && table->parameters->name && table->self_size == 0)
         return "it has .parameters but no .self_size";
-    if (table->kind == KD_SOURCE && !table->wake && !table->impedance && !table->z_over_n)
-        return "a source needs a .wake, an .impedance or a .z_over_n";
-    if ((table->wake || table->impedance) && takes_programs(table->parameters))
+    if (table->kind == KD_SOURCE && !table->wake && !table->impedance && !table->z_over_n &&
+        !table->wake_part)
+        return "a source needs a .wake, an .impedance, a .z_over_n or a .wake_part";
+    if ((table->wake || table->impedance || table->wake_part) && takes_programs(table->parameters))
         return "a wake or impedance is sampled once, and cannot follow a KD_PROGRAM; use KD_NUMBER";
     if (table->kind != KD_SOURCE && !table->create)
         return "it has no .create";

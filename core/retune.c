@@ -51,24 +51,27 @@ static bool turn_knob(kd_tracker *tracker, const char *key, const char *value)
     g_autoptr(json_t) number = json_loads(value, JSON_DECODE_ANY, NULL);
     json_t *owner =
         json_is_number(number) ? kd_lattice_find_owner(tracker->lattice, key, &member) : NULL;
+    bool turned = false;
+    /* An element that repeats has a knob for each copy. */
     for (guint i = 0; owner && i < reader->knobs->len; i++) {
         const kd_knob *knob = &g_array_index(reader->knobs, kd_knob, i);
         if (knob->owner != owner || strcmp(knob->parameter->name, member) != 0)
             continue;
-        if (!kd_check_range(json_number_value(number), knob->parameter->range, &reader->root,
-                            NULL) ||
-            json_object_set(owner, member, number) != 0)
+        if (!turned && (!kd_check_range(json_number_value(number), knob->parameter->range,
+                                        &reader->root, NULL) ||
+                        json_object_set(owner, member, number) != 0))
             return false;
-        pause_run(tracker);
+        if (!turned)
+            pause_run(tracker);
         for (guint k = 0; k < reader->driven->len; k++)
             if (g_array_index(reader->driven, kd_driven, k).target == knob->target)
                 g_array_remove_index(reader->driven, k);
         *knob->target = json_number_value(number);
-        resume_run(tracker);
-        tracker->retuned = true;
-        return true;
+        turned = tracker->retuned = true;
     }
-    return false;
+    if (turned)
+        resume_run(tracker);
+    return turned;
 }
 
 static bool same_stage(const kd_stage *a, const kd_stage *b)

@@ -11,11 +11,11 @@ static const char frame[] = KD_JSON({
   "properties": {
     "$schema": {"type": "string"}, "comment": {}, "format": {"const": 1},
     "ring": {
-      "type": "object", "additionalProperties": false, "required": ["particle", "circumference"],
+      "type": "object", "additionalProperties": false, "required": ["particle"],
       "allOf": [
         {"oneOf": [{"required": ["momentum"]}, {"required": ["total_energy"]},
                    {"required": ["kinetic_energy"]}, {"required": ["magnetic_field", "bending_radius"]}]},
-        {"oneOf": [{"required": ["gamma_transition"]}, {"required": ["momentum_compaction"]}]}],
+        {"not": {"required": ["gamma_transition", "momentum_compaction"]}}],
       "properties": {
         "comment": {},
         "particle": {"anyOf": [
@@ -34,6 +34,7 @@ static const char frame[] = KD_JSON({
           {"$ref": "#/definitions/any"},
           {"type": "array", "minItems": 1, "maxItems": 3, "items": {"$ref": "#/definitions/any"}}]},
         "start_time": {"type": "number", "default": 0, "description": "s, the clock in turn 0"},
+        "simplify": {"type": "boolean", "default": true},
         "periodic": {"type": "boolean", "default": false}}},
     "beam": {
       "type": "object", "additionalProperties": false,
@@ -56,8 +57,20 @@ static const char frame[] = KD_JSON({
                          "intensities": {"$ref": "#/definitions/numbers"},
                          "turns": {"$ref": "#/definitions/numbers"}}}}},
     "turns": {"type": "integer", "minimum": 0},
-    "elements": {"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/element"}}},
+    "include": {"type": ["string", "array"], "items": {"type": "string"}, "description": "files of definitions"},
+    "definitions": {"type": "object", "properties": {"comment": {}}, "additionalProperties": {"$ref": "#/definitions/item"}},
+    "elements": {"$ref": "#/definitions/list"}},
   "definitions": {
+    "list": {"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/item"}},
+    "item": {
+      "if": {"type": "object", "not": {"anyOf": [{"required": ["use"]}, {"required": ["elements"]}, {"required": ["include"]}]}},
+      "then": {"$ref": "#/definitions/element"},
+      "else": {"anyOf": [
+        {"type": "string"}, {"$ref": "#/definitions/list"},
+        {"type": "object", "required": ["use"], "properties": {"use": {"type": "string"}}},
+        {"type": "object", "additionalProperties": false,
+         "properties": {"comment": {}, "$file": {"type": "string"}, "repeat": {"type": "integer", "minimum": 1},
+                        "include": {"type": "string"}, "elements": {"$ref": "#/definitions/list"}}}]}},
     "any": {"anyOf": [{"type": "number"}, {"$ref": "#/definitions/program"}]},
     "positive": {"anyOf": [{"type": "number", "exclusiveMinimum": 0}, {"$ref": "#/definitions/program"}]},
     "numbers": {"type": ["number", "array"], "minItems": 1, "items": {"type": "number"}},
@@ -164,7 +177,8 @@ static void add_parameter(json_t *object, const kd_parameter *parameter)
     if (required)
         json_object_set_new(object, "oneOf",
                             json_pack("[{s[s]}{so}]", "required", parameter->name, "required",
-                                      list_of(parameter->words)));
+                                      list_of(parameter->sparse ? KD_WORDS(parameter->words[0])
+                                                                : parameter->words)));
 }
 
 static json_t *object_of(const kd_parameter *parameters)
@@ -174,6 +188,19 @@ static json_t *object_of(const kd_parameter *parameters)
     for (; parameters && parameters->name; parameters++)
         add_parameter(object, parameters);
     return object;
+}
+
+static void add_shared_keys(json_t *object, const kd_registry *registry, const kd_plugin *plugin)
+{
+    const kd_plugin *wrapper = NULL;
+    json_object_update_new(
+        json_object_get(object, "properties"),
+        json_pack("{s{ss}s{ss}}", "stop", "type", "boolean", KD_FILE_KEY, "type", "string"));
+    for (size_t i = 0; (wrapper = kd_registry_get_plugin(registry, i)) && !wrapper->wraps;)
+        i++;
+    if (kd_plugin_takes_wrapper(plugin, wrapper))
+        for (const kd_parameter *key = wrapper->parameters; key->name; key++)
+            add_parameter(object, key);
 }
 
 /* The "type" chooses the keys, which is the form that editors complete and explain best. */
@@ -188,6 +215,8 @@ static json_t *any_of_kind(const kd_registry *registry, kd_kind kind)
         json_object_update_new(json_object_get(object, "properties"),
                                json_pack("{s{ss}s{ss}}", "type", "description", plugin->help,
                                          "name", "type", "string"));
+        if (kind == KD_ELEMENT)
+            add_shared_keys(object, registry, plugin);
         json_array_append_new(types, json_string(plugin->type));
         json_array_append_new(cases, json_pack("{s{s[s]s{s{ss}}}so}", "if", "required", "type",
                                                "properties", "type", "const", plugin->type, "then",

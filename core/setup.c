@@ -137,13 +137,26 @@ static kd_buffer *add_buffer(kd_setup *setup, const char *name, int64_t length)
     return store->buffer.initial && point_at(setup, store) ? &store->buffer : NULL;
 }
 
+/* A name in a cell that repeats means the last copy that the beam has passed. */
+static kd_element *find_owner(const kd_model *model, const kd_element *user, const char *name)
+{
+    kd_element *first = g_hash_table_lookup(model->by_name, name);
+    const int count = model->element_count;
+    for (int back = 1; first && first->repeats && back < count; back++) {
+        kd_element *copy = &model->elements[((int)user->binding.element + count - back) % count];
+        if (copy->first_copy == first)
+            return copy;
+    }
+    return first;
+}
+
 static const kd_buffer *use_buffer(kd_setup *setup, const char *key, const char *owner_name,
                                    const char *name)
 {
     kd_model *model = of(setup)->model;
     if (!require(setup, of(setup)->element && owner_name, "use_buffer needs two elements", ""))
         return NULL;
-    kd_element *owner = g_hash_table_lookup(model->by_name, owner_name);
+    kd_element *owner = find_owner(model, of(setup)->element, owner_name);
     if (!owner) {
         g_autoptr(GPtrArray) names = g_ptr_array_new();
         for (int i = 0; i < model->element_count; i++)
@@ -223,6 +236,25 @@ static bool add_map(kd_setup *setup, const char *function)
     if (stage && stage->code->kind == KD_CODE_lossy_map)
         of(setup)->model->can_lose = true;
     return stage != NULL;
+}
+
+static bool add_map_with(kd_setup *setup, const char *function, int64_t index)
+{
+    kd_element *element = of(setup)->element;
+    if (!add_map(setup, function))
+        return false;
+    const kd_code *code = kd_element_code(element);
+    bool plain = element != of(setup)->model->distribution;
+    for (int i = 0; code->buffers[i].name; i++)
+        plain &= !code->buffers[i].in_constants;
+    const double size = ((double)index + 1) * (double)code->constants_size;
+    if (!require(setup, plain && index >= 0 && size < G_MAXINT32,
+                 "add_map_with needs a small index, and an element with no tables of a turn", ""))
+        return false;
+    element->constants_size = MAX(element->constants_size, (size_t)size);
+    g_array_index(element->stages, kd_stage, element->stages->len - 1).own_constants =
+        (uint32_t)((size_t)index * code->constants_size);
+    return true;
 }
 
 static bool add_second_passage(kd_setup *setup, const char *function)
@@ -392,6 +424,7 @@ const kd_setup kd_element_services = {.size = sizeof(kd_setup),
                                       .use_buffer = use_buffer,
                                       .add_map = add_map,
                                       .add_second_passage = add_second_passage,
+                                      .add_map_with = add_map_with,
                                       .add_deposit = add_deposit,
                                       .add_solve = add_solve,
                                       .add_convolution = add_convolution,

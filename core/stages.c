@@ -91,6 +91,7 @@ static void merge_neighbours(kd_model *model)
     for (kd_element *next = model->elements; next < model->elements + model->element_count;
          next++) {
         const kd_instance *own = &next->instance;
+        first = next->stop ? NULL : first;
         if (next->stages->len == 0 && next->step_length == 0)
             continue;
         if (first && can_merge(next) && own->plugin == first->instance.plugin &&
@@ -121,7 +122,8 @@ static void place_constants(kd_model *model, kd_element *element, int64_t *frame
     element->binding.frame = (uint32_t)MAX(*frame, 0);
     model->row_size += kd_round_up(element->constants_size, 16);
     for (guint k = 0; k < element->stages->len; k++) {
-        stage_of(element, k)->binding.constants = element->binding.constants;
+        stage_of(element, k)->binding.constants =
+            element->binding.constants + stage_of(element, k)->own_constants;
         stage_of(element, k)->binding.frame = element->binding.frame;
     }
 }

@@ -294,10 +294,11 @@ bool kd_tracker_check_range(const kd_tracker *tracker, kd_position *from, kd_pos
     for (int i = 0; i < 2; i++) {
         const kd_element *element = &tracker->model->elements[(i ? to : from)->element];
         if (element->merged_into)
-            return kd_fail(error, KD_ERROR_INPUT,
-                           "cannot start or stop before \"%s\", since \"%s\" was merged across "
-                           "that place; set ring.simplify to false",
-                           element->name, element->merged_into->name);
+            return kd_fail(
+                error, KD_ERROR_INPUT,
+                "cannot start or stop before \"%s\", since \"%s\" was merged across "
+                "that place; give the element \"stop\": true, or set ring.simplify to false",
+                element->name, element->merged_into->name);
     }
     if (is_before(*to, *from))
         return kd_fail(error, KD_ERROR_INPUT,

@@ -127,6 +127,14 @@ static bool make_example_ring(kd_trial *trial, GError **error)
         return false;
     json_t *elements = json_object_get(trial->lattice->root, "elements");
     int status = json_object_set_new(subject, "type", json_string(plugin->type));
+    const bool sliced = plugin->wake_part || json_object_get(subject, "slices");
+    if (sliced)
+        status |=
+            json_array_set_new(
+                elements, 0,
+                json_pack("{sssisisf}", "type", "slices", "bins", 40, "from", 0, "to", 5e-9)) |
+            json_array_set_new(
+                elements, 1, json_pack("{sssss[]}", "type", "wake", "slices", "slices", "sources"));
     if (plugin->kind == KD_SOURCE)
         status |=
             json_array_append(json_object_get(json_array_get(elements, 1), "sources"), subject);

@@ -279,6 +279,22 @@ static void emit_pass(writer *w, int number)
     emit(w, "}\n");
 }
 
+static void emit_walk(writer *w)
+{
+    emit(w,
+         "extern \"C\" __global__ void __launch_bounds__(%d, 1) kd_walk(const kd_pass_arguments a) "
+         "{\n",
+         KD_PASS_THREADS);
+    emit_batch_type(w, w->shape->batch, NULL);
+    emit(w, "kd_chunk<Real, columns> chunk(a.work, a.backwards ? gridDim.x - 1 - blockIdx.x : "
+            "blockIdx.x);\n"
+            "char *arena = a.work.arena;\nconst char *row0 = a.work.row;\nconst int64_t turn0 = "
+            "a.work.turn;\n"
+            "kd_each_batch<Batch>(chunk, [&](Batch &batch) {\n");
+    emit_table_loop(w, 0, w->model->stage_count, true);
+    emit(w, "batch.store();\n});\n}\n");
+}
+
 static void emit_accumulator_copy(writer *w, int index, int ahead)
 {
     const kd_stage *stage = kd_plan_stage(w->plan, index);
@@ -423,7 +439,9 @@ char *kd_generate(const kd_plan *plan, const kd_shape *shape)
     }
     emit(&w, "typedef %s Real;\nconst int columns = %u;\n",
          model->real_size == sizeof(float) ? "float" : "double", model->columns->len);
-    for (int i = 0; i < plan->segment_count; i++)
+    if (kd_plan_walks(plan))
+        emit_walk(&w);
+    for (int i = 0; !kd_plan_walks(plan) && i < plan->segment_count; i++)
         if (kd_segment_fuses(plan, &plan->segments[i]))
             emit_pass(&w, i);
     if (shape->lap_blocks > 0)

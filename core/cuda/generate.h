@@ -34,10 +34,19 @@ static inline guint kd_shape_key(const kd_shape *shape)
                    shape->losses);
 }
 
+/* So many segments share one kernel, kd_walk, which takes any run of maps within a turn. Deposits
+ * then run in their own kernels, and compile time does not follow the number of monitors and wakes.
+ */
+static inline bool kd_plan_walks(const kd_plan *plan)
+{
+    return plan->segment_count > 8;
+}
+
 /* Whether it has maps or deposits, and all carry their source. */
 bool kd_segment_fuses(const kd_plan *plan, const kd_segment *segment);
 
-/* Holds kd_pass_N for each segment N that fuses, and kd_laps if the shape has laps. */
+/* Holds kd_pass_N for each segment N that fuses, or else kd_walk, and kd_laps if the shape has
+ * laps. */
 char *kd_generate(const kd_plan *plan, const kd_shape *shape);
 
 /* An entry for each stage, for kd_pass_arguments. */

@@ -118,6 +118,27 @@ static bool run_fused(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fus
     return done;
 }
 
+/* Each run of maps, up to a deposit or the end of a turn, is a pass of its own. */
+static bool walk(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fused, kd_target target,
+                 GError **error)
+{
+    for (int first = 0, end = 0; first < pass->step_count; first = end + (end == first)) {
+        kd_step *step = &pass->steps[first];
+        for (end = first; end < pass->step_count && pass->steps[end].turn == step->turn &&
+                          pass->steps[end].stage->kind != KD_STAGE_DEPOSIT;)
+            end++;
+        const kd_pass maps = {.first = step->stage->index,
+                              .end = pass->steps[MAX(end - 1, first)].stage->index + 1,
+                              .turn = step->turn,
+                              .steps = step,
+                              .step_count = end - first};
+        if (end == first ? !run_alone(gpu, step->stage, target, step->turn, error)
+                         : !run_fused(gpu, &maps, fused, target, error))
+            return false;
+    }
+    return true;
+}
+
 /* A record that follows its deposit rides on the same launch. Returns the steps taken, or 0. */
 static int publish(kd_gpu *gpu, const kd_step *step, const kd_step *next, kd_target target,
                    GError **error)
@@ -164,8 +185,9 @@ bool kd_gpu_run_particles(kd_gpu *gpu, const kd_pass *pass, kd_target target, GE
 {
     const kd_fused_pass *fused =
         pass->segment ? &gpu->passes[pass->segment - gpu->backend.plan->segments] : NULL;
-    return fused && fused->function ? run_fused(gpu, pass, fused, target, error)
-                                    : run_one_by_one(gpu, pass, target, error);
+    if (!fused || !fused->function)
+        return run_one_by_one(gpu, pass, target, error);
+    return (kd_plan_walks(gpu->backend.plan) ? walk : run_fused)(gpu, pass, fused, target, error);
 }
 
 bool kd_gpu_run_buffers(kd_gpu *gpu, const kd_pass *pass, kd_target target, GError **error)

@@ -86,7 +86,8 @@ static bool load_fused(kd_gpu *gpu, GError **error)
     }
     for (int i = 0; module && i < plan->segment_count; i++) {
         kd_fused_pass *pass = &gpu->passes[i];
-        g_autofree char *name = g_strdup_printf("kd_pass_%d", i);
+        g_autofree char *name =
+            kd_plan_walks(plan) ? g_strdup("kd_walk") : g_strdup_printf("kd_pass_%d", i);
         if (!kd_segment_fuses(plan, &plan->segments[i]))
             continue;
         if (!KD_CUDA(gpu, error, cuModuleGetFunction, &pass->function, module, name) ||
@@ -131,7 +132,7 @@ bool kd_gpu_load_kernels(kd_gpu *gpu, GError **error)
         const kd_stage *stage = plan->model->stages[i];
         const bool fused =
             kd_stage_takes_particles(stage) && gpu->passes[plan->segment_of[i]].function;
-        const bool primed = stage->lent != NULL;
+        const bool primed = stage->lent || (kd_plan_walks(plan) && stage->kind == KD_STAGE_DEPOSIT);
         if (stage->code && (!fused || primed) && !kd_gpu_own_kernel(gpu, stage, error))
             return false;
     }

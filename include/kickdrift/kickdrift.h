@@ -87,6 +87,21 @@ typedef void (*kd_verdict_callback)(void *user, const char *check, kd_verdict ve
 bool kd_check_plugin(const char *file, const char *path, const kd_lattice *lattice,
                      kd_verdict_callback callback, void *user);
 
+/* ---- Optics: the closed orbit and small oscillations in turn 0, found by tracking ---- */
+
+typedef struct kd_optics kd_optics;
+
+/* With a `delta` of NaN the RF sets the momentum; otherwise it is held at that relative offset. */
+kd_optics *kd_optics_new(const kd_lattice *lattice, const kd_registry *registry, double delta,
+                         kd_error **error);
+void kd_optics_free(kd_optics *optics);
+
+/* These return a name, or NULL past the last; later versions may add figures and columns. A figure
+ * that the ring lacks is NaN. The table has a row before each element, and one at the end. */
+const char *kd_optics_get_figure(const kd_optics *optics, size_t index, double *value);
+const char *kd_optics_get_row(const kd_optics *optics, size_t index);
+const char *kd_optics_get_column(const kd_optics *optics, size_t index, const double **values);
+
 /* ---- Trackers: a checked lattice, a beam, and a place in the run ---- */
 
 typedef struct kd_tracker kd_tracker;
@@ -113,7 +128,7 @@ int64_t kd_tracker_get_element_count(const kd_tracker *tracker);
 /* NULL past the last. */
 const char *kd_tracker_get_element(const kd_tracker *tracker, int64_t index);
 const char *kd_tracker_get_element_type(const kd_tracker *tracker, int64_t index);
-/* False inside a run of elements that was merged into one; ring.simplify = false merges none. */
+/* False inside a run of elements that was merged into one, which "stop": true prevents. */
 bool kd_tracker_can_stop_at(const kd_tracker *tracker, int64_t element);
 /* The index of the element of that name, or -1. */
 int64_t kd_tracker_find_element(const kd_tracker *tracker, const char *name, kd_error **error);

@@ -59,6 +59,7 @@ typedef struct kd_parameter {
     size_t offset;
     kd_type type;
     bool unordered; /* a table's rows are a list of things, in any order, and one is enough */
+    bool sparse;    /* a table needs only its first column and one other; the rest are then NULL */
     const char *unit;
     const char *help;     /* one line */
     const char *fallback; /* the default, as JSON; with neither this nor `absent` it is required */
@@ -260,6 +261,33 @@ typedef struct kd_effect {
     double slip;        /* s added to dt for each eV of dE, at the energy of the first arc */
 } kd_effect;
 
+/* Small oscillations at the start of the lattice. The coordinates are x, px, y, py, dt and dE. */
+typedef struct kd_oscillations {
+    double orbit[6];
+    double dispersion[4]; /* of the orbit, for 1 eV of dE */
+    /* What mode k (horizontal, vertical, longitudinal) adds to a coordinate, at two phases a
+     * quarter period apart, in columns 2k and 2k + 1. Times unit normal numbers, they make a beam
+     * with an rms emittance of 1 m. */
+    double modes[6][6];
+    bool bunched; /* if not, there is no third mode, and the others leave dt and dE alone */
+} kd_oscillations;
+
+/* The parts of a wake between slices. The kick is along the first axis named, for an offset along
+ * the last: the source's in a dipolar part, and the particle's own in a quadrupolar one. */
+typedef enum kd_wake_part {
+    KD_LONGITUDINAL,
+    KD_CONSTANT_X,
+    KD_CONSTANT_Y,
+    KD_DIPOLE_X,
+    KD_DIPOLE_Y,
+    KD_DIPOLE_XY,
+    KD_DIPOLE_YX,
+    KD_QUADRUPOLE_X,
+    KD_QUADRUPOLE_Y,
+    KD_QUADRUPOLE_XY,
+    KD_QUADRUPOLE_YX
+} kd_wake_part;
+
 /* The host's services, valid during `create`. A service that fails records the error and returns
  * false or NULL; so does every later one. Stages run in the order in which they are added, and
  * those with `every` run in the turns that it divides. */
@@ -289,6 +317,9 @@ struct kd_setup {
 
     /* A map or lossy_map stage, by the name of its function. */
     bool (*add_map)(kd_setup *setup, const char *function);
+    /* For an element in pieces: its kd_constants are an array, which `turn` fills, and this map
+     * gets the one at `index`. It then has no tables of a turn. */
+    bool (*add_map_with)(kd_setup *setup, const char *function, int64_t index);
     /* In a periodic ring each RF element and the arc add one more map. These run after the arc's
      * first, and act where dt < 0; docs/physics.md has the rule. */
     bool (*add_second_passage)(kd_setup *setup, const char *function);
@@ -348,6 +379,9 @@ struct kd_setup {
      * and finds the voltage of its first passage. Returns how far they were from it, as a share of
      * its particles. */
     double (*induce)(kd_setup *setup, const kd_line *lines, int64_t count, double share);
+    /* Finds them by tracking, in the bucket nearest to `dt` or with NaN in the first, for a bunch
+     * of this rms length. Without a bucket, dE stays 0. */
+    bool (*find_oscillations)(kd_setup *setup, double dt, double sigma_dt, kd_oscillations *found);
 };
 
 /* ---- The plugin ---- */
@@ -367,7 +401,7 @@ struct kd_plugin {
     const char *help; /* one line */
     const kd_parameter *parameters;
     /* JSON of parameters with which `kickdrift check-plugin` tries it, on the SPS with a profile
-     * called "profile"; NULL if the defaults will do. */
+     * called "profile", or with "slices" if it names those; NULL if the defaults will do. */
     const char *example;
     size_t self_size;
     size_t state_size; /* of plain data, zero at first, that `turn` carries from turn to turn */
@@ -409,7 +443,7 @@ struct kd_plugin {
     bool induces;       /* its maps kick by a voltage that a profile induces */
     bool takes_windows; /* it can use a buffer that has kd_windows */
 
-    /* A source has at least one of the first three, and with either of the first two no KD_PROGRAM.
+    /* A source has one of the first three or `wake_part`, and a KD_PROGRAM only for `z_over_n`.
      * Z(f) = integral of W(t) exp(-2 pi i f t) dt;
      * t > 0 is behind the exciting charge, and W > 0 takes energy away. */
     double (*wake)(const void *self, double time); /* V/C; at a step, the mean of both sides */
@@ -419,6 +453,9 @@ struct kd_plugin {
     double (*resonance)(const void *self); /* Hz that the bins must resolve */
     /* If `wake` is a sum of modes: their number, and unless NULL themselves. Otherwise 0. */
     int64_t (*modes)(const void *self, kd_mode *modes);
+    /* V/C, or V/(C m) for an offset. A transverse part above 0 kicks along the offset. It is NaN
+     * where it is not known, and 0 for a part that the source lacks. */
+    double (*wake_part)(const void *self, kd_wake_part part, double time);
 };
 
 /* A plugin ends with:  const kd_plugin KD_PLUGIN = {KD_PLUGIN_HEADER, .kind = ..., ...}; */

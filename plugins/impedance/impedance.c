@@ -130,6 +130,13 @@ static bool create(void *self, kd_setup *setup)
     impedance *z = self;
     if (!(z->counts = use_profile(setup, z->profile)))
         return false;
+    for (int64_t index = 0; index < z->sources.count; index++) {
+        const kd_plugin *source = z->sources.items[index].plugin;
+        if (!source->wake && !source->impedance && !source->z_over_n)
+            return setup->fail(setup, key_of(index).text,
+                               "\"%s\" acts between slices; move it to a \"wake\" element",
+                               source->type);
+    }
     z->bins = window_bins(z->counts);
     z->width = bin_width(z->counts);
     const bool repeats = z->counts->windows.pitch > 0;

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include "../common/covariance.h"
 #include "../common/profile.h"
 
 #include <math.h>
@@ -23,26 +24,6 @@ enum { ALIVE, MEAN_DT, MEAN_DE, SIGMA_DT, SIGMA_DE, EMITTANCE, FIELDS };
 static const kd_field fields[] = {{"alive", "", 0},      {"mean_dt", "s", 0},
                                   {"mean_dE", "eV", 0},  {"sigma_dt", "s", 0},
                                   {"sigma_dE", "eV", 0}, {"emittance", "eV s", 0}};
-
-/* A deposit's sum: a double and what rounding it left out. */
-typedef struct {
-    double high, low;
-} wide;
-
-/* (n sum(ab) - sum(a) sum(b))/n^2. The leading products are taken exactly, since they all but
- * cancel for a short bunch far from dt = 0. */
-static double covariance(double n, wide ab, wide a, wide b)
-{
-    const double first = n * ab.high, second = a.high * b.high;
-    const double rest = (fma(n, ab.high, -first) - fma(a.high, b.high, -second)) +
-                        (n * ab.low - (a.high * b.low + a.low * b.high));
-    return ((first - second) + rest) / (n * n);
-}
-
-static double root(double square)
-{
-    return square < 0 ? 0 : sqrt(square);
-}
 
 /* Both the deposit and the record have their entries `stride` apart. */
 static void convert_bunch(const moments *monitor, const double *totals, int64_t stride,

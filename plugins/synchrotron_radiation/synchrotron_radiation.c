@@ -79,6 +79,10 @@ static bool take_radius(radiation *arc, kd_setup *setup)
         setup->warn(setup, "bending_radius",
                     "dipoles of %g m radius do not fit in a ring of %g m; check both", radius,
                     circumference);
+    if (isnan(setup->reference->first_compaction))
+        return setup->fail(setup, "bending_radius",
+                           "it needs the ring's \"momentum_compaction\", which `kickdrift optics` "
+                           "prints; add that, or give \"radiation_integrals\"");
     arc->i2 = 2 * KD_PI / radius;
     arc->i3 = arc->i2 / radius;
     arc->partition = 2 + setup->reference->first_compaction * circumference / (2 * KD_PI * radius);

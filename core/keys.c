@@ -1,0 +1,194 @@
+/* Finds and changes a key such as "cavity.voltage" in a lattice. */
+#include "sequence.h"
+
+#include <string.h>
+
+static const char *text_of(const json_t *element, const char *key)
+{
+    return json_string_value(json_object_get(element, key));
+}
+
+/* Without spelling the lattice out, so that it is quick. */
+static json_t *find_written(const kd_lattice *lattice, const char *name)
+{
+    const json_t *elements = json_object_get(lattice->root, "elements");
+    for (size_t i = 0; i < json_array_size(elements); i++)
+        if (g_strcmp0(text_of(json_array_get(elements, i), "name"), name) == 0)
+            return json_array_get(elements, i);
+    json_t *defined = json_object_get(json_object_get(lattice->root, "definitions"), name);
+    return json_object_get(defined, "type") || json_object_get(defined, "use") ? defined : NULL;
+}
+
+/* A name may hold dots itself, so this tries each start of the key, from the longest. */
+static const kd_entry *find_entry(const kd_sequence *sequence, const char *key, size_t *length)
+{
+    const kd_entry *found = NULL;
+    *length = 0;
+    for (guint i = 0; i < sequence->entries->len; i++) {
+        const kd_entry *entry = kd_sequence_at(sequence, i);
+        const size_t own = strlen(entry->name);
+        if (own > *length && strncmp(key, entry->name, own) == 0 && key[own] == '.' &&
+            (entry->naming != KD_BY_TYPE || entry->name != entry->stem)) {
+            found = entry;
+            *length = own;
+        }
+    }
+    return found;
+}
+
+static json_t *find_by_type(const kd_sequence *sequence, const char *type, char **reason)
+{
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    json_t *found = NULL;
+    bool several = false;
+    g_ptr_array_add(known, "ring");
+    g_ptr_array_add(known, "beam");
+    for (guint i = 0; i < sequence->entries->len; i++) {
+        const kd_entry *entry = kd_sequence_at(sequence, i);
+        if (g_strcmp0(text_of(entry->object, "type"), type) == 0) {
+            several |= found && found != entry->written;
+            found = entry->written;
+        }
+        if (entry->first_copy == (int)i)
+            g_ptr_array_add(known, (char *)entry->stem);
+    }
+    if (found && !several)
+        return found;
+    g_autofree char *hint = several
+                                ? g_strdup("give the element a \"name\", or write elements[INDEX]")
+                                : kd_suggest(type, known);
+    *reason = g_strdup_printf("%s \"%s\"; %s",
+                              several ? "several elements are of type" : "no element is called",
+                              type, hint);
+    return NULL;
+}
+
+/* The element that the key starts with; `*rest` becomes what follows its name. */
+static json_t *find_element(const kd_lattice *lattice, const char *key, const char **rest,
+                            GError **error)
+{
+    for (const char *dot = key + strlen(key); dot > key; dot--) {
+        g_autofree char *name = *dot == '.' ? g_strndup(key, (size_t)(dot - key)) : NULL;
+        json_t *element = name ? find_written(lattice, name) : NULL;
+        *rest = dot + 1;
+        if (element)
+            return element;
+    }
+    g_autoptr(kd_sequence) sequence = kd_sequence_new(lattice, error);
+    size_t length = 0;
+    const kd_entry *entry = sequence ? find_entry(sequence, key, &length) : NULL;
+    g_autofree char *reason = NULL, *type = g_strndup(key, strcspn(key, "."));
+    *rest = key + (entry ? length : strlen(type)) + 1;
+    json_t *element = entry ? entry->written : NULL;
+    for (guint i = 0; entry && entry->name != entry->stem && !reason && i < sequence->entries->len;
+         i++)
+        if (kd_sequence_at(sequence, i) != entry && kd_sequence_at(sequence, i)->written == element)
+            reason = g_strdup_printf("\"%s\" is one of several copies; set \"%s\" to change them "
+                                     "all, or write this one out",
+                                     entry->name, entry->stem);
+    if (sequence && !entry)
+        element = find_by_type(sequence, type, &reason);
+    if (reason)
+        kd_set_error(error, KD_ERROR_INPUT, "%s: cannot set %s: %s", lattice->file, key, reason);
+    return reason ? NULL : element;
+}
+
+static bool parse_index(const json_t *list, const char *step, size_t *index)
+{
+    guint64 number = 0;
+    if (json_array_size(list) == 0 ||
+        !g_ascii_string_to_unsigned(step, 10, 0, json_array_size(list) - 1, &number, NULL))
+        return false;
+    *index = number;
+    return true;
+}
+
+/* Objects on the way are made if they are missing; a wrong key is found out by the tracker. */
+static bool set_path(json_t *node, char **steps, json_t *value)
+{
+    size_t index = 0;
+    if (json_is_array(node) && parse_index(node, steps[0], &index))
+        return steps[1] ? set_path(json_array_get(node, index), steps + 1, value)
+                        : json_array_set(node, index, value) == 0;
+    if (!json_is_object(node))
+        return false;
+    if (!steps[1] && json_is_null(value)) {
+        (void)json_object_del(node, steps[0]);
+        return true;
+    }
+    if (!steps[1])
+        return json_object_set(node, steps[0], value) == 0;
+    if (!json_object_get(node, steps[0]) && json_object_set_new(node, steps[0], json_object()) != 0)
+        return false;
+    return set_path(json_object_get(node, steps[0]), steps + 1, value);
+}
+
+static char **split_key(const char *key)
+{
+    g_autoptr(GString) dotted = g_string_new(key);
+    g_string_replace(dotted, "[", ".", 0);
+    g_string_replace(dotted, "]", "", 0);
+    return g_strsplit(dotted->str, ".", -1);
+}
+
+/* The root, or the element that the key starts with; and the steps from there. */
+static json_t *enter(const kd_lattice *lattice, const char *key, char ***steps, GError **error)
+{
+    const char *const sections[] = {"ring", "beam", "definitions", "elements", NULL};
+    g_autofree char *first = g_strndup(key, strcspn(key, ".["));
+    const char *rest = key;
+    json_t *node = strchr(key, '.') && !g_strv_contains(sections, first)
+                       ? find_element(lattice, key, &rest, error)
+                       : lattice->root;
+    *steps = split_key(node ? rest : key);
+    return node;
+}
+
+json_t *kd_lattice_find_owner(const kd_lattice *lattice, const char *key, char **member)
+{
+    g_auto(GStrv) steps = NULL;
+    json_t *node = enter(lattice, key, &steps, NULL);
+    char **rest = steps;
+    for (size_t index = 0; node && rest[0] && rest[1]; rest++)
+        node = parse_index(node, *rest, &index) ? json_array_get(node, index)
+                                                : json_object_get(node, *rest);
+    *member = g_strdup(*rest);
+    return *member && json_is_object(node) ? node : NULL;
+}
+
+bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_error **error)
+{
+    g_auto(GStrv) steps = NULL;
+    g_autoptr(json_t) parsed = json_loads(value, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
+    if (!parsed)
+        parsed = json_string(value);
+    json_t *node = enter(lattice, key, &steps, kd_gerror(error));
+    if (!node)
+        return false;
+    return (parsed && *steps && set_path(node, steps, parsed)) ||
+           kd_fail(kd_gerror(error), KD_ERROR_INPUT,
+                   "%s: cannot set \"%s\": the lattice has no such place", lattice->file, key);
+}
+
+bool kd_lattice_set_beam_file(kd_lattice *lattice, const char *file, kd_error **error)
+{
+    g_autofree char *absolute = g_canonicalize_filename(file, NULL);
+    g_autoptr(json_t) path = json_string(absolute);
+    char *steps[] = {"beam", "file", NULL};
+    json_t *beam = json_object_get(lattice->root, "beam");
+    /* They describe the file that is replaced. */
+    if (json_object_get(beam, "file")) {
+        (void)json_object_del(beam, "columns");
+        (void)json_object_del(beam, "scale");
+    }
+    if (!path || !set_path(lattice->root, steps, path))
+        return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
+                       "%s: cannot take the beam from %s: \"beam\" must be an object, and the "
+                       "file's name UTF-8",
+                       lattice->file, file);
+    return kd_lattice_set(lattice, "beam.particles", "null", error) &&
+           kd_lattice_set(lattice, "beam.distribution", "null", error) &&
+           kd_lattice_set(lattice, "beam.offset_dt", "null", error) &&
+           kd_lattice_set(lattice, "beam.offset_dE", "null", error) &&
+           kd_lattice_set(lattice, "beam.bunches", "null", error);
+}

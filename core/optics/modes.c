@@ -1,0 +1,186 @@
+#include "modes.h"
+
+#include <math.h>
+
+static const kd_place *root_of(const kd_probe *probe)
+{
+    return &kd_probe_get_model(probe)->reader.root;
+}
+
+/* Newton's method, until rounding stops it. */
+static bool close_orbit(kd_probe *probe, kd_modes *found, GError **error)
+{
+    enum { MOST_STEPS = 100 };
+    const double longest = 0.01, enough = 1e-8; /* m or rad */
+    const int n = 2 * found->count;
+    double before = INFINITY;
+    for (int step = 0; step < MOST_STEPS; step++) {
+        if (!kd_probe_run(probe, &found->lap, found->orbit, &found->turn, error))
+            return false;
+        kd_point move = {{0}};
+        for (int i = 0; i < n; i++)
+            move.item[i] = found->turn.image.item[i] - found->orbit.item[i];
+        if (!kd_solve_fixed_point(&found->turn, n, &move))
+            break;
+        double size = 0;
+        for (int i = 0; i < n; i++)
+            size = fmax(size, fabs(move.item[i]) * (i == KD_TIME_AXIS ? 1e-3 : 1));
+        if (size < 1e-16 || (size < enough && size > before / 4))
+            return true;
+        for (int i = 0; i < n; i++)
+            found->orbit.item[i] += move.item[i] * fmin(1, longest / size);
+        before = size;
+    }
+    return kd_fail_at(error, root_of(probe),
+                      "no closed orbit was found; check that the lattice is a whole ring that "
+                      "focuses, and that no tune is a whole number");
+}
+
+static double area_in(const kd_eigenpair *mode, size_t plane)
+{
+    return cimag(conj(mode->vector[2 * plane]) * mode->vector[2 * plane + 1]);
+}
+
+/* Of a conjugate pair that oscillates, one has a positive area. Any other has none. */
+static bool normalise(kd_eigenpair *mode)
+{
+    double area = 0, positions = 0, momenta = 0;
+    for (size_t plane = 0; plane < 3; plane++) {
+        area += area_in(mode, plane);
+        positions += kd_norm(mode->vector[2 * plane]);
+        momenta += kd_norm(mode->vector[2 * plane + 1]);
+    }
+    if (!(area > 1e-5 * sqrt(positions * momenta) && kd_norm(mode->value) < 1.001))
+        return false;
+    for (int i = 0; i < KD_AXES; i++)
+        mode->vector[i] /= sqrt(area);
+    return true;
+}
+
+static bool sort_modes(const kd_probe *probe, kd_modes *found, GError **error)
+{
+    kd_eigenpair pairs[KD_AXES];
+    int count = 0;
+    const bool solved = kd_find_eigenpairs(&found->turn, 2 * found->count, pairs);
+    for (int i = 0; solved && i < 2 * found->count; i++)
+        if (normalise(&pairs[i]))
+            pairs[count++] = pairs[i];
+    if (count != found->count) {
+        const kd_jet *m = &found->turn;
+        return kd_fail_at(error, root_of(probe),
+                          "the motion is not stable: the traces of the one-turn matrix are %.6g in "
+                          "x, %.6g in y and %.6g in dt, and each must lie within 2 of 0, off a sum "
+                          "resonance; check the focusing",
+                          m->slope[0][0] + m->slope[1][1], m->slope[2][2] + m->slope[3][3],
+                          found->count > 2 ? m->slope[4][4] + m->slope[5][5] : 2);
+    }
+    /* Each plane, from the last, takes the mode that has most of its area there. */
+    for (int plane = count - 1; plane >= 0; plane--) {
+        int best = 0;
+        for (int i = 0; i <= plane; i++)
+            best =
+                area_in(&pairs[i], (size_t)plane) > area_in(&pairs[best], (size_t)plane) ? i : best;
+        found->modes[plane] = pairs[best];
+        pairs[best] = pairs[plane];
+    }
+    return true;
+}
+
+bool kd_find_transverse_modes(kd_probe *probe, kd_point guess, kd_modes *found, GError **error)
+{
+    *found =
+        (kd_modes){.lap = {.holds_time = true, .holds_energy = true}, .orbit = guess, .count = 2};
+    return close_orbit(probe, found, error) && sort_modes(probe, found, error);
+}
+
+kd_point kd_find_dispersion(const kd_modes *transverse)
+{
+    kd_point change = {{[KD_ENERGY_AXIS] = 1}};
+    for (int i = 0; i < KD_TIME_AXIS; i++)
+        change.item[i] = transverse->turn.slope[i][KD_ENERGY_AXIS];
+    (void)kd_solve_fixed_point(&transverse->turn, KD_TIME_AXIS,
+                               &change); /* as it was for the orbit */
+    return change;
+}
+
+double kd_jet_change(const kd_jet *jet, int axis, const kd_point *change)
+{
+    double sum = 0;
+    for (int i = 0; i < KD_AXES; i++)
+        sum += jet->slope[axis][i] * change->item[i];
+    return sum;
+}
+
+/* Looks through an RF period for the steepest zero of the energy gain that focuses. `*place`
+ * becomes NaN if there is none. */
+static bool find_bucket(kd_probe *probe, const kd_modes *transverse, double dt, double *place,
+                        GError **error)
+{
+    enum { SAMPLES = 16 };
+    const double period = kd_probe_get_rf_period(probe),
+                 unit = kd_probe_get_unit(probe, KD_TIME_AXIS);
+    const kd_point dispersion = kd_find_dispersion(transverse);
+    const double slip = kd_jet_change(&transverse->turn, KD_TIME_AXIS, &dispersion);
+    const double from = (isnan(dt) ? -0.1 * period : dt - period / 2) / unit,
+                 step = period / SAMPLES / unit;
+    double before = 0, steepest = 0;
+    *place = NAN;
+    for (int i = 0; period > 0 && i <= SAMPLES; i++) {
+        kd_point start = transverse->orbit;
+        kd_jet end;
+        start.item[KD_TIME_AXIS] = from + i * step;
+        if (!kd_probe_run(probe, &(kd_lap){.holds_time = true}, start, &end, error))
+            return false;
+        const double gain = end.image.item[KD_ENERGY_AXIS],
+                     focusing = -slip * (gain - before) / step;
+        if (i > 0 && gain * before <= 0 && focusing > steepest * (1 + 1e-6)) {
+            steepest = focusing;
+            *place = start.item[KD_TIME_AXIS] - step * gain / (gain - before);
+        }
+        before = gain;
+    }
+    return true;
+}
+
+bool kd_find_modes(kd_probe *probe, double dt, double sigma_dt, kd_modes *found, GError **error)
+{
+    double place = NAN;
+    const kd_point guess = {
+        {[KD_TIME_AXIS] = isnan(dt) ? 0 : dt / kd_probe_get_unit(probe, KD_TIME_AXIS)}};
+    if (!kd_find_transverse_modes(probe, guess, found, error) ||
+        !find_bucket(probe, found, dt, &place, error))
+        return false;
+    if (isnan(place))
+        return true;
+    found->orbit.item[KD_TIME_AXIS] = place;
+    found->lap = (kd_lap){0};
+    found->count = 3;
+    if (!close_orbit(probe, found, error))
+        return false;
+    /* The mean slope of the RF over a Gaussian, by Gauss and Hermite's rule of three points. */
+    found->lap.wide_step = sqrt(3) * sigma_dt / kd_probe_get_unit(probe, KD_TIME_AXIS);
+    return kd_probe_run(probe, &found->lap, found->orbit, &found->turn, error) &&
+           sort_modes(probe, found, error);
+}
+
+bool kd_find_oscillations(kd_probe *probe, double dt, double sigma_dt, kd_oscillations *found,
+                          GError **error)
+{
+    kd_modes all, transverse;
+    if (!kd_find_modes(probe, dt, sigma_dt, &all, error) ||
+        !kd_find_transverse_modes(probe, all.orbit, &transverse, error))
+        return false;
+    const kd_point dispersion = kd_find_dispersion(&transverse);
+    *found = (kd_oscillations){.bunched = all.count == 3};
+    for (int i = 0; i < KD_AXES; i++) {
+        const double unit = kd_probe_get_unit(probe, i);
+        found->orbit[i] = unit * all.orbit.item[i];
+        if (i < KD_TIME_AXIS)
+            found->dispersion[i] = dispersion.item[i] / kd_probe_get_unit(probe, KD_ENERGY_AXIS);
+        for (size_t k = 0; k < (size_t)all.count; k++) {
+            found->modes[i][2 * k] = unit * creal(all.modes[k].vector[i]);
+            found->modes[i][2 * k + 1] = unit * cimag(all.modes[k].vector[i]);
+        }
+    }
+    return true;
+}

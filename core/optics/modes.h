@@ -1,0 +1,28 @@
+/* The closed orbit, and the modes of oscillation about it. */
+#pragma once
+
+#include "algebra.h"
+
+typedef struct {
+    kd_lap lap; /* as it was found */
+    kd_point orbit;
+    kd_jet turn;
+    int count; /* 2, or 3 if the RF bunches the beam */
+    /* Horizontal, vertical and longitudinal. Over the planes, Im(conj(q) p) adds up to 1. */
+    kd_eigenpair modes[3];
+} kd_modes;
+
+/* With dt and dE held as in `guess`. */
+bool kd_find_transverse_modes(kd_probe *probe, kd_point guess, kd_modes *found, GError **error);
+/* Those, unless the RF has a bucket; the arguments are as for kd_setup.find_oscillations. */
+bool kd_find_modes(kd_probe *probe, double dt, double sigma_dt, kd_modes *found, GError **error);
+
+/* The change of a transverse orbit for a unit along the energy axis, which is also its last item.
+ */
+kd_point kd_find_dispersion(const kd_modes *transverse);
+/* The change of a jet's coordinate for a change of the start. */
+double kd_jet_change(const kd_jet *jet, int axis, const kd_point *change);
+
+/* As kd_setup.find_oscillations. */
+bool kd_find_oscillations(kd_probe *probe, double dt, double sigma_dt, kd_oscillations *found,
+                          GError **error);

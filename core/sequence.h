@@ -1,0 +1,37 @@
+/* The elements of a lattice in their order, with definitions and repeats spelt out and each named.
+ */
+#pragma once
+
+#include "lattice.h"
+
+enum { KD_MOST_ELEMENTS = 2000000, KD_MOST_NESTING = 32 };
+
+typedef struct {
+    json_t *object;  /* with a "type", unless the lattice is wrong */
+    json_t *written; /* in the document: the same, or a "use" that changes a definition */
+    const kd_place *place;
+    const char *file; /* that its paths are relative to; NULL for the lattice's own */
+    const char *stem; /* its "name", or else its definition's, or else its type */
+    const char *name;
+    enum { KD_BY_OWN_NAME, KD_BY_DEFINITION, KD_BY_TYPE } naming;
+    int first_copy; /* the first entry that is written in the same place */
+} kd_entry;
+
+typedef struct {
+    GArray *entries;
+    GPtrArray *memory;
+    json_t *copies; /* a list of the objects that are not in the document */
+} kd_sequence;
+
+/* It points into the lattice. */
+kd_sequence *kd_sequence_new(const kd_lattice *lattice, GError **error);
+void kd_sequence_free(kd_sequence *sequence);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_sequence, kd_sequence_free)
+
+/* includes.c: puts in the files that the lattice includes, each marked by KD_FILE_KEY. */
+bool kd_lattice_include(kd_lattice *lattice, GError **error);
+
+static inline kd_entry *kd_sequence_at(const kd_sequence *sequence, guint index)
+{
+    return &g_array_index(sequence->entries, kd_entry, index);
+}

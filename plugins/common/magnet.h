@@ -1,0 +1,298 @@
+/* Cuts a magnet into the pieces of magnet_kernel.h, and makes their constants. For host code. */
+#pragma once
+
+#include "magnet_kernel.h"
+
+#include <kickdrift/plugin.h>
+#include <math.h>
+
+enum { EXPANDED, EXACT, MATRIX, SECTOR };
+enum { UNIFORM, TEAPOT, YOSHIDA4, YOSHIDA6 };
+enum { MOST_KICKS = 10000, MOST_PIECES = 32 };
+
+typedef enum {
+    BODY,
+    ARC,
+    DIPOLE,
+    TWIST,
+    LOW,
+    HIGHER,
+    OWN /* and above: the plugin's */
+} piece_kind;
+
+typedef struct {
+    int kind;
+    double share; /* of the length or of the kicks */
+} piece;
+
+typedef struct {
+    double length, factor;
+    kd_numbers normal, skew;
+    int model, integrator;
+    int64_t kicks;
+
+    /* A plugin sets these before add_magnet. */
+    double angle, curvature, k0;                  /* rad, 1/m, 1/m */
+    double k[LOW_ORDERS + 1], ks[LOW_ORDERS + 1]; /* of each order from 1, for a metre */
+
+    int order;     /* the highest in the kicks, or -1 */
+    bool deflects; /* the kicks have order 0, or the angle */
+    int piece_count;
+    piece pieces[MOST_PIECES];
+} magnet;
+
+/* For a struct that opens with a magnet. */
+#define FIELD_PARAMETERS(factor_range)                                                             \
+    {KD_PARAMETER(magnet, normal, KD_NUMBERS), .unit = "1/m^n", .absent = "none",                  \
+     .help = "integrated strengths from order 0 on, MAD's knl"},                                   \
+        {KD_PARAMETER(magnet, skew, KD_NUMBERS), .unit = "1/m^n", .absent = "none",                \
+         .help = "the same for skew fields, MAD's ksl"},                                           \
+    {                                                                                              \
+        KD_PARAMETER(magnet, factor, KD_PROGRAM),                                                  \
+            .range = factor_range, .fallback = "1",                                                \
+            .help = "multiplies every strength but a bend's k0"                                    \
+    }
+#define ANY_FACTOR                                                                                 \
+    {                                                                                              \
+        KD_RANGE_ANY, 0, 0                                                                         \
+    }
+#define MATRIX_FACTOR KD_BETWEEN(-4, 4) /* the pieces of a matrix are cut for a factor of 1 */
+
+#define INTEGRATOR_PARAMETER(usual)                                                                \
+    {                                                                                              \
+        KD_PARAMETER(magnet, integrator, KD_CHOICE),                                               \
+            .words = KD_WORDS("uniform", "teapot", "yoshida4", "yoshida6"),                        \
+            .fallback = "\"" usual "\"", .help = "how the kicks are spaced"                        \
+    }
+#define BODY_PARAMETERS(usual, ...)                                                                \
+    {                                                                                              \
+        KD_PARAMETER(magnet, model, KD_CHOICE), .words = KD_WORDS(__VA_ARGS__),                    \
+                                                .fallback = "\"" usual "\"",                       \
+                                                .help = "of the body between the kicks"            \
+    }
+#define STRAIGHT_MAGNET_PARAMETERS(...)                                                            \
+    BODY_PARAMETERS(__VA_ARGS__), INTEGRATOR_PARAMETER("uniform"),                                 \
+    {                                                                                              \
+        KD_PARAMETER(magnet, kicks, KD_INTEGER),                                                   \
+            .range = KD_BETWEEN(1, MOST_KICKS), .fallback = "1",                                   \
+            .help = "at least so many carry what the body lacks"                                   \
+    }
+#define LENGTH_PARAMETER                                                                           \
+    {                                                                                              \
+        KD_PARAMETER(magnet, length, KD_NUMBER), .unit = "m", .range = KD_AT_LEAST(0),             \
+                                                 .help = "along the reference orbit"               \
+    }
+#define STRENGTH_PARAMETER(key, member, its_unit, its_help)                                        \
+    {                                                                                              \
+        .name = (key), .offset = offsetof(magnet, member), .type = KD_NUMBER, .unit = (its_unit),  \
+        .fallback = "0", .help = (its_help)                                                        \
+    }
+
+static inline double magnet_length(const void *self)
+{
+    return ((const magnet *)self)->length;
+}
+
+static inline double listed(kd_numbers list, int n)
+{
+    return n < list.count ? list.values[n] : 0;
+}
+
+/* Integrated, and without `factor`. In the kicks a matrix leaves out its gradient. */
+static inline double normal_of(const magnet *m, int n, bool in_kicks)
+{
+    const bool own = n <= LOW_ORDERS && !(in_kicks && n == 1 && m->model == MATRIX);
+    return listed(m->normal, n) + (own ? m->k[n] * m->length : 0);
+}
+
+static inline double skew_of(const magnet *m, int n)
+{
+    return listed(m->skew, n) + (n <= LOW_ORDERS ? m->ks[n] * m->length : 0);
+}
+
+static inline pole pole_of(const magnet *m, int n, double weight)
+{
+    for (int k = 2; k <= n; k++)
+        weight /= k;
+    return (pole){(kd_real)(weight * normal_of(m, n, true)), (kd_real)(weight * skew_of(m, n))};
+}
+
+/* Equal pieces share their constants. */
+static inline bool add_piece(magnet *m, kd_setup *setup, const char *function, int kind,
+                             double share)
+{
+    int index = 0;
+    while (index < m->piece_count &&
+           !(m->pieces[index].kind == kind && m->pieces[index].share == share))
+        index++;
+    if (index == m->piece_count)
+        m->pieces[m->piece_count++] = (piece){kind, share};
+    return setup->add_map_with(setup, function, index);
+}
+
+/* Its solution is exact, so cutting it only keeps the kernel's series within their range. */
+static inline bool add_body(magnet *m, kd_setup *setup, double share)
+{
+    static const char *const functions[] = {"expanded", "exact", "matrix", "sector"};
+    const double length = fabs(share * m->length), longest_turn = 0.2; /* rad */
+    double cuts = 1;
+    if (m->model == MATRIX)
+        cuts = fmax(1, ceil(length * sqrt(fabs(m->k0 * m->curvature) + fabs(m->k[1]))));
+    if (m->model == SECTOR)
+        cuts = fmax(1, ceil(length * fmax(fabs(m->k0), fabs(m->curvature)) / longest_turn));
+    if (cuts > 100)
+        return setup->fail(setup, NULL,
+                           "it is far too strong for its length; give strengths for a metre, over "
+                           "the beam's rigidity");
+    for (int i = 0; length > 0 && i < cuts; i++)
+        if (!add_piece(m, setup, functions[m->model], m->model == SECTOR ? ARC : BODY,
+                       share / cuts))
+            return false;
+    return true;
+}
+
+static inline bool twists(const magnet *m, const kd_setup *setup)
+{
+    return m->curvature != 0 && (normal_of(m, 1, false) != 0 || !setup->simplify);
+}
+
+static inline bool add_kick(magnet *m, kd_setup *setup, double share)
+{
+    static const char *const low[] = {NULL, "order_1", "order_2", "order_3"};
+    return (!m->deflects || add_piece(m, setup, "dipole", DIPOLE, share)) &&
+           (!twists(m, setup) || add_piece(m, setup, "curved_gradient", TWIST, share)) &&
+           (m->order < 1 ||
+            add_piece(m, setup, low[m->order < LOW_ORDERS ? m->order : LOW_ORDERS], LOW, share)) &&
+           (m->order <= LOW_ORDERS ||
+            add_piece(m, setup, m->order <= 7 ? "orders_4_to_7" : "orders_4_to_20", HIGHER, share));
+}
+
+/* Kicks of these weights in each of `steps`, each in the middle of as much of the body. */
+static inline bool add_steps(magnet *m, kd_setup *setup, const double *weights, int count)
+{
+    const int64_t steps = (m->kicks + count - 1) / count;
+    double before = 0;
+    for (int64_t i = 0; i < steps * count; i++) {
+        const double share = weights[i % count] / (double)steps;
+        if (!add_body(m, setup, (before + share) / 2) || !add_kick(m, setup, share))
+            return false;
+        before = share;
+    }
+    return add_body(m, setup, before / 2);
+}
+
+static inline bool add_teapot(magnet *m, kd_setup *setup)
+{
+    const double n = (double)m->kicks, end = 1 / (2 * n + 2);
+    for (int64_t i = 0; i < m->kicks; i++)
+        if (!add_body(m, setup, i > 0 ? n / (n * n - 1) : end) || !add_kick(m, setup, 1 / n))
+            return false;
+    return add_body(m, setup, end);
+}
+
+/* Yoshida, Physics Letters A 150 (1990) 262; the sixth order is his solution A. */
+static inline bool add_integrator(magnet *m, kd_setup *setup)
+{
+    const double g = 1.3512071919596578, w1 = 0.784513610477557, w2 = 0.235573213359358,
+                 w3 = -1.177679984178871;
+    if (m->integrator == YOSHIDA6)
+        return add_steps(m, setup, (const double[]){w1, w2, w3, 1 - 2 * (w1 + w2 + w3), w3, w2, w1},
+                         7);
+    if (m->integrator == YOSHIDA4)
+        return add_steps(m, setup, (const double[]){g, 1 - 2 * g, g}, 3);
+    return m->integrator == TEAPOT && m->kicks > 1 ? add_teapot(m, setup)
+                                                   : add_steps(m, setup, (const double[]){1}, 1);
+}
+
+static inline bool find_order(magnet *m, kd_setup *setup)
+{
+    const int64_t given = m->normal.count > m->skew.count ? m->normal.count : m->skew.count;
+    m->order = -1;
+    for (int n = 0; n < given || n <= LOW_ORDERS; n++) {
+        const bool acts = normal_of(m, n, true) != 0 || skew_of(m, n) != 0;
+        if (acts && n > HIGHEST_ORDER)
+            return setup->fail(setup, listed(m->normal, n) != 0 ? "normal" : "skew",
+                               "it has order %d, but the highest is %d", n, HIGHEST_ORDER);
+        if (acts || (!setup->simplify && n <= HIGHEST_ORDER))
+            m->order = n;
+    }
+    const bool in_kicks = m->length == 0 || m->model < MATRIX;
+    m->deflects = !setup->simplify || normal_of(m, 0, true) != 0 || skew_of(m, 0) != 0 ||
+                  (in_kicks && (m->angle != 0 || m->k0 != 0));
+    const kd_buffer *higher =
+        setup->add_buffer(setup, "higher", m->order > LOW_ORDERS ? HIGHEST_ORDER - LOW_ORDERS : 0);
+    for (int n = 0; higher && n < higher->length; n++)
+        ((pole *)higher->initial)[n] = pole_of(m, LOW_ORDERS + 1 + n, 1);
+    return higher != NULL;
+}
+
+/* All of a plugin's `create`, but for any ends. */
+static inline bool add_magnet(void *self, kd_setup *setup)
+{
+    magnet *m = self;
+    if (!find_order(m, setup))
+        return false;
+    if (m->length == 0)
+        return add_kick(m, setup, 1);
+    return m->deflects || m->order > 0 || twists(m, setup) ? add_integrator(m, setup)
+                                                           : add_body(m, setup, 1);
+}
+
+static inline void set_arc(const magnet *m, double length, double pace, kd_constants *c)
+{
+    const double half_turns = m->curvature * length / KD_PI,
+                 half_sine = kd_sinpi_double(half_turns / 2);
+    c->piece.arc.length = length;
+    c->piece.arc.pace = pace;
+    c->piece.arc.k0 = m->k0;
+    c->piece.arc.cosine = 1 - 2 * half_sine * half_sine;
+    c->piece.arc.sine = kd_sinpi_double(half_turns);
+    c->piece.arc.chord = m->curvature != 0 ? c->piece.arc.sine / m->curvature : length;
+    c->piece.arc.sagitta = m->curvature != 0 ? 2 * half_sine * half_sine / m->curvature : 0;
+}
+
+/* A body with no field leaves the angle and k0 to the kicks. */
+static inline void set_dipole(const magnet *m, double share, double pace, kd_constants *c)
+{
+    const bool in_kicks = m->length == 0 || m->model < MATRIX;
+    const double angle = in_kicks ? m->angle : 0;
+    const double field = m->factor * normal_of(m, 0, true) + (in_kicks ? m->k0 * m->length : 0);
+    c->piece.dipole.angle = (kd_real)(share * angle);
+    c->piece.dipole.pace = (kd_real)pace;
+    c->piece.dipole.horizontal = (kd_real)(share * (angle - field));
+    c->piece.dipole.vertical = (kd_real)(share * m->factor * skew_of(m, 0));
+    c->piece.dipole.focusing = (kd_real)(share * m->curvature * field);
+}
+
+static inline void set_piece(const magnet *m, piece own, double pace, kd_constants *c)
+{
+    const double weight = own.share * m->factor;
+    if (own.kind == BODY) {
+        c->piece.body.length = (kd_real)(own.share * m->length);
+        c->piece.body.pace = (kd_real)pace;
+        c->piece.body.curvature = (kd_real)m->curvature;
+        c->piece.body.k0 = (kd_real)m->k0;
+        c->piece.body.k1 = (kd_real)(m->factor * m->k[1]);
+    } else if (own.kind == ARC) {
+        set_arc(m, own.share * m->length, pace, c);
+    } else if (own.kind == DIPOLE) {
+        set_dipole(m, own.share, pace, c);
+    } else if (own.kind == TWIST) {
+        c->piece.twist = (kd_real)(weight * m->curvature * normal_of(m, 1, false));
+    } else if (own.kind == LOW) {
+        for (int n = 1; n <= LOW_ORDERS && n <= m->order; n++)
+            c->piece.low[n - 1] = pole_of(m, n, weight);
+    } else if (own.kind == HIGHER) {
+        c->piece.weight = (kd_real)weight;
+    }
+}
+
+static inline void set_magnet(const void *self, const kd_reference *reference, void *state,
+                              void *constants)
+{
+    const magnet *m = self;
+    const double pace = 1 / (reference->beta * KD_SPEED_OF_LIGHT);
+    (void)state;
+    for (int i = 0; i < m->piece_count; i++)
+        set_piece(m, m->pieces[i], pace, (kd_constants *)constants + i);
+}

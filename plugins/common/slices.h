@@ -1,0 +1,17 @@
+/* What `slices` publishes. For kernel files. */
+#pragma once
+
+#include <kickdrift/kernel.h>
+
+#define OFFSET_UNIT 4.0 /* m; sums are fastest with terms below 1 */
+
+/* The buffer "sums" has these rows, of a number for each slice. "window" has from and to (s). */
+enum { COUNT_ROW = 0, X_ROW = 1, Y_ROW = 3, SUM_ROWS = 5 };
+
+/* The index of a particle's slice, or `outside`. */
+KD_FUNCTION int32_t slice_of(kd_real dt, kd_real from, kd_real per_bin, kd_real bins,
+                             kd_real outside)
+{
+    const kd_real position = (dt - from) * per_bin;
+    return (int32_t)(((position >= 0) & (position < bins)) ? position : outside);
+}

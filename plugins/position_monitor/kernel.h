@@ -1,0 +1,37 @@
+/* The transverse moments as exact sums; or, with a cell for each, the first particles themselves.
+ */
+#define KD_COLUMNS(column) column(read, x) column(read, px) column(read, y) column(read, py)
+#define KD_STAGES(stage) stage(sum, powers, 10) stage(sum, pick, 4)
+#include <kickdrift/kernel.h>
+
+#define UNIT 4.0 /* sums are fastest with terms below 1 */
+
+enum { FIRST_POWERS = 4, SECOND_POWERS = 3 /* in each plane: uu, u pu, pu pu */ };
+
+typedef struct {
+    uint64_t particles;
+} kd_constants;
+
+KD_FUNCTION int32_t pick(const kd_particle *p, const kd_constants *c, kd_term *terms)
+{
+    terms[0] = kd_product(p->x, 1 / UNIT);
+    terms[1] = kd_product(p->px, 1 / UNIT);
+    terms[2] = kd_product(p->y, 1 / UNIT);
+    terms[3] = kd_product(p->py, 1 / UNIT);
+    return p->event.id < c->particles ? (int32_t)p->event.id : -1;
+}
+
+KD_FUNCTION void square(double u, double pu, kd_term *terms)
+{
+    terms[0] = kd_product(u / UNIT, u / UNIT);
+    terms[1] = kd_product(u / UNIT, pu / UNIT);
+    terms[2] = kd_product(pu / UNIT, pu / UNIT);
+}
+
+KD_FUNCTION int32_t powers(const kd_particle *p, const kd_constants *c, kd_term *terms)
+{
+    pick(p, c, terms);
+    square(p->x, p->px, terms + FIRST_POWERS);
+    square(p->y, p->py, terms + FIRST_POWERS + SECOND_POWERS);
+    return 0;
+}
