@@ -11,6 +11,7 @@ from pathlib import Path
 import chunks
 import compare
 import figures
+import optics
 import plot
 import wakes
 from tools import Device, Kickdrift
@@ -29,6 +30,8 @@ PARTS = (
     "calls",
     "batches",
     "plugin",
+    "optics",
+    "head-tail",
 )
 
 
@@ -37,12 +40,17 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("bundle", type=Path, help="the folder that `make bundle` made")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
     parser.add_argument("--threads", nargs="+", type=int, help="of the CPU; default: 1 and all")
+    parser.add_argument("--line", type=Path, help="an Xsuite line, which the part optics needs")
     parser.add_argument("--output", type=Path, help="a folder for results.json and performance.png")
     return parser.parse_args()
 
 
 def run(
-    kickdrift: Kickdrift, parts: list[str], teams: list[int] | None, output: Path | None
+    kickdrift: Kickdrift,
+    parts: list[str],
+    teams: list[int] | None,
+    output: Path | None,
+    line: Path | None,
 ) -> None:
     has_gpu = bool(shutil.which("nvidia-smi") and importlib.util.find_spec("cupy"))
     if not has_gpu:
@@ -84,13 +92,21 @@ def run(
         chunks.batches(kickdrift)
     if "plugin" in parts:
         figures.third_party(kickdrift, [gpu, cpu] if has_gpu else [cpu])
+    if "optics" in parts and not line:
+        print("\nThe optics are left out: they need --line.")
+    for device in [gpu] * has_gpu + [Device("cpu", 1)] if "optics" in parts and line else []:
+        assert line
+        optics.magnets(kickdrift, line.resolve(), device)
+        optics.start_up(kickdrift, line.resolve(), device)
+    if "head-tail" in parts:
+        optics.head_tail(kickdrift, [Device("cpu", 1)] + [gpu] * has_gpu)
 
 
 def main() -> None:
     arguments = parse_arguments()
     with tempfile.TemporaryDirectory() as scratch:
         kickdrift = Kickdrift(arguments.bundle.resolve(), Path(scratch))
-        run(kickdrift, arguments.only, arguments.threads, arguments.output)
+        run(kickdrift, arguments.only, arguments.threads, arguments.output, arguments.line)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_tracker, kd_tracker_free)
 
 int run_command(int argc, char **argv);
 int check_command(int argc, char **argv);
+int import_command(int argc, char **argv);
+int optics_command(int argc, char **argv);
 int plot_command(int argc, char **argv);
 int verify_command(int argc, char **argv);
 int elements_command(int argc, char **argv);
@@ -46,4 +48,5 @@ void job_add_lattice_options(job *work, GOptionContext *options);
 /* These return an exit status. */
 int parse_options(GOptionContext *options, int *argc, char ***argv);
 int job_load_plugins(job *work);
+int job_read(job *work, int argc, char **argv); /* all but the tracker */
 int job_open(job *work, int argc, char **argv);

@@ -9,6 +9,7 @@ static const double absurd = 1e100; /* s or eV; squares of more could overflow *
 
 typedef struct {
     size_t columns;
+    const char *const *names; /* NULL for the tracker's first ones */
     int64_t first, count;
     double *values; /* column after column */
     int64_t *lost_turn, *lost_element;
@@ -38,32 +39,35 @@ static bool next_slice(kd_tracker *tracker, slice *part)
     part->first += part->count;
     part->count = MIN(SLICE, kd_tracker_get_particle_count(tracker) - part->first);
     for (size_t c = 0; c < part->columns; c++)
-        if (!kd_tracker_read(tracker, kd_tracker_get_column(tracker, c), part->first, part->count,
-                             part->values + c * SLICE, &part->error))
+        if (!kd_tracker_read(tracker,
+                             part->names ? part->names[c] : kd_tracker_get_column(tracker, c),
+                             part->first, part->count, part->values + c * SLICE, &part->error))
             return false;
     return part->count > 0 &&
            kd_tracker_read_losses(tracker, part->first, part->count, part->lost_turn,
                                   part->lost_element, &part->error);
 }
 
-int summarise_beam(kd_tracker *tracker, beam_summary *summary)
+int summarise_beam(kd_tracker *tracker, const char *position, const char *momentum,
+                   beam_summary *summary)
 {
     g_auto(slice) part = slice_new(2);
+    part.names = (const char *const[]){position, momentum};
     /* Sums about the first living particle, so that a distant bunch keeps its digits. */
     double origin[2] = {0}, t = 0, e = 0, tt = 0, ee = 0, te = 0;
     int64_t alive = 0, waiting = 0, not_finite = 0;
     while (next_slice(tracker, &part)) {
-        const double *dt = part.values, *dE = part.values + SLICE;
+        const double *u = part.values, *pu = part.values + SLICE;
         for (int64_t i = 0; i < part.count; i++) {
             waiting += part.lost_turn[i] == KD_NOT_INJECTED;
             if (part.lost_turn[i] != -1)
                 continue;
             if (alive++ == 0) {
-                origin[0] = dt[i];
-                origin[1] = dE[i];
+                origin[0] = u[i];
+                origin[1] = pu[i];
             }
-            const double x = dt[i] - origin[0], y = dE[i] - origin[1];
-            not_finite += !(fabs(dt[i]) < absurd && fabs(dE[i]) < absurd);
+            const double x = u[i] - origin[0], y = pu[i] - origin[1];
+            not_finite += !(fabs(u[i]) < absurd && fabs(pu[i]) < absurd);
             t += x, e += y, tt += x * x, ee += y * y, te += x * y;
         }
     }
@@ -75,7 +79,7 @@ int summarise_beam(kd_tracker *tracker, beam_summary *summary)
                               not_finite,
                               {origin[0] + t, origin[1] + e},
                               {sqrt(tt), sqrt(ee)},
-                              G_PI * sqrt(fmax(0, tt * ee - te * te))};
+                              sqrt(fmax(0, tt * ee - te * te))};
     return part.error ? report(part.error) : EXIT_DONE;
 }
 

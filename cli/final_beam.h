@@ -5,10 +5,11 @@
 
 typedef struct {
     int64_t alive, waiting, not_finite;
-    double mean[2], sigma[2]; /* of dt and dE */
-    double emittance;         /* eV s, as the moments monitor defines it */
+    double mean[2], sigma[2]; /* of the position and the momentum */
+    double emittance;         /* rms, without a factor of pi */
 } beam_summary;
 
 /* These return an exit status. */
-int summarise_beam(kd_tracker *tracker, beam_summary *summary);
+int summarise_beam(kd_tracker *tracker, const char *position, const char *momentum,
+                   beam_summary *summary);
 int write_beam_csv(kd_tracker *tracker, const output *file);

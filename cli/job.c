@@ -115,19 +115,26 @@ static int edit_lattice(job *work)
     return status ? status : set_count(work, "--particles", "beam.particles", work->particles, 1);
 }
 
-int job_open(job *work, int argc, char **argv)
+int job_read(job *work, int argc, char **argv)
 {
     g_autoptr(kd_error) error = NULL;
     if (argc != 2)
         return complain(EXIT_BAD_INPUT, "give one lattice file; see %s --help", g_get_prgname());
-    const bool single = g_strcmp0(work->precision, "single") == 0;
-    if (work->precision && !single && strcmp(work->precision, "double") != 0)
-        return complain(EXIT_BAD_INPUT, "--precision %s: use double or single", work->precision);
     work->file = argv[1];
     if (!(work->lattice = kd_lattice_load(work->file, &error)))
         return report(error);
-    int status = edit_lattice(work);
-    if (status || (status = job_load_plugins(work)))
+    const int status = edit_lattice(work);
+    return status ? status : job_load_plugins(work);
+}
+
+int job_open(job *work, int argc, char **argv)
+{
+    g_autoptr(kd_error) error = NULL;
+    const bool single = g_strcmp0(work->precision, "single") == 0;
+    if (work->precision && !single && strcmp(work->precision, "double") != 0)
+        return complain(EXIT_BAD_INPUT, "--precision %s: use double or single", work->precision);
+    const int status = job_read(work, argc, argv);
+    if (status)
         return status;
     work->tracker = kd_tracker_new(work->lattice, work->registry,
                                    single ? KD_PRECISION_SINGLE : KD_PRECISION_DOUBLE, &error);

@@ -3,12 +3,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib/gstdio.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static int cannot_write(const output *file, int status, int number)
 {
     return complain(status, "%s: cannot write it: %s", file->name, g_strerror(number));
+}
+
+static char *resolve(const char *name)
+{
+    char *resolved = realpath(name, NULL);
+    char *path = resolved ? g_strdup(resolved) : g_canonicalize_filename(name, NULL);
+    free(resolved);
+    return path;
 }
 
 int output_open(output *file, const char *name, bool streams)
@@ -26,9 +36,7 @@ int output_open(output *file, const char *name, bool streams)
     }
     if (exists && access(name, W_OK) != 0)
         return cannot_write(file, EXIT_BAD_INPUT, errno);
-    char *resolved = realpath(name, NULL);
-    file->target = resolved ? g_strdup(resolved) : g_canonicalize_filename(name, NULL);
-    free(resolved);
+    file->target = resolve(name);
     g_autofree char *draft = g_strconcat(file->target, ".part-XXXXXX", NULL);
     const int descriptor =
         g_mkstemp_full(draft, O_WRONLY, exists ? (int)(facts.st_mode & 0777) : 0666);
@@ -36,6 +44,15 @@ int output_open(output *file, const char *name, bool streams)
         return cannot_write(file, EXIT_BAD_INPUT, errno);
     file->draft = g_steal_pointer(&draft);
     return close(descriptor) == 0 ? EXIT_DONE : cannot_write(file, EXIT_FAILED, errno);
+}
+
+int output_write(const output *file, const char *text)
+{
+    FILE *stream = fopen(file->draft, "a");
+    int number = stream && fputs(text, stream) >= 0 ? 0 : errno;
+    if (stream && fclose(stream) != 0 && number == 0)
+        number = errno;
+    return number ? cannot_write(file, EXIT_FAILED, number) : EXIT_DONE;
 }
 
 int output_commit(output *file)
@@ -60,4 +77,10 @@ void output_clear(output *file)
         (void)g_unlink(file->draft);
     g_free(file->draft);
     g_free(file->target);
+}
+
+bool is_same_file(const char *one, const char *other)
+{
+    g_autofree char *first = resolve(one), *second = resolve(other);
+    return strcmp(first, second) == 0;
 }

@@ -12,8 +12,11 @@ typedef struct {
 /* Makes the draft, so that a place that cannot be written is found out before tracking. A pipe or
  * device is written directly if `streams`. These return an exit status. */
 int output_open(output *file, const char *name, bool streams);
+int output_write(const output *file, const char *text);
 int output_commit(output *file);
 
 /* Removes a draft that was not committed. */
 void output_clear(output *file);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(output, output_clear)
+
+bool is_same_file(const char *one, const char *other);

@@ -76,10 +76,7 @@ static bool on_record(void *user, size_t monitor, int64_t turn, double time, con
 
 static bool same_file(const output *file, const char *other)
 {
-    char *resolved = other ? realpath(other, NULL) : NULL;
-    const bool same = file->target && g_strcmp0(file->target, resolved ? resolved : other) == 0;
-    free(resolved);
-    return same;
+    return file->target && other && is_same_file(file->target, other);
 }
 
 static int open_outputs(run *state)
@@ -180,6 +177,9 @@ static int track(run *state)
     return done ? status : report(error);
 }
 
+enum { PLANES = 3 };
+static const char *const planes[PLANES][2] = {{"dt", "dE"}, {"x", "px"}, {"y", "py"}};
+
 static void print_summary(const run *state, const beam_summary *beam)
 {
     kd_tracker *tracker = state->work.tracker;
@@ -199,7 +199,20 @@ static void print_summary(const run *state, const beam_summary *beam)
         return;
     printf("  dt         mean %.6e s, rms %.6e s\n", beam->mean[0], beam->sigma[0]);
     printf("  dE         mean %.6e eV, rms %.6e eV\n", beam->mean[1], beam->sigma[1]);
-    printf("  emittance  %.6g eV s (rms)\n", beam->emittance);
+    printf("  emittance  %.6g eV s (rms)\n", G_PI * beam->emittance);
+    for (int k = 1; k < PLANES; k++)
+        if (beam[k].alive > 0)
+            printf("  %-10s mean %.6e m, rms %.6e m, emittance %.6g m (normalised)\n", planes[k][0],
+                   beam[k].mean[0], beam[k].sigma[0],
+                   beam[k].emittance * reference->beta * reference->gamma);
+}
+
+static bool has_column(const kd_tracker *tracker, const char *name)
+{
+    for (size_t c = 0; kd_tracker_get_column(tracker, c); c++)
+        if (g_str_equal(kd_tracker_get_column(tracker, c), name))
+            return true;
+    return false;
 }
 
 static int save_beam(const run *state)
@@ -211,22 +224,28 @@ static int save_beam(const run *state)
 
 static int finish(run *state)
 {
-    beam_summary beam;
-    int status = summarise_beam(state->work.tracker, &beam);
-    if (status)
-        return status;
-    if (beam.not_finite > 0)
+    beam_summary beam[PLANES] = {{0}};
+    int64_t not_finite = 0;
+    int status = EXIT_DONE;
+    for (int k = 0; k < PLANES; k++) {
+        if (has_column(state->work.tracker, planes[k][0]) &&
+            has_column(state->work.tracker, planes[k][1]) &&
+            (status = summarise_beam(state->work.tracker, planes[k][0], planes[k][1], &beam[k])))
+            return status;
+        not_finite = MAX(not_finite, beam[k].not_finite);
+    }
+    if (not_finite > 0)
         return complain(
             EXIT_FAILED,
             "%s: %" G_GINT64_FORMAT
             " particles ended with coordinates that are huge or not finite; "
             "check the size of the parameters, and the domain of any formula. Nothing was written",
-            state->work.file, beam.not_finite);
+            state->work.file, not_finite);
     if ((state->beam_name && (status = save_beam(state))) ||
         (status = output_commit(&state->beam_output)) ||
         (status = output_commit(&state->run_output)))
         return status;
-    print_summary(state, &beam);
+    print_summary(state, beam);
     return EXIT_DONE;
 }
 

@@ -77,7 +77,6 @@ static bool turn_knob(kd_tracker *tracker, const char *key, const char *value)
 static bool same_stage(const kd_stage *a, const kd_stage *b)
 {
     return a->kind == b->kind && a->code == b->code && a->every == b->every &&
-           /* NOLINTNEXTLINE: its padding is zeroed */
            memcmp(&a->binding, &b->binding, sizeof a->binding) == 0 && !a->input == !b->input &&
            (!a->input || a->input->offset == b->input->offset) && !a->output == !b->output &&
            (!a->output || a->output->offset == b->output->offset) &&

@@ -82,7 +82,7 @@ static bool read_compaction(kd_ring *ring, kd_reader *reader, json_t *object, co
         return true;
     if (transition && orders)
         return kd_fail_at(error, place,
-                          "give only one of \"gamma_transition\" and \"momentum_compaction\"");
+                          "give exactly one of \"gamma_transition\" and \"momentum_compaction\"");
     if (transition)
         return (ring->gamma_transition =
                     kd_read_program(reader, transition, (kd_range)KD_ABOVE(0),

@@ -14,6 +14,10 @@ tests_test_kickdrift_SOURCES = \
 	tests/host_beam.c \
 	tests/host_beam.h \
 	tests/hosting.c \
+	tests/import.c \
+	tests/magnets.h \
+	tests/optics.c \
+	tests/sequence.c \
 	tests/input.c \
 	tests/losses.c \
 	tests/monitors.c \

@@ -1,5 +1,5 @@
 /* The same bits for any threads, vector width, chunking, fusion and device. */
-#include "support.h"
+#include "magnets.h"
 
 #include <string.h>
 
@@ -67,6 +67,34 @@ typedef struct {
     "{'type': 'rf_waveform', 'time': [0, 1e-7, 8e-7, 9e-7], 'voltage': [0, 1e3, -1e3, 0]},"        \
     "{'type': 'rf_kick', 'harmonic': 1, 'voltage': 8e3, 'noise': {'from': 1e3, 'to': 3e3, "        \
     "'rms': 0.01}, 'modulation': {'amplitude': 0.1, 'frequency': 2e3}}"
+
+#define ALL_KINDS                                                                                  \
+    "'limit', {'type': 'multipole', 'normal': [1e-4, 1e-3, 0.01, 1, 10], 'skew': [0, 1e-3], "      \
+    "'angle': 1e-4, 'curvature': 0.01, 'shift_x': 1e-4},"                                          \
+    "{'type': 'multipole', 'normal': [0, 0, 0, 0, 0, 0, 0, 0, 0, 1e6]}, {'type': 'dipole_edge', "  \
+    "'k0': 0.01, 'angle': 0.01},"                                                                  \
+    "{'type': 'octupole', 'length': 0.01, 'k3': 5, 'model': 'exact'}, {'type': 'straight', "       \
+    "'length': 0.01, 'model': 'exact'},"                                                           \
+    "{'type': 'bend', 'length': 0.01, 'angle': 1e-4, 'k1': 0.01, 'model': 'matrix', 'shift_y': "   \
+    "1e-4, 'kicks': 1, 'integrator': 'uniform'},"                                                  \
+    "{'type': 'aperture', 'max_x': 0.02}, {'type': 'aperture', 'max_y': 0.01, 'max_x': 0.03, "     \
+    "'corner_x': 0.005},"                                                                          \
+    "{'type': 'space_charge', 'intensity': 1e10, 'span': 10, 'sigma_x': 5e-3, 'sigma_y': 2e-3, "   \
+    "'sigma_dt': 8e-9, 'center_dt': 0}"
+#define CELLS(more)                                                                                \
+    "{'type': 'position_monitor', 'particles': 20, 'every': 5}, {'repeat': 12, 'elements': "       \
+    "['cell']}," more "," CAVITY
+#define SMOOTH_BUNCH(particles)                                                                    \
+    DRAWN(particles, "",                                                                           \
+          "'type': 'gaussian_6d', 'sigma_dt': 4e-10, 'x': {'emittance': 2e-6, 'offset': 1e-4}, "   \
+          "'y': {'emittance': 2e-6}")
+#define HEAD_TAIL(shape, turns)                                                                    \
+    "{'type': 'position_monitor'}, {'type': 'slices', 'bins': 30, 'from': 0, 'to': 5e-9, "         \
+    "'record_every': 2},"                                                                          \
+    "{'type': 'wake', 'slices': 'slices'" turns                                                    \
+    ", 'sources': [{'type': 'transverse_wall', 'radius': 0.01, 'conductivity': 1e6, " shape "}]}," \
+    "{'type': 'transverse_map', 'x': {'tune': 20.13, 'beta': 54, 'dispersion': 1, 'detuning_x': "  \
+    "100}, 'y': {'tune': 20.18, 'beta': 54, 'chromaticity': -3}}," KICK "," DRIFT
 
 /* The larger beams reach the GPU's kernels that hold several particles a thread. */
 static const scenario scenarios[] = {
@@ -156,6 +184,22 @@ static const scenario scenarios[] = {
      LATTICE(SPS_RAMP, DRAWN(4001, BATCHES(", 'turns': [2, 31]"), BINOMIAL),
              KICK "," LINEAR_DRIFT "," MOMENTS(20)),
      60, false},
+    {"magnets", LATTICE(SYNCHROTRON_RAMP ", " MAGNETS, BUNCH_6D(1001), CELLS(ALL_KINDS)), 12,
+     false},
+    {"magnets-large",
+     LATTICE(SYNCHROTRON_RAMP ", " MAGNETS, BUNCH_6D(410001),
+             "'cell', {'repeat': 2, 'elements': ['cell', 'limit']}," CAVITY),
+     2, false},
+    {"pick-ups",
+     LATTICE(SYNCHROTRON_RAMP ", " MAGNETS, BUNCH_6D(1001),
+             "{'repeat': 12, 'elements': ['cell', 'limit', {'type': 'transverse_damper', 'x': "
+             "{'damping_time': 300}}]}, {'type': 'position_monitor', 'every': 2}," CAVITY),
+     6, false},
+    {"head-tail",
+     LATTICE(SPS_RAMP, SMOOTH_BUNCH(3001), HEAD_TAIL("'shape': 'vertical_plates'", ", 'turns': 3")),
+     30, false},
+    {"head-tail-large", LATTICE(SPS, SMOOTH_BUNCH(450001), HEAD_TAIL("'shape': 'round'", "")), 4,
+     false},
     {"expressions",
      LATTICE(SPS_RAMP, BUNCH(3001),
              "{'type': 'expression', 'dE': '1e5 * sin(2e9 * dt)^3 - dE / 1e4'}," KICK
@@ -181,16 +225,16 @@ static void track_cut(kd_tracker *tracker, int64_t turns, cutting how)
     const int64_t elements = kd_tracker_get_element_count(tracker);
     if (how == IN_CHUNKS) {
         track(tracker, 1);
-        OK(kd_tracker_track_range(tracker, (kd_position){1, 0}, (kd_position){turns / 3, 2},
+        OK(kd_tracker_track_range(tracker, (kd_position){1, 0}, (kd_position){MAX(turns / 3, 1), 2},
                                   &last_error));
-        track(tracker, 1);
+        track(tracker, turns > 2);
         OK(kd_tracker_track_range(tracker, kd_tracker_get_position(tracker),
                                   (kd_position){turns, 0}, &last_error));
     }
     for (int64_t step = 0; how == BY_ELEMENT && step < MIN(turns, 12) * elements; step++) {
-        const kd_position from = {step / elements, step % elements};
-        OK(kd_tracker_track_range(tracker, from, (kd_position){from.turn, from.element + 1},
-                                  &last_error));
+        const kd_position to = {step / elements, step % elements + 1};
+        if (kd_tracker_can_stop_at(tracker, to.element))
+            OK(kd_tracker_track_range(tracker, kd_tracker_get_position(tracker), to, &last_error));
     }
     track(tracker, turns - kd_tracker_get_position(tracker).turn);
 }

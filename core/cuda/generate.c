@@ -114,17 +114,30 @@ static bool binds_alike(const kd_model *model, const kd_stage *example)
     return true;
 }
 
-static void emit_table_loop(writer *w, int first, int end, bool guarded)
+/* The maps from `first` to `end`, which are in one turn. */
+static void emit_maps(writer *w, int first, int end, bool guarded)
 {
-    const int turn = turn_of(w, first), wrap = turn * w->model->stage_count;
-    emit(w, "{\nconst int end = min(%s, %d) - %d;\nint i = min(max(%s, %d) - %d, end);\n",
-         guarded ? "a.end" : "1 << 30", end, wrap, guarded ? "a.first" : "0", first, wrap);
-    emit(w,
-         "kd_reader_ahead ahead;\nkd_table_entry next = a.table[max(i, 0)];\n"
-         "_Pragma(\"unroll 1\") for (; i < end; i++) {\n"
-         "const kd_table_entry entry = next;\nnext = a.table[i + 1];\n"
-         "ahead.advance(row%d, entry.constants, a.table + i);\nswitch (entry.label) {\n",
-         turn);
+    for (int index = first; index < end; index++) {
+        if (kd_plan_stage(w->plan, index)->kind != KD_STAGE_MAP)
+            continue;
+        if (guarded)
+            emit(w, "if (a.first <= %d && %d < a.end) ", index, index);
+        emit_map(w, index);
+    }
+}
+
+static void emit_deposit(writer *w, int index)
+{
+    const kd_stage *stage = kd_plan_stage(w->plan, index);
+    emit(w, "if (due%d) ", index);
+    emit_call(w, "deposit", stage);
+    emit(w, "tally%d, ", index);
+    emit_binding(w, &stage->binding);
+    emit(w, ", arena, row%d, turn%d);\n", turn_of(w, index), turn_of(w, index));
+}
+
+static void emit_cases(writer *w)
+{
     for (guint label = 0; label < w->labels->len; label++) {
         const kd_stage *stage = w->labels->pdata[label];
         emit(w, "case %u: ", label);
@@ -134,25 +147,34 @@ static void emit_table_loop(writer *w, int first, int end, bool guarded)
             emit_binding(w, &stage->binding);
         else
             emit(w, "a.bindings[i]");
-        emit(w, ", entry.constants, arena, row%d, turn%d); break;\n", turn, turn);
+        emit(w, ", entry.constants, arena, row, turn0 + lap); break;\n");
     }
-    emit(w, "}\n}\nahead.finish(a.lead < 0);\n}\n");
 }
 
-/* The maps from `first` to `end`, which are in one turn. */
-static void emit_maps(writer *w, int first, int end, bool guarded, bool by_table)
+/* One loop takes the turns of the lead, this turn and the next, so that each kind of map is
+ * compiled once. It has the deposits of `segment`, unless that is NULL. */
+static void emit_table_loop(writer *w, const kd_segment *segment)
 {
-    if (!by_table) {
-        for (int index = first; index < end; index++) {
-            if (kd_plan_stage(w->plan, index)->kind != KD_STAGE_MAP)
-                continue;
-            if (guarded)
-                emit(w, "if (a.first <= %d && %d < a.end) ", index, index);
-            emit_map(w, index);
+    const int count = w->model->stage_count;
+    emit(w,
+         "kd_reader_ahead ahead;\n"
+         "_Pragma(\"unroll 1\") for (int lap = -a.lead; lap <= (a.end > %d); lap++) {\n"
+         "const char *row = row0 + (int64_t)lap * %zu;\n"
+         "const int end = lap < 0 ? %d : min(a.end - lap * %d, %d);\n"
+         "int i = lap < 0 ? 0 : min(max(a.first - lap * %d, 0), end);\n",
+         count, w->model->row_size, count, count, count, count);
+    emit(w, "kd_table_entry next = a.table[i];\nahead.reached = 0;\n"
+            "_Pragma(\"unroll 1\") for (; i < end; i++) {\n"
+            "const kd_table_entry entry = next;\nnext = a.table[i + 1];\n"
+            "ahead.advance(row, entry.constants, a.table + i);\nswitch (entry.label) {\n");
+    emit_cases(w);
+    emit(w, "default:;\n");
+    for (int index = segment ? segment->first : 0; segment && index < segment->end; index++)
+        if (kd_plan_stage(w->plan, index)->kind == KD_STAGE_DEPOSIT) {
+            emit(w, "if (i == %d && lap == %d) ", index % count, turn_of(w, index));
+            emit_deposit(w, index);
         }
-    } else if (first < end) {
-        emit_table_loop(w, first, end, guarded);
-    }
+    emit(w, "}\n}\n}\nahead.finish(a.lead < 0);\n");
 }
 
 static int count_stages(const writer *w, const kd_segment *segment, kd_stage_kind kind)
@@ -191,15 +213,26 @@ static void emit_tallies(writer *w, const kd_segment *segment)
     }
 }
 
-static void emit_lead(writer *w, bool by_table)
+static void emit_lead(writer *w)
 {
     emit(w,
          "const char *row = row0 - (int64_t)a.lead * %zu;\n"
          "_Pragma(\"unroll 1\") for (int lead = a.lead; lead > 0; lead--, row += %zu) {\n"
          "const char *row0 = row;\nconst int64_t turn0 = a.work.turn - lead;\n",
          w->model->row_size, w->model->row_size);
-    emit_maps(w, 0, w->model->stage_count, false, by_table);
+    emit_maps(w, 0, w->model->stage_count, false);
     emit(w, "}\n");
+}
+
+static void emit_unrolled(writer *w, const kd_segment *segment, bool guarded)
+{
+    if (guarded && w->plan->spans_turns)
+        emit_lead(w);
+    for (int index = segment->first; index < segment->end; index++)
+        if (kd_plan_stage(w->plan, index)->kind == KD_STAGE_DEPOSIT)
+            emit_deposit(w, index);
+        else
+            emit_maps(w, index, index + 1, guarded);
 }
 
 /* The loop over a block's particles. A pass is guarded, since it may cover a part of the segment.
@@ -211,24 +244,10 @@ static void emit_sweep(writer *w, const kd_segment *segment, bool guarded)
     if (!guarded || count_stages(w, segment, KD_STAGE_DEPOSIT) > 0)
         emit(w, "__syncthreads();\n");
     emit(w, "kd_each_batch<Batch>(chunk, [&](Batch &batch) {\n");
-    if (guarded && w->plan->spans_turns)
-        emit_lead(w, by_table);
-    int run = segment->first;
-    for (int index = segment->first; index < segment->end; index++) {
-        const kd_stage *stage = kd_plan_stage(w->plan, index);
-        if (stage->kind != KD_STAGE_DEPOSIT && index != w->model->stage_count)
-            continue;
-        emit_maps(w, run, index, guarded, by_table);
-        run = index + (stage->kind == KD_STAGE_DEPOSIT);
-        if (stage->kind == KD_STAGE_DEPOSIT) {
-            emit(w, "if (due%d) ", index);
-            emit_call(w, "deposit", stage);
-            emit(w, "tally%d, ", index);
-            emit_binding(w, &stage->binding);
-            emit(w, ", arena, row%d, turn%d);\n", turn_of(w, index), turn_of(w, index));
-        }
-    }
-    emit_maps(w, run, segment->end, guarded, by_table);
+    if (by_table)
+        emit_table_loop(w, segment);
+    else
+        emit_unrolled(w, segment, guarded);
     emit(w, "%sbatch.store();\n});\n", guarded ? "if (a.store) " : "");
     for (int index = segment->first; index < segment->end; index++)
         if (kd_plan_stage(w->plan, index)->kind == KD_STAGE_DEPOSIT)
@@ -291,7 +310,7 @@ static void emit_walk(writer *w)
             "char *arena = a.work.arena;\nconst char *row0 = a.work.row;\nconst int64_t turn0 = "
             "a.work.turn;\n"
             "kd_each_batch<Batch>(chunk, [&](Batch &batch) {\n");
-    emit_table_loop(w, 0, w->model->stage_count, true);
+    emit_table_loop(w, NULL);
     emit(w, "batch.store();\n});\n}\n");
 }
 

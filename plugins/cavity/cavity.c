@@ -56,7 +56,7 @@ const kd_plugin KD_PLUGIN = {
     .version = "1.0",
     .help = "A thin cavity as in Xsuite and MAD-X: dE += |q| voltage sin(omega dt + phase)",
     .parameters = parameters,
-    .example = "{\"harmonic\": 4620, \"voltage\": 1e6, \"phase\": 0.1}",
+    .example = "{\"harmonic\": 4620, \"voltage\": 1e6, \"frequency\": 1e4}",
     .self_size = sizeof(cavity),
     .create = create,
     .turn = turn,

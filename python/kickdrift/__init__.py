@@ -5,6 +5,7 @@ from ._beam import Beam
 from ._blond import BlondElement
 from ._errors import Error, InputError, KickdriftWarning, RunError
 from ._from_blond import from_blond
+from ._optics import import_lattice, optics
 from ._plot import plot
 from ._pyheadtail import PyHeadtailElement
 from ._storage import pinned, pinned_zeros
@@ -25,6 +26,8 @@ __all__ = [
     "Tracker",
     "XtrackElement",
     "from_blond",
+    "import_lattice",
+    "optics",
     "pinned",
     "pinned_zeros",
     "plot",

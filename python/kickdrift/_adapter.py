@@ -67,5 +67,10 @@ class Adapter:
         tracker.track(beam, start=first, stop=last, progress=go_on)
         return tracker._can_lose and tracker.count_losses() > before
 
-    def _other_columns(self, host: Any) -> dict[str, Any]:
-        return {name: getattr(host, name) for name in self.tracker.columns[2:]}
+    def _other_columns(self, host: Any, **renamed: str) -> dict[str, Any]:
+        return {name: getattr(host, renamed.get(name, name)) for name in self.tracker.columns[2:]}
+
+    @property
+    def _steps_momenta(self) -> bool:
+        """Whether the lattice itself rescales px and py on a ramp."""
+        return "px" in self.tracker.columns or "py" in self.tracker.columns

@@ -36,20 +36,36 @@ def _check_finite(value: Any, place: str) -> None:
             _check_finite(item, f"{place}[{index}]")
 
 
-def take_functions(lattice: Mapping[str, Any]) -> tuple[str, dict[int, Callable[..., None]]]:
-    """The lattice as JSON with a marker for each Python function, and the functions by index.
-    A marker has its function's name if no other element has."""
+def is_flat(elements: Any) -> bool:
+    """Whether each item of the list is one element."""
+    return all(callable(e) or (isinstance(e, Mapping) and "type" in e) for e in elements)
+
+
+def take_functions(lattice: Mapping[str, Any]) -> tuple[str, dict[int | str, Callable[..., None]]]:
+    """The lattice as JSON with a marker for each Python function, and the functions by index or
+    name. A marker has its function's name if no other element has."""
     elements = lattice.get("elements")
     if not isinstance(elements, list | tuple):
         return to_json(lattice), {}
-    functions = {index: element for index, element in enumerate(elements) if callable(element)}
     names = [
         element.get("name") if isinstance(element, Mapping) else getattr(element, "__name__", None)
         for element in elements
     ]
-    plain = list(elements)
-    for index in functions:
+    plain, functions = list(elements), dict[int | str, Callable[..., None]]()
+    for index, function in enumerate(elements):
+        if not callable(function):
+            continue
         name = names[index]
-        usable = name and name.isidentifier() and names.count(name) == 1
-        plain[index] = {"type": "marker", "name": name} if usable else {"type": "marker"}
+        if not (name and name.isidentifier() and names.count(name) == 1):
+            name = None if is_flat(elements) else f"function_{index}"
+        plain[index] = {"type": "marker", "stop": True} | ({"name": name} if name else {})
+        functions[name or index] = function
     return to_json({**lattice, "elements": plain}), functions
+
+
+def native_arguments(
+    lattice: Any, text: str | None, plugin_path: Any
+) -> tuple[str | None, bytes, bytes]:
+    folders = [plugin_path] if isinstance(plugin_path, str | os.PathLike) else plugin_path
+    file = b"lattice" if isinstance(lattice, Mapping) else os.fsencode(lattice)
+    return text, file, b":".join(map(os.fsencode, folders))

@@ -3,6 +3,10 @@ from typing import Any
 
 version: str
 
+def optics(
+    text: str | None, file: bytes, plugin_path: bytes, delta: float, /
+) -> tuple[dict[str, float], list[str], dict[str, bytearray]]: ...
+
 class Storage:
     def __new__(cls, device: str, source: object, upload: bool, /) -> Storage: ...
     def address(self) -> int: ...

@@ -56,7 +56,8 @@ class PyHeadtailElement(Adapter):
         # The ids count from 1, so a copy of them also serves as the state.
         ids = beam.id.astype(np.int64)
         state = ids if self.tracker._can_lose else None
-        arrays = Beam(zeta=beam.z, delta=beam.dp, state=state, ids=ids, **self._other_columns(beam))
+        others = self._other_columns(beam, px="xp", py="yp")
+        arrays = Beam(zeta=beam.z, delta=beam.dp, state=state, ids=ids, **others)
         beam.clean_slices()
         lost = self._track(arrays, self.turn)
         beam.z, beam.dp = arrays.zeta, arrays.delta
@@ -66,7 +67,8 @@ class PyHeadtailElement(Adapter):
         momentum = self.tracker.reference.momentum
         if momentum != before.momentum:
             beam.p0 = momentum * ELEMENTARY_CHARGE / SPEED_OF_LIGHT
-            _damp(beam, math.sqrt(before.momentum / momentum))
+            if not self._steps_momenta:
+                _damp(beam, math.sqrt(before.momentum / momentum))
 
 
 def _damp(beam: Any, factor: float) -> None:

@@ -13,7 +13,7 @@ from . import _native
 from ._beam import ELEMENT_BITS, Beam
 from ._errors import InputError
 from ._interrupts import held_interrupt
-from ._lattice import take_functions, to_json
+from ._lattice import native_arguments, take_functions, to_json
 
 Array = NDArray[np.float64]
 FileName = str | os.PathLike[str]
@@ -69,11 +69,8 @@ class Tracker:
         if threads is not None and threads < 1:
             raise InputError(f"cannot use {threads} threads; give 1 or more, or None for all")
         text, functions = take_functions(lattice) if isinstance(lattice, Mapping) else (None, {})
-        folders = [plugin_path] if isinstance(plugin_path, str | os.PathLike) else plugin_path
         self._native = _native.Tracker(
-            text,
-            b"lattice" if isinstance(lattice, Mapping) else os.fsencode(lattice),
-            b":".join(map(os.fsencode, folders)),
+            *native_arguments(lattice, text, plugin_path),
             precision == "single",
             device,
             threads or 0,
@@ -82,10 +79,10 @@ class Tracker:
         self._asked_device = device
         self._weight_given = False
         self._dtype = np.float32 if precision == "single" else np.float64
-        self._functions = functions
-        self._function_places = sorted(functions)
         self._batches: deque[tuple[Beam, tuple[Any, ...]]] = deque()
         self._read_outline()
+        self._functions = {self._index(place): function for place, function in functions.items()}
+        self._function_places = sorted(self._functions)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Tracker cannot be copied or pickled; make another from the lattice")

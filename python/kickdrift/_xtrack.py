@@ -8,7 +8,7 @@ from ._beam import Beam
 from ._errors import InputError
 from ._interrupts import held_interrupt
 
-LOST_LONGITUDINALLY = -2  # xtrack's state for that
+LOST_ON_APERTURE, LOST_LONGITUDINALLY = 0, -2  # xtrack's states
 
 
 class XtrackElement(Adapter):
@@ -67,20 +67,22 @@ class XtrackElement(Adapter):
             **self._other_columns(particles),
         )
         self._track(arrays, turn)
-        _write_back(particles, arrays, alive, before.momentum, self.tracker.reference.momentum)
+        self._write_back(particles, arrays, alive, before.momentum)
 
-
-def _write_back(particles: Any, arrays: Beam, alive: Any, before: float, after: float) -> None:
-    """Brings what xtrack derives from delta and from the reference up to date."""
-    if after != before:
-        particles.update_p0c(alive * 0.0 + after)
-        particles.px[alive] *= before / after
-        particles.py[alive] *= before / after
-    particles.zeta = arrays.zeta
-    with np.errstate(invalid="ignore", divide="ignore"):  # it also computes for the lost
-        particles.update_delta(arrays.delta.copy())
-    lost = alive & (particles.state <= 0)
-    if lost.any():
-        particles.state[lost] = LOST_LONGITUDINALLY
-        if isinstance(lost, np.ndarray):
-            particles.reorganize()
+    def _write_back(self, particles: Any, arrays: Beam, alive: Any, before: float) -> None:
+        """Brings what xtrack derives from delta and from the reference up to date."""
+        after = self.tracker.reference.momentum
+        if after != before:
+            particles.update_p0c(alive * 0.0 + after)
+        if after != before and not self._steps_momenta:
+            particles.px[alive] *= before / after
+            particles.py[alive] *= before / after
+        particles.zeta = arrays.zeta
+        with np.errstate(invalid="ignore", divide="ignore"):  # it also computes for the lost
+            particles.update_delta(arrays.delta.copy())
+        lost = alive & (particles.state <= 0)
+        if lost.any():
+            transverse = "x" in self.tracker.columns
+            particles.state[lost] = LOST_ON_APERTURE if transverse else LOST_LONGITUDINALLY
+            if isinstance(lost, np.ndarray):
+                particles.reorganize()

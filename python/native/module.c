@@ -32,8 +32,11 @@ static bool add_type(PyObject *module, const char *name, PyType_Spec *spec)
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
 {
-    static PyModuleDef definition = {
-        .m_base = PyModuleDef_HEAD_INIT, .m_name = "kickdrift._native", .m_size = -1};
+    static PyMethodDef functions[] = {{"optics", find_optics, METH_VARARGS, NULL}, {0}};
+    static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
+                                     .m_name = "kickdrift._native",
+                                     .m_size = -1,
+                                     .m_methods = functions};
     OWNED errors = PyImport_ImportModule("kickdrift._errors");
     OWNED module = errors ? PyModule_Create(&definition) : NULL;
     const bool ready = module && (input_error = PyObject_GetAttrString(errors, "InputError")) &&

@@ -24,6 +24,10 @@ bool issue_warnings(kd_tracker *tracker);
 
 extern PyType_Spec tracker_spec, storage_spec;
 
+/* optics(text or None, file, plugin_path, delta) gives the figures, the rows' names and the
+ * columns. */
+PyObject *find_optics(PyObject *module, PyObject *arguments);
+
 /* ---- arrays.c: the caller's arrays, from whichever library, never copied ---- */
 
 enum { MOST_ARRAYS = 34 };

@@ -1,0 +1,157 @@
+/* kickdrift import: reads another code's ring, checks the lattice made of it, and writes that. */
+#include "../output.h"
+#include "line.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <zlib.h>
+
+static const size_t largest_file = (size_t)1 << 31; /* bytes, unpacked */
+
+typedef struct {
+    char *output, *line, *particle, *momentum, **drop;
+} request;
+
+static void request_clear(request *asked)
+{
+    g_free(asked->output);
+    g_free(asked->line);
+    g_free(asked->particle);
+    g_free(asked->momentum);
+    g_strfreev(asked->drop);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(request, request_clear)
+
+/* zlib passes a plain file through. */
+static int read_whole(const char *file, GString *text)
+{
+    gzFile stream = gzopen(file, "rb");
+    if (!stream)
+        return complain(EXIT_BAD_INPUT, "%s: cannot read it: %s", file, g_strerror(errno));
+    char piece[1 << 16];
+    for (int got; text->len < largest_file && (got = gzread(stream, piece, sizeof piece)) > 0;)
+        g_string_append_len(text, piece, got);
+    int fault = Z_OK;
+    (void)gzerror(stream, &fault);
+    const char *cause = fault == Z_ERRNO ? g_strerror(errno)
+                                         : "its gzipped data are cut off or damaged; copy it again";
+    (void)gzclose(stream);
+    if (fault != Z_OK)
+        return complain(EXIT_BAD_INPUT, "%s: cannot read it: %s", file, cause);
+    if (text->len >= largest_file)
+        return complain(EXIT_BAD_INPUT, "%s: it is larger than the limit of 2 GiB", file);
+    if (strlen(text->str) != text->len)
+        return complain(EXIT_BAD_INPUT, "%s: it is binary, or UTF-16; give JSON or TFS as UTF-8",
+                        file);
+    return EXIT_DONE;
+}
+
+static int convert(line *out, const request *asked)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    int status = read_whole(out->file, text);
+    if (status)
+        return status;
+    char *start = text->str + (g_str_has_prefix(text->str, "\xEF\xBB\xBF") ? 3 : 0);
+    const char first = start[strspn(start, " \t\r\n")];
+    if (first != '{' && !strstr(start, "NAME"))
+        return complain(EXIT_BAD_INPUT,
+                        "%s: it is neither an Xsuite line in JSON nor a TFS table; for a MAD-X "
+                        "sequence, save its twiss table",
+                        out->file);
+    if ((status = first == '{' ? import_xsuite(out, start) : import_tfs(out, start)) ||
+        (status = line_report(out)))
+        return status;
+    if (asked->particle)
+        put_text(out->ring, "particle", asked->particle);
+    if (asked->momentum) {
+        char *end = NULL;
+        put_required(out->ring, "momentum", g_ascii_strtod(asked->momentum, &end));
+        if (*end)
+            return complain(EXIT_BAD_INPUT, "--momentum %s: give a number in eV/c, such as 26e9",
+                            asked->momentum);
+    }
+    if (!json_object_get(out->ring, "particle") || !json_object_get(out->ring, "momentum"))
+        return complain(EXIT_BAD_INPUT,
+                        "%s: it has no reference particle; give --particle and --momentum",
+                        out->file);
+    return EXIT_DONE;
+}
+
+/* A table does not hold everything that its tunes came from. */
+static void compare_tunes(const line *out, const job *work)
+{
+    kd_optics *optics = isnan(out->tunes[0] + out->tunes[1])
+                            ? NULL
+                            : kd_optics_new(work->lattice, work->registry, 0, NULL);
+    double tunes[2] = {NAN, NAN};
+    for (size_t plane = 0; optics && plane < 2; plane++)
+        kd_optics_get_figure(optics, plane, &tunes[plane]);
+    if (!isnan(out->tunes[0] + out->tunes[1]) &&
+        !(fabs(tunes[0] - out->tunes[0]) + fabs(tunes[1] - out->tunes[1]) < 2e-4))
+        complain(EXIT_DONE,
+                 "warning: %s has the tunes %.6f and %.6f, but the lattice %.6f and %.6f; the "
+                 "table may lack columns, rows or errors of alignment, or be no periodic solution",
+                 out->file, out->tunes[0], out->tunes[1], tunes[0], tunes[1]);
+    kd_optics_free(optics);
+}
+
+static int save(const line *out, job *work, const char *name)
+{
+    g_autoptr(kd_error) error = NULL;
+    g_autofree char *text = line_to_text(out);
+    g_auto(output) file = {0};
+    int status = job_load_plugins(work);
+    if (status)
+        return status;
+    if (!(work->lattice = kd_lattice_parse(text, out->file, &error)) ||
+        !(work->tracker =
+              kd_tracker_new(work->lattice, work->registry, KD_PRECISION_DOUBLE, &error)))
+        return report(error);
+    print_warnings(work->tracker);
+    compare_tunes(out, work);
+    if ((status = output_open(&file, name, true)) || (status = output_write(&file, text)) ||
+        (status = output_commit(&file)))
+        return status;
+    const kd_reference *reference = kd_tracker_get_reference(work->tracker);
+    (void)fprintf(stderr, "Imported %" G_GINT64_FORMAT " elements: %.10g m, at %.10g eV/c\n",
+                  kd_tracker_get_element_count(work->tracker), reference->circumference,
+                  reference->momentum);
+    return EXIT_DONE;
+}
+
+int import_command(int argc, char **argv)
+{
+    g_auto(job) work = {0};
+    g_auto(request) asked = {0};
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &asked.output, "Write the lattice here",
+         "LATTICE.json"},
+        {"line", 0, 0, G_OPTION_ARG_FILENAME, &asked.line, "Take this line of an Environment",
+         "NAME"},
+        {"drop", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &asked.drop,
+         "Keep only the length of such elements; may be repeated", "CLASS"},
+        {"particle", 0, 0, G_OPTION_ARG_FILENAME, &asked.particle,
+         "The reference particle, such as proton", "NAME"},
+        {"momentum", 0, 0, G_OPTION_ARG_FILENAME, &asked.momentum, "Its momentum in eV/c", "P"},
+        {0}};
+    g_autoptr(GOptionContext) options = g_option_context_new("FILE -o LATTICE.json");
+    g_option_context_set_summary(options, "Makes a lattice of an Xsuite line in JSON, or of a "
+                                          "MAD-X twiss table in TFS. Either may be gzipped.");
+    g_option_context_add_main_entries(options, entries, NULL);
+    int status = parse_options(options, &argc, &argv);
+    if (status)
+        return status;
+    if (argc != 2 || !asked.output)
+        return complain(EXIT_BAD_INPUT, "give one file and -o LATTICE.json; see %s --help",
+                        g_get_prgname());
+    if (is_same_file(argv[1], asked.output))
+        return complain(EXIT_BAD_INPUT,
+                        "-o %s would overwrite the file to import; choose another name",
+                        asked.output);
+    g_auto(line) out;
+    line_init(&out, argv[1], asked.line, asked.drop);
+    return (status = convert(&out, &asked)) ? status : save(&out, &work, asked.output);
+}

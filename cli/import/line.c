@@ -1,0 +1,198 @@
+#include "line.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_MESSAGES = 12, WIDTH = 110 };
+
+void line_init(line *out, const char *file, const char *wanted, char **drop)
+{
+    *out = (line){file,         wanted,        drop,          json_object(), json_object(),
+                  json_array(), json_object(), json_object(), {NAN, NAN}};
+}
+
+void line_clear(line *out)
+{
+    json_t *const owned[] = {out->ring, out->definitions, out->elements, out->refusals,
+                             out->dropped};
+    for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
+        json_decref(owned[i]);
+}
+
+static char *usable_name(const char *name)
+{
+    const bool reserved = !name[0] || g_strv_contains((const char *[]){".", "comment", NULL}, name);
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    return g_strconcat(g_strdelimit(valid, "/", '_'), reserved ? "_" : "", NULL);
+}
+
+/* In a list, the element that has a name is the one that matters. */
+static void name_member(json_t *list, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_object_get(json_array_get(list, i), "name"))
+            put_text(json_array_get(list, i), "name", name);
+}
+
+const char *line_add(line *out, const char *name, json_t *element)
+{
+    g_autofree char *stem = usable_name(name);
+    for (int number = 1;; number++) {
+        g_autofree char *own =
+            number == 1 ? g_strdup(stem) : g_strdup_printf("%s:%d", stem, number);
+        const json_t *other = json_object_get(out->definitions, own);
+        name_member(element, own);
+        if (other && !json_equal(other, element))
+            continue;
+        json_object_set_new(out->definitions, own, element);
+        json_array_append_new(out->elements, json_string(own));
+        return json_string_value(json_array_get(out->elements, json_array_size(out->elements) - 1));
+    }
+}
+
+static void note(json_t *lists, const char *key, const char *name)
+{
+    if (!json_object_get(lists, key))
+        json_object_set_new_nocheck(lists, key, json_array());
+    json_array_append_new(json_object_get(lists, key), json_string_nocheck(name));
+}
+
+bool line_drops(line *out, const char *class, const char *name)
+{
+    for (char **dropped = out->drop; dropped && *dropped; dropped++)
+        if (g_ascii_strcasecmp(*dropped, class) == 0) {
+            note(out->dropped, *dropped, name);
+            return true;
+        }
+    return false;
+}
+
+void line_refuse(line *out, const char *class, const char *name, const char *reason)
+{
+    g_autofree char *key =
+        g_strdup_printf("(%s) %s; --drop %s leaves that class out", class, reason, class);
+    note(out->refusals, key, name);
+}
+
+static char *first_of(const json_t *names)
+{
+    const char *first = json_string_value(json_array_get(names, 0));
+    return json_array_size(names) == 1
+               ? g_strdup_printf("\"%s\"", first)
+               : g_strdup_printf("\"%s\" and %zu more", first, json_array_size(names) - 1);
+}
+
+int line_report(const line *out)
+{
+    const char *key = NULL;
+    json_t *names = NULL;
+    int count = 0;
+    for (char **class = out->drop; class && *class; class ++) {
+        names = json_object_get(out->dropped, *class);
+        g_autofree char *list =
+            names ? first_of(names) : g_strdup("nothing, since no element is of that class");
+        complain(EXIT_DONE, "warning: --drop %s leaves out %s", *class, list);
+    }
+    json_object_foreach(out->refusals, key, names)
+    {
+        g_autofree char *list = first_of(names);
+        if (count++ < MOST_MESSAGES)
+            complain(EXIT_BAD_INPUT, "%s: cannot import %s %s", out->file, list, key);
+    }
+    return count > 0 ? EXIT_BAD_INPUT : EXIT_DONE;
+}
+
+/* With the fewest digits that give every number back. */
+static void append_json(GString *text, const json_t *value)
+{
+    for (int digits = 15;; digits++) {
+        char *dumped = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
+        g_autoptr(json_t) again = dumped ? json_loads(dumped, JSON_DECODE_ANY, NULL) : NULL;
+        const bool done = digits == 17 || json_equal(again, value);
+        if (done)
+            g_string_append(text, dumped ? dumped : "null");
+        free(dumped);
+        if (done)
+            return;
+    }
+}
+
+char *line_to_text(const line *out)
+{
+    GString *text = g_string_new("{\n  \"format\": 1,\n  \"ring\": ");
+    const char *name = NULL, *separator = "\n    ";
+    json_t *element = NULL;
+    append_json(text, out->ring);
+    g_string_append(text, ",\n  \"definitions\": {");
+    json_object_foreach(out->definitions, name, element)
+    {
+        g_autoptr(json_t) key = json_string(name);
+        append_json(g_string_append(text, separator), key);
+        append_json(g_string_append(text, ": "), element);
+        separator = ",\n    ";
+    }
+    g_string_append(text, "\n  },\n  \"elements\": [");
+    for (size_t i = 0, start = 0; i < json_array_size(out->elements); i++) {
+        const json_t *item = json_array_get(out->elements, i);
+        const bool breaks = i == 0 || text->len + json_string_length(item) > start + WIDTH;
+        start = breaks ? text->len : start;
+        g_string_append_printf(text, "%s%s", i ? "," : "", breaks ? "\n    " : " ");
+        append_json(text, item);
+    }
+    return g_string_free(g_string_append(text, "\n  ]\n}\n"), FALSE);
+}
+
+json_t *new_element(const char *type)
+{
+    return json_pack("{ss}", "type", type);
+}
+
+/* JSON has no infinity, so that is left to the check of the lattice. */
+static json_t *number_of(double value)
+{
+    return isfinite(value) ? json_real(value) : json_string("not finite");
+}
+
+void put_required(json_t *element, const char *key, double value)
+{
+    json_object_set_new(element, key, number_of(value));
+}
+
+void put_number(json_t *element, const char *key, double value)
+{
+    if (value != 0)
+        put_required(element, key, value);
+}
+
+void put_text(json_t *element, const char *key, const char *text)
+{
+    json_object_set_new(element, key, json_string(text));
+}
+
+void put_strengths(json_t *element, const char *key, const double *values, size_t count)
+{
+    while (count > 0 && values[count - 1] == 0)
+        count--;
+    if (count > 0)
+        json_object_set_new(element, key, json_array());
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(json_object_get(element, key), number_of(values[i]));
+}
+
+json_t *new_straight(double length, bool exact)
+{
+    json_t *element = new_element(length != 0 ? "straight" : "marker");
+    put_number(element, "length", length);
+    if (exact && length != 0)
+        put_text(element, "model", "exact");
+    return element;
+}
+
+json_t *with_length(json_t *thin, const char *name, double length, bool exact)
+{
+    if (length == 0)
+        return thin;
+    json_object_set_new_nocheck(thin, "name", json_string_nocheck(name));
+    return json_pack("[ooo]", new_straight(length / 2, exact), thin,
+                     new_straight(length / 2, exact));
+}

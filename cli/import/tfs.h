@@ -1,0 +1,20 @@
+/* A row of a MAD-X twiss table. tfs.c reads them, and tfs_elements.c converts them. */
+#pragma once
+
+#include "line.h"
+
+typedef struct {
+    GHashTable *columns; /* an index from 1, by name in capitals */
+    char **cells;
+    const char *name, *keyword;
+    GHashTable *missed; /* columns that were asked for, and taken as 0 */
+    char *refusal;      /* the first reason, or NULL */
+} tfs_row;
+
+/* NULL if the table lacks the column. */
+const char *tfs_text(const tfs_row *row, const char *column);
+double tfs_number(tfs_row *row, const char *column);
+
+/* These count only if there is no refusal. An aperture is NULL if the row has none. */
+json_t *convert_tfs_row(tfs_row *row);
+json_t *convert_tfs_aperture(tfs_row *row);

@@ -1,0 +1,240 @@
+/* Finds the line in Xsuite's JSON, its particle, and the elements that it reaches. */
+#include "xsuite.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { LONGEST_CHAIN = 100 };
+
+typedef struct {
+    line *out;
+    json_t *root, *chosen;
+    json_t *elements; /* by name; in the oldest files, a list in the order of the line */
+    bool exact_drifts;
+} source;
+
+/* Python writes NaN and Infinity, which JSON lacks. The first becomes a string. */
+static GString *make_strict(const char *text)
+{
+    GString *strict = g_string_sized_new(strlen(text));
+    for (bool quoted = false; *text;) {
+        size_t length = strcspn(text, quoted ? "\"\\" : "\"NI");
+        const char *word = !quoted && g_str_has_prefix(text + length, "NaN") ? "NaN" : NULL;
+        word = !quoted && g_str_has_prefix(text + length, "Infinity") ? "Infinity" : word;
+        if (!word && text[length]) {
+            quoted ^= text[length] == '"';
+            length += 1 + (text[length] == '\\' && text[length + 1]);
+        }
+        g_string_append_len(strict, text, (gssize)length);
+        if (word)
+            g_string_append(strict, word[0] == 'N' ? "\"NaN\"" : "1e300");
+        text += length + (word ? strlen(word) : 0);
+    }
+    return strict;
+}
+
+static int choose_line(source *s)
+{
+    const line *out = s->out;
+    json_t *lines = json_object_get(s->root, "lines"), *item = NULL;
+    s->chosen = json_is_object(json_object_get(s->root, "line")) ? json_object_get(s->root, "line")
+                                                                 : s->root;
+    if (json_object_size(lines) > 0) {
+        s->chosen = out->wanted ? json_object_get(lines, out->wanted)
+                                : (json_object_size(lines) == 1
+                                       ? json_object_iter_value(json_object_iter(lines))
+                                       : NULL);
+        g_autoptr(GString) names = g_string_new(NULL);
+        const char *name = NULL;
+        json_object_foreach(lines, name, item)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
+        if (!s->chosen)
+            return complain(EXIT_BAD_INPUT, "%s: choose one of its lines with --line: %s",
+                            out->file, names->str);
+    } else if (out->wanted) {
+        return complain(EXIT_BAD_INPUT, "%s: it is no Environment of named lines; leave out --line",
+                        out->file);
+    }
+    s->elements = json_object_get(s->chosen, "elements") ? json_object_get(s->chosen, "elements")
+                                                         : json_object_get(s->root, "elements");
+    if (!s->elements || json_array_size(json_object_get(s->chosen, "element_names")) == 0)
+        return complain(
+            EXIT_BAD_INPUT,
+            "%s: it has no \"elements\" and \"element_names\"; save it with Xsuite's line.to_json",
+            out->file);
+    return EXIT_DONE;
+}
+
+/* Xsuite keeps some as lists of one. */
+static double number_in(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    value = json_is_array(value) ? json_array_get(value, 0) : value;
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static void read_particle(const source *s)
+{
+    const json_t *const places[] = {json_object_get(s->chosen, "particle_ref"),
+                                    json_object_get(s->root, "particle_ref"),
+                                    json_object_get(s->root, "particle")};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        const json_t *particle = places[i];
+        const char *name = json_string_value(particle);
+        if (name &&
+            !(particle = json_object_get(json_object_get(s->chosen, "env_particles"), name)))
+            particle = json_object_get(json_object_get(s->root, "particles"), name);
+        const double mass = number_in(particle, "mass0"), charge = number_in(particle, "q0"),
+                     momentum = number_in(particle, "p0c");
+        if (isnan(mass + momentum))
+            continue;
+        json_object_set_new(
+            s->out->ring, "particle",
+            json_pack("{sfsf}", "mass", mass, "charge", isnan(charge) ? 1 : charge));
+        put_required(s->out->ring, "momentum", momentum);
+        return;
+    }
+}
+
+static bool is_set(const json_t *value)
+{
+    return value && !json_is_null(value) && !json_is_false(value) &&
+           !(json_is_number(value) && json_number_value(value) == 0);
+}
+
+static int check_settings(source *s)
+{
+    json_t *config = json_object_get(s->chosen, "config"), *value = NULL;
+    const json_t *extra = json_object_get(s->chosen, "_extra_config");
+    const char *key = NULL, *fault = NULL;
+    if (is_set(json_object_get(extra, "_radiation_model")))
+        fault = "radiation; turn that off, and add a synchrotron_radiation to the lattice";
+    if (is_set(json_object_get(s->chosen, "energy_program")) ||
+        is_set(json_object_get(s->elements, "energy_program")))
+        fault = "an energy program; remove that, and give the lattice a ramp";
+    if (is_set(json_object_get(extra, "enable_time_dependent_vars")))
+        fault = "variables that depend on time; turn those off, and use programs in the lattice";
+    json_object_foreach(config, key, value)
+    {
+        if (g_str_has_prefix(key, "FREEZE_VAR") && is_set(value))
+            fault = "frozen coordinates; release them";
+    }
+    if (fault)
+        return complain(EXIT_BAD_INPUT, "%s: cannot import a line with %s", s->out->file, fault);
+    const double limit = number_in(config, "XTRACK_GLOBAL_XY_LIMIT");
+    if (!isnan(limit) && limit != 1)
+        complain(EXIT_DONE,
+                 "warning: %s loses particles at %g m, but Kickdrift at 1 m; add an aperture",
+                 s->out->file, limit);
+    s->exact_drifts = is_set(json_object_get(config, "XTRACK_USE_EXACT_DRIFTS"));
+    return EXIT_DONE;
+}
+
+static const char *class_of(const json_t *element)
+{
+    const char *class = json_string_value(json_object_get(element, "__class__"));
+    return class ? class : "none";
+}
+
+static json_t *parent_of(const source *s, const json_t *element)
+{
+    const char *name = json_string_value(json_object_get(element, "parent_name"));
+    return name ? json_object_get(s->elements, name) : NULL;
+}
+
+static json_t *past_replicas(const source *s, json_t *element)
+{
+    for (int step = 0; strcmp(class_of(element), "Replica") == 0; step++)
+        element = step < LONGEST_CHAIN ? parent_of(s, element) : NULL;
+    return element;
+}
+
+static slicing slicing_of(const char *class)
+{
+    if (g_str_has_prefix(class, "DriftSlice") || strcmp(class, "DriftExactSlice") == 0)
+        return AS_STRAIGHT;
+    if (g_str_has_prefix(class, "ThickSlice"))
+        return AS_BODY;
+    if (!g_str_has_prefix(class, "ThinSlice"))
+        return WHOLE;
+    return g_str_has_suffix(class, "Entry") ? AS_ENTRY
+                                            : (g_str_has_suffix(class, "Exit") ? AS_EXIT : AS_KICK);
+}
+
+/* Older versions saved some keys with an underscore in front. */
+static json_t *copy_keys(json_t *element)
+{
+    json_t *copy = json_object(), *value = NULL;
+    const char *key = NULL;
+    json_object_foreach(element, key, value)
+    {
+        const char *plain = key + strspn(key, "_");
+        if (!json_is_null(value) && (plain == key || !json_object_get(copy, plain)))
+            json_object_set(copy, plain, value);
+    }
+    return copy;
+}
+
+/* NULL, after a message, if the file is broken. */
+static json_t *convert(const source *s, const char *name, json_t *found)
+{
+    const json_t *own = found = past_replicas(s, found);
+    xsuite_element e = {
+        .name = name, .slice = slicing_of(class_of(own)), .exact_drifts = s->exact_drifts};
+    found = e.slice == WHOLE ? found : past_replicas(s, parent_of(s, own));
+    if (!json_is_object(found)) {
+        complain(EXIT_BAD_INPUT,
+                 "%s: \"%s\" is in the line, but it or its parent is not in \"elements\"",
+                 s->out->file, name);
+        return NULL;
+    }
+    g_autoptr(json_t) keys = e.keys = copy_keys(found);
+    e.class = class_of(found);
+    e.weight = e.slice == WHOLE || isnan(number_in(own, "weight")) ? 1 : number_in(own, "weight");
+    json_t *made = line_drops(s->out, e.class, name) ||
+                           (own != found && line_drops(s->out, class_of(own), name))
+                       ? drop_xsuite_element(&e)
+                       : convert_xsuite_element(&e);
+    if (e.refusal)
+        line_refuse(s->out, e.class, name, e.refusal);
+    g_free(e.refusal);
+    return made ? made : new_element("marker");
+}
+
+static int add_elements(const source *s)
+{
+    const json_t *names = json_object_get(s->chosen, "element_names");
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (!name)
+            return complain(EXIT_BAD_INPUT, "%s: element_names[%zu] is no name", s->out->file, i);
+        json_t *found = json_is_array(s->elements) ? json_array_get(s->elements, i)
+                                                   : json_object_get(s->elements, name);
+        const char *known = g_hash_table_lookup(done, found);
+        json_t *made = known ? NULL : convert(s, name, found);
+        if (known)
+            json_array_append_new(s->out->elements, json_string(known));
+        else if (made)
+            g_hash_table_insert(done, found, (char *)line_add(s->out, name, made));
+        else
+            return EXIT_BAD_INPUT;
+    }
+    return EXIT_DONE;
+}
+
+int import_xsuite(line *out, const char *text)
+{
+    json_error_t fault;
+    g_autoptr(GString) strict = make_strict(text);
+    g_autoptr(json_t) root = json_loadb(strict->str, strict->len, JSON_DECODE_INT_AS_REAL, &fault);
+    if (!root)
+        return complain(EXIT_BAD_INPUT, "%s:%d: malformed JSON: %s", out->file, fault.line,
+                        fault.text);
+    source s = {.out = out, .root = root};
+    int status = choose_line(&s);
+    if (status || (status = check_settings(&s)))
+        return status;
+    read_particle(&s);
+    return add_elements(&s);
+}

@@ -1,0 +1,105 @@
+"""Rings of magnets: importing them, and their optics."""
+
+import json
+import math
+import os
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._errors import InputError, KickdriftWarning, RunError
+from ._lattice import native_arguments, to_json
+from ._tracker import FileName, Lattice
+
+PROGRAM = Path(__file__).parent / "install" / "bin" / "kickdrift"
+
+
+def optics(
+    lattice: Lattice, *, delta: float | None = None, plugin_path: FileName | Iterable[FileName] = ()
+) -> dict[str, Any]:
+    """What `kickdrift optics` finds: its figures, and its table as an array for each column."""
+    text = to_json(lattice) if isinstance(lattice, Mapping) else None
+    figures, names, columns = _native.optics(
+        *native_arguments(lattice, text, plugin_path), math.nan if delta is None else delta
+    )
+    return figures | {"name": names} | {key: np.frombuffer(data) for key, data in columns.items()}
+
+
+def _describe(line: Any, keep: list[str]) -> dict[str, Any]:
+    """As line.to_dict, which fails on elements written in Python."""
+    if missing := set(keep) - set(line.element_names):
+        raise InputError(f"cannot keep {sorted(missing)}: the line has no such elements")
+    elements: dict[str, Any] = {name: {"__class__": "Marker"} for name in keep}
+    waiting = list(line.element_names)
+    while waiting:
+        if (name := waiting.pop()) in elements:
+            continue
+        element = line.element_dict[name]
+        plain = hasattr(element, "to_dict")
+        elements[name] = element.to_dict() if plain else {"__class__": type(element).__name__}
+        waiting += [elements[name]["parent_name"]] if "parent_name" in elements[name] else []
+    for name in keep:
+        element = line.element_dict[name]
+        if getattr(element, "isthick", False) and getattr(element, "length", 0):
+            raise InputError(f'cannot keep "{name}", which has a length; keep only thin elements')
+    particle = line.particle_ref
+    return {
+        "elements": elements,
+        "element_names": list(line.element_names),
+        "particle_ref": particle
+        and {key: getattr(particle, key) for key in ("mass0", "q0", "p0c")},
+        "config": dict(line.config),
+        "_extra_config": line._extra_config,
+        "energy_program": line.energy_program is not None,
+    }
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _words(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def import_lattice(
+    source: Any,
+    *,
+    line: str | None = None,
+    drop: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
+) -> dict[str, Any]:
+    """A lattice from an xtrack Line, or from a file as `kickdrift import` reads it.
+
+    The elements of a Line that `keep` names stay with the caller: each becomes a marker, at which
+    tracking can stop.
+    """
+    keep = _words(keep)
+    with tempfile.TemporaryDirectory() as folder:
+        file, made = Path(folder, "line"), Path(folder, "lattice.json")
+        if not isinstance(source, str | os.PathLike):
+            file.write_text(json.dumps(_describe(source, keep), default=_plain))
+        elif keep:
+            raise InputError("keep is for a Line; for a file, drop the element's class")
+        else:
+            file = Path(source).absolute()
+        options = [f"--drop={name}" for name in _words(drop)] + [f"--line={line}"] * bool(line)
+        done = subprocess.run(
+            [PROGRAM, "import", file, "-o", made, *options], capture_output=True, errors="replace"
+        )
+        said = done.stderr.replace(folder + os.sep, "").replace("kickdrift: ", "").splitlines()
+        if done.returncode:
+            raise (InputError if done.returncode == 2 else RunError)("\n".join(said))
+        lattice: dict[str, Any] = json.loads(made.read_text(encoding="utf-8"))
+    for message in said:
+        if message.startswith("warning: "):
+            warnings.warn(message.removeprefix("warning: "), KickdriftWarning, stacklevel=2)
+    for name in keep:
+        lattice["definitions"][name.replace("/", "_")]["stop"] = True
+    return lattice

@@ -1,0 +1,222 @@
+"""Rings of magnets against xtrack and MAD-X."""
+
+import gzip
+import json
+import runpy
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import kickdrift
+from kickdrift import InputError, KickdriftWarning, Tracker, import_lattice
+from magnets import MADX_RING, difference, particles_for, ring, track
+from rings import EXAMPLES, need_peer
+
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
+
+
+@pytest.fixture(name="xt")
+def xtrack():
+    return need_peer("xtrack")
+
+
+def compare(line, lattice, turns=30, size=1):
+    particles = particles_for(line, 200 if size > 1 else 40, size)
+    beam = track(lattice, particles, turns)
+    line.track(particles, num_turns=turns)
+    particles.sort(interleave_lost_particles=True)
+    return beam, particles
+
+
+@pytest.mark.parametrize("particle", [{}, {"mass0": 510998.95, "p0c": 2e8, "q0": -1}])
+def test_thick_ring_tracks_as_in_xtrack(xt, particle):
+    line = ring(xt, **particle)
+    assert difference(*compare(line, import_lattice(line))) < 1e-8
+
+
+def test_default_bends_are_near_the_sector_map(xt):
+    line = ring(xt, usual=None)
+    assert difference(*compare(line, import_lattice(line))) < 1e-5
+
+
+@pytest.mark.parametrize("mode", ["thin", "thick"])
+def test_slices_track_as_in_xtrack(xt, mode):
+    line = ring(xt)
+    kinds = (xt.Bend, xt.RBend, xt.Quadrupole, xt.Sextupole, xt.Octupole)
+    line.slice_thick_elements(
+        [xt.Strategy(None), xt.Strategy(xt.Uniform(2, mode=mode), element_type=xt.Cavity)]
+        + [xt.Strategy(xt.Teapot(4, mode=mode), element_type=kind) for kind in kinds]
+    )
+    assert difference(*compare(line, import_lattice(line))) < 1e-8
+
+
+def test_losses_are_where_xtrack_has_them(xt):
+    line = ring(xt)
+    limits = {
+        "e1.1": xt.LimitRect(min_x=-0.017, max_x=0.02, max_y=0.01, shift_x=1e-3),
+        "e2.2": xt.LimitEllipse(a=0.02, b=0.012, rot_s_rad=0.3),
+        "e3.7": xt.LimitRectEllipse(max_x=0.011, max_y=0.02, a=0.015, b=0.017),
+        "e5.7": xt.LimitRacetrack(
+            min_x=-0.012, max_x=0.013, min_y=-0.015, max_y=0.016, a=0.01, b=0.012
+        ),
+    }
+    for place, limit in limits.items():
+        line.insert_element(f"limit_{place}", limit, index=line.element_names.index(place))
+    lattice = import_lattice(line)
+    beam, particles = compare(line, lattice, size=1.5)
+    lost = particles.state <= 0
+    turns, elements = beam.losses()
+    np.testing.assert_array_equal(turns, np.where(lost, particles.at_turn, -1))
+    names = np.array(Tracker(lattice).elements)[elements[lost]]
+    assert list(names) == [line.element_names[index] for index in particles.at_element[lost]]
+    assert len(set(names)) == len(limits) and not lost.all()
+
+
+@pytest.mark.parametrize("delta", [None, 2e-3])
+def test_optics_are_those_of_twiss(xt, delta):
+    line = ring(xt)
+    ours = kickdrift.optics(import_lattice(line), delta=delta)
+    theirs = line.twiss() if delta is None else line.twiss4d(delta0=delta)
+    for own, other, tolerance in [
+        ("tune_x", "qx", 1e-8), ("tune_y", "qy", 1e-8), ("circumference", "line_length", 1e-12),
+        ("chromaticity_x", "dqx", 1e-4), ("chromaticity_y", "dqy", 1e-4),
+    ]:  # fmt: skip
+        assert ours[own] == pytest.approx(theirs[other], abs=tolerance), own
+    if delta is None:
+        assert ours["synchrotron_tune"] == pytest.approx(theirs.qs, rel=1e-6)
+        assert ours["momentum_compaction"] == pytest.approx(
+            theirs.momentum_compaction_factor, rel=5e-3
+        )
+    rows = [ours["name"].index(name) for name in line.element_names[:-5]]
+    for own, other in [("x", "x"), ("y", "y"), ("s", "s"), ("beta_x", "betx"), ("beta_y", "bety"),
+                       ("alpha_x", "alfx"), ("phase_y", "muy")]:  # fmt: skip
+        expected = theirs[other][: len(rows)]
+        assert abs(ours[own][rows] - expected).max() < 1e-6 * abs(expected).max(), own
+    held = line.twiss4d(delta0=theirs.delta[0])
+    for own, other in ("dispersion_x", "dx"), ("dispersion_y", "dy"):
+        assert abs(ours[own][rows] - held[other][: len(rows)]).max() < 1e-5 * abs(held.dx).max(), (
+            own
+        )
+
+
+def test_every_container_gives_the_same_lattice(xt, tmp_path):
+    line = ring(xt)
+    expected = import_lattice(line)
+    line.to_json(tmp_path / "bare.json")
+    bare = json.loads((tmp_path / "bare.json").read_text())
+    names = bare["element_names"]
+    core = {"elements": bare["elements"], "element_names": names}
+    forms = {
+        "wrapped": {"line": core, "particle": bare["particle_ref"]},
+        "oldest": bare | {"elements": [bare["elements"][name] for name in names]},
+    }
+    for name, form in forms.items():
+        (tmp_path / f"{name}.json").write_bytes(gzip.compress(json.dumps(form).encode()))
+    line.env.lines["ring"] = line
+    line.env.new_line(name="other", components=["rf"])
+    line.env.to_json(tmp_path / "environment.json")
+    for name in ("bare", *forms):
+        assert import_lattice(tmp_path / f"{name}.json") == expected, name
+    assert import_lattice(tmp_path / "environment.json", line="ring") == expected
+    with pytest.raises(InputError, match=r"--line: .*other"):
+        import_lattice(tmp_path / "environment.json")
+
+
+def test_what_has_no_model_is_refused_or_dropped(xt):
+    line = ring(xt)
+    length = line.get_length()
+    line.append("coil", xt.UniformSolenoid(length=2, ks=0.1))
+    line["e0.5"].shift_x = 1e-4
+    line["e1.5"].edge_entry_model = "full"
+    line["e2.0"].rot_x_rad = 1e-3
+    line["e3.0"].edge_entry_active = True
+    with pytest.raises(InputError) as refusal:
+        import_lattice(line)
+    for name in ("coil", "e0.5", "e1.5", "e2.0", "e3.0"):
+        assert f'"{name}"' in str(refusal.value)
+    with pytest.warns(KickdriftWarning, match="leaves out"):
+        lattice = import_lattice(line, drop=["UniformSolenoid", "Bend", "Quadrupole"])
+    assert Tracker(lattice).reference.circumference == pytest.approx(length + 2)
+
+
+def test_chunks_around_a_wake_of_the_script(xt):
+    runpy.run_path(str(EXAMPLES / "optics_with_xtrack.py"), run_name="__main__")
+
+
+@pytest.fixture(name="madx")
+def madx_with_ring(tmp_path, monkeypatch):
+    need_peer("cpymad")
+    from cpymad.madx import Madx
+
+    monkeypatch.chdir(tmp_path)
+    with Madx(stdout=False) as madx:
+        madx.input(MADX_RING)
+        yield madx
+
+
+@pytest.mark.parametrize("centre", ["", ", centre"])
+def test_tfs_has_the_optics_of_madx(madx, centre):
+    madx.input(f'twiss, file="ring.tfs"{centre}; twiss, ripken;')
+    table = madx.table.twiss
+    ours = kickdrift.optics(import_lattice("ring.tfs"), delta=0)
+    assert ours["tune_x"] == pytest.approx(table.summary.q1, abs=2e-6)
+    assert ours["tune_y"] == pytest.approx(table.summary.q2, abs=2e-6)
+    assert ours["momentum_compaction"] == pytest.approx(table.summary.alfa, rel=1e-4)
+    assert ours["beta_x"][0] == pytest.approx(table.beta11[0], rel=1e-4)
+
+
+def test_tfs_has_the_orbit_of_madx(madx):
+    """Off the axis MAD-X's edges are of second order, which moves its tunes a little."""
+    madx.input('steer = 0.1; twiss, file="ring.tfs";')
+    table, ours = madx.table.twiss, kickdrift.optics(import_lattice("ring.tfs"))
+    np.testing.assert_allclose([ours["x"][0], ours["y"][0]], [table.x[0], table.y[0]], rtol=1e-3)
+
+
+def test_tfs_says_what_it_lacks(madx):
+    columns = (
+        "name, keyword, s, l, angle, k1l, e1, e2, h1, apertype, aper_1, aper_2, aper_3, aper_4"
+    )
+    madx.input(f'select, flag=twiss, column={columns}; twiss, file="few.tfs";')
+    with pytest.raises(InputError, match=r'"sf" and 7 more .*needs the column K2L'):
+        import_lattice("few.tfs")
+    with pytest.warns(KickdriftWarning) as heard:
+        lattice = import_lattice("few.tfs", drop=["sextupole", "octupole"])
+    said = " ".join(str(warning.message) for warning in heard)
+    assert "FINT" in said and "has the tunes" in said
+    assert lattice["definitions"]["qf_aperture"] == {
+        "type": "aperture",
+        "radius_x": 0.06,
+        "radius_y": 0.03,
+    }
+    assert lattice["definitions"]["qd_aperture"]["corner_y"] == 0.01
+
+
+def test_program_prints_and_saves_the_same(tmp_path):
+    ring_file = EXAMPLES.parent / "lattices" / "fodo_ring.json"
+    call = [
+        sys.executable,
+        "-m",
+        "kickdrift",
+        "optics",
+        ring_file,
+        "--json",
+        "-o",
+        tmp_path / "t.csv",
+    ]
+    printed = json.loads(subprocess.run(call, capture_output=True, check=True).stdout)
+    saved = np.genfromtxt(tmp_path / "t.csv", delimiter=",", names=True)
+    ours = kickdrift.optics(ring_file)
+    assert printed["tune_x"] == pytest.approx(ours["tune_x"], rel=1e-14)
+    np.testing.assert_allclose(saved["beta_y"], ours["beta_y"], rtol=1e-11)
+
+
+def test_a_function_among_cells():
+    lattice = json.loads((EXAMPLES.parent / "lattices" / "fodo_ring.json").read_text())
+    seen = []
+    lattice["elements"][3:3] = ["gap", lambda beam, _: seen.append(beam.x.copy()), "gap"]
+    tracker = Tracker(lattice)
+    beam = tracker.make_beam()
+    tracker.track(beam, 1)
+    np.testing.assert_allclose(seen, [beam.x - 0.7 * beam.px], atol=0.01 * abs(beam.px).max())

@@ -1,0 +1,179 @@
+/* kickdrift import: old spellings, bad files, and real machines. python/tests has xtrack and MAD-X.
+ */
+#include "shell.h"
+
+#include <jansson.h>
+
+#define LINE(element)                                                                              \
+    "{'particle_ref': {'mass0': 1e9, 'q0': 1, 'p0c': [2e9], 't': NaN}, 'element_names': ['a/b', "  \
+    "'d', 'a/b'], 'elements': {'d': {'__class__': 'Drift', 'length': 1},"                          \
+    "'unused': {'__class__': 'Wire'}, 'p': {'__class__': 'Replica', 'parent_name': 'd'}, 'a/b': "  \
+    "{'__class__': " element "}}}"
+
+static void import_text(const char *text, const char *options, int status, const char *out,
+                        const char *err)
+{
+    g_autofree char *quoted = with_quotes(text);
+    g_autofree char *command = g_strconcat("$K import other -o /dev/stdout ", options, NULL);
+    g_free(scratch_file("other", quoted));
+    g_autofree char *wanted = with_quotes(out);
+    expect(command, status, wanted, err);
+}
+
+static void old_spellings(void)
+{
+    const char *const cases[][2] = {
+        {LINE("'CombinedFunctionMagnet', '_length': 2, 'h': 0.125, 'k0': 'from_h', 'k1': 0.5, "
+              "'_model': 4, 'integrator': 3, '_edge_entry_model': -1, 'edge_entry_angle': 1"),
+         "'a_b': {'type': 'bend', 'length': 2.0, 'k1': 0.5, 'angle': 0.25, 'model': 'matrix', "
+         "'integrator': 'uniform'}"},
+        {LINE("'Bend', 'length': 2, 'angle': 0.5, 'k0': 0.125, 'k0_from_h': false, 'model': "
+              "'expanded'"),
+         "'angle': 0.5, 'k0': 0.125, 'model': 'matrix'}"},
+        {LINE("'Bend', 'length': 2, 'angle': 0.5, '_k0': 0.125, 'k0_from_h': true, 'integrator': "
+              "'yoshida4'"),
+         "'angle': 0.5, 'integrator': 'yoshida6'}"},
+        {LINE("'Multipole', 'knl': [0, 1, 0], '_sin_rot_s': 0.0, '_cos_rot_s': -1.0, '_shift_x': "
+              "0.5"),
+         "'normal': [0.0, 1.0], 'shift_x': 0.5, 'roll': 3.14159"},
+        {LINE("'Multipole', 'ksl': [1e-3], '_sin_rot_s': -999, '_cos_rot_s': -999, 'hyl': 0"),
+         "{'type': 'multipole', 'skew': [0.001]}"},
+        {LINE("'DipoleEdge', 'h': 0.25, 'e1': 0.5, 'r21': 1, 'side': 'exit'"),
+         "'k0': 0.25, 'angle': 0.5}"},
+        {LINE("'SRotation', 'angle': 180"), "{'type': 'frame', 'roll': 3.14159"},
+        {LINE("'XYShift', 'dx': 0.5"), "{'type': 'frame', 'shift_x': 0.5}"},
+        {LINE("'Cavity', 'voltage': 1, 'frequency': 2, 'lag': 90, 'phase': 1"),
+         "'phase': 2.570796"},
+        {LINE("'LimitRect', 'min_x': -Infinity, 'max_x': 0.5, 'max_y': 1e10"),
+         "{'type': 'aperture', 'max_x': 0.5}"},
+        {LINE("'Replica', 'parent_name': 'p'"), "'d': {'type': 'straight', 'length': 1.0}"},
+        {LINE("'DriftSlice', 'parent_name': 'p', 'weight': 0.25"),
+         "'a_b': {'type': 'straight', 'length': 0.25}"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        import_text(cases[i][0], "", 0, cases[i][1], "Imported 3 elements");
+}
+
+static void refusals(void)
+{
+    const char *const cases[][2] = {
+        {LINE("'Multipole', 'hyl': 0.1"), "\"a/b\" (Multipole) has \"hyl\" set"},
+        {LINE("'Multipole', 'knl_rel': [0, 1e-4]"), "knl_rel"},
+        {LINE("'Multipole', 'knl': [NaN]"), "no number"},
+        {LINE("'Quadrupole', 'length': 1, 'radiation_flag': 1"), "radiation_flag"},
+        {LINE("'RBend', 'length_straight': 1, 'rbend_model': 'straight-body'"), "straight-body"},
+        {LINE("'Cavity', 'absolute_time': 1"), "absolute_time"},
+        {LINE("'SpaceChargeBiGaussian', 'length': 9"), "--drop SpaceChargeBiGaussian"},
+        {LINE("'Replica', 'parent_name': 'a/b'"), "its parent is not in"},
+        {"{'element_names': ['d'], 'elements': {'d': {'__class__': 'Drift', 'length': 1}}}",
+         "give --particle and --momentum"},
+        {"{'element_names': ['d'], 'elements': {}, '_extra_config': {'_radiation_model': 'mean'}}",
+         "radiation"},
+        {"{'element_names': ['d'],", "other:1: malformed JSON"},
+        {"{}", "line.to_json"},
+        {"qf: quadrupole, l=1;", "save its twiss table"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        import_text(cases[i][0], "", 2, "", cases[i][1]);
+    import_text(cases[6][0], "--drop SpaceChargeBiGaussian", 0, "'a_b': {'type': 'marker'}",
+                "3 elements: 1 m");
+    import_text(cases[8][0], "--particle electron --momentum 1e9", 0, "'electron'", "");
+    expect("gzip -c other | head -c 40 >cut.gz; $K import cut.gz -o made.json; status=$?; test ! "
+           "-e made.json && exit $status",
+           2, "", "cut off");
+    expect("$K import other -o ./other", 2, "", "overwrite");
+}
+
+#define TABLE(rows)                                                                                \
+    "@ MASS %le 1\r\n@ CHARGE %le 1\r\n@ ENERGY %le 2\r\n@ LENGTH %le 4\r\n* NAME KEYWORD S L "    \
+    "K1L\r\n$ %s %s %le %le %le\r\n" rows
+
+static void tables(void)
+{
+    import_text(TABLE("'Q' 'QUADRUPOLE' 2 1 0.5\r\n'Q' 'QUADRUPOLE' 4 1 0.25"), "", 0,
+                "'gap', 'q', 'gap', 'q:2'", "2 m between its rows");
+    import_text(TABLE("'Q' 'QUADRUPOLE' 2 1 0.5\r\n"), "", 2, "", "its LENGTH is 4");
+    import_text(TABLE("'Q' 'QUADRUPOLE' 4 1"), "", 2, "", "other:7: 4 values for 5 columns");
+    import_text(TABLE("'Q' 'QUADRUPOLE' 4 1 ****"), "", 2, "", "for K1L, which is no number");
+    import_text(TABLE("'A' 'DRIFT' 3 3 0\n'B' 'DRIFT' 4 2 0"), "", 2, "",
+                "other:8: \"b\" starts at 2 m");
+    import_text(TABLE("'W' 'WIRE' 4 4 0"), "", 2, "", "\"w\" (WIRE)");
+    import_text(TABLE("'W' 'WIRE' 4 4 0"), "--drop wire", 0, "'straight', 'length': 4.0",
+                "leaves out \"w\"");
+}
+
+static char **read_lines(const char *folder, const char *name)
+{
+    g_autofree char *file = g_build_filename(folder, name, NULL), *text = NULL;
+    g_assert_true(g_file_get_contents(file, &text, NULL, NULL));
+    return g_strsplit(g_strchomp(text), "\n", -1);
+}
+
+static kd_tracker *track_case(const char *folder, const setting *where, int64_t turns)
+{
+    g_autofree char *file = scratch_file("machine.json", NULL),
+                    *beam = g_build_filename(folder, "beam.csv", NULL);
+    g_autoptr(kd_lattice) lattice = NULL;
+    OK(lattice = kd_lattice_load(file, &last_error));
+    OK(kd_lattice_set_beam_file(lattice, beam, &last_error));
+    kd_tracker *tracker = open_tracker(lattice, where);
+    OK(kd_tracker_load_beam(tracker, &last_error));
+    track(tracker, turns);
+    return tracker;
+}
+
+/* The lattices are others' files, which xtrack has tracked. */
+static void agrees_with_xtrack(const setting *where)
+{
+    enum { MOST = 1000, AXES = 6 };
+    if (!g_getenv("KICKDRIFT_REFERENCE_DIR")) {
+        g_test_skip("KICKDRIFT_REFERENCE_DIR is not set");
+        return;
+    }
+    g_auto(GStrv) path = g_strsplit(g_test_get_path(), "/", -1);
+    g_autofree char *top = g_canonicalize_filename(g_getenv("KICKDRIFT_REFERENCE_DIR"), NULL);
+    g_autofree char *folder = g_build_filename(top, "optics", path[2], NULL),
+                    *quoted = g_shell_quote(folder);
+    g_autofree char *command =
+                        g_strconcat("$K import ", quoted, "/line.json* -o machine.json", NULL),
+                    *case_file = g_build_filename(folder, "case.json", NULL);
+    expect(command, 0, "", "Imported");
+    json_t *facts = json_load_file(case_file, 0, NULL),
+           *strict = json_object_get(facts, "tolerance_same_model");
+    const double tolerance =
+        json_number_value(strict ? strict : json_object_get(facts, "tolerance"));
+    const int64_t turns = json_integer_value(json_object_get(facts, "turns"));
+    json_decref(facts);
+    g_autoptr(kd_tracker) tracker = track_case(folder, where, turns),
+                          on_host = track_case(folder, &on_cpu, turns);
+    g_auto(GStrv) lines = read_lines(folder, "expected.csv"), names = g_strsplit(lines[0], ",", -1);
+    const int64_t count = g_strv_length(lines) - 1;
+    int64_t lost[2][MOST];
+    g_assert_cmpint(count, <=, MOST);
+    OK(kd_tracker_read_losses(tracker, 0, count, lost[0], lost[1], &last_error));
+    for (int c = 0; c < AXES; c++) {
+        g_autofree double *result = column(tracker, names[c]), *same = column(on_host, names[c]);
+        double expected[MOST], worst = 0;
+        int64_t alive = 0;
+        g_assert_cmpmem(result, (size_t)count * sizeof *result, same, (size_t)count * sizeof *same);
+        for (int64_t i = 0; i < count; i++) {
+            g_auto(GStrv) cells = g_strsplit(lines[i + 1], ",", -1);
+            g_assert_cmpint(lost[0][i], ==,
+                            cells[AXES] ? g_ascii_strtoll(cells[AXES], NULL, 10) : -1);
+            if (lost[0][i] < 0)
+                worst = fmax(
+                    worst, fabs(result[i] - (expected[alive++] = g_ascii_strtod(cells[c], NULL))));
+        }
+        worst /= sqrt((double)covariance_of(expected, expected, alive));
+        g_test_message("%s: %.2g", names[c], worst);
+        g_assert_cmpfloat(worst, <=, tolerance);
+    }
+}
+
+TESTS_OF_THIS_FILE
+{
+    g_test_add_func("/import/old-spellings", old_spellings);
+    g_test_add_func("/import/refusals", refusals);
+    g_test_add_func("/import/tables", tables);
+    add_device_test("/import/psb_thin", agrees_with_xtrack);
+    add_device_test("/import/sps_thin", agrees_with_xtrack);
+    add_device_test("/import/lep_thick", agrees_with_xtrack);
+}

@@ -1,0 +1,370 @@
+/* Magnets, matched beams and space charge, against invariants and theory. */
+#include "magnets.h"
+
+#include <string.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_optics, kd_optics_free)
+
+enum { AXES = 6 };
+static const char *const axes[AXES] = {"x", "px", "y", "py", "dt", "dE"};
+
+#define CELLS "{'repeat': 12, 'elements': ['cell']}"
+#define SMOOTH                                                                                     \
+    "{'type': 'transverse_map', 'x': {'tune': 0.31, 'beta': 40, 'alpha': 0.5, 'dispersion': 2, "   \
+    "'chromaticity': 5}, 'y': {'tune': 0.31, 'beta': 30, 'chromaticity': -2}}"
+
+static kd_optics *optics_of(const char *text)
+{
+    g_autoptr(kd_lattice) lattice = parse(text);
+    kd_optics *optics = NULL;
+    OK(optics = kd_optics_new(lattice, registry(), NAN, &last_error));
+    return optics;
+}
+
+/* A figure, or else a column at the start. */
+static double value_of(const kd_optics *optics, const char *wanted)
+{
+    double value = 0;
+    const double *values = NULL;
+    const char *name = NULL;
+    for (size_t i = 0; (name = kd_optics_get_figure(optics, i, &value)); i++)
+        if (strcmp(name, wanted) == 0)
+            return value;
+    for (size_t i = 0; (name = kd_optics_get_column(optics, i, &values)); i++)
+        if (strcmp(name, wanted) == 0)
+            return values[0];
+    g_assert_not_reached();
+}
+
+/* Takes `count` particles, a row for each axis, through a turn. */
+static void map_points(const char *text, const setting *where, int count, double *points)
+{
+    g_autoptr(kd_lattice) lattice = parse(text);
+    g_autoptr(kd_tracker) tracker = open_tracker(lattice, where);
+    OK(kd_tracker_new_beam(tracker, count, &last_error));
+    for (int64_t axis = 0; axis < AXES; axis++)
+        OK(kd_tracker_write(tracker, axes[axis], 0, count, points + axis * count, &last_error));
+    track(tracker, 1);
+    g_assert_cmpint(kd_tracker_count_losses(tracker, NULL), ==, 0);
+    for (int64_t axis = 0; axis < AXES; axis++)
+        OK(kd_tracker_read(tracker, axes[axis], 0, count, points + axis * count, &last_error));
+}
+
+static char *random_element(GRand *random)
+{
+    static const char *const models[] = {"expanded", "exact", "matrix", "sector"};
+    static const char *const integrators[] = {"uniform", "teapot", "yoshida4", "yoshida6"};
+    static const char *const kinds[] = {
+        "'type': 'bend', 'angle': 0.3, 'k0': 0.2, 'k1': 0.3, 'k2': 2, 'entry': {'angle': 0.2, "
+        "'half_gap': 0.1, 'fringe_integral': 0.5}",
+        "'type': 'quadrupole', 'k1': -2, 'k1s': 0.3", "'type': 'sextupole', 'k2': 8, 'k2s': 3",
+        "'type': 'octupole', 'k3': 90", "'type': 'multipole', 'angle': 0.1"};
+    const int kind = g_rand_int_range(random, 0, G_N_ELEMENTS(kinds));
+    double u[9];
+    for (size_t i = 0; i < G_N_ELEMENTS(u); i++)
+        u[i] = g_rand_double_range(random, -1, 1);
+    const char *model = models[g_rand_int_range(random, 0, MAX(2, 4 - kind))],
+               *integrator = integrators[g_rand_int_range(random, 0, 4)];
+    return g_strdup_printf("{%s, 'length': %g, 'model': '%s', 'integrator': '%s', 'kicks': %d, "
+                           "'shift_x': %g, 'shift_y': %g, 'roll': %g,"
+                           "'normal': [%g, %g, 0, 0, %g], 'skew': [%g, 0, 0, 0, 0, 0, 0, 0, %g]}, "
+                           "{'type': 'straight', 'length': 1, 'model': '%s'},"
+                           "{'type': 'cavity', 'voltage': 1e6, 'frequency': 1e8}",
+                           kinds[kind], 1 + u[0] / 2, model, integrator,
+                           g_rand_int_range(random, 1, 9), u[1] / 100, u[2] / 100, u[3], u[4] / 100,
+                           u[5] / 10, 1e4 * u[6], u[7] / 100, 1e12 * u[8], models[u[0] > 0]);
+}
+
+/* M' J M = J about a random point, for a slow proton, with each axis in units of its size. */
+static void maps_are_symplectic(void)
+{
+    enum { STENCIL = 4, COUNT = AXES * STENCIL };
+    const double offsets[STENCIL] = {-2, -1, 1, 2}, weights[STENCIL] = {1, -8, 8, -1}, step = 1e-3,
+                 size = 0.02;
+    const double units[AXES] = {size, size, size, size, -size / KD_SPEED_OF_LIGHT, size * 1e9};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int trial = 0; trial < 200; trial++) {
+        g_autofree char *element = random_element(random);
+        g_autofree char *text = g_strdup_printf(
+            LATTICE("'ring': {'particle': 'proton', 'momentum': 1e9}", "'beam': {}", "%s"),
+            element);
+        double points[AXES][COUNT], m[AXES][AXES] = {{0}};
+        for (int axis = 0; axis < AXES; axis++) {
+            const double center = g_rand_double_range(random, -1, 1);
+            for (int i = 0; i < COUNT; i++)
+                points[axis][i] =
+                    units[axis] * (center + (i / STENCIL == axis) * offsets[i % STENCIL] * step);
+        }
+        map_points(text, &on_cpu, COUNT, points[0]);
+        for (int out = 0; out < AXES; out++)
+            for (int i = 0; i < COUNT; i++)
+                m[out][i / STENCIL] +=
+                    weights[i % STENCIL] * points[out][i] / (12 * step * units[out]);
+        for (int a = 0; a < AXES; a++)
+            for (int b = a + 1; b < AXES; b++) {
+                double form = 0;
+                for (int k = 0; k < AXES; k += 2)
+                    form += m[k][a] * m[k + 1][b] - m[k + 1][a] * m[k][b];
+                if (!(fabs(form - (b == (a ^ 1))) < 1e-9))
+                    g_error("%s: the form of %s and %s is %.12g", element, axes[a], axes[b], form);
+            }
+    }
+}
+
+static void assert_same_map(const char *one, const char *other, const setting *where,
+                            double tolerance)
+{
+    const double start[AXES] = {0.01, 0.02, -0.02, 0.01, 1e-10, 3e7};
+    double a[AXES], b[AXES];
+    map_points(one, where, 1, memcpy(a, start, sizeof a));
+    map_points(other, where, 1, memcpy(b, start, sizeof b));
+    for (int axis = 0; axis < AXES; axis++)
+        g_assert_cmpfloat_with_epsilon(a[axis], b[axis], tolerance * fabs(start[axis]));
+}
+
+#define LINE(elements) LATTICE(SYNCHROTRON, "'beam': {}", elements)
+
+static void bodies_agree(const setting *where)
+{
+    /* With no field, it does not matter where a bend stands. */
+    assert_same_map(LINE("{'type': 'bend', 'length': 2, 'angle': 0.2, 'k0': 0, 'roll': 0.4}"),
+                    LINE("{'type': 'bend', 'length': 2, 'angle': 0.2, 'k0': 0, 'roll': 0.4, "
+                         "'shift_x': 0.01, 'shift_y': 0.03}"),
+                    where, 1e-12);
+    assert_same_map(
+        LINE("{'type': 'bend', 'length': 2, 'angle': 0, 'k0': 0.05}"),
+        LINE(
+            "{'type': 'bend', 'length': 2, 'angle': 0, 'k0': 0.05, 'model': 'exact', 'kicks': 70}"),
+        where, 1e-11);
+    assert_same_map(LINE("{'type': 'quadrupole', 'length': 2, 'k1': 2}"),
+                    LINE("{'type': 'quadrupole', 'length': 2, 'k1': 2, 'model': 'expanded', "
+                         "'integrator': 'yoshida6', 'kicks': 2100}"),
+                    where, 1e-11);
+    assert_same_map(LINE("{'type': 'sextupole', 'length': 1, 'k2': 6, 'factor': 0.5}"),
+                    LINE("{'type': 'straight', 'length': 0.5}, {'type': 'multipole', 'normal': [0, "
+                         "0, 3]}, {'type': 'straight', 'length': 0.5}"),
+                    where, 1e-14);
+}
+
+static void smooth_optics_come_back(void)
+{
+    g_autoptr(kd_optics) optics = optics_of(LATTICE(SPS, "'beam': {}", SMOOTH "," KICK "," DRIFT));
+    const struct {
+        const char *name;
+        double value;
+    } expected[] = {{"tune_x", 0.31},       {"tune_y", 0.31},    {"chromaticity_x", 5},
+                    {"chromaticity_y", -2}, {"beta_x", 40},      {"beta_y", 30},
+                    {"alpha_x", 0.5},       {"dispersion_x", 2}, {"gamma_transition", 22.8}};
+    for (size_t i = 0; i < G_N_ELEMENTS(expected); i++)
+        assert_close(value_of(optics, expected[i].name), expected[i].value, 1e-6);
+    g_autoptr(kd_tracker) tracker = start(LATTICE(SPS, BUNCH(1), KICK "," DRIFT), &on_cpu);
+    const kd_reference *r = kd_tracker_get_reference(tracker);
+    const double tune = sqrt(4620 * 2e6 * r->slip_factor / (2 * G_PI * r->beta * r->momentum));
+    assert_close(value_of(optics, "synchrotron_tune"), asin(G_PI * tune) / G_PI, 1e-7);
+    assert_close(value_of(optics, "dt"), r->period / 4620 / 2, 1e-9);
+}
+
+/* A kick k moves the orbit there by k beta/(2 tan(pi Q)). */
+static void closed_orbit_of_a_kick(void)
+{
+    g_autoptr(kd_optics) optics = optics_of(
+        LATTICE(SPS, "'beam': {}", "{'type': 'multipole', 'skew': 1e-4}," SMOOTH "," DRIFT));
+    assert_close(value_of(optics, "y"), 1e-4 * 30 / (2 * tan(G_PI * 0.31)), 1e-9);
+    g_assert_true(isnan(value_of(optics, "synchrotron_tune")));
+}
+
+static void optics_refusals(void)
+{
+    const char *const cases[][2] = {
+        {LATTICE(SPS, "'beam': {}", KICK "," DRIFT), "it has no optics"},
+        {LINE("{'type': 'straight', 'length': 1}"), "no closed orbit"},
+        {LINE("{'type': 'quadrupole', 'length': 1, 'k1': 1}"), "not stable"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(kd_lattice) lattice = parse(cases[i][0]);
+        g_autoptr(kd_error) error = NULL;
+        refused(kd_optics_new(lattice, registry(), NAN, &error) != NULL, &error, cases[i][1]);
+    }
+    assert_refused(LATTICE(SPS, "'beam': {}", "{'type': 'straight', 'length': 6911.56}," DRIFT),
+                   "counted twice");
+    assert_refused(LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH(10), CELLS "," CAVITY),
+                   "momentum_compaction");
+    assert_refused(LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH_6D(10), CELLS), "sigma_dE");
+}
+
+/* Laslett: dQ = -r N beta_x L/(2 pi beta^2 gamma^3 sigma_x (sigma_x + sigma_y)), with N a metre. */
+static void space_charge_shifts_the_tune(void)
+{
+    const double sizes[][2] = {{2e-3, 2e-3}, {3e-3, 1e-3}, {1e-3, 5e-3}}, radius = 1.5346982e-18;
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+        g_autofree char *text = g_strdup_printf(
+            LATTICE(SPS, "'beam': {}",
+                    SMOOTH
+                    ", {'type': 'space_charge', 'intensity': 1e9, 'span': 6911.56, 'sigma_x': %g, "
+                    "'sigma_y': %g, 'sigma_dt': 4e-10, 'center_dt': 0}," DRIFT),
+            sizes[i][0], sizes[i][1]);
+        g_autoptr(kd_optics) optics = optics_of(text);
+        const double gamma = hypot(26e9 / PROTON_MASS, 1), beta = 26e9 / PROTON_MASS / gamma;
+        const double density = 1e9 / (sqrt(2 * G_PI) * 4e-10 * beta * KD_SPEED_OF_LIGHT);
+        const double common =
+            -radius * density * 6911.56 /
+            (2 * G_PI * beta * beta * pow(gamma, 3) * (sizes[i][0] + sizes[i][1]));
+        assert_close(value_of(optics, "tune_x") - 0.31, common * 40 / sizes[i][0], 3e-3);
+        assert_close(value_of(optics, "tune_y") - 0.31, common * 30 / sizes[i][1], 3e-3);
+    }
+}
+
+/* The field's x is x times the integral over t of exp(-x^2/(a + t) - y^2/(b + t))/sqrt((a + t)^3 (b
+ * + t)), with a = 2 sigma_x^2 and b = 2 sigma_y^2; far away that is x/r^2. */
+static double gaussian_field(double x, double y, double a, double b)
+{
+    const double step = 0.05; /* of ln t */
+    double sum = 0;
+    for (int i = -1200; i < 600; i++) {
+        const double t = exp(i * step);
+        sum += t * exp(-x * x / (a + t) - y * y / (b + t)) / sqrt(pow(a + t, 3) * (b + t));
+    }
+    return x * sum * step;
+}
+
+static void space_charge_field(const setting *where)
+{
+    enum { COUNT = 5 };
+    const double x[COUNT] = {1e-4, -2e-3, 4e-3, 0.05, 1e-3},
+                 y[COUNT] = {2e-4, 1e-3, -6e-3, 0.03, 1e-6};
+    double points[AXES][COUNT] = {{0}};
+    memcpy(points[0], x, sizeof x);
+    memcpy(points[2], y, sizeof y);
+    map_points(LINE("{'type': 'space_charge', 'intensity': 1e12, 'span': 1, 'sigma_x': 1e-3, "
+                    "'sigma_y': 2.5e-3}, {'type': 'straight', 'length': 100}"),
+               where, COUNT, points[0]);
+    const double gamma2 = 1 + pow(2e9 / PROTON_MASS, 2), a = 2e-6, b = 12.5e-6;
+    const double far = KD_ELEMENTARY_CHARGE * 1e10 / (2 * G_PI * 8.8541878188e-12) /
+                       (gamma2 * sqrt(1 - 1 / gamma2) * 2e9);
+    for (int i = 0; i < COUNT; i++) {
+        assert_close(points[1][i], far * gaussian_field(x[i], y[i], a, b), 1e-8);
+        assert_close(points[3][i], far * gaussian_field(y[i], x[i], b, a), 1e-8);
+    }
+}
+
+static double emittance_of(kd_tracker *tracker, const char *position, const char *momentum)
+{
+    g_autofree double *u = column(tracker, position), *pu = column(tracker, momentum);
+    const int64_t count = kd_tracker_get_particle_count(tracker);
+    const kd_reference *r = kd_tracker_get_reference(tracker);
+    return r->beta * r->gamma *
+           sqrt((double)(covariance_of(u, u, count) * covariance_of(pu, pu, count) -
+                         powl(covariance_of(u, pu, count), 2)));
+}
+
+static void matched_beam_stays(const setting *where)
+{
+    enum { COUNT = 4000 };
+    g_autoptr(kd_tracker) tracker =
+        start(LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH_6D(4000),
+                      "{'type': 'multipole', 'normal': 1e-4, 'skew': [1e-4, 0.002]}," CELLS
+                      ", {'type': 'cavity', 'harmonic': 4, 'voltage': 2e6}"),
+              where);
+    double means[AXES], sizes[AXES];
+    assert_close(emittance_of(tracker, "y", "py"), 1e-6, 0.07);
+    for (int look = 0; look < 8; look++) {
+        for (int axis = 0; axis < AXES; axis++) {
+            g_autofree double *values = column(tracker, axes[axis]);
+            const double mean = (double)mean_of(values, COUNT),
+                         size = sqrt((double)covariance_of(values, values, COUNT));
+            means[axis] = look ? means[axis] : mean;
+            sizes[axis] = look ? sizes[axis] : size;
+            g_assert_cmpfloat_with_epsilon(mean, means[axis], 0.08 * size);
+            assert_close(size, sizes[axis], 0.04);
+        }
+        track(tracker, 9);
+    }
+    assert_close(sizes[4], 8e-9, 0.04);
+}
+
+/* The normalised emittance stays, wherever the reference steps. */
+static void ramp_damps(const setting *where)
+{
+#define FAST                                                                                       \
+    "'ring': {'particle': 'proton', 'momentum': {'turn': [0, 200], 'value': [2e9, "                \
+    "2.2e9]}}, " MAGNETS
+#define STRONG_RF "{'type': 'cavity', 'harmonic': 1, 'voltage': 4e6}"
+    const char *const texts[] = {
+        LATTICE(FAST, BUNCH_6D(200), CELLS "," STRONG_RF),
+        LATTICE(FAST, BUNCH_6D(200), STRONG_RF ", {'type': 'reference_step'}," CELLS)};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_autoptr(kd_tracker) tracker = start(texts[i], where);
+        const double before = emittance_of(tracker, "y", "py");
+        track(tracker, 200);
+        g_assert_cmpfloat(kd_tracker_get_reference(tracker)->momentum, ==, 2.2e9);
+        assert_close(emittance_of(tracker, "y", "py"), before, 5e-3);
+    }
+}
+
+static void simplifying_keeps_losses(const setting *where)
+{
+    enum { COUNT = 2000 };
+#define PIECES                                                                                     \
+    "{'repeat': 12, 'elements': ['cell', {'type': 'straight', 'length': 0.01}, {'type': "          \
+    "'marker'}, {'type': 'multipole', 'normal': [0, 0, 0]}, {'type': 'straight', 'length': "       \
+    "0.02}, 'limit']}," CAVITY
+    g_autoptr(kd_tracker) simple =
+        start(LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH_6D(2000), PIECES), where);
+    g_autoptr(kd_tracker) whole = start(
+        LATTICE("'ring': {'particle': 'proton', 'momentum': 2e9, 'simplify': false}, " MAGNETS,
+                BUNCH_6D(2000), PIECES),
+        &on_cpu);
+    int64_t losses[2][2][COUNT];
+    g_autoptr(kd_error) error = NULL;
+    const int64_t marker = kd_tracker_find_element(simple, "marker", NULL);
+    g_assert_true(kd_tracker_can_stop_at(whole, marker));
+    refused(kd_tracker_track_range(simple, (kd_position){0}, (kd_position){0, marker}, &error),
+            &error, "was merged");
+    track(simple, 5);
+    track(whole, 5);
+    OK(kd_tracker_read_losses(simple, 0, COUNT, losses[0][0], losses[0][1], &last_error));
+    OK(kd_tracker_read_losses(whole, 0, COUNT, losses[1][0], losses[1][1], &last_error));
+    g_assert_cmpint(kd_tracker_count_losses(simple, NULL), >, 10);
+    g_assert_cmpmem(losses[0], sizeof losses[0], losses[1], sizeof losses[1]);
+    g_autofree double *a = column(simple, "x"), *b = column(whole, "x");
+    for (int i = 0; i < COUNT; i++)
+        g_assert_cmpfloat_with_epsilon(a[i], b[i], 1e-14);
+}
+
+static void monitor_reads_the_beam(const setting *where)
+{
+    enum { COUNT = 500, FIELDS = 9, PICKED = 3 };
+    g_autoptr(kd_tracker) tracker = start(
+        LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH_6D(500),
+                CELLS
+                "," CAVITY
+                ", {'type': 'position_monitor'}, {'type': 'position_monitor', 'particles': 3}"),
+        where);
+    double moments[FIELDS], single[4 * PICKED];
+    track(tracker, 3);
+    OK(kd_tracker_read_record(tracker, 0, moments, FIELDS, &last_error));
+    OK(kd_tracker_read_record(tracker, 1, single, G_N_ELEMENTS(single), &last_error));
+    for (int axis = 0; axis < 4; axis++) {
+        g_autofree double *values = column(tracker, axes[axis]);
+        assert_close(moments[1 + axis], mean_of(values, COUNT), 1e-12);
+        g_assert_cmpfloat(single[axis * PICKED + 2], ==, values[2]);
+        if (axis % 2 == 0)
+            assert_close(moments[5 + axis / 2], sqrtl(covariance_of(values, values, COUNT)), 1e-12);
+    }
+    const kd_reference *r = kd_tracker_get_reference(tracker);
+    assert_close(moments[8] * r->beta * r->gamma, emittance_of(tracker, "y", "py"), 1e-12);
+}
+
+TESTS_OF_THIS_FILE
+{
+    g_test_add_func("/optics/symplectic", maps_are_symplectic);
+    add_device_test("/optics/bodies", bodies_agree);
+    g_test_add_func("/optics/smooth", smooth_optics_come_back);
+    g_test_add_func("/optics/closed-orbit", closed_orbit_of_a_kick);
+    g_test_add_func("/optics/refusals", optics_refusals);
+    g_test_add_func("/optics/space-charge-tune", space_charge_shifts_the_tune);
+    add_device_test("/optics/space-charge-field", space_charge_field);
+    add_device_test("/optics/matched", matched_beam_stays);
+    add_device_test("/optics/ramp", ramp_damps);
+    add_device_test("/optics/simplify", simplifying_keeps_losses);
+    add_device_test("/optics/monitor", monitor_reads_the_beam);
+}
