@@ -60,7 +60,7 @@ static const char *take_choice(xsuite_element *e, const char *key, const choice 
     while (value && choices->word && g_strcmp0(json_string_value(value), choices->word) != 0 &&
            !(json_is_number(value) && json_number_value(value) == choices->number))
         choices++;
-    if (value && !choices->word && json_is_string(value))
+    if (json_is_string(value) && !choices->word)
         refuse(e, "has the %s \"%s\", which Kickdrift lacks", key, json_string_value(value));
     else if (value && !choices->word)
         refuse(e, "has the %s %g, which Kickdrift lacks", key, json_number_value(value));
@@ -295,12 +295,12 @@ static void take_straight_magnet(xsuite_element *e, magnet *m, double length)
 
 static void put_body(xsuite_element *e, const magnet *m, json_t *made)
 {
-    const bool bends = strcmp(m->type, "bend") == 0,
-               solves = g_strcmp0(m->model, "sector") == 0 || g_strcmp0(m->model, "matrix") == 0;
+    const bool bends = strcmp(m->type, "bend") == 0, sector = g_strcmp0(m->model, "sector") == 0;
+    const bool solves = sector || g_strcmp0(m->model, "matrix") == 0;
     const char *model = m->model;
     /* With no dipole field the sector is a straight, and so is the matrix with no gradient. */
-    if (!bends && solves && (model[0] == 's' || strcmp(m->type, "quadrupole") != 0))
-        model = model[0] == 's' ? "exact" : "expanded";
+    if (!bends && solves && (sector || strcmp(m->type, "quadrupole") != 0))
+        model = sector ? "exact" : "expanded";
     if (!bends && solves && m->angle != 0)
         refuse(e, "has an angle, and a model that is not drift-kick-drift");
     put_required(made, "length", m->length);

@@ -19,11 +19,11 @@ typedef struct {
 /* A column or a buffer. */
 typedef struct {
     const char *name; /* NULL ends the list */
+    size_t item_size;
+    size_t pointer; /* bytes into kd_constants */
     bool written;
     bool doubles; /* whether that is the type of its items */
-    size_t item_size;
     bool for_solves, in_constants;
-    size_t pointer; /* bytes into kd_constants */
 } kd_access;
 
 struct kd_code {

@@ -296,17 +296,17 @@ KD_EACH_STAGE
 #define KD_STAGE_ACTION(kind, name, terms, ...)                                                    \
     {#name, KD_CODE_##kind, terms, {KD_LOOP_NAMES(name)}, {0}},
 #define KD_COLUMN_ENTRY(access, name)                                                              \
-    {#name, KD_IS_WRITTEN_##access, !KD_SINGLE, sizeof(kd_real), false, false, 0},
+    {#name, sizeof(kd_real), 0, KD_IS_WRITTEN_##access, !KD_SINGLE, false, false},
 #define KD_BUFFER_ENTRY(access, name)                                                              \
     {#name,                                                                                        \
+     sizeof *((kd_constants *)0)->name,                                                            \
+     offsetof(kd_constants, name),                                                                 \
      KD_IS_WRITTEN_##access,                                                                       \
      _Generic(*((kd_constants *)0)->name, double                                                   \
               : true, default                                                                      \
               : false),                                                                            \
-     sizeof *((kd_constants *)0)->name,                                                            \
      kd_role_##access == kd_role_input || kd_role_##access == kd_role_scratch,                     \
-     kd_role_##access == kd_role_turn,                                                             \
-     offsetof(kd_constants, name)},
+     kd_role_##access == kd_role_turn},
 
 static const kd_stage_code kd_stage_table[] = {KD_EACH_STAGE{0}};
 static const kd_access kd_column_table[] = {KD_COLUMNS(KD_COLUMN_ENTRY){0}};
