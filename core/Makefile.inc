@@ -9,15 +9,15 @@ libkickdrift_la_SOURCES = \
 	core/schedule.c core/schedule.h core/schema.c core/setup.c core/stability.c core/storage.c \
 	core/storage.h core/table.c core/table.h core/track.c core/tracker.c core/tracker.h \
 	core/bunches.c core/companions.c core/lengths.c core/creation.c core/creation.h core/filling.c core/filling.h core/induction.c \
-	core/matching.c core/stages.c core/survey.c \
 	core/includes.c core/keys.c core/sequence.c core/sequence.h \
 	core/optics/algebra.c core/optics/algebra.h core/optics/modes.c core/optics/modes.h \
 	core/optics/optics.c core/optics/probe.c core/optics/probe.h \
+	core/matching.c core/stages.c core/survey.c core/undo.c \
 	core/beam_file.c core/beam_file.h core/cells.c core/cells.h core/labels.c core/labels.h \
 	core/read_table.c core/read_table.h core/table_head.c core/table_head.h core/units.c core/units.h \
 	core/conformance/constants.c core/conformance/declarations.c core/conformance/repeats.c \
 	core/conformance/symplectic.c core/conformance/trial.c core/conformance/trial.h \
-	core/conformance/writes.c \
+	core/conformance/inverse.c core/conformance/writes.c \
 	core/cpu/convert.c core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/polyphase.c \
 	core/cpu/tiles.c
 libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \

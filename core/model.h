@@ -42,7 +42,8 @@ typedef struct {
     bool second_passage;
     uint32_t own_constants; /* bytes into those of its element */
     bool uses_motion, changes_energy;
-    const kd_stage_code *code; /* map, deposit, solve */
+    const kd_stage_code *code;    /* map, deposit, solve */
+    const kd_stage_code *inverse; /* map: or NULL */
     kd_binding binding;
     const kd_store *input, *output;
     int serial; /* among the deposits, convolutions or records */

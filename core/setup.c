@@ -203,8 +203,7 @@ static kd_stage *add_stage(kd_setup *setup, kd_stage_kind kind, int64_t every)
     return &g_array_index(element->stages, kd_stage, element->stages->len - 1);
 }
 
-static kd_stage *add_coded_stage(kd_setup *setup, kd_stage_kind kind, const char *function,
-                                 int64_t every)
+static const kd_stage_code *find_code(kd_setup *setup, kd_stage_kind kind, const char *function)
 {
     static const kd_stage_kind kinds[] = {[KD_CODE_map] = KD_STAGE_MAP,
                                           [KD_CODE_lossy_map] = KD_STAGE_MAP,
@@ -224,7 +223,14 @@ static kd_stage *add_coded_stage(kd_setup *setup, kd_stage_kind kind, const char
             setup, code->name && code->kind < G_N_ELEMENTS(kinds) && kinds[code->kind] == kind,
             "`create` adds a stage that KD_STAGES does not list, or not as that kind: ", function))
         return NULL;
-    kd_stage *stage = add_stage(setup, kind, every);
+    return code;
+}
+
+static kd_stage *add_coded_stage(kd_setup *setup, kd_stage_kind kind, const char *function,
+                                 int64_t every)
+{
+    const kd_stage_code *code = find_code(setup, kind, function);
+    kd_stage *stage = code ? add_stage(setup, kind, every) : NULL;
     if (stage)
         stage->code = code;
     return stage;
@@ -266,6 +272,22 @@ static bool add_second_passage(kd_setup *setup, const char *function)
         return false;
     const GArray *stages = of(setup)->element->stages;
     g_array_index(stages, kd_stage, stages->len - 1).second_passage = true;
+    return true;
+}
+
+static bool add_inverse(kd_setup *setup, const char *function)
+{
+    const kd_stage_code *code = find_code(setup, KD_STAGE_MAP, function);
+    const GArray *stages = of(setup)->element ? of(setup)->element->stages : NULL;
+    kd_stage *map =
+        stages && stages->len > 0 ? &g_array_index(stages, kd_stage, stages->len - 1) : NULL;
+    if (!code ||
+        !require(setup, map && map->kind == KD_STAGE_MAP && !map->inverse,
+                 "it must add a map directly before the inverse ", function) ||
+        !require(setup, code->kind == KD_CODE_map || map->code->kind == KD_CODE_lossy_map,
+                 "its map loses no particle, so neither may the inverse ", function))
+        return false;
+    map->inverse = code;
     return true;
 }
 
@@ -425,6 +447,7 @@ const kd_setup kd_element_services = {.size = sizeof(kd_setup),
                                       .add_map = add_map,
                                       .add_second_passage = add_second_passage,
                                       .add_map_with = add_map_with,
+                                      .add_inverse = add_inverse,
                                       .add_deposit = add_deposit,
                                       .add_solve = add_solve,
                                       .add_convolution = add_convolution,

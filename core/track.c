@@ -267,6 +267,41 @@ static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool de
     }
 }
 
+/* The schedule only runs forwards, and reaches an earlier turn by replaying the run. So a window
+ * for going back is as long as can be. */
+static kd_window *window_ending_in(kd_tracker *tracker, int64_t turn)
+{
+    const int64_t first = MAX(0, turn + 1 - tracker->backend->memory.window_turns);
+    return kd_window_holds(tracker->filled, turn) ? tracker->filled
+                                                  : window_for(tracker, first, turn + 1 - first);
+}
+
+static bool track_back(kd_tracker *tracker, kd_cursor from, kd_position goal, bool detached,
+                       bool *go_on, GError **error)
+{
+    kd_backend *backend = tracker->backend;
+    const kd_cursor end = cursor_at(tracker->model, goal);
+    while (*go_on && kd_cursor_before(end, from)) {
+        const int64_t latest = from.turn - (from.stage == 0);
+        kd_window *window = window_ending_in(tracker, latest);
+        const kd_cursor limit = {MAX(window->first_turn, latest + 1 - longest_stretch(backend)), 0};
+        const bool last = !kd_cursor_before(end, limit);
+        if ((window != tracker->current && !backend->class->begin(backend, window, error)) ||
+            !kd_undo_stretch(backend, from, last ? end : limit, error))
+            return false;
+        from = last ? end : limit;
+        tracker->current = window;
+        tracker->started = false; /* so that profiles are taken again on the way forwards */
+        tracker->position = last ? goal : (kd_position){limit.turn, 0};
+        tracker->unchecked++;
+        if ((!last || !detached) && !kd_tracker_settle(tracker, error))
+            return false;
+        if (tracker->on_progress)
+            *go_on &= tracker->on_progress(tracker->progress_user, tracker->position.turn);
+    }
+    return true;
+}
+
 static bool is_before(kd_position a, kd_position b)
 {
     return a.turn < b.turn || (a.turn == b.turn && a.element < b.element);
@@ -355,9 +390,11 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
         tracker->resolution_checked || kd_tracker_check_resolution(tracker, error);
     tracker->resolution_checked = resolved && count > 0;
     bool go_on = true;
-    if (resolved && model->stage_count > 0 &&
-        kd_cursor_before(cursor_at(model, from), cursor_at(model, to)))
-        tracker->failed = !track(tracker, cursor_at(model, from), to, detached, &go_on, error);
+    const kd_cursor start = cursor_at(model, from), end = cursor_at(model, to);
+    if (resolved && model->stage_count > 0 && kd_cursor_before(start, end))
+        tracker->failed = !track(tracker, start, to, detached, &go_on, error);
+    else if (resolved && model->stage_count > 0 && kd_cursor_before(end, start))
+        tracker->failed = !track_back(tracker, start, to, detached, &go_on, error);
     else if (resolved)
         tracker->position = to;
     return !tracker->failed && convert(tracker, from, false, error) && resolved &&
@@ -382,20 +419,42 @@ static bool run_bound(kd_tracker *tracker, kd_position from, kd_position to, GEr
     return kd_tracker_revive(tracker, error) && kd_tracker_fail_unmarked(tracker, losses, error);
 }
 
-bool kd_tracker_track_range(kd_tracker *tracker, kd_position from, kd_position to,
-                            kd_error **failure)
+static bool run_on_stream(kd_tracker *tracker, kd_position from, kd_position to, GError **error)
 {
-    GError **error = kd_gerror(failure);
     kd_backend *backend = tracker->backend;
-    if (!kd_tracker_require_beam(tracker, error) ||
-        !kd_tracker_check_range(tracker, &from, &to, error))
-        return false;
     if (!tracker->arrays.on_gpu)
         return run_bound(tracker, from, to, error);
     if (!backend->class->borrow_stream(backend, tracker->arrays.stream, error))
         return false;
     const bool done = run_bound(tracker, from, to, error);
     return backend->class->return_stream(backend, error) && done;
+}
+
+bool kd_tracker_track_range(kd_tracker *tracker, kd_position from, kd_position to,
+                            kd_error **failure)
+{
+    GError **error = kd_gerror(failure);
+    return kd_tracker_require_beam(tracker, error) &&
+           kd_tracker_check_range(tracker, &from, &to, error) &&
+           run_on_stream(tracker, from, to, error);
+}
+
+bool kd_tracker_track_back(kd_tracker *tracker, kd_position from, kd_position to,
+                           kd_error **failure)
+{
+    GError **error = kd_gerror(failure);
+    const kd_model *model = tracker->model;
+    if (!kd_tracker_require_beam(tracker, error) || !kd_check_position(model, &from, error) ||
+        !kd_check_position(model, &to, error))
+        return false;
+    if (is_before(from, to))
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "cannot track back to a later place (turn %" G_GINT64_FORMAT
+                       ", element %" G_GINT64_FORMAT "); give an earlier one",
+                       to.turn, to.element);
+    return kd_tracker_check_range(tracker, &to, &from, error) &&
+           kd_tracker_check_undoing(tracker, cursor_at(model, from), cursor_at(model, to), error) &&
+           run_on_stream(tracker, from, to, error);
 }
 
 bool kd_tracker_track(kd_tracker *tracker, int64_t turns, kd_error **error)

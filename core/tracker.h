@@ -110,7 +110,7 @@ bool kd_tracker_revive(kd_tracker *tracker, GError **error);
 bool kd_tracker_fail_unmarked(const kd_tracker *tracker, uint64_t losses, GError **error);
 
 /* track.c */
-/* With `detached` the work may still be under way on return. */
+/* Backwards if `to` is the earlier. With `detached` the work may still be under way on return. */
 bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool detached,
                     GError **error);
 /* They also move a place after the last element to the start of the next turn. */
@@ -120,6 +120,11 @@ bool kd_tracker_check_range(const kd_tracker *tracker, kd_position *from, kd_pos
 /* The first waits for the device and reads its status. The second judges what has been read. */
 bool kd_tracker_settle(kd_tracker *tracker, GError **error);
 bool kd_tracker_check_status(kd_tracker *tracker, GError **error);
+
+/* undo.c: `to` is the earlier place. The second takes a stretch within the back end's window. */
+bool kd_tracker_check_undoing(const kd_tracker *tracker, kd_cursor from, kd_cursor to,
+                              GError **error);
+bool kd_undo_stretch(kd_backend *backend, kd_cursor from, kd_cursor to, GError **error);
 
 /* readout.c */
 /* Makes a record from a copy of the monitor's buffer and the row of that turn. */

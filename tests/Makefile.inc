@@ -1,6 +1,7 @@
 check_PROGRAMS = tests/test-kickdrift
 tests_test_kickdrift_SOURCES = \
 	tests/authoring.c \
+	tests/backwards.c \
 	tests/batches.c \
 	tests/beam_control.c \
 	tests/beam_loading.c \
@@ -40,7 +41,7 @@ tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HDF5_CFLAGS)
 tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall
 tests_test_kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(JANSSON_LIBS) $(HDF5_LIBS)
 
-test_kernel_plugins = damper dialect recenter scatter
+test_kernel_plugins = damper dialect recenter scatter slope
 check_DATA = $(patsubst %,tests/plugins/%.so,$(test_kernel_plugins) sealed source_only tabled other_abi/foreign no_plugin/foreign)
 faults = sound no_help overlap bad_default no_example crash not_finite not_cuda turn_overruns \
 	turn_changes_self map_writes solve_writes solve_overruns writes_column moves_lost counter \

@@ -225,7 +225,8 @@ bool kd_check_plugin(const char *file, const char *path, const kd_lattice *latti
                   {"same bits", kd_check_same_bits, false},
                   {"restores", kd_check_restoring, false},
                   {"GPU", kd_check_gpu, false},
-                  {"symplectic", kd_check_symplectic, false}};
+                  {"symplectic", kd_check_symplectic, false},
+                  {"inverse", kd_check_inverse, false}};
     kd_trial trial = {.file = file, .path = path, .given = lattice};
     bool all = true, stopped = false;
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {

@@ -1,6 +1,6 @@
 /* Conformance of a plugin: trial.c (the list of checks, and what they share), declarations.c,
  * constants.c (the `turn` function), writes.c (the stages), repeats.c (the same bits, restoring,
- * the GPU) and symplectic.c. */
+ * the GPU), symplectic.c and inverse.c. */
 #pragma once
 
 #include "../tracker.h"
@@ -50,3 +50,4 @@ bool kd_check_same_bits(kd_trial *trial, GError **error);
 bool kd_check_restoring(kd_trial *trial, GError **error);
 bool kd_check_gpu(kd_trial *trial, GError **error);
 bool kd_check_symplectic(kd_trial *trial, GError **error);
+bool kd_check_inverse(kd_trial *trial, GError **error);

@@ -231,6 +231,9 @@ bool kd_tracker_track(kd_tracker *tracker, int64_t turns, kd_error **error);
  * elements' buffers start afresh. A profile that is skipped but needed is taken at `from`. */
 bool kd_tracker_track_range(kd_tracker *tracker, kd_position from, kd_position to,
                             kd_error **error);
+/* Undoes, to rounding, the tracking from `to` up to the later `from`. Every map on the way must
+ * have an inverse. Monitors record nothing, and a lost particle stays lost. */
+bool kd_tracker_track_back(kd_tracker *tracker, kd_position from, kd_position to, kd_error **error);
 kd_position kd_tracker_get_position(const kd_tracker *tracker);
 /* The reference where the tracker stands, or at any place. Valid until the next call on the
  * tracker. */

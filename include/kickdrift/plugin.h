@@ -323,6 +323,9 @@ struct kd_setup {
     /* In a periodic ring each RF element and the arc add one more map. These run after the arc's
      * first, and act where dt < 0; docs/physics.md has the rule. */
     bool (*add_second_passage)(kd_setup *setup, const char *function);
+    /* The map that undoes the one just added, from the same constants, for tracking backwards. It
+     * may lose particles only if that one may. */
+    bool (*add_inverse)(kd_setup *setup, const char *function);
     /* A count or sum stage, and the new buffer of doubles that it fills: the count of each cell,
      * then for each term the sum of each cell, then what rounding that sum to a double left out.
      * If `outside` is not NULL, the user is warned in those words when particles find no cell. */

@@ -44,7 +44,8 @@ static bool create(void *self, kd_setup *setup)
                            "them",
                            length, period);
     return USE_STEERING(setup, rf->loop) && setup->add_map(setup, "kick") &&
-           (isinf(setup->reference->wrap) || setup->add_second_passage(setup, "second_passage"));
+           (isinf(setup->reference->wrap) ? setup->add_inverse(setup, "undo")
+                                          : setup->add_second_passage(setup, "second_passage"));
 }
 
 static void set_pulses(const barrier *rf, const kd_reference *reference, kd_constants *c)

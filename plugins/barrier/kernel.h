@@ -1,7 +1,7 @@
 /* Two pulses of opposite sign, either side of a centre, that repeat. */
 #define KD_COLUMNS(column) column(read, dt) column(write, dE)
 #define KD_BUFFERS(buffer) buffer(read, steering)
-#define KD_STAGES(stage) stage(map, kick) stage(map, second_passage)
+#define KD_STAGES(stage) stage(map, kick) stage(map, undo) stage(map, second_passage)
 #include "../common/steering.h"
 
 typedef struct {
@@ -27,6 +27,11 @@ KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
 {
     const kd_real gain = (kd_real)pulses_at(steered_time(c->steering, p->dt), c);
     p->dE += p->dt < c->wrap ? gain : 0;
+}
+
+KD_FUNCTION void undo(kd_particle *p, const kd_constants *c)
+{
+    p->dE -= (kd_real)pulses_at(steered_time(c->steering, p->dt), c);
 }
 
 KD_FUNCTION void second_passage(kd_particle *p, const kd_constants *c)

@@ -30,7 +30,7 @@ static bool create(void *self, kd_setup *setup)
     if (limits->max_dE <= limits->min_dE)
         return setup->fail(setup, "max_dE", "%g is not above \"min_dE\" (%g)", limits->max_dE,
                            limits->min_dE);
-    return setup->add_map(setup, "within");
+    return setup->add_map(setup, "within") && setup->add_inverse(setup, "within");
 }
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)

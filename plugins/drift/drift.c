@@ -25,7 +25,8 @@ static bool create(void *self, kd_setup *setup)
     if (isfinite(setup->reference->wrap))
         return setup->add_map(setup, "first_passage") &&
                setup->add_second_passage(setup, "second_passage");
-    return setup->add_map(setup, arc->solver == EXACT ? "exact" : "linear");
+    return setup->add_map(setup, arc->solver == EXACT ? "exact" : "linear") &&
+           setup->add_inverse(setup, arc->solver == EXACT ? "undo_exact" : "undo_linear");
 }
 
 static double arc_length(const void *self)

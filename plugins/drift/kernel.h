@@ -2,7 +2,7 @@
 #define KD_COLUMNS(column) column(write, dt) column(write, dE)
 #define KD_STAGES(stage)                                                                           \
     stage(map, linear) stage(lossy_map, exact) stage(lossy_map, first_passage)                     \
-        stage(lossy_map, second_passage)
+        stage(lossy_map, second_passage) stage(map, undo_linear) stage(lossy_map, undo_exact)
 #include <kickdrift/kernel.h>
 
 typedef struct {
@@ -36,6 +36,31 @@ KD_FUNCTION bool exact(kd_particle *p, const kd_constants *c)
         delta * kd_fma(delta, kd_fma(delta, c->compaction[2], c->compaction[1]), c->compaction[0]);
     const kd_real delay = kd_fma(path, 1 + x, -excess) * over_momentum;
     p->dt = moving ? kd_fma(c->transit, delay, p->dt) : p->dt;
+    return moving;
+}
+
+/* Backwards, the slip comes first, and the step after it. */
+KD_FUNCTION kd_constants slip_back(const kd_constants *c)
+{
+    kd_constants back = *c;
+    back.step = 0;
+    back.slip = -c->slip;
+    back.transit = -c->transit;
+    return back;
+}
+
+KD_FUNCTION void undo_linear(kd_particle *p, const kd_constants *c)
+{
+    const kd_constants back = slip_back(c);
+    linear(p, &back);
+    p->dE += c->step;
+}
+
+KD_FUNCTION bool undo_exact(kd_particle *p, const kd_constants *c)
+{
+    const kd_constants back = slip_back(c);
+    const bool moving = exact(p, &back);
+    p->dE += c->step;
     return moving;
 }
 

@@ -146,6 +146,33 @@ static bool add_formula(expression *self, parser *state, const char *key, const 
     return true;
 }
 
+/* Copies the steps of a formula, which end by adding it, so that they subtract it. */
+static unsigned char *negate_formula(unsigned char *to, const unsigned char *steps, int count)
+{
+    if (count == 0)
+        return to;
+    memcpy(to, steps, (size_t)count - 1);
+    to[count - 1] = NEGATE;
+    to[count] = steps[count - 1];
+    return to + count + 1;
+}
+
+/* There is an inverse if neither formula reads the column that it changes. */
+static bool add_undoing(const expression *self, kd_setup *setup)
+{
+    const unsigned char *last_of_dE = memchr(self->steps, ADD_TO_DE, (size_t)self->step_count);
+    const int of_dE = last_of_dE ? (int)(last_of_dE - self->steps) + 1 : 0;
+    const int of_dt = self->step_count - of_dE;
+    if (memchr(self->steps, PUSH_DE, (size_t)of_dE) ||
+        memchr(self->steps + of_dE, PUSH_DT, (size_t)of_dt))
+        return setup->add_buffer(setup, "undoing", 0) != NULL;
+    const kd_buffer *undoing = setup->add_buffer(setup, "undoing", self->step_count + 3);
+    if (undoing)
+        negate_formula(negate_formula(undoing->initial, self->steps + of_dE, of_dt), self->steps,
+                       of_dE);
+    return undoing && setup->add_inverse(setup, "undo");
+}
+
 static bool create(void *memory, kd_setup *setup)
 {
     expression *self = memory;
@@ -159,7 +186,8 @@ static bool create(void *memory, kd_setup *setup)
         return false;
     const kd_buffer *steps = setup->add_buffer(setup, "steps", self->step_count + 1);
     return steps && memcpy(steps->initial, self->steps, (size_t)self->step_count) &&
-           write_source(self, setup) && setup->add_map(setup, "evaluate");
+           write_source(self, setup) && setup->add_map(setup, "evaluate") &&
+           add_undoing(self, setup);
 }
 
 static void turn(const void *memory, const kd_reference *reference, void *state, void *constants)

@@ -3,8 +3,8 @@
  * step for many particles at once, a fused kernel has them written out, and the plugin's own kernel
  * reads them one by one. */
 #define KD_COLUMNS(column) column(write, dt) column(write, dE)
-#define KD_BUFFERS(buffer) buffer(read, steps)
-#define KD_STAGES(stage) stage(tile_map, evaluate)
+#define KD_BUFFERS(buffer) buffer(read, steps) buffer(read, undoing)
+#define KD_STAGES(stage) stage(tile_map, evaluate) stage(tile_map, undo)
 #include <kickdrift/kernel.h>
 
 enum { SLOTS = 32, STACK = 16, LANES = 64 };
@@ -24,7 +24,7 @@ enum {
 
 typedef struct {
     double slots[SLOTS];
-    const unsigned char *steps;
+    const unsigned char *steps, *undoing;
 } kd_constants;
 
 /* A negative base has a power only if the exponent is whole. */
@@ -73,14 +73,11 @@ KD_FUNCTION int growth(int step)
     return step < NEGATE || step >= PUSH_SLOT;
 }
 
-#ifdef KD_FUSED
-KD_FUNCTION void evaluate(kd_particle *p, const kd_constants *c);
-#else
-KD_FUNCTION void evaluate(kd_particle *p, const kd_constants *c)
+KD_FUNCTION void interpret(kd_particle *p, const kd_constants *c, const unsigned char *steps)
 {
     double stack[STACK + 2] = {0};
     int top = 0;
-    for (const unsigned char *step = c->steps; *step != END; step++) {
+    for (const unsigned char *step = steps; *step != END; step++) {
         const double last = stack[top];
         top += growth(*step);
         if (*step == ADD_TO_DT)
@@ -95,7 +92,20 @@ KD_FUNCTION void evaluate(kd_particle *p, const kd_constants *c)
             stack[top] = *step == PUSH_DT ? p->dt : (*step == PUSH_DE ? p->dE : last);
     }
 }
+
+#ifdef KD_FUSED
+KD_FUNCTION void evaluate(kd_particle *p, const kd_constants *c);
+#else
+KD_FUNCTION void evaluate(kd_particle *p, const kd_constants *c)
+{
+    interpret(p, c, c->steps);
+}
 #endif
+
+KD_FUNCTION void undo(kd_particle *p, const kd_constants *c)
+{
+    interpret(p, c, c->undoing);
+}
 
 #ifndef KD_DEVICE
 #define EACH_LANE(statement)                                                                       \
@@ -139,5 +149,12 @@ KD_FUNCTION void evaluate_tile(kd_real *const *columns, int count, const kd_cons
                       count - first < LANES ? count - first : LANES, c);
         }
     }
+}
+
+KD_FUNCTION void undo_tile(kd_real *const *columns, int count, const kd_constants *c)
+{
+    kd_constants back = *c;
+    back.steps = c->undoing;
+    evaluate_tile(columns, count, &back);
 }
 #endif

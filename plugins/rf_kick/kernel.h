@@ -2,7 +2,8 @@
 #define KD_COLUMNS(column) column(read, dt) column(write, dE)
 #define KD_BUFFERS(buffer) buffer(read, steering)
 #define KD_STAGES(stage)                                                                           \
-    stage(map, kick) stage(map, steered) stage(map, first_passage) stage(map, second_passage)
+    stage(map, kick) stage(map, undo) stage(map, steered) stage(map, first_passage)                \
+        stage(map, second_passage)
 #include "../common/steering.h"
 
 typedef struct {
@@ -16,6 +17,13 @@ typedef struct {
 KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
 {
     p->dE = kd_fma(c->amplitude, kd_sinpi(kd_fma(c->omega, p->dt, c->phase)), p->dE);
+}
+
+KD_FUNCTION void undo(kd_particle *p, const kd_constants *c)
+{
+    kd_constants opposite = *c;
+    opposite.amplitude = -c->amplitude;
+    kick(p, &opposite);
 }
 
 KD_FUNCTION kd_real steered_wave(kd_real dt, const kd_constants *c)

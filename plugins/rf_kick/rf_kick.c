@@ -54,7 +54,9 @@ static bool create(void *self, kd_setup *setup)
     if (periodic)
         return setup->add_map(setup, "first_passage") &&
                setup->add_second_passage(setup, "second_passage");
-    return setup->add_map(setup, rf->loop ? "steered" : "kick");
+    if (rf->loop)
+        return setup->add_map(setup, "steered");
+    return setup->add_map(setup, "kick") && setup->add_inverse(setup, "undo");
 }
 
 static double frequency(const void *self, const kd_reference *reference)

@@ -2,7 +2,8 @@
 #define KD_COLUMNS(column) column(read, dt) column(write, dE)
 #define KD_BUFFERS(buffer) buffer(read, knots) buffer(read, places) buffer(read, steering)
 #define KD_STAGES(stage)                                                                           \
-    stage(map, indexed) stage(map, searched) stage(map, indexed_again) stage(map, searched_again)
+    stage(map, indexed) stage(map, searched) stage(map, indexed_again) stage(map, searched_again)  \
+        stage(map, undo_indexed) stage(map, undo_searched)
 #include "../common/steering.h"
 
 typedef struct {
@@ -59,4 +60,14 @@ KD_FUNCTION void searched_again(kd_particle *p, const kd_constants *c)
 {
     if (p->dt < 0)
         p->dE = kd_fma(c->amplitude, by_search(p->dt + c->wrap, c), p->dE);
+}
+
+KD_FUNCTION void undo_indexed(kd_particle *p, const kd_constants *c)
+{
+    p->dE = kd_fma(-c->amplitude, by_index(p->dt, c), p->dE);
+}
+
+KD_FUNCTION void undo_searched(kd_particle *p, const kd_constants *c)
+{
+    p->dE = kd_fma(-c->amplitude, by_search(p->dt, c), p->dE);
 }

@@ -115,8 +115,9 @@ static bool create(void *self, kd_setup *setup)
         even &= fabs(place_of(rf, row) - (double)row) < unevenness;
     return add_table(rf, setup, even) && USE_STEERING(setup, rf->loop) &&
            setup->add_map(setup, even ? "indexed" : "searched") &&
-           (isinf(setup->reference->wrap) ||
-            setup->add_second_passage(setup, even ? "indexed_again" : "searched_again"));
+           (isinf(setup->reference->wrap)
+                ? setup->add_inverse(setup, even ? "undo_indexed" : "undo_searched")
+                : setup->add_second_passage(setup, even ? "indexed_again" : "searched_again"));
 }
 
 static void set_waveform(const rf_waveform *rf, const kd_reference *reference, kd_constants *c)

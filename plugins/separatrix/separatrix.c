@@ -21,7 +21,8 @@ static bool create(void *self, kd_setup *setup)
     separatrix *limit = self;
     limit->rf = setup->watch_rf(setup);
     const kd_buffer *steering = add_bucket_buffers(setup, limit->points);
-    return steering && setup->add_map(setup, steering->length ? "inside_steered" : "inside");
+    const char *map = steering && steering->length ? "inside_steered" : "inside";
+    return steering && setup->add_map(setup, map) && setup->add_inverse(setup, map);
 }
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)

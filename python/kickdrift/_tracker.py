@@ -239,6 +239,17 @@ class Tracker:
                 beam, here, end, lambda done: not interrupted() and (not progress or progress(done))
             )
 
+    def track_back(
+        self, beam: Beam, stop: tuple[int, Element], *, start: tuple[int, Element] | None = None
+    ) -> None:
+        """Undoes the tracking from the earlier `stop` up to `start`, or up to where the tracker
+        stands. Every element on the way must have an inverse."""
+        if self._functions:
+            raise InputError("a Python function has no inverse, so it cannot be tracked back")
+        here = self._native.position()
+        first = here if start is None else self._find(start, here)
+        self._native.track_back(*self._arrays(beam), first, self._find(stop, (0, 0)), None)
+
     def _track_with_functions(
         self, beam: Beam, here: tuple[int, int], end: tuple[int, int], progress: Progress
     ) -> bool:

@@ -167,7 +167,8 @@ static bool open_request(const tracker_object *self, PyObject *arguments, beam_v
 }
 
 /* Returns whether the progress callback let it finish. */
-static TRACKER_METHOD(track)
+static PyObject *track_by(__typeof__(kd_tracker_track_range) *method, PyObject *object,
+                          PyObject *arguments)
 {
     tracker_object *self = (tracker_object *)object;
     beam_view beam;
@@ -180,12 +181,22 @@ static TRACKER_METHOD(track)
         return NULL;
     }
     const bool bound = kd_tracker_bind(self->tracker, &beam.arrays, &error);
-    const bool done = bound && kd_tracker_track_range(self->tracker, range.from, range.to, &error);
+    const bool done = bound && method(self->tracker, range.from, range.to, &error);
     if (bound && beam.must_wait)
         (void)kd_tracker_wait(self->tracker, done ? &error : NULL);
     OWNED result = tracker_end_call(self, error);
     beam_view_close(&beam);
     return result ? PyBool_FromLong(done) : NULL;
+}
+
+static TRACKER_METHOD(track)
+{
+    return track_by(kd_tracker_track_range, object, arguments);
+}
+
+static TRACKER_METHOD(track_back)
+{
+    return track_by(kd_tracker_track_back, object, arguments);
 }
 
 static TRACKER_METHOD(submit)
@@ -277,6 +288,7 @@ static TRACKER_METHOD(load_beam)
 }
 
 static PyMethodDef methods[] = {{"track", tracker_track, METH_VARARGS, NULL},
+                                {"track_back", tracker_track_back, METH_VARARGS, NULL},
                                 {"submit", tracker_submit, METH_VARARGS, NULL},
                                 {"collect", tracker_collect, METH_NOARGS, NULL},
                                 {"in_flight", tracker_in_flight, METH_NOARGS, NULL},
