@@ -24,6 +24,7 @@ FOLDERS = (
     "python",
     "templates",
     "tests",
+    "tomography",
     "tools",
 )
 FILES = ("README.md", "configure.ac", "Makefile.am", "kickdrift.pc.in")
@@ -31,7 +32,7 @@ BUILT = ("*.o", "*.lo", "*.so", "*.fatbin", "runtime.txt", ".deps", ".libs", ".d
 NEEDS = (
     "Building Kickdrift failed; see above. On Debian or Ubuntu it needs: apt-get install gcc g++ "
     "make autoconf automake libtool pkg-config libglib2.0-dev libjansson-dev libfftw3-dev "
-    "libhdf5-dev python3-dev"
+    "libhdf5-dev zlib1g-dev python3-dev"
 )
 
 

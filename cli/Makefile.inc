@@ -7,6 +7,8 @@ kickdrift_SOURCES = \
 	cli/import/import.c cli/import/line.c cli/import/line.h cli/import/tfs.c cli/import/tfs.h \
 	cli/import/tfs_elements.c cli/import/xsuite.c cli/import/xsuite.h cli/import/xsuite_elements.c \
 	cli/optics.c cli/schema.c cli/verify.c
+kickdrift_SOURCES += \
+	cli/recorded_shot.c cli/recorded_shot.h cli/tomo.c cli/tomo_results.c cli/tomo_results.h
 kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS)
 kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(HDF5_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
 # So that the program finds its library wherever an install is moved.

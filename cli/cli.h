@@ -15,6 +15,7 @@ int run_command(int argc, char **argv);
 int check_command(int argc, char **argv);
 int import_command(int argc, char **argv);
 int optics_command(int argc, char **argv);
+int tomo_command(int argc, char **argv);
 int plot_command(int argc, char **argv);
 int verify_command(int argc, char **argv);
 int elements_command(int argc, char **argv);
@@ -49,4 +50,6 @@ void job_add_lattice_options(job *work, GOptionContext *options);
 int parse_options(GOptionContext *options, int *argc, char ***argv);
 int job_load_plugins(job *work);
 int job_read(job *work, int argc, char **argv); /* all but the tracker */
+int job_edit_lattice(job *work);
+int job_find_precision(const job *work, kd_precision *precision);
 int job_open(job *work, int argc, char **argv);

@@ -97,7 +97,7 @@ static int set_count(job *work, const char *option, const char *key, const char 
     return kd_lattice_set(work->lattice, key, plain, &error) ? EXIT_DONE : report(error);
 }
 
-static int edit_lattice(job *work)
+int job_edit_lattice(job *work)
 {
     g_autoptr(kd_error) error = NULL;
     if (work->beam && work->particles)
@@ -123,20 +123,26 @@ int job_read(job *work, int argc, char **argv)
     work->file = argv[1];
     if (!(work->lattice = kd_lattice_load(work->file, &error)))
         return report(error);
-    const int status = edit_lattice(work);
+    const int status = job_edit_lattice(work);
     return status ? status : job_load_plugins(work);
+}
+
+int job_find_precision(const job *work, kd_precision *precision)
+{
+    const bool single = g_strcmp0(work->precision, "single") == 0;
+    *precision = single ? KD_PRECISION_SINGLE : KD_PRECISION_DOUBLE;
+    return !work->precision || single || strcmp(work->precision, "double") == 0
+               ? EXIT_DONE
+               : complain(EXIT_BAD_INPUT, "--precision %s: use double or single", work->precision);
 }
 
 int job_open(job *work, int argc, char **argv)
 {
     g_autoptr(kd_error) error = NULL;
-    const bool single = g_strcmp0(work->precision, "single") == 0;
-    if (work->precision && !single && strcmp(work->precision, "double") != 0)
-        return complain(EXIT_BAD_INPUT, "--precision %s: use double or single", work->precision);
-    const int status = job_read(work, argc, argv);
-    if (status)
+    kd_precision precision = KD_PRECISION_DOUBLE;
+    int status = job_find_precision(work, &precision);
+    if (status || (status = job_read(work, argc, argv)))
         return status;
-    work->tracker = kd_tracker_new(work->lattice, work->registry,
-                                   single ? KD_PRECISION_SINGLE : KD_PRECISION_DOUBLE, &error);
+    work->tracker = kd_tracker_new(work->lattice, work->registry, precision, &error);
     return work->tracker ? EXIT_DONE : report(error);
 }

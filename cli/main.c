@@ -10,7 +10,8 @@ static const struct {
 } commands[] = {
     {"run", "LATTICE.json", "track a beam", run_command},
     {"check", "LATTICE.json", "validate; print the ring's figures and the plan", check_command},
-    {"plot", "RUN.h5", "draw the records of a run", plot_command},
+    {"tomo", "INPUT.dat", "reconstruct a bunch's phase space from its profiles", tomo_command},
+    {"plot", "RUN.h5", "draw the records of a run, or a reconstruction", plot_command},
     {"import", "FILE", "make a lattice of an Xsuite line or a MAD-X table", import_command},
     {"optics", "LATTICE.json", "find the closed orbit, tunes and beta functions", optics_command},
     {"verify", "LATTICE.json", "compare CPU and GPU after each element", verify_command},

@@ -71,6 +71,11 @@ int output_commit(output *file)
     return EXIT_DONE;
 }
 
+bool output_is(const output *file, const char *other)
+{
+    return file->target && other && is_same_file(file->target, other);
+}
+
 void output_clear(output *file)
 {
     if (file->target && file->draft)

@@ -15,6 +15,9 @@ int output_open(output *file, const char *name, bool streams);
 int output_write(const output *file, const char *text);
 int output_commit(output *file);
 
+/* Whether it would replace that file. */
+bool output_is(const output *file, const char *other);
+
 /* Removes a draft that was not committed. */
 void output_clear(output *file);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(output, output_clear)

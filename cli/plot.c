@@ -60,8 +60,9 @@ int plot_command(int argc, char **argv)
         {"bunch", 0, 0, G_OPTION_ARG_FILENAME, &bunch, "One bunch of a train, counted from 0", "K"},
         {0}};
     g_autoptr(GOptionContext) options = g_option_context_new("RUN.h5");
-    g_option_context_set_summary(options, "Draws the records of a run, and prints the name of the "
-                                          "picture. It needs Python with Matplotlib and h5py.");
+    g_option_context_set_summary(options,
+                                 "Draws the records of a run, or a reconstruction, and prints the "
+                                 "name of the picture. It needs Python with Matplotlib and h5py.");
     g_option_context_add_main_entries(options, entries, NULL);
     int status = parse_options(options, &argc, &argv);
     if (status || (status = check_index("--turn", turn)) ||

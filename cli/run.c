@@ -74,11 +74,6 @@ static bool on_record(void *user, size_t monitor, int64_t turn, double time, con
     return run_file_add_record(((run *)user)->records, monitor, turn, time, values);
 }
 
-static bool same_file(const output *file, const char *other)
-{
-    return file->target && other && is_same_file(file->target, other);
-}
-
 static int open_outputs(run *state)
 {
     int status = EXIT_DONE;
@@ -91,10 +86,10 @@ static int open_outputs(run *state)
         (state->beam_name && (status = output_open(&state->beam_output, state->beam_name,
                                                    !kd_is_openpmd_name(state->beam_name)))))
         return status;
-    if (same_file(&state->run_output, state->beam_output.target))
+    if (output_is(&state->run_output, state->beam_output.target))
         return complain(EXIT_BAD_INPUT, "-o and --save-beam name the same file; rename one");
-    if (same_file(&state->run_output, state->work.file) ||
-        same_file(&state->beam_output, state->work.file))
+    if (output_is(&state->run_output, state->work.file) ||
+        output_is(&state->beam_output, state->work.file))
         return complain(EXIT_BAD_INPUT,
                         "%s: an output would replace the lattice; name another file",
                         state->work.file);

@@ -29,7 +29,10 @@ void kd_set_error_in_line(GError **error, const char *file, int64_t line, const 
     va_end(arguments);
     /* It quotes the file, whose bytes may be anything. */
     g_autofree char *message = g_utf8_make_valid(raw, -1);
-    kd_set_error(error, KD_ERROR_INPUT, "%s:%" G_GINT64_FORMAT ": %s", file, line, message);
+    if (line > 0)
+        kd_set_error(error, KD_ERROR_INPUT, "%s:%" G_GINT64_FORMAT ": %s", file, line, message);
+    else
+        kd_set_error(error, KD_ERROR_INPUT, "%s: %s", file, message);
 }
 
 static void note_mark(body *rows, const char *cell, const kd_cell_number *number, int64_t line)

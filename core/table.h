@@ -45,7 +45,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_text_table, kd_text_table_free)
 double *kd_text_table_find(const kd_text_table *table, const char *name);
 double *kd_text_table_require(const kd_text_table *table, const char *name, GError **error);
 
-/* Fails with "FILE:LINE: ...". */
+/* Fails with "FILE:LINE: ...", or for line 0 with "FILE: ...". */
 void kd_set_error_in_line(GError **error, const char *file, int64_t line, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 #define kd_fail_in_line(...) (kd_set_error_in_line(__VA_ARGS__), false)

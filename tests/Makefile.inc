@@ -35,6 +35,8 @@ tests_test_kickdrift_SOURCES = \
 	tests/shell.h \
 	tests/support.c \
 	tests/tables.c \
+	tests/tomography.c \
+	tests/tomography_input.c \
 	tests/wakes.c \
 	tests/support.h
 tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HDF5_CFLAGS)

@@ -7,8 +7,10 @@ from ._errors import Error, InputError, KickdriftWarning, RunError
 from ._from_blond import from_blond
 from ._optics import import_lattice, optics
 from ._plot import plot
+from ._plots.run import Reconstruction
 from ._pyheadtail import PyHeadtailElement
 from ._storage import pinned, pinned_zeros
+from ._tomography import Shot, Tomograph
 from ._tracker import Position, Reference, Tracker
 from ._xtrack import XtrackElement
 
@@ -21,8 +23,11 @@ __all__ = [
     "KickdriftWarning",
     "Position",
     "PyHeadtailElement",
+    "Reconstruction",
     "Reference",
     "RunError",
+    "Shot",
+    "Tomograph",
     "Tracker",
     "XtrackElement",
     "from_blond",

@@ -6,6 +6,30 @@ version: str
 def optics(
     text: str | None, file: bytes, plugin_path: bytes, delta: float, /
 ) -> tuple[dict[str, float], list[str], dict[str, bytearray]]: ...
+def load_shot(file: bytes, /) -> object: ...
+def new_shot(
+    name: bytes, profiles: object, turns: object, start: float, end: float, /
+) -> object: ...
+def set_samples(shot: object, frames: int, samples: object, /) -> None: ...
+def new_tomograph(
+    shot: object,
+    text: str | None,
+    file: bytes,
+    plugin_path: bytes,
+    element: str | None,
+    device: str,
+    single: bool,
+    threads: int,
+    frame: int,
+    iterations: int,
+    particles_a_side: int,
+    half_height: float,
+    whole_image: bool,
+    /,
+) -> tuple[object, str, str | None]: ...
+def reconstruct(tomograph: object, shot: object, /) -> dict[str, Any]: ...
+def image_at(tomograph: object, frame: int, image: object, /) -> None: ...
+def sample(tomograph: object, seed: int, rows: object, /) -> None: ...
 
 class Storage:
     def __new__(cls, device: str, source: object, upload: bool, /) -> Storage: ...
@@ -34,6 +58,17 @@ class Tracker:
         start: tuple[int, int],
         stop: tuple[int, int],
         progress: Callable[[int], bool | None] | None,
+        /,
+    ) -> bool: ...
+    def track_back(
+        self,
+        arrays: tuple[Any, ...],
+        names: tuple[str, ...],
+        first_id: int,
+        zeta_delta: bool,
+        start: tuple[int, int],
+        stop: tuple[int, int],
+        progress: None,
         /,
     ) -> bool: ...
     def submit(

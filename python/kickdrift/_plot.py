@@ -6,7 +6,7 @@ import numpy as np
 
 from ._beam import Beam
 from ._errors import InputError
-from ._plots.run import Array, Choice, Monitor, PlotError, Run
+from ._plots.run import Array, Choice, Monitor, PlotError, Reconstruction, Run
 from ._tracker import FileName, Tracker
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def plot(
-    source: FileName | Tracker,
+    source: FileName | Tracker | Reconstruction,
     panels: str | Sequence[str] = (),
     *,
     beam: Beam | None = None,
@@ -23,7 +23,7 @@ def plot(
     bunch: int | None = None,
     axes: "Axes | None" = None,
 ) -> "Figure":
-    """Draws a run file, or what a tracker has recorded, and returns the figure.
+    """Draws a run file, what a tracker has recorded, or a reconstruction, and returns the figure.
 
     `panels` are "phase_space", "profile", "voltage", "losses", a field such as "sigma_dt", a
     monitor, or "MONITOR.PANEL"; by default all for which there is data. A single one may go on your
@@ -31,12 +31,14 @@ def plot(
     of a train. For the losses of a tracker, give its `beam`, on the host.
     """
     # Matplotlib takes longer to load than many a run.
-    from ._plots.figure import draw_file, draw_run
+    from ._plots.figure import draw_file, draw_run, draw_tomography
 
     names, choice = [panels] if isinstance(panels, str) else panels, Choice(turn, bunch)
     try:
         if isinstance(source, Tracker):
             return draw_run(_run_of(source, beam), names, choice, axes)[0]
+        if isinstance(source, Reconstruction):
+            return draw_tomography(source, "Reconstruction", names, choice, axes)[0]
         return draw_file(os.fspath(source), names, choice, axes)[0]
     except PlotError as failure:
         raise InputError(str(failure)) from None

@@ -12,14 +12,18 @@ PyObject *raise_error(kd_error *error)
     return NULL;
 }
 
+bool issue_warning(char *text)
+{
+    const int status = PyErr_WarnFormat(physics_warning, 2, "%s", text);
+    kd_free(text);
+    return status == 0;
+}
+
 bool issue_warnings(kd_tracker *tracker)
 {
-    for (char *text; (text = kd_tracker_take_warning(tracker));) {
-        const int status = PyErr_WarnFormat(physics_warning, 2, "%s", text);
-        kd_free(text);
-        if (status != 0)
+    for (char *text; (text = kd_tracker_take_warning(tracker));)
+        if (!issue_warning(text))
             return false;
-    }
     return true;
 }
 
@@ -44,6 +48,7 @@ PyMODINIT_FUNC PyInit__native(void)
                        (physics_warning = PyObject_GetAttrString(errors, "KickdriftWarning")) &&
                        add_type(module, "Tracker", &tracker_spec) &&
                        add_type(module, "Storage", &storage_spec) &&
+                       PyModule_AddFunctions(module, tomography_functions) == 0 &&
                        PyModule_AddStringConstant(module, "version", kd_version()) == 0;
     return ready ? Py_NewRef(module) : NULL;
 }

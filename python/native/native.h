@@ -22,7 +22,11 @@ PyObject *raise_error(kd_error *error);
 /* Issues the tracker's warnings. False if one of them was raised. */
 bool issue_warnings(kd_tracker *tracker);
 
+/* The same for one warning, which it frees. */
+bool issue_warning(char *text);
+
 extern PyType_Spec tracker_spec, storage_spec;
+extern PyMethodDef tomography_functions[];
 
 /* optics(text or None, file, plugin_path, delta) gives the figures, the rows' names and the
  * columns. */

@@ -15,8 +15,9 @@ from matplotlib.figure import Figure
 
 from .bins import draw_voltage, draw_waterfall
 from .phase_space import draw_phase_space
-from .run import Choice, PlotError, Run, read_run
+from .run import Choice, PlotError, Reconstruction, Run, read_reconstruction, read_run
 from .series import draw_losses, draw_series
+from .tomoscope import draw_reconstruction
 
 Picture = tuple[Figure, list[str]]  # and what the lattice needs for the panels that are missing
 
@@ -84,6 +85,10 @@ def new_figure(count: int) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(grid[index]) for index in range(count)]
 
 
+def short_name(file: str) -> str:
+    return os.fsencode(Path(file).name).decode(errors="replace")
+
+
 def draw_run(run: Run, names: Sequence[str], choice: Choice, axes: Axes | None = None) -> Picture:
     known = list_panels(run, choice)
     hints = [hint for name, hint in HINTS.items() if all(panel.name != name for panel in known)]
@@ -108,9 +113,8 @@ def draw_run(run: Run, names: Sequence[str], choice: Choice, axes: Axes | None =
             pyplot.close(figure)
         raise
     if axes is None:
-        name = os.fsencode(Path(run.name).name).decode(errors="replace")
         particles = f"{run.particles:,} particles, " if run.particles else ""
-        figure.suptitle(f"{name}: {particles}{run.turns:,} turns", parse_math=False)
+        figure.suptitle(f"{short_name(run.name)}: {particles}{run.turns:,} turns", parse_math=False)
     if axes is None and hints:
         figure.supxlabel("\n".join(hints), x=0.01, ha="left", fontsize="small", color="0.4")
     return figure, hints
@@ -122,14 +126,28 @@ def draw_run_file(
     return draw_run(read_run(file, name), panels, choice, axes)
 
 
+def draw_tomography(
+    result: Reconstruction, name: str, panels: Sequence[str], choice: Choice, axes: Axes | None
+) -> Picture:
+    if panels or choice != Choice():
+        raise PlotError(f"{name}: a reconstruction is one picture; name no panel, turn or bunch")
+    return draw_reconstruction(result, short_name(name), axes), []
+
+
+def draw_tomography_file(
+    file: Any, name: str, panels: Sequence[str], choice: Choice, axes: Axes | None
+) -> Picture:
+    return draw_tomography(read_reconstruction(file, name), name, panels, choice, axes)
+
+
 # By the attribute "format" of the file.
-KINDS = {"kickdrift run": draw_run_file}
+KINDS = {"kickdrift run": draw_run_file, "kickdrift tomography": draw_tomography_file}
 
 
 def draw_file(
     name: str, panels: Sequence[str], choice: Choice, axes: Axes | None = None
 ) -> Picture:
-    cure = "name the file of `kickdrift run -o RUN.h5`"
+    cure = "name the file of `kickdrift run -o RUN.h5` or `kickdrift tomo -o OUT.h5`"
     if not Path(name).exists():
         raise PlotError(f"{name}: no such file")
     try:

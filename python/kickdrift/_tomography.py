@@ -1,0 +1,201 @@
+import json
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, NoReturn, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._beam import Beam
+from ._errors import InputError
+from ._lattice import to_json
+from ._plots.run import Reconstruction
+from ._tracker import Array, FileName, Lattice
+
+HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+
+def _frames(values: ArrayLike) -> Array:
+    frames = np.ascontiguousarray(values, np.float64)
+    if frames.ndim != 2:
+        raise InputError(f"the samples have the shape {frames.shape}; give a row for each frame")
+    return frames
+
+
+def _is_hdf5(file: FileName) -> bool:
+    if not (Path(file).is_file() and os.access(file, os.R_OK)):
+        return False
+    with Path(file).open("rb") as stream:
+        return stream.read(len(HDF5_SIGNATURE)) == HDF5_SIGNATURE
+
+
+class Shot:
+    """The profiles of one bunch, frame after frame: a tomoscope's input or a table of profiles,
+    gzipped or not, or a run file. `element` names the profile, if a run has several."""
+
+    _element: str | None = None
+    _run: tuple[str, bytes] | None = None  # the lattice of a run file, and that file
+
+    def __init__(self, file: FileName, *, element: str | None = None) -> None:
+        self._element = element
+        if _is_hdf5(file):
+            self._read_run(os.fspath(file))
+        else:
+            self._native = _native.load_shot(os.fsencode(file))
+
+    @classmethod
+    def from_profiles(
+        cls,
+        profiles: ArrayLike,
+        turns: ArrayLike,
+        window: tuple[float, float],
+        *,
+        element: str | None = None,
+    ) -> Self:
+        """A row of `profiles` for each of the rising `turns`. The bins span the `window` of dt
+        (s). They were taken before `element`, or else as each turn started."""
+        shot = cls.__new__(cls)
+        shot._element = element
+        shot._fill("profiles", profiles, turns, window)
+        return shot
+
+    def _fill(
+        self, name: str, profiles: ArrayLike, turns: ArrayLike, window: tuple[float, float]
+    ) -> None:
+        frames, given = _frames(profiles), np.asarray(turns, np.float64)
+        if given.shape != frames.shape[:1] or not all(turn.is_integer() for turn in given):
+            raise InputError(f"{name}: give a whole turn for each of the {len(frames)} frames")
+        self._native = _native.new_shot(os.fsencode(name), frames, given.astype(np.int64), *window)
+
+    def _read_run(self, name: str) -> None:
+        import h5py
+
+        with h5py.File(name, "r") as file:
+            if file.attrs.get("format") != "kickdrift run":
+                raise InputError(f"{name}: not a run file; name the file of `kickdrift run -o`")
+            known = [key for key, group in file["monitors"].items() if "counts" in group]
+            if not known:
+                raise InputError(f'{name}: it holds no profiles; give a profile "record_every"')
+            self._element = self._element or (known[0] if len(known) == 1 else None)
+            if self._element not in known:
+                raise InputError(f"{name}: name one of its profiles as element: {', '.join(known)}")
+            records = {key: data[:] for key, data in file["monitors"][self._element].items()}
+            self._run = file["lattice"].asstr()[()], os.fsencode(name)
+        counts, starts, widths = records["counts"], records["window_start"], records["bin_width"]
+        ends = starts[:, 0] + counts.shape[1] * widths
+        if starts.shape[1] > 1 or np.ptp(starts) + np.ptp(ends) > 0.01 * widths[0]:
+            raise InputError(
+                f'{name}: the window of "{self._element}" moves or repeats; record a profile '
+                'without "follows_rf" and "harmonic"'
+            )
+        self._fill(name, counts, records["turn"], (starts[0, 0], ends[0]))
+
+    def set_samples(self, samples: ArrayLike) -> None:
+        """Takes the next measurement, with a row for each frame: profiles, or for a tomoscope's
+        input the raw samples of all recorded frames."""
+        frames = _frames(samples)
+        _native.set_samples(self._native, len(frames), frames)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Shot cannot be copied or pickled; make another from its file or arrays")
+
+
+class Tomograph:
+    """Test particles, tracked once through the machine of a shot, for that shot and the next ones.
+
+    `lattice` takes the place of the machine that a tomoscope's input or a run file describes.
+    A setting that is None is that of a tomoscope's input, or else the usual one: the image shows
+    `frame` 1 after 20 `iterations`, with 4 `particles_a_side` in the cells of the closed orbits,
+    and its `half_height` (eV) is theirs.
+    """
+
+    device: str
+    """Where it works: cpu or cuda:K."""
+    lattice: dict[str, Any] | None
+    """The machine of a tomoscope's input, whose turn 0 is that of the image."""
+
+    def __init__(
+        self,
+        shot: Shot | FileName,
+        lattice: Lattice | None = None,
+        *,
+        frame: int | None = None,
+        iterations: int | None = None,
+        particles_a_side: int | None = None,
+        half_height: float | None = None,
+        whole_image: bool = False,
+        precision: Literal["double", "single"] = "double",
+        device: str = "auto",
+        threads: int | None = None,
+        plugin_path: FileName | Iterable[FileName] = (),
+    ) -> None:
+        if precision not in ("double", "single"):
+            raise InputError(f'unknown precision {precision!r}; use "double" or "single"')
+        if 0 in (frame, iterations, particles_a_side, half_height, threads):
+            raise InputError(
+                "a setting is 0; give a number above that, or None. Frames count from 1"
+            )
+        self._shot = shot if isinstance(shot, Shot) else Shot(shot)
+        text: str | None
+        if lattice is None:
+            text, file = self._shot._run or (None, b"")
+        elif isinstance(lattice, Mapping):
+            text, file = to_json(lattice), b"lattice"
+        else:
+            text, file = None, os.fsencode(lattice)
+        folders = [plugin_path] if isinstance(plugin_path, str | os.PathLike) else plugin_path
+        self._native, self.device, machine = _native.new_tomograph(
+            self._shot._native,
+            text,
+            file,
+            b":".join(map(os.fsencode, folders)),
+            self._shot._element,
+            device,
+            precision == "single",
+            threads or 0,
+            frame or 0,
+            iterations or 0,
+            particles_a_side or 0,
+            half_height or 0,
+            whole_image,
+        )
+        self.lattice = json.loads(machine) if machine else None
+        self._lock = threading.Lock()
+        self._bins = 0
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Tomograph cannot be copied or pickled; make another from the shot")
+
+    def reconstruct(self, shot: Shot | FileName | None = None) -> Reconstruction:
+        """Of the shot that it was made for, or of another with the same frames and bins."""
+        if not isinstance(shot, Shot):
+            shot = self._shot if shot is None else Shot(shot, element=self._shot._element)
+        with self._lock:
+            parts = _native.reconstruct(self._native, shot._native)
+            bins = self._bins = parts.pop("bins")
+        for name in ("image", "measured", "reconstructed"):
+            parts[name] = np.frombuffer(parts[name]).reshape(-1, bins)
+        parts["turns"] = np.frombuffer(parts["turns"], np.int64)
+        parts["discrepancy"] = np.frombuffer(parts["discrepancy"])
+        centers = np.arange(bins) + 0.5
+        dt = parts.pop("dt_from") + centers * parts["dt_bin"]
+        return Reconstruction(dt=dt, dE=(centers - bins / 2) * parts["dE_bin"], **parts)
+
+    def image_at(self, frame: int) -> Array:
+        """The last reconstruction, tracked to another frame."""
+        with self._lock:
+            image = np.empty((self._bins, self._bins))
+            _native.image_at(self._native, frame, image)
+        return image
+
+    def sample(self, particles: int, seed: int = 0) -> Beam:
+        """A beam drawn from the last reconstruction."""
+        if particles != int(particles) or particles < 0 or not 0 <= seed < 2**32:
+            raise InputError("give a whole number of particles, and a seed from 0 to 2**32 - 1")
+        rows = np.empty((2, int(particles)))
+        with self._lock:
+            _native.sample(self._native, seed, rows)
+        return Beam(dt=rows[0], dE=rows[1])

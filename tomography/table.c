@@ -1,0 +1,119 @@
+/* A table of profiles: "turn" and the bins' centres, then a turn and its profile on each line. */
+#include "shot.h"
+
+#include <math.h>
+#include <string.h>
+
+static const double most_values = 1e8; /* within what a GArray holds */
+
+bool kd_opens_profile_table(const char *line)
+{
+    return g_regex_match_simple("^#? *\"?turns?\"?([,;\\s]+\"?[-+.0-9][^,;\\s]*){3}", line,
+                                G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+/* A space stands for any run of blanks. */
+static char find_separator(const char *head)
+{
+    if (strchr(head, ';'))
+        return ';';
+    return g_regex_match_simple("^[^,0-9]*,", head, G_REGEX_RAW, 0) ? ',' : ' ';
+}
+
+/* Less blanks and quotes, and the empty cells at the end of the line. */
+static char **split(const char *line, char separator)
+{
+    const char blanks[] = " \t", mark[] = {separator, '\0'};
+    char **cells = g_strsplit_set(line, separator == ' ' ? blanks : mark, -1);
+    size_t count = 0;
+    for (char **cell = cells; *cell; cell++)
+        if (g_strstrip(g_strdelimit(*cell, "\"", ' '))[0] || separator != ' ')
+            cells[count++] = *cell;
+        else
+            g_free(*cell);
+    while (count > 0 && !cells[count - 1][0])
+        g_free(cells[--count]);
+    cells[count] = NULL;
+    return cells;
+}
+
+static bool read_cells(const kd_lines *lines, char **cells, const char *meaning, GArray *values,
+                       GError **error)
+{
+    for (double value = 0; *cells; cells++) {
+        if (!kd_lines_parse_number(lines, *cells, meaning, &value, error))
+            return false;
+        g_array_append_val(values, value);
+    }
+    return true;
+}
+
+static bool read_window(const kd_lines *lines, char separator, guint *bins, double *from,
+                        double *to, GError **error)
+{
+    g_auto(GStrv) cells = split(lines->text + strspn(lines->text, "# "), separator);
+    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(double));
+    if (!read_cells(lines, cells + 1, "a bin's centre in s", list, error))
+        return false;
+    if (list->len < 2)
+        return kd_fail_in_line(error, lines->file, lines->number,
+                               "its cells are parted in more than one way; use commas throughout");
+    const double *centers = (const double *)(void *)list->data;
+    const double width = (centers[list->len - 1] - centers[0]) / (list->len - 1);
+    for (guint i = 0; i < list->len; i++)
+        if (!(fabs(centers[i] - centers[0] - i * width) < 0.05 * width))
+            return kd_fail_in_line(
+                error, lines->file, lines->number,
+                "bin %u is centred on %g s; the centres must rise in equal steps", i + 1,
+                centers[i]);
+    *bins = list->len;
+    *from = centers[0] - width / 2;
+    *to = centers[list->len - 1] + width / 2;
+    return true;
+}
+
+static bool read_frame(const kd_lines *lines, char separator, guint bins, GArray *turns,
+                       GArray *profiles, GError **error)
+{
+    g_auto(GStrv) cells = split(lines->text, separator);
+    double number = 0;
+    if (g_strv_length(cells) != bins + 1)
+        return kd_fail_in_line(error, lines->file, lines->number,
+                               "%u values; give the turn and the %u bins of the head",
+                               g_strv_length(cells), bins);
+    if (profiles->len > most_values)
+        return kd_fail_in_line(error, lines->file, lines->number,
+                               "more than %g values are too many; use fewer frames", most_values);
+    if (!kd_lines_parse_number(lines, cells[0], "a turn", &number, error))
+        return false;
+    if (number != floor(number) || fabs(number) > 1e15)
+        return kd_fail_in_line(error, lines->file, lines->number,
+                               "%g is no turn; give a whole number", number);
+    const int64_t turn = (int64_t)number;
+    g_array_append_val(turns, turn);
+    return read_cells(lines, cells + 1, "a bin's content", profiles, error);
+}
+
+bool kd_shot_read_table(kd_shot *shot, kd_lines *lines, GError **error)
+{
+    g_autoptr(GArray) profiles = g_array_new(FALSE, FALSE, sizeof(double));
+    g_autoptr(GArray) turns = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    guint bins = 0;
+    double from = 0, to = 0;
+    const char separator = find_separator(lines->text);
+    if (!read_window(lines, separator, &bins, &from, &to, error))
+        return false;
+    while (kd_lines_next_filled(lines, error)) {
+        if (!lines->text)
+            return kd_shot_fill(shot, turns->len, bins, (const double *)(void *)profiles->data,
+                                (const int64_t *)(void *)turns->data, from, to,
+                                (const int64_t *)(void *)numbers->data, error);
+        if (strchr("#!%", lines->text[0]))
+            continue;
+        if (!read_frame(lines, separator, bins, turns, profiles, error))
+            return false;
+        g_array_append_val(numbers, lines->number);
+    }
+    return false;
+}
