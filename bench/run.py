@@ -13,6 +13,7 @@ import compare
 import figures
 import optics
 import plot
+import tomography
 import wakes
 from tools import Device, Kickdrift
 
@@ -32,6 +33,7 @@ PARTS = (
     "plugin",
     "optics",
     "head-tail",
+    "tomo",
 )
 
 
@@ -42,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", nargs="+", type=int, help="of the CPU; default: 1 and all")
     parser.add_argument("--line", type=Path, help="an Xsuite line, which the part optics needs")
     parser.add_argument("--output", type=Path, help="a folder for results.json and performance.png")
+    parser.add_argument("--shot", type=Path, help="a tomoscope's input; default: the example")
     return parser.parse_args()
 
 
@@ -51,6 +54,7 @@ def run(
     teams: list[int] | None,
     output: Path | None,
     line: Path | None,
+    shot: Path | None,
 ) -> None:
     has_gpu = bool(shutil.which("nvidia-smi") and importlib.util.find_spec("cupy"))
     if not has_gpu:
@@ -100,13 +104,23 @@ def run(
         optics.start_up(kickdrift, line.resolve(), device)
     if "head-tail" in parts:
         optics.head_tail(kickdrift, [Device("cpu", 1)] + [gpu] * has_gpu)
+    if "tomo" in parts:
+        devices = [Device("cpu", threads) for threads in teams or sorted({1, cores})]
+        tomography.compare(kickdrift, [gpu] * has_gpu + devices, shot)
 
 
 def main() -> None:
     arguments = parse_arguments()
     with tempfile.TemporaryDirectory() as scratch:
         kickdrift = Kickdrift(arguments.bundle.resolve(), Path(scratch))
-        run(kickdrift, arguments.only, arguments.threads, arguments.output, arguments.line)
+        run(
+            kickdrift,
+            arguments.only,
+            arguments.threads,
+            arguments.output,
+            arguments.line,
+            arguments.shot,
+        )
 
 
 if __name__ == "__main__":
