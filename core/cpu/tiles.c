@@ -110,10 +110,25 @@ static void retire(tile *t, const kd_stage *stage, int64_t length)
     pack(t, length);
 }
 
+/* The stages and constants of a long lattice do not stay in the caches from tile to tile. */
+static void look_ahead(const tile *t, const kd_stage *stage)
+{
+    enum { STAGES_AHEAD = 4, BYTES_AHEAD = 384 };
+    const kd_model *model = t->cpu->backend.model;
+    if (stage->index + STAGES_AHEAD >= model->stage_count)
+        return;
+    const char *later = (const char *)model->stages[stage->index + STAGES_AHEAD];
+    for (size_t offset = 0; offset < offsetof(kd_stage, input) + CACHE_LINE; offset += CACHE_LINE)
+        __builtin_prefetch(later + offset);
+    __builtin_prefetch(t->work.row + stage->binding.constants + BYTES_AHEAD);
+    __builtin_prefetch(t->work.row + stage->binding.constants + BYTES_AHEAD + CACHE_LINE);
+}
+
 static void apply(tile *t, const kd_stage *stage, int64_t turn, int64_t length)
 {
     t->work.turn = turn;
     t->work.row = kd_window_row(t->cpu->backend.window, turn);
+    look_ahead(t, stage);
     const bool losses = stage->code->loop[t->cpu->set](&stage->binding, &t->work);
     t->work.knows_motion = (t->work.knows_motion | stage->uses_motion) & !stage->changes_energy;
     if (losses)

@@ -16,7 +16,9 @@ KD_FUNCTION void go_expanded(kd_particle *p, kd_real length, kd_real pace)
     const kd_real a = p->px * p->motion.over_momentum, b = p->py * p->motion.over_momentum;
     p->x = kd_fma(length, a, p->x);
     p->y = kd_fma(length, b, p->y);
-    take_path(p, length, kd_fma(a, a, b * b) * (kd_real)0.5, pace);
+    const kd_real half = length * (kd_real)0.5,
+                  per_slope2 = kd_fma(half, p->motion.lag, half * pace);
+    p->dt = kd_fma(kd_fma(a, a, b * b), per_slope2, kd_fma(length, p->motion.lag, p->dt));
 }
 
 /* A particle that does not move forwards is lost where it is. */

@@ -29,9 +29,9 @@ static const kd_parameter plane_parameters[] = {
      .help = "d tune/d delta, of this map"},
     {KD_PARAMETER(optics, higher_chromaticity, KD_NUMBERS), .absent = "none",
      .help = "the second to fourth derivatives"},
-    {KD_PARAMETER(optics, detuning_x, KD_PROGRAM), .unit = "1/m", .fallback = "0",
+    {KD_PARAMETER(optics, detuning_x, KD_PROGRAM), .unit = "1/m", .absent = "none",
      .help = "d tune/d action in x, of this map"},
-    {KD_PARAMETER(optics, detuning_y, KD_PROGRAM), .unit = "1/m", .fallback = "0",
+    {KD_PARAMETER(optics, detuning_y, KD_PROGRAM), .unit = "1/m", .absent = "none",
      .help = "d tune/d action in y, of this map"},
     {0}};
 
@@ -52,32 +52,42 @@ static bool complete(optics *own, const char *key, kd_setup *setup)
                        CHROMATIC_ORDERS - 1);
 }
 
+static bool is_linear(const optics *own)
+{
+    return isnan(own->detuning_x) && isnan(own->detuning_y) && own->higher_chromaticity.count == 0;
+}
+
+static kd_real in_half_turns(double tune)
+{
+    return (kd_real)(isnan(tune) ? 0 : 2 * tune);
+}
+
 static bool create(void *self, kd_setup *setup)
 {
     transverse_map *map = self;
     return complete(&map->x, "x", setup) && complete(&map->y, "y", setup) &&
-           setup->add_map(setup, "rotate");
+           setup->add_map(setup, setup->simplify && is_linear(&map->x) && is_linear(&map->y)
+                                     ? "linear"
+                                     : "detuned");
 }
 
 static plane plane_of(const optics *own)
 {
-    const double ratio = sqrt(own->end_beta / own->beta), mean = sqrt(own->beta * own->end_beta);
-    const double a0 = own->alpha, a1 = own->end_alpha;
-    plane c = {(kd_real)own->beta,
-               (kd_real)a0,
-               (kd_real)(0.5 / own->beta),
-               (kd_real)own->dispersion,
-               (kd_real)own->end_dispersion,
-               .by_cosine = {(kd_real)ratio, 0, (kd_real)((a0 - a1) / mean), (kd_real)(1 / ratio)},
-               .by_sine = {(kd_real)(ratio * a0), (kd_real)mean, (kd_real)(-(1 + a0 * a1) / mean),
-                           (kd_real)(-a1 / ratio)},
-               .phase = (kd_real)(2 * remainder(own->tune, 1)),
-               .chromatic = {(kd_real)(2 * own->chromaticity)},
-               .per_action = {(kd_real)(2 * own->detuning_x), (kd_real)(2 * own->detuning_y)}};
+    plane c = {.beta = (kd_real)own->beta,
+               .alpha = (kd_real)own->alpha,
+               .half_over_beta = (kd_real)(0.5 / own->beta),
+               .dispersion = (kd_real)own->dispersion,
+               .growth = (kd_real)sqrt(own->end_beta / own->beta),
+               .over_mean_beta = (kd_real)(1 / sqrt(own->beta * own->end_beta)),
+               .end_alpha = (kd_real)own->end_alpha,
+               .end_dispersion = (kd_real)own->end_dispersion,
+               .phase = in_half_turns(remainder(own->tune, 1)),
+               .chromatic = {in_half_turns(own->chromaticity)},
+               .per_action = {in_half_turns(own->detuning_x), in_half_turns(own->detuning_y)}};
     double factorial = 1;
     for (int n = 1; n <= own->higher_chromaticity.count; n++) {
         factorial *= n + 1;
-        c.chromatic[n] = (kd_real)(2 * own->higher_chromaticity.values[n - 1] / factorial);
+        c.chromatic[n] = in_half_turns(own->higher_chromaticity.values[n - 1] / factorial);
     }
     return c;
 }

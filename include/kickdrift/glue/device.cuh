@@ -162,10 +162,10 @@ struct kd_batch {
     template <class Stage, uint64_t Order>
     KD_FUNCTION void find_motion(const kd_binding &binding, const char *row)
     {
-        if (Stage::motion == 0 || __builtin_expect(knows_motion, 1))
+        if (__builtin_expect(knows_motion, 1))
             return;
         KD_UNROLL
-        for (int slot = 0; slot < Size; slot++) {
+        for (int slot = 0; Stage::motion > 0 && slot < Size; slot++) {
             Real values[KD_MOTION_VALUES];
             Stage::find_motion(value[Order >> 5 * Stage::motion_source & 31][slot],
                                (const double *)(row + binding.frame), values);
@@ -173,7 +173,7 @@ struct kd_batch {
             for (int k = 0; k < KD_MOTION_VALUES; k++)
                 motion[k][slot] = values[k];
         }
-        knows_motion = true;
+        knows_motion = Stage::motion > 0;
     }
 
     /* A long lattice keeps its bindings in memory, and reads them only where it must: `buffers` has

@@ -43,18 +43,25 @@ KD_FUNCTION kd_tile kd_open_tile(const kd_binding *binding, const kd_work *work)
     return tile;
 }
 
+KD_FUNCTION bool kd_is_plainly_same(double a, double b)
+{
+    const bool same = kd_double_to_bits(a) == kd_double_to_bits(b);
+    return __builtin_constant_p(same) && same;
+}
+
 KD_FUNCTION int32_t kd_visit(kd_call call, const kd_tile *tile, const kd_constants *c, int i,
                              bool store, double *factors)
 {
-    kd_real values[kd_column_count + KD_MOTION_VALUES];
+    kd_real values[kd_column_count + KD_MOTION_VALUES], before[kd_column_count + KD_MOTION_VALUES];
     const kd_event event = {tile->event.id + tile->ids[i], tile->event.turn, tile->event.element};
     KD_UNROLL
     for (int k = 0; k < kd_column_count + kd_motion_values; k++)
-        values[k] = tile->columns[k][i];
+        values[k] = before[k] = tile->columns[k][i];
     const int32_t result = call(values, event, c, factors);
+    /* A column that this stage visibly leaves alone is not stored. */
     KD_UNROLL
     for (int k = 0; k < kd_column_count; k++)
-        if (store && ((kd_written_columns >> k) & 1))
+        if (store && ((kd_written_columns >> k) & 1) && !kd_is_plainly_same(values[k], before[k]))
             tile->columns[k][i] = values[k];
     return result;
 }
@@ -83,6 +90,15 @@ KD_FUNCTION bool kd_lossy_map_tile(kd_call call, const kd_tile *tile, const kd_c
                                    uint32_t *lost_now)
 {
     uint32_t any = 0;
+    /* One that changes nothing, as an aperture, need not say who is lost until someone is. */
+    if (kd_written_columns == 0) {
+        uint64_t lives = 1;
+        KD_INDEPENDENT
+        for (int i = 0; i < tile->count; i++)
+            lives &= (uint64_t)kd_visit(call, tile, c, i, false, NULL);
+        if (lives)
+            return false;
+    }
     KD_INDEPENDENT
     for (int i = 0; i < tile->count; i++) {
         const uint32_t lost = 1 - (uint32_t)kd_visit(call, tile, c, i, true, NULL);
@@ -163,7 +179,7 @@ KD_FUNCTION void kd_add_run(const kd_run *run, int count, int32_t cells, int ter
                 sums[k].low += run->low[k][i];
             }
             members++;
-        } while (++i < count && terms > 1 && run->cell[i] == cell);
+        } while (++i < count && run->cell[i] == cell);
         accumulator[cell] += members;
         if (cell == (uint32_t)cells)
             continue;
@@ -172,6 +188,40 @@ KD_FUNCTION void kd_add_run(const kd_run *run, int count, int32_t cells, int ter
             kd_add_limbs(accumulator + kd_sum_offset(cells, terms, (int32_t)cell, k), sums[k],
                          members);
     }
+}
+
+/* The same for particles whose neighbours are in other cells: one vector holds a term's four words.
+ */
+KD_FUNCTION void kd_add_singly(const kd_run *run, int count, int32_t cells, int terms,
+                               uint64_t *accumulator)
+{
+    typedef int64_t words __attribute__((vector_size(32), aligned(8), may_alias));
+    const int64_t low = (int64_t)kd_double_to_bits(KD_LOW_ROUNDER),
+                  high = (int64_t)kd_double_to_bits(KD_HIGH_ROUNDER),
+                  digit = (1 << KD_DIGIT_BITS) - 1;
+    for (int i = 0; i < count; i++) {
+        const uint32_t cell = run->cell[i];
+        accumulator[cell]++;
+        if (cell == (uint32_t)cells)
+            continue;
+        KD_UNROLL
+        for (int k = 0; k < terms; k++) {
+            const int64_t own_low = (int64_t)run->low[k][i], own_high = (int64_t)run->high[k][i];
+            const words limbs =
+                (words){own_low, own_low, own_high, own_high} - (words){low, low, high, high};
+            *(words *)(accumulator + kd_sum_offset(cells, terms, (int32_t)cell, k)) +=
+                limbs >> (words){0, KD_DIGIT_BITS, 0, KD_DIGIT_BITS} &
+                (words){digit, -1, digit, -1};
+        }
+    }
+}
+
+KD_FUNCTION bool kd_is_in_order(const kd_run *run, int count)
+{
+    int repeats = 0;
+    for (int i = 1; i < count; i++)
+        repeats += run->cell[i] == run->cell[i - 1];
+    return 2 * repeats > count;
 }
 
 /* For particles in many cells: finding and splitting the terms vectorises; adding them does not. */
@@ -195,7 +245,10 @@ KD_FUNCTION void kd_sum_scattered(kd_call call, const kd_tile *tile, const kd_co
             }
         }
         if (!(excess >> 52)) {
-            kd_add_run(&run, count, cells, terms, accumulator);
+            if (terms > 1 && kd_is_in_order(&run, count))
+                kd_add_run(&run, count, cells, terms, accumulator);
+            else
+                kd_add_singly(&run, count, cells, terms, accumulator);
             continue;
         }
         for (int i = 0; i < count; i++) {
