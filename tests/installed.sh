@@ -81,9 +81,10 @@ example_agrees() (
 )
 
 exports_only_the_api() {
+    headers=$stage/moved/include/kickdrift
     nm -D --defined-only "$stage/moved/lib/libkickdrift.so" | while read -r _ _ symbol; do
         case $symbol in _*) continue ;; esac
-        grep -q "[ *]$symbol(" "$stage/moved/include/kickdrift/kickdrift.h" || { echo "$symbol"; exit 1; }
+        grep -q "[ *]$symbol(" "$headers/kickdrift.h" "$headers/tomography.h" || { echo "$symbol"; exit 1; }
     done
 }
 
