@@ -47,7 +47,7 @@ libkickdrift_la_SOURCES += \
 	core/cuda/compiler.c core/cuda/compiler.h core/cuda/context.c core/cuda/context.h \
 	core/cuda/convolver.c core/cuda/embedded.S core/cuda/generate.c core/cuda/generate.h \
 	core/cuda/gpu.c core/cuda/gpu.h core/cuda/launch.c core/cuda/libraries.c core/cuda/libraries.h \
-	core/cuda/memory.c core/cuda/modules.c core/cuda/shape.c core/cuda/storage.c \
+	core/cuda/memory.c core/cuda/modules.c core/cuda/phrases.c core/cuda/phrases.h core/cuda/shape.c core/cuda/storage.c \
 	core/cuda/streaming.c core/cuda/whole_beam.c
 libkickdrift_la_CPPFLAGS += $(CUDA_CPPFLAGS) -DCUDA_ROOT='"$(CUDA_ROOT)"' -DCUDA_MAJOR='"$(CUDA_MAJOR)"'
 CLEANFILES += core/cuda/kernels.fatbin core/cuda/runtime.txt

@@ -330,6 +330,40 @@ static void simplifying_keeps_losses(const setting *where)
         g_assert_cmpfloat_with_epsilon(a[i], b[i], 1e-14);
 }
 
+/* A GPU takes such runs of thin maps in one step, which a chunk may cut anywhere. */
+static void chunks_cut_a_thin_ring_anywhere(const setting *where)
+{
+    enum { COUNT = 2000, TURNS = 11 };
+#define THIN_BEND "{'type': 'multipole', 'normal': [0.1047], 'angle': 0.1047, 'length': 1}, 'gap'"
+    const char *text =
+        LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH_6D(2000),
+                "{'repeat': 30, 'elements': [{'type': 'multipole', 'normal': [0, 0.3]}, 'gap',"
+                "{'type': 'aperture', 'radius_x': 0.009, 'radius_y': 0.006}," THIN_BEND ","
+                "{'type': 'multipole', 'normal': [0, -0.3]}, 'gap'," THIN_BEND "]}," CAVITY);
+    g_autoptr(kd_tracker) whole = start(text, &on_cpu), cut = start(text, where);
+    g_autofree char *compiled = kd_tracker_describe(whole, &last_error);
+    OK(compiled);
+    track(whole, TURNS);
+    kd_position from = {0};
+    for (int turn = 0; turn < TURNS; turn++) {
+        const kd_position to = {turn, 100 + turn};
+        OK(kd_tracker_track_range(cut, from, to, &last_error));
+        from = to;
+    }
+    OK(kd_tracker_track_range(cut, from, (kd_position){TURNS, 0}, &last_error));
+    int64_t losses[2][2][COUNT];
+    OK(kd_tracker_read_losses(whole, 0, COUNT, losses[0][0], losses[0][1], &last_error));
+    OK(kd_tracker_read_losses(cut, 0, COUNT, losses[1][0], losses[1][1], &last_error));
+    g_assert_cmpint(kd_tracker_count_losses(whole, NULL), >, 10);
+    g_assert_cmpint(kd_tracker_count_losses(whole, NULL), <, COUNT / 2);
+    g_assert_cmpmem(losses[0], sizeof losses[0], losses[1], sizeof losses[1]);
+    for (size_t k = 0; kd_tracker_get_column(whole, k); k++) {
+        const char *name = kd_tracker_get_column(whole, k);
+        g_autofree double *a = column(whole, name), *b = column(cut, name);
+        g_assert_cmpmem(a, COUNT * sizeof *a, b, COUNT * sizeof *b);
+    }
+}
+
 static void monitor_reads_the_beam(const setting *where)
 {
     enum { COUNT = 500, FIELDS = 9, PICKED = 3 };
@@ -366,5 +400,6 @@ TESTS_OF_THIS_FILE
     add_device_test("/optics/matched", matched_beam_stays);
     add_device_test("/optics/ramp", ramp_damps);
     add_device_test("/optics/simplify", simplifying_keeps_losses);
+    add_device_test("/optics/cut-anywhere", chunks_cut_a_thin_ring_anywhere);
     add_device_test("/optics/monitor", monitor_reads_the_beam);
 }

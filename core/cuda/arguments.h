@@ -26,7 +26,9 @@ typedef struct {
 /* A stage of a lattice too long to unroll. */
 typedef struct __attribute__((aligned(8))) {
     uint32_t constants;
-    int32_t label; /* of its case in the switch; -1 if it is no map */
+    short label; /* of its case in the switch; -1 if it is no map */
+    unsigned char phrase,
+        length; /* the run of maps that starts here and has a case of its own; or 0 and 1 */
 } kd_table_entry;
 
 /* Bytes that may be read, for no result, beyond the last entry and the last row. */

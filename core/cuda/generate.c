@@ -1,6 +1,7 @@
 #include "generate.h"
 
 #include "../publish.h"
+#include "phrases.h"
 
 #include <string.h>
 
@@ -15,8 +16,8 @@ typedef struct {
     const kd_plan *plan;
     const kd_model *model;
     const kd_shape *shape;
-    GPtrArray *codes;  /* a namespace each */
-    GPtrArray *labels; /* the first stage of each kind of map */
+    GPtrArray *codes; /* a namespace each */
+    const kd_stage_table *table;
 } writer;
 
 #define emit(w, ...) g_string_append_printf((w)->text, __VA_ARGS__)
@@ -26,34 +27,6 @@ static guint index_in(const GPtrArray *list, const void *item)
     guint index = 0;
     g_ptr_array_find((GPtrArray *)list, item, &index);
     return index;
-}
-
-static int label_of(GPtrArray *labels, const kd_stage *stage)
-{
-    guint label = 0;
-    while (label < labels->len && ((const kd_stage *)labels->pdata[label])->code != stage->code)
-        label++;
-    if (label == labels->len)
-        g_ptr_array_add(labels, (kd_stage *)stage);
-    return (int)label;
-}
-
-static kd_table_entry *make_table(const kd_model *model, GPtrArray *labels)
-{
-    kd_table_entry *table = g_new0(kd_table_entry, model->stage_count + 1);
-    for (int i = 0; i < model->stage_count; i++) {
-        const kd_stage *stage = model->stages[i];
-        const bool listed = stage->kind == KD_STAGE_MAP && kd_element_code(stage->element)->source;
-        table[i].constants = stage->binding.constants;
-        table[i].label = listed ? label_of(labels, stage) : -1;
-    }
-    return table;
-}
-
-kd_table_entry *kd_generate_table(const kd_model *model)
-{
-    g_autoptr(GPtrArray) labels = g_ptr_array_new();
-    return make_table(model, labels);
 }
 
 static void emit_plugin(GString *text, guint number, const kd_code *code)
@@ -136,19 +109,32 @@ static void emit_deposit(writer *w, int index)
     emit(w, ", arena, row%d, turn%d);\n", turn_of(w, index), turn_of(w, index));
 }
 
-static void emit_cases(writer *w)
+/* For the run of maps that is like those from `first` on. */
+static void emit_case(writer *w, guint label, int first, int length)
 {
-    for (guint label = 0; label < w->labels->len; label++) {
-        const kd_stage *stage = w->labels->pdata[label];
-        emit(w, "case %u: ", label);
+    emit(w, "case %u:\n", label);
+    for (int k = 0; k < length; k++) {
+        const kd_stage *stage = w->model->stages[first + k];
         emit_call(w, "map", stage);
-        emit(w, "a.bindings[i], ");
+        emit(w, "a.bindings[at + %d], ", k);
         if (binds_alike(w->model, stage))
             emit_binding(w, &stage->binding);
         else
-            emit(w, "a.bindings[i]");
-        emit(w, ", entry.constants, arena, row, turn0 + lap); break;\n");
+            emit(w, "a.bindings[at + %d]", k);
+        emit(w, ", arena, constants + %" G_GINT64_FORMAT ", row, turn0 + lap);\n",
+             (int64_t)stage->binding.constants - w->table->entries[first].constants);
     }
+    emit(w, "break;\n");
+}
+
+static void emit_cases(writer *w)
+{
+    const GArray *labels = w->table->labels, *phrases = w->table->phrases;
+    for (guint label = 0; label < labels->len; label++)
+        emit_case(w, label, g_array_index(labels, int, label), 1);
+    for (guint k = 0; k < phrases->len; k++)
+        emit_case(w, labels->len + k, g_array_index(phrases, int, k),
+                  w->table->entries[g_array_index(phrases, int, k)].length);
 }
 
 /* One loop takes the turns of the lead, this turn and the next, so that each kind of map is
@@ -163,18 +149,24 @@ static void emit_table_loop(writer *w, const kd_segment *segment)
          "const int end = lap < 0 ? %d : min(a.end - lap * %d, %d);\n"
          "int i = lap < 0 ? 0 : min(max(a.first - lap * %d, 0), end);\n",
          count, w->model->row_size, count, count, count, count);
-    emit(w, "kd_table_entry next = a.table[i];\nahead.reached = 0;\n"
-            "_Pragma(\"unroll 1\") for (; i < end; i++) {\n"
-            "const kd_table_entry entry = next;\nnext = a.table[i + 1];\n"
-            "ahead.advance(row, entry.constants, a.table + i);\nswitch (entry.label) {\n");
+    emit(w,
+         "kd_table_entry next = a.table[i];\n"
+         "_Pragma(\"unroll 1\") while (i < end) {\n"
+         "const uint32_t reached = ahead.read(row, next.constants, a.table + i);\n"
+         "_Pragma(\"unroll 1\") do {\n"
+         "const char *constants = row + next.constants;\n"
+         "const bool whole = next.phrase > 0 && i + next.length <= end;\n"
+         "const int at = i, label = whole ? %u + next.phrase : next.label;\n"
+         "i += whole ? next.length : 1;\nnext = a.table[i];\nswitch (label) {\n",
+         w->table->labels->len - 1);
     emit_cases(w);
     emit(w, "default:;\n");
     for (int index = segment ? segment->first : 0; segment && index < segment->end; index++)
         if (kd_plan_stage(w->plan, index)->kind == KD_STAGE_DEPOSIT) {
-            emit(w, "if (i == %d && lap == %d) ", index % count, turn_of(w, index));
+            emit(w, "if (at == %d && lap == %d) ", index % count, turn_of(w, index));
             emit_deposit(w, index);
         }
-    emit(w, "}\n}\n}\nahead.finish(a.lead < 0);\n");
+    emit(w, "}\n} while (i < end && next.constants < reached);\n}\n}\nahead.finish(a.lead < 0);\n");
 }
 
 static int count_stages(const writer *w, const kd_segment *segment, kd_stage_kind kind)
@@ -446,9 +438,8 @@ char *kd_generate(const kd_plan *plan, const kd_shape *shape)
 {
     const kd_model *model = plan->model;
     g_autoptr(GPtrArray) codes = g_ptr_array_new();
-    g_autoptr(GPtrArray) labels = g_ptr_array_new();
-    writer w = {g_string_new(kd_cuda_runtime_source), plan, model, shape, codes, labels};
-    g_free(make_table(model, labels));
+    g_auto(kd_stage_table) table = kd_stage_table_of(model);
+    writer w = {g_string_new(kd_cuda_runtime_source), plan, model, shape, codes, &table};
     for (int i = 0; i < model->stage_count; i++) {
         const kd_code *code = kd_element_code(model->stages[i]->element);
         if (model->stages[i]->code && code->source && !g_ptr_array_find(codes, code, NULL)) {

@@ -49,9 +49,6 @@ bool kd_segment_fuses(const kd_plan *plan, const kd_segment *segment);
  * laps. */
 char *kd_generate(const kd_plan *plan, const kd_shape *shape);
 
-/* An entry for each stage, for kd_pass_arguments. */
-kd_table_entry *kd_generate_table(const kd_model *model);
-
 /* The kernels that nvcc would have built into this plugin. */
 char *kd_generate_own_kernels(const kd_code *code, size_t real_size);
 

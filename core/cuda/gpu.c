@@ -1,5 +1,7 @@
 #include "gpu.h"
 
+#include "phrases.h"
+
 /* A pass may look one row back, and laps two ahead, without reading them for any result. */
 enum { ROWS_BEFORE = 1, ROWS_AFTER = 3 };
 
@@ -131,7 +133,7 @@ static bool allocate_tables(kd_gpu *gpu, GError **error)
     const kd_element *distribution = model->distribution;
     const size_t rows = (size_t)gpu->backend.memory.window_turns + ROWS_BEFORE + ROWS_AFTER;
     const size_t table_bytes = (size_t)model->stage_count * sizeof(kd_table_entry);
-    g_autofree kd_table_entry *table = kd_generate_table(model);
+    g_auto(kd_stage_table) table = kd_stage_table_of(model);
     gpu->rows = kd_gpu_allocate(gpu,
                                 rows * model->row_size + KD_READ_AHEAD +
                                     (distribution ? distribution->constants_size : 0),
@@ -143,7 +145,8 @@ static bool allocate_tables(kd_gpu *gpu, GError **error)
                 gpu, (KD_ACCUMULATOR_COPIES * model->accumulator_words + 1) * sizeof(uint64_t), 0,
                 error)) &&
            (gpu->table = kd_gpu_allocate(gpu, table_bytes + KD_READ_AHEAD, 0, error)) &&
-           upload_bindings(gpu, error) && kd_gpu_upload(gpu, gpu->table, table, table_bytes, error);
+           upload_bindings(gpu, error) &&
+           kd_gpu_upload(gpu, gpu->table, table.entries, table_bytes, error);
 }
 
 static bool prepare(kd_backend *backend, GError **error)

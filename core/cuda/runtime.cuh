@@ -94,17 +94,16 @@ KD_FUNCTION void kd_publish_in_lap(uint64_t *accumulator, uint64_t *stale, int32
  * read the next kilobyte of the constants and of the table into the cache. */
 struct kd_reader_ahead {
     enum { sector = 32, piece = sector * KD_WARP };
-    uint32_t reached = 0, pending[2] = {}, seen = 0;
+    uint32_t pending[2] = {}, seen = 0;
 
-    KD_FUNCTION void advance(const char *row, uint32_t offset, const kd_table_entry *entry)
+    /* Returns the offset at which to call it again. */
+    KD_FUNCTION uint32_t read(const char *row, uint32_t offset, const kd_table_entry *entry)
     {
-        if (__builtin_expect(offset < reached, 1))
-            return;
         const int ahead = piece + threadIdx.x % KD_WARP * sector;
-        reached = offset + piece;
         seen |= pending[0] | pending[1];
         pending[0] = *(const uint32_t *)(row + offset + ahead);
         pending[1] = *(const uint32_t *)((const char *)entry + ahead - piece);
+        return offset + piece;
     }
 
     /* `never` is false, which the compiler cannot know, so it keeps the reads. */

@@ -130,6 +130,8 @@ struct kd_batch {
 
     KD_FUNCTION void lose(unsigned slots, int64_t state)
     {
+        /* Or every address would wait in a register for this rare event. */
+        asm volatile("" : "+r"(first));
         store_slots(slots);
         KD_UNROLL
         for (int slot = 0; slot < Size; slot++)
@@ -177,12 +179,12 @@ struct kd_batch {
     }
 
     /* A long lattice keeps its bindings in memory, and reads them only where it must: `buffers` has
-     * those of `binding`, and `constants` is its offset. */
+     * those of `binding`, and `bytes` are its constants. */
     template <class Stage, uint64_t Order>
-    KD_FUNCTION void map(const kd_binding &binding, const kd_binding &buffers, uint32_t offset,
-                         char *arena, const char *row, int64_t turn)
+    KD_FUNCTION void map(const kd_binding &binding, const kd_binding &buffers, char *arena,
+                         const char *bytes, const char *row, int64_t turn)
     {
-        const auto constants = Stage::load(row + offset, arena, buffers.buffer);
+        const auto constants = Stage::load(bytes, arena, buffers.buffer);
         unsigned lives = 0;
         find_motion<Stage, Order>(binding, row);
         /* An idle slot could lead a map that reads buffers out of their bounds. */
@@ -207,7 +209,7 @@ struct kd_batch {
     template <class Stage, uint64_t Order>
     KD_FUNCTION void map(const kd_binding &binding, char *arena, const char *row, int64_t turn)
     {
-        map<Stage, Order>(binding, binding, binding.constants, arena, row, turn);
+        map<Stage, Order>(binding, binding, arena, row + binding.constants, row, turn);
     }
 
     template <class Stage, uint64_t Order, class Tally>
