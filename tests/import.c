@@ -69,6 +69,9 @@ static void refusals(void)
         {"{'element_names': ['d'], 'elements': {}, '_extra_config': {'_radiation_model': 'mean'}}",
          "radiation"},
         {"{'element_names': ['d'],", "other:1: malformed JSON"},
+        {"{'particle_ref': {'mass0': 1e9, 'p0c': 2e9, 'chi': [0.5]}, 'element_names': ['d'], "
+         "'elements': {}}",
+         "a chi of 0.5"},
         {"{}", "line.to_json"},
         {"qf: quadrupole, l=1;", "save its twiss table"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)

@@ -80,22 +80,43 @@ static int convert(line *out, const request *asked)
     return EXIT_DONE;
 }
 
-/* A table does not hold everything that its tunes came from. */
-static void compare_tunes(const line *out, const job *work)
+static optics_summary summarise_optics(const job *work)
 {
-    kd_optics *optics = isnan(out->tunes[0] + out->tunes[1])
-                            ? NULL
-                            : kd_optics_new(work->lattice, work->registry, 0, NULL);
-    double tunes[2] = {NAN, NAN};
+    optics_summary found = {{NAN, NAN}, {NAN, NAN}};
+    kd_optics *optics = kd_optics_new(work->lattice, work->registry, 0, NULL);
+    const char *name = NULL;
+    const double *values = NULL;
+    for (size_t c = 0; optics && (name = kd_optics_get_column(optics, c, &values)); c++)
+        for (size_t plane = 0; plane < 2; plane++)
+            for (size_t row = 0;
+                 strcmp(name, plane ? "y" : "x") == 0 && kd_optics_get_row(optics, row); row++)
+                found.orbit[plane] = fmax(found.orbit[plane], fabs(values[row]));
     for (size_t plane = 0; optics && plane < 2; plane++)
-        kd_optics_get_figure(optics, plane, &tunes[plane]);
-    if (!isnan(out->tunes[0] + out->tunes[1]) &&
-        !(fabs(tunes[0] - out->tunes[0]) + fabs(tunes[1] - out->tunes[1]) < 2e-4))
+        kd_optics_get_figure(optics, plane, &found.tunes[plane]);
+    kd_optics_free(optics);
+    return found;
+}
+
+/* A table does not hold everything that its tunes and orbit came from. MAD-X may have taken the
+ * orbit in the middle of the elements, so that is compared loosely. */
+static void compare_optics(const line *out, const job *work)
+{
+    const double *tunes = out->claimed.tunes, *orbit = out->claimed.orbit;
+    if (isnan(tunes[0] + tunes[1]))
+        return;
+    const optics_summary found = summarise_optics(work);
+    if (!(fabs(found.tunes[0] - tunes[0]) + fabs(found.tunes[1] - tunes[1]) < 2e-4))
         complain(EXIT_DONE,
                  "warning: %s has the tunes %.6f and %.6f, but the lattice %.6f and %.6f; the "
                  "table may lack columns, rows or errors of alignment, or be no periodic solution",
-                 out->file, out->tunes[0], out->tunes[1], tunes[0], tunes[1]);
-    kd_optics_free(optics);
+                 out->file, tunes[0], tunes[1], found.tunes[0], found.tunes[1]);
+    for (int plane = 0; plane < 2; plane++)
+        if (fabs(found.orbit[plane] - orbit[plane]) > 0.05 * orbit[plane] + 1e-7)
+            complain(
+                EXIT_DONE,
+                "warning: %s has a closed orbit of up to %.3g m in %s, but the lattice of %.3g m; "
+                "the table may lack columns, and holds no misalignments, field errors or tapering",
+                out->file, orbit[plane], plane ? "y" : "x", found.orbit[plane]);
 }
 
 static int save(const line *out, job *work, const char *name)
@@ -111,7 +132,7 @@ static int save(const line *out, job *work, const char *name)
               kd_tracker_new(work->lattice, work->registry, KD_PRECISION_DOUBLE, &error)))
         return report(error);
     print_warnings(work->tracker);
-    compare_tunes(out, work);
+    compare_optics(out, work);
     if ((status = output_open(&file, name, true)) || (status = output_write(&file, text)) ||
         (status = output_commit(&file)))
         return status;

@@ -7,8 +7,9 @@ enum { MOST_MESSAGES = 12, WIDTH = 110 };
 
 void line_init(line *out, const char *file, const char *wanted, char **drop)
 {
-    *out = (line){file,         wanted,        drop,          json_object(), json_object(),
-                  json_array(), json_object(), json_object(), {NAN, NAN}};
+    *out =
+        (line){file,         wanted,        drop,          json_object(),           json_object(),
+               json_array(), json_object(), json_object(), {{NAN, NAN}, {NAN, NAN}}};
 }
 
 void line_clear(line *out)
@@ -69,8 +70,8 @@ bool line_drops(line *out, const char *class, const char *name)
 
 void line_refuse(line *out, const char *class, const char *name, const char *reason)
 {
-    g_autofree char *key =
-        g_strdup_printf("(%s) %s; --drop %s leaves that class out", class, reason, class);
+    g_autofree char *key = g_strdup_printf(
+        "(%s) %s; --drop %s leaves out every element of that class", class, reason, class);
     note(out->refusals, key, name);
 }
 

@@ -7,13 +7,19 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
+/* In x and y; NaN where unknown. */
+typedef struct {
+    double tunes[2];
+    double orbit[2]; /* m, the closed orbit's greatest distance from the axis */
+} optics_summary;
+
 typedef struct {
     const char *file;
     const char *wanted; /* the line's name, or NULL */
     char **drop;        /* classes, or NULL */
     json_t *ring, *definitions, *elements;
     json_t *refusals, *dropped; /* by class and reason, or by class: the elements' names */
-    double tunes[2];            /* that the file claims, or NaN */
+    optics_summary claimed;     /* by the file */
 } line;
 
 void line_init(line *out, const char *file, const char *wanted, char **drop);

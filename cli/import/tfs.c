@@ -99,6 +99,7 @@ static int read_row(table *t)
                     *keyword = g_ascii_strup(tfs_text(row, "KEYWORD"), -1);
     row->name = name;
     row->keyword = keyword;
+    row->charge = header_number(t, "CHARGE");
     const double length = tfs_number(row, "L");
     const int status = place_row(t, length);
     g_autoptr(json_t) aperture = convert_tfs_aperture(row);
@@ -187,8 +188,8 @@ static int conclude(table *t)
             "warning: %s lacks columns that its elements may need, and they are taken as 0: %s",
             file, list);
     read_particle(t);
-    t->out->tunes[0] = header_number(t, "Q1");
-    t->out->tunes[1] = header_number(t, "Q2");
+    t->out->claimed = (optics_summary){{header_number(t, "Q1"), header_number(t, "Q2")},
+                                       {header_number(t, "XCOMAX"), header_number(t, "YCOMAX")}};
     return EXIT_DONE;
 }
 

@@ -7,6 +7,7 @@ typedef struct {
     GHashTable *columns; /* an index from 1, by name in capitals */
     char **cells;
     const char *name, *keyword;
+    double charge;      /* of the table's beam, in e; NaN if it does not say */
     GHashTable *missed; /* columns that were asked for, and taken as 0 */
     char *refusal;      /* the first reason, or NULL */
 } tfs_row;

@@ -65,7 +65,7 @@ static json_t *convert_multipole(tfs_row *row)
     json_t *made = new_element("multipole");
     if (!tfs_text(row, "K0L") && !tfs_text(row, "K1L") && !tfs_text(row, "K2L"))
         required(row, "K1L");
-    read_strengths(row, 3, normal, skew);
+    read_strengths(row, 4, normal, skew);
     if (skew[0] != 0)
         refuse(row, "bends the reference vertically by K0SL; give it a K0L and a TILT");
     normal[0] = tfs_text(row, "K0L") ? normal[0] : if_there(row, "ANGLE");
@@ -122,7 +122,7 @@ static json_t *convert_bend(tfs_row *row)
         refuse(row, "has curved faces (H1, H2), which Kickdrift has no model for");
     put_required(made, "length", length);
     put_required(made, "angle", angle);
-    if (normal[0] != angle)
+    if (tfs_number(row, "K0L") != angle)
         put_number(made, "k0", normal[0] / length);
     put_number(made, "k1", tfs_number(row, "K1L") / length);
     put_number(made, "k2", tfs_number(row, "K2L") / length);
@@ -153,11 +153,13 @@ static json_t *convert_kicker(tfs_row *row)
     return finish_magnet(row, made, normal, skew);
 }
 
-/* MAD-X has MV, MHz and whole periods. */
+/* MAD-X has MHz, whole periods, and for VOLT the MeV that a particle gains, whatever its charge. */
 static json_t *convert_cavity(tfs_row *row)
 {
     json_t *made = new_element("cavity");
-    const double voltage = 1e6 * tfs_number(row, "VOLT"), harmonic = if_there(row, "HARMON");
+    const double charge = fabs(row->charge) > 0 ? fabs(row->charge) : 1;
+    const double voltage = 1e6 * tfs_number(row, "VOLT") / charge,
+                 harmonic = if_there(row, "HARMON");
     put_required(made, "voltage", voltage);
     put_number(made, "harmonic", harmonic);
     if (voltage != 0 && harmonic == 0)
@@ -213,7 +215,9 @@ static void put_rectangle(json_t *made, double x, double y)
 
 json_t *convert_tfs_aperture(tfs_row *row)
 {
-    if (!tfs_text(row, "APERTYPE") || if_there(row, "APER_1") == 0)
+    if (if_there(row, "APER_1") != 0 && !tfs_text(row, "APERTYPE"))
+        g_hash_table_add(row->missed, g_strdup("APERTYPE"));
+    if (!tfs_text(row, "APERTYPE") || tfs_number(row, "APER_1") == 0)
         return NULL;
     g_autofree char *shape = g_ascii_strup(tfs_text(row, "APERTYPE"), -1);
     const bool circle = strcmp(shape, "CIRCLE") == 0, racetrack = strcmp(shape, "RACETRACK") == 0;
@@ -233,7 +237,7 @@ json_t *convert_tfs_aperture(tfs_row *row)
     } else {
         refuse(row, "has an aperture of a shape that Kickdrift lacks");
     }
-    put_number(made, "shift_x", if_there(row, "APOFF_1"));
-    put_number(made, "shift_y", if_there(row, "APOFF_2"));
+    put_number(made, "shift_x", tfs_number(row, "APOFF_1"));
+    put_number(made, "shift_y", tfs_number(row, "APOFF_2"));
     return made;
 }

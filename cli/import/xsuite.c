@@ -58,10 +58,10 @@ static int choose_line(source *s)
     s->elements = json_object_get(s->chosen, "elements") ? json_object_get(s->chosen, "elements")
                                                          : json_object_get(s->root, "elements");
     if (!s->elements || json_array_size(json_object_get(s->chosen, "element_names")) == 0)
-        return complain(
-            EXIT_BAD_INPUT,
-            "%s: it has no \"elements\" and \"element_names\"; save it with Xsuite's line.to_json",
-            out->file);
+        return complain(EXIT_BAD_INPUT,
+                        "%s: it has no \"elements\" and \"element_names\"; save it with Xsuite's "
+                        "line.to_json, after end_compose() if it is being composed",
+                        out->file);
     return EXIT_DONE;
 }
 
@@ -73,7 +73,7 @@ static double number_in(const json_t *object, const char *key)
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
-static void read_particle(const source *s)
+static int read_particle(const source *s)
 {
     const json_t *const places[] = {json_object_get(s->chosen, "particle_ref"),
                                     json_object_get(s->root, "particle_ref"),
@@ -88,12 +88,21 @@ static void read_particle(const source *s)
                      momentum = number_in(particle, "p0c");
         if (isnan(mass + momentum))
             continue;
+        for (const char *const *key =
+                 (const char *const[]){"chi", "charge_ratio", "mass_ratio", NULL};
+             *key; key++)
+            if (fabs(number_in(particle, *key) - 1) > 1e-12)
+                return complain(EXIT_BAD_INPUT,
+                                "%s: its particle has a %s of %g, but a beam here is of one "
+                                "species; make that species the reference",
+                                s->out->file, *key, number_in(particle, *key));
         json_object_set_new(
             s->out->ring, "particle",
             json_pack("{sfsf}", "mass", mass, "charge", isnan(charge) ? 1 : charge));
         put_required(s->out->ring, "momentum", momentum);
-        return;
+        break;
     }
+    return EXIT_DONE;
 }
 
 static bool is_set(const json_t *value)
@@ -233,8 +242,7 @@ int import_xsuite(line *out, const char *text)
                         fault.text);
     source s = {.out = out, .root = root};
     int status = choose_line(&s);
-    if (status || (status = check_settings(&s)))
+    if (status || (status = check_settings(&s)) || (status = read_particle(&s)))
         return status;
-    read_particle(&s);
     return add_elements(&s);
 }

@@ -240,16 +240,22 @@ static json_t *take_end(xsuite_element *e, const char *end, double extra_angle)
     return face;
 }
 
+/* Of a rectangular bend, whose chord is at half of `difference` to its axis. */
+static double arc_of(double straight_length, double angle, double difference)
+{
+    return straight_length / cos(difference / 2) * (angle != 0 ? (angle / 2) / sin(angle / 2) : 1);
+}
+
 static void take_bend(xsuite_element *e, magnet *m, double length)
 {
     const double curvature = take(e, "h"), chord = take(e, "length_straight"),
-                 given = take_or(e, "angle", NAN);
+                 given = take_or(e, "angle", NAN), difference = take(e, "rbend_angle_diff");
     const double angle = !isnan(given)
                              ? given
                              : (length != 0 || curvature == 0 ? curvature * length
                                                               : 2 * asin(curvature * chord / 2));
     if (chord != 0)
-        length = angle != 0 ? chord * (angle / 2) / sin(angle / 2) : chord;
+        length = arc_of(chord, angle, difference);
     if (length == 0 && angle != 0)
         refuse(e, "has an angle but no length");
     const bool in_words =
@@ -262,10 +268,9 @@ static void take_bend(xsuite_element *e, magnet *m, double length)
     m->k0 = follows ? m->curvature : take(e, "k0");
     m->k[1] = take(e, "k1");
     m->k[2] = take(e, "k2");
-    const double half = is(e, "RBend") ? angle / 2 : 0,
-                 difference = take(e, "rbend_angle_diff") / 2;
-    m->ends[0] = take_end(e, "entry", half - difference);
-    m->ends[1] = take_end(e, "exit", half + difference);
+    const double whole = is(e, "RBend") ? angle : 0;
+    m->ends[0] = take_end(e, "entry", (whole - difference) / 2);
+    m->ends[1] = take_end(e, "exit", (whole + difference) / 2);
     take_choice(e, "rbend_model", bodies);
     ignore(e, WORDS("k0", "rbend_compensate_sagitta"));
 }
@@ -432,7 +437,6 @@ json_t *drop_xsuite_element(xsuite_element *e)
     const bool thick = e->slice == WHOLE ? take_or(e, "isthick", !usually_thin) > 0
                                          : e->slice == AS_STRAIGHT || e->slice == AS_BODY;
     const double angle = is(e, "RBend") ? take(e, "angle") : 0, chord = take(e, "length_straight");
-    const double length =
-        take_or(e, "length", angle != 0 ? chord * (angle / 2) / sin(angle / 2) : chord);
+    const double length = take_or(e, "length", arc_of(chord, angle, take(e, "rbend_angle_diff")));
     return new_straight(thick ? e->weight * length : 0, e->exact_drifts);
 }

@@ -141,6 +141,14 @@ def test_what_has_no_model_is_refused_or_dropped(xt):
     assert Tracker(lattice).reference.circumference == pytest.approx(length + 2)
 
 
+def test_rectangular_bend_that_is_met_at_a_slant(xt):
+    line = xt.Line([xt.RBend(length_straight=2, angle=0.2, rbend_angle_diff=0.15)])
+    line.particle_ref = xt.Particles(p0c=2e9)
+    assert Tracker(import_lattice(line)).reference.circumference == pytest.approx(
+        line.get_length(), rel=1e-13
+    )
+
+
 def test_chunks_around_a_wake_of_the_script(xt):
     runpy.run_path(str(EXAMPLES / "optics_with_xtrack.py"), run_name="__main__")
 
@@ -172,6 +180,28 @@ def test_tfs_has_the_orbit_of_madx(madx):
     madx.input('steer = 0.1; twiss, file="ring.tfs";')
     table, ours = madx.table.twiss, kickdrift.optics(import_lattice("ring.tfs"))
     np.testing.assert_allclose([ours["x"][0], ours["y"][0]], [table.x[0], table.y[0]], rtol=1e-3)
+
+
+def test_tfs_warns_of_an_orbit_that_it_cannot_hold(madx):
+    madx.input('select, flag=error, class=quadrupole; ealign, dy=1e-5; twiss, file="ring.tfs";')
+    with pytest.warns(KickdriftWarning) as heard:
+        import_lattice("ring.tfs")
+    assert any("closed orbit" in str(w.message) and " in y" in str(w.message) for w in heard)
+
+
+def test_tfs_cavity_gives_an_ion_the_energy_of_madx(madx):
+    madx.input("""
+        ion_rf: rfcavity, volt=0.2, lag=0.1, freq=3;
+        short: sequence, l=2; ion_rf, at=1; endsequence;
+        beam, sequence=short, particle=ion, mass=193.7, charge=54, pc=100; use, sequence=short;
+        twiss, betx=1, bety=1, file="ion.tfs";
+    """)
+    gain = madx.table.twiss.pt[-1] * 100e9
+    with pytest.warns(KickdriftWarning):
+        tracker = Tracker(import_lattice("ion.tfs"))
+    beam = kickdrift.Beam(**{name: np.zeros(1) for name in tracker.columns})
+    tracker.track(beam, 1)
+    assert gain > 1e5 and beam.dE[0] == pytest.approx(gain, rel=1e-9)
 
 
 def test_tfs_says_what_it_lacks(madx):
