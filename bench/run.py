@@ -1,4 +1,4 @@
-"""Times Kickdrift beside its peers on this machine, and prints the tables of docs/performance.md."""
+"""Times Kickdrift beside its peers here, and prints the tables of docs/performance.md."""
 
 import argparse
 import importlib.util
