@@ -80,10 +80,10 @@ static int convert(line *out, const request *asked)
     return EXIT_DONE;
 }
 
-static optics_summary summarise_optics(const job *work)
+static optics_summary summarise_optics(const job *work, double delta)
 {
     optics_summary found = {{NAN, NAN}, {NAN, NAN}};
-    kd_optics *optics = kd_optics_new(work->lattice, work->registry, 0, NULL);
+    kd_optics *optics = kd_optics_new(work->lattice, work->registry, delta, NULL);
     const char *name = NULL;
     const double *values = NULL;
     for (size_t c = 0; optics && (name = kd_optics_get_column(optics, c, &values)); c++)
@@ -97,21 +97,29 @@ static optics_summary summarise_optics(const job *work)
     return found;
 }
 
-/* A table does not hold everything that its tunes and orbit came from. MAD-X may have taken the
- * orbit in the middle of the elements, so that is compared loosely. */
+/* MAD-X may have taken the orbit in the middle of the elements, so it is compared loosely. */
+static bool is_same_orbit(double found, double claimed)
+{
+    return fabs(found - claimed) <= 0.05 * claimed + 1e-7;
+}
+
+/* A table does not hold everything that its tunes and orbit came from. With cavities on, MAD-X's
+ * orbit is at the momentum that they set. */
 static void compare_optics(const line *out, const job *work)
 {
     const double *tunes = out->claimed.tunes, *orbit = out->claimed.orbit;
     if (isnan(tunes[0] + tunes[1]))
         return;
-    const optics_summary found = summarise_optics(work);
+    const optics_summary found = summarise_optics(work, 0);
     if (!(fabs(found.tunes[0] - tunes[0]) + fabs(found.tunes[1] - tunes[1]) < 2e-4))
         complain(EXIT_DONE,
                  "warning: %s has the tunes %.6f and %.6f, but the lattice %.6f and %.6f; the "
                  "table may lack columns, rows or errors of alignment, or be no periodic solution",
                  out->file, tunes[0], tunes[1], found.tunes[0], found.tunes[1]);
     for (int plane = 0; plane < 2; plane++)
-        if (fabs(found.orbit[plane] - orbit[plane]) > 0.05 * orbit[plane] + 1e-7)
+        if (!isnan(found.orbit[plane] + orbit[plane]) &&
+            !is_same_orbit(found.orbit[plane], orbit[plane]) &&
+            !is_same_orbit(summarise_optics(work, NAN).orbit[plane], orbit[plane]))
             complain(
                 EXIT_DONE,
                 "warning: %s has a closed orbit of up to %.3g m in %s, but the lattice of %.3g m; "

@@ -94,11 +94,11 @@ def test_optics_are_those_of_twiss(xt, delta):
                        ("alpha_x", "alfx"), ("phase_y", "muy")]:  # fmt: skip
         expected = theirs[other][: len(rows)]
         assert abs(ours[own][rows] - expected).max() < 1e-6 * abs(expected).max(), own
-    held = line.twiss4d(delta0=theirs.delta[0])
-    for own, other in ("dispersion_x", "dx"), ("dispersion_y", "dy"):
-        assert abs(ours[own][rows] - held[other][: len(rows)]).max() < 1e-5 * abs(held.dx).max(), (
-            own
-        )
+    # Off momentum xtrack's dx is a derivative by pzeta, so take that by delta from its orbits.
+    below, above = (line.twiss4d(delta0=theirs.delta[0] + step) for step in (-1e-6, 1e-6))
+    for plane in "xy":
+        expected = (above[plane] - below[plane])[: len(rows)] / 2e-6
+        assert abs(ours[f"dispersion_{plane}"][rows] - expected).max() < 1e-5 * theirs.dx.max()
 
 
 def test_every_container_gives_the_same_lattice(xt, tmp_path):
