@@ -1,9 +1,12 @@
 #include "host.h"
 
+#include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 /* The number after `label` in a small file, or infinity. */
 static double number_in(const char *file, const char *label)
@@ -111,20 +114,53 @@ static char *from_utf16(gunichar2 *units, size_t *size)
     return whole ? g_steal_pointer(&text) : NULL;
 }
 
-char *kd_read_file(const char *file, size_t *size, GError **error)
+/* Pipes and devices have no size, and may have no end. It stops early at what is plainly no text,
+ * and leaves that to the caller. */
+static bool read_stream(FILE *stream, const char *file, const kd_file_limit *limit, char **text,
+                        size_t *size, GError **error)
+{
+    enum { PIECE = 1 << 20 };
+    struct stat facts = {0};
+    const size_t stated = fstat(fileno(stream), &facts) == 0 ? (size_t)facts.st_size : 0;
+    size_t room = 0;
+    for (*size = 0; MAX(*size, stated) <= limit->bytes;) {
+        if (*size == room) {
+            room = MAX(stated + 1, room + room / 2 + 4096);
+            const bool may_fit = room < 64UL * PIECE || (double)room < kd_host_free_memory();
+            char *larger = may_fit ? g_try_realloc(*text, room + 1) : NULL;
+            if (!larger)
+                return kd_fail(error, KD_ERROR_INPUT, "%s: it does not fit in memory", file);
+            *text = larger;
+        }
+        char *piece = *text + *size;
+        const size_t got = fread(piece, 1, MIN(room - *size, PIECE), stream);
+        piece[got] = '\0';
+        *size += got;
+        if (ferror(stream))
+            return kd_fail(error, KD_ERROR_INPUT, "%s: cannot read it: %s", file,
+                           g_strerror(errno));
+        if (got == 0 || (strlen(piece) < got && !is_utf16(*text, *size)))
+            return true;
+    }
+    return kd_fail(error, KD_ERROR_INPUT, "%s: it is too large; the limit is %s", file,
+                   limit->words);
+}
+
+char *kd_read_file(const char *file, const kd_file_limit *limit, size_t *size, GError **error)
 {
     g_autofree char *text = NULL;
-    g_autoptr(GError) cause = NULL;
-    if (!g_file_test(file, G_FILE_TEST_EXISTS)) {
-        kd_set_error(error, KD_ERROR_INPUT, "%s: no such file", file);
+    FILE *stream = fopen(file, "rbe");
+    if (!stream) {
+        if (errno == ENOENT || errno == ENOTDIR)
+            kd_set_error(error, KD_ERROR_INPUT, "%s: no such file", file);
+        else
+            kd_set_error(error, KD_ERROR_INPUT, "%s: cannot read it: %s", file, g_strerror(errno));
         return NULL;
     }
-    if (!g_file_get_contents(file, &text, size, &cause)) {
-        const char *reason = strrchr(cause->message, ':');
-        kd_set_error(error, KD_ERROR_INPUT, "%s: cannot read it: %s", file,
-                     reason ? reason + 2 : cause->message);
+    const bool done = read_stream(stream, file, limit, &text, size, error);
+    (void)fclose(stream);
+    if (!done)
         return NULL;
-    }
     if (is_utf16(text, *size)) {
         g_autofree void *wide = text;
         text = from_utf16(wide, size);

@@ -12,6 +12,7 @@ enum { MOST_INCLUDES = 1000 };
 typedef struct {
     kd_lattice *lattice;
     int count;
+    kd_file_limit rest; /* of what may be included */
     GError **error;
 } inclusion;
 
@@ -73,10 +74,11 @@ static bool include(inclusion *all, const json_t *name, json_t *group, level at,
     g_autofree char *path = kd_path_beside(all->lattice->file, file);
     g_autoptr(GError) cause = NULL;
     size_t size = 0;
-    g_autofree char *text = kd_read_file(path, &size, &cause);
+    g_autofree char *text = kd_read_file(path, &all->rest, &size, &cause);
     g_autoptr(json_t) root = text ? kd_parse_document(text, path, &cause) : NULL;
     if (!root)
         return kd_fail_at(all->error, place, "%s", cause->message);
+    all->rest.bytes -= MIN(size, all->rest.bytes);
     const kd_place *top = KD_AT_KEY(NULL, path);
     if (!kd_read_object(NULL, root, NULL, KD_WORDS(KD_SECTIONS, "include", "turns"), NULL, top,
                         all->error) ||
@@ -96,7 +98,7 @@ static bool include(inclusion *all, const json_t *name, json_t *group, level at,
            no_memory(all);
 }
 
-/* Jansson limits the depth of a document. */
+/* kd_parse_document limits the depth of a document. */
 static bool resolve_item(inclusion *all, json_t *item, level at, const kd_place *place)
 {
     for (size_t i = 0; i < json_array_size(item); i++)
@@ -135,6 +137,10 @@ static bool resolve_document(inclusion *all, json_t *root, level at, const kd_pl
 
 bool kd_lattice_include(kd_lattice *lattice, GError **error)
 {
-    inclusion all = {lattice, 0, error};
+    inclusion all = {
+        lattice,
+        0,
+        {KD_LARGEST_LATTICE, "256 MiB for all includes together; include it once, as a definition"},
+        error};
     return resolve_document(&all, lattice->root, (level){0}, KD_AT_KEY(NULL, lattice->file));
 }

@@ -6,6 +6,26 @@
 
 #include <string.h>
 
+/* Jansson's own limit of 2048 holds for one file, and through includes would use up the stack. */
+enum { MOST_BRACKETS = 100 };
+
+static bool is_deeper(json_t *value, int levels)
+{
+    const char *key = NULL;
+    json_t *member = NULL;
+    if (levels == 0)
+        return json_is_array(value) || json_is_object(value);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (is_deeper(json_array_get(value, i), levels - 1))
+            return true;
+    json_object_foreach(value, key, member)
+    {
+        if (is_deeper(member, levels - 1))
+            return true;
+    }
+    return false;
+}
+
 static const char *parse_hint(const json_error_t *fault)
 {
     g_autofree char *text = g_ascii_strdown(fault->text, -1);
@@ -24,14 +44,22 @@ static const char *parse_hint(const json_error_t *fault)
 
 json_t *kd_parse_document(const char *text, const char *file, GError **error)
 {
-    json_error_t fault;
+    json_error_t fault = {0};
     text += g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0;
     g_autoptr(json_t) root = json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
-    if (json_is_object(root))
+    if (root ? is_deeper(root, MOST_BRACKETS)
+             : json_error_code(&fault) == json_error_stack_overflow)
+        kd_set_error(error, KD_ERROR_INPUT,
+                     "%s: its brackets are nested more than the limit of %d deep; look for some "
+                     "that are not closed",
+                     file, MOST_BRACKETS);
+    else if (json_is_object(root))
         return g_steal_pointer(&root);
-    if (root)
+    else if (root)
         kd_set_error(error, KD_ERROR_INPUT,
                      "%s: a lattice is an object with \"format\", \"ring\" and \"elements\"", file);
+    else if (!fault.text[0] || json_error_code(&fault) == json_error_out_of_memory)
+        kd_set_error(error, KD_ERROR_INPUT, "%s: it does not fit in memory", file);
     else
         kd_set_error(error, KD_ERROR_INPUT, "%s:%d:%d: malformed JSON: %s%s", file, fault.line,
                      fault.column, fault.text, parse_hint(&fault));
@@ -51,7 +79,9 @@ kd_lattice *kd_lattice_parse(const char *json, const char *file, kd_error **erro
 kd_lattice *kd_lattice_load(const char *file, kd_error **error)
 {
     size_t size = 0;
-    g_autofree char *text = kd_read_file(file, &size, kd_gerror(error));
+    static const kd_file_limit limit = {KD_LARGEST_LATTICE,
+                                        "256 MiB for a lattice; move long lists to table files"};
+    g_autofree char *text = kd_read_file(file, &limit, &size, kd_gerror(error));
     return text ? kd_lattice_parse(text, file, error) : NULL;
 }
 

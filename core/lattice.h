@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-enum { KD_LATTICE_FORMAT = 1 };
+enum { KD_LATTICE_FORMAT = 1, KD_LARGEST_LATTICE = 256 << 20 /* bytes */ };
 
 #define KD_JSON(...) #__VA_ARGS__
 #define KD_SECTIONS "$schema", "format", "ring", "beam", "definitions", "elements"

@@ -10,6 +10,9 @@
 /* A lost particle's state has 24 bits for the element; the last is kept for the distribution. */
 enum { MAX_ELEMENTS = (1 << KD_LOSS_ELEMENT_BITS) - 1 };
 
+/* Each copy of an element reads its lists and tables anew. */
+static const double most_repeated_bytes = 4.0 * (1 << 30);
+
 static bool read_header(kd_model *model, json_t *root, GError **error)
 {
     static const kd_parameter parameters[] = {{KD_PARAMETER(kd_model, turns, KD_INTEGER),
@@ -88,9 +91,19 @@ static bool read_elements(kd_model *model, const kd_place *place, GError **error
         return false;
     if (!(model->elements = g_try_new0(kd_element, sequence->entries->len)))
         return kd_fail_at(error, place, "%u elements do not fit in memory", sequence->entries->len);
-    for (guint i = 0; i < sequence->entries->len; i++)
-        if (!read_entry(model, kd_sequence_at(sequence, i), error))
+    double repeated = 0;
+    for (guint i = 0; i < sequence->entries->len; i++) {
+        const kd_entry *entry = kd_sequence_at(sequence, i);
+        const double before = model->reader.bytes;
+        if (!read_entry(model, entry, error))
             return false;
+        repeated += (model->reader.bytes - before) * entry->later_copies;
+        if (repeated > most_repeated_bytes)
+            return kd_fail_at(error, entry->place,
+                              "with its %d repeats, the lists and tables of repeated elements pass "
+                              "the limit of 4 GiB; repeat it less often, or shorten them",
+                              entry->later_copies);
+    }
     /* A copy of a definition would not follow a knob of it. */
     if (json_array_size(sequence->copies) > 0)
         g_array_set_size(model->reader.knobs, 0);

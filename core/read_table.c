@@ -75,10 +75,12 @@ static kd_text_table *open_table(kd_reader *reader, const json_t *object, const 
     g_autoptr(GError) cause = NULL;
     kd_text_table *table = kd_text_table_read(kd_reader_resolve(reader, json_string_value(name)),
                                               wanted, &layout, &cause);
-    if (table)
-        g_ptr_array_add(reader->tables, table);
-    else
+    if (!table) {
         fail_through(cause, KD_AT_KEY(place, key), error);
+        return NULL;
+    }
+    g_ptr_array_add(reader->tables, table);
+    reader->bytes += (double)table->file_size;
     return table;
 }
 

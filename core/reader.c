@@ -129,7 +129,10 @@ bool kd_read_numbers(kd_reader *reader, const json_t *value, kd_range range, kd_
     if (!json_is_number(value) && json_array_size(value) == 0)
         return kd_fail_type(value, "a list of numbers", place, error);
     target->count = json_is_array(value) ? (int64_t)json_array_size(value) : 1;
-    double *values = kd_reader_keep(reader, g_new(double, target->count));
+    double *values = kd_reader_keep(reader, g_try_new(double, target->count));
+    if (!values)
+        return kd_fail_at(error, place, "its numbers do not fit in memory");
+    reader->bytes += (double)target->count * sizeof *values;
     target->values = values;
     if (!json_is_array(value))
         return read_number(value, range, values, place, error);
@@ -230,6 +233,7 @@ static bool read_programs(kd_reader *reader, json_t *object, kd_range range, kd_
             continue;
         const int64_t i = target->count++;
         names[i] = kd_reader_keep(reader, g_strdup(key));
+        reader->bytes += (double)(strlen(key) + sizeof *declared);
         declared[i] = (kd_parameter){.name = names[i], .type = KD_PROGRAM, .range = range};
         g_array_append_vals(reader->knobs, &(kd_knob){object, &declared[i], &values[i]}, 1);
         if (!read_driven(reader, value, &declared[i], &values[i], KD_AT_KEY(place, names[i]),
@@ -273,6 +277,7 @@ static bool read_value(kd_reader *reader, json_t *value, const kd_parameter *par
     case KD_CHOICE:
         return read_choice(value, parameter->words, target, place, error);
     case KD_TEXT:
+        reader->bytes += (double)json_string_length(value);
         *(const char **)target = kd_reader_keep(reader, g_strdup(json_string_value(value)));
         return json_is_string(value) || kd_fail_type(value, "a string", place, error);
     case KD_NUMBERS:
@@ -385,6 +390,8 @@ bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_
     if (!instance->plugin)
         return false;
     instance->self = kd_reader_keep(reader, g_malloc0(instance->plugin->self_size));
+    reader->bytes +=
+        kind == KD_SOURCE ? (double)(instance->plugin->self_size + sizeof *instance) : 0;
     instance->place = kd_reader_keep_place(reader, place);
     const char *others[16] = {"type", "name", kind == KD_ELEMENT ? "stop" : NULL};
     size_t count = 3;

@@ -36,6 +36,7 @@ typedef struct {
     GArray *knobs;    /* of kd_knob */
     GArray *sources;  /* of kd_instance, in the order read */
     GQueue *warnings; /* its owner's */
+    double bytes;     /* of the lists, tables and texts that it has read */
 } kd_reader;
 
 void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_registry *registry,

@@ -4,12 +4,20 @@
 
 #include <string.h>
 
+enum { LONGEST_NAME = 255 }; /* bytes; every copy has a name of its own */
+
 typedef struct {
     kd_sequence *sequence;
     const kd_lattice *lattice;
     const kd_place *definitions;
+    GHashTable *spelt; /* a stretch for each defined list that has been spelt out */
     GError **error;
 } walk;
+
+typedef struct {
+    guint first, count;
+    int depth; /* at which it was met */
+} stretch;
 
 /* Where an item of a list stands. */
 typedef struct {
@@ -48,14 +56,24 @@ static site enter_file(const walk *w, const json_t *item, site at, const char *d
     return at;
 }
 
-static bool add_entry(const walk *w, const kd_entry *entry)
+static bool check_room(const walk *w, int64_t more, const kd_place *place)
 {
-    if (w->sequence->entries->len == KD_MOST_ELEMENTS)
-        return kd_fail_at(w->error, entry->place,
-                          "it makes the lattice longer than the limit of %d elements; look for a "
-                          "wrong \"repeat\"",
-                          KD_MOST_ELEMENTS);
-    g_array_append_vals(w->sequence->entries, entry, 1);
+    return w->sequence->entries->len + more <= KD_MOST_ELEMENTS ||
+           kd_fail_at(w->error, place,
+                      "it makes the lattice longer than the limit of %d elements; look for a "
+                      "wrong \"repeat\"",
+                      KD_MOST_ELEMENTS);
+}
+
+static bool add_copies(const walk *w, stretch original, int64_t times, const kd_place *place)
+{
+    if (!check_room(w, times * original.count, place))
+        return false;
+    for (int64_t i = 0; i < times * original.count; i++) {
+        const kd_entry copy =
+            *kd_sequence_at(w->sequence, original.first + (guint)(i % original.count));
+        g_array_append_val(w->sequence->entries, copy);
+    }
     return true;
 }
 
@@ -77,7 +95,14 @@ static bool add_element(const walk *w, json_t *object, json_t *written, site at,
                                    KD_AT_KEY(at.place, "name"), w->error)
                     : kd_fail_at(w->error, at.place,
                                  "a name cannot be empty or hold \"/\"; rename it");
-    return add_entry(w, &entry);
+    if (strnlen(entry.stem, LONGEST_NAME + 1) > LONGEST_NAME)
+        return kd_fail_at(w->error, at.place,
+                          "its name or type is longer than the limit of %d bytes; shorten it",
+                          LONGEST_NAME);
+    if (!check_room(w, 1, at.place))
+        return false;
+    g_array_append_val(w->sequence->entries, entry);
+    return true;
 }
 
 static bool add_item(const walk *w, json_t *item, site at, const char *definition);
@@ -107,12 +132,24 @@ static bool add_group(const walk *w, json_t *group, site at)
         !add_list(w, json_object_get(group, "elements"),
                   (site){place_in(w, at.place, "elements", 0), at.file, at.depth}))
         return false;
-    const guint count = w->sequence->entries->len - first;
-    for (int64_t i = count; i < repeat * count; i++) {
-        const kd_entry copy = *kd_sequence_at(w->sequence, first + (guint)(i % count));
-        if (!add_entry(w, &copy))
-            return false;
-    }
+    return add_copies(w, (stretch){first, w->sequence->entries->len - first, at.depth}, repeat - 1,
+                      at.place);
+}
+
+/* A list is spelt out once and then copied, so that lists of lists reach the limit cheaply. Deeper
+ * than before, it is spelt out again, for the limit on nesting. */
+static bool add_definition(const walk *w, json_t *item, const char *name, site at)
+{
+    const stretch *known = g_hash_table_lookup(w->spelt, name);
+    if (known && at.depth <= known->depth)
+        return add_copies(w, *known, 1, at.place);
+    const guint first = w->sequence->entries->len;
+    if (!add_item(w, item, (site){place_in(w, w->definitions, name, 0), NULL, at.depth}, name))
+        return false;
+    const stretch made = {first, w->sequence->entries->len - first, at.depth};
+    /* A single entry may yet be taken back, by a "use". */
+    if (made.count > 1)
+        g_hash_table_insert(w->spelt, (char *)name, g_memdup2(&made, sizeof made));
     return true;
 }
 
@@ -124,8 +161,7 @@ static bool add_defined(const walk *w, const json_t *name, site at)
         return kd_fail_type(name, "the name of a definition", at.place, w->error);
     json_t *item = json_object_get(definitions, word);
     if (item)
-        return add_item(w, item, (site){place_in(w, w->definitions, word, 0), NULL, at.depth},
-                        word);
+        return add_definition(w, item, word, at);
     g_autoptr(GPtrArray) known = g_ptr_array_new();
     json_object_foreach(definitions, key, item) g_ptr_array_add(known, (char *)key);
     g_autofree char *hint = kd_suggest(word, known);
@@ -181,8 +217,10 @@ static void find_copies(const kd_sequence *sequence)
     g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < sequence->entries->len; i++) {
         kd_entry *entry = kd_sequence_at(sequence, i);
-        const kd_entry *first = g_hash_table_lookup(firsts, entry->written);
-        if (!first)
+        kd_entry *first = g_hash_table_lookup(firsts, entry->written);
+        if (first)
+            first->later_copies++;
+        else
             g_hash_table_insert(firsts, entry->written, entry);
         entry->first_copy = (int)((first ? first : entry) - kd_sequence_at(sequence, 0));
     }
@@ -231,7 +269,8 @@ kd_sequence *kd_sequence_new(const kd_lattice *lattice, GError **error)
     g_autoptr(kd_sequence) sequence = g_new(kd_sequence, 1);
     *sequence = (kd_sequence){g_array_new(FALSE, FALSE, sizeof(kd_entry)),
                               g_ptr_array_new_with_free_func(g_free), json_array()};
-    walk w = {sequence, lattice, NULL, error};
+    g_autoptr(GHashTable) spelt = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    walk w = {sequence, lattice, NULL, spelt, error};
     const kd_place *root = place_in(&w, NULL, lattice->file, 0);
     w.definitions = place_in(&w, root, "definitions", 0);
     const json_t *definitions = json_object_get(lattice->root, "definitions");

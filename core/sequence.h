@@ -14,7 +14,8 @@ typedef struct {
     const char *stem; /* its "name", or else its definition's, or else its type */
     const char *name;
     enum { KD_BY_OWN_NAME, KD_BY_DEFINITION, KD_BY_TYPE } naming;
-    int first_copy; /* the first entry that is written in the same place */
+    int first_copy;   /* the first entry that is written in the same place */
+    int later_copies; /* 0 in all but the first */
 } kd_entry;
 
 typedef struct {

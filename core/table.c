@@ -6,6 +6,11 @@
 #include <math.h>
 #include <string.h>
 
+/* Cutting a line into cells may take the square of its length. */
+enum { LONGEST_LINE = 1 << 16, MOST_LINES = 200000000 };
+static const kd_file_limit largest_file = {
+    (size_t)8 << 30, "8 GiB for a table; use fewer rows, or for a beam openPMD"};
+
 typedef struct {
     char cell[41];
     int64_t line; /* 0 until one is seen */
@@ -85,6 +90,11 @@ static bool read_row(body *rows, char *text, int64_t line)
     int all = 0;
     g_autofree char *spare = head->delimiter == '\t' ? g_strdup(text) : NULL;
     const int count = kd_split_cells(text, head->delimiter, cells, &all);
+    if (count > KD_MAX_CELLS)
+        return kd_fail_in_line(rows->error, rows->table->file, line,
+                               "%d values are more than the limit of %d columns; give each "
+                               "quantity a column, and leave out the rest",
+                               count, KD_MAX_CELLS);
     if ((count > head->count || all < head->count) &&
         !(spare && is_numbers_between_blanks(spare, cells, head->count)))
         return kd_fail_in_line(
@@ -125,12 +135,26 @@ static double *add_column(kd_text_table *table, const char *name, double rows)
     return values;
 }
 
-static bool reserve_rows(body *rows)
+static bool count_lines(const char *file, char *text, int64_t *lines, GError **error)
+{
+    for (*lines = 0; *text; ++*lines) {
+        if (*lines == MOST_LINES)
+            return kd_fail(error, KD_ERROR_INPUT,
+                           "%s: it has more than the limit of %d lines; use fewer rows, or for a "
+                           "beam openPMD",
+                           file, MOST_LINES);
+        if (kd_measure_line(text, &text) > LONGEST_LINE)
+            return kd_fail_in_line(error, file, *lines + 1,
+                                   "the line is longer than the limit of %d bytes; give each "
+                                   "quantity a column, and each row a line",
+                                   LONGEST_LINE);
+    }
+    return true;
+}
+
+static bool reserve_rows(body *rows, int64_t lines)
 {
     kd_text_table *table = rows->table;
-    int64_t lines = 0;
-    for (char *text = rows->head->body; *text; lines++)
-        kd_measure_line(text, &text);
     const double count = (double)lines;
     bool fits = (table->lines = kd_host_allocate(count * sizeof(int64_t))) != NULL;
     for (int i = 0; fits && i < rows->head->count; i++) {
@@ -185,15 +209,20 @@ kd_text_table *kd_text_table_read(const char *file, const kd_quantity *wanted,
                                   const kd_table_layout *layout, GError **error)
 {
     size_t size = 0;
-    g_autofree char *contents = kd_read_file(file, &size, error);
+    int64_t lines = 0;
+    g_autofree char *contents = kd_read_file(file, &largest_file, &size, error);
     g_auto(kd_table_head) head = {0};
-    if (!contents || !kd_table_head_read(&head, file, contents, wanted, layout, error))
+    if (!contents || !count_lines(file, contents, &lines, error) ||
+        !kd_table_head_read(&head, file, contents, wanted, layout, error))
         return NULL;
     g_autoptr(kd_text_table) table = kd_text_table_new(file);
     table->header = layout->columns ? NULL : list_labels(&head);
     table->header_line = head.header_line;
+    table->file_size = size;
     body rows = {.table = table, .head = &head, .error = error};
-    return reserve_rows(&rows) && read_rows(&rows) ? g_steal_pointer(&table) : NULL;
+    return reserve_rows(&rows, lines - head.body_line + 1) && read_rows(&rows)
+               ? g_steal_pointer(&table)
+               : NULL;
 }
 
 void kd_text_table_free(kd_text_table *table)

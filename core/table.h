@@ -32,6 +32,7 @@ typedef struct {
     int64_t rows;
     char *header; /* for messages: its labels, or NULL if the layout names the columns */
     int64_t header_line;
+    size_t file_size; /* bytes of text */
 } kd_text_table;
 
 kd_text_table *kd_text_table_new(const char *file);

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_TITLE_ROWS = 200, MOST_TITLES_OF_NUMBERS = 10 };
+enum { MOST_TITLE_ROWS = 200, MOST_TITLES_OF_NUMBERS = 10, MOST_HEAD_LINES = 10000 };
 
 /* The first that will do is taken. Between numbers, a comma beside any other is decimal. */
 static const char delimiters[] = ";\t ,";
@@ -146,7 +146,9 @@ static char gather_lines(reading *state, char *text)
 {
     int titles = 0;
     char delimiter = 0;
-    for (int64_t number = 1; *text && !delimiter && titles < MOST_TITLE_ROWS; number++) {
+    for (int64_t number = 1;
+         *text && !delimiter && titles < MOST_TITLE_ROWS && state->lines->len <= MOST_HEAD_LINES;
+         number++) {
         line next = {.start = text, .number = number};
         const size_t length = kd_measure_line(text, &text);
         g_autofree char *raw = copy_as_utf8(next.start, length);
@@ -533,6 +535,10 @@ bool kd_table_head_read(kd_table_head *head, const char *file, char *text,
     g_array_set_clear_func(lines, (GDestroyNotify)line_clear);
     reading state = {head, file, wanted, lines, 0, error};
     const char delimiter = gather_lines(&state, text);
+    if (!delimiter && lines->len > MOST_HEAD_LINES)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: more than the limit of %d lines come before its numbers; remove some",
+                       file, MOST_HEAD_LINES);
     if (!(layout->columns ? name_by_layout(&state, layout->columns, delimiter)
                           : name_by_header(&state, delimiter != 0)))
         return false;

@@ -20,6 +20,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/optics.c \
 	tests/sequence.c \
 	tests/input.c \
+	tests/limits.c \
 	tests/losses.c \
 	tests/monitors.c \
 	tests/matching.c \
@@ -51,6 +52,7 @@ faults = sound no_help overlap bad_default no_example crash not_finite not_cuda 
 	reads_beyond race idle
 check_DATA += $(patsubst %,tests/plugins/faults/%.so,$(faults))
 CLEANFILES += $(check_DATA)
+EXTRA_DIST += tests/fuzz/run tests/fuzz/seeds.py $(wildcard $(srcdir)/tests/fuzz/*.[ch])
 EXTRA_DIST += tests/installed.sh tests/reference tests/plugins/foreign/foreign.c \
 	tests/plugins/tabled/tabled.c \
 	$(foreach p,$(test_kernel_plugins) broken,tests/plugins/$(p)/$(p).c tests/plugins/$(p)/kernel.h)

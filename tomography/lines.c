@@ -7,7 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LONGEST_LINE = 1 << 20, LONGEST_QUOTE = 40 };
+enum { LONGEST_LINE = 1 << 20, LONGEST_QUOTE = 40, MOST_BLANK_LINES = 10000 };
+/* Bytes, unpacked. Measurements pack to a tenth or so, and gzip can reach a thousandth. */
+enum { LARGEST_UNCHECKED = 32 << 20, MOST_PACKING = 200 };
+static const int64_t largest_file = (int64_t)4 << 30;
 
 /* From a copy of the descriptor, which zlib closes. */
 static gzFile open_standard_input(void)
@@ -49,6 +52,24 @@ static bool check_end(const kd_lines *lines, GError **error)
                                            code == Z_BUF_ERROR ? "are cut short" : "are damaged");
 }
 
+/* Once for each MiB, since it takes a system call. A pipe does not tell how much it has given. */
+static bool check_size(kd_lines *lines, GError **error)
+{
+    const int64_t before = lines->bytes;
+    lines->bytes += (int64_t)lines->buffer->len + 1;
+    if (lines->bytes < LARGEST_UNCHECKED || before >> 20 == lines->bytes >> 20)
+        return true;
+    if (lines->bytes > largest_file)
+        return kd_fail_in_line(error, lines->file, 0,
+                               "it is too large; the limit is 4 GiB, so use fewer frames");
+    const int64_t packed = gzoffset(lines->stream);
+    return packed <= 0 || lines->bytes <= MOST_PACKING * packed ||
+           kd_fail_in_line(error, lines->file, 0,
+                           "it unpacks to over the limit of %d times its size; if that is right, "
+                           "unpack it first",
+                           MOST_PACKING);
+}
+
 bool kd_lines_next(kd_lines *lines, GError **error)
 {
     GString *buffer = g_string_truncate(lines->buffer, 0);
@@ -66,14 +87,19 @@ bool kd_lines_next(kd_lines *lines, GError **error)
                                "this is no line of text; give a tomoscope's input or a table");
     const bool marked = lines->number == 1 && g_str_has_prefix(buffer->str, "\xEF\xBB\xBF");
     lines->text = g_strstrip(buffer->str + (marked ? 3 : 0));
-    return true;
+    return check_size(lines, error);
 }
 
 bool kd_lines_next_filled(kd_lines *lines, GError **error)
 {
-    while (kd_lines_next(lines, error))
+    for (int blanks = 0; kd_lines_next(lines, error); blanks++) {
         if (!lines->text || lines->text[0])
             return true;
+        if (blanks == MOST_BLANK_LINES)
+            return kd_fail_in_line(error, lines->file, lines->number,
+                                   "more than the limit of %d blank lines in a row; remove them",
+                                   MOST_BLANK_LINES);
+    }
     return false;
 }
 

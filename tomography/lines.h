@@ -10,7 +10,7 @@ typedef struct {
     gzFile stream;
     GString *buffer;
     char *text; /* of the line; NULL at the end */
-    int64_t number;
+    int64_t number, bytes;
 } kd_lines;
 
 /* "-" is standard input. */

@@ -6,7 +6,7 @@
 
 #include <kickdrift/tomography.h>
 
-enum { KD_FEWEST_BINS = 8, KD_MOST_FRAMES = 1000000 };
+enum { KD_FEWEST_BINS = 8, KD_MOST_FRAMES = 1000000, KD_MOST_SAMPLES = 100000000 };
 
 /* The header of a tomoscope's input is known by position, so its values go by their lines. */
 typedef enum {

@@ -1,10 +1,10 @@
 /* A table of profiles: "turn" and the bins' centres, then a turn and its profile on each line. */
 #include "shot.h"
 
+#include "map.h"
+
 #include <math.h>
 #include <string.h>
-
-static const double most_values = 1e8; /* within what a GArray holds */
 
 bool kd_opens_profile_table(const char *line)
 {
@@ -58,6 +58,10 @@ static bool read_window(const kd_lines *lines, char separator, guint *bins, doub
     if (list->len < 2)
         return kd_fail_in_line(error, lines->file, lines->number,
                                "its cells are parted in more than one way; use commas throughout");
+    if (list->len > KD_MOST_BINS)
+        return kd_fail_in_line(error, lines->file, lines->number,
+                               "%u bins are more than the limit of %d; merge some", list->len,
+                               KD_MOST_BINS);
     const double *centers = (const double *)(void *)list->data;
     const double width = (centers[list->len - 1] - centers[0]) / (list->len - 1);
     for (guint i = 0; i < list->len; i++)
@@ -81,9 +85,10 @@ static bool read_frame(const kd_lines *lines, char separator, guint bins, GArray
         return kd_fail_in_line(error, lines->file, lines->number,
                                "%u values; give the turn and the %u bins of the head",
                                g_strv_length(cells), bins);
-    if (profiles->len > most_values)
+    if (profiles->len + bins > KD_MOST_SAMPLES || turns->len == KD_MOST_FRAMES)
         return kd_fail_in_line(error, lines->file, lines->number,
-                               "more than %g values are too many; use fewer frames", most_values);
+                               "the limit is %d frames and %d values; use fewer frames",
+                               KD_MOST_FRAMES, KD_MOST_SAMPLES);
     if (!kd_lines_parse_number(lines, cells[0], "a turn", &number, error))
         return false;
     if (number != floor(number) || fabs(number) > 1e15)

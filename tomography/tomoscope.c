@@ -114,6 +114,9 @@ static bool lay_out_frames(kd_shot *shot, GError **error)
                                "%" G_GINT64_FORMAT " samples in groups of %" G_GINT64_FORMAT
                                " make %" G_GINT64_FORMAT " bins; choose groups that make %d to %d",
                                kept, merged, shot->bins, KD_FEWEST_BINS, KD_MOST_BINS);
+    if (header[LINE_FRAMES] * header[LINE_SAMPLES] > KD_MOST_SAMPLES)
+        return refuse(shot, LINE_SAMPLES, "which passes the limit of 1e8 in all frames; check it",
+                      error);
     if ((double)(shot->frames - 1) * header[LINE_TURNS_A_FRAME] > most_turns)
         return refuse(shot, LINE_TURNS_A_FRAME, "which makes over 1e8 in all; check it", error);
     const kd_header_line frames[] = {LINE_FIRST_IMAGE, LINE_LAST_IMAGE, LINE_BEAM_REFERENCE,

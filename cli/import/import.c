@@ -6,9 +6,11 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
-static const size_t largest_file = (size_t)1 << 31; /* bytes, unpacked */
+/* Bytes, unpacked. Real files pack to a fiftieth at best, and gzip can reach a thousandth. */
+enum { LARGEST_FILE = 1 << 30, LARGEST_UNCHECKED = 32 << 20, MOST_PACKING = 200 };
 
 typedef struct {
     char *output, *line, *particle, *momentum, **drop;
@@ -24,37 +26,66 @@ static void request_clear(request *asked)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(request, request_clear)
 
-/* zlib passes a plain file through. */
-static int read_whole(const char *file, GString *text)
+static int refuse_size(const char *file)
 {
-    gzFile stream = gzopen(file, "rb");
-    if (!stream)
-        return complain(EXIT_BAD_INPUT, "%s: cannot read it: %s", file, g_strerror(errno));
-    char piece[1 << 16];
-    for (int got; text->len < largest_file && (got = gzread(stream, piece, sizeof piece)) > 0;)
-        g_string_append_len(text, piece, got);
+    return complain(EXIT_BAD_INPUT,
+                    "%s: it is larger than the limit of 1 GiB; save only the line to import", file);
+}
+
+static int read_stream(gzFile stream, const char *file, char **text)
+{
+    enum { PIECE = 1 << 16 };
+    size_t size = 0, room = 0;
+    for (int got = 1; got > 0; size += (size_t)MAX(got, 0)) {
+        if (size > LARGEST_FILE)
+            return refuse_size(file);
+        if (size > LARGEST_UNCHECKED && gzoffset(stream) > 0 &&
+            size > MOST_PACKING * (size_t)gzoffset(stream))
+            return complain(EXIT_BAD_INPUT,
+                            "%s: it unpacks to over the limit of %d times its size; if that is "
+                            "right, unpack it first",
+                            file, MOST_PACKING);
+        if (size + PIECE >= room) {
+            char *larger = g_try_realloc(*text, room += room / 2 + PIECE + 1);
+            if (!larger)
+                return complain(EXIT_BAD_INPUT, "%s: it does not fit in memory", file);
+            *text = larger;
+        }
+        got = gzread(stream, *text + size, PIECE);
+        if (got > 0 && memchr(*text + size, '\0', (size_t)got))
+            return complain(EXIT_BAD_INPUT,
+                            "%s: it is binary, or UTF-16; give JSON or TFS as UTF-8", file);
+    }
+    (*text)[size] = '\0';
     int fault = Z_OK;
     (void)gzerror(stream, &fault);
     const char *cause = fault == Z_ERRNO ? g_strerror(errno)
                                          : "its gzipped data are cut off or damaged; copy it again";
+    return fault == Z_OK ? EXIT_DONE
+                         : complain(EXIT_BAD_INPUT, "%s: cannot read it: %s", file, cause);
+}
+
+/* zlib passes a plain file through. */
+static int read_whole(const char *file, char **text)
+{
+    struct stat facts;
+    if (stat(file, &facts) == 0 && facts.st_size > LARGEST_FILE)
+        return refuse_size(file);
+    gzFile stream = gzopen(file, "rb");
+    if (!stream)
+        return complain(EXIT_BAD_INPUT, "%s: cannot read it: %s", file, g_strerror(errno));
+    const int status = read_stream(stream, file, text);
     (void)gzclose(stream);
-    if (fault != Z_OK)
-        return complain(EXIT_BAD_INPUT, "%s: cannot read it: %s", file, cause);
-    if (text->len >= largest_file)
-        return complain(EXIT_BAD_INPUT, "%s: it is larger than the limit of 2 GiB", file);
-    if (strlen(text->str) != text->len)
-        return complain(EXIT_BAD_INPUT, "%s: it is binary, or UTF-16; give JSON or TFS as UTF-8",
-                        file);
-    return EXIT_DONE;
+    return status;
 }
 
 static int convert(line *out, const request *asked)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    int status = read_whole(out->file, text);
-    if (status)
+    g_autofree char *text = NULL;
+    int status = read_whole(out->file, &text);
+    if (status || !text)
         return status;
-    char *start = text->str + (g_str_has_prefix(text->str, "\xEF\xBB\xBF") ? 3 : 0);
+    char *start = text + (g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0);
     const char first = start[strspn(start, " \t\r\n")];
     if (first != '{' && !strstr(start, "NAME"))
         return complain(EXIT_BAD_INPUT,

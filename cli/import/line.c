@@ -7,15 +7,22 @@ enum { MOST_MESSAGES = 12, WIDTH = 110 };
 
 void line_init(line *out, const char *file, const char *wanted, char **drop)
 {
-    *out =
-        (line){file,         wanted,        drop,          json_object(),           json_object(),
-               json_array(), json_object(), json_object(), {{NAN, NAN}, {NAN, NAN}}};
+    *out = (line){.file = file,
+                  .wanted = wanted,
+                  .drop = drop,
+                  .ring = json_object(),
+                  .definitions = json_object(),
+                  .elements = json_array(),
+                  .refusals = json_object(),
+                  .dropped = json_object(),
+                  .namesakes = json_object(),
+                  .claimed = {{NAN, NAN}, {NAN, NAN}}};
 }
 
 void line_clear(line *out)
 {
-    json_t *const owned[] = {out->ring, out->definitions, out->elements, out->refusals,
-                             out->dropped};
+    json_t *const owned[] = {out->ring,     out->definitions, out->elements,
+                             out->refusals, out->dropped,     out->namesakes};
     for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
         json_decref(owned[i]);
 }
@@ -35,20 +42,41 @@ static void name_member(json_t *list, const char *name)
             put_text(json_array_get(list, i), "name", name);
 }
 
+static bool is_taken(const line *out, const char *name, json_t *element)
+{
+    const json_t *other = json_object_get(out->definitions, name);
+    name_member(element, name);
+    return other && !json_equal(other, element);
+}
+
+/* Different elements of one name become NAME:2, NAME:3 and so on. A table may have a "gap" in
+ * every row, so they are looked up by their text. */
+static char *number_namesake(line *out, const char *stem, json_t *element)
+{
+    if (!json_object_get(out->namesakes, stem))
+        json_object_set_new(out->namesakes, stem, json_object());
+    json_t *names = json_object_get(out->namesakes, stem);
+    char *text = json_dumps(element, JSON_SORT_KEYS | JSON_COMPACT);
+    json_int_t number = json_integer_value(json_object_get(names, text));
+    number = number ? number : MAX(json_integer_value(json_object_get(names, "last")), 1) + 1;
+    char *own = NULL;
+    for (; is_taken(out, own = g_strdup_printf("%s:%lld", stem, number), element); number++)
+        g_free(own);
+    if (!json_object_get(names, text))
+        json_object_set_new(names, "last", json_integer(number));
+    json_object_set_new(names, text, json_integer(number));
+    free(text);
+    return own;
+}
+
 const char *line_add(line *out, const char *name, json_t *element)
 {
     g_autofree char *stem = usable_name(name);
-    for (int number = 1;; number++) {
-        g_autofree char *own =
-            number == 1 ? g_strdup(stem) : g_strdup_printf("%s:%d", stem, number);
-        const json_t *other = json_object_get(out->definitions, own);
-        name_member(element, own);
-        if (other && !json_equal(other, element))
-            continue;
-        json_object_set_new(out->definitions, own, element);
-        json_array_append_new(out->elements, json_string(own));
-        return json_string_value(json_array_get(out->elements, json_array_size(out->elements) - 1));
-    }
+    g_autofree char *own =
+        is_taken(out, stem, element) ? number_namesake(out, stem, element) : g_strdup(stem);
+    json_object_set_new(out->definitions, own, element);
+    json_array_append_new(out->elements, json_string(own));
+    return json_string_value(json_array_get(out->elements, json_array_size(out->elements) - 1));
 }
 
 static void note(json_t *lists, const char *key, const char *name)

@@ -19,6 +19,7 @@ typedef struct {
     char **drop;        /* classes, or NULL */
     json_t *ring, *definitions, *elements;
     json_t *refusals, *dropped; /* by class and reason, or by class: the elements' names */
+    json_t *namesakes;          /* by name, then by an element's text: its number */
     optics_summary claimed;     /* by the file */
 } line;
 

@@ -1,0 +1,31 @@
+/* The input is an Xsuite line or a TFS table. What is made of it must be JSON. */
+#include "fuzz.h"
+
+#include "../../cli/import/line.h"
+
+int complain(int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_free(g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+    return status;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autofree char *text = g_strndup((const char *)data, size);
+    char *drop[] = {"Wire", "SOLENOID", NULL};
+    g_auto(line) out;
+    line_init(&out, "input", NULL, drop);
+    if ((text[0] == '{' ? import_xsuite(&out, text) : import_tfs(&out, text)) || line_report(&out))
+        return 0;
+    g_autofree char *written = line_to_text(&out);
+    g_autoptr(json_t) lattice = json_loads(written, JSON_REJECT_DUPLICATES, NULL);
+    const json_t *names = json_object_get(lattice, "elements");
+    g_assert_nonnull(names);
+    for (size_t i = 0; i < json_array_size(names); i++)
+        g_assert_nonnull(json_object_get(json_object_get(lattice, "definitions"),
+                                         json_string_value(json_array_get(names, i))));
+    return 0;
+}

@@ -1,0 +1,110 @@
+"""Writes a fuzzer's first inputs, and its dictionary: seeds.py NAME FOLDER DICTIONARY."""
+
+import gzip
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+NEXT_FILE = "\n====\n"
+
+
+def expression() -> Iterator[str]:
+    yield "v * sin(2e9 * dt)^3 - dE / 1e4; 1e-20 * max(dE, 0)"
+    yield "-(dt - .5e-9)**-2 + long_name2 ^ turn * sqrt(abs(energy)) / min(1., exp(-dt))"
+
+
+def table() -> Iterator[str]:
+    files = [
+        "frequency [MHz],Re Z (kOhm),Im Z (kOhm)\n1,2,3\n2,3e1,-4 # end\n2,5,6\n3,0,0\n",
+        '# sweep\r\n"f";"|Z|";"phase"\r\nGHz;Ohm;deg\r\n0,5;1,25;90\r\n1,5;2,5;-45\r\n',
+        "frequency  complex\n---------\n1D3 3 + 4i\n2.5-100 (1-2j)\n",
+        "2024 1 1\ntime/ms\tx\tvalue [kV]\n0\t1\t2\n1\t1\t3\n",
+        "% in s\n0 1 2\n1 2 3\n",
+    ]
+    for choice in "0123456789:;":
+        yield from (choice + text for text in files)
+
+
+def importers() -> Iterator[str]:
+    elements = [
+        ("Bend", {"length": 2, "angle": 0.1, "k0": "from_h", "model": 4, "edge_entry_angle": 1}),
+        ("RBend", {"length_straight": 1, "angle": 0.1, "integrator": 3}),
+        ("Quadrupole", {"length": 1, "k1": 0.1, "num_multipole_kicks": 3, "shift_x": 1}),
+        ("Multipole", {"knl": [0, 1], "ksl": [1e-3], "hxl": 0.1, "_sin_rot_s": 0, "order": 1}),
+        ("DipoleEdge", {"k": 0.25, "e1": 0.5, "side": "exit"}),
+        ("Cavity", {"voltage": 1, "frequency": 2, "lag": 90}),
+        ("LimitRect", {"min_x": -float("inf"), "max_x": 0.5}),
+        ("LimitEllipse", {"a": 1, "b": float("nan")}),
+        ("SRotation", {"angle": 180}),
+        ("Wire", {"length": 1}),
+    ]
+    for kind, keys in elements:
+        line = {
+            "e": {"__class__": kind, **keys},
+            "r": {"__class__": "Replica", "parent_name": "e"},
+            "s": {"__class__": "ThinSlice" + kind, "parent_name": "r", "weight": 0.5},
+        }
+        particle = {"mass0": 1e9, "q0": 1, "p0c": [2e9]}
+        yield json.dumps({"particle_ref": particle, "element_names": [*line], "elements": line})
+    for kind in ("DRIFT", "SBEND", "RBEND", "QUADRUPOLE", "MULTIPOLE", "RFCAVITY", "SOLENOID"):
+        yield (
+            "@ MASS %le 0.938\n@ CHARGE %le 1\n@ PC %le 2\n@ LENGTH %le 3\n"
+            "* NAME KEYWORD S L ANGLE K1L K2SL E1 TILT VOLT HARMON HKICK APERTYPE APER_1 APER_2\n"
+            '$ %s %s %le\n"M" "MARKER" 0 0 0 0 0 0 0 0 0 0 "CIRCLE" 0.1 0\n'
+            f'"M" "{kind}" 3 2 0.1 0.2 0 0.1 0.5 1 4 0 "RECTANGLE" 0.1 0.2\n'
+        )
+
+
+def tomography() -> Iterator[str]:
+    header = (ROOT / "lattices/hollow_bunch.dat").read_text().splitlines()[:98]
+    header = [line if re.fullmatch("[-+.0-9eE ]+|pipe", line) else "" for line in header]
+    for line, value in {17: 2, 21: 24, 37: 2, 40: -1}.items():
+        header[line - 1] = str(value)
+    samples = "".join(f"{i * (24 - i)}\n" for i in [*range(24)] * 2)
+    yield "\n".join(header) + "\n" + samples
+    yield "\n".join(header).replace("pipe", "data") + NEXT_FILE + samples
+    rows = "turn,1,2,3,4,5,6,7,8\n0,0,1,2,3,3,2,1,0\n# then\n10,0,0,1,4,4,1,0,0\n"
+    yield from (rows.replace(",", separator) for separator in ",; ")
+
+
+def lattice() -> Iterator[str]:
+    files = sorted([*ROOT.glob("lattices/*.json"), *ROOT.glob("tests/reference/*/lattice.json")])
+    for file in files:
+        text = re.sub(r"\w+\.csv", "a.csv", json.dumps(json.loads(file.read_text())))
+        yield text + NEXT_FILE + "frequency real imag time wake value\n0 1 2 0 1 1\n1e9 3 4 1 0 2"
+    yield (
+        '{"format": 1, "ring": {"particle": "proton", "momentum": 2e9}, "include": "b.json", '
+        '"elements": [{"repeat": 2, "elements": ["cell", {"use": "q", "k1": -0.1}]}, '
+        '{"include": "b.json"}]}' + NEXT_FILE + NEXT_FILE + '{"definitions": {"q": {"type": '
+        '"quadrupole", "length": 1, "k1": 0.1}, "cell": ["q", {"type": "marker", "name": "m"}]}, '
+        '"elements": [{"type": "straight", "length": 2}]}'
+    )
+
+
+FUZZERS = {
+    "expression": (expression, ["plugins/expression/parser.h"]),
+    "table": (table, ["core/cells.c", "core/labels.c", "core/units.c"]),
+    "import": (importers, ["cli/import/*.c"]),
+    "tomography": (tomography, ["core/cells.c", "tomography/table.c"]),
+    "lattice": (lattice, ["core/ring.c", "core/filling.c", "core/sequence.c", "plugins/*/*.c"]),
+}
+
+
+def main(name: str, folder: str, dictionary: str) -> None:
+    seeds, patterns = FUZZERS[name]
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for number, text in enumerate(seeds()):
+        Path(folder, f"seed-{number}").write_text(text)
+        if name == "tomography":
+            Path(folder, f"seed-{number}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+    source = "".join(file.read_text() for pattern in patterns for file in ROOT.glob(pattern))
+    words = {*re.findall(r'"(\w{2,30})"', source, re.ASCII), "e308", "e-308", "e15", "e-320"}
+    words |= {*re.findall(r"KD_PARAMETER\(\w+, (\w+)", source)}
+    Path(dictionary).write_text("".join(f'"{word}"\n' for word in sorted(words)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
