@@ -16,7 +16,7 @@ glue_headers = \
 all_headers = $(public_headers) $(dialect_headers) $(glue_headers)
 dialectdir = $(pkgincludedir)/kernel
 gluedir = $(pkgincludedir)/glue
-pkginclude_HEADERS = $(public_headers)
+pkginclude_HEADERS = $(public_headers) include/kickdrift/mpi.h
 dialect_HEADERS = $(dialect_headers)
 glue_HEADERS = $(glue_headers)
 

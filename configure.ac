@@ -29,6 +29,17 @@ PKG_CHECK_MODULES([FFTW], [fftw3])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([HDF5], [hdf5-serial], [], [PKG_CHECK_MODULES([HDF5], [hdf5])])
 
+AC_ARG_WITH([mpi], [AS_HELP_STRING([--with-mpi],
+            [let mpirun split a beam (default: if pkg-config finds MPI, or MPI_CFLAGS and MPI_LIBS are set)])],
+            [], [with_mpi=auto])
+have_mpi=no
+AS_IF([test "x$with_mpi" != xno],
+      [PKG_CHECK_MODULES([MPI], [ompi-c], [have_mpi=yes],
+                         [PKG_CHECK_MODULES([MPI], [mpich], [have_mpi=yes], [:])])])
+AS_IF([test "x$with_mpi$have_mpi" = xyesno],
+      [AC_MSG_ERROR([no MPI was found; install libopenmpi-dev, or set MPI_CFLAGS and MPI_LIBS])])
+AM_CONDITIONAL([HAVE_MPI], [test "x$have_mpi" = xyes])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla"
 AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])

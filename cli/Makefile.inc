@@ -1,11 +1,13 @@
 bin_PROGRAMS = kickdrift
 kickdrift_SOURCES = \
 	cli/check.c cli/check_plugin.c cli/cli.h cli/difference.c cli/difference.h cli/elements.c \
-	cli/final_beam.c cli/final_beam.h cli/job.c cli/main.c cli/new_plugin.c cli/output.c \
+	cli/csv_beam.c cli/csv_beam.h cli/job.c cli/main.c cli/new_plugin.c cli/output.c \
 	cli/output.h cli/progress.c cli/progress.h cli/run.c cli/run_file.c cli/run_file.h \
 	cli/openpmd_beam.c cli/openpmd_beam.h cli/losses.c cli/losses.h cli/plot.c \
 	cli/import/import.c cli/import/line.c cli/import/line.h cli/import/tfs.c cli/import/tfs.h \
 	cli/import/tfs_elements.c cli/import/xsuite.c cli/import/xsuite.h cli/import/xsuite_elements.c \
+	cli/beam_slice.c cli/beam_slice.h cli/ranks.c cli/ranks.h cli/mpi/module.h cli/recorder.c \
+	cli/recorder.h cli/signals.c cli/signals.h cli/summary.c cli/summary.h \
 	cli/optics.c cli/schema.c cli/verify.c
 kickdrift_SOURCES += \
 	cli/recorded_shot.c cli/recorded_shot.h cli/tomo.c cli/tomo_results.c cli/tomo_results.h
@@ -13,6 +15,16 @@ kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLA
 kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(HDF5_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
 # So that the program finds its library wherever an install is moved.
 kickdrift_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../lib'
+
+EXTRA_DIST += cli/mpi/module.c
+if HAVE_MPI
+mpidir = $(pkglibdir)/mpi
+mpi_DATA = plugins/mpi/ranks.so
+CLEANFILES += $(mpi_DATA)
+plugins/mpi/ranks.so: cli/mpi/module.c cli/mpi/module.h include/kickdrift/mpi.h $(public_headers)
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) $(DEFS) $(AM_CPPFLAGS) $(MPI_CFLAGS) $(CPPFLAGS) $(AM_CFLAGS) \
+		$(CFLAGS) -fPIC -fvisibility=hidden -shared $(LDFLAGS) -o $@ $< $(MPI_LIBS)
+endif
 
 # The templates of `new-plugin` are part of the program, so that it needs no file beside it.
 templates = $(wildcard $(addprefix $(srcdir)/templates/,Makefile *.* */*))

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <kickdrift/kickdrift.h>
 
-enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2, EXIT_RESUMABLE = 75 /* EX_TEMPFAIL */ };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_error, kd_error_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_registry, kd_registry_free)
@@ -26,8 +26,12 @@ int check_plugin_command(int argc, char **argv);
 /* Both print the message on standard error, and return an exit status. */
 int complain(int status, const char *format, ...) G_GNUC_PRINTF(2, 3);
 int report(const kd_error *error);
+/* From now on a message is printed only if `filter` says so. */
+void filter_complaints(bool (*filter)(int status, const char *message));
 
 void print_warnings(kd_tracker *tracker);
+/* Its index, or -1. */
+int find_column(const kd_tracker *tracker, const char *name);
 
 /* A lattice with the options that change it or find its plugins. */
 typedef struct {

@@ -5,13 +5,21 @@
 #include <stdio.h>
 #include <string.h>
 
+static bool (*is_printed)(int status, const char *message);
+
+void filter_complaints(bool (*filter)(int status, const char *message))
+{
+    is_printed = filter;
+}
+
 int complain(int status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    (void)fprintf(stderr, "kickdrift: %s\n", message);
+    if (!is_printed || is_printed(status, message))
+        (void)fprintf(stderr, "kickdrift: %s\n", message);
     return status;
 }
 
@@ -25,6 +33,14 @@ void print_warnings(kd_tracker *tracker)
 {
     for (char *warning; (warning = kd_tracker_take_warning(tracker)); kd_free(warning))
         complain(EXIT_DONE, "warning: %s", warning);
+}
+
+int find_column(const kd_tracker *tracker, const char *name)
+{
+    for (int c = 0; kd_tracker_get_column(tracker, (size_t)c); c++)
+        if (strcmp(kd_tracker_get_column(tracker, (size_t)c), name) == 0)
+            return c;
+    return -1;
 }
 
 void job_clear(job *work)

@@ -1,5 +1,7 @@
 #include "losses.h"
 
+#include "ranks.h"
+
 enum { SLICE = 1 << 17 };
 
 static guint hash(const void *key)
@@ -26,25 +28,38 @@ loss_tally *loss_tally_new(void)
     return g_hash_table_new_full(hash, same_place, g_free, NULL);
 }
 
+void loss_tally_put(loss_tally *tally, loss more)
+{
+    loss *known = g_hash_table_lookup(tally, &more);
+    if (known)
+        known->count += more.count;
+    else
+        g_hash_table_add(tally, g_memdup2(&more, sizeof more));
+}
+
+loss_tally *loss_tally_copy(loss_tally *tally)
+{
+    loss_tally *copy = loss_tally_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, tally);
+    for (void *entry; g_hash_table_iter_next(&each, &entry, NULL);)
+        loss_tally_put(copy, *(const loss *)entry);
+    return copy;
+}
+
 int loss_tally_add(loss_tally *tally, kd_tracker *tracker, int sign)
 {
     g_autoptr(kd_error) error = NULL;
     g_autofree int64_t *turns = g_new(int64_t, SLICE), *elements = g_new(int64_t, SLICE);
     const int64_t particles =
-        kd_tracker_count_losses(tracker, &error) > 0 ? kd_tracker_get_particle_count(tracker) : 0;
+        all_count_losses(tracker, &error) > 0 ? kd_tracker_get_particle_count(tracker) : 0;
     for (int64_t first = 0; first < particles; first += SLICE) {
         const int64_t count = MIN(SLICE, particles - first);
-        if (!kd_tracker_read_losses(tracker, first, count, turns, elements, &error))
+        if (!all_read_losses(tracker, first, count, turns, elements, &error))
             break;
-        for (int64_t i = 0; i < count; i++) {
-            const loss place = {elements[i], turns[i], 0};
-            if (place.element < 0)
-                continue;
-            loss *known = g_hash_table_lookup(tally, &place);
-            if (!known)
-                g_hash_table_add(tally, known = g_memdup2(&place, sizeof place));
-            known->count += sign;
-        }
+        for (int64_t i = 0; i < count; i++)
+            if (elements[i] >= 0)
+                loss_tally_put(tally, (loss){elements[i], turns[i], sign});
     }
     return error ? report(error) : EXIT_DONE;
 }

@@ -10,6 +10,8 @@ typedef struct {
 typedef GHashTable loss_tally;
 
 loss_tally *loss_tally_new(void);
+loss_tally *loss_tally_copy(loss_tally *tally);
+void loss_tally_put(loss_tally *tally, loss more);
 /* Adds `sign` for each particle that is lost by now. Taking off those of the start leaves out what
  * came lost in a beam file. Returns an exit status. */
 int loss_tally_add(loss_tally *tally, kd_tracker *tracker, int sign);

@@ -30,7 +30,8 @@ static void print_usage(FILE *stream)
                       commands[i].help);
     (void)fputs("\n  kickdrift COMMAND --help   the options of a command\n"
                 "  kickdrift --version\n\n"
-                "Exit status: 0 done, 1 the run or a check failed, 2 bad usage or bad input.\n",
+                "Exit status: 0 done, 1 the run or a check failed, 2 bad usage or bad input,\n"
+                "75 stopped by a signal with a checkpoint to resume from.\n",
                 stream);
 }
 

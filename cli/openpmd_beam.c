@@ -1,5 +1,7 @@
 #include "openpmd_beam.h"
 
+#include "ranks.h"
+
 #include <hdf5.h>
 #include <string.h>
 
@@ -21,7 +23,7 @@ typedef struct {
     hsize_t particles;
     double *values, *scratch; /* a slice each */
     int64_t *turns, *elements;
-    bool sound;
+    bool losses, sound;
     kd_error *error;
 } writer;
 
@@ -107,18 +109,9 @@ static void add_dataset(writer *out, const char *path, const unit *measure, hid_
     close_component(out, dataset, measure);
 }
 
-static bool has_column(const writer *out, const char *wanted)
-{
-    const char *name = NULL;
-    for (size_t c = 0; (name = kd_tracker_get_column(out->tracker, c)); c++)
-        if (strcmp(name, wanted) == 0)
-            return true;
-    return false;
-}
-
 static bool fill_column(writer *out, const char *column, int64_t first, int64_t count)
 {
-    return kd_tracker_read(out->tracker, column, first, count, out->values, &out->error);
+    return all_read(out->tracker, column, first, count, out->values, &out->error);
 }
 
 /* pz over the reference momentum; 0 for a particle that was lost with too little energy for one. */
@@ -134,9 +127,9 @@ static bool fill_forward(writer *out, const char *column, int64_t first, int64_t
                         ? 0
                         : 1 + square[i] * (2 * energy + square[i]) / (momentum * momentum);
     for (size_t axis = 0; axis < G_N_ELEMENTS(across); axis++) {
-        if (!has_column(out, across[axis]))
+        if (find_column(out->tracker, across[axis]) < 0)
             continue;
-        if (!kd_tracker_read(out->tracker, across[axis], first, count, out->scratch, &out->error))
+        if (!all_read(out->tracker, across[axis], first, count, out->scratch, &out->error))
             return false;
         for (int64_t i = 0; i < count; i++)
             square[i] -= out->scratch[i] * out->scratch[i];
@@ -157,7 +150,7 @@ static int status_of(int64_t lost_turn)
 static bool fill_losses(writer *out, const char *column, int64_t first, int64_t count)
 {
     const int64_t *source = g_strcmp0(column, "lost_element") == 0 ? out->elements : out->turns;
-    if (!kd_tracker_read_losses(out->tracker, first, count, out->turns, out->elements, &out->error))
+    if (!all_read_losses(out->tracker, first, count, out->turns, out->elements, &out->error))
         return false;
     for (int64_t i = 0; i < count; i++)
         out->values[i] = column ? (double)source[i] : status_of(source[i]);
@@ -166,7 +159,7 @@ static bool fill_losses(writer *out, const char *column, int64_t first, int64_t 
 
 static void add_column(writer *out, const char *path, const unit *measure, const char *column)
 {
-    if (has_column(out, column))
+    if (find_column(out->tracker, column) >= 0)
         add_dataset(out, path, measure, H5T_IEEE_F64LE, fill_column, column);
     else
         add_constant(out, path, measure, 0);
@@ -219,7 +212,7 @@ static void add_species(writer *out, hid_t particles)
     add_constant(out, "weight", &coulomb, charge);
     add_coordinates(out);
     add_dataset(out, "particleStatus", &pure, H5T_STD_I32LE, fill_losses, NULL);
-    if (kd_tracker_can_lose(out->tracker)) {
+    if (out->losses) {
         add_dataset(out, KD_OPENPMD_OWN "lost_turn", &pure, H5T_STD_I64LE, fill_losses,
                     "lost_turn");
         add_dataset(out, KD_OPENPMD_OWN "lost_element", &pure, H5T_STD_I32LE, fill_losses,
@@ -252,7 +245,7 @@ static void add_series(writer *out, hid_t file)
     checked(out, H5Gclose(data));
 }
 
-int write_beam_openpmd(kd_tracker *tracker, const output *file)
+int write_beam_openpmd(kd_tracker *tracker, bool losses, const output *file)
 {
     g_autofree double *values = g_new(double, SLICE), *scratch = g_new(double, SLICE);
     g_autofree int64_t *turns = g_new(int64_t, SLICE), *elements = g_new(int64_t, SLICE);
@@ -263,6 +256,7 @@ int write_beam_openpmd(kd_tracker *tracker, const output *file)
                   .scratch = scratch,
                   .turns = turns,
                   .elements = elements,
+                  .losses = losses,
                   .sound = true};
     checked(&out, H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
     const hid_t handle =

@@ -5,4 +5,4 @@
 #include "output.h"
 
 /* Returns an exit status. */
-int write_beam_openpmd(kd_tracker *tracker, const output *file);
+int write_beam_openpmd(kd_tracker *tracker, bool losses, const output *file);

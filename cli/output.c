@@ -55,6 +55,40 @@ int output_write(const output *file, const char *text)
     return number ? cannot_write(file, EXIT_FAILED, number) : EXIT_DONE;
 }
 
+int output_copy(const output *file, const char *source)
+{
+    enum { PIECE = 1 << 20 };
+    g_autofree char *piece = g_malloc(PIECE);
+    FILE *from = fopen(source, "rb"), *to = from ? fopen(file->draft, "wb") : NULL;
+    int number = to ? 0 : errno;
+    for (size_t size = 1; to && number == 0 && size > 0;) {
+        size = fread(piece, 1, PIECE, from);
+        number = !ferror(from) && fwrite(piece, 1, size, to) == size ? 0 : errno;
+    }
+    if (to && fclose(to) != 0 && number == 0)
+        number = errno;
+    if (from)
+        (void)fclose(from);
+    return number ? cannot_write(file, EXIT_FAILED, number) : EXIT_DONE;
+}
+
+int output_check_room(const output *file, int64_t bytes)
+{
+    if (!file->target)
+        return EXIT_DONE;
+    const int descriptor = open(file->draft, O_WRONLY);
+    if (descriptor < 0)
+        return cannot_write(file, EXIT_FAILED, errno);
+    int number = fallocate(descriptor, 0, 0, bytes) == 0 ? 0 : errno;
+    number = number == ENOSPC || number == EDQUOT || number == EFBIG ? number : 0;
+    if ((ftruncate(descriptor, 0) | close(descriptor)) != 0 && number == 0)
+        number = errno;
+    return number == 0
+               ? EXIT_DONE
+               : complain(EXIT_FAILED, "%s: cannot write it, as it will take %.3g MB or more: %s",
+                          file->name, (double)bytes / 1e6, g_strerror(number));
+}
+
 int output_commit(output *file)
 {
     if (!file->target)
@@ -88,4 +122,17 @@ bool is_same_file(const char *one, const char *other)
 {
     g_autofree char *first = resolve(one), *second = resolve(other);
     return strcmp(first, second) == 0;
+}
+
+void remove_drafts_of(const char *name)
+{
+    g_autofree char *target = resolve(name), *folder = g_path_get_dirname(target),
+                    *base = g_path_get_basename(target), *stem = g_strconcat(base, ".part-", NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *entry; listing && (entry = g_dir_read_name(listing));)
+        if (g_str_has_prefix(entry, stem) &&
+            g_regex_match_simple("^[A-Z0-9]{6}$", entry + strlen(stem), 0, 0)) {
+            g_autofree char *path = g_build_filename(folder, entry, NULL);
+            (void)g_unlink(path);
+        }
 }

@@ -13,6 +13,9 @@ typedef struct {
  * device is written directly if `streams`. These return an exit status. */
 int output_open(output *file, const char *name, bool streams);
 int output_write(const output *file, const char *text);
+int output_copy(const output *file, const char *source);
+/* Whether its disk has room for that many bytes now, where the file system can tell. */
+int output_check_room(const output *file, int64_t bytes);
 int output_commit(output *file);
 
 /* Whether it would replace that file. */
@@ -23,3 +26,5 @@ void output_clear(output *file);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(output, output_clear)
 
 bool is_same_file(const char *one, const char *other);
+/* Those that a run which was killed has left beside a file. */
+void remove_drafts_of(const char *name);

@@ -5,10 +5,10 @@
 
 enum { WIDTH = 20, REDRAW_MICROSECONDS = 100000 };
 
-void progress_start(progress_bar *bar, int64_t turns)
+void progress_start(progress_bar *bar, int64_t first, int64_t last)
 {
     const int64_t now = g_get_monotonic_time();
-    *bar = (progress_bar){turns, now, now, isatty(STDERR_FILENO), false};
+    *bar = (progress_bar){first, last, now, now, isatty(STDERR_FILENO), false};
 }
 
 double progress_seconds(const progress_bar *bar)
@@ -19,11 +19,11 @@ double progress_seconds(const progress_bar *bar)
 void progress_draw(progress_bar *bar, int64_t turns_done)
 {
     const int64_t now = g_get_monotonic_time();
-    if (!bar->on_terminal || turns_done == 0 || now - bar->drawn < REDRAW_MICROSECONDS)
+    if (!bar->on_terminal || turns_done == bar->first || now - bar->drawn < REDRAW_MICROSECONDS)
         return;
-    const double share = (double)turns_done / (double)bar->turns;
-    const double rate = (double)turns_done / progress_seconds(bar);
-    const long long left = (long long)((double)(bar->turns - turns_done) / rate + 0.5);
+    const double share = (double)turns_done / (double)bar->last;
+    const double rate = (double)(turns_done - bar->first) / progress_seconds(bar);
+    const long long left = (long long)((double)(bar->last - turns_done) / rate + 0.5);
     char filled[WIDTH + 1] = "";
     for (int i = 0; i < WIDTH; i++)
         filled[i] = i < share * WIDTH ? '#' : '.';

@@ -4,12 +4,12 @@
 #include "cli.h"
 
 typedef struct {
-    int64_t turns;
+    int64_t first, last;    /* turns */
     int64_t started, drawn; /* microseconds */
     bool on_terminal, visible;
 } progress_bar;
 
-void progress_start(progress_bar *bar, int64_t turns);
+void progress_start(progress_bar *bar, int64_t first, int64_t last);
 void progress_draw(progress_bar *bar, int64_t turns_done);
 void progress_erase(progress_bar *bar);
 double progress_seconds(const progress_bar *bar);

@@ -1,59 +1,122 @@
-#include "final_beam.h"
-#include "losses.h"
+#include "csv_beam.h"
 #include "openpmd_beam.h"
 #include "progress.h"
-#include "run_file.h"
+#include "ranks.h"
+#include "recorder.h"
+#include "signals.h"
+#include "summary.h"
 
 #include <hdf5.h>
-#include <signal.h>
+#include <math.h>
 #include <stdio.h>
-#include <string.h>
+
+static const double usual_interval = 600; /* s between checkpoints */
 
 typedef struct {
     job work;
-    char *device, *run_name, *beam_name;
+    recorder keeper;
+    char *device, *beam_name, *resume;
     int threads;
-    gboolean no_fusion;
+    double interval;
+    gboolean no_fusion, no_mpi;
 
-    output run_output, beam_output;
-    run_file *records;
-    loss_tally *losses;
+    output beam_output;
     progress_bar bar;
-    double seconds;
+    double saved_at; /* s, on the bar's clock */
 } run;
 
 static void run_clear(run *state)
 {
-    if (state->records)
-        run_file_close(state->records);
-    g_clear_pointer(&state->losses, g_hash_table_unref);
-    output_clear(&state->run_output);
+    recorder_clear(&state->keeper);
     output_clear(&state->beam_output);
     job_clear(&state->work);
     g_free(state->device);
-    g_free(state->run_name);
     g_free(state->beam_name);
+    g_free(state->resume);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run, run_clear)
 
-static volatile sig_atomic_t interrupted;
-
-static void note_signal(int number)
+static bool are_same(const char *one, const char *other)
 {
-    interrupted = number;
+    return one && other && is_same_file(one, other);
 }
 
-/* A signal stops the run in order, and a failed write is an error, so that no draft is left. */
-static void catch_signals(void)
+/* Only a beam and a checkpoint may replace the one that the run starts from. */
+static int check_names(const run *state)
 {
-    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
-    const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction before;
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            (void)sigaction(numbers[i], &action, NULL);
-    (void)signal(SIGXFSZ, SIG_IGN);
-    (void)signal(SIGPIPE, SIG_IGN);
+    enum { RECORDS, BEAM, CHECKPOINT, OUTPUTS };
+    const char *const options[] = {"-o", "--save-beam", "--checkpoint"};
+    const char *const names[] = {state->keeper.run_name, state->beam_name,
+                                 state->keeper.checkpoint_name};
+    for (int i = 0; i < OUTPUTS; i++) {
+        for (int k = 0; k < i; k++)
+            if (are_same(names[k], names[i]))
+                return complain(EXIT_BAD_INPUT, "%s and %s name the same file; rename one",
+                                options[k], options[i]);
+        const char *input = are_same(names[i], state->work.file) ? "lattice" : NULL;
+        input = i != BEAM && are_same(names[i], state->work.beam) ? "beam" : input;
+        input = i != CHECKPOINT && are_same(names[i], state->resume) ? "checkpoint" : input;
+        if (input)
+            return complain(EXIT_BAD_INPUT, "%s %s would replace the %s; name another file",
+                            options[i], names[i], input);
+    }
+    for (int i = 0; state->resume && i < OUTPUTS; i++)
+        if (names[i])
+            remove_drafts_of(names[i]);
+    return EXIT_DONE;
+}
+
+/* One command line serves a batch job's first start and all later ones. */
+static const char *checkpoint_to_resume(const run *state)
+{
+    const char *own = state->keeper.checkpoint_name;
+    const bool exists = own && g_file_test(own, G_FILE_TEST_EXISTS),
+               same = are_same(own, state->resume);
+    if (exists && !state->resume)
+        complain(EXIT_DONE,
+                 "warning: starting from turn 0, and the next checkpoint will replace %s; to go on "
+                 "from it, add --resume %s",
+                 own, own);
+    if (same && !exists)
+        (void)fprintf(stderr, "There is no %s yet, so the run starts from turn 0\n", own);
+    return same && !exists ? NULL : state->resume;
+}
+
+static int start_beam(run *state)
+{
+    kd_tracker *tracker = state->work.tracker;
+    g_autoptr(kd_error) error = NULL;
+    const char *resume = checkpoint_to_resume(state);
+    if (!all_start_beam(tracker, resume, &error))
+        return report(error);
+    const int64_t turn = kd_tracker_get_position(tracker).turn;
+    if (turn > kd_tracker_get_turns(tracker) || kd_tracker_get_position(tracker).element > 0)
+        return complain(EXIT_BAD_INPUT,
+                        "%s: it was saved %s turn %" G_GINT64_FORMAT
+                        ", and a run goes on only from the start of one before its end; %s",
+                        resume, turn > kd_tracker_get_turns(tracker) ? "at" : "inside", turn,
+                        turn > kd_tracker_get_turns(tracker) ? "give more --turns"
+                                                             : "finish that turn first");
+    (void)fprintf(stderr, "Device: %s (%s)", kd_tracker_get_device(tracker),
+                  kd_tracker_get_device_description(tracker));
+    if (ranks_count() > 1)
+        (void)fprintf(stderr, " on the first of %d ranks", ranks_count());
+    if (resume)
+        (void)fprintf(stderr, "\nResuming from %s at turn %" G_GINT64_FORMAT, resume, turn);
+    (void)fputc('\n', stderr);
+    print_warnings(tracker);
+    return recorder_start(&state->keeper, &state->work, resume);
+}
+
+static int prepare(run *state)
+{
+    int status = check_names(state);
+    if (status || (status = recorder_open(&state->keeper)) ||
+        (state->beam_name && (status = output_open(&state->beam_output, state->beam_name,
+                                                   !kd_is_openpmd_name(state->beam_name)))) ||
+        (status = start_beam(state)))
+        return status;
+    return output_check_room(&state->beam_output, bytes_of_beam(state->work.tracker));
 }
 
 static bool on_progress(void *user, int64_t turns_done)
@@ -66,209 +129,147 @@ static bool on_progress(void *user, int64_t turns_done)
         kd_free(warning);
     }
     progress_draw(&state->bar, turns_done);
-    return !interrupted;
+    return !is_stop_asked() && (!state->keeper.checkpoint_name ||
+                                progress_seconds(&state->bar) < state->saved_at + state->interval);
 }
 
-static bool on_record(void *user, size_t monitor, int64_t turn, double time, const double *values)
-{
-    return run_file_add_record(((run *)user)->records, monitor, turn, time, values);
-}
-
-static int open_outputs(run *state)
-{
-    int status = EXIT_DONE;
-    if (state->run_name &&
-        g_regex_match_simple("[.](csv|tsv|txt|dat|json)$", state->run_name, G_REGEX_CASELESS, 0))
-        return complain(EXIT_BAD_INPUT,
-                        "-o %s: a run file is HDF5, so name it .h5; --save-beam writes CSV",
-                        state->run_name);
-    if ((state->run_name && (status = output_open(&state->run_output, state->run_name, false))) ||
-        (state->beam_name && (status = output_open(&state->beam_output, state->beam_name,
-                                                   !kd_is_openpmd_name(state->beam_name)))))
-        return status;
-    if (output_is(&state->run_output, state->beam_output.target))
-        return complain(EXIT_BAD_INPUT, "-o and --save-beam name the same file; rename one");
-    if (output_is(&state->run_output, state->work.file) ||
-        output_is(&state->beam_output, state->work.file))
-        return complain(EXIT_BAD_INPUT,
-                        "%s: an output would replace the lattice; name another file",
-                        state->work.file);
-    return EXIT_DONE;
-}
-
-static int cannot_record(const run *state)
-{
-    return complain(EXIT_FAILED, "%s: cannot write it; check the room on its disk",
-                    state->run_name);
-}
-
-static int prepare(run *state)
+/* Tracks to the end, or until a checkpoint is due or a signal comes. */
+static int track_on(run *state)
 {
     kd_tracker *tracker = state->work.tracker;
     g_autoptr(kd_error) error = NULL;
-    if (kd_tracker_get_turns(tracker) < 0)
-        return complain(EXIT_BAD_INPUT,
-                        "%s: turns: missing; give it in the lattice or with --turns",
-                        state->work.file);
-    if (state->device && !kd_tracker_set_device(tracker, state->device, &error))
-        return report(error);
-    kd_tracker_set_threads(tracker, state->threads);
-    kd_tracker_set_fusion(tracker, !state->no_fusion);
-    /* HDF5's own clean-up at exit crashes on a file that a full disk kept it from closing. This
-     * must come before its first use, which may be to read the beam. */
-    (void)H5dont_atexit();
-    catch_signals();
-    const int status = open_outputs(state);
-    if (status)
-        return status;
-    /* Tracking no turns makes the checks that need the beam. */
-    if (!kd_tracker_load_beam(tracker, &error) || !kd_tracker_track(tracker, 0, &error))
-        return report(error);
-    (void)fprintf(stderr, "Device: %s (%s)\n", kd_tracker_get_device(tracker),
-                  kd_tracker_get_device_description(tracker));
-    print_warnings(tracker);
-    if (!state->run_name)
-        return EXIT_DONE;
-    if (!kd_tracker_get_monitor(tracker, 0))
-        complain(EXIT_DONE,
-                 "warning: %s will hold no records, since the lattice has no monitor; add "
-                 "{\"type\": \"moments\"}",
-                 state->run_name);
-    state->records = run_file_new(state->run_output.draft, &state->work);
-    kd_tracker_on_record(tracker, on_record, state);
-    state->losses = loss_tally_new();
-    return run_file_is_sound(state->records) ? loss_tally_add(state->losses, tracker, -1)
-                                             : cannot_record(state);
-}
-
-static int record_losses(const run *state)
-{
-    kd_tracker *tracker = state->work.tracker;
-    if (!state->records || !kd_tracker_can_lose(tracker))
-        return EXIT_DONE;
-    const int status = loss_tally_add(state->losses, tracker, 1);
-    g_autoptr(GArray) list = loss_tally_list(state->losses);
-    run_file_add_losses(state->records, tracker, list);
-    return status;
-}
-
-static int track(run *state)
-{
-    kd_tracker *tracker = state->work.tracker;
-    g_autoptr(kd_error) error = NULL;
-    kd_tracker_on_progress(tracker, on_progress, state);
-    progress_start(&state->bar, kd_tracker_get_turns(tracker));
-    const bool done = kd_tracker_track(tracker, kd_tracker_get_turns(tracker), &error);
-    state->seconds = progress_seconds(&state->bar);
+    (void)all_track(tracker, kd_tracker_get_turns(tracker) - kd_tracker_get_position(tracker).turn,
+                    &error);
     progress_erase(&state->bar);
     print_warnings(tracker);
-    const int status = done ? record_losses(state) : EXIT_DONE;
-    if (state->records && !run_file_close(g_steal_pointer(&state->records)))
-        return cannot_record(state);
-    if (interrupted)
-        return complain(EXIT_FAILED,
-                        "interrupted after %" G_GINT64_FORMAT " turns; nothing was written",
-                        kd_tracker_get_position(tracker).turn);
-    return done ? status : report(error);
+    if (error && kd_error_get_kind(error) != KD_ERROR_CANCELLED)
+        return report(error);
+    return recorder_check(&state->keeper);
 }
 
-enum { PLANES = 3 };
-static const char *const planes[PLANES][2] = {{"dt", "dE"}, {"x", "px"}, {"y", "py"}};
-
-static void print_summary(const run *state, const beam_summary *beam)
+static int track(run *state, double *seconds)
 {
     kd_tracker *tracker = state->work.tracker;
-    const int64_t particles = kd_tracker_get_particle_count(tracker),
-                  turns = kd_tracker_get_turns(tracker);
-    const kd_reference *reference = kd_tracker_get_reference(tracker);
-    printf("Tracked %" G_GINT64_FORMAT " particles for %" G_GINT64_FORMAT " turns in %.3g s",
-           particles, turns, state->seconds);
-    if (turns > 0)
-        printf(" (%.4g us a turn)", 1e6 * state->seconds / (double)turns);
-    printf("\n  momentum   %.9g eV/c at %.6g s\n", reference->momentum, reference->time);
-    printf("  alive      %" G_GINT64_FORMAT " (%" G_GINT64_FORMAT " lost)\n", beam->alive,
-           particles - beam->alive - beam->waiting);
-    if (beam->waiting > 0)
-        printf("  waiting    %" G_GINT64_FORMAT ", to be injected later\n", beam->waiting);
-    if (beam->alive == 0)
-        return;
-    printf("  dt         mean %.6e s, rms %.6e s\n", beam->mean[0], beam->sigma[0]);
-    printf("  dE         mean %.6e eV, rms %.6e eV\n", beam->mean[1], beam->sigma[1]);
-    printf("  emittance  %.6g eV s (rms)\n", G_PI * beam->emittance);
-    for (int k = 1; k < PLANES; k++)
-        if (beam[k].alive > 0)
-            printf("  %-10s mean %.6e m, rms %.6e m, emittance %.6g m (normalised)\n", planes[k][0],
-                   beam[k].mean[0], beam[k].sigma[0],
-                   beam[k].emittance * reference->beta * reference->gamma);
-}
-
-static bool has_column(const kd_tracker *tracker, const char *name)
-{
-    for (size_t c = 0; kd_tracker_get_column(tracker, c); c++)
-        if (g_str_equal(kd_tracker_get_column(tracker, c), name))
-            return true;
-    return false;
-}
-
-static int save_beam(const run *state)
-{
-    return kd_is_openpmd_name(state->beam_name)
-               ? write_beam_openpmd(state->work.tracker, &state->beam_output)
-               : write_beam_csv(state->work.tracker, &state->beam_output);
-}
-
-static int finish(run *state)
-{
-    beam_summary beam[PLANES] = {{0}};
-    int64_t not_finite = 0;
-    int status = EXIT_DONE;
-    for (int k = 0; k < PLANES; k++) {
-        if (has_column(state->work.tracker, planes[k][0]) &&
-            has_column(state->work.tracker, planes[k][1]) &&
-            (status = summarise_beam(state->work.tracker, planes[k][0], planes[k][1], &beam[k])))
+    const char *checkpoint = state->keeper.checkpoint_name;
+    kd_tracker_on_progress(tracker, on_progress, state);
+    progress_start(&state->bar, kd_tracker_get_position(tracker).turn,
+                   kd_tracker_get_turns(tracker));
+    for (;;) {
+        int status = track_on(state);
+        const int64_t turn = kd_tracker_get_position(tracker).turn;
+        *seconds = progress_seconds(&state->bar);
+        if (status || (checkpoint && (status = recorder_save_checkpoint(&state->keeper, tracker))))
             return status;
-        not_finite = MAX(not_finite, beam[k].not_finite);
+        if (turn == kd_tracker_get_turns(tracker))
+            return checkpoint ? EXIT_DONE : recorder_close(&state->keeper, tracker);
+        if (!checkpoint)
+            return complain(EXIT_FAILED,
+                            "interrupted after %" G_GINT64_FORMAT
+                            " turns; nothing was written, as there is no --checkpoint",
+                            turn);
+        if (is_stop_asked())
+            return complain(EXIT_RESUMABLE,
+                            "stopped after %" G_GINT64_FORMAT " turns; go on with --resume %s",
+                            turn, checkpoint);
+        state->saved_at = progress_seconds(&state->bar);
     }
-    if (not_finite > 0)
-        return complain(
-            EXIT_FAILED,
-            "%s: %" G_GINT64_FORMAT
-            " particles ended with coordinates that are huge or not finite; "
-            "check the size of the parameters, and the domain of any formula. Nothing was written",
-            state->work.file, not_finite);
-    if ((state->beam_name && (status = save_beam(state))) ||
-        (status = output_commit(&state->beam_output)) ||
-        (status = output_commit(&state->run_output)))
+}
+
+static int save_beam(run *state, const beam_summary *beam)
+{
+    kd_tracker *tracker = state->work.tracker;
+    const bool losses = kd_tracker_can_lose(tracker) || beam->not_finite > 0;
+    const int status = (kd_is_openpmd_name(state->beam_name) ? write_beam_openpmd : write_beam_csv)(
+        tracker, losses, &state->beam_output);
+    return status ? status : output_commit(&state->beam_output);
+}
+
+static int lead(run *state)
+{
+    beam_summary beam;
+    double seconds = 0;
+    int status = prepare(state);
+    if (status || (status = track(state, &seconds)) ||
+        (status = summarise_beam(&state->work, &beam)) ||
+        (state->beam_name && (status = save_beam(state, &beam))) ||
+        (status = recorder_commit(&state->keeper)))
         return status;
-    print_summary(state, beam);
+    print_summary(&state->work, &beam, state->bar.last - state->bar.first, seconds);
     return EXIT_DONE;
 }
 
-int run_command(int argc, char **argv)
+static int read_options(run *state, int *argc, char ***argv)
 {
-    g_auto(run) state = {0};
     const GOptionEntry entries[] = {
-        {"device", 0, 0, G_OPTION_ARG_FILENAME, &state.device,
+        {"device", 0, 0, G_OPTION_ARG_FILENAME, &state->device,
          "auto (the default), cpu, cuda or cuda:K", "D"},
-        {"threads", 0, 0, G_OPTION_ARG_INT, &state.threads, "CPU threads (default: all)", "N"},
-        {"no-fusion", 0, 0, G_OPTION_ARG_NONE, &state.no_fusion,
+        {"threads", 0, 0, G_OPTION_ARG_INT, &state->threads, "CPU threads (default: all)", "N"},
+        {"no-fusion", 0, 0, G_OPTION_ARG_NONE, &state->no_fusion,
          "On a GPU, run each plugin's own kernels", NULL},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &state.run_name, "Write the monitors' records",
-         "RUN.h5"},
-        {"save-beam", 0, 0, G_OPTION_ARG_FILENAME, &state.beam_name,
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &state->keeper.run_name,
+         "Write the monitors' records", "RUN.h5"},
+        {"save-beam", 0, 0, G_OPTION_ARG_FILENAME, &state->beam_name,
          "Write the final beam, as CSV or as openPMD (.h5)", "FILE"},
+        {"checkpoint", 0, 0, G_OPTION_ARG_FILENAME, &state->keeper.checkpoint_name,
+         "Save the run now and then, on a signal, and at its end", "FILE"},
+        {"checkpoint-every", 0, 0, G_OPTION_ARG_DOUBLE, &state->interval,
+         "The time between checkpoints (default: 600)", "SECONDS"},
+        {"resume", 0, 0, G_OPTION_ARG_FILENAME, &state->resume, "Go on from a checkpoint", "FILE"},
+        {"no-mpi", 0, 0, G_OPTION_ARG_NONE, &state->no_mpi,
+         "Under mpirun or srun, do not share the beam", NULL},
         {0}};
     g_autoptr(GOptionContext) options = g_option_context_new("LATTICE.json");
     g_option_context_set_summary(options,
                                  "Tracks a beam through a lattice, and prints a summary of it.");
-    job_add_lattice_options(&state.work, options);
+    job_add_lattice_options(&state->work, options);
     g_option_context_add_main_entries(options, entries, NULL);
-    state.threads = G_MININT;
-    int status = parse_options(options, &argc, &argv);
-    if (!status && state.threads != G_MININT && (state.threads < 1 || state.threads > 1024))
-        status = complain(EXIT_BAD_INPUT, "--threads %d: give 1 to 1024", state.threads);
-    if (status || (status = job_open(&state.work, argc, argv)) || (status = prepare(&state)) ||
-        (status = track(&state)))
+    state->threads = G_MININT;
+    state->interval = -G_MAXDOUBLE;
+    const int status = parse_options(options, argc, argv);
+    if (status)
         return status;
-    return finish(&state);
+    if (state->threads != G_MININT && (state->threads < 1 || state->threads > 1024))
+        return complain(EXIT_BAD_INPUT, "--threads %d: give 1 to 1024", state->threads);
+    if (state->interval == -G_MAXDOUBLE)
+        state->interval = usual_interval;
+    else if (!(state->interval >= 0) || !state->keeper.checkpoint_name)
+        return complain(EXIT_BAD_INPUT,
+                        "--checkpoint-every %g: give 0 or more seconds, and --checkpoint FILE",
+                        state->interval);
+    return EXIT_DONE;
+}
+
+static int take_part(int argc, char **argv)
+{
+    g_auto(run) state = {0};
+    g_autoptr(kd_error) error = NULL;
+    int status = read_options(&state, &argc, &argv);
+    if (status || (status = job_open(&state.work, argc, argv)))
+        return status;
+    kd_tracker *tracker = state.work.tracker;
+    if (kd_tracker_get_turns(tracker) < 0)
+        return complain(EXIT_BAD_INPUT,
+                        "%s: turns: missing; give it in the lattice or with --turns",
+                        state.work.file);
+    if (state.device && !kd_tracker_set_device(tracker, state.device, &error))
+        return report(error);
+    kd_tracker_set_threads(tracker, state.threads);
+    kd_tracker_set_fusion(tracker, !state.no_fusion);
+    /* HDF5's own clean-up at exit crashes on a file that a full disk kept it from closing. This
+     * must come before its first use, which may be to read the beam. */
+    (void)H5dont_atexit();
+    catch_signals(state.keeper.checkpoint_name != NULL);
+    if ((status = ranks_join(tracker)))
+        return status;
+    return ranks_is_leader() ? lead(&state) : ranks_follow(tracker, state.resume);
+}
+
+/* MPI starts before the options are read, so that even a wrong one gets a single message. */
+int run_command(int argc, char **argv)
+{
+    const char *const *words = (const char *const *)argv;
+    const bool alone = g_strv_contains(words, "--no-mpi") || g_strv_contains(words, "--help") ||
+                       g_strv_contains(words, "-h");
+    const int status = alone ? EXIT_DONE : ranks_start();
+    return status ? status : ranks_end(take_part(argc, argv));
 }

@@ -1,7 +1,5 @@
 #include "run_file.h"
 
-#include "losses.h"
-
 #include <hdf5.h>
 #include <kickdrift/plugin.h>
 
@@ -62,7 +60,6 @@ static void describe_run(run_file *file, const job *work)
              kd_tracker_get_device_description(work->tracker));
     set_text(file, file->file, "precision", work->precision ? work->precision : "double");
     set_integer(file, "particles", kd_tracker_get_particle_count(work->tracker));
-    set_integer(file, "turns", kd_tracker_get_turns(work->tracker));
 
     char *lattice = kd_lattice_to_json(work->lattice);
     const hid_t dataset =
@@ -132,17 +129,29 @@ static void add_monitors(run_file *file, const kd_tracker *tracker)
     checked(file, H5Gclose(monitors));
 }
 
-run_file *run_file_new(const char *path, const job *work)
+static run_file *open_file(const char *path, bool anew)
 {
     run_file *file = g_new0(run_file, 1);
     file->sound = true;
     file->groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     checked(file, H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
-    file->file = checked(file, H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
+    file->file = checked(file, anew ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT)
+                                    : H5Fopen(path, H5F_ACC_RDWR, H5P_DEFAULT));
     file->scalar = checked(file, H5Screate(H5S_SCALAR));
     file->text_type = checked(file, H5Tcopy(H5T_C_S1));
     checked(file, H5Tset_size(file->text_type, H5T_VARIABLE));
     checked(file, H5Tset_cset(file->text_type, H5T_CSET_UTF8));
+    return file;
+}
+
+run_file *run_file_open_copy(const char *path)
+{
+    return open_file(path, false);
+}
+
+run_file *run_file_new(const char *path, const job *work)
+{
+    run_file *file = open_file(path, true);
     describe_run(file, work);
     add_monitors(file, work->tracker);
     checked(file, H5Fflush(file->file, H5F_SCOPE_LOCAL));
@@ -193,7 +202,83 @@ bool run_file_add_record(run_file *file, size_t monitor, int64_t turn, double ti
     return file->sound;
 }
 
-void run_file_add_losses(run_file *file, const kd_tracker *tracker, const GArray *losses)
+/* Reads up to `most` rows from `first` on. Returns how many there were, or -1. */
+static hssize_t read_rows(hid_t dataset, hid_t type, hsize_t width, hsize_t first, hsize_t most,
+                          void *rows)
+{
+    hsize_t extent[] = {0, 1};
+    const hid_t place = H5Dget_space(dataset);
+    const int rank = H5Sget_simple_extent_ndims(place);
+    bool done = (rank == 1 || rank == 2) && H5Sget_simple_extent_dims(place, extent, NULL) >= 0 &&
+                extent[1] == width;
+    const hsize_t start[] = {first, 0},
+                  count[] = {MIN(most, extent[0] - MIN(first, extent[0])), width};
+    if (done && count[0] > 0) {
+        const hid_t space = H5Screate_simple(rank, count, NULL);
+        done = H5Sselect_hyperslab(place, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&
+               H5Dread(dataset, type, space, place, H5P_DEFAULT, rows) >= 0;
+        done &= H5Sclose(space) >= 0;
+    }
+    return H5Sclose(place) >= 0 && done ? (hssize_t)count[0] : -1;
+}
+
+static bool continue_series(run_file *file, series *column, hid_t earlier)
+{
+    const ssize_t length = H5Iget_name(column->dataset, NULL, 0);
+    g_autofree char *path = g_malloc0((size_t)MAX(length, 0) + 1);
+    checked(file, H5Iget_name(column->dataset, path, (size_t)MAX(length, 0) + 1));
+    const hid_t dataset = H5Dopen2(earlier, path, H5P_DEFAULT);
+    hssize_t rows = 0;
+    while ((rows = read_rows(dataset, column->type, column->width, column->written,
+                             column->chunk_rows, column->rows)) > 0) {
+        column->waiting = (hsize_t)rows;
+        flush_series(file, column);
+    }
+    return H5Dclose(dataset) >= 0 && rows == 0;
+}
+
+typedef struct {
+    const kd_tracker *tracker;
+    loss_tally *tally;
+} loss_reading;
+
+static herr_t read_losses(hid_t parent, const char *name, const H5L_info_t *link, void *user)
+{
+    const loss_reading *reading = user;
+    const int64_t element = kd_tracker_find_element(reading->tracker, name, NULL);
+    const hid_t group = H5Gopen2(parent, name, H5P_DEFAULT),
+                turn = H5Dopen2(group, "turn", H5P_DEFAULT),
+                count = H5Dopen2(group, "count", H5P_DEFAULT);
+    int64_t turns[CHUNK_VALUES], counts[CHUNK_VALUES];
+    hssize_t rows = element < 0 ? -1 : 1;
+    (void)link;
+    for (hsize_t first = 0; rows > 0; first += CHUNK_VALUES) {
+        rows = read_rows(turn, H5T_NATIVE_INT64, 1, first, CHUNK_VALUES, turns);
+        if (read_rows(count, H5T_NATIVE_INT64, 1, first, CHUNK_VALUES, counts) != rows)
+            rows = -1;
+        for (hssize_t i = 0; i < rows; i++)
+            loss_tally_put(reading->tally, (loss){element, turns[i], counts[i]});
+    }
+    return (H5Dclose(turn) | H5Dclose(count) | H5Gclose(group)) < 0 ? -1 : (herr_t)rows;
+}
+
+bool run_file_continue(run_file *file, const char *earlier, const kd_tracker *tracker,
+                       loss_tally *losses)
+{
+    const hid_t source = H5Fopen(earlier, H5F_ACC_RDONLY, H5P_DEFAULT);
+    const htri_t has_losses = H5Lexists(source, "losses", H5P_DEFAULT);
+    bool done = has_losses == 0 ||
+                H5Literate_by_name(source, "losses", H5_INDEX_NAME, H5_ITER_NATIVE, NULL,
+                                   read_losses, &(loss_reading){tracker, losses}, H5P_DEFAULT) >= 0;
+    for (guint m = 0; m < file->groups->len; m++) {
+        const GPtrArray *list = file->groups->pdata[m];
+        for (guint i = 0; done && i < list->len; i++)
+            done = continue_series(file, list->pdata[i], source);
+    }
+    return H5Fclose(source) >= 0 && done;
+}
+
+static void add_losses(run_file *file, const kd_tracker *tracker, const GArray *losses)
 {
     const hid_t parent = add_group(file, file->file, "losses");
     GPtrArray *list = NULL;
@@ -214,15 +299,36 @@ void run_file_add_losses(run_file *file, const kd_tracker *tracker, const GArray
     checked(file, H5Gclose(parent));
 }
 
-bool run_file_close(run_file *file)
+void run_file_conclude(run_file *file, const kd_tracker *tracker, loss_tally *losses)
+{
+    g_autoptr(GArray) list = loss_tally_list(losses);
+    set_integer(file, "turns", kd_tracker_get_position(tracker).turn);
+    if (kd_tracker_can_lose(tracker))
+        add_losses(file, tracker, list);
+}
+
+static void flush_all(run_file *file, bool closes)
 {
     for (guint m = 0; m < file->groups->len; m++) {
         const GPtrArray *list = file->groups->pdata[m];
         for (guint i = 0; i < list->len; i++) {
             flush_series(file, list->pdata[i]);
-            checked(file, H5Dclose(((series *)list->pdata[i])->dataset));
+            if (closes)
+                checked(file, H5Dclose(((series *)list->pdata[i])->dataset));
         }
     }
+}
+
+bool run_file_flush(run_file *file)
+{
+    flush_all(file, false);
+    checked(file, H5Fflush(file->file, H5F_SCOPE_LOCAL));
+    return file->sound;
+}
+
+bool run_file_close(run_file *file)
+{
+    flush_all(file, true);
     checked(file, H5Tclose(file->text_type));
     checked(file, H5Sclose(file->scalar));
     checked(file, H5Fclose(file->file));

@@ -1,7 +1,7 @@
 /* The HDF5 file of a run. docs/files.md has its layout. */
 #pragma once
 
-#include "cli.h"
+#include "losses.h"
 
 typedef struct run_file run_file;
 
@@ -10,7 +10,16 @@ run_file *run_file_new(const char *path, const job *work);
 bool run_file_is_sound(const run_file *file);
 bool run_file_add_record(run_file *file, size_t monitor, int64_t turn, double time,
                          const double *values);
-/* `losses` is from loss_tally_list. */
-void run_file_add_losses(run_file *file, const kd_tracker *tracker, const GArray *losses);
+/* Takes over the records of an earlier run of the lattice, and adds its losses to the tally.
+ * Returns false if that file cannot be read. */
+bool run_file_continue(run_file *file, const char *earlier, const kd_tracker *tracker,
+                       loss_tally *losses);
+
+/* After the first, a copy of the file is whole, and the second opens such a copy to conclude it. */
+bool run_file_flush(run_file *file);
+run_file *run_file_open_copy(const char *path);
+
+/* Notes how far the run has come, and what it has lost. */
+void run_file_conclude(run_file *file, const kd_tracker *tracker, loss_tally *losses);
 /* Writes what is buffered, closes the file and frees the object. */
 bool run_file_close(run_file *file);

@@ -1,4 +1,4 @@
-#include "final_beam.h"
+#include "csv_beam.h"
 #include "openpmd_beam.h"
 #include "recorded_shot.h"
 #include "tomo_results.h"
@@ -186,8 +186,8 @@ static int save_beam(tomo *state)
         !kd_tracker_write(tracker, "dE", 0, count, dE, &error) ||
         !kd_tracker_track_range(tracker, place, place, &error))
         return report(error);
-    return (kd_is_openpmd_name(state->names[BEAM]) ? write_beam_openpmd
-                                                   : write_beam_csv)(tracker, &state->files[BEAM]);
+    return (kd_is_openpmd_name(state->names[BEAM]) ? write_beam_openpmd : write_beam_csv)(
+        tracker, kd_tracker_can_lose(tracker), &state->files[BEAM]);
 }
 
 static int write_outputs(tomo *state)

@@ -226,7 +226,7 @@ bool kd_tracker_bind_at(kd_tracker *tracker, const kd_arrays *arrays, kd_site si
     tracker->bound = true;
     tracker->arrays = *arrays;
     tracker->arrays.columns = NULL;
-    if (tracker->weighed_count == 0 && beam.count > 0)
+    if (tracker->weighed_count == 0 && beam.count > 0 && !tracker->team)
         kd_tracker_share_intensity(tracker, beam.count);
     return true;
 }

@@ -5,6 +5,7 @@
 #include "plan.h"
 #include "publish.h"
 #include "schedule.h"
+#include "team.h"
 
 /* The beam: the tracker's own, or the caller's. */
 typedef struct {
@@ -83,6 +84,7 @@ typedef struct {
 struct kd_backend {
     const kd_backend_class *class;
     kd_site site;
+    const kd_team *team; /* or NULL */
     kd_model *model;
     kd_plan *plan;
     kd_memory memory;
@@ -135,7 +137,7 @@ void kd_convert_on_host(const kd_backend *backend, const kd_conversion *conversi
                         kd_instruction_set set, int threads);
 
 kd_backend *kd_cuda_backend_new(kd_model *model, kd_site site, bool fusion, GError **error);
-bool kd_cuda_has_gpu(void);
+int kd_cuda_count_gpus(void);
 /* The GPU and context that hold an array, which messages call `name`. */
 bool kd_cuda_locate(const void *array, const char *name, kd_site *site, GError **error);
 /* Compiles every stage of a plugin's source. `*tried` says whether NVRTC was there. */
@@ -144,5 +146,5 @@ bool kd_cuda_compile_code(const kd_code *code, size_t real_size, bool *tried, GE
 char *kd_cuda_try_compiling(kd_model *model, const kd_plan *plan, int64_t particles, bool *fused);
 
 /* Fills in the rest of `view` from `memory`, and calls the function of a whole-beam step. */
-bool kd_call_whole_beam(kd_beam_function function, const kd_step *step, const kd_window *window,
+bool kd_call_whole_beam(const kd_backend *backend, kd_beam_function function, const kd_step *step,
                         const kd_memory *memory, kd_beam_view *view, GError **error);

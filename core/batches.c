@@ -32,7 +32,7 @@ static bool bind_batch(kd_tracker *tracker, const kd_arrays *arrays, GError **er
         return kd_tracker_bind_at(tracker, arrays, tracker->device == KD_DEVICE_CPU ? cpu : gpu,
                                   error);
     if (!tracker->looked_for_gpu)
-        tracker->has_gpu = kd_cuda_has_gpu();
+        tracker->has_gpu = kd_cuda_count_gpus() > 0;
     tracker->looked_for_gpu = true;
     return kd_tracker_bind_at(tracker, arrays, tracker->has_gpu ? gpu : cpu, error);
 }

@@ -9,13 +9,14 @@ enum { STAGING = 1 << 16 };
 
 static const int64_t no_element = (1 << KD_LOSS_ELEMENT_BITS) - 1;
 
-static bool allocate_particles(kd_backend *backend, int64_t count, bool losses, GError **error)
+static bool allocate_particles(kd_backend *backend, kd_share own, bool losses, GError **error)
 {
     const kd_model *model = backend->model;
     void *(*allocate)(kd_backend *, size_t, int, GError **) =
         backend->site.streamed ? backend->class->allocate_pinned : backend->class->allocate;
     kd_particles *beam = &backend->memory.beam;
-    beam->count = count;
+    const int64_t count = beam->count = own.count;
+    beam->first_id = own.first;
     for (guint c = 0; c < model->columns->len; c++)
         if (!(beam->columns[c] = allocate(backend, (size_t)count * model->real_size, 0, error)))
             return false;
@@ -29,15 +30,25 @@ static bool make_beam(kd_tracker *tracker, int64_t particles, bool losses, GErro
     if (particles < 1)
         return kd_fail(error, KD_ERROR_INPUT,
                        "a beam needs at least 1 particle, not %" G_GINT64_FORMAT, particles);
+    const int rank = tracker->team ? tracker->team->rank : 0,
+              ranks = tracker->team ? tracker->team->ranks : 1;
+    if (particles < ranks)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%d ranks cannot share %" G_GINT64_FORMAT " particles; use fewer ranks",
+                       ranks, particles);
+    const kd_share own = kd_share_of(particles, rank, ranks);
     losses |= model->can_lose;
     const size_t each = model->columns->len * model->real_size + (losses ? sizeof(int64_t) : 0);
     kd_tracker_share_intensity(tracker, particles);
     g_autofree char *reason = NULL;
-    g_autoptr(kd_backend) backend = kd_tracker_open_for(tracker, particles, each, &reason, error);
-    if (!backend || !allocate_particles(backend, particles, losses, error) ||
+    /* By the largest share, so that all ranks choose alike. */
+    g_autoptr(kd_backend) backend =
+        kd_tracker_open_for(tracker, kd_share_of(particles, 0, ranks).count, each, &reason, error);
+    if (!backend || !allocate_particles(backend, own, losses, error) ||
         !kd_tracker_equip(tracker, backend, reason, error))
         return false;
     tracker->backend = g_steal_pointer(&backend);
+    tracker->total_count = particles;
     return true;
 }
 
@@ -71,10 +82,15 @@ static bool keep_if(kd_tracker *tracker, bool made)
     return made;
 }
 
+bool kd_tracker_make_beam(kd_tracker *tracker, int64_t particles, bool losses, GError **error)
+{
+    return keep_if(tracker,
+                   start_over(tracker, error) && make_beam(tracker, particles, losses, error));
+}
+
 bool kd_tracker_new_beam(kd_tracker *tracker, int64_t particles, kd_error **error)
 {
-    return keep_if(tracker, start_over(tracker, kd_gerror(error)) &&
-                                make_beam(tracker, particles, false, kd_gerror(error)));
+    return kd_tracker_make_beam(tracker, particles, false, kd_gerror(error));
 }
 
 static bool check_loss_column(const kd_text_table *table, const char *name, double most,
@@ -146,8 +162,9 @@ static bool write_losses(kd_backend *backend, const kd_text_table *table, GError
     const double *elements = kd_text_table_find(table, "lost_element");
     g_autofree int64_t *states = g_new(int64_t, STAGING);
     uint64_t lost = 0;
-    for (int64_t first = 0; first < table->rows; first += STAGING) {
-        const int64_t count = MIN(STAGING, table->rows - first);
+    const kd_particles *own = &backend->memory.beam;
+    for (int64_t done = 0; done < own->count; done += STAGING) {
+        const int64_t count = MIN(STAGING, own->count - done), first = own->first_id + done;
         for (int64_t i = 0; i < count; i++) {
             const int64_t element =
                 elements && elements[first + i] >= 0 ? (int64_t)elements[first + i] : no_element;
@@ -156,7 +173,7 @@ static bool write_losses(kd_backend *backend, const kd_text_table *table, GError
                             : kd_lost_state((int64_t)turns[first + i], (uint32_t)element);
             lost += states[i] < 0;
         }
-        if (!kd_write_states(backend, first, count, states, error))
+        if (!kd_write_states(backend, done, count, states, error))
             return false;
     }
     return backend->class->write(backend, backend->memory.status + KD_STATUS_LOST, &lost,
@@ -193,9 +210,44 @@ bool kd_tracker_load_beam(kd_tracker *tracker, kd_error **error)
                                 kd_tracker_draw_bunches(tracker, kd_gerror(error)));
 }
 
+static bool is_split(const kd_tracker *tracker)
+{
+    return tracker->team && !tracker->bound;
+}
+
 int64_t kd_tracker_get_particle_count(const kd_tracker *tracker)
 {
-    return tracker->backend ? tracker->backend->memory.beam.count : 0;
+    if (!tracker->backend)
+        return 0;
+    return is_split(tracker) ? tracker->total_count : tracker->backend->memory.beam.count;
+}
+
+/* What this rank has of a span of the beam. */
+typedef struct {
+    int64_t skipped;      /* of the span */
+    int64_t first, count; /* in the rank's arrays */
+} overlap;
+
+static overlap overlap_of(const kd_tracker *tracker, int64_t first, int64_t count)
+{
+    const kd_particles *own = &tracker->backend->memory.beam;
+    const int64_t start = first - (is_split(tracker) ? own->first_id : 0),
+                  from = CLAMP(start, 0, own->count);
+    return (overlap){CLAMP(from - start, 0, count), from,
+                     CLAMP(start + count, 0, own->count) - from};
+}
+
+/* Completes a span of 8-byte items, of which each rank has read its part. */
+static bool gather(const kd_tracker *tracker, void *items, int64_t count, overlap own,
+                   GError **error)
+{
+    if (!is_split(tracker) || count == 0)
+        return true;
+    uint64_t *words = items;
+    memset(words, 0, (size_t)own.skipped * sizeof *words);
+    memset(words + own.skipped + own.count, 0,
+           (size_t)(count - own.skipped - own.count) * sizeof *words);
+    return kd_team_sum(tracker->team, words, (size_t)count, error);
 }
 
 bool kd_tracker_can_lose(const kd_tracker *tracker)
@@ -248,9 +300,13 @@ bool kd_tracker_read(kd_tracker *tracker, const char *column, int64_t first, int
                      double *values, kd_error **error)
 {
     guint index = 0;
-    return check_span(tracker, first, count, kd_gerror(error)) &&
-           find_column(tracker, column, &index, kd_gerror(error)) &&
-           kd_read_column(tracker->backend, index, first, count, values, kd_gerror(error));
+    if (!check_span(tracker, first, count, kd_gerror(error)) ||
+        !find_column(tracker, column, &index, kd_gerror(error)))
+        return false;
+    const overlap own = overlap_of(tracker, first, count);
+    return (own.count == 0 || kd_read_column(tracker->backend, index, own.first, own.count,
+                                             values + own.skipped, kd_gerror(error))) &&
+           gather(tracker, values, count, own, kd_gerror(error));
 }
 
 bool kd_tracker_write(kd_tracker *tracker, const char *column, int64_t first, int64_t count,
@@ -262,7 +318,13 @@ bool kd_tracker_write(kd_tracker *tracker, const char *column, int64_t first, in
     if (!check_span(tracker, first, count, kd_gerror(error)) ||
         !find_column(tracker, column, &index, kd_gerror(error)))
         return false;
-    if (size == sizeof(double) && count > 0)
+    const overlap own = overlap_of(tracker, first, count);
+    if (own.count == 0)
+        return true;
+    values += own.skipped;
+    first = own.first;
+    count = own.count;
+    if (size == sizeof(double))
         return write_particles(backend, locate(backend, index, first), values, (size_t)count * size,
                                kd_gerror(error));
     g_autofree float *narrow = g_new(float, STAGING);
@@ -294,11 +356,38 @@ bool kd_write_states(kd_backend *backend, int64_t first, int64_t count, const in
                            (size_t)count * sizeof *states, error);
 }
 
+/* No kernel looks for these in every turn, which would cost a tenth of a simple ring's time. */
+static bool mark_not_finite(kd_tracker *tracker, overlap own, int64_t *states, GError **error)
+{
+    const int64_t lost = kd_lost_state(tracker->position.turn, (uint32_t)no_element);
+    g_autofree double *values = g_new(double, MIN(own.count, STAGING));
+    for (int64_t done = 0; done < own.count; done += STAGING)
+        for (guint c = 0; c < tracker->model->columns->len; c++) {
+            const int64_t part = MIN(STAGING, own.count - done);
+            if (!kd_read_column(tracker->backend, c, own.first + done, part, values, error))
+                return false;
+            for (int64_t i = 0; i < part; i++)
+                if (!isfinite(values[i]) && states[done + i] > 0)
+                    states[done + i] = lost;
+        }
+    return true;
+}
+
+bool kd_tracker_read_states(kd_tracker *tracker, int64_t first, int64_t count, bool judged,
+                            int64_t *states, GError **error)
+{
+    const overlap own = overlap_of(tracker, first, count);
+    return (own.count == 0 ||
+            (kd_read_states(tracker->backend, own.first, own.count, states + own.skipped, error) &&
+             (!judged || mark_not_finite(tracker, own, states + own.skipped, error)))) &&
+           gather(tracker, states, count, own, error);
+}
+
 bool kd_tracker_read_losses(kd_tracker *tracker, int64_t first, int64_t count, int64_t *turns,
                             int64_t *elements, kd_error **error)
 {
     if (!check_span(tracker, first, count, kd_gerror(error)) ||
-        !kd_read_states(tracker->backend, first, count, turns, kd_gerror(error)))
+        !kd_tracker_read_states(tracker, first, count, true, turns, kd_gerror(error)))
         return false;
     for (int64_t i = 0; i < count; i++) {
         const int64_t state = turns[i];

@@ -5,14 +5,31 @@
 #include "openpmd/module.h"
 
 #include <dlfcn.h>
+#include <math.h>
 #include <string.h>
+
+static bool check_the_living(const kd_model *model, const kd_text_table *table, GError **error)
+{
+    const double *lost = kd_text_table_find(table, "lost_turn");
+    for (guint c = 0; c < model->columns->len; c++) {
+        const char *name = model->columns->pdata[c];
+        const double *values = kd_text_table_find(table, name);
+        for (int64_t row = 0; values && row < table->rows; row++)
+            if (!isfinite(values[row]) && !(lost && lost[row] >= 0))
+                return kd_fail_in_line(error, table->file, table->lines[row],
+                                       "column \"%s\": \"%g\" is not a finite number; remove the "
+                                       "row, or give it a lost_turn",
+                                       name, values[row]);
+    }
+    return true;
+}
 
 static kd_text_table *read_text(const kd_model *model, GError **error)
 {
     const guint count = model->columns->len;
     g_autofree kd_quantity *wanted = g_new0(kd_quantity, count + 3);
     for (guint c = 0; c < count; c++) {
-        wanted[c].name = model->columns->pdata[c];
+        wanted[c] = (kd_quantity){.name = model->columns->pdata[c], .takes_nan = true};
         if (g_strv_contains(KD_WORDS("x", "y"), wanted[c].name))
             wanted[c].unit = "m";
     }
@@ -20,7 +37,9 @@ static kd_text_table *read_text(const kd_model *model, GError **error)
     wanted[1].unit = "eV";
     wanted[count] = (kd_quantity){.name = "lost_turn", .unit = "1"};
     wanted[count + 1] = (kd_quantity){.name = "lost_element", .unit = "1"};
-    return kd_text_table_read(model->beam.file, wanted, &model->beam.layout, error);
+    g_autoptr(kd_text_table) table =
+        kd_text_table_read(model->beam.file, wanted, &model->beam.layout, error);
+    return table && check_the_living(model, table, error) ? g_steal_pointer(&table) : NULL;
 }
 
 /* It stays open, since HDF5 leaves handlers for the process's exit. */

@@ -226,6 +226,10 @@ bool kd_parse_cell(const char *cell, int exponent, kd_cell_number *number)
     cell += bracketed;
     const int sign = take_sign(&cell) < 0 ? -1 : 1;
     double first = 0;
+    if (g_ascii_isalpha(*cell)) {
+        number->real = g_ascii_strcasecmp(cell, "inf") == 0 ? sign * (double)INFINITY : NAN;
+        return isinf(number->real) || g_ascii_strcasecmp(cell, "nan") == 0;
+    }
     if (!take_magnitude(&cell, exponent, &first, number))
         return false;
     if (*cell && take_imaginary_unit(&cell)) {

@@ -24,5 +24,6 @@ typedef struct {
     bool grouped; /* the mark could as well set off thousands, as in 1,234 */
 } kd_cell_number;
 
-/* Reads a finite number, real or complex, times 10^exponent. */
+/* Reads a number, real or complex, times 10^exponent. Only "nan" and "inf" give one that is not
+ * finite. */
 bool kd_parse_cell(const char *cell, int exponent, kd_cell_number *number);

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 bool kd_parse_device(const char *text, int *device, GError **error)
 {
@@ -25,7 +26,25 @@ bool kd_parse_device(const char *text, int *device, GError **error)
 
 bool kd_tracker_set_device(kd_tracker *tracker, const char *device, kd_error **error)
 {
-    return kd_parse_device(device, &tracker->device, kd_gerror(error));
+    if (!kd_parse_device(device, &tracker->device, kd_gerror(error)))
+        return false;
+    tracker->any_gpu = strcmp(device, "cuda") == 0;
+    return true;
+}
+
+static int own_gpu(const kd_tracker *tracker)
+{
+    const int gpus = tracker->team ? kd_cuda_count_gpus() : 0;
+    return gpus > 0 ? tracker->team->rank_on_host % gpus : 0;
+}
+
+/* Unless they are asked for, the ranks on a host take no more threads than it has. */
+static int own_threads(const kd_tracker *tracker)
+{
+    const int threads = kd_cpu_threads(tracker->threads);
+    if (!tracker->team || tracker->threads > 0)
+        return threads;
+    return (int)CLAMP(sysconf(_SC_NPROCESSORS_ONLN) / tracker->team->ranks_on_host, 1, threads);
 }
 
 /* Whether a GPU would finish the lattice's turns first, its start-up included. It is a model and
@@ -51,7 +70,7 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, bool str
     }
     const double count = (double)particles, turns = (double)MAX(model->turns, 1);
     /* Threads share cores and memory: 16 do the work of 8 or 9. */
-    const double threads = pow(fmax(1, fmin(kd_cpu_threads(tracker->threads), count / 1024)), 0.78);
+    const double threads = pow(fmax(1, fmin(own_threads(tracker), count / 1024)), 0.78);
     cpu_turn += count * cpu_particle * cpu_slowdown[kd_host_instruction_set()] / threads *
                 (model->real_size == sizeof(float) ? 0.6 : 1);
     gpu_turn += count * cpu_particle / 600;
@@ -62,11 +81,21 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, bool str
 
 kd_backend *kd_tracker_open_site(kd_tracker *tracker, kd_site site, GError **error)
 {
-    if (site.device == KD_DEVICE_CPU)
-        return kd_cpu_backend_new(tracker->model, tracker->threads, tracker->widest);
+    if (site.streamed && tracker->team) {
+        kd_set_error(error, KD_ERROR_INPUT,
+                     "in a team, a rank's particles cannot pass through its GPU in batches; keep "
+                     "them on the GPU, with more ranks if need be, or track on the CPU");
+        return NULL;
+    }
     if (site.streamed && !kd_model_check_independent(tracker->model, error))
         return NULL;
-    return kd_cuda_backend_new(tracker->model, site, tracker->fusion, error);
+    kd_backend *backend =
+        site.device == KD_DEVICE_CPU
+            ? kd_cpu_backend_new(tracker->model, own_threads(tracker), tracker->widest)
+            : kd_cuda_backend_new(tracker->model, site, tracker->fusion, error);
+    if (backend)
+        backend->team = tracker->team;
+    return backend;
 }
 
 /* A beam too large for a GPU stays on the host and passes through it, if the lattice allows. */
@@ -100,7 +129,7 @@ static kd_backend *open_best(kd_tracker *tracker, int64_t particles, double byte
     g_autoptr(kd_backend) gpu = NULL;
     const bool fits_host = bytes < 1e8 || bytes <= kd_host_free_memory();
     if (!fits_host || gpu_is_faster(tracker, particles, false))
-        gpu = open_with_room(tracker, 0, particles, bytes, &obstacle);
+        gpu = open_with_room(tracker, own_gpu(tracker), particles, bytes, &obstacle);
     if (gpu && (!gpu->site.streamed || gpu_is_faster(tracker, particles, true))) {
         *reason = g_strdup(fits_host ? "faster than the CPU for this run"
                                      : "the host's memory is too small");
@@ -118,7 +147,8 @@ kd_backend *kd_tracker_open_for(kd_tracker *tracker, int64_t particles, size_t b
     if (tracker->device == KD_DEVICE_AUTO)
         return open_best(tracker, particles, bytes, reason, error);
     *reason = g_strdup("as asked");
-    return open_with_room(tracker, tracker->device, particles, bytes, error);
+    return open_with_room(tracker, tracker->any_gpu ? own_gpu(tracker) : tracker->device, particles,
+                          bytes, error);
 }
 
 const char *kd_tracker_get_device(const kd_tracker *tracker)

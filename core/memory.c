@@ -22,7 +22,7 @@ void kd_tracker_drop_beam(kd_tracker *tracker)
     g_clear_pointer(&tracker->recorded_row, g_free);
     g_clear_pointer(&tracker->warned_outside, g_free);
     tracker->started = tracker->failed = tracker->bound = false;
-    tracker->resolution_checked = false;
+    tracker->resolution_checked = tracker->warned_not_finite = false;
     tracker->weighed_count = tracker->injected = 0;
     tracker->unchecked = 0;
     tracker->submitted = tracker->collected = 0;

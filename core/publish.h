@@ -3,11 +3,11 @@
 
 #include <kickdrift/glue/accumulator.h>
 
-/* The status words of a run: the particles lost, then a pair for each deposit. */
+/* The status words of a run: the particles lost, then three for each deposit. */
 enum { KD_STATUS_LOST, KD_STATUS_DEPOSITS };
-enum { KD_MOST_OUTSIDE, KD_OUT_OF_RANGE, KD_DEPOSIT_STATUS_WORDS };
+enum { KD_MOST_OUTSIDE, KD_OUT_OF_RANGE, KD_MOST_NOT_FINITE, KD_DEPOSIT_STATUS_WORDS };
 
-/* An item is a count, one of the two words after the counts, or a sum. */
+/* An item is a count, one of the three words after the counts, or a sum. */
 KD_FUNCTION int32_t kd_publish_items(int32_t cells, int terms)
 {
     return cells * (1 + terms) + KD_DEPOSIT_STATUS_WORDS;
@@ -44,7 +44,7 @@ KD_FUNCTION void kd_publish_sum(uint64_t *words, bool clear, double *high, doubl
     *low = rest - (*high - sum);
 }
 
-/* `status` is the deposit's pair, or NULL to leave it alone. */
+/* `status` is the deposit's own, or NULL to leave it alone. */
 KD_FUNCTION void kd_publish_item(int32_t item, uint64_t *accumulator, int32_t cells, int terms,
                                  bool clear, double *buffer, uint64_t *status)
 {

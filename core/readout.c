@@ -94,5 +94,8 @@ bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values,
 
 int64_t kd_tracker_count_losses(kd_tracker *tracker, kd_error **error)
 {
-    return kd_tracker_wait(tracker, error) ? (int64_t)tracker->status[KD_STATUS_LOST] : -1;
+    if (!kd_tracker_wait(tracker, error))
+        return -1;
+    uint64_t lost = tracker->status[KD_STATUS_LOST];
+    return kd_team_sum(tracker->team, &lost, 1, kd_gerror(error)) ? (int64_t)lost : -1;
 }

@@ -12,7 +12,7 @@ enum { RUNS = 64, RUN_LENGTH = 64, ENERGIES = 9 };
 /* From runs of particles spread evenly through the beam, so that every part of a train is seen. */
 static bool sample_beam(kd_tracker *tracker, double *farthest, double *rms_dE, GError **error)
 {
-    const int64_t count = kd_tracker_get_particle_count(tracker), length = MIN(count, RUN_LENGTH);
+    const int64_t count = tracker->backend->memory.beam.count, length = MIN(count, RUN_LENGTH);
     double dt[RUN_LENGTH], dE[RUN_LENGTH], squares = 0, alive = 0;
     int64_t states[RUN_LENGTH];
     for (int64_t run = 0; run < RUNS; run++) {

@@ -11,7 +11,7 @@ static void copy_mark(const kd_schedule *schedule, kd_mark *to, const kd_mark *f
     memcpy(to->state, from->state, schedule->model->state_size);
 }
 
-static void start_from_now(kd_schedule *schedule)
+void kd_schedule_start_from_now(kd_schedule *schedule)
 {
     copy_mark(schedule, &schedule->origin, &schedule->now);
     copy_mark(schedule, &schedule->first_row, &schedule->now);
@@ -24,7 +24,7 @@ static void rewind_to_start(kd_schedule *schedule)
     schedule->now.clock.start.particles = schedule->particles;
     memset(schedule->now.state, 0, schedule->model->state_size);
     schedule->held = (kd_position){0};
-    start_from_now(schedule);
+    kd_schedule_start_from_now(schedule);
 }
 
 void kd_schedule_init(kd_schedule *schedule, const kd_model *model, double weight)
@@ -169,13 +169,13 @@ void kd_schedule_fill(kd_schedule *schedule, const kd_window *window)
 void kd_schedule_restore(kd_schedule *schedule, const kd_mark *mark)
 {
     copy_mark(schedule, &schedule->now, mark);
-    start_from_now(schedule);
+    kd_schedule_start_from_now(schedule);
 }
 
 void kd_schedule_pause(kd_schedule *schedule, kd_position position)
 {
     kd_schedule_seek(schedule, position.turn);
-    start_from_now(schedule);
+    kd_schedule_start_from_now(schedule);
     if (position.element > 0) {
         evaluate_turn(schedule, schedule->scratch_row);
         memcpy(schedule->held_state, schedule->now.state, schedule->model->state_size);
@@ -201,5 +201,5 @@ void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double wei
         stepped |= model->elements[i].step_length != 0;
     if (!stepped)
         kd_clock_aim(&schedule->now.clock, &model->ring);
-    start_from_now(schedule);
+    kd_schedule_start_from_now(schedule);
 }

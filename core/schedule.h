@@ -46,6 +46,9 @@ kd_clock kd_schedule_peek(kd_schedule *schedule, int64_t turn);
 /* Fills the rows and clocks of the window's turns. */
 void kd_schedule_fill(kd_schedule *schedule, const kd_window *window);
 
+/* Makes `now`, which the caller has changed, the origin. */
+void kd_schedule_start_from_now(kd_schedule *schedule);
+
 /* Goes on from a mark, which may be another schedule's. */
 void kd_schedule_restore(kd_schedule *schedule, const kd_mark *mark);
 

@@ -10,7 +10,7 @@ static kd_storage *open_storage(kd_storage wanted, const char *device, const voi
     if (!kd_parse_device(device, &wanted.device, error))
         return NULL;
     if (wanted.device == KD_DEVICE_AUTO)
-        wanted.device = wanted.kind == KD_ON_GPU || kd_cuda_has_gpu() ? 0 : KD_DEVICE_CPU;
+        wanted.device = wanted.kind == KD_ON_GPU || kd_cuda_count_gpus() > 0 ? 0 : KD_DEVICE_CPU;
     bool done = true;
     if (wanted.device != KD_DEVICE_CPU)
         done = kd_cuda_storage_open(&wanted, host, error);

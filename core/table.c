@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <zlib.h>
 
 /* Cutting a line into cells may take the square of its length. */
 enum { LONGEST_LINE = 1 << 16, MOST_LINES = 200000000 };
@@ -56,7 +57,8 @@ static bool read_cell(body *rows, int index, const char *cell, int64_t line)
     const double multiplier = column->factor.multiplier;
     kd_cell_number number;
     if (!kd_parse_cell(cell, column->factor.exponent, &number) ||
-        (number.imaginary != 0 && !quantity->is_complex) || !isfinite(number.real * multiplier) ||
+        (number.imaginary != 0 && !quantity->is_complex) ||
+        (!isfinite(number.real * multiplier) && !(quantity->takes_nan && !isfinite(number.real))) ||
         !isfinite(number.imaginary * multiplier))
         return kd_fail_in_line(
             rows->error, rows->table->file, line,
@@ -211,6 +213,7 @@ kd_text_table *kd_text_table_read(const char *file, const kd_quantity *wanted,
     size_t size = 0;
     int64_t lines = 0;
     g_autofree char *contents = kd_read_file(file, &largest_file, &size, error);
+    const uint32_t checksum = contents ? (uint32_t)crc32_z(0, (const Bytef *)contents, size) : 0;
     g_auto(kd_table_head) head = {0};
     if (!contents || !count_lines(file, contents, &lines, error) ||
         !kd_table_head_read(&head, file, contents, wanted, layout, error))
@@ -219,6 +222,7 @@ kd_text_table *kd_text_table_read(const char *file, const kd_quantity *wanted,
     table->header = layout->columns ? NULL : list_labels(&head);
     table->header_line = head.header_line;
     table->file_size = size;
+    table->checksum = checksum;
     body rows = {.table = table, .head = &head, .error = error};
     return reserve_rows(&rows, lines - head.body_line + 1) && read_rows(&rows)
                ? g_steal_pointer(&table)

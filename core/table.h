@@ -10,6 +10,7 @@ typedef struct {
     const char *synonym; /* or NULL */
     bool is_complex;     /* its cells are a+bi, and make the columns "real" and "imag" */
     bool needs_unit;     /* none is customary, as for a phase */
+    bool takes_nan;      /* and infinity, which the caller then judges */
 } kd_quantity;
 
 typedef struct {
@@ -32,7 +33,8 @@ typedef struct {
     int64_t rows;
     char *header; /* for messages: its labels, or NULL if the layout names the columns */
     int64_t header_line;
-    size_t file_size; /* bytes of text */
+    size_t file_size;  /* bytes of text */
+    uint32_t checksum; /* CRC-32 of its text */
 } kd_text_table;
 
 kd_text_table *kd_text_table_new(const char *file);

@@ -155,10 +155,18 @@ bool kd_tracker_check_status(kd_tracker *tracker, GError **error)
         if (status[KD_OUT_OF_RANGE] > 0)
             return kd_fail(error, KD_ERROR_RUN,
                            "%s: by turn %" G_GINT64_FORMAT ", element \"%s\" met particles whose "
-                           "coordinates are huge or not numbers; check the parameters before it",
+                           "coordinates are huge; check the parameters before it",
                            model->reader.root.key, turn, deposit->element->name);
-        const double share = fmin(1, (double)status[KD_MOST_OUTSIDE] /
-                                         (double)MAX(tracker->backend->memory.beam.count, 1));
+        if (status[KD_MOST_NOT_FINITE] > 0 && !tracker->warned_not_finite) {
+            tracker->warned_not_finite = true;
+            kd_warn_at(&model->warnings, deposit->element->instance.place,
+                       "by turn %" G_GINT64_FORMAT ", it met %" G_GUINT64_FORMAT
+                       " particles that are NaN or infinite, and left them out; check the "
+                       "parameters and formulas before it",
+                       turn, status[KD_MOST_NOT_FINITE]);
+        }
+        const double share =
+            fmin(1, (double)status[KD_MOST_OUTSIDE] / (double)MAX(tracker->total_count, 1));
         if (deposit->outside && share > tolerated_outside && !tracker->warned_outside[i]) {
             tracker->warned_outside[i] = true;
             kd_warn_at(&model->warnings, deposit->element->instance.place,
@@ -233,7 +241,7 @@ static bool collect(kd_tracker *tracker, const stretch *work, bool waits, bool *
             return false;
     if (tracker->on_progress)
         *go_on &= tracker->on_progress(tracker->progress_user, work->end.turn);
-    return true;
+    return kd_team_agree(tracker->team, go_on, error);
 }
 
 static int64_t longest_stretch(const kd_backend *backend)
@@ -247,10 +255,24 @@ static int64_t longest_stretch(const kd_backend *backend)
     return (int64_t)fmax(1, fmin((double)backend->memory.window_turns, turns));
 }
 
+/* Ranks must cut the run alike, since they meet at each cut. */
+static bool size_up(kd_tracker *tracker, GError **error)
+{
+    const kd_team *team = tracker->team;
+    tracker->total_count = tracker->backend->memory.beam.count;
+    tracker->longest = longest_stretch(tracker->backend);
+    if (!team)
+        return true;
+    g_autofree int64_t *stretches = kd_team_list(team, tracker->longest, error);
+    for (int rank = 0; stretches && rank < team->ranks; rank++)
+        tracker->longest = MIN(tracker->longest, stretches[rank]);
+    return stretches && kd_team_sum(team, (uint64_t *)&tracker->total_count, 1, error);
+}
+
 static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool detached, bool *go_on,
                   GError **error)
 {
-    const int64_t longest = longest_stretch(tracker->backend);
+    const int64_t longest = tracker->longest;
     int64_t turns = tracker->backend->site.streamed ? longest : MIN(FIRST_WINDOW_TURNS, longest);
     stretch now = plan_stretch(tracker, from, goal, turns);
     for (;;) {
@@ -284,7 +306,7 @@ static bool track_back(kd_tracker *tracker, kd_cursor from, kd_position goal, bo
     while (*go_on && kd_cursor_before(end, from)) {
         const int64_t latest = from.turn - (from.stage == 0);
         kd_window *window = window_ending_in(tracker, latest);
-        const kd_cursor limit = {MAX(window->first_turn, latest + 1 - longest_stretch(backend)), 0};
+        const kd_cursor limit = {MAX(window->first_turn, latest + 1 - tracker->longest), 0};
         const bool last = !kd_cursor_before(end, limit);
         if ((window != tracker->current && !backend->class->begin(backend, window, error)) ||
             !kd_undo_stretch(backend, from, last ? end : limit, error))
@@ -298,6 +320,8 @@ static bool track_back(kd_tracker *tracker, kd_cursor from, kd_position goal, bo
             return false;
         if (tracker->on_progress)
             *go_on &= tracker->on_progress(tracker->progress_user, tracker->position.turn);
+        if (!kd_team_agree(tracker->team, go_on, error))
+            return false;
     }
     return true;
 }
@@ -373,6 +397,8 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
                     GError **error)
 {
     const kd_model *model = tracker->model;
+    if (!size_up(tracker, error))
+        return false;
     if (is_before(from, tracker->position)) {
         if (!kd_tracker_reset_buffers(tracker, tracker->backend, error))
             return false;
@@ -380,9 +406,9 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
     }
     tracker->position = from;
     /* A beam that starts the run shares the intensity among its own particles. */
-    const int64_t count = tracker->backend->memory.beam.count;
-    if (from.turn == 0 && from.element == 0 && count > 0 && count != tracker->weighed_count &&
-        !tracker->backend->site.streamed)
+    const int64_t count = tracker->total_count;
+    if (((from.turn == 0 && from.element == 0) || tracker->weighed_count == 0) && count > 0 &&
+        count != tracker->weighed_count && !tracker->backend->site.streamed)
         kd_tracker_share_intensity(tracker, count);
     if (!convert(tracker, from, true, error))
         return false;

@@ -51,6 +51,7 @@ void kd_tracker_free(kd_tracker *tracker)
     kd_schedule_clear(&tracker->schedule);
     kd_model_free(tracker->model);
     kd_lattice_free(tracker->lattice);
+    g_free(tracker->team);
     g_free(tracker);
 }
 

@@ -1,7 +1,7 @@
 /* The tracker's parts: tracker.c (the object), device.c (the choice of back end), memory.c (what it
  * keeps there), beam.c and bunches.c (its own particles), arrays.c (the caller's), track.c (the
- * turn loop), batches.c, retune.c (changes on the way), readout.c (buffers) and describe.c (the
- * report). */
+ * turn loop), batches.c, retune.c (changes on the way), readout.c (buffers), describe.c (the
+ * report), team.c (ranks) and checkpoint/. */
 #pragma once
 
 #include "backend.h"
@@ -21,6 +21,8 @@ struct kd_tracker {
     kd_schedule schedule;
     double weight; /* NaN unless set */
     int device;    /* KD_DEVICE_AUTO, KD_DEVICE_CPU, or a GPU's ordinal */
+    bool any_gpu;  /* "cuda" was asked for, with no ordinal */
+    kd_team *team; /* or NULL */
     int threads;
     kd_instruction_set widest;
     bool fusion;
@@ -32,6 +34,8 @@ struct kd_tracker {
     bool bound;
     kd_arrays arrays;      /* as bound, without the columns */
     int64_t weighed_count; /* of the particles that share the intensity; 0 before there are any */
+    int64_t total_count;   /* over all ranks: of its own beam, or at the last call */
+    int64_t longest;       /* turns between two meetings with the device, in this call */
     bool resolution_checked;
 
     kd_window windows[2];        /* one is filled while the device works through the other */
@@ -44,7 +48,7 @@ struct kd_tracker {
     char *recorded_row;   /* each monitor's constants at its last record */
     int64_t injected;     /* the turn up to which bunches are in */
     bool *warned_outside; /* for each deposit */
-    bool started, failed;
+    bool warned_not_finite, started, failed;
     kd_position position;
     kd_cursor reached; /* the end of the last stretch that ran */
     kd_reference reference;
@@ -78,6 +82,12 @@ void kd_tracker_drop_beam(kd_tracker *tracker);
 bool kd_tracker_require_beam(const kd_tracker *tracker, GError **error);
 
 /* beam.c */
+/* As kd_tracker_new_beam; with `losses` it has states even if no element loses particles. */
+bool kd_tracker_make_beam(kd_tracker *tracker, int64_t particles, bool losses, GError **error);
+/* Of the whole beam. If `judged`, a particle that is not finite reads as lost. */
+bool kd_tracker_read_states(kd_tracker *tracker, int64_t first, int64_t count, bool judged,
+                            int64_t *states, GError **error);
+/* These three take a rank's share. */
 bool kd_read_column(kd_backend *backend, guint column, int64_t first, int64_t count, double *values,
                     GError **error);
 bool kd_read_states(kd_backend *backend, int64_t first, int64_t count, int64_t *states,

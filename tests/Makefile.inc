@@ -8,6 +8,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/beams.c \
 	tests/bits.c \
 	tests/bunch_monitors.c \
+	tests/checkpoints.c \
 	tests/chunks.c \
 	tests/coherent_radiation.c \
 	tests/expression.c \
@@ -17,10 +18,12 @@ tests_test_kickdrift_SOURCES = \
 	tests/hosting.c \
 	tests/import.c \
 	tests/magnets.h \
+	tests/not_finite.c \
 	tests/optics.c \
 	tests/sequence.c \
 	tests/input.c \
 	tests/limits.c \
+	tests/long_runs.c \
 	tests/losses.c \
 	tests/monitors.c \
 	tests/matching.c \
@@ -28,12 +31,15 @@ tests_test_kickdrift_SOURCES = \
 	tests/plugins.c \
 	tests/program.c \
 	tests/radiation.c \
+	tests/ranks.c \
 	tests/reference.c \
 	tests/retune.c \
 	tests/rf.c \
 	tests/ring.c \
 	tests/shell.c \
 	tests/shell.h \
+	tests/stateful.c \
+	tests/stateful.h \
 	tests/support.c \
 	tests/tables.c \
 	tests/tomography.c \

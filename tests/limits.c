@@ -71,7 +71,8 @@ static void brackets(void)
     put("deep.json", text);
     expect("$K check deep.json", 2, "", "limit of 100 deep");
     g_autofree char *unclosed = times(100000, "[");
-    assert_refused(unclosed, "limit of 100 deep");
+    put("open.json", unclosed);
+    expect("$K check open.json", 2, "", "limit of 100 deep");
 }
 
 static char *quadrupled(int levels)
@@ -135,15 +136,14 @@ static void many_namesakes(void)
 static void names_stay_text(void)
 {
     put("names.json",
-        "{'format': 1, 'ring': {'particle': 'proton', 'momentum': 2e9}, " BUNCH(
-            10) ", 'elements': ["
-                "{'type': 'moments', 'name': '=1+1,\\'$(touch made)`touch made`%n'},"
-                "{'type': 'multipole', 'name': '..', 'normal': [0, 0.1]}, {'type': 'straight', "
-                "'length': 5},"
-                "{'type': 'multipole', 'normal': [0, -0.1]}, {'type': 'straight', 'length': 5}]}");
+        "{'format': 1, 'ring': {'particle': 'proton', 'momentum': 2e9}, 'elements': ["
+        "{'type': 'moments', 'name': '=1+1,\\'$(touch made)`touch made`%n'},"
+        "{'type': 'multipole', 'name': '..', 'normal': [0, 0.1]}, {'type': 'straight', 'length': 5},"
+        "{'type': 'multipole', 'normal': [0, -0.1]}, {'type': 'straight', 'length': 5}]}");
+    put("in.csv", "dt,dE\n0,0\n");
     expect("$K optics names.json -o t.csv > /dev/null && cat t.csv", 0,
            "\n\"'=1+1,\"\"$(touch made)`touch made`%n\",", "");
-    expect("$K run names.json --turns 1 --device cpu -o run.h5 && test ! -e made &&"
+    expect("$K run names.json --beam in.csv --turns 1 --device cpu -o run.h5 && test ! -e made &&"
            "grep -aqF '=1+1,\"$(touch made)`touch made`%n' run.h5",
            0, "", "");
     assert_refused(WITH("{'type': 'moments', 'name': '/losses'}," DRIFT), "without \"/\"");
@@ -179,11 +179,6 @@ static bool is_taken(const char *file, kd_error **error)
     return tracker != NULL;
 }
 
-static void overwrite(const char *file, const char *text)
-{
-    g_assert_true(g_file_set_contents_full(file, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
-}
-
 /* Damaged input is taken, or refused in valid UTF-8 that names the file; both must happen. */
 static void mutations(void)
 {
@@ -207,7 +202,7 @@ static void mutations(void)
         for (int round = 0; round < ROUNDS; round++) {
             g_autofree char *middle = damage(cases[i].text, random);
             g_autofree char *text = g_strconcat(cases[i].before, middle, cases[i].after, NULL);
-            overwrite(damaged, g_strdelimit(text, "'", '"'));
+            overwrite(damaged, g_strdelimit(text, "'", '"'), strlen(text));
             g_autoptr(kd_error) error = NULL;
             taken += is_taken(read, &error);
             if (!error)

@@ -137,11 +137,11 @@ static void failures_leave_files_alone(void)
     expect("$K run ring.json --save-beam ring.json", 2, "", "would replace the lattice");
     expect("ulimit -f 40; $K run ring.json -o run.h5 --save-beam beam.csv", 1, "",
            "run.h5: cannot write it");
-    expect("ulimit -f 8; $K run ring.json --save-beam beam.csv", 1, "",
+    expect("ulimit -f 12; $K run ring.json --save-beam beam.csv", 1, "",
            "beam.csv: cannot write it");
     expect("$K run ring.json --save-beam beam.csv --set drift.solver=linear --set m.every=1e9"
-           " --set rf_kick.voltage='{\"turn\": [5, 6], \"value\": [2e6, 1e308]}'",
-           1, "", "not finite");
+           " --set rf_kick.voltage='{\"turn\": [5, 6], \"value\": [2e6, 1e150]}'",
+           1, "", "coordinates beyond 1e+100");
     expect("$K run ring.json -o run.h5 --save-beam beam.csv --device cpu --turns 1e11 --set "
            "m.every=1e6 &"
            "until ls beam.csv.part-* >/dev/null 2>&1; do sleep 0.05; done; kill $!; wait $!",

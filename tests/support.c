@@ -57,6 +57,14 @@ char *scratch_file(const char *name, const char *contents)
     return path;
 }
 
+void overwrite(const char *file, const void *bytes, size_t size)
+{
+    FILE *stream = fopen(file, "wb");
+    g_assert_nonnull(stream);
+    g_assert_cmpuint(fwrite(bytes, 1, size, stream), ==, size);
+    g_assert_cmpint(fclose(stream), ==, 0);
+}
+
 char *with_quotes(const char *text)
 {
     return g_strdelimit(g_strdup(text), "'", '"');
@@ -153,7 +161,7 @@ static bool keep_record(void *user, size_t monitor, int64_t turn, double time, c
 void record_into(recording *records, kd_tracker *tracker)
 {
     records->tracker = tracker;
-    for (size_t i = 0; i < G_N_ELEMENTS(records->of); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(records->of) && !records->of[i]; i++)
         records->of[i] = g_array_new(FALSE, FALSE, sizeof(double));
     kd_tracker_on_record(tracker, keep_record, records);
 }

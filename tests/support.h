@@ -54,6 +54,8 @@ const char *test_plugins(void);
 char *data_path(const char *relative);
 /* A file in the test's own folder, written if `contents` is not NULL. The caller frees the path. */
 char *scratch_file(const char *name, const char *contents);
+/* Quick, as it does not wait for the disk. */
+void overwrite(const char *file, const void *bytes, size_t size);
 char *with_quotes(const char *text);
 
 /* OK fails the test, with the message, if a call that was given &last_error fails. */

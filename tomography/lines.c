@@ -112,7 +112,8 @@ bool kd_lines_parse_number(const kd_lines *lines, const char *text, const char *
         return true;
     /* More slowly, a decimal comma or Fortran's exponent. */
     kd_cell_number cell;
-    if (kd_parse_cell(text, 0, &cell) && !cell.has_imaginary && !cell.grouped) {
+    if (kd_parse_cell(text, 0, &cell) && isfinite(cell.real) && !cell.has_imaginary &&
+        !cell.grouped) {
         *number = cell.real;
         return true;
     }

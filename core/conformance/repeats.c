@@ -224,7 +224,7 @@ bool kd_check_restoring(kd_trial *trial, GError **error)
 bool kd_check_gpu(kd_trial *trial, GError **error)
 {
     const kd_code *code = trial->plugin->code;
-    if (!kd_cuda_has_gpu())
+    if (kd_cuda_count_gpus() == 0)
         return kd_trial_skip(trial, "there is none here");
     if (code && !code->source && !code->fatbin)
         return kd_trial_skip(trial, "it was built for the CPU only");

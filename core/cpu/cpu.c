@@ -189,6 +189,10 @@ static bool finish_step(const job *work, GError **error)
     case KD_STAGE_DEPOSIT:
         if (work->workers > 1)
             in_parallel(work, kd_sum_offset(cells, stage->code->terms, cells, 0), merge_span);
+        if (!kd_team_sum(backend->team,
+                         work->cpu->workers[0]->accumulators + stage->binding.accumulator,
+                         (size_t)kd_sum_offset(cells, stage->code->terms, cells, 0), error))
+            return false;
         in_parallel(work, kd_publish_items(cells, stage->code->terms), publish_span);
         break;
     case KD_STAGE_SOLVE:
@@ -204,7 +208,7 @@ static bool finish_step(const job *work, GError **error)
                kd_store_size(stage->input));
         break;
     case KD_STAGE_WHOLE_BEAM:
-        return kd_call_whole_beam(stage->on_host, work->step, backend->window, &backend->memory,
+        return kd_call_whole_beam(backend, stage->on_host, work->step, &backend->memory,
                                   &(kd_beam_view){0}, error);
     }
     return true;

@@ -15,9 +15,9 @@ kd_backend *kd_cuda_backend_new(kd_model *model, kd_site site, bool fusion, GErr
     return NULL;
 }
 
-bool kd_cuda_has_gpu(void)
+int kd_cuda_count_gpus(void)
 {
-    return false;
+    return 0;
 }
 
 bool kd_cuda_locate(const void *array, const char *name, kd_site *site, GError **error)

@@ -37,10 +37,13 @@ static bool find_card(kd_context *context, int ordinal, GError **error)
     return KD_DRIVER(context, error, cuDeviceGet, &context->device, ordinal);
 }
 
-bool kd_cuda_has_gpu(void)
+int kd_cuda_count_gpus(void)
 {
     kd_context context;
-    return find_card(&context, 0, NULL);
+    int count = 0;
+    return find_card(&context, 0, NULL) && KD_DRIVER(&context, NULL, cuDeviceGetCount, &count)
+               ? count
+               : 0;
 }
 
 bool kd_context_open(kd_context *context, int ordinal, CUcontext borrowed, GError **error)

@@ -151,9 +151,15 @@ static bool allocate_tables(kd_gpu *gpu, GError **error)
 
 static bool prepare(kd_backend *backend, GError **error)
 {
-    RETURN_IN_CONTEXT(allocate_tables(gpu, error) &&
-                      (!backend->site.streamed || kd_streaming_prepare(gpu, error)) &&
-                      kd_gpu_load_kernels(gpu, error) && kd_gpu_prepare_convolvers(gpu, error));
+    /* Laps never leave the card, so they cannot sum over ranks. */
+    ((kd_gpu *)backend)->card.cooperative &= !backend->team;
+    RETURN_IN_CONTEXT(
+        allocate_tables(gpu, error) &&
+        (!backend->team ||
+         (gpu->team_words = kd_gpu_allocate_pinned(
+              gpu, (backend->model->accumulator_words + 1) * sizeof(uint64_t), 0, error))) &&
+        (!backend->site.streamed || kd_streaming_prepare(gpu, error)) &&
+        kd_gpu_load_kernels(gpu, error) && kd_gpu_prepare_convolvers(gpu, error));
 }
 
 static bool retune(kd_backend *backend, GError **error)

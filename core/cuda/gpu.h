@@ -47,8 +47,9 @@ typedef struct {
     kd_table_entry *table;
     kd_binding *bindings;
 
-    bool backwards;   /* the direction of the next pass */
-    kd_memory mirror; /* on the host, for whole-beam stages that run there */
+    bool backwards;       /* the direction of the next pass */
+    uint64_t *team_words; /* pinned: a deposit on its way to the other ranks */
+    kd_memory mirror;     /* on the host, for whole-beam stages that run there */
 } kd_gpu;
 
 #define KD_CUDA(gpu, error, ...) KD_DRIVER(&(gpu)->context, error, __VA_ARGS__)

@@ -1,4 +1,4 @@
-/* Puts passes and laps on the stream. Nothing here waits for the card. */
+/* Puts passes and laps on the stream. Only a sum over ranks waits for the card. */
 #include "gpu.h"
 
 #ifdef HAVE_NVTX3_NVTOOLSEXT_H
@@ -139,6 +139,14 @@ static bool walk(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fused, k
     return true;
 }
 
+static bool sum_over_ranks(kd_gpu *gpu, void *accumulator, size_t words, GError **error)
+{
+    const size_t bytes = words * sizeof(uint64_t);
+    return kd_gpu_download(gpu, gpu->team_words, accumulator, bytes, error) &&
+           kd_team_sum(gpu->backend.team, gpu->team_words, words, error) &&
+           kd_gpu_upload(gpu, accumulator, gpu->team_words, bytes, error);
+}
+
 /* A record that follows its deposit rides on the same launch. Returns the steps taken, or 0. */
 static int publish(kd_gpu *gpu, const kd_step *step, const kd_step *next, kd_target target,
                    GError **error)
@@ -154,6 +162,9 @@ static int publish(kd_gpu *gpu, const kd_step *step, const kd_step *next, kd_tar
     void *status = kd_deposit_status(memory->status, stage);
     void *record = rides ? kd_record_slot(&gpu->backend, next) : NULL;
     void *arguments[] = {&accumulator, &cells, &terms, &buffer, &status, &record};
+    if (gpu->backend.team &&
+        !sum_over_ranks(gpu, accumulator, (size_t)kd_sum_offset(cells, terms, cells, 0), error))
+        return 0;
     return kd_gpu_launch(gpu, gpu->publish, blocks, ITEM_THREADS, arguments, error) ? 1 + rides : 0;
 }
 

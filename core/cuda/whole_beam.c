@@ -60,15 +60,15 @@ bool kd_gpu_run_whole_beam(kd_gpu *gpu, const kd_step *step, GError **error)
 {
     const kd_backend *backend = &gpu->backend;
     const kd_stage *stage = step->stage;
-    if (stage->on_device) {
+    if (stage->on_device && !backend->team) {
         device_view call = {{.stream = gpu->stream, .launch = launch}, gpu, stage->element, error};
-        return kd_call_whole_beam(stage->on_device, step, backend->window, &backend->memory,
-                                  &call.view, error);
+        return kd_call_whole_beam(backend, stage->on_device, step, &backend->memory, &call.view,
+                                  error);
     }
     gpu->mirror.beam.count = backend->memory.beam.count;
     return move_all(gpu, stage->element, false, error) &&
-           kd_call_whole_beam(stage->on_host, step, backend->window, &gpu->mirror,
-                              &(kd_beam_view){0}, error) &&
+           kd_call_whole_beam(backend, stage->on_host, step, &gpu->mirror, &(kd_beam_view){0},
+                              error) &&
            move_all(gpu, stage->element, true, error);
 }
 

@@ -214,7 +214,8 @@ bool kd_tracker_read(kd_tracker *tracker, const char *column, int64_t first, int
 bool kd_tracker_write(kd_tracker *tracker, const char *column, int64_t first, int64_t count,
                       const double *values, kd_error **error);
 /* The turns that each completed and the index of the element that lost it; -1 while it lives,
- * -2 and -1 until it is injected, and 0 and -1 if the caller marked it. */
+ * -2 and -1 until it is injected, and 0 and -1 if the caller marked it. One that is NaN or
+ * infinite, and that no element has lost, has the present turn and -1. */
 bool kd_tracker_read_losses(kd_tracker *tracker, int64_t first, int64_t count, int64_t *turns,
                             int64_t *elements, kd_error **error);
 
@@ -281,6 +282,34 @@ bool kd_tracker_read_centers(kd_tracker *tracker, const char *element, const cha
                              double *values, size_t room, kd_error **error);
 bool kd_tracker_read_buffer(kd_tracker *tracker, const char *element, const char *buffer,
                             double *values, size_t room, kd_error **error);
+
+/* ---- Checkpoints ---- */
+
+/* Saves the tracker's own beam, its place, and all that the elements hold. The file appears whole
+ * or not at all. `preface` is NULL, or a file of the caller's whose bytes then open the checkpoint.
+ */
+bool kd_tracker_save(kd_tracker *tracker, const char *file, const char *preface, kd_error **error);
+/* Replaces the beam, the weight and the place, on any device or team. A checkpoint of another
+ * lattice is refused with the difference; only "turns", comments and the paths of files may differ.
+ */
+bool kd_tracker_restore(kd_tracker *tracker, const char *file, kd_error **error);
+
+/* ---- Teams: processes that share one beam. kickdrift/mpi.h makes one of a communicator. ---- */
+
+/* Start from zeros and set `size`; the struct only grows at its end. */
+typedef struct kd_team {
+    size_t size; /* sizeof(kd_team) */
+    int rank, ranks;
+    int rank_on_host, ranks_on_host; /* by which its GPUs and cores are shared out */
+    void *user;
+    /* Replaces the words by their sums over all ranks, modulo 2^64. False fails the call. */
+    bool (*sum)(void *user, uint64_t *words, size_t count);
+} kd_team;
+
+/* Call it before there is a beam. From then on all ranks make the same calls, and an error on one
+ * should end all. A beam of the tracker's own is split among them, and is counted, read and written
+ * as a whole. Arrays that a rank binds are its share, with a `first_id` of their own. */
+bool kd_tracker_join(kd_tracker *tracker, const kd_team *team, kd_error **error);
 
 /* ---- Storage, for programs that do not call CUDA themselves ---- */
 

@@ -1,7 +1,8 @@
 /* Deposits in fixed point, so that the order of the particles does not change a sum.
  *
  * A deposit's accumulator is an array of 64-bit words: a count for each cell, the count of
- * particles outside, the count of terms out of range, then KD_SUM_WORDS for each cell and term.
+ * particles outside, of terms out of range and of particles with a term that is not finite, then
+ * KD_SUM_WORDS for each cell and term.
  * Word w of a sum weighs 2^(25 w - 100), which leaves room for the carries of 2^38 particles. */
 #ifndef KICKDRIFT_GLUE_ACCUMULATOR_H
 #define KICKDRIFT_GLUE_ACCUMULATOR_H
@@ -41,7 +42,7 @@ KD_FUNCTION int64_t kd_limb_total(uint64_t bits, uint64_t count, double rounder)
 
 KD_FUNCTION int64_t kd_sum_offset(int32_t cells, int terms, int32_t cell, int term)
 {
-    return cells + 2 + ((int64_t)cell * terms + term) * KD_SUM_WORDS;
+    return cells + 3 + ((int64_t)cell * terms + term) * KD_SUM_WORDS;
 }
 
 KD_FUNCTION void kd_add_word(uint64_t *word, int64_t value)
@@ -99,8 +100,12 @@ KD_FUNCTION void kd_add_particle(uint64_t *accumulator, int32_t cells, int terms
                                  const double *factors)
 {
     const uint32_t counted = kd_cell_or_outside(cell, cells);
-    kd_add_word(accumulator + counted, 1);
-    if (counted == (uint32_t)cells)
+    const double largest = 1.7976931348623157e308;
+    bool finite = true;
+    for (int k = 0; counted != (uint32_t)cells && k < 2 * terms; k++)
+        finite &= kd_abs_double(factors[k]) <= largest;
+    kd_add_word(accumulator + (finite ? counted : (uint32_t)cells + 2), 1);
+    if (counted == (uint32_t)cells || !finite)
         return;
     for (int term = 0; term < terms; term++, factors += 2) {
         uint64_t *sum = accumulator + kd_sum_offset(cells, terms, cell, term);

@@ -1,0 +1,28 @@
+/* `kickdrift run` under mpirun. Rank 0 leads: it alone prints and writes, and the others follow its
+ * orders. A process that is alone is a leader with no followers. */
+#pragma once
+
+#include "cli.h"
+
+/* These return an exit status. */
+/* Starts MPI if the process is one of several that were launched together. */
+int ranks_start(void);
+int ranks_join(kd_tracker *tracker);
+/* Until the leader ends the run, or a failure. `resume` is the checkpoint that it may ask for. */
+int ranks_follow(kd_tracker *tracker, const char *resume);
+/* The last call, when the leader has cleaned up. All ranks then have the same status. */
+int ranks_end(int status);
+
+bool ranks_is_leader(void);
+int ranks_count(void);
+
+/* The leader's forms of the library's calls that need all ranks. With no `resume`, the first makes
+ * the lattice's beam. */
+bool all_start_beam(kd_tracker *tracker, const char *resume, kd_error **error);
+bool all_track(kd_tracker *tracker, int64_t turns, kd_error **error);
+bool all_save(kd_tracker *tracker, const char *file, const char *preface, kd_error **error);
+bool all_read(kd_tracker *tracker, const char *column, int64_t first, int64_t count, double *values,
+              kd_error **error);
+bool all_read_losses(kd_tracker *tracker, int64_t first, int64_t count, int64_t *turns,
+                     int64_t *elements, kd_error **error);
+int64_t all_count_losses(kd_tracker *tracker, kd_error **error);

@@ -1,0 +1,142 @@
+#include "summary.h"
+
+#include "beam_slice.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static const double absurd = 1e100; /* s or eV; squares of more could overflow */
+static const char *const plane_names[PLANES][2] = {{"dt", "dE"}, {"x", "px"}, {"y", "py"}};
+
+static double value_of(const beam_slice *part, size_t column, int64_t i)
+{
+    return part->values[column * SLICE + (size_t)i];
+}
+
+static bool is_there(const plane_sums *plane)
+{
+    return plane->columns[0] >= 0 && plane->columns[1] >= 0;
+}
+
+/* Returns whether the particle is of a sane size. */
+static bool add_to_plane(plane_sums *plane, const beam_slice *part, int64_t i, bool first)
+{
+    double offset[2];
+    bool sane = true;
+    for (int k = 0; k < 2; k++) {
+        const double value = value_of(part, (size_t)plane->columns[k], i);
+        plane->origin[k] = first ? value : plane->origin[k];
+        offset[k] = value - plane->origin[k];
+        plane->sum[k] += offset[k];
+        plane->square[k] += offset[k] * offset[k];
+        sane &= fabs(value) < absurd;
+    }
+    plane->product += offset[0] * offset[1];
+    return sane;
+}
+
+static bool is_finite(const beam_slice *part, int64_t i)
+{
+    for (size_t c = 0; c < part->columns; c++)
+        if (!isfinite(value_of(part, c, i)))
+            return false;
+    return true;
+}
+
+static char *describe_loss(const kd_tracker *tracker, const beam_slice *part, int64_t i)
+{
+    const char *element =
+        part->lost_element[i] < 0 ? NULL : kd_tracker_get_element(tracker, part->lost_element[i]);
+    return element
+               ? g_strdup_printf("%" G_GINT64_FORMAT ", which \"%s\" met in turn %" G_GINT64_FORMAT,
+                                 part->first + i, element, part->lost_turn[i])
+               : g_strdup_printf("%" G_GINT64_FORMAT, part->first + i);
+}
+
+int summarise_beam(const job *work, beam_summary *beam)
+{
+    g_auto(beam_slice) part = beam_slice_new(work->tracker);
+    g_autofree char *example = NULL;
+    int64_t huge = 0;
+    *beam = (beam_summary){0};
+    for (int k = 0; k < 2 * PLANES; k++)
+        beam->planes[k / 2].columns[k % 2] = find_column(work->tracker, plane_names[k / 2][k % 2]);
+    while (beam_slice_next(&part, work->tracker))
+        for (int64_t i = 0; i < part.count; i++) {
+            beam->waiting += part.lost_turn[i] == KD_NOT_INJECTED;
+            if (part.lost_turn[i] >= 0 && !is_finite(&part, i) && beam->not_finite++ == 0)
+                example = describe_loss(work->tracker, &part, i);
+            if (part.lost_turn[i] != -1)
+                continue;
+            bool sane = true;
+            for (plane_sums *plane = beam->planes; plane < beam->planes + PLANES; plane++)
+                sane &= !is_there(plane) || add_to_plane(plane, &part, i, beam->alive == 0);
+            beam->alive++;
+            huge += !sane;
+        }
+    if (part.error)
+        return report(part.error);
+    if (example)
+        complain(EXIT_DONE,
+                 "warning: %s: %" G_GINT64_FORMAT
+                 " particles turned NaN or infinite, and count as lost; the first is number %s. "
+                 "Check the size of the parameters, and the domain of any formula",
+                 work->file, beam->not_finite, example);
+    return huge == 0
+               ? EXIT_DONE
+               : complain(EXIT_FAILED,
+                          "%s: %" G_GINT64_FORMAT " particles ended with coordinates beyond %g; "
+                          "check the size of the parameters, or add a cut",
+                          work->file, huge, absurd);
+}
+
+typedef struct {
+    double mean[2], sigma[2];
+    double emittance; /* rms, without a factor of pi */
+} plane_figures;
+
+static plane_figures figures_of(const plane_sums *plane, double count)
+{
+    plane_figures figures;
+    double variance[2];
+    for (int k = 0; k < 2; k++) {
+        const double offset = plane->sum[k] / count;
+        variance[k] = fmax(0, plane->square[k] / count - offset * offset);
+        figures.mean[k] = plane->origin[k] + offset;
+        figures.sigma[k] = sqrt(variance[k]);
+    }
+    const double covariance =
+        plane->product / count - plane->sum[0] / count * (plane->sum[1] / count);
+    figures.emittance = sqrt(fmax(0, variance[0] * variance[1] - covariance * covariance));
+    return figures;
+}
+
+void print_summary(const job *work, const beam_summary *beam, int64_t turns, double seconds)
+{
+    const int64_t particles = kd_tracker_get_particle_count(work->tracker);
+    const kd_reference *reference = kd_tracker_get_reference(work->tracker);
+    printf("Tracked %" G_GINT64_FORMAT " particles for %" G_GINT64_FORMAT " turns in %.3g s",
+           particles, turns, seconds);
+    if (turns > 0)
+        printf(" (%.4g us a turn)", 1e6 * seconds / (double)turns);
+    printf("\n  momentum   %.9g eV/c at %.6g s\n", reference->momentum, reference->time);
+    printf("  alive      %" G_GINT64_FORMAT " (%" G_GINT64_FORMAT " lost)\n", beam->alive,
+           particles - beam->alive - beam->waiting);
+    if (beam->not_finite > 0)
+        printf("  not finite %" G_GINT64_FORMAT ", among the lost\n", beam->not_finite);
+    if (beam->waiting > 0)
+        printf("  waiting    %" G_GINT64_FORMAT ", to be injected later\n", beam->waiting);
+    if (beam->alive == 0)
+        return;
+    const plane_figures along = figures_of(&beam->planes[0], (double)beam->alive);
+    printf("  dt         mean %.6e s, rms %.6e s\n", along.mean[0], along.sigma[0]);
+    printf("  dE         mean %.6e eV, rms %.6e eV\n", along.mean[1], along.sigma[1]);
+    printf("  emittance  %.6g eV s (rms)\n", G_PI * along.emittance);
+    for (int k = 1; k < PLANES; k++) {
+        const plane_figures across = figures_of(&beam->planes[k], (double)beam->alive);
+        if (is_there(&beam->planes[k]))
+            printf("  %-10s mean %.6e m, rms %.6e m, emittance %.6g m (normalised)\n",
+                   plane_names[k][0], across.mean[0], across.sigma[0],
+                   across.emittance * reference->beta * reference->gamma);
+    }
+}

@@ -1,0 +1,221 @@
+#include "archive.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
+
+enum { PIECE = 1 << 20, LARGEST_HEADER = 1 << 30 };
+static const char signature[16] = "kickdrift state\n";
+
+typedef struct {
+    int64_t header_size;
+    uint32_t format;
+    uint32_t checksum; /* CRC-32 of all bytes before it */
+    char signature[sizeof signature];
+} trailer;
+
+static void check(kd_archive_writer *writer, bool done)
+{
+    if (!done && !writer->failure)
+        writer->failure = errno ? errno : EIO;
+}
+
+void kd_archive_write(kd_archive_writer *writer, const void *bytes, size_t size)
+{
+    if (!writer->stream || writer->failure || size == 0)
+        return;
+    check(writer, fwrite(bytes, 1, size, writer->stream) == size);
+    writer->checksum = (uint32_t)crc32_z(writer->checksum, bytes, size);
+    writer->size += (int64_t)size;
+}
+
+static void copy_preface(kd_archive_writer *writer, const char *preface)
+{
+    g_autofree char *piece = g_malloc(PIECE);
+    FILE *stream = fopen(preface, "rbe");
+    check(writer, stream != NULL);
+    for (size_t size = 1; stream && size > 0 && !writer->failure;) {
+        size = fread(piece, 1, PIECE, stream);
+        check(writer, !ferror(stream));
+        kd_archive_write(writer, piece, size);
+    }
+    if (stream)
+        (void)fclose(stream);
+}
+
+void kd_archive_create(kd_archive_writer *writer, const char *file, const char *preface)
+{
+    *writer = (kd_archive_writer){
+        .file = file, .draft = g_strconcat(file, ".part-XXXXXX", NULL), .blocks = json_object()};
+    struct stat facts;
+    if (stat(file, &facts) == 0 && !S_ISREG(facts.st_mode))
+        writer->failure = S_ISDIR(facts.st_mode) ? EISDIR : ESPIPE;
+    const int descriptor =
+        writer->failure ? -1 : g_mkstemp_full(writer->draft, O_WRONLY | O_CLOEXEC, 0666);
+    check(writer, descriptor >= 0 && (writer->stream = fdopen(descriptor, "wb")));
+    if (descriptor < 0)
+        g_clear_pointer(&writer->draft, g_free);
+    else if (!writer->stream)
+        (void)close(descriptor);
+    else if (preface)
+        copy_preface(writer, preface);
+}
+
+void kd_archive_begin_block(kd_archive_writer *writer, const char *name, size_t size)
+{
+    if (writer->stream)
+        check(writer, json_object_set_new(
+                          writer->blocks, name,
+                          json_pack("[II]", (json_int_t)writer->size, (json_int_t)size)) == 0);
+}
+
+/* So that the new name outlasts a power cut. Some file systems cannot, and need not. */
+static void sync_folder(const char *file)
+{
+    g_autofree char *folder = g_path_get_dirname(file);
+    const int descriptor = open(folder, O_RDONLY | O_CLOEXEC);
+    if (descriptor >= 0) {
+        (void)fsync(descriptor);
+        (void)close(descriptor);
+    }
+}
+
+bool kd_archive_commit(kd_archive_writer *writer, json_t *header, GError **error)
+{
+    if (!writer->file)
+        return true;
+    char *text = json_object_set(header, "blocks", writer->blocks) == 0
+                     ? json_dumps(header, JSON_COMPACT)
+                     : NULL;
+    trailer end = {.header_size = text ? (int64_t)strlen(text) : 0, .format = KD_CHECKPOINT_FORMAT};
+    if (!writer->failure && (!text || end.header_size > LARGEST_HEADER))
+        writer->failure = ENOMEM;
+    kd_archive_write(writer, text, (size_t)end.header_size);
+    free(text);
+    end.checksum =
+        (uint32_t)crc32_z(writer->checksum, (const Bytef *)&end, offsetof(trailer, checksum));
+    memcpy(end.signature, signature, sizeof signature);
+    kd_archive_write(writer, &end, sizeof end);
+    if (writer->stream) {
+        check(writer, fflush(writer->stream) == 0 && fsync(fileno(writer->stream)) == 0);
+        check(writer, fclose(g_steal_pointer(&writer->stream)) == 0);
+    }
+    check(writer, !writer->failure && rename(writer->draft, writer->file) == 0);
+    if (writer->failure)
+        return kd_fail(error, KD_ERROR_RUN,
+                       "%s: cannot write it: %s; an earlier checkpoint of that name is unharmed",
+                       writer->file, g_strerror(writer->failure));
+    g_clear_pointer(&writer->draft, g_free);
+    sync_folder(writer->file);
+    return true;
+}
+
+void kd_archive_writer_clear(kd_archive_writer *writer)
+{
+    if (writer->stream)
+        (void)fclose(writer->stream);
+    if (writer->draft)
+        (void)unlink(writer->draft);
+    g_free(writer->draft);
+    json_decref(writer->blocks);
+}
+
+bool kd_archive_fail_damaged(const kd_archive *archive, const char *sign, GError **error)
+{
+    return kd_fail(error, KD_ERROR_INPUT,
+                   "%s: the checkpoint is damaged (%s); copy it again, or use an earlier one",
+                   archive->file, sign);
+}
+
+bool kd_archive_read(const kd_archive *archive, int64_t offset, void *bytes, size_t size,
+                     GError **error)
+{
+    return size == 0 ||
+           (fseeko(archive->stream, offset, SEEK_SET) == 0 &&
+            fread(bytes, 1, size, archive->stream) == size) ||
+           kd_fail(error, KD_ERROR_INPUT, "%s: cannot read it: %s", archive->file,
+                   g_strerror(feof(archive->stream) ? EIO : errno));
+}
+
+static bool check_checksum(const kd_archive *archive, int64_t size, uint32_t expected,
+                           GError **error)
+{
+    g_autofree Bytef *piece = g_malloc(PIECE);
+    uLong checksum = 0;
+    for (int64_t done = 0; done < size; done += PIECE) {
+        const size_t part = (size_t)MIN(PIECE, size - done);
+        if (!kd_archive_read(archive, done, piece, part, error))
+            return false;
+        checksum = crc32_z(checksum, piece, part);
+    }
+    return checksum == expected || kd_archive_fail_damaged(archive, "its checksum is wrong", error);
+}
+
+static bool read_header(kd_archive *archive, int64_t end, int64_t size, GError **error)
+{
+    if (size < 2 || size > MIN(end, LARGEST_HEADER))
+        return kd_archive_fail_damaged(archive, "its header has an impossible size", error);
+    g_autofree char *text = g_try_malloc((size_t)size);
+    if (!text)
+        return kd_fail(error, KD_ERROR_RUN, "%s: no memory for its header", archive->file);
+    archive->blocks_end = end - size;
+    if (!kd_archive_read(archive, archive->blocks_end, text, (size_t)size, error))
+        return false;
+    archive->header = json_loadb(text, (size_t)size, 0, NULL);
+    return json_is_object(archive->header) ||
+           kd_archive_fail_damaged(archive, "its header is no JSON object", error);
+}
+
+bool kd_archive_open(kd_archive *archive, const char *file, GError **error)
+{
+    struct stat facts;
+    trailer end = {0};
+    *archive = (kd_archive){.file = file};
+    if (stat(file, &facts) == 0 && !S_ISREG(facts.st_mode))
+        return kd_fail(error, KD_ERROR_INPUT, "%s: not a regular file; name a checkpoint", file);
+    if (!(archive->stream = fopen(file, "rbe")) || fstat(fileno(archive->stream), &facts) != 0)
+        return kd_fail(error, KD_ERROR_INPUT, "%s: cannot read it: %s", file, g_strerror(errno));
+    const int64_t last = facts.st_size - (int64_t)sizeof end;
+    if (last >= 0 && !kd_archive_read(archive, last, &end, sizeof end, error))
+        return false;
+    if (memcmp(end.signature, signature, sizeof signature) != 0)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: not a checkpoint, or one that is cut short; name a whole one", file);
+    if (end.format > KD_CHECKPOINT_FORMAT)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: a checkpoint of format %u, and Kickdrift " PACKAGE_VERSION
+                       " reads up to %d; use a later version",
+                       file, end.format, KD_CHECKPOINT_FORMAT);
+    return check_checksum(archive, last + (int64_t)offsetof(trailer, checksum), end.checksum,
+                          error) &&
+           read_header(archive, last, end.header_size, error);
+}
+
+int64_t kd_archive_find(const kd_archive *archive, const char *name, size_t size, GError **error)
+{
+    json_int_t offset = 0, length = 0;
+    json_t *entry = json_object_get(json_object_get(archive->header, "blocks"), name);
+    if (entry && (json_unpack(entry, "[II]", &offset, &length) != 0 || offset < 0 || length < 0 ||
+                  length > archive->blocks_end - offset))
+        (void)kd_archive_fail_damaged(archive, "a block lies outside it", error);
+    else if ((size_t)length != size)
+        kd_set_error(error, KD_ERROR_INPUT,
+                     "%s: it has %" G_GINT64_FORMAT
+                     " bytes of %s, where this run needs %zu; use the plugins that wrote it",
+                     archive->file, (int64_t)length, name, size);
+    else
+        return offset;
+    return -1;
+}
+
+void kd_archive_clear(kd_archive *archive)
+{
+    if (archive->stream)
+        (void)fclose(archive->stream);
+    json_decref(archive->header);
+}

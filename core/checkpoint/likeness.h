@@ -1,0 +1,11 @@
+/* Whether a checkpoint is of the lattice that a tracker has. */
+#pragma once
+
+#include "../tracker.h"
+#include "archive.h"
+
+/* The keys of a header that say what was run; NULL if memory runs out. */
+json_t *kd_describe_origin(const kd_tracker *tracker);
+/* Fails with the first difference. It only warns of a plugin's version. */
+bool kd_check_origin(kd_tracker *tracker, const kd_archive *archive, GError **error);
+bool kd_has_same_version(const kd_archive *archive, const kd_plugin *plugin);

@@ -1,0 +1,73 @@
+#include "team.h"
+
+#include "tracker.h"
+
+#include <zlib.h>
+
+bool kd_team_sum(const kd_team *team, uint64_t *words, size_t count, GError **error)
+{
+    return !team || count == 0 || team->sum(team->user, words, count) ||
+           kd_fail(error, KD_ERROR_RUN, "a sum over the ranks failed; look at the other ranks");
+}
+
+bool kd_team_agree(const kd_team *team, bool *holds, GError **error)
+{
+    uint64_t against = !*holds;
+    const bool done = kd_team_sum(team, &against, 1, error);
+    *holds = against == 0;
+    return done;
+}
+
+int64_t *kd_team_list(const kd_team *team, int64_t value, GError **error)
+{
+    g_autofree int64_t *values = g_new0(int64_t, team->ranks);
+    values[team->rank] = value;
+    return kd_team_sum(team, (uint64_t *)values, (size_t)team->ranks, error)
+               ? g_steal_pointer(&values)
+               : NULL;
+}
+
+kd_share kd_share_of(int64_t particles, int rank, int ranks)
+{
+    const int64_t each = particles / ranks, rest = particles % ranks;
+    return (kd_share){each * rank + MIN(rank, rest), each + (rank < rest)};
+}
+
+static bool check_same_lattice(const kd_tracker *tracker, const kd_team *team, GError **error)
+{
+    const kd_reader *reader = &tracker->model->reader;
+    char *text = json_dumps(tracker->lattice->root, JSON_COMPACT | JSON_SORT_KEYS);
+    if (!text)
+        return kd_fail(error, KD_ERROR_RUN, "no memory for a copy of the lattice");
+    uLong checksum = crc32_z(reader->precision, (const Bytef *)text, strlen(text));
+    free(text);
+    for (guint i = 0; i < reader->tables->len; i++)
+        checksum =
+            crc32_z(checksum, (const Bytef *)&((kd_text_table *)reader->tables->pdata[i])->checksum,
+                    sizeof(uint32_t));
+    g_autofree int64_t *all = kd_team_list(team, (int64_t)checksum, error);
+    for (int rank = 1; all && rank < team->ranks; rank++)
+        if (all[rank] != all[0])
+            return kd_fail_at(error, &reader->root,
+                              "rank %d has another lattice, table or precision than rank 0; ranks "
+                              "that share a beam need the same ones",
+                              rank);
+    return all != NULL;
+}
+
+bool kd_tracker_join(kd_tracker *tracker, const kd_team *team, kd_error **failure)
+{
+    GError **error = kd_gerror(failure);
+    if (team->size != sizeof *team || !team->sum || team->rank < 0 || team->rank >= team->ranks ||
+        team->rank_on_host < 0 || team->rank_on_host >= team->ranks_on_host)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "kd_team needs its size, a sum, and each rank from 0 to its count - 1");
+    if (tracker->backend)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "the tracker has a beam already; join the team first");
+    if (!check_same_lattice(tracker, team, error))
+        return false;
+    g_free(tracker->team);
+    tracker->team = team->ranks > 1 ? g_memdup2(team, sizeof *team) : NULL;
+    return true;
+}

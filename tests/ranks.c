@@ -1,0 +1,186 @@
+/* A beam shared among ranks: threads as a team of the library, and the program under mpirun. */
+#include "stateful.h"
+
+#include <pthread.h>
+
+enum { MOST_RANKS = 3 };
+
+typedef struct {
+    pthread_barrier_t barrier;
+    int ranks;
+    uint64_t *words[MOST_RANKS];
+} meeting;
+
+typedef struct {
+    meeting *all;
+    int rank;
+    kd_tracker *tracker;
+    const char *from, *to; /* checkpoints; with no `from` it makes the beam */
+    int64_t turns;
+} member;
+
+static bool sum(void *user, uint64_t *words, size_t count)
+{
+    const member *self = user;
+    meeting *all = self->all;
+    all->words[self->rank] = words;
+    pthread_barrier_wait(&all->barrier);
+    for (size_t i = 0; self->rank == 0 && i < count; i++) {
+        for (int rank = 1; rank < all->ranks; rank++)
+            words[i] += all->words[rank][i];
+        for (int rank = 1; rank < all->ranks; rank++)
+            all->words[rank][i] = words[i];
+    }
+    pthread_barrier_wait(&all->barrier);
+    return true;
+}
+
+static void *take_part(void *user)
+{
+    member *self = user;
+    kd_error *error = NULL;
+    const kd_team team = {sizeof team, self->rank, self->all->ranks, self->rank, self->all->ranks,
+                          self,        sum};
+    if (!kd_tracker_join(self->tracker, &team, &error) ||
+        !(self->from ? kd_tracker_restore(self->tracker, self->from, &error)
+                     : kd_tracker_load_beam(self->tracker, &error)) ||
+        !kd_tracker_track(self->tracker, self->turns, &error) ||
+        !kd_tracker_save(self->tracker, self->to, NULL, &error))
+        g_error("rank %d: %s", self->rank, kd_error_get_message(error));
+    return NULL;
+}
+
+static void run_team(const setting *where, int ranks, const char *from, int64_t turns,
+                     const char *to)
+{
+    g_autoptr(kd_lattice) lattice = parse(stateful_lattice);
+    meeting all = {.ranks = ranks};
+    member members[MOST_RANKS];
+    GThread *threads[MOST_RANKS];
+    pthread_barrier_init(&all.barrier, NULL, (unsigned)ranks);
+    for (int rank = 0; rank < ranks; rank++)
+        members[rank] = (member){&all, rank, open_tracker(lattice, where), from, to, turns};
+    for (int rank = 0; rank < ranks; rank++)
+        threads[rank] = g_thread_new("rank", take_part, &members[rank]);
+    for (int rank = 0; rank < ranks; rank++)
+        g_thread_join(threads[rank]);
+    for (int rank = 0; rank < ranks; rank++)
+        kd_tracker_free(members[rank].tracker);
+    pthread_barrier_destroy(&all.barrier);
+}
+
+static void teams_give_the_same_bits(const setting *where)
+{
+    g_autofree char *file = scratch_file("saved", NULL);
+    g_autoptr(kd_lattice) lattice = parse(stateful_lattice);
+    g_autoptr(kd_tracker) alone = start(stateful_lattice, &on_cpu),
+                          after = open_tracker(lattice, &on_cpu);
+    run_team(where, 3, NULL, 300, file);
+    run_team(where, 2, file, 300, file);
+    OK(kd_tracker_restore(after, file, &last_error));
+    track(after, 10);
+    track(alone, 600);
+    track(alone, 10);
+    g_assert_cmpint(kd_tracker_count_losses(alone, NULL), >, 0);
+    g_autoptr(GBytes) found = state_of(after, "after"), expected = state_of(alone, "alone");
+    g_assert_true(g_bytes_equal(found, expected));
+}
+
+#define MPIRUN                                                                                     \
+    "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1; M='timeout 120 mpirun "     \
+    "--oversubscribe --mca btl self,vader --mca mpi_yield_when_idle 1';"
+
+static bool skipped_without_mpi(void)
+{
+    g_auto(result) run = shell(MPIRUN "$M -n 2 $K run ring.json --turns 0");
+    if (run.status != 0 && g_getenv("KICKDRIFT_REQUIRE_MPI"))
+        g_error("%s", run.err);
+    if (run.status != 0)
+        g_test_skip("no MPI");
+    write_stateful_lattice();
+    return run.status != 0;
+}
+
+static void compare_under_mpirun(const char *options, const char *said)
+{
+    g_autofree char *command =
+        g_strconcat(MPIRUN "B=\"busy.json --plugin-path $P ", options,
+                    "\"; $K run $B -o 1.h5 --save-beam 1.csv &&"
+                    "$M -n 2 $K run $B -o 2.h5 --save-beam 2.csv && cmp 1.csv 2.csv",
+                    NULL);
+    expect(command, 0, "", said);
+    assert_same_records("2.h5", "1.h5", true);
+}
+
+static void mpirun_gives_the_same_files(void)
+{
+    if (skipped_without_mpi())
+        return;
+    compare_under_mpirun("--device cpu", "first of 2 ranks");
+    expect(MPIRUN
+           "$M -n 3 $K run " BUSY " -o 3.h5 --save-beam beam.h5 | grep -c Tracked &&"
+           "$K run " BUSY
+           " --beam beam.h5 --set beam.bunches=null --turns 0 --save-beam 3.csv && cmp 1.csv 3.csv",
+           0, "1\n", "first of 3 ranks");
+    assert_same_records("3.h5", "1.h5", true);
+    expect(MPIRUN "$M -n 2 $K run " BUSY " --turns 450 --checkpoint saved && $M -n 3 $K run " BUSY
+                  " --resume saved -o 3.h5 --save-beam 3.csv && cmp 1.csv 3.csv",
+           0, "", "");
+    assert_same_records("3.h5", "1.h5", true);
+}
+
+static void two_ranks_on_a_gpu(void)
+{
+    if (!skipped_without_gpu() && !skipped_without_mpi())
+        compare_under_mpirun("--device cuda", "fused; as asked) on the first of 2 ranks");
+}
+
+static void expect_one_message(const char *command, int status, const char *message)
+{
+    g_autofree char *counted = g_strconcat(
+        MPIRUN, command,
+        " 2>said; status=$?; cat said >&2;"
+        "[ $(grep -c '^kickdrift: [^w]' said) = 1 ] && ! ls *.part-* && exit $status; exit 99",
+        NULL);
+    expect(counted, status, "", message);
+}
+
+static void one_failure_ends_all(void)
+{
+    if (skipped_without_mpi())
+        return;
+    expect_one_message("$M -n 3 $K run ring.json --set drift.solve=1", 2, "unknown key");
+    expect_one_message("$M -n 2 $K run ring.json -o no/run.h5", 2, "cannot write it");
+    expect_one_message(
+        "$M -n 2 $K run ring.json -o run.h5 : -n 1 $K run ring.json --device cuda:99", 2,
+        "rank 2: ");
+    expect_one_message("$M -n 1 $K run ring.json : -n 1 $K run ring.json --particles 5", 2,
+                       "rank 1 has another lattice");
+    expect_one_message(
+        "$M -n 2 $K run " BUSY
+        " -o run.h5 --set 'recenter.share={\"turn\": [300, 301], \"value\": [0, -1]}'",
+        1, "failed in turn 301");
+    expect(MPIRUN "$M -n 2 $K run ring.json --no-mpi | grep -c Tracked", 0, "2\n", "");
+}
+
+/* Only the last rank gets it. */
+static void one_signal_stops_all(void)
+{
+    if (skipped_without_mpi())
+        return;
+    expect_one_message(
+        "R='run ring.json --device cpu --turns 1e11 --set m.every=1e4 --checkpoint saved';"
+        "(until ls saved.part-* >/dev/null 2>&1; do sleep 0.02; done; kill -USR1 $(cat pid)) &"
+        "$M -n 1 $K $R : -n 1 sh -c \"echo \\$\\$ >pid; exec $K $R\"",
+        75, "go on with --resume saved");
+    g_assert_cmpint(turns_in("saved"), >, 0);
+}
+
+TESTS_OF_THIS_FILE
+{
+    add_device_test("/ranks/teams", teams_give_the_same_bits);
+    g_test_add_func("/ranks/mpirun", mpirun_gives_the_same_files);
+    g_test_add_func("/ranks/mpirun-gpu", two_ranks_on_a_gpu);
+    g_test_add_func("/ranks/failures", one_failure_ends_all);
+    g_test_add_func("/ranks/signal", one_signal_stops_all);
+}
