@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([Kickdrift], [0.1.0], [], [kickdrift])
+AC_INIT([Kickdrift], [1.0.0], [], [kickdrift])
 AC_CONFIG_SRCDIR([core/tracker.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])

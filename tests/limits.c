@@ -138,7 +138,8 @@ static void names_stay_text(void)
     put("names.json",
         "{'format': 1, 'ring': {'particle': 'proton', 'momentum': 2e9}, 'elements': ["
         "{'type': 'moments', 'name': '=1+1,\\'$(touch made)`touch made`%n'},"
-        "{'type': 'multipole', 'name': '..', 'normal': [0, 0.1]}, {'type': 'straight', 'length': 5},"
+        "{'type': 'multipole', 'name': '..', 'normal': [0, 0.1]}, {'type': 'straight', 'length': "
+        "5},"
         "{'type': 'multipole', 'normal': [0, -0.1]}, {'type': 'straight', 'length': 5}]}");
     put("in.csv", "dt,dE\n0,0\n");
     expect("$K optics names.json -o t.csv > /dev/null && cat t.csv", 0,

@@ -8,7 +8,8 @@
 #define RESUMABLE                                                                                  \
     "$K run " BUSY " -o run.h5 --save-beam beam.csv --checkpoint saved --resume saved "
 #define UNBROKEN "$K run " BUSY " -o whole.h5 --save-beam whole.csv "
-#define WAIT_FOR_DRAFT "until ls beam.csv.part-* >/dev/null 2>&1 || ! kill -0 $!; do sleep 0.02; done; "
+#define WAIT_FOR_DRAFT                                                                             \
+    "until ls beam.csv.part-* >/dev/null 2>&1 || ! kill -0 $!; do sleep 0.02; done; "
 
 static void assert_as_unbroken(void)
 {

@@ -10,14 +10,6 @@
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
 enum { PIECE = 1 << 20, LARGEST_HEADER = 1 << 30 };
-static const char signature[16] = "kickdrift state\n";
-
-typedef struct {
-    int64_t header_size;
-    uint32_t format;
-    uint32_t checksum; /* CRC-32 of all bytes before it */
-    char signature[sizeof signature];
-} trailer;
 
 static void check(kd_archive_writer *writer, bool done)
 {
@@ -92,14 +84,15 @@ bool kd_archive_commit(kd_archive_writer *writer, json_t *header, GError **error
     char *text = json_object_set(header, "blocks", writer->blocks) == 0
                      ? json_dumps(header, JSON_COMPACT)
                      : NULL;
-    trailer end = {.header_size = text ? (int64_t)strlen(text) : 0, .format = KD_CHECKPOINT_FORMAT};
+    kd_archive_trailer end = {.header_size = text ? (int64_t)strlen(text) : 0,
+                              .format = KD_CHECKPOINT_FORMAT};
     if (!writer->failure && (!text || end.header_size > LARGEST_HEADER))
         writer->failure = ENOMEM;
     kd_archive_write(writer, text, (size_t)end.header_size);
     free(text);
-    end.checksum =
-        (uint32_t)crc32_z(writer->checksum, (const Bytef *)&end, offsetof(trailer, checksum));
-    memcpy(end.signature, signature, sizeof signature);
+    end.checksum = (uint32_t)crc32_z(writer->checksum, (const Bytef *)&end,
+                                     offsetof(kd_archive_trailer, checksum));
+    memcpy(end.signature, KD_ARCHIVE_SIGNATURE, sizeof end.signature);
     kd_archive_write(writer, &end, sizeof end);
     if (writer->stream) {
         check(writer, fflush(writer->stream) == 0 && fsync(fileno(writer->stream)) == 0);
@@ -174,7 +167,7 @@ static bool read_header(kd_archive *archive, int64_t end, int64_t size, GError *
 bool kd_archive_open(kd_archive *archive, const char *file, GError **error)
 {
     struct stat facts;
-    trailer end = {0};
+    kd_archive_trailer end = {0};
     *archive = (kd_archive){.file = file};
     if (stat(file, &facts) == 0 && !S_ISREG(facts.st_mode))
         return kd_fail(error, KD_ERROR_INPUT, "%s: not a regular file; name a checkpoint", file);
@@ -183,7 +176,7 @@ bool kd_archive_open(kd_archive *archive, const char *file, GError **error)
     const int64_t last = facts.st_size - (int64_t)sizeof end;
     if (last >= 0 && !kd_archive_read(archive, last, &end, sizeof end, error))
         return false;
-    if (memcmp(end.signature, signature, sizeof signature) != 0)
+    if (memcmp(end.signature, KD_ARCHIVE_SIGNATURE, sizeof end.signature) != 0)
         return kd_fail(error, KD_ERROR_INPUT,
                        "%s: not a checkpoint, or one that is cut short; name a whole one", file);
     if (end.format > KD_CHECKPOINT_FORMAT)
@@ -191,8 +184,8 @@ bool kd_archive_open(kd_archive *archive, const char *file, GError **error)
                        "%s: a checkpoint of format %u, and Kickdrift " PACKAGE_VERSION
                        " reads up to %d; use a later version",
                        file, end.format, KD_CHECKPOINT_FORMAT);
-    return check_checksum(archive, last + (int64_t)offsetof(trailer, checksum), end.checksum,
-                          error) &&
+    return check_checksum(archive, last + (int64_t)offsetof(kd_archive_trailer, checksum),
+                          end.checksum, error) &&
            read_header(archive, last, end.header_size, error);
 }
 

@@ -7,6 +7,14 @@
 #include <stdio.h>
 
 enum { KD_CHECKPOINT_FORMAT = 1 };
+#define KD_ARCHIVE_SIGNATURE "kickdrift state\n"
+
+typedef struct {
+    int64_t header_size;
+    uint32_t format;
+    uint32_t checksum; /* CRC-32 of all bytes before it */
+    char signature[sizeof KD_ARCHIVE_SIGNATURE - 1];
+} kd_archive_trailer;
 
 /* A writer remembers its first failure until it commits, so that a team stays in step. One that is
  * all zeros writes nothing. */

@@ -84,12 +84,25 @@ def lattice() -> Iterator[str]:
     )
 
 
+def checkpoint() -> Iterator[str]:
+    """Without the records that open it."""
+    file = (ROOT / "tests/version1/transverse.checkpoint").read_bytes()
+    header = json.loads(file[-32 - int.from_bytes(file[-32:-24], "little") : -32])
+    blocks = b""
+    for name, (start, size) in header["blocks"].items():
+        header["blocks"][name] = [len(blocks), size]
+        blocks += file[start : start + size]
+    yield blocks.decode("latin-1") + NEXT_FILE + json.dumps(header, separators=(",", ":"))
+    yield file[-200:].decode("latin-1")
+
+
 FUZZERS = {
     "expression": (expression, ["plugins/expression/parser.h"]),
     "table": (table, ["core/cells.c", "core/labels.c", "core/units.c"]),
     "import": (importers, ["cli/import/*.c"]),
     "tomography": (tomography, ["core/cells.c", "tomography/table.c"]),
     "lattice": (lattice, ["core/ring.c", "core/filling.c", "core/sequence.c", "plugins/*/*.c"]),
+    "checkpoint": (checkpoint, ["core/checkpoint/*.c"]),
 }
 
 
@@ -97,7 +110,7 @@ def main(name: str, folder: str, dictionary: str) -> None:
     seeds, patterns = FUZZERS[name]
     Path(folder).mkdir(parents=True, exist_ok=True)
     for number, text in enumerate(seeds()):
-        Path(folder, f"seed-{number}").write_text(text)
+        Path(folder, f"seed-{number}").write_text(text, "latin-1", newline="")
         if name == "tomography":
             Path(folder, f"seed-{number}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
     source = "".join(file.read_text() for pattern in patterns for file in ROOT.glob(pattern))
