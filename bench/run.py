@@ -13,6 +13,7 @@ import compare
 import figures
 import optics
 import plot
+import ranks
 import tomography
 import wakes
 from tools import Device, Kickdrift
@@ -34,6 +35,7 @@ PARTS = (
     "optics",
     "head-tail",
     "tomo",
+    "ranks",
 )
 
 
@@ -107,6 +109,10 @@ def run(
     if "tomo" in parts:
         devices = [Device("cpu", threads) for threads in teams or sorted({1, cores})]
         tomography.compare(kickdrift, [gpu] * has_gpu + devices, shot)
+    if "ranks" in parts and shutil.which("mpirun"):
+        ranks.weak_scaling(kickdrift, cores)
+    elif "ranks" in parts:
+        print("\nThe ranks are left out: they need mpirun.")
 
 
 def main() -> None:

@@ -34,3 +34,9 @@ template_object = cli/kickdrift-new_plugin.$(OBJEXT)
 $(template_object): cli/templates.inc
 cli/templates.inc: tools/embed-templates $(templates)
 	$(AM_V_GEN)$(MKDIR_P) cli && $(SHELL) $(srcdir)/tools/embed-templates $(srcdir)/templates >$@.new && mv $@.new $@
+
+man1_MANS = kickdrift.1
+EXTRA_DIST += tools/man-page
+CLEANFILES += $(man1_MANS)
+kickdrift.1: tools/man-page kickdrift$(EXEEXT)
+	$(AM_V_GEN)$(SHELL) $(srcdir)/tools/man-page ./kickdrift$(EXEEXT) '$(docdir)' >$@.new && mv $@.new $@

@@ -59,7 +59,7 @@ faults = sound no_help overlap bad_default no_example crash not_finite not_cuda 
 check_DATA += $(patsubst %,tests/plugins/faults/%.so,$(faults))
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += tests/fuzz/run tests/fuzz/seeds.py $(wildcard $(srcdir)/tests/fuzz/*.[ch])
-EXTRA_DIST += tests/installed.sh tests/reference tests/plugins/foreign/foreign.c \
+EXTRA_DIST += tests/installed.sh tests/reference tests/version1 tests/plugins/foreign/foreign.c \
 	tests/plugins/tabled/tabled.c \
 	$(foreach p,$(test_kernel_plugins) broken,tests/plugins/$(p)/$(p).c tests/plugins/$(p)/kernel.h)
 

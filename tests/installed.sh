@@ -61,7 +61,7 @@ found_by_pkg_config() (
 )
 
 headers_stand_alone() {
-    for header in kickdrift.h plugin.h; do
+    for header in kickdrift.h plugin.h tomography.h; do
         echo "#include <kickdrift/$header>" |
             ${CC:-cc} -x c -std=c11 -pedantic -Wall -Werror -fsyntax-only -I"$stage/moved/include" - || return
     done
@@ -80,6 +80,41 @@ example_agrees() (
     cmp result first_result && ! ./example missing.json 2>message && grep 'no such file' message
 )
 
+mpi_example_agrees() (
+    cd "$stage" || exit
+    flags=$(PKG_CONFIG_PATH=moved/lib/pkgconfig pkg-config --define-prefix --cflags --libs kickdrift) || exit
+    # shellcheck disable=SC2086
+    mpicc -std=c11 -Wall -Werror "$KICKDRIFT_TEST_DATA/examples/track_mpi.c" $flags -o example || exit
+    for ranks in 1 3; do
+        OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 mpirun --oversubscribe --mca btl self,vader \
+            --mca mpi_yield_when_idle 1 -n $ranks ./example "$KICKDRIFT_TEST_DATA/examples/ring.json" >$ranks.said || exit
+    done
+    grep ' eV$' 1.said && cmp 1.said 3.said
+)
+
+# The batch systems are stand-ins that stop the job once. It must then end as an unbroken run does.
+job_resumes() (
+    mkdir "$stage/$1" && cd "$stage/$1" && ln -s ../moved kickdrift-bundle || exit
+    printf '#!/bin/sh\nshift; exec timeout --preserve-status -s USR1 $SECONDS_BETWEEN_STOPS "$@"\n' >srun
+    printf '#!/bin/sh\necho "$@" >>requeued\n' >scontrol
+    chmod +x srun scontrol
+    job="$KICKDRIFT_TEST_DATA/examples/$1"
+    set -- "$KICKDRIFT_TEST_DATA/lattices/lhc_ramp.json" --particles 100 --device cpu
+    export PATH="$PWD:$PATH" SLURM_JOB_ID=7
+    SECONDS_BETWEEN_STOPS=2 "$job" "$@" --turns 1e9 2>said
+    [ $? = 75 ] || { cat said; exit 1; }
+    case $job in *slurm*) grep -x 'requeue 7' requeued || exit ;; esac
+    turns=$(($(sed -n 's/.*stopped after \([0-9]*\) turns.*/\1/p' said) + 100))
+    SECONDS_BETWEEN_STOPS=600 "$job" "$@" --turns $turns | grep 'for 100 turns' &&
+        kickdrift run "$@" --turns $turns --save-beam whole.csv &&
+        kickdrift run "$1" --beam beam.h5 --turns 0 --save-beam beam.csv && cmp beam.csv whole.csv
+)
+
+man_page_is_whole() {
+    page=$stage/moved/share/man/man1/kickdrift.1
+    grep -x '.SS kickdrift check\\-plugin FILE.so' "$page" && grep -x '.B \\-\\-resume=FILE' "$page" && ! grep '^ ' "$page"
+}
+
 exports_only_the_api() {
     headers=$stage/moved/include/kickdrift
     nm -D --defined-only "$stage/moved/lib/libkickdrift.so" | while read -r _ _ symbol; do
@@ -92,9 +127,9 @@ plugins_link_nothing_of_ours() {
     ! objdump -p "$stage"/moved/lib/kickdrift/*.so | grep -E 'NEEDED.*(kickdrift|cuda|glib)'
 }
 
-library_links_no_hdf5() {
+library_links_no_hdf5_or_mpi() {
     [ -f "$stage/moved/lib/kickdrift/formats/openpmd.so" ] &&
-        ! objdump -p "$stage/moved/lib/libkickdrift.so" | grep 'NEEDED.*hdf5'
+        ! objdump -p "$stage/moved/lib/libkickdrift.so" | grep -E 'NEEDED.*(hdf5|mpi)'
 }
 
 reference_is_current() {
@@ -139,9 +174,17 @@ if command -v gfortran >/dev/null; then
 else
     skip "the Fortran example agrees" "no gfortran"
 fi
+if [ -f "$stage/moved/lib/kickdrift/mpi/ranks.so" ] && command -v mpirun >/dev/null || [ -n "${KICKDRIFT_REQUIRE_MPI:-}" ]; then
+    check "the MPI example gives the same on 1 and 3 ranks" mpi_example_agrees
+else
+    skip "the MPI example gives the same on 1 and 3 ranks" "no MPI"
+fi
+check "the Slurm job resumes" job_resumes slurm.sh
+check "the HTCondor job resumes" job_resumes htcondor.sh
+check "the man page has the commands and options" man_page_is_whole
 check "the library exports only its API" exports_only_the_api
 check "plugins link against nothing of ours" plugins_link_nothing_of_ours
-check "HDF5 is in a module, and not in the library" library_links_no_hdf5
+check "HDF5 and MPI are in modules, and not in the library" library_links_no_hdf5_or_mpi
 check "docs/elements.md is current" reference_is_current
 if [ "$(uname -m)" = x86_64 ] && ! objdump -p "$stage/moved/lib/libkickdrift.so" | grep -q 'NEEDED.*san\.so'; then
     check "the CPU loops are vectorised" loops_are_vectorised

@@ -4,21 +4,13 @@ import json
 import os
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kickdrift
+from installed import ROOT, command
 from rings import DRIFT, have_gpu, sps
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-def command(*arguments, **options):
-    call = [sys.executable, "-m", "kickdrift", *arguments]
-    return subprocess.run(call, check=True, capture_output=True, text=True, **options).stdout
 
 
 def test_a_rebuilt_plugin_is_never_stale(tmp_path, monkeypatch):

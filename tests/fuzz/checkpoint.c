@@ -7,9 +7,56 @@
 #include <string.h>
 #include <zlib.h>
 
+static const char mark[] = "\n====\n";
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+
+/* Blind edits seldom leave the header valid JSON, so half of them replace one of its numbers. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    static const char *const values[] = {"0",
+                                         "1",
+                                         "2",
+                                         "-1",
+                                         "7",
+                                         "19",
+                                         "21",
+                                         "101",
+                                         "4000",
+                                         "2147483647",
+                                         "4294967296",
+                                         "999999999999",
+                                         "9223372036854775807",
+                                         "-9223372036854775808",
+                                         "0.5",
+                                         "1e308",
+                                         "null",
+                                         "true",
+                                         "[]",
+                                         "{}",
+                                         "\"\""};
+    const uint8_t *found = memmem(data, size, mark, strlen(mark));
+    if (!found || seed % 2)
+        return LLVMFuzzerMutate(data, size, room);
+    const size_t header = (size_t)(found - data);
+    size_t start = header + seed / 64 % (size - header), end = 0;
+    while (start < size && !g_ascii_isdigit(data[start]))
+        start++;
+    for (end = start; end < size && g_ascii_isdigit(data[end]);)
+        end++;
+    const char *value = values[seed / 2 % G_N_ELEMENTS(values)];
+    const size_t length = strlen(value);
+    if (size - (end - start) + length > room)
+        return size;
+    memmove(data + start + length, data + end, size - end);
+    for (size_t i = 0; i < length; i++)
+        data[start + i] = (uint8_t)value[i];
+    return size - (end - start) + length;
+}
+
 static GByteArray *seal(const uint8_t *data, size_t size)
 {
-    static const char mark[] = "\n====\n";
     GByteArray *file = g_byte_array_append(g_byte_array_new(), data, (guint)size);
     const uint8_t *found = memmem(data, size, mark, strlen(mark));
     if (!found)

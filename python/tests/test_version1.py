@@ -1,0 +1,76 @@
+"""What was built or stored with version 1 keeps working; see tests/version1/README.md."""
+
+import os
+import subprocess
+
+import h5py
+import numpy as np
+import pytest
+
+import kickdrift
+from installed import ROOT, command
+from rings import have_gpu
+from surface import surface
+
+STORED = ROOT / "tests" / "version1"
+NAMES = ("longitudinal", "loaded", "transverse")
+
+
+@pytest.fixture(name="veteran", scope="module")
+def plugin_of_version_1(tmp_path_factory):
+    plugin = tmp_path_factory.mktemp("version1") / "veteran.so"
+    build = [STORED / "bin/kickdrift-build-plugin", STORED / "veteran/veteran.c", "-o", plugin]
+    subprocess.run(build, check=True, env={"NVCCFLAGS": "-arch=compute_75"} | os.environ)
+    return plugin
+
+
+def test_nothing_is_taken_away():
+    today = surface()
+    lines = (STORED / "surface.txt").read_text().splitlines()
+    assert len(lines) > 100
+    for owner, names in (line.split(":", 1) for line in lines):
+        assert not {*names.split()} - {*today[owner]}, owner
+
+
+def test_the_plugin_conforms(veteran):
+    assert "same bits" in command("check-plugin", veteran)
+
+
+def assert_agree(found, expected, name):
+    """The host's C library samples the wakes, so the last bits may differ between hosts."""
+    np.testing.assert_allclose(
+        found, expected, rtol=0, atol=1e-10 * np.nanmax(np.abs(expected)), err_msg=name
+    )
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("resumes", [False, True])
+@pytest.mark.parametrize("name", NAMES)
+def test_a_run_ends_as_it_did(name, resumes, device, veteran, tmp_path):
+    if device == "cuda" and not have_gpu():
+        pytest.skip("no GPU")
+    options = ["--plugin-path", veteran, "--device", device, "-o", "run.h5", "--save-beam", "b.csv"]
+    options += ["--resume", STORED / f"{name}.checkpoint"] * resumes
+    said = command("run", STORED / f"{name}.json", *options, cwd=tmp_path)
+    assert f"for {20 if resumes else 40} turns" in said
+    found, expected = (
+        np.genfromtxt(file, delimiter=",", names=True)
+        for file in (tmp_path / "b.csv", STORED / f"{name}.csv")
+    )
+    for column in expected.dtype.names:
+        assert_agree(found[column], expected[column], column)
+    with h5py.File(tmp_path / "run.h5") as new, h5py.File(STORED / f"{name}.h5") as old:
+        paths = ["/"]
+        old.visit(paths.append)
+        for path in paths:
+            assert {*old[path].attrs} <= {*new[path].attrs}
+            if isinstance(old[path], h5py.Dataset) and path != "lattice":
+                assert_agree(new[path][()], old[path][()], path)
+
+
+@pytest.mark.parametrize("suffix", [".h5", ".checkpoint"])
+@pytest.mark.parametrize("name", NAMES)
+def test_the_records_open(name, suffix):
+    figure = kickdrift.plot(STORED / (name + suffix))
+    turns = [line.get_xdata() for axes in figure.axes for line in axes.lines]
+    assert any(each[-1] == (35 if suffix == ".h5" else 15) for each in turns if len(each))
