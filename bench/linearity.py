@@ -53,7 +53,7 @@ def bins(folder: Path, size: int) -> list[str]:
         },
         "elements": [
             {"type": "profile", "name": "wall", "bins": size, "from": 0, "to": size * 5e-11},
-            {"type": "wake", "profile": "wall", "sources": [source]},
+            {"type": "impedance", "profile": "wall", "sources": [source]},
             {"type": "rf_kick", "harmonic": 4620, "voltage": 2e6},
             {"type": "drift"},
         ],

@@ -1,7 +1,7 @@
 bin_PROGRAMS = kickdrift
 kickdrift_SOURCES = \
 	cli/check.c cli/check_plugin.c cli/cli.h cli/difference.c cli/difference.h cli/elements.c \
-	cli/csv_beam.c cli/csv_beam.h cli/job.c cli/main.c cli/new_plugin.c cli/output.c \
+	cli/csv_beam.c cli/csv_beam.h cli/hdf.c cli/hdf.h cli/job.c cli/main.c cli/new_plugin.c cli/output.c \
 	cli/output.h cli/progress.c cli/progress.h cli/run.c cli/run_file.c cli/run_file.h \
 	cli/openpmd_beam.c cli/openpmd_beam.h cli/losses.c cli/losses.h cli/plot.c \
 	cli/import/import.c cli/import/line.c cli/import/line.h cli/import/tfs.c cli/import/tfs.h \

@@ -44,6 +44,13 @@ static bool is_printed(int status, const char *message)
 
 int ranks_start(void)
 {
+    /* The second task speaks, since the first may be somebody's shell. */
+    if (count_launched() < 2 && g_getenv("SLURM_STEP_NUM_TASKS") &&
+        g_strcmp0(g_getenv("SLURM_PROCID"), "1") == 0)
+        return complain(
+            EXIT_DONE,
+            "warning: srun started several tasks without MPI, so each is a whole run; to share one "
+            "beam give srun --mpi=pmix, or for independent runs add --no-mpi");
     if (count_launched() < 2)
         return EXIT_DONE;
     g_autofree char *path = find_module();

@@ -1,6 +1,7 @@
 #include "run_file.h"
 
-#include <hdf5.h>
+#include "hdf.h"
+
 #include <kickdrift/plugin.h>
 
 enum { RUN_FILE_FORMAT = 1, CHUNK_VALUES = 1024, WIDE_CHUNK_VALUES = 16384 };
@@ -14,68 +15,42 @@ typedef struct {
 } series;
 
 struct run_file {
-    hid_t file, text_type, scalar;
+    hdf_file hdf;
     GPtrArray *groups; /* of arrays of series; first the monitors': turn, time, then the fields */
-    bool sound;
 };
-
-/* Every result of HDF5 goes through here. Calls with a failed handle fail in their turn. */
-static hid_t checked(run_file *file, hid_t result)
-{
-    file->sound &= result >= 0;
-    return result;
-}
-
-static void set_attribute(run_file *file, hid_t object, const char *name, hid_t type,
-                          const void *value)
-{
-    const hid_t attribute =
-        checked(file, H5Acreate2(object, name, type, file->scalar, H5P_DEFAULT, H5P_DEFAULT));
-    checked(file, H5Awrite(attribute, type, value));
-    checked(file, H5Aclose(attribute));
-}
-
-static void set_text(run_file *file, hid_t object, const char *name, const char *text)
-{
-    set_attribute(file, object, name, file->text_type, (const void *)&text);
-}
 
 static void set_integer(run_file *file, const char *name, int64_t value)
 {
-    set_attribute(file, file->file, name, H5T_NATIVE_INT64, &value);
-}
-
-static hid_t add_group(run_file *file, hid_t parent, const char *name)
-{
-    return checked(file, H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    hdf_set(&file->hdf, file->hdf.root, name, H5T_NATIVE_INT64, &value);
 }
 
 static void describe_run(run_file *file, const job *work)
 {
-    set_text(file, file->file, "format", "kickdrift run");
+    hdf_set_text(&file->hdf, file->hdf.root, "format", "kickdrift run");
     set_integer(file, "format_version", RUN_FILE_FORMAT);
-    set_text(file, file->file, "kickdrift_version", kd_version());
-    set_text(file, file->file, "device", kd_tracker_get_device(work->tracker));
-    set_text(file, file->file, "device_description",
-             kd_tracker_get_device_description(work->tracker));
-    set_text(file, file->file, "precision", work->precision ? work->precision : "double");
+    hdf_set_text(&file->hdf, file->hdf.root, "kickdrift_version", kd_version());
+    hdf_set_text(&file->hdf, file->hdf.root, "device", kd_tracker_get_device(work->tracker));
+    hdf_set_text(&file->hdf, file->hdf.root, "device_description",
+                 kd_tracker_get_device_description(work->tracker));
+    hdf_set_text(&file->hdf, file->hdf.root, "precision",
+                 work->precision ? work->precision : "double");
     set_integer(file, "particles", kd_tracker_get_particle_count(work->tracker));
 
     char *lattice = kd_lattice_to_json(work->lattice);
     const hid_t dataset =
-        checked(file, H5Dcreate2(file->file, "lattice", file->text_type, file->scalar, H5P_DEFAULT,
-                                 H5P_DEFAULT, H5P_DEFAULT));
-    file->sound &= lattice != NULL;
-    checked(file, H5Dwrite(dataset, file->text_type, H5S_ALL, H5S_ALL, H5P_DEFAULT,
-                           (const void *)&lattice));
-    checked(file, H5Dclose(dataset));
+        hdf_check(&file->hdf, H5Dcreate2(file->hdf.root, "lattice", file->hdf.text_type,
+                                         file->hdf.scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    file->hdf.sound &= lattice != NULL;
+    hdf_check(&file->hdf, H5Dwrite(dataset, file->hdf.text_type, H5S_ALL, H5S_ALL, H5P_DEFAULT,
+                                   (const void *)&lattice));
+    hdf_check(&file->hdf, H5Dclose(dataset));
     kd_free(lattice);
 
-    const hid_t plugins = add_group(file, file->file, "plugins");
+    const hid_t plugins = hdf_add_group(&file->hdf, file->hdf.root, "plugins");
     const kd_plugin *plugin = NULL;
     for (size_t i = 0; (plugin = kd_tracker_get_plugin(work->tracker, i)); i++)
-        set_text(file, plugins, plugin->type, plugin->version);
-    checked(file, H5Gclose(plugins));
+        hdf_set_text(&file->hdf, plugins, plugin->type, plugin->version);
+    hdf_check(&file->hdf, H5Gclose(plugins));
 }
 
 static void add_series(run_file *file, GPtrArray *list, hid_t group, const char *name,
@@ -87,32 +62,32 @@ static void add_series(run_file *file, GPtrArray *list, hid_t group, const char 
     const hsize_t empty[] = {0, width}, most[] = {H5S_UNLIMITED, width};
     const int rank = length ? 2 : 1;
     series *column = g_try_malloc(sizeof *column + chunk[0] * width * sizeof *column->rows);
-    file->sound &= column != NULL;
+    file->hdf.sound &= column != NULL;
     if (!column)
         return;
-    const hid_t space = checked(file, H5Screate_simple(rank, empty, most));
-    const hid_t layout = checked(file, H5Pcreate(H5P_DATASET_CREATE));
+    const hid_t space = hdf_check(&file->hdf, H5Screate_simple(rank, empty, most));
+    const hid_t layout = hdf_check(&file->hdf, H5Pcreate(H5P_DATASET_CREATE));
     *column = (series){.type = type, .rank = rank, .width = width, .chunk_rows = chunk[0]};
     g_ptr_array_add(list, column);
-    checked(file, H5Pset_chunk(layout, rank, chunk));
-    column->dataset =
-        checked(file, H5Dcreate2(group, name, type, space, H5P_DEFAULT, layout, H5P_DEFAULT));
-    set_text(file, column->dataset, "unit", unit);
-    checked(file, H5Pclose(layout));
-    checked(file, H5Sclose(space));
+    hdf_check(&file->hdf, H5Pset_chunk(layout, rank, chunk));
+    column->dataset = hdf_check(
+        &file->hdf, H5Dcreate2(group, name, type, space, H5P_DEFAULT, layout, H5P_DEFAULT));
+    hdf_set_text(&file->hdf, column->dataset, "unit", unit);
+    hdf_check(&file->hdf, H5Pclose(layout));
+    hdf_check(&file->hdf, H5Sclose(space));
 }
 
 static hid_t add_element_group(run_file *file, hid_t parent, const kd_tracker *tracker,
                                int64_t index)
 {
-    const hid_t group = add_group(file, parent, kd_tracker_get_element(tracker, index));
-    set_text(file, group, "type", kd_tracker_get_element_type(tracker, index));
+    const hid_t group = hdf_add_group(&file->hdf, parent, kd_tracker_get_element(tracker, index));
+    hdf_set_text(&file->hdf, group, "type", kd_tracker_get_element_type(tracker, index));
     return group;
 }
 
 static void add_monitors(run_file *file, const kd_tracker *tracker)
 {
-    const hid_t monitors = add_group(file, file->file, "monitors");
+    const hid_t monitors = hdf_add_group(&file->hdf, file->hdf.root, "monitors");
     const char *name = NULL;
     for (size_t m = 0; (name = kd_tracker_get_monitor(tracker, m)); m++) {
         const hid_t group = add_element_group(file, monitors, tracker,
@@ -124,23 +99,16 @@ static void add_monitors(run_file *file, const kd_tracker *tracker)
         for (size_t f = 0; (name = kd_tracker_get_field(tracker, m, f)); f++)
             add_series(file, list, group, name, kd_tracker_get_field_unit(tracker, m, f),
                        H5T_NATIVE_DOUBLE, kd_tracker_get_field_length(tracker, m, f));
-        checked(file, H5Gclose(group));
+        hdf_check(&file->hdf, H5Gclose(group));
     }
-    checked(file, H5Gclose(monitors));
+    hdf_check(&file->hdf, H5Gclose(monitors));
 }
 
 static run_file *open_file(const char *path, bool anew)
 {
     run_file *file = g_new0(run_file, 1);
-    file->sound = true;
     file->groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    checked(file, H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
-    file->file = checked(file, anew ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT)
-                                    : H5Fopen(path, H5F_ACC_RDWR, H5P_DEFAULT));
-    file->scalar = checked(file, H5Screate(H5S_SCALAR));
-    file->text_type = checked(file, H5Tcopy(H5T_C_S1));
-    checked(file, H5Tset_size(file->text_type, H5T_VARIABLE));
-    checked(file, H5Tset_cset(file->text_type, H5T_CSET_UTF8));
+    file->hdf = hdf_open(path, anew);
     return file;
 }
 
@@ -154,28 +122,28 @@ run_file *run_file_new(const char *path, const job *work)
     run_file *file = open_file(path, true);
     describe_run(file, work);
     add_monitors(file, work->tracker);
-    checked(file, H5Fflush(file->file, H5F_SCOPE_LOCAL));
+    hdf_check(&file->hdf, H5Fflush(file->hdf.root, H5F_SCOPE_LOCAL));
     return file;
 }
 
 bool run_file_is_sound(const run_file *file)
 {
-    return file->sound;
+    return file->hdf.sound;
 }
 
 static void flush_series(run_file *file, series *column)
 {
     const hsize_t extent[] = {column->written + column->waiting, column->width};
     const hsize_t start[] = {column->written, 0}, count[] = {column->waiting, column->width};
-    if (file->sound && column->waiting > 0) {
-        checked(file, H5Dset_extent(column->dataset, extent));
-        const hid_t rows = checked(file, H5Screate_simple(column->rank, count, NULL));
-        const hid_t place = checked(file, H5Dget_space(column->dataset));
-        checked(file, H5Sselect_hyperslab(place, H5S_SELECT_SET, start, NULL, count, NULL));
-        checked(file,
-                H5Dwrite(column->dataset, column->type, rows, place, H5P_DEFAULT, column->rows));
-        checked(file, H5Sclose(place));
-        checked(file, H5Sclose(rows));
+    if (file->hdf.sound && column->waiting > 0) {
+        hdf_check(&file->hdf, H5Dset_extent(column->dataset, extent));
+        const hid_t rows = hdf_check(&file->hdf, H5Screate_simple(column->rank, count, NULL));
+        const hid_t place = hdf_check(&file->hdf, H5Dget_space(column->dataset));
+        hdf_check(&file->hdf, H5Sselect_hyperslab(place, H5S_SELECT_SET, start, NULL, count, NULL));
+        hdf_check(&file->hdf,
+                  H5Dwrite(column->dataset, column->type, rows, place, H5P_DEFAULT, column->rows));
+        hdf_check(&file->hdf, H5Sclose(place));
+        hdf_check(&file->hdf, H5Sclose(rows));
     }
     column->written = extent[0];
     column->waiting = 0;
@@ -199,7 +167,7 @@ bool run_file_add_record(run_file *file, size_t monitor, int64_t turn, double ti
         add_row(file, list->pdata[i], values);
         values += ((const series *)list->pdata[i])->width;
     }
-    return file->sound;
+    return file->hdf.sound;
 }
 
 /* Reads up to `most` rows from `first` on. Returns how many there were, or -1. */
@@ -226,7 +194,7 @@ static bool continue_series(run_file *file, series *column, hid_t earlier)
 {
     const ssize_t length = H5Iget_name(column->dataset, NULL, 0);
     g_autofree char *path = g_malloc0((size_t)MAX(length, 0) + 1);
-    checked(file, H5Iget_name(column->dataset, path, (size_t)MAX(length, 0) + 1));
+    hdf_check(&file->hdf, H5Iget_name(column->dataset, path, (size_t)MAX(length, 0) + 1));
     const hid_t dataset = H5Dopen2(earlier, path, H5P_DEFAULT);
     hssize_t rows = 0;
     while ((rows = read_rows(dataset, column->type, column->width, column->written,
@@ -280,7 +248,7 @@ bool run_file_continue(run_file *file, const char *earlier, const kd_tracker *tr
 
 static void add_losses(run_file *file, const kd_tracker *tracker, const GArray *losses)
 {
-    const hid_t parent = add_group(file, file->file, "losses");
+    const hid_t parent = hdf_add_group(&file->hdf, file->hdf.root, "losses");
     GPtrArray *list = NULL;
     for (guint i = 0; i < losses->len; i++) {
         const loss *here = &g_array_index(losses, loss, i);
@@ -289,14 +257,14 @@ static void add_losses(run_file *file, const kd_tracker *tracker, const GArray *
             g_ptr_array_add(file->groups, list = g_ptr_array_new_with_free_func(g_free));
             add_series(file, list, group, "turn", "", H5T_NATIVE_INT64, 0);
             add_series(file, list, group, "count", "", H5T_NATIVE_INT64, 0);
-            checked(file, H5Gclose(group));
+            hdf_check(&file->hdf, H5Gclose(group));
         }
-        if (!file->sound)
+        if (!file->hdf.sound)
             break;
         add_row(file, list->pdata[0], &here->turn);
         add_row(file, list->pdata[1], &here->count);
     }
-    checked(file, H5Gclose(parent));
+    hdf_check(&file->hdf, H5Gclose(parent));
 }
 
 void run_file_conclude(run_file *file, const kd_tracker *tracker, loss_tally *losses)
@@ -314,7 +282,7 @@ static void flush_all(run_file *file, bool closes)
         for (guint i = 0; i < list->len; i++) {
             flush_series(file, list->pdata[i]);
             if (closes)
-                checked(file, H5Dclose(((series *)list->pdata[i])->dataset));
+                hdf_check(&file->hdf, H5Dclose(((series *)list->pdata[i])->dataset));
         }
     }
 }
@@ -322,17 +290,14 @@ static void flush_all(run_file *file, bool closes)
 bool run_file_flush(run_file *file)
 {
     flush_all(file, false);
-    checked(file, H5Fflush(file->file, H5F_SCOPE_LOCAL));
-    return file->sound;
+    hdf_check(&file->hdf, H5Fflush(file->hdf.root, H5F_SCOPE_LOCAL));
+    return file->hdf.sound;
 }
 
 bool run_file_close(run_file *file)
 {
     flush_all(file, true);
-    checked(file, H5Tclose(file->text_type));
-    checked(file, H5Sclose(file->scalar));
-    checked(file, H5Fclose(file->file));
-    const bool sound = file->sound;
+    const bool sound = hdf_close(&file->hdf);
     g_ptr_array_unref(file->groups);
     g_free(file);
     return sound;

@@ -1,7 +1,8 @@
 #include "tomo_results.h"
 
+#include "hdf.h"
 #include <errno.h>
-#include <hdf5.h>
+
 #include <math.h>
 #include <stdio.h>
 
@@ -89,56 +90,30 @@ int write_image_csv(const output *file, const kd_reconstruction *result)
     return write_text(file, text->str);
 }
 
-typedef struct {
-    hid_t file, text_type, scalar;
-    bool sound;
-} archive;
-
-/* Every result of HDF5 goes through here. Calls with a failed handle fail in their turn. */
-static hid_t checked(archive *out, hid_t result)
-{
-    out->sound &= result >= 0;
-    return result;
-}
-
-static void set_attribute(archive *out, hid_t object, const char *name, hid_t type,
-                          const void *value)
-{
-    const hid_t attribute =
-        checked(out, H5Acreate2(object, name, type, out->scalar, H5P_DEFAULT, H5P_DEFAULT));
-    checked(out, H5Awrite(attribute, type, value));
-    checked(out, H5Aclose(attribute));
-}
-
-static void set_text(archive *out, hid_t object, const char *name, const char *text)
-{
-    set_attribute(out, object, name, out->text_type, (const void *)&text);
-}
-
 static void set_figure(void *user, const char *name, double value, bool whole)
 {
-    archive *out = user;
+    hdf_file *out = user;
     if (whole)
-        set_attribute(out, out->file, name, H5T_NATIVE_INT64, &(int64_t){(int64_t)value});
+        hdf_set(out, out->root, name, H5T_NATIVE_INT64, &(int64_t){(int64_t)value});
     else
-        set_attribute(out, out->file, name, H5T_NATIVE_DOUBLE, &value);
+        hdf_set(out, out->root, name, H5T_NATIVE_DOUBLE, &value);
 }
 
 /* With no columns it is a list, and with no rows either a single value. */
-static void add_array(archive *out, const char *name, const char *unit, hid_t type, int64_t rows,
+static void add_array(hdf_file *out, const char *name, const char *unit, hid_t type, int64_t rows,
                       int64_t columns, const void *values)
 {
     const hsize_t shape[] = {(hsize_t)rows, (hsize_t)columns};
-    const hid_t space = checked(out, H5Screate_simple((rows > 0) + (columns > 0), shape, NULL));
-    const hid_t dataset = checked(
-        out, H5Dcreate2(out->file, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
-    checked(out, H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
-    set_text(out, dataset, "unit", unit);
-    checked(out, H5Dclose(dataset));
-    checked(out, H5Sclose(space));
+    const hid_t space = hdf_check(out, H5Screate_simple((rows > 0) + (columns > 0), shape, NULL));
+    const hid_t dataset = hdf_check(
+        out, H5Dcreate2(out->root, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    hdf_check(out, H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
+    hdf_set_text(out, dataset, "unit", unit);
+    hdf_check(out, H5Dclose(dataset));
+    hdf_check(out, H5Sclose(space));
 }
 
-static void add_axis(archive *out, const char *name, const char *unit, int64_t bins, double origin,
+static void add_axis(hdf_file *out, const char *name, const char *unit, int64_t bins, double origin,
                      double offset, double step)
 {
     g_autofree double *centers = g_new(double, bins);
@@ -147,16 +122,15 @@ static void add_axis(archive *out, const char *name, const char *unit, int64_t b
     add_array(out, name, unit, H5T_NATIVE_DOUBLE, bins, 0, centers);
 }
 
-static bool add_later_images(archive *out, kd_tomograph *tomograph, const kd_reconstruction *result,
-                             kd_error **error)
+static bool add_later_images(hdf_file *out, kd_tomograph *tomograph,
+                             const kd_reconstruction *result, kd_error **error)
 {
     const size_t cells = (size_t)(result->bins * result->bins);
     if (result->frame + result->frame_step > result->last_frame)
         return true;
     g_autofree double *image = g_try_new(double, cells);
     out->sound &= image != NULL;
-    checked(out, H5Gclose(checked(out, H5Gcreate2(out->file, "later_images", H5P_DEFAULT,
-                                                  H5P_DEFAULT, H5P_DEFAULT))));
+    hdf_check(out, H5Gclose(hdf_add_group(out, out->root, "later_images")));
     for (int64_t frame = result->frame + result->frame_step;
          out->sound && frame <= result->last_frame; frame += result->frame_step) {
         g_autofree char *name = g_strdup_printf("later_images/%" G_GINT64_FORMAT, frame);
@@ -172,18 +146,12 @@ int write_reconstruction(const output *file, kd_tomograph *tomograph,
 {
     const int64_t frames = result->frames, bins = result->bins;
     g_autoptr(kd_error) error = NULL;
-    archive state = {.sound = true}, *out = &state;
-    checked(out, H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
+    hdf_file opened = hdf_open(file->draft, true), *out = &opened;
     const hid_t real = H5T_NATIVE_DOUBLE;
-    out->file = checked(out, H5Fcreate(file->draft, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
-    out->scalar = checked(out, H5Screate(H5S_SCALAR));
-    out->text_type = checked(out, H5Tcopy(H5T_C_S1));
-    checked(out, H5Tset_size(out->text_type, H5T_VARIABLE));
-    checked(out, H5Tset_cset(out->text_type, H5T_CSET_UTF8));
-    set_text(out, out->file, "format", "kickdrift tomography");
+    hdf_set_text(out, out->root, "format", "kickdrift tomography");
     set_figure(out, "format_version", FILE_FORMAT, true);
-    set_text(out, out->file, "kickdrift_version", kd_version());
-    set_text(out, out->file, "device", kd_tomograph_get_device(tomograph));
+    hdf_set_text(out, out->root, "kickdrift_version", kd_version());
+    hdf_set_text(out, out->root, "device", kd_tomograph_get_device(tomograph));
     visit_figures(result, set_figure, out);
     add_array(out, "lattice", "", out->text_type, 0, 0, (const void *)&lattice);
     add_array(out, "image", "", real, bins, bins, result->image);
@@ -194,12 +162,10 @@ int write_reconstruction(const output *file, kd_tomograph *tomograph,
     add_array(out, "reconstructed", "", real, frames, bins, result->reconstructed);
     add_array(out, "discrepancy", "", real, result->iterations + 1, 0, result->discrepancy);
     const bool tracked = add_later_images(out, tomograph, result, &error);
-    checked(out, H5Tclose(out->text_type));
-    checked(out, H5Sclose(out->scalar));
-    checked(out, H5Fclose(out->file));
+    const bool written = hdf_close(out);
     if (!tracked)
         return report(error);
-    return out->sound ? EXIT_DONE
-                      : complain(EXIT_FAILED, "%s: cannot write it; check the room on its disk",
-                                 file->name);
+    return written ? EXIT_DONE
+                   : complain(EXIT_FAILED, "%s: cannot write it; check the room on its disk",
+                              file->name);
 }

@@ -13,7 +13,7 @@ libkickdrift_la_SOURCES = \
 	core/optics/algebra.c core/optics/algebra.h core/optics/modes.c core/optics/modes.h \
 	core/optics/optics.c core/optics/probe.c core/optics/probe.h \
 	core/matching.c core/stages.c core/survey.c core/undo.c \
-	core/team.c core/team.h core/whole_beam.c \
+	core/columns.c core/ranges.c core/team.c core/team.h core/whole_beam.c \
 	core/checkpoint/archive.c core/checkpoint/archive.h core/checkpoint/checkpoint.c \
 	core/checkpoint/likeness.c core/checkpoint/likeness.h \
 	core/beam_file.c core/beam_file.h core/cells.c core/cells.h core/labels.c core/labels.h \

@@ -12,8 +12,6 @@
 enum { FIRST_WINDOW_TURNS = 256 };
 /* A streamed beam crosses the link for each window, so a particle needs this much work in one. */
 enum { STREAMED_STEPS = 2048 };
-/* Calls that may go by on a caller's stream before one waits to look for faults. */
-enum { MOST_UNCHECKED = 1024 };
 static const double window_seconds = 0.25;
 static const double tolerated_outside = 0.01; /* of the beam */
 
@@ -22,13 +20,6 @@ typedef struct {
     kd_position end; /* `to`, as the caller counts */
     kd_window *window;
 } stretch;
-
-static kd_cursor cursor_at(const kd_model *model, kd_position position)
-{
-    const int stage = model->elements[position.element].first_stage;
-    return stage < model->stage_count ? (kd_cursor){position.turn, stage}
-                                      : (kd_cursor){position.turn + 1, 0};
-}
 
 /* Short calls share a window, which grows for as long as nothing changes. */
 static kd_window *window_for(kd_tracker *tracker, int64_t first, int64_t turns)
@@ -47,7 +38,7 @@ static kd_window *window_for(kd_tracker *tracker, int64_t first, int64_t turns)
 
 static stretch plan_stretch(kd_tracker *tracker, kd_cursor from, kd_position goal, int64_t turns)
 {
-    const kd_cursor last = cursor_at(tracker->model, goal);
+    const kd_cursor last = kd_cursor_at(tracker->model, goal);
     const kd_cursor limit = {MIN(from.turn + turns, kd_next_injection(tracker->model, from.turn)),
                              0};
     const bool cut_short = kd_cursor_before(limit, last);
@@ -278,7 +269,7 @@ static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool de
     for (;;) {
         if (!launch(tracker, &now, error))
             return false;
-        const bool last = !kd_cursor_before(now.to, cursor_at(tracker->model, goal));
+        const bool last = !kd_cursor_before(now.to, kd_cursor_at(tracker->model, goal));
         turns = MIN(4 * turns, longest);
         const stretch next = last ? now : plan_stretch(tracker, now.to, goal, turns);
         if (!collect(tracker, &now, !last || !detached, go_on, error))
@@ -302,7 +293,7 @@ static bool track_back(kd_tracker *tracker, kd_cursor from, kd_position goal, bo
                        bool *go_on, GError **error)
 {
     kd_backend *backend = tracker->backend;
-    const kd_cursor end = cursor_at(tracker->model, goal);
+    const kd_cursor end = kd_cursor_at(tracker->model, goal);
     while (*go_on && kd_cursor_before(end, from)) {
         const int64_t latest = from.turn - (from.stage == 0);
         kd_window *window = window_ending_in(tracker, latest);
@@ -324,50 +315,6 @@ static bool track_back(kd_tracker *tracker, kd_cursor from, kd_position goal, bo
             return false;
     }
     return true;
-}
-
-static bool is_before(kd_position a, kd_position b)
-{
-    return a.turn < b.turn || (a.turn == b.turn && a.element < b.element);
-}
-
-bool kd_check_position(const kd_model *model, kd_position *position, GError **error)
-{
-    if (position->turn < 0 || position->turn > (int64_t)KD_MAX_TURNS || position->element < 0 ||
-        position->element > model->element_count)
-        return kd_fail(error, KD_ERROR_INPUT,
-                       "no place turn %" G_GINT64_FORMAT ", element %" G_GINT64_FORMAT
-                       "; turns run from 0 to %g, and elements from 0 to %d",
-                       position->turn, position->element, KD_MAX_TURNS, model->element_count);
-    if (position->element == model->element_count)
-        *position = (kd_position){position->turn + 1, 0};
-    return true;
-}
-
-bool kd_tracker_check_range(const kd_tracker *tracker, kd_position *from, kd_position *to,
-                            GError **error)
-{
-    if (!kd_check_position(tracker->model, from, error) ||
-        !kd_check_position(tracker->model, to, error))
-        return false;
-    for (int i = 0; i < 2; i++) {
-        const kd_element *element = &tracker->model->elements[(i ? to : from)->element];
-        if (element->merged_into)
-            return kd_fail(
-                error, KD_ERROR_INPUT,
-                "cannot start or stop before \"%s\", since \"%s\" was merged across "
-                "that place; give the element \"stop\": true, or set ring.simplify to false",
-                element->name, element->merged_into->name);
-    }
-    if (is_before(*to, *from))
-        return kd_fail(error, KD_ERROR_INPUT,
-                       "the range to track ends (turn %" G_GINT64_FORMAT
-                       ", element %" G_GINT64_FORMAT ") before it starts (turn %" G_GINT64_FORMAT
-                       ", element %" G_GINT64_FORMAT ")",
-                       to->turn, to->element, from->turn, from->element);
-    return !tracker->failed ||
-           kd_fail(error, KD_ERROR_RUN,
-                   "an earlier failure left the beam half tracked; make a new beam or tracker");
 }
 
 /* Converts with the reference where the tracker stands. What was lost since `from` is included. */
@@ -399,7 +346,7 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
     const kd_model *model = tracker->model;
     if (!size_up(tracker, error))
         return false;
-    if (is_before(from, tracker->position)) {
+    if (kd_position_before(from, tracker->position)) {
         if (!kd_tracker_reset_buffers(tracker, tracker->backend, error))
             return false;
         tracker->started = false;
@@ -416,7 +363,7 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
         tracker->resolution_checked || kd_tracker_check_resolution(tracker, error);
     tracker->resolution_checked = resolved && count > 0;
     bool go_on = true;
-    const kd_cursor start = cursor_at(model, from), end = cursor_at(model, to);
+    const kd_cursor start = kd_cursor_at(model, from), end = kd_cursor_at(model, to);
     if (resolved && model->stage_count > 0 && kd_cursor_before(start, end))
         tracker->failed = !track(tracker, start, to, detached, &go_on, error);
     else if (resolved && model->stage_count > 0 && kd_cursor_before(end, start))
@@ -426,70 +373,4 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
     return !tracker->failed && convert(tracker, from, false, error) && resolved &&
            (go_on || kd_fail(error, KD_ERROR_CANCELLED, "stopped after turn %" G_GINT64_FORMAT,
                              tracker->position.turn));
-}
-
-/* Losses that the caller has no state for must come to light in the call that met them. */
-static bool run_bound(kd_tracker *tracker, kd_position from, kd_position to, GError **error)
-{
-    if (!kd_tracker_is_unmarked(tracker))
-        return kd_tracker_run(tracker, from, to,
-                              tracker->arrays.on_gpu && tracker->unchecked < MOST_UNCHECKED, error);
-    if (tracker->unchecked > 0 && !kd_tracker_settle(tracker, error))
-        return false;
-    const uint64_t before = tracker->status[KD_STATUS_LOST];
-    const bool done = kd_tracker_run(tracker, from, to, false, error);
-    const uint64_t losses = tracker->status[KD_STATUS_LOST] - before;
-    if (losses == 0 || tracker->failed)
-        return done;
-    g_clear_error(error);
-    return kd_tracker_revive(tracker, error) && kd_tracker_fail_unmarked(tracker, losses, error);
-}
-
-static bool run_on_stream(kd_tracker *tracker, kd_position from, kd_position to, GError **error)
-{
-    kd_backend *backend = tracker->backend;
-    if (!tracker->arrays.on_gpu)
-        return run_bound(tracker, from, to, error);
-    if (!backend->class->borrow_stream(backend, tracker->arrays.stream, error))
-        return false;
-    const bool done = run_bound(tracker, from, to, error);
-    return backend->class->return_stream(backend, error) && done;
-}
-
-bool kd_tracker_track_range(kd_tracker *tracker, kd_position from, kd_position to,
-                            kd_error **failure)
-{
-    GError **error = kd_gerror(failure);
-    return kd_tracker_require_beam(tracker, error) &&
-           kd_tracker_check_range(tracker, &from, &to, error) &&
-           run_on_stream(tracker, from, to, error);
-}
-
-bool kd_tracker_track_back(kd_tracker *tracker, kd_position from, kd_position to,
-                           kd_error **failure)
-{
-    GError **error = kd_gerror(failure);
-    const kd_model *model = tracker->model;
-    if (!kd_tracker_require_beam(tracker, error) || !kd_check_position(model, &from, error) ||
-        !kd_check_position(model, &to, error))
-        return false;
-    if (is_before(from, to))
-        return kd_fail(error, KD_ERROR_INPUT,
-                       "cannot track back to a later place (turn %" G_GINT64_FORMAT
-                       ", element %" G_GINT64_FORMAT "); give an earlier one",
-                       to.turn, to.element);
-    return kd_tracker_check_range(tracker, &to, &from, error) &&
-           kd_tracker_check_undoing(tracker, cursor_at(model, from), cursor_at(model, to), error) &&
-           run_on_stream(tracker, from, to, error);
-}
-
-bool kd_tracker_track(kd_tracker *tracker, int64_t turns, kd_error **error)
-{
-    const kd_position from = tracker->position;
-    if (turns < 0 || turns > (int64_t)KD_MAX_TURNS)
-        return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
-                       "cannot track %" G_GINT64_FORMAT " turns; give 0 to %g", turns,
-                       KD_MAX_TURNS);
-    return kd_tracker_track_range(tracker, from, (kd_position){from.turn + turns, from.element},
-                                  error);
 }

@@ -1,7 +1,7 @@
 /* The tracker's parts: tracker.c (the object), device.c (the choice of back end), memory.c (what it
- * keeps there), beam.c and bunches.c (its own particles), arrays.c (the caller's), track.c (the
- * turn loop), batches.c, retune.c (changes on the way), readout.c (buffers), describe.c (the
- * report), team.c (ranks) and checkpoint/. */
+ * keeps there), beam.c and bunches.c (its own particles), arrays.c (the caller's), columns.c
+ * (copying either), ranges.c and track.c (the turn loop), batches.c, retune.c (changes on the way),
+ * readout.c (buffers), describe.c (the report), team.c (ranks) and checkpoint/. */
 #pragma once
 
 #include "backend.h"
@@ -84,6 +84,12 @@ bool kd_tracker_require_beam(const kd_tracker *tracker, GError **error);
 /* beam.c */
 /* As kd_tracker_new_beam; with `losses` it has states even if no element loses particles. */
 bool kd_tracker_make_beam(kd_tracker *tracker, int64_t particles, bool losses, GError **error);
+/* The lattice's beam file, checked. */
+kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error);
+
+/* columns.c */
+enum { KD_STAGING = 1 << 16 }; /* particles that are converted at a time */
+enum { KD_NO_ELEMENT = (1 << KD_LOSS_ELEMENT_BITS) - 1 }; /* in the state of a lost particle */
 /* Of the whole beam. If `judged`, a particle that is not finite reads as lost. */
 bool kd_tracker_read_states(kd_tracker *tracker, int64_t first, int64_t count, bool judged,
                             int64_t *states, GError **error);
@@ -94,8 +100,6 @@ bool kd_read_states(kd_backend *backend, int64_t first, int64_t count, int64_t *
                     GError **error);
 bool kd_write_states(kd_backend *backend, int64_t first, int64_t count, const int64_t *states,
                      GError **error);
-/* The lattice's beam file, checked. */
-kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error);
 
 /* bunches.c */
 /* The distribution's constants for a bunch, which the caller frees. */
@@ -120,16 +124,29 @@ bool kd_tracker_revive(kd_tracker *tracker, GError **error);
 bool kd_tracker_fail_unmarked(const kd_tracker *tracker, uint64_t losses, GError **error);
 
 /* track.c */
+static inline kd_cursor kd_cursor_at(const kd_model *model, kd_position position)
+{
+    const int stage = model->elements[position.element].first_stage;
+    return stage < model->stage_count ? (kd_cursor){position.turn, stage}
+                                      : (kd_cursor){position.turn + 1, 0};
+}
+
+static inline bool kd_position_before(kd_position a, kd_position b)
+{
+    return a.turn < b.turn || (a.turn == b.turn && a.element < b.element);
+}
+
 /* Backwards if `to` is the earlier. With `detached` the work may still be under way on return. */
 bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool detached,
                     GError **error);
-/* They also move a place after the last element to the start of the next turn. */
-bool kd_check_position(const kd_model *model, kd_position *position, GError **error);
-bool kd_tracker_check_range(const kd_tracker *tracker, kd_position *from, kd_position *to,
-                            GError **error);
 /* The first waits for the device and reads its status. The second judges what has been read. */
 bool kd_tracker_settle(kd_tracker *tracker, GError **error);
 bool kd_tracker_check_status(kd_tracker *tracker, GError **error);
+
+/* ranges.c: they also move a place after the last element to the start of the next turn. */
+bool kd_check_position(const kd_model *model, kd_position *position, GError **error);
+bool kd_tracker_check_range(const kd_tracker *tracker, kd_position *from, kd_position *to,
+                            GError **error);
 
 /* undo.c: `to` is the earlier place. The second takes a stretch within the back end's window. */
 bool kd_tracker_check_undoing(const kd_tracker *tracker, kd_cursor from, kd_cursor to,

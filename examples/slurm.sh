@@ -5,6 +5,7 @@
 #
 # For a GPU add --gpus-per-task=1; for several ranks, --ntasks=N and the site's SLURM_MPI_TYPE.
 #SBATCH --job-name=kickdrift
+#SBATCH --ntasks=1
 #SBATCH --time=24:00:00
 #SBATCH --signal=USR1@120
 #SBATCH --requeue

@@ -180,9 +180,9 @@ static void moments_keep_their_digits(const setting *where)
     check_moments(where, 1e-9, -3e7);
 }
 
-static void moments_refuse_what_is_no_number(const setting *where)
+static void moments_refuse_what_is_huge(const setting *where)
 {
-    const double dt[] = {0, NAN, 0};
+    const double dt[] = {0, 1e200, 0};
     g_autoptr(kd_tracker) tracker = start_with(
         LATTICE(SPS, "'beam': {}", "{'type': 'moments'}," LINEAR_DRIFT), where, 3, dt, NULL);
     g_autoptr(kd_error) error = NULL;
@@ -216,6 +216,6 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/beams/many-stations", matched_with_many_stations);
     add_device_test("/beams/train", train);
     add_device_test("/beams/moments", moments_keep_their_digits);
-    add_device_test("/beams/moments-of-nan", moments_refuse_what_is_no_number);
+    add_device_test("/beams/moments-of-huge", moments_refuse_what_is_huge);
     add_device_test("/beams/single", single_follows_double);
 }

@@ -176,6 +176,11 @@ static void one_signal_stops_all(void)
     g_assert_cmpint(turns_in("saved"), >, 0);
 }
 
+static void srun_without_mpi(void)
+{
+    expect("SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 $K run ring.json", 0, "Tracked", "--mpi=pmix");
+}
+
 TESTS_OF_THIS_FILE
 {
     add_device_test("/ranks/teams", teams_give_the_same_bits);
@@ -183,4 +188,5 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/ranks/mpirun-gpu", two_ranks_on_a_gpu);
     g_test_add_func("/ranks/failures", one_failure_ends_all);
     g_test_add_func("/ranks/signal", one_signal_stops_all);
+    g_test_add_func("/ranks/srun", srun_without_mpi);
 }

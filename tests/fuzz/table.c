@@ -16,8 +16,9 @@ static void check_table(const kd_table *table, const kd_parameter *parameter)
     for (int64_t row = 0; row < table->rows; row++)
         for (int i = 0; parameter->words[i]; i++)
             g_assert_true(!table->columns[i] || isfinite(table->columns[i][row]));
+    const double *abscissa = table->columns[0];
     for (int64_t row = 1; row < table->rows; row++)
-        g_assert_true(table->columns[0][row] > table->columns[0][row - 1]);
+        g_assert_true(abscissa && abscissa[row] > abscissa[row - 1]);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,0 +1,46 @@
+#include "hdf.h"
+
+hid_t hdf_check(hdf_file *file, hid_t result)
+{
+    file->sound &= result >= 0;
+    return result;
+}
+
+hdf_file hdf_open(const char *path, bool anew)
+{
+    hdf_file file = {.sound = true};
+    hdf_check(&file, H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
+    file.root = hdf_check(&file, anew ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT)
+                                      : H5Fopen(path, H5F_ACC_RDWR, H5P_DEFAULT));
+    file.scalar = hdf_check(&file, H5Screate(H5S_SCALAR));
+    file.text_type = hdf_check(&file, H5Tcopy(H5T_C_S1));
+    hdf_check(&file, H5Tset_size(file.text_type, H5T_VARIABLE));
+    hdf_check(&file, H5Tset_cset(file.text_type, H5T_CSET_UTF8));
+    return file;
+}
+
+bool hdf_close(hdf_file *file)
+{
+    hdf_check(file, H5Tclose(file->text_type));
+    hdf_check(file, H5Sclose(file->scalar));
+    hdf_check(file, H5Fclose(file->root));
+    return file->sound;
+}
+
+void hdf_set(hdf_file *file, hid_t object, const char *name, hid_t type, const void *value)
+{
+    const hid_t attribute =
+        hdf_check(file, H5Acreate2(object, name, type, file->scalar, H5P_DEFAULT, H5P_DEFAULT));
+    hdf_check(file, H5Awrite(attribute, type, value));
+    hdf_check(file, H5Aclose(attribute));
+}
+
+void hdf_set_text(hdf_file *file, hid_t object, const char *name, const char *text)
+{
+    hdf_set(file, object, name, file->text_type, (const void *)&text);
+}
+
+hid_t hdf_add_group(hdf_file *file, hid_t parent, const char *name)
+{
+    return hdf_check(file, H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+}

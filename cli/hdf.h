@@ -1,0 +1,22 @@
+/* An HDF5 file that is being written, and remembers its first failure. */
+#pragma once
+
+#include <hdf5.h>
+#include <stdbool.h>
+
+typedef struct {
+    hid_t root, text_type, scalar;
+    bool sound;
+} hdf_file;
+
+/* Empties the file if `anew`. */
+hdf_file hdf_open(const char *path, bool anew);
+/* Returns whether all went well. */
+bool hdf_close(hdf_file *file);
+
+/* Every result of HDF5 goes through here. Calls with a failed handle fail in their turn. */
+hid_t hdf_check(hdf_file *file, hid_t result);
+
+void hdf_set(hdf_file *file, hid_t object, const char *name, hid_t type, const void *value);
+void hdf_set_text(hdf_file *file, hid_t object, const char *name, const char *text);
+hid_t hdf_add_group(hdf_file *file, hid_t parent, const char *name);
