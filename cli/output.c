@@ -26,6 +26,8 @@ int output_open(output *file, const char *name, bool streams)
     struct stat facts;
     const bool exists = stat(name, &facts) == 0;
     file->name = name;
+    if (!*name || (!exists && g_str_has_suffix(name, "/")))
+        return complain(EXIT_BAD_INPUT, "\"%s\": not the name of a file; give one", name);
     const bool descriptor_name =
         g_str_has_prefix(name, "/dev/std") || g_str_has_prefix(name, "/dev/fd/");
     if (exists && (!S_ISREG(facts.st_mode) || descriptor_name)) {
@@ -85,7 +87,7 @@ int output_check_room(const output *file, int64_t bytes)
         number = errno;
     return number == 0
                ? EXIT_DONE
-               : complain(EXIT_FAILED, "%s: cannot write it, as it will take %.3g MB or more: %s",
+               : complain(EXIT_FAILED, "%s: cannot write it, as it will take %.3g MB or so: %s",
                           file->name, (double)bytes / 1e6, g_strerror(number));
 }
 

@@ -41,7 +41,16 @@ static bool are_same(const char *one, const char *other)
     return one && other && is_same_file(one, other);
 }
 
-/* Only a beam and a checkpoint may replace the one that the run starts from. */
+static bool is_a_table(const kd_tracker *tracker, const char *name)
+{
+    for (size_t i = 0; name && kd_tracker_get_table_file(tracker, i); i++)
+        if (are_same(name, kd_tracker_get_table_file(tracker, i)))
+            return true;
+    return false;
+}
+
+/* Only a beam and a checkpoint may replace the one that the run starts from, and a beam not if a
+ * checkpoint is to be compared with it. */
 static int check_names(const run *state)
 {
     enum { RECORDS, BEAM, CHECKPOINT, OUTPUTS };
@@ -54,7 +63,10 @@ static int check_names(const run *state)
                 return complain(EXIT_BAD_INPUT, "%s and %s name the same file; rename one",
                                 options[k], options[i]);
         const char *input = are_same(names[i], state->work.file) ? "lattice" : NULL;
-        input = i != BEAM && are_same(names[i], state->work.beam) ? "beam" : input;
+        if ((i != BEAM || names[CHECKPOINT]) &&
+            are_same(names[i], kd_tracker_get_beam_file(state->work.tracker)))
+            input = i == BEAM ? "beam, which --resume needs" : "beam";
+        input = is_a_table(state->work.tracker, names[i]) ? "lattice's table" : input;
         input = i != CHECKPOINT && are_same(names[i], state->resume) ? "checkpoint" : input;
         if (input)
             return complain(EXIT_BAD_INPUT, "%s %s would replace the %s; name another file",
@@ -116,7 +128,9 @@ static int prepare(run *state)
                                                    !kd_is_openpmd_name(state->beam_name)))) ||
         (status = start_beam(state)))
         return status;
-    return output_check_room(&state->beam_output, bytes_of_beam(state->work.tracker));
+    /* As text, a double takes three times its size. */
+    const int growth = state->beam_name && !kd_is_openpmd_name(state->beam_name) ? 3 : 1;
+    return output_check_room(&state->beam_output, growth * bytes_of_beam(state->work.tracker));
 }
 
 static bool on_progress(void *user, int64_t turns_done)

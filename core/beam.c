@@ -51,6 +51,7 @@ static bool make_beam(kd_tracker *tracker, int64_t particles, bool losses, GErro
 static bool start_over(kd_tracker *tracker, GError **error)
 {
     kd_tracker_drop_beam(tracker);
+    tracker->beam_checksum = -1;
     return (!tracker->retuned || kd_tracker_rebuild(tracker, error)) &&
            kd_tracker_check_weight(tracker, error);
 }
@@ -164,7 +165,12 @@ static bool load_file(kd_tracker *tracker, GError **error)
 {
     g_autoptr(kd_text_table) table = kd_tracker_read_beam_file(tracker, error);
     const bool losses = table && kd_text_table_find(table, "lost_turn");
-    if (!table || !make_beam(tracker, table->rows, losses, error))
+    if (!table)
+        return false;
+    tracker->beam_checksum = kd_beam_file_checksum(tracker->model, table);
+    if (!kd_team_check_same(tracker->team, tracker->beam_checksum, KD_AT_KEY(NULL, table->file),
+                            "beam file", error) ||
+        !make_beam(tracker, table->rows, losses, error))
         return false;
     for (guint c = 0; c < tracker->model->columns->len; c++) {
         const char *name = tracker->model->columns->pdata[c];

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <math.h>
 #include <string.h>
+#include <zlib.h>
 
 static bool check_the_living(const kd_model *model, const kd_text_table *table, GError **error)
 {
@@ -94,4 +95,20 @@ kd_text_table *kd_read_beam_file(kd_model *model, GError **error)
         return read_text(model, error);
     g_autoptr(kd_text_table) table = kd_text_table_new(model->beam.file);
     return read_openpmd(model, table, error) ? g_steal_pointer(&table) : NULL;
+}
+
+static uLong add_column(uLong checksum, const kd_text_table *table, const char *name)
+{
+    const double *values = kd_text_table_find(table, name);
+    return values ? crc32_z(crc32_z(checksum, (const Bytef *)name, strlen(name)),
+                            (const Bytef *)values, (size_t)table->rows * sizeof *values)
+                  : checksum;
+}
+
+uint32_t kd_beam_file_checksum(const kd_model *model, const kd_text_table *table)
+{
+    uLong checksum = add_column(add_column(0, table, "lost_turn"), table, "lost_element");
+    for (guint c = 0; c < model->columns->len; c++)
+        checksum = add_column(checksum, table, model->columns->pdata[c]);
+    return (uint32_t)checksum;
 }

@@ -4,3 +4,5 @@
 #include "model.h"
 
 kd_text_table *kd_read_beam_file(kd_model *model, GError **error);
+/* CRC-32 of the numbers that the beam takes from it. */
+uint32_t kd_beam_file_checksum(const kd_model *model, const kd_text_table *table);

@@ -27,6 +27,21 @@ int64_t *kd_team_list(const kd_team *team, int64_t value, GError **error)
                : NULL;
 }
 
+bool kd_team_check_same(const kd_team *team, int64_t checksum, const kd_place *place,
+                        const char *what, GError **error)
+{
+    if (!team)
+        return true;
+    g_autofree int64_t *all = kd_team_list(team, checksum, error);
+    for (int rank = 1; all && rank < team->ranks; rank++)
+        if (all[rank] != all[0])
+            return kd_fail_at(error, place,
+                              "rank %d has another %s than rank 0; ranks that share a beam need "
+                              "the same",
+                              rank, what);
+    return all != NULL;
+}
+
 kd_share kd_share_of(int64_t particles, int rank, int ranks)
 {
     const int64_t each = particles / ranks, rest = particles % ranks;
@@ -45,14 +60,8 @@ static bool check_same_lattice(const kd_tracker *tracker, const kd_team *team, G
         checksum =
             crc32_z(checksum, (const Bytef *)&((kd_text_table *)reader->tables->pdata[i])->checksum,
                     sizeof(uint32_t));
-    g_autofree int64_t *all = kd_team_list(team, (int64_t)checksum, error);
-    for (int rank = 1; all && rank < team->ranks; rank++)
-        if (all[rank] != all[0])
-            return kd_fail_at(error, &reader->root,
-                              "rank %d has another lattice, table or precision than rank 0; ranks "
-                              "that share a beam need the same ones",
-                              rank);
-    return all != NULL;
+    return kd_team_check_same(team, (int64_t)checksum, &reader->root, "lattice, table or precision",
+                              error);
 }
 
 bool kd_tracker_join(kd_tracker *tracker, const kd_team *team, kd_error **failure)

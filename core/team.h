@@ -9,6 +9,9 @@ bool kd_team_sum(const kd_team *team, uint64_t *words, size_t count, GError **er
 bool kd_team_agree(const kd_team *team, bool *holds, GError **error);
 /* The value of each rank, which the caller frees; or NULL. */
 int64_t *kd_team_list(const kd_team *team, int64_t value, GError **error);
+/* Fails, at `place`, if a rank has another checksum of `what` than rank 0. */
+bool kd_team_check_same(const kd_team *team, int64_t checksum, const kd_place *place,
+                        const char *what, GError **error);
 
 /* A rank's part of a beam. Rank 0 has a largest. */
 typedef struct {

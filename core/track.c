@@ -146,7 +146,8 @@ bool kd_tracker_check_status(kd_tracker *tracker, GError **error)
         if (status[KD_OUT_OF_RANGE] > 0)
             return kd_fail(error, KD_ERROR_RUN,
                            "%s: by turn %" G_GINT64_FORMAT ", element \"%s\" met particles whose "
-                           "coordinates are huge; check the parameters before it",
+                           "coordinates are huge; check the parameters before it, or remove such "
+                           "particles with an aperture or a cut",
                            model->reader.root.key, turn, deposit->element->name);
         if (status[KD_MOST_NOT_FINITE] > 0 && !tracker->warned_not_finite) {
             tracker->warned_not_finite = true;

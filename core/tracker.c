@@ -76,6 +76,17 @@ double kd_tracker_get_intensity(const kd_tracker *tracker)
     return tracker->model->beam.intensity;
 }
 
+const char *kd_tracker_get_beam_file(const kd_tracker *tracker)
+{
+    return tracker->model->beam.file;
+}
+
+const char *kd_tracker_get_table_file(const kd_tracker *tracker, size_t index)
+{
+    const GPtrArray *tables = tracker->model->reader.tables;
+    return index < tables->len ? ((const kd_text_table *)tables->pdata[index])->file : NULL;
+}
+
 bool kd_tracker_is_collective(const kd_tracker *tracker)
 {
     return !kd_model_check_independent(tracker->model, NULL);

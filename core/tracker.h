@@ -36,6 +36,7 @@ struct kd_tracker {
     int64_t weighed_count; /* of the particles that share the intensity; 0 before there are any */
     int64_t total_count;   /* over all ranks: of its own beam, or at the last call */
     int64_t longest;       /* turns between two meetings with the device, in this call */
+    int64_t beam_checksum; /* of the file that its own beam started from, or -1 */
     bool resolution_checked;
 
     kd_window windows[2];        /* one is filled while the device works through the other */

@@ -115,6 +115,10 @@ static void found_out_before_tracking(void)
     expect("$K run ring.json --checkpoint a.h5 -o ./a.h5", 2, "", "name the same file");
     expect("$K run ring.json --checkpoint ring.json", 2, "", "would replace the lattice");
     expect("$K run ring.json --resume a.h5 -o a.h5", 2, "", "would replace the checkpoint");
+    expect("$K run ring.json --turns 1e11 --save-beam ''", 2, "", "not the name of a file");
+    expect("$K run ring.json --turns 1e11 -o folder/", 2, "", "not the name of a file");
+    expect("ulimit -f 400; $K run ring.json --turns 1e11 --particles 1e4 --save-beam b.csv", 1, "",
+           "b.csv: cannot write it, as it will take 0.48 MB");
     expect("$K run ring.json --resume gone", 2, "", "gone: cannot read it");
     expect("$K run ring.json --resume ring.json", 2, "", "not a checkpoint");
     expect("$K run ring.json --checkpoint-every 5", 2, "", "--checkpoint FILE");
@@ -137,8 +141,35 @@ static void records_start_at_the_start(void)
            "elements[0].every: it is 3 here, but 2 in the checkpoint");
 }
 
+static void another_beam_is_refused(void)
+{
+    expect("$K run ring.json --turns 0 --save-beam a.h5 && $K run ring.json --turns 1 --save-beam "
+           "b.h5 && $K run ring.json --beam a.h5 --turns 5 --checkpoint saved && cp a.h5 moved.h5",
+           0, "", "");
+    expect("$K run ring.json --beam moved.h5 --turns 9 --resume saved --checkpoint saved", 0,
+           "for 4 turns", "");
+    expect("$K run ring.json --beam b.h5 --turns 12 --resume saved", 2, "",
+           "b.h5: the beam differs");
+    expect("$K run ring.json --beam gone.h5 --turns 12 --resume saved", 2, "", "no such file");
+}
+
+static void inputs_are_kept(void)
+{
+    expect("printf 'turn,value\\n0,2e6\\n' >v.csv; $K run ring.json --turns 0 --save-beam a.h5", 0,
+           "", "");
+    expect("$K run ring.json --set 'rf_kick.voltage={\"file\": \"v.csv\"}' --save-beam ./v.csv", 2,
+           "", "would replace the lattice's table");
+    expect("$K run ring.json --set 'beam={\"file\": \"a.h5\"}' -o a.h5", 2, "",
+           "would replace the beam");
+    expect("$K run ring.json --beam a.h5 --save-beam a.h5 --checkpoint saved", 2, "",
+           "which --resume needs");
+    expect("$K run ring.json --beam a.h5 --save-beam a.h5 --turns 1", 0, "for 1 turn", "");
+}
+
 TESTS_OF_THIS_FILE
 {
+    g_test_add_func("/long-runs/another-beam", another_beam_is_refused);
+    g_test_add_func("/long-runs/inputs-kept", inputs_are_kept);
     g_test_add_func("/long-runs/signals", signals_stop_it_in_order);
     g_test_add_func("/long-runs/kills", a_hundred_kills);
     g_test_add_func("/long-runs/full-disk", a_disk_that_fills);

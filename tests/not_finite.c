@@ -56,6 +56,9 @@ static void are_reported(void)
            "1 (1 lost)\n  not finite 1", "number 0, which \"drift\" met in turn 0");
     expect(ROOT "--set drift.solver=linear --save-beam a.csv && cat a.csv", 0,
            "lost_element\nnan,nan,5,-1\n", "1 particles turned NaN or infinite");
+    expect(ROOT "--set drift.solver=linear --set 'elements=[{\"type\": \"drift\"}, {\"type\": "
+                "\"expression\", \"dE\": \"sqrt(dt)\"}]' --turns 1",
+           0, "(1 lost)", "1 of them kept a finite dt");
     expect("$K run ring.json --beam a.csv --turns 0 --save-beam b.csv && cmp a.csv b.csv", 0,
            "(1 lost)", "");
     expect(ROOT

@@ -156,6 +156,11 @@ static void one_failure_ends_all(void)
         "rank 2: ");
     expect_one_message("$M -n 1 $K run ring.json : -n 1 $K run ring.json --particles 5", 2,
                        "rank 1 has another lattice");
+    expect_one_message("for r in 1 2; do mkdir $r; cp ring.json $r; printf 'dt,dE\\n0,0\\n0,%s\\n' "
+                       "$r >$r/b.csv; done;"
+                       "R='run ring.json --set beam={\"file\":\"b.csv\"}'; $M -n 1 --wdir 1 $K $R "
+                       ": -n 1 --wdir 2 $K $R",
+                       2, "rank 1 has another beam file");
     expect_one_message(
         "$M -n 2 $K run " BUSY
         " -o run.h5 --set 'recenter.share={\"turn\": [300, 301], \"value\": [0, -1]}'",

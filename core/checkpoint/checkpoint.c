@@ -231,6 +231,7 @@ static bool take_place(kd_tracker *tracker, const kd_archive *archive, const pla
     tracker->position = (kd_position){p->turn, p->element};
     tracker->reached = (kd_cursor){p->reached_turn, p->reached_stage};
     tracker->injected = p->injected;
+    tracker->beam_checksum = kd_saved_beam_checksum(archive);
     tracker->resolution_checked = tracker->started = p->started;
     return kd_tracker_settle(tracker, error);
 }

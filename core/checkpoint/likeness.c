@@ -1,5 +1,7 @@
 #include "likeness.h"
 
+#include "../beam_file.h"
+
 #include <string.h>
 
 enum { LONGEST_SHOWN = 60 };
@@ -26,9 +28,10 @@ json_t *kd_describe_origin(const kd_tracker *tracker)
     for (guint i = 0; i < model->reader.tables->len; i++)
         failed |= json_array_append_new(tables, json_integer(table_at(tracker, i)->checksum));
     return failed ? NULL
-                  : json_pack("{ss ss sO sO sO}", "kickdrift_version", PACKAGE_VERSION, "precision",
-                              precision_of(tracker), "lattice", tracker->lattice->root, "plugins",
-                              plugins, "tables", tables);
+                  : json_pack("{ss ss sO sO sO sI}", "kickdrift_version", PACKAGE_VERSION,
+                              "precision", precision_of(tracker), "lattice", tracker->lattice->root,
+                              "plugins", plugins, "tables", tables, "beam_file",
+                              (json_int_t)tracker->beam_checksum);
 }
 
 static char *show(const json_t *value)
@@ -50,7 +53,7 @@ static char *show(const json_t *value)
     return shown;
 }
 
-/* A run may be moved and made longer. Its tables are compared by their contents. */
+/* A run may be moved and made longer. Its tables and beam are compared by their contents. */
 static bool may_differ(const char *key, const json_t *now, const json_t *saved,
                        const kd_place *parent)
 {
@@ -112,6 +115,25 @@ static bool compare_tables(const kd_tracker *tracker, const kd_archive *archive,
            kd_archive_fail_damaged(archive, "it has too many tables", error);
 }
 
+int64_t kd_saved_beam_checksum(const kd_archive *archive)
+{
+    const json_t *saved = json_object_get(archive->header, "beam_file");
+    return json_is_integer(saved) ? json_integer_value(saved) : -1;
+}
+
+static bool compare_beam_file(kd_tracker *tracker, const kd_archive *archive, GError **error)
+{
+    const int64_t saved = kd_saved_beam_checksum(archive);
+    if (saved < 0 || !tracker->model->beam.file)
+        return true;
+    g_autoptr(kd_text_table) table = kd_tracker_read_beam_file(tracker, error);
+    return table && (kd_beam_file_checksum(tracker->model, table) == saved ||
+                     kd_fail(error, KD_ERROR_INPUT,
+                             "%s: the beam differs from the one that the run of the checkpoint %s "
+                             "started from; put that one back, or use another checkpoint",
+                             table->file, archive->file));
+}
+
 static const char *saved_version(const kd_archive *archive, const kd_plugin *plugin)
 {
     return json_string_value(
@@ -132,7 +154,7 @@ bool kd_check_origin(kd_tracker *tracker, const kd_archive *archive, GError **er
         return kd_archive_fail_damaged(archive, "it has no lattice", error);
     if (!compare(tracker->lattice->root, lattice, KD_AT_KEY(NULL, tracker->lattice->file),
                  archive->file, error) ||
-        !compare_tables(tracker, archive, error))
+        !compare_tables(tracker, archive, error) || !compare_beam_file(tracker, archive, error))
         return false;
     if (strcmp(precision, precision_of(tracker)) != 0)
         return kd_fail(error, KD_ERROR_INPUT,

@@ -9,3 +9,5 @@ json_t *kd_describe_origin(const kd_tracker *tracker);
 /* Fails with the first difference. It only warns of a plugin's version. */
 bool kd_check_origin(kd_tracker *tracker, const kd_archive *archive, GError **error);
 bool kd_has_same_version(const kd_archive *archive, const kd_plugin *plugin);
+/* Of the file that the saved run started from, or -1. */
+int64_t kd_saved_beam_checksum(const kd_archive *archive);

@@ -122,6 +122,9 @@ char *kd_tracker_describe(kd_tracker *tracker, kd_error **error);
 
 int64_t kd_tracker_get_turns(const kd_tracker *tracker);    /* the lattice's, or -1 */
 double kd_tracker_get_intensity(const kd_tracker *tracker); /* the lattice's, or NaN */
+/* The files that the lattice names, as they can be opened; NULL if none, or past the last. */
+const char *kd_tracker_get_beam_file(const kd_tracker *tracker);
+const char *kd_tracker_get_table_file(const kd_tracker *tracker, size_t index);
 /* Whether what happens to a particle depends on the others. */
 bool kd_tracker_is_collective(const kd_tracker *tracker);
 int64_t kd_tracker_get_element_count(const kd_tracker *tracker);
