@@ -68,6 +68,8 @@ static void sound_plugins_conform(void)
 
 static void bundled_plugin_conforms(const void *file)
 {
+    if (skipped_under_sanitizers())
+        return;
     g_autofree char *quoted = g_shell_quote(file);
     g_autofree char *command = g_strconcat("$K check-plugin ", quoted, NULL);
     expect(command, 0, have_gpu() ? "ok       GPU" : "ok       restores", "");

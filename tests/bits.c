@@ -279,6 +279,8 @@ static void assert_same(const GArray *expected, const scenario *test, const sett
 
 static void on_the_cpu(const void *data)
 {
+    if (strstr(g_test_get_path(), "-large") && skipped_under_sanitizers())
+        return;
     for (kd_precision precision = KD_PRECISION_DOUBLE; precision <= KD_PRECISION_SINGLE;
          precision++) {
         setting where = {.device = "cpu", .threads = 1, .precision = precision};

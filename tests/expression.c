@@ -88,9 +88,9 @@ static void refuse(const char *formula, const char *message)
 
 static char *repeated(const char *before, const char *middle, const char *after, int times)
 {
-    GString *text = g_string_new(middle);
-    for (int i = 0; i < times; i++)
-        g_string_append(g_string_prepend(text, before), after);
+    GString *text = g_string_new(NULL);
+    for (int i = -times; i <= times; i++)
+        g_string_append(text, i < 0 ? before : i == 0 ? middle : after);
     return g_string_free(text, FALSE);
 }
 

@@ -177,7 +177,8 @@ static void live_briefly(const kd_lattice *wake, const kd_lattice *plain, const 
 static void nothing_leaks(const setting *where)
 {
     const bool gpu = where != &on_cpu;
-    const int lives = !gpu || g_test_thorough() ? 10000 : 100;
+    /* LeakSanitizer needs no more than one life to find a leak. */
+    const int lives = (!gpu && !SANITIZED) || g_test_thorough() ? 10000 : 100;
     g_autoptr(kd_lattice) wake = parse(
         LATTICE(SPS, "'beam': {'intensity': 1}",
                 PROFILE(100) "," IMPEDANCE(RESONATOR) "," KICK ", {'type': 'moments'}," DRIFT));

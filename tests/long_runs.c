@@ -77,14 +77,15 @@ static void a_hundred_kills(void)
     g_autofree char *saved = scratch_file("saved", NULL);
     write_stateful_lattice();
     expect(UNBROKEN "--turns 4000", 0, "", "");
-    for (int kills = 0; kills < 100;) {
+    const int wanted = SANITIZED ? 10 : 100;
+    for (int kills = 0; kills < wanted;) {
         kills += run_and_kill(random);
         if (!inode_of(saved))
             continue;
         assert_same_records("saved", "whole.h5", false);
         assert_same_records("run.h5", "whole.h5", false);
         g_assert_cmpint(turns_in("run.h5"), >=, turns_in("saved"));
-        if (turns_in("saved") < 4000 && kills < 100)
+        if (turns_in("saved") < 4000 && kills < wanted)
             continue;
         expect(RESUMABLE "--turns 4000", 0, "", "");
         assert_as_unbroken();

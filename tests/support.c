@@ -214,6 +214,13 @@ bool have_gpu(void)
     return kd_tracker_get_device(probe) != NULL;
 }
 
+bool skipped_under_sanitizers(void)
+{
+    if (SANITIZED)
+        g_test_skip("slow under the sanitizers");
+    return SANITIZED;
+}
+
 bool skipped_without_gpu(void)
 {
     if (!have_gpu())

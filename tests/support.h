@@ -44,6 +44,13 @@ extern const setting on_cpu, on_gpu, on_gpu_unfused;
 /* Adds the test as PATH/cpu, PATH/gpu and PATH/gpu-unfused. */
 typedef void (*device_test)(const setting *where);
 void add_device_test(const char *path, device_test test);
+#ifdef __SANITIZE_ADDRESS__
+enum { SANITIZED = 1 };
+#else
+enum { SANITIZED = 0 };
+#endif
+/* For a slow test whose code other tests also reach. The plain build runs it. */
+bool skipped_under_sanitizers(void);
 /* Marks the test skipped if there is no GPU, unless KICKDRIFT_REQUIRE_GPU makes that a failure. */
 bool skipped_without_gpu(void);
 bool have_gpu(void);
