@@ -27,12 +27,18 @@ bool hdf_close(hdf_file *file)
     return file->sound;
 }
 
-void hdf_set(hdf_file *file, hid_t object, const char *name, hid_t type, const void *value)
+void hdf_set_shaped(hdf_file *file, hid_t object, const char *name, hid_t type, hid_t space,
+                    const void *values)
 {
     const hid_t attribute =
-        hdf_check(file, H5Acreate2(object, name, type, file->scalar, H5P_DEFAULT, H5P_DEFAULT));
-    hdf_check(file, H5Awrite(attribute, type, value));
+        hdf_check(file, H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+    hdf_check(file, H5Awrite(attribute, type, values));
     hdf_check(file, H5Aclose(attribute));
+}
+
+void hdf_set(hdf_file *file, hid_t object, const char *name, hid_t type, const void *value)
+{
+    hdf_set_shaped(file, object, name, type, file->scalar, value);
 }
 
 void hdf_set_text(hdf_file *file, hid_t object, const char *name, const char *text)

@@ -17,6 +17,8 @@ bool hdf_close(hdf_file *file);
 /* Every result of HDF5 goes through here. Calls with a failed handle fail in their turn. */
 hid_t hdf_check(hdf_file *file, hid_t result);
 
+void hdf_set_shaped(hdf_file *file, hid_t object, const char *name, hid_t type, hid_t space,
+                    const void *values);
 void hdf_set(hdf_file *file, hid_t object, const char *name, hid_t type, const void *value);
 void hdf_set_text(hdf_file *file, hid_t object, const char *name, const char *text);
 hid_t hdf_add_group(hdf_file *file, hid_t parent, const char *name);

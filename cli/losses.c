@@ -1,8 +1,7 @@
 #include "losses.h"
 
+#include "beam_slice.h"
 #include "ranks.h"
-
-enum { SLICE = 1 << 17 };
 
 static guint hash(const void *key)
 {

@@ -1,11 +1,12 @@
 #include "openpmd_beam.h"
 
+#include "beam_slice.h"
+#include "hdf.h"
 #include "ranks.h"
 
-#include <hdf5.h>
 #include <string.h>
 
-enum { SLICE = 1 << 17, DIMENSIONS = 7 };
+enum { DIMENSIONS = 7 };
 
 /* Powers of length, mass, time and current; the other three of openPMD's are 0. */
 typedef struct {
@@ -23,89 +24,75 @@ typedef struct {
     hsize_t particles;
     double *values, *scratch; /* a slice each */
     int64_t *turns, *elements;
-    bool losses, sound;
+    bool losses;
+    hdf_file hdf;
     kd_error *error;
 } writer;
 
 /* Puts a slice of a record in `values`. */
 typedef bool (*filler)(writer *out, const char *column, int64_t first, int64_t count);
 
-/* Every result of HDF5 goes through here. Calls with a failed handle fail in their turn. */
-static hid_t checked(writer *out, hid_t result)
+static void set_list(writer *out, hid_t object, const char *name, hid_t type, hsize_t count,
+                     const void *values)
 {
-    out->sound &= result >= 0;
-    return result;
-}
-
-/* A `count` of 0 makes a scalar. */
-static void set_attribute(writer *out, hid_t object, const char *name, hid_t type, hsize_t count,
-                          const void *values)
-{
-    const hid_t space =
-        checked(out, count ? H5Screate_simple(1, &count, NULL) : H5Screate(H5S_SCALAR));
-    const hid_t attribute =
-        checked(out, H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
-    checked(out, H5Awrite(attribute, type, values));
-    checked(out, H5Aclose(attribute));
-    checked(out, H5Sclose(space));
+    const hid_t space = hdf_check(&out->hdf, H5Screate_simple(1, &count, NULL));
+    hdf_set_shaped(&out->hdf, object, name, type, space, values);
+    hdf_check(&out->hdf, H5Sclose(space));
 }
 
 static void set_number(writer *out, hid_t object, const char *name, double value)
 {
-    set_attribute(out, object, name, H5T_NATIVE_DOUBLE, 0, &value);
+    hdf_set(&out->hdf, object, name, H5T_NATIVE_DOUBLE, &value);
 }
 
 /* The standard wants strings of fixed length. */
 static void set_text(writer *out, hid_t object, const char *name, const char *text)
 {
-    const hid_t type = checked(out, H5Tcopy(H5T_C_S1));
-    checked(out, H5Tset_size(type, strlen(text) + 1));
-    set_attribute(out, object, name, type, 0, text);
-    checked(out, H5Tclose(type));
+    const hid_t type = hdf_check(&out->hdf, H5Tcopy(H5T_C_S1));
+    hdf_check(&out->hdf, H5Tset_size(type, strlen(text) + 1));
+    hdf_set(&out->hdf, object, name, type, text);
+    hdf_check(&out->hdf, H5Tclose(type));
 }
 
 static void set_dimension(writer *out, hid_t record, const unit *measure)
 {
-    set_attribute(out, record, "unitDimension", H5T_NATIVE_DOUBLE, DIMENSIONS, measure->dimension);
+    set_list(out, record, "unitDimension", H5T_NATIVE_DOUBLE, DIMENSIONS, measure->dimension);
     set_number(out, record, "timeOffset", 0);
-}
-
-static hid_t add_group(writer *out, hid_t parent, const char *name)
-{
-    return checked(out, H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
 }
 
 static void close_component(writer *out, hid_t component, const unit *measure)
 {
     set_number(out, component, "unitSI", measure->in_si);
     set_dimension(out, component, measure);
-    checked(out, H5Oclose(component));
+    hdf_check(&out->hdf, H5Oclose(component));
 }
 
 static void add_constant(writer *out, const char *path, const unit *measure, double value)
 {
-    const hid_t group = add_group(out, out->species, path);
+    const hid_t group = hdf_add_group(&out->hdf, out->species, path);
     set_number(out, group, "value", value);
-    set_attribute(out, group, "shape", H5T_NATIVE_HSIZE, 1, &out->particles);
+    set_list(out, group, "shape", H5T_NATIVE_HSIZE, 1, &out->particles);
     close_component(out, group, measure);
 }
 
 static void add_dataset(writer *out, const char *path, const unit *measure, hid_t type, filler fill,
                         const char *column)
 {
-    const hid_t space = checked(out, H5Screate_simple(1, &out->particles, NULL));
-    const hid_t dataset = checked(
-        out, H5Dcreate2(out->species, path, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
-    for (hsize_t first = 0; out->sound && first < out->particles; first += SLICE) {
+    const hid_t space = hdf_check(&out->hdf, H5Screate_simple(1, &out->particles, NULL));
+    const hid_t dataset = hdf_check(&out->hdf, H5Dcreate2(out->species, path, type, space,
+                                                          H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    for (hsize_t first = 0; out->hdf.sound && first < out->particles; first += SLICE) {
         const hsize_t count = MIN(SLICE, out->particles - first);
-        if (!(out->sound = fill(out, column, (int64_t)first, (int64_t)count)))
+        if (!(out->hdf.sound = fill(out, column, (int64_t)first, (int64_t)count)))
             break;
-        const hid_t part = checked(out, H5Screate_simple(1, &count, NULL));
-        checked(out, H5Sselect_hyperslab(space, H5S_SELECT_SET, &first, NULL, &count, NULL));
-        checked(out, H5Dwrite(dataset, H5T_NATIVE_DOUBLE, part, space, H5P_DEFAULT, out->values));
-        checked(out, H5Sclose(part));
+        const hid_t part = hdf_check(&out->hdf, H5Screate_simple(1, &count, NULL));
+        hdf_check(&out->hdf,
+                  H5Sselect_hyperslab(space, H5S_SELECT_SET, &first, NULL, &count, NULL));
+        hdf_check(&out->hdf,
+                  H5Dwrite(dataset, H5T_NATIVE_DOUBLE, part, space, H5P_DEFAULT, out->values));
+        hdf_check(&out->hdf, H5Sclose(part));
     }
-    checked(out, H5Sclose(space));
+    hdf_check(&out->hdf, H5Sclose(space));
     close_component(out, dataset, measure);
 }
 
@@ -167,9 +154,9 @@ static void add_column(writer *out, const char *path, const unit *measure, const
 
 static void add_vector(writer *out, const char *name, const unit *measure)
 {
-    const hid_t record = add_group(out, out->species, name);
+    const hid_t record = hdf_add_group(&out->hdf, out->species, name);
     set_dimension(out, record, measure);
-    checked(out, H5Gclose(record));
+    hdf_check(&out->hdf, H5Gclose(record));
 }
 
 static void add_coordinates(writer *out)
@@ -203,10 +190,10 @@ static void add_species(writer *out, hid_t particles)
     /* Without an intensity, each stands for itself. */
     const double charge = fabs(reference->charge) * KD_ELEMENTARY_CHARGE *
                           (reference->weight > 0 ? reference->weight : 1);
-    out->species = add_group(out, particles, species);
+    out->species = hdf_add_group(&out->hdf, particles, species);
     set_text(out, out->species, "speciesType", species);
-    set_attribute(out, out->species, "numParticles", H5T_NATIVE_INT64, 0,
-                  &(int64_t){(int64_t)out->particles});
+    hdf_set(&out->hdf, out->species, "numParticles", H5T_NATIVE_INT64,
+            &(int64_t){(int64_t)out->particles});
     set_number(out, out->species, "totalCharge", charge * (double)out->particles);
     set_number(out, out->species, "chargeUnitSI", 1);
     add_constant(out, "weight", &coulomb, charge);
@@ -218,7 +205,7 @@ static void add_species(writer *out, hid_t particles)
         add_dataset(out, KD_OPENPMD_OWN "lost_element", &pure, H5T_STD_I32LE, fill_losses,
                     "lost_element");
     }
-    checked(out, H5Gclose(out->species));
+    hdf_check(&out->hdf, H5Gclose(out->species));
 }
 
 static void add_series(writer *out, hid_t file)
@@ -234,15 +221,16 @@ static void add_series(writer *out, hid_t file)
     for (size_t i = 0; i < G_N_ELEMENTS(attributes); i++)
         set_text(out, file, attributes[i][0], attributes[i][1]);
     g_autofree char *turn = g_strdup_printf("%" G_GINT64_FORMAT, out->reference.turn);
-    const hid_t data = add_group(out, file, "data"), iteration = add_group(out, data, turn);
+    const hid_t data = hdf_add_group(&out->hdf, file, "data"),
+                iteration = hdf_add_group(&out->hdf, data, turn);
     set_number(out, iteration, "time", out->reference.time);
     set_number(out, iteration, "dt", out->reference.period);
     set_number(out, iteration, "timeUnitSI", 1);
-    const hid_t particles = add_group(out, iteration, "particles");
+    const hid_t particles = hdf_add_group(&out->hdf, iteration, "particles");
     add_species(out, particles);
-    checked(out, H5Gclose(particles));
-    checked(out, H5Gclose(iteration));
-    checked(out, H5Gclose(data));
+    hdf_check(&out->hdf, H5Gclose(particles));
+    hdf_check(&out->hdf, H5Gclose(iteration));
+    hdf_check(&out->hdf, H5Gclose(data));
 }
 
 int write_beam_openpmd(kd_tracker *tracker, bool losses, const output *file)
@@ -257,16 +245,13 @@ int write_beam_openpmd(kd_tracker *tracker, bool losses, const output *file)
                   .turns = turns,
                   .elements = elements,
                   .losses = losses,
-                  .sound = true};
-    checked(&out, H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
-    const hid_t handle =
-        checked(&out, H5Fcreate(file->draft, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
-    add_series(&out, handle);
-    checked(&out, H5Fclose(handle));
+                  .hdf = hdf_open(file->draft, true)};
+    add_series(&out, out.hdf.root);
+    const bool written = hdf_close(&out.hdf);
     g_autoptr(kd_error) error = out.error;
     if (error)
         return report(error);
-    return out.sound ? EXIT_DONE
-                     : complain(EXIT_FAILED, "%s: cannot write it; check the room on its disk",
-                                file->name);
+    return written ? EXIT_DONE
+                   : complain(EXIT_FAILED, "%s: cannot write it; check the room on its disk",
+                              file->name);
 }

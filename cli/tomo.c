@@ -208,7 +208,7 @@ static int write_outputs(tomo *state)
     if (!status && state->names[BEAM])
         status = save_beam(state);
     if (!status && state->names[LATTICE])
-        status = write_text(&state->files[LATTICE], lattice);
+        status = output_write(&state->files[LATTICE], lattice);
     for (int i = 0; !status && i < OUTPUTS; i++)
         status = output_commit(&state->files[i]);
     return status;

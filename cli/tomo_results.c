@@ -1,7 +1,6 @@
 #include "tomo_results.h"
 
 #include "hdf.h"
-#include <errno.h>
 
 #include <math.h>
 #include <stdio.h>
@@ -71,23 +70,13 @@ void print_reconstruction_as_json(const kd_reconstruction *result, const char *d
     printf("\n}\n");
 }
 
-int write_text(const output *file, const char *text)
-{
-    FILE *stream = fopen(file->draft, "a");
-    int number = stream && fputs(text, stream) >= 0 ? 0 : errno;
-    if (stream && fclose(stream) != 0 && number == 0)
-        number = errno;
-    return number ? complain(EXIT_FAILED, "%s: cannot write it: %s", file->name, g_strerror(number))
-                  : EXIT_DONE;
-}
-
 int write_image_csv(const output *file, const kd_reconstruction *result)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (int64_t cell = 0; cell < result->bins * result->bins; cell++)
         g_string_append_printf(text, "%.17g%c", result->image[cell],
                                (cell + 1) % result->bins ? ',' : '\n');
-    return write_text(file, text->str);
+    return output_write(file, text->str);
 }
 
 static void set_figure(void *user, const char *name, double value, bool whole)

@@ -1,8 +1,6 @@
 /* Draws the lattice's bunches, and injects those that come later. */
 #include "tracker.h"
 
-enum { STAGING = 1 << 16 };
-
 /* The part of the beam that belongs to a bunch: `*first` and the count. */
 static int64_t share_of(const kd_particles *beam, const kd_bunch *bunch, int64_t *first)
 {
@@ -14,9 +12,9 @@ static bool change_states(kd_backend *backend, const kd_bunch *bunch, bool injec
 {
     int64_t first = 0;
     const int64_t count = share_of(&backend->memory.beam, bunch, &first);
-    g_autofree int64_t *states = g_new(int64_t, MIN(count, STAGING));
-    for (int64_t done = 0; done < count; done += STAGING) {
-        const int64_t part = MIN(STAGING, count - done);
+    g_autofree int64_t *states = g_new(int64_t, MIN(count, KD_STAGING));
+    for (int64_t done = 0; done < count; done += KD_STAGING) {
+        const int64_t part = MIN(KD_STAGING, count - done);
         if (!kd_read_states(backend, first + done, part, states, error))
             return false;
         for (int64_t i = 0; i < part; i++)

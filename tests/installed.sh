@@ -67,10 +67,14 @@ headers_stand_alone() {
     done
 }
 
+library_flags() {
+    PKG_CONFIG_PATH=$stage/moved/lib/pkgconfig pkg-config --define-prefix --cflags --libs kickdrift
+}
+
 # All give the same number, which the Python tests check against the physics.
 example_agrees() (
     cd "$stage" || exit
-    flags=$(PKG_CONFIG_PATH=moved/lib/pkgconfig pkg-config --define-prefix --cflags --libs kickdrift) || exit
+    flags=$(library_flags) || exit
     source=$KICKDRIFT_TEST_DATA/examples/$1
     shift
     # shellcheck disable=SC2086
@@ -82,7 +86,7 @@ example_agrees() (
 
 mpi_example_agrees() (
     cd "$stage" || exit
-    flags=$(PKG_CONFIG_PATH=moved/lib/pkgconfig pkg-config --define-prefix --cflags --libs kickdrift) || exit
+    flags=$(library_flags) || exit
     # shellcheck disable=SC2086
     mpicc -std=c11 -Wall -Werror "$KICKDRIFT_TEST_DATA/examples/track_mpi.c" $flags -o example || exit
     for ranks in 1 3; do

@@ -2,14 +2,14 @@
 
 import functools
 import os
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kickdrift
+from installed import ROOT
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 KICK = {"type": "rf_kick", "name": "cavity", "harmonic": 4620, "voltage": 2e6}
 DRIFT = {"type": "drift", "solver": "linear"}
 EXACT_DRIFT = {"type": "drift"}

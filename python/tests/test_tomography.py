@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -9,8 +8,9 @@ import pytest
 from matplotlib import pyplot
 
 import kickdrift
+from installed import ROOT
 
-EXAMPLE = Path(__file__).resolve().parents[2] / "lattices" / "hollow_bunch.dat"
+EXAMPLE = ROOT / "lattices" / "hollow_bunch.dat"
 QUICK = {"iterations": 5, "particles_a_side": 1, "device": "cpu"}
 LATTICE = {
     "format": 1,
