@@ -139,6 +139,11 @@ static void failures_leave_files_alone(void)
            "run.h5: cannot write it");
     expect("ulimit -f 12; $K run ring.json --save-beam beam.csv", 1, "",
            "beam.csv: cannot write it");
+    /* These rows are longer than the check of room expects, so the write itself fails. */
+    expect("{ echo dt,dE,lost_turn; seq -f %g.1e-30,-1.1e-30,123456789 10; } >in.csv; ulimit -f 1;"
+           "$K run ring.json --beam in.csv --turns 0 --save-beam beam.csv; said=$?; rm in.csv; "
+           "exit $said",
+           1, "", "beam.csv: cannot write it: ");
     expect("$K run ring.json --save-beam beam.csv --set drift.solver=linear --set m.every=1e9"
            " --set rf_kick.voltage='{\"turn\": [5, 6], \"value\": [2e6, 1e150]}'",
            1, "", "coordinates beyond 1e+100");
