@@ -57,7 +57,7 @@ int summarise_beam(const job *work, beam_summary *beam)
 {
     g_auto(beam_slice) part = beam_slice_new(work->tracker);
     g_autofree char *example = NULL;
-    int64_t huge = 0, half_seen = 0;
+    int64_t huge = 0;
     *beam = (beam_summary){0};
     for (int k = 0; k < 2 * PLANES; k++)
         beam->planes[k / 2].columns[k % 2] = find_column(work->tracker, plane_names[k / 2][k % 2]);
@@ -67,7 +67,6 @@ int summarise_beam(const job *work, beam_summary *beam)
             const bool spoilt = part.lost_turn[i] >= 0 && !is_finite(&part, i);
             if (spoilt && beam->not_finite++ == 0)
                 example = describe_loss(work->tracker, &part, i);
-            half_seen += spoilt && part.lost_element[i] < 0 && isfinite(value_of(&part, 0, i));
             if (part.lost_turn[i] != -1)
                 continue;
             bool sane = true;
@@ -84,12 +83,6 @@ int summarise_beam(const job *work, beam_summary *beam)
                  " particles turned NaN or infinite, and count as lost; the first is number %s. "
                  "Check the size of the parameters, and the domain of any formula",
                  work->file, beam->not_finite, example);
-    if (half_seen > 0)
-        complain(EXIT_DONE,
-                 "warning: %s: %" G_GINT64_FORMAT
-                 " of them kept a finite dt, so they stayed in profiles and drove wakes; remove "
-                 "them in time with an aperture or a cut",
-                 work->file, half_seen);
     return huge == 0
                ? EXIT_DONE
                : complain(EXIT_FAILED,

@@ -18,11 +18,12 @@ libkickdrift_la_SOURCES = \
 	core/checkpoint/likeness.c core/checkpoint/likeness.h \
 	core/beam_file.c core/beam_file.h core/cells.c core/cells.h core/labels.c core/labels.h \
 	core/read_table.c core/read_table.h core/table_head.c core/table_head.h core/units.c core/units.h \
+	core/head_lines.c core/head_lines.h core/head_units.c \
 	core/conformance/constants.c core/conformance/declarations.c core/conformance/repeats.c \
 	core/conformance/symplectic.c core/conformance/trial.c core/conformance/trial.h \
 	core/conformance/inverse.c core/conformance/writes.c \
-	core/cpu/convert.c core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/polyphase.c \
-	core/cpu/tiles.c
+	core/cpu/convert.c core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/finite.c \
+	core/cpu/polyphase.c core/cpu/tiles.c
 libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \
 	-DPLUGIN_DIR='"$(pkglibdir)"'
 libkickdrift_la_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -fvisibility=hidden -fno-trapping-math

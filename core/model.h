@@ -145,6 +145,13 @@ kd_store *kd_element_find_store(const kd_element *element, const char *name);
 /* Sets the pointers in an element's constants to the tables that follow them, or back to NULL. */
 void kd_element_point_at_tables(const kd_element *element, char *constants, bool set);
 
+/* Whether deposits must leave out a particle that is not finite in a column which they may not
+ * read. A beam of dt and dE is spared that cost: there the next drift spoils dt too. */
+static inline bool kd_model_screens_deposits(const kd_model *model)
+{
+    return model->columns->len > 2;
+}
+
 static inline size_t kd_record_length(const kd_stage *record)
 {
     size_t count = 0;

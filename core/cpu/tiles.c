@@ -129,6 +129,11 @@ static void apply(tile *t, const kd_stage *stage, int64_t turn, int64_t length)
     t->work.turn = turn;
     t->work.row = kd_window_row(t->cpu->backend.window, turn);
     look_ahead(t, stage);
+    if (stage->kind == KD_STAGE_DEPOSIT && kd_model_screens_deposits(t->cpu->backend.model) &&
+        !kd_cpu_is_surely_finite(t->cpu, &t->work)) {
+        kd_cpu_deposit_finite(t->cpu, stage, &t->work);
+        return;
+    }
     const bool losses = stage->code->loop[t->cpu->set](&stage->binding, &t->work);
     t->work.knows_motion = (t->work.knows_motion | stage->uses_motion) & !stage->changes_energy;
     if (losses)

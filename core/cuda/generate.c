@@ -106,7 +106,8 @@ static void emit_deposit(writer *w, int index)
     emit_call(w, "deposit", stage);
     emit(w, "tally%d, ", index);
     emit_binding(w, &stage->binding);
-    emit(w, ", arena, row%d, turn%d);\n", turn_of(w, index), turn_of(w, index));
+    emit(w, ", arena, row%d, turn%d%s);\n", turn_of(w, index), turn_of(w, index),
+         kd_model_screens_deposits(w->model) ? ", batch.finite_slots()" : "");
 }
 
 /* For the run of maps that is like those from `first` on. */

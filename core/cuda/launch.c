@@ -52,14 +52,30 @@ static int64_t chunk_for(int64_t count, int batch, int threads, int64_t least_bl
     return unit * CLAMP(divide_up(count, unit) / least_blocks, 1, KD_MOST_A_THREAD / 2 / batch);
 }
 
+/* The plugin's columns go first, in its order. */
+static void order_columns(kd_work *work, const kd_model *model, const kd_stage *stage,
+                          const kd_particles *beam)
+{
+    const kd_access *own = kd_element_code(stage->element)->columns;
+    uint32_t placed = 0;
+    int count = 0;
+    for (; own[count].name; count++) {
+        work->columns[count] = beam->columns[stage->binding.column[count]];
+        placed |= 1U << stage->binding.column[count];
+    }
+    for (guint c = 0; c < model->columns->len; c++)
+        if (!(placed >> c & 1))
+            work->columns[count++] = beam->columns[c];
+    work->screened = kd_model_screens_deposits(model) ? count : 0;
+}
+
 static bool run_alone(kd_gpu *gpu, const kd_stage *stage, kd_target target, int64_t turn,
                       GError **error)
 {
     CUfunction function = kd_gpu_own_kernel(gpu, stage, error);
     kd_work work = work_at(gpu, target, turn);
     void *arguments[] = {(void *)&stage->binding, &work};
-    for (int k = 0; k < KD_MAX_PLUGIN_COLUMNS; k++)
-        work.columns[k] = target.beam->columns[stage->binding.column[k]];
+    order_columns(&work, gpu->backend.model, stage, target.beam);
     work.chunk =
         chunk_for(work.count, 1, KD_PASS_THREADS, (int64_t)ROUNDS * 4 * gpu->card.processors);
     const int64_t blocks = stage->kind == KD_STAGE_SOLVE

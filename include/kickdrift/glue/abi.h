@@ -55,6 +55,7 @@ typedef struct {
     int64_t turn;
     void *motion[KD_MOTION_VALUES]; /* CPU: room for the motion of the tile */
     int32_t knows_motion;           /* CPU: otherwise a stage that uses it finds it first */
+    int32_t screened; /* GPU: a deposit takes the particles that are finite in so many `columns` */
 } kd_work;
 
 enum { KD_LOSS_ELEMENT_BITS = 24 };

@@ -1,7 +1,7 @@
 /* Deposits in fixed point, so that the order of the particles does not change a sum.
  *
  * A deposit's accumulator is an array of 64-bit words: a count for each cell, the count of
- * particles outside, of terms out of range and of particles with a term that is not finite, then
+ * particles outside, of terms out of range and of particles that are not finite, then
  * KD_SUM_WORDS for each cell and term.
  * Word w of a sum weighs 2^(25 w - 100), which leaves room for the carries of 2^38 particles. */
 #ifndef KICKDRIFT_GLUE_ACCUMULATOR_H
@@ -95,6 +95,11 @@ KD_FUNCTION uint32_t kd_cell_or_outside(int32_t cell, int32_t cells)
     return (uint32_t)cell < (uint32_t)cells ? (uint32_t)cell : (uint32_t)cells;
 }
 
+KD_FUNCTION void kd_add_not_finite(uint64_t *accumulator, int32_t cells, int64_t particles)
+{
+    kd_add_word(accumulator + cells + 2, particles);
+}
+
 /* The general route for one particle; `factors` holds two numbers for each term. */
 KD_FUNCTION void kd_add_particle(uint64_t *accumulator, int32_t cells, int terms, int32_t cell,
                                  const double *factors)
@@ -104,7 +109,8 @@ KD_FUNCTION void kd_add_particle(uint64_t *accumulator, int32_t cells, int terms
     bool finite = true;
     for (int k = 0; counted != (uint32_t)cells && k < 2 * terms; k++)
         finite &= kd_abs_double(factors[k]) <= largest;
-    kd_add_word(accumulator + (finite ? counted : (uint32_t)cells + 2), 1);
+    kd_add_word(accumulator + counted, finite);
+    kd_add_not_finite(accumulator, cells, !finite);
     if (counted == (uint32_t)cells || !finite)
         return;
     for (int term = 0; term < terms; term++, factors += 2) {

@@ -212,22 +212,38 @@ struct kd_batch {
         map<Stage, Order>(binding, binding, arena, row + binding.constants, row, turn);
     }
 
+    KD_FUNCTION unsigned finite_slots() const
+    {
+        unsigned slots = 0;
+        KD_UNROLL
+        for (int slot = 0; slot < Size; slot++) {
+            Real probe = 0;
+            KD_UNROLL
+            for (int c = 0; c < Columns; c++)
+                probe = fma(value[c][slot], Real(0), probe);
+            slots |= (unsigned)(probe == 0) << slot;
+        }
+        return slots;
+    }
+
+    /* The living particles that are not in the slots `finite` are only counted. */
     template <class Stage, uint64_t Order, class Tally>
     KD_FUNCTION void deposit(Tally &tally, const kd_binding &binding, char *arena, const char *row,
-                             int64_t turn)
+                             int64_t turn, unsigned finite = ~0U)
     {
         const auto constants = Stage::load(row + binding.constants, arena, binding.buffer);
         double factors[2 * Stage::terms + 1];
         find_motion<Stage, Order>(binding, row);
-        if (alive == all) {
+        if ((alive & finite) == all) {
             KD_UNROLL
             for (int slot = 0; slot < Size; slot++)
                 tally.add(visit<Stage, Order>(slot, constants, turn, binding.element, factors),
                           factors);
         } else {
+            kd_add_not_finite(tally.accumulator, binding.cells, __popc(alive & ~finite));
             KD_UNROLL
             for (int slot = 0; slot < Size; slot++)
-                if (alive >> slot & 1)
+                if ((alive & finite) >> slot & 1)
                     tally.add(visit<Stage, Order>(slot, constants, turn, binding.element, factors),
                               factors);
         }
@@ -554,13 +570,20 @@ KD_FUNCTION void kd_deposit_alone(Chunk &chunk, const kd_binding &binding, const
     Tally tally(memory, work.accumulators + binding.accumulator, binding.cells);
     __syncthreads();
     kd_each_batch<Batch>(chunk, [&](Batch &batch) {
-        batch.template deposit<Stage, KD_OWN_ORDER>(tally, binding, work.arena, work.row,
-                                                    work.turn);
+        const int64_t index = blockIdx.x * work.chunk + min(batch.index(0), chunk.count - 1);
+        bool finite = true;
+        KD_UNROLL
+        for (int c = 0; c < KD_MAX_BEAM_COLUMNS; c++)
+            if (c < work.screened)
+                finite &= isfinite(((const typename Stage::real *)work.columns[c])[index]);
+        batch.template deposit<Stage, KD_OWN_ORDER>(tally, binding, work.arena, work.row, work.turn,
+                                                    finite);
     });
     tally.flush();
 }
 
-/* The body of a plugin's own kernel. work.columns is in the plugin's order. */
+/* The body of a plugin's own kernel. work.columns is in the plugin's order, and the beam's other
+ * columns follow. */
 template <class Stage>
 KD_FUNCTION void kd_run_alone(const kd_binding &binding, const kd_work &work)
 {
