@@ -6,7 +6,7 @@ import statistics
 from tools import Kickdrift, count, load_workload, microseconds, output_of, print_head, print_row
 
 PARTICLES = 1e6  # a rank
-TURNS = {"ramp": 1000, "wake": 200}
+TURNS = {"ramp": 5000, "wake": 200}
 
 
 def seconds_a_turn(kickdrift: Kickdrift, workload: str, ranks: int, shared: bool) -> float:

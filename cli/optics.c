@@ -148,6 +148,8 @@ int optics_command(int argc, char **argv)
     g_autoptr(kd_optics) optics = kd_optics_new(work.lattice, work.registry, delta, &error);
     if (!optics)
         return report(error);
+    for (char *warning; (warning = kd_optics_take_warning(optics)); kd_free(warning))
+        complain(EXIT_DONE, "warning: %s", warning);
     if (table && (status = save(optics, table)))
         return status;
     (json ? print_json : print_for_people)(optics);

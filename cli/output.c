@@ -13,12 +13,23 @@ static int cannot_write(const output *file, int status, int number)
     return complain(status, "%s: cannot write it: %s", file->name, g_strerror(number));
 }
 
+/* Also follows links to a file that is not there yet. */
 static char *resolve(const char *name)
 {
-    char *resolved = realpath(name, NULL);
-    char *path = resolved ? g_strdup(resolved) : g_canonicalize_filename(name, NULL);
-    free(resolved);
-    return path;
+    enum { MOST_LINKS = 40 };
+    char *path = g_strdup(name);
+    for (int links = 0;; links++) {
+        g_autofree char *last = path, *folder = g_path_get_dirname(last),
+                        *base = g_path_get_basename(last), *link = g_file_read_link(last, NULL);
+        if (link && links < MOST_LINKS) {
+            path = g_path_is_absolute(link) ? g_strdup(link) : g_build_filename(folder, link, NULL);
+            continue;
+        }
+        char *real_folder = realpath(folder, NULL);
+        path = g_canonicalize_filename(real_folder ? base : last, real_folder);
+        free(real_folder);
+        return path;
+    }
 }
 
 int output_open(output *file, const char *name, bool streams)
@@ -105,6 +116,14 @@ int output_commit(output *file)
         return cannot_write(file, EXIT_FAILED, number);
     g_clear_pointer(&file->draft, g_free);
     return EXIT_DONE;
+}
+
+bool output_is_stdout(const output *file)
+{
+    struct stat own, standard;
+    return file->draft && !file->target && stat(file->draft, &own) == 0 &&
+           fstat(STDOUT_FILENO, &standard) == 0 && own.st_dev == standard.st_dev &&
+           own.st_ino == standard.st_ino;
 }
 
 bool output_is(const output *file, const char *other)

@@ -19,6 +19,7 @@ int output_check_room(const output *file, int64_t bytes);
 int output_commit(output *file);
 
 /* Whether it would replace that file. */
+bool output_is_stdout(const output *file);
 bool output_is(const output *file, const char *other);
 
 /* Removes a draft that was not committed. */

@@ -41,10 +41,10 @@ static bool are_same(const char *one, const char *other)
     return one && other && is_same_file(one, other);
 }
 
-static bool is_a_table(const kd_tracker *tracker, const char *name)
+static bool is_an_input(const kd_tracker *tracker, const char *name)
 {
-    for (size_t i = 0; name && kd_tracker_get_table_file(tracker, i); i++)
-        if (are_same(name, kd_tracker_get_table_file(tracker, i)))
+    for (size_t i = 0; name && kd_tracker_get_input_file(tracker, i); i++)
+        if (are_same(name, kd_tracker_get_input_file(tracker, i)))
             return true;
     return false;
 }
@@ -66,7 +66,7 @@ static int check_names(const run *state)
         if ((i != BEAM || names[CHECKPOINT]) &&
             are_same(names[i], kd_tracker_get_beam_file(state->work.tracker)))
             input = i == BEAM ? "beam, which --resume needs" : "beam";
-        input = is_a_table(state->work.tracker, names[i]) ? "lattice's table" : input;
+        input = is_an_input(state->work.tracker, names[i]) ? "lattice's table or include" : input;
         input = i != CHECKPOINT && are_same(names[i], state->resume) ? "checkpoint" : input;
         if (input)
             return complain(EXIT_BAD_INPUT, "%s %s would replace the %s; name another file",
@@ -208,7 +208,8 @@ static int lead(run *state)
         (state->beam_name && (status = save_beam(state, &beam))) ||
         (status = recorder_commit(&state->keeper)))
         return status;
-    print_summary(&state->work, &beam, state->bar.last - state->bar.first, seconds);
+    print_summary(output_is_stdout(&state->beam_output) ? stderr : stdout, &state->work, &beam,
+                  state->bar.last - state->bar.first, seconds);
     return EXIT_DONE;
 }
 
@@ -284,6 +285,10 @@ int run_command(int argc, char **argv)
     const char *const *words = (const char *const *)argv;
     const bool alone = g_strv_contains(words, "--no-mpi") || g_strv_contains(words, "--help") ||
                        g_strv_contains(words, "-h");
+    /* A batch system may signal while MPI starts or a large lattice loads. */
+    for (int i = 0; i < argc; i++)
+        if (g_str_has_prefix(argv[i], "--checkpoint"))
+            catch_signals(true);
     const int status = alone ? EXIT_DONE : ranks_start();
     return status ? status : ranks_end(take_part(argc, argv));
 }

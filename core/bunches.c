@@ -8,21 +8,16 @@ static int64_t share_of(const kd_particles *beam, const kd_bunch *bunch, int64_t
     return CLAMP(bunch->first + bunch->particles - beam->first_id, 0, beam->count) - *first;
 }
 
-static bool change_states(kd_backend *backend, const kd_bunch *bunch, bool injected, GError **error)
+static bool hold_back(kd_backend *backend, const kd_bunch *bunch, GError **error)
 {
     int64_t first = 0;
     const int64_t count = share_of(&backend->memory.beam, bunch, &first);
     g_autofree int64_t *states = g_new(int64_t, MIN(count, KD_STAGING));
-    for (int64_t done = 0; done < count; done += KD_STAGING) {
-        const int64_t part = MIN(KD_STAGING, count - done);
-        if (!kd_read_states(backend, first + done, part, states, error))
+    for (int64_t i = 0; i < MIN(count, KD_STAGING); i++)
+        states[i] = KD_NOT_INJECTED;
+    for (int64_t done = 0; done < count; done += KD_STAGING)
+        if (!kd_write_states(backend, first + done, MIN(KD_STAGING, count - done), states, error))
             return false;
-        for (int64_t i = 0; i < part; i++)
-            if (!injected || states[i] == KD_NOT_INJECTED)
-                states[i] = injected ? 1 : KD_NOT_INJECTED;
-        if (!kd_write_states(backend, first + done, part, states, error))
-            return false;
-    }
     return true;
 }
 
@@ -75,8 +70,7 @@ bool kd_tracker_draw_bunches(kd_tracker *tracker, GError **error)
     kd_model_follow_programs(model, kd_schedule_seek(&tracker->schedule, 0));
     for (int64_t i = 0; i < model->beam.count; i++)
         if (!draw_bunch(tracker, i, &pass, error) ||
-            (model->beam.list[i].turn > 0 &&
-             !change_states(backend, &model->beam.list[i], false, error)))
+            (model->beam.list[i].turn > 0 && !hold_back(backend, &model->beam.list[i], error)))
             return false;
     backend->memory.beam.lent_state = model->beam.last_injection > 0;
     return backend->class->read(backend, tracker->status, backend->memory.status,
@@ -92,17 +86,44 @@ int64_t kd_next_injection(const kd_model *model, int64_t after)
     return next;
 }
 
+/* With ids of the caller's, its particles may be anywhere. */
+static bool wake_bunch(kd_tracker *tracker, const kd_bunch *bunch, GError **error)
+{
+    kd_backend *backend = tracker->backend;
+    const kd_particles *beam = &backend->memory.beam;
+    int64_t first = 0;
+    const int64_t count = beam->ids ? beam->count : share_of(beam, bunch, &first);
+    g_autofree int64_t *states = g_new(int64_t, MIN(count, KD_STAGING)),
+                       *ids = g_new(int64_t, MIN(count, KD_STAGING));
+    for (int64_t at = first; at < first + count; at += KD_STAGING) {
+        const int64_t part = MIN(KD_STAGING, first + count - at);
+        if (!kd_read_states(backend, at, part, states, error) ||
+            !kd_read_ids(backend, at, part, ids, error))
+            return false;
+        for (int64_t i = 0; i < part; i++)
+            if (states[i] == KD_NOT_INJECTED &&
+                (uint64_t)ids[i] + (uint64_t)(beam->first_id - bunch->first) <
+                    (uint64_t)bunch->particles) {
+                states[i] = 1;
+                tracker->woken = MAX(tracker->woken, bunch->turn);
+            }
+        if (!kd_write_states(backend, at, part, states, error))
+            return false;
+    }
+    return true;
+}
+
 bool kd_tracker_inject(kd_tracker *tracker, int64_t turn, GError **error)
 {
     const kd_beam_request *request = &tracker->model->beam;
     const kd_particles *beam = &tracker->backend->memory.beam;
     const int64_t done = turn < tracker->injected ? 0 : tracker->injected;
     tracker->injected = turn;
-    if (done == turn || done >= request->last_injection || !beam->state || beam->ids)
+    if (done == turn || done >= request->last_injection || !beam->state)
         return true;
     for (int64_t i = 0; i < request->count; i++)
         if (request->list[i].turn > done && request->list[i].turn <= turn &&
-            !change_states(tracker->backend, &request->list[i], true, error))
+            !wake_bunch(tracker, &request->list[i], error))
             return false;
     return true;
 }

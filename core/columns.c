@@ -159,6 +159,14 @@ bool kd_read_states(kd_backend *backend, int64_t first, int64_t count, int64_t *
            read_particles(backend, states, kept + first, (size_t)count * sizeof *states, error);
 }
 
+bool kd_read_ids(kd_backend *backend, int64_t first, int64_t count, int64_t *ids, GError **error)
+{
+    const int64_t *kept = backend->memory.beam.ids;
+    for (int64_t i = 0; !kept && i < count; i++)
+        ids[i] = first + i;
+    return !kept || read_particles(backend, ids, kept + first, (size_t)count * sizeof *ids, error);
+}
+
 bool kd_write_states(kd_backend *backend, int64_t first, int64_t count, const int64_t *states,
                      GError **error)
 {

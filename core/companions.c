@@ -1,16 +1,6 @@
 /* Elements that the core adds to another: it finds their plugins by trait. */
 #include "model.h"
 
-static const kd_plugin *find_plugin(const kd_reader *reader, bool wrapper)
-{
-    const kd_plugin *plugin = NULL;
-    for (size_t i = 0; (plugin = kd_registry_get_plugin(reader->registry, i)); i++)
-        if (wrapper ? plugin->wraps : plugin->steps_reference)
-            return kd_registry_lookup(reader->registry, plugin->type, KD_ELEMENT, reader->precision,
-                                      &reader->root, NULL);
-    return NULL;
-}
-
 static kd_element *add_companion(kd_model *model, const kd_element *host, const kd_plugin *plugin,
                                  json_t *object, GError **error)
 {
@@ -29,7 +19,8 @@ bool kd_read_wrapped(kd_model *model, json_t *object, kd_element *element, const
                      GError **error)
 {
     kd_reader *reader = &model->reader;
-    const kd_plugin *wrapper = find_plugin(reader, true);
+    const kd_plugin *wrapper =
+        kd_registry_find_companion(reader->registry, true, reader->precision);
     if (!kd_read_instance(reader, object, KD_ELEMENT, wrapper, &element->instance, place, error))
         return false;
     if (!kd_plugin_takes_wrapper(element->instance.plugin, wrapper))
@@ -42,7 +33,8 @@ bool kd_read_wrapped(kd_model *model, json_t *object, kd_element *element, const
 
 bool kd_element_add_stepper(kd_model *model, kd_element *element, GError **error)
 {
-    const kd_plugin *plugin = find_plugin(&model->reader, false);
+    const kd_plugin *plugin =
+        kd_registry_find_companion(model->reader.registry, false, model->reader.precision);
     g_autoptr(json_t) defaults = json_object();
     if (!plugin)
         return kd_fail_at(error, element->instance.place,

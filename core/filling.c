@@ -133,7 +133,7 @@ bool kd_read_beam_request(kd_beam_request *beam, kd_reader *reader, json_t *obje
                           "a beam from a \"file\" is taken as it is; leave out \"particles\", "
                           "\"distribution\", \"bunches\" and the offsets, or the file");
     if (beam->file)
-        beam->file = kd_reader_resolve(reader, beam->file);
+        beam->file = kd_reader_resolve(reader, json_object_get(object, "file"));
     if (!drawn != !beam->particles)
         return kd_fail_at(error, KD_AT_KEY(place, drawn ? "particles" : "distribution"),
                           "missing; \"particles\" and \"distribution\" go together");

@@ -78,6 +78,7 @@ static bool include(inclusion *all, const json_t *name, json_t *group, level at,
     g_autoptr(json_t) root = text ? kd_parse_document(text, path, &cause) : NULL;
     if (!root)
         return kd_fail_at(all->error, place, "%s", cause->message);
+    g_ptr_array_add(all->lattice->included, g_strdup(path));
     all->rest.bytes -= MIN(size, all->rest.bytes);
     const kd_place *top = KD_AT_KEY(NULL, path);
     if (!kd_read_object(NULL, root, NULL, KD_WORDS(KD_SECTIONS, "include", "turns"), NULL, top,

@@ -112,10 +112,8 @@ static bool set_path(json_t *node, char **steps, json_t *value)
                         : json_array_set(node, index, value) == 0;
     if (!json_is_object(node))
         return false;
-    if (!steps[1] && json_is_null(value)) {
-        (void)json_object_del(node, steps[0]);
-        return true;
-    }
+    if (!steps[1] && json_is_null(value))
+        return json_object_del(node, steps[0]) == 0;
     if (!steps[1])
         return json_object_set(node, steps[0], value) == 0;
     if (!json_object_get(node, steps[0]) && json_object_set_new(node, steps[0], json_object()) != 0)
@@ -156,6 +154,21 @@ json_t *kd_lattice_find_owner(const kd_lattice *lattice, const char *key, char *
     return *member && json_is_object(node) ? node : NULL;
 }
 
+/* The tracker would never hear of a misspelt key that is removed. */
+static bool check_removal(const kd_lattice *lattice, const char *key, GError **error)
+{
+    g_autofree char *member = NULL;
+    json_t *owner = kd_lattice_find_owner(lattice, key, &member), *value = NULL;
+    if (owner && json_object_get(owner, member))
+        return true;
+    g_autoptr(GPtrArray) given = g_ptr_array_new();
+    const char *name = NULL;
+    json_object_foreach(owner, name, value) g_ptr_array_add(given, (char *)name);
+    g_autofree char *hint = kd_suggest(member ? member : key, given);
+    return kd_fail(error, KD_ERROR_INPUT, "%s: cannot remove %s, which is not given; %s",
+                   lattice->file, key, g_str_has_suffix(hint, "?") ? hint : "leave that out");
+}
+
 bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_error **error)
 {
     g_auto(GStrv) steps = NULL;
@@ -163,7 +176,7 @@ bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_
     if (!parsed)
         parsed = json_string(value);
     json_t *node = enter(lattice, key, &steps, kd_gerror(error));
-    if (!node)
+    if (!node || (json_is_null(parsed) && !check_removal(lattice, key, kd_gerror(error))))
         return false;
     return (parsed && *steps && set_path(node, steps, parsed)) ||
            kd_fail(kd_gerror(error), KD_ERROR_INPUT,
@@ -186,9 +199,9 @@ bool kd_lattice_set_beam_file(kd_lattice *lattice, const char *file, kd_error **
                        "%s: cannot take the beam from %s: \"beam\" must be an object, and the "
                        "file's name UTF-8",
                        lattice->file, file);
-    return kd_lattice_set(lattice, "beam.particles", "null", error) &&
-           kd_lattice_set(lattice, "beam.distribution", "null", error) &&
-           kd_lattice_set(lattice, "beam.offset_dt", "null", error) &&
-           kd_lattice_set(lattice, "beam.offset_dE", "null", error) &&
-           kd_lattice_set(lattice, "beam.bunches", "null", error);
+    const char *const replaced[] = {"particles", "distribution", "offset_dt", "offset_dE",
+                                    "bunches"};
+    for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++)
+        (void)json_object_del(beam, replaced[i]);
+    return true;
 }

@@ -70,6 +70,7 @@ kd_lattice *kd_lattice_parse(const char *json, const char *file, kd_error **erro
 {
     g_autoptr(kd_lattice) lattice = g_new0(kd_lattice, 1);
     lattice->file = g_strdup(file ? file : "lattice");
+    lattice->included = g_ptr_array_new_with_free_func(g_free);
     lattice->root = kd_parse_document(json, lattice->file, kd_gerror(error));
     return lattice->root && kd_lattice_include(lattice, kd_gerror(error))
                ? g_steal_pointer(&lattice)
@@ -91,13 +92,17 @@ void kd_lattice_free(kd_lattice *lattice)
         return;
     json_decref(lattice->root);
     g_free(lattice->file);
+    g_ptr_array_unref(lattice->included);
     g_free(lattice);
 }
 
 kd_lattice *kd_lattice_copy(const kd_lattice *lattice)
 {
     json_t *root = json_deep_copy(lattice->root);
-    return root ? g_memdup2(&(kd_lattice){root, g_strdup(lattice->file)}, sizeof *lattice) : NULL;
+    if (!root)
+        return NULL;
+    const kd_lattice copy = {root, g_strdup(lattice->file), g_ptr_array_ref(lattice->included)};
+    return g_memdup2(&copy, sizeof copy);
 }
 
 char *kd_path_beside(const char *file, const char *path)

@@ -14,6 +14,7 @@ enum { KD_LATTICE_FORMAT = 1, KD_LARGEST_LATTICE = 256 << 20 /* bytes */ };
 struct kd_lattice {
     json_t *root; /* an object */
     char *file;
+    GPtrArray *included; /* the files, as they can be opened */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)

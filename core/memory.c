@@ -25,6 +25,8 @@ void kd_tracker_drop_beam(kd_tracker *tracker)
     tracker->resolution_checked = tracker->warned_not_finite = false;
     tracker->weighed_count = tracker->injected = 0;
     tracker->unchecked = 0;
+    tracker->woken = 0;
+    tracker->pace = (kd_pace){0};
     tracker->submitted = tracker->collected = 0;
     tracker->arrays = (kd_arrays){0};
     tracker->position = (kd_position){0};

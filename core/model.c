@@ -65,13 +65,14 @@ static bool read_beam(kd_model *model, json_t *object, const kd_place *place, GE
                         KD_AT_KEY(place, "distribution"), error);
 }
 
-static bool read_entry(kd_model *model, const kd_entry *entry, GError **error)
+static bool read_entry(kd_model *model, const kd_entry *entry, GHashTable *homes, GError **error)
 {
     kd_reader *reader = &model->reader;
     const uint32_t index = (uint32_t)model->element_count++;
     kd_element *element = &model->elements[index];
     const json_t *stop = json_object_get(entry->object, "stop");
     reader->file = entry->file ? entry->file : reader->root.key;
+    reader->homes = homes;
     element->name = kd_reader_keep(reader, g_strdup(entry->name));
     element->first_copy = &model->elements[entry->first_copy];
     element->first_copy->repeats |= element->first_copy != element;
@@ -80,6 +81,7 @@ static bool read_entry(kd_model *model, const kd_entry *entry, GError **error)
     const bool done =
         read_element(model, entry->object, KD_ELEMENT, element, index, entry->place, error);
     reader->file = reader->root.key;
+    reader->homes = NULL;
     return done && (!stop || json_is_boolean(stop) ||
                     kd_fail_type(stop, "true or false", KD_AT_KEY(entry->place, "stop"), error));
 }
@@ -95,7 +97,7 @@ static bool read_elements(kd_model *model, const kd_place *place, GError **error
     for (guint i = 0; i < sequence->entries->len; i++) {
         const kd_entry *entry = kd_sequence_at(sequence, i);
         const double before = model->reader.bytes;
-        if (!read_entry(model, entry, error))
+        if (!read_entry(model, entry, sequence->homes, error))
             return false;
         repeated += (model->reader.bytes - before) * entry->later_copies;
         if (repeated > most_repeated_bytes)

@@ -73,8 +73,8 @@ static kd_text_table *open_table(kd_reader *reader, const json_t *object, const 
         return NULL;
     }
     g_autoptr(GError) cause = NULL;
-    kd_text_table *table = kd_text_table_read(kd_reader_resolve(reader, json_string_value(name)),
-                                              wanted, &layout, &cause);
+    kd_text_table *table =
+        kd_text_table_read(kd_reader_resolve(reader, name), wanted, &layout, &cause);
     if (!table) {
         fail_through(cause, KD_AT_KEY(place, key), error);
         return NULL;

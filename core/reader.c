@@ -46,9 +46,11 @@ const kd_place *kd_reader_keep_place(kd_reader *reader, const kd_place *place)
     return copy;
 }
 
-const char *kd_reader_resolve(kd_reader *reader, const char *path)
+const char *kd_reader_resolve(kd_reader *reader, const json_t *path)
 {
-    return kd_reader_keep(reader, kd_path_beside(reader->file, path));
+    const char *home = reader->homes ? g_hash_table_lookup(reader->homes, path) : NULL;
+    return kd_reader_keep(reader,
+                          kd_path_beside(home ? home : reader->file, json_string_value(path)));
 }
 
 bool kd_fail_type(const json_t *value, const char *expected, const kd_place *place, GError **error)
@@ -197,10 +199,10 @@ static bool read_program(kd_reader *reader, json_t *value, kd_range range, const
 }
 
 const kd_program *kd_read_program(kd_reader *reader, json_t *value, kd_range range,
-                                  const kd_place *place, GError **error)
+                                  const char *unit, const kd_place *place, GError **error)
 {
     kd_program *program = kd_reader_keep(reader, g_new0(kd_program, 1));
-    return read_program(reader, value, range, NULL, program, place, error) ? program : NULL;
+    return read_program(reader, value, range, unit, program, place, error) ? program : NULL;
 }
 
 static bool read_driven(kd_reader *reader, json_t *value, const kd_parameter *parameter,

@@ -29,7 +29,8 @@ typedef struct {
 typedef struct {
     const kd_registry *registry;
     kd_precision precision;
-    const char *file; /* that paths are relative to */
+    const char *file;  /* that paths are relative to */
+    GHashTable *homes; /* NULL, or other such files, by the JSON text that holds the path */
     kd_place root;
     GPtrArray *memory, *tables;
     GArray *driven;   /* of kd_driven */
@@ -47,7 +48,7 @@ void kd_reader_clear(kd_reader *reader);
 void *kd_reader_keep(kd_reader *reader, void *memory);
 const kd_place *kd_reader_keep_place(kd_reader *reader, const kd_place *place);
 /* A path in the lattice, as it can be opened. */
-const char *kd_reader_resolve(kd_reader *reader, const char *path);
+const char *kd_reader_resolve(kd_reader *reader, const json_t *path);
 
 /* Keys in `others` (which may be NULL) are allowed, and left to the caller. Plain numbers need no
  * reader. */
@@ -56,7 +57,7 @@ bool kd_read_object(kd_reader *reader, json_t *object, const kd_parameter *param
 bool kd_read_numbers(kd_reader *reader, const json_t *value, kd_range range, kd_numbers *target,
                      const kd_place *place, GError **error);
 const kd_program *kd_read_program(kd_reader *reader, json_t *value, kd_range range,
-                                  const kd_place *place, GError **error);
+                                  const char *unit, const kd_place *place, GError **error);
 /* The same, but any other key is allowed. */
 bool kd_read_parameters(kd_reader *reader, json_t *object, const kd_parameter *parameters,
                         void *target, const kd_place *place, GError **error);

@@ -9,12 +9,14 @@
 typedef struct {
     void *library;
     char *file;
+    guint order;         /* of the last file in the path that has its type */
     kd_plugin tables[2]; /* by precision; copies, so that what an older plugin lacks reads as 0 */
 } entry;
 
 struct kd_registry {
     GPtrArray *entries;
     const entry *first;
+    guint files;
     GQueue warnings;
     GMutex extending;
     GHashTable *extended; /* kd_code, by the address of the plugin's own and the text */
@@ -29,10 +31,10 @@ static void entry_free(entry *plugin)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(entry, entry_free)
 
-static const entry *find_entry(const kd_registry *registry, const char *type)
+static entry *find_entry(const kd_registry *registry, const char *type)
 {
     for (guint i = 0; i < registry->entries->len; i++) {
-        const entry *plugin = registry->entries->pdata[i];
+        entry *plugin = registry->entries->pdata[i];
         if (strcmp(plugin->tables[0].type, type) == 0)
             return plugin;
     }
@@ -50,6 +52,8 @@ static const char *parameter_fault(const kd_parameter *parameter)
     for (; parameter && parameter->name; parameter++) {
         if ((unsigned)parameter->type > KD_PROGRAMS)
             return "a parameter has a type that this Kickdrift does not know";
+        if (parameter->reserved[0] || parameter->reserved[1] || parameter->reserved[2])
+            return "a parameter sets a reserved member, which this Kickdrift does not know";
         if ((parameter->type == KD_CHOICE || parameter->type == KD_TABLE) && !parameter->words)
             return "a choice or table parameter has no .words";
         if (parameter->type == KD_OBJECT && parameter_fault(parameter->members))
@@ -88,6 +92,10 @@ static const char *table_fault(const kd_plugin *table)
         return "a distribution has a .draw, and no .turn";
     if (!table->rf_frequency != !table->rf_gain)
         return ".rf_frequency and .rf_gain go together";
+    for (const kd_stage_code *stage = table->code ? table->code->stages : NULL;
+         stage && stage->name; stage++)
+        if (stage->reserved[0] || stage->reserved[1] || stage->reserved[2] || stage->reserved[3])
+            return "a stage sets a reserved member, which this Kickdrift does not know";
     return parameter_fault(table->parameters);
 }
 
@@ -169,7 +177,8 @@ static bool add_file(kd_registry *registry, const char *folder, const char *name
     if (!open_plugin(plugin, error))
         return false;
     const char *type = plugin->tables[0].type;
-    const entry *earlier = find_entry(registry, type);
+    entry *earlier = find_entry(registry, type);
+    (earlier ? earlier : plugin)->order = ++registry->files;
     if (!earlier) {
         registry->first = registry->first ? registry->first : plugin;
         g_ptr_array_add(registry->entries, g_steal_pointer(&plugin));
@@ -325,6 +334,20 @@ const kd_plugin *kd_registry_lookup(const kd_registry *registry, const char *typ
         kd_set_error_at(error, place, "unknown type \"%s\"; %s", type, hint);
     }
     return NULL;
+}
+
+const kd_plugin *kd_registry_find_companion(const kd_registry *registry, bool wrapper,
+                                            kd_precision precision)
+{
+    const entry *found = NULL;
+    for (guint i = 0; i < registry->entries->len; i++) {
+        const entry *plugin = registry->entries->pdata[i];
+        const kd_plugin *table = plugin->tables;
+        if (table->kind == KD_ELEMENT && (wrapper ? table->wraps : table->steps_reference) &&
+            (!found || plugin->order > found->order))
+            found = plugin;
+    }
+    return found ? &found->tables[precision] : NULL;
 }
 
 void kd_registry_copy_warnings(const kd_registry *registry, GQueue *warnings)

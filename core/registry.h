@@ -8,6 +8,11 @@
 const kd_plugin *kd_registry_lookup(const kd_registry *registry, const char *type, kd_kind kind,
                                     kd_precision precision, const kd_place *place, GError **error);
 
+/* The plugin that wraps elements, or that steps the reference; or NULL. Of several it is the last
+ * in the path, so that a new type never takes the place of the install's own. */
+const kd_plugin *kd_registry_find_companion(const kd_registry *registry, bool wrapper,
+                                            kd_precision precision);
+
 /* The folder of the install's own plugins. */
 char *kd_registry_own_folder(void);
 

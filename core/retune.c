@@ -52,6 +52,9 @@ static bool turn_knob(kd_tracker *tracker, const char *key, const char *value)
     json_t *owner =
         json_is_number(number) ? kd_lattice_find_owner(tracker->lattice, key, &member) : NULL;
     bool turned = false;
+    /* Its table would stay among the lattice's. */
+    if (owner && json_object_get(json_object_get(owner, member), "file"))
+        return false;
     /* An element that repeats has a knob for each copy. */
     for (guint i = 0; owner && i < reader->knobs->len; i++) {
         const kd_knob *knob = &g_array_index(reader->knobs, kd_knob, i);
@@ -148,6 +151,31 @@ static void inherit_warnings(kd_model *model, kd_model *old)
             g_queue_push_head(&model->warnings, warning);
 }
 
+static double first_period(const kd_model *model)
+{
+    kd_clock clock;
+    kd_clock_start(&clock, &model->ring, 0);
+    return clock.start.period;
+}
+
+/* Windows and waveforms that follow the RF have the times of turn 0. */
+static void warn_of_new_start(kd_model *model, const kd_model *old, const char *key)
+{
+    for (int i = 0; first_period(model) != first_period(old) && i < model->element_count; i++) {
+        const kd_element *element = &model->elements[i];
+        bool follows = element->instance.plugin->rf_detail != NULL;
+        for (guint k = 0; k < element->stores->len; k++)
+            follows |= ((const kd_store *)element->stores->pdata[k])->buffer.windows.count > 0;
+        if (!follows)
+            continue;
+        kd_warn_at(&model->warnings, element->instance.place,
+                   "the new %s changes the period of turn 0 too, from which its times follow the "
+                   "RF; to keep them in their place, set a program that starts at the old value",
+                   key);
+        return;
+    }
+}
+
 /* Takes the lattice over, unless it is the tracker's own. */
 static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, GError **error)
 {
@@ -164,6 +192,8 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, GEr
         model->beam.intensity != tracker->model->beam.intensity)
         kd_warn_at(&model->warnings, KD_AT_KEY(KD_AT_KEY(&reader->root, "beam"), "intensity"),
                    "it has no effect, since a weight has been given; change that");
+    if (backend && tracker->position.turn > 0)
+        warn_of_new_start(model, tracker->model, key);
     g_clear_pointer(&tracker->parked, kd_backend_free);
     pause_run(tracker);
     g_autoptr(kd_model) old = tracker->model;

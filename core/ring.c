@@ -68,8 +68,9 @@ static bool read_ramp(kd_ring *ring, kd_reader *reader, json_t *object, const kd
                           "it and \"magnetic_field\" go together; give both or neither");
     const char *key = ramp_keys[ring->quantity];
     const kd_range moving = KD_ABOVE(ring->quantity == KD_TOTAL_ENERGY ? ring->mass : 0);
-    ring->ramp =
-        kd_read_program(reader, json_object_get(object, key), moving, KD_AT_KEY(place, key), error);
+    ring->ramp = kd_read_program(reader, json_object_get(object, key), moving,
+                                 ring->quantity == KD_MAGNETIC_FIELD ? "T" : "eV",
+                                 KD_AT_KEY(place, key), error);
     return ring->ramp != NULL;
 }
 
@@ -85,16 +86,17 @@ static bool read_compaction(kd_ring *ring, kd_reader *reader, json_t *object, co
                           "give exactly one of \"gamma_transition\" and \"momentum_compaction\"");
     if (transition)
         return (ring->gamma_transition =
-                    kd_read_program(reader, transition, (kd_range)KD_ABOVE(0),
+                    kd_read_program(reader, transition, (kd_range)KD_ABOVE(0), "1",
                                     KD_AT_KEY(place, "gamma_transition"), error)) != NULL;
     const kd_place *at = KD_AT_KEY(place, "momentum_compaction");
     if (!json_is_array(orders))
-        return (ring->compaction[0] = kd_read_program(reader, orders, (kd_range){0}, at, error));
+        return (ring->compaction[0] =
+                    kd_read_program(reader, orders, (kd_range){0}, "1", at, error));
     if (json_array_size(orders) < 1 || json_array_size(orders) > G_N_ELEMENTS(ring->compaction))
         return kd_fail_at(error, at, "%zu entries; give 1 to 3 orders", json_array_size(orders));
     for (size_t i = 0; i < json_array_size(orders); i++)
         if (!(ring->compaction[i] = kd_read_program(reader, json_array_get(orders, i),
-                                                    (kd_range){0}, KD_AT_INDEX(at, i), error)))
+                                                    (kd_range){0}, "1", KD_AT_INDEX(at, i), error)))
             return false;
     return true;
 }

@@ -171,6 +171,18 @@ static bool add_defined(const walk *w, const json_t *name, site at)
                           : "add it to \"definitions\", or write an object with a \"type\"");
 }
 
+/* Any text may be a path, and is then relative to the file of the "use", not of the definition. */
+static void note_home(const walk *w, json_t *value, const char *file)
+{
+    const char *key = NULL;
+    json_t *member = NULL;
+    if (json_is_string(value))
+        g_hash_table_insert(w->sequence->homes, value, (char *)file);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        note_home(w, json_array_get(value, i), file);
+    json_object_foreach(value, key, member) note_home(w, member, file);
+}
+
 /* {"use": NAME, ...} is that element with some keys changed. */
 static bool add_changed(const walk *w, json_t *use, site at, const char *definition)
 {
@@ -189,7 +201,8 @@ static bool add_changed(const walk *w, json_t *use, site at, const char *definit
         return kd_fail(w->error, KD_ERROR_RUN, "no memory for the lattice");
     (void)json_object_del(changed, "use");
     g_array_set_size(entries, index);
-    at.file = json_object_get(use, "file") ? at.file : base.file;
+    note_home(w, use, at.file ? at.file : w->lattice->file);
+    at.file = base.file;
     return add_element(w, changed, use, at, definition ? definition : text_of(use, "use"));
 }
 
@@ -268,7 +281,8 @@ kd_sequence *kd_sequence_new(const kd_lattice *lattice, GError **error)
 {
     g_autoptr(kd_sequence) sequence = g_new(kd_sequence, 1);
     *sequence = (kd_sequence){g_array_new(FALSE, FALSE, sizeof(kd_entry)),
-                              g_ptr_array_new_with_free_func(g_free), json_array()};
+                              g_ptr_array_new_with_free_func(g_free), g_hash_table_new(NULL, NULL),
+                              json_array()};
     g_autoptr(GHashTable) spelt = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     walk w = {sequence, lattice, NULL, spelt, error};
     const kd_place *root = place_in(&w, NULL, lattice->file, 0);
@@ -295,6 +309,7 @@ void kd_sequence_free(kd_sequence *sequence)
         return;
     g_array_unref(sequence->entries);
     g_ptr_array_unref(sequence->memory);
+    g_hash_table_unref(sequence->homes);
     json_decref(sequence->copies);
     g_free(sequence);
 }

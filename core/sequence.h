@@ -21,7 +21,8 @@ typedef struct {
 typedef struct {
     GArray *entries;
     GPtrArray *memory;
-    json_t *copies; /* a list of the objects that are not in the document */
+    GHashTable *homes; /* for each text of a "use", the file that it stands in */
+    json_t *copies;    /* a list of the objects that are not in the document */
 } kd_sequence;
 
 /* It points into the lattice. */

@@ -219,6 +219,11 @@ static double watched_period(const kd_rf *rf)
     return kd_survey_period(watched(rf));
 }
 
+bool kd_survey_has_system(const kd_survey *survey, double frequency)
+{
+    return find_system(survey, 1 / frequency) != NULL;
+}
+
 static kd_wave watched_wave(const kd_rf *rf, double frequency)
 {
     const kd_survey *survey = watched(rf);

@@ -51,7 +51,13 @@ kd_share kd_share_of(int64_t particles, int rank, int ranks)
 static bool check_same_lattice(const kd_tracker *tracker, const kd_team *team, GError **error)
 {
     const kd_reader *reader = &tracker->model->reader;
-    char *text = json_dumps(tracker->lattice->root, JSON_COMPACT | JSON_SORT_KEYS);
+    /* A beam file may have another path on each host. It is compared as it is read. */
+    g_autoptr(json_t) root = json_copy(tracker->lattice->root),
+                      beam = json_copy(json_object_get(root, "beam"));
+    const bool failed =
+        json_object_get(beam, "file") && (json_object_set(beam, "file", json_true()) != 0 ||
+                                          json_object_set(root, "beam", beam) != 0);
+    char *text = failed ? NULL : json_dumps(root, JSON_COMPACT | JSON_SORT_KEYS);
     if (!text)
         return kd_fail(error, KD_ERROR_RUN, "no memory for a copy of the lattice");
     uLong checksum = crc32_z(reader->precision, (const Bytef *)text, strlen(text));

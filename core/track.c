@@ -7,12 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-/* The first window is short, so that the device starts early; later ones are long, but not so
- * long that progress and cancelling lag. */
-enum { FIRST_WINDOW_TURNS = 256 };
-/* A streamed beam crosses the link for each window, so a particle needs this much work in one. */
-enum { STREAMED_STEPS = 2048 };
-static const double window_seconds = 0.25;
 static const double tolerated_outside = 0.01; /* of the beam */
 
 typedef struct {
@@ -31,13 +25,14 @@ static kd_window *window_for(kd_tracker *tracker, int64_t first, int64_t turns)
     window->first_turn = first;
     window->turns = MAX(turns, tracker->lookahead);
     tracker->lookahead =
-        MIN(2 * window->turns, MIN(FIRST_WINDOW_TURNS, tracker->backend->memory.window_turns));
+        MIN(2 * window->turns, MIN(KD_FIRST_TURNS, tracker->backend->memory.window_turns));
     kd_schedule_fill(&tracker->schedule, window);
     return window;
 }
 
-static stretch plan_stretch(kd_tracker *tracker, kd_cursor from, kd_position goal, int64_t turns)
+static stretch plan_stretch(kd_tracker *tracker, kd_cursor from, kd_position goal)
 {
+    const int64_t turns = kd_pace_next(&tracker->pace, tracker->backend);
     const kd_cursor last = kd_cursor_at(tracker->model, goal);
     const kd_cursor limit = {MIN(from.turn + turns, kd_next_injection(tracker->model, from.turn)),
                              0};
@@ -233,47 +228,22 @@ static bool collect(kd_tracker *tracker, const stretch *work, bool waits, bool *
             return false;
     if (tracker->on_progress)
         *go_on &= tracker->on_progress(tracker->progress_user, work->end.turn);
-    return kd_team_agree(tracker->team, go_on, error);
-}
-
-static int64_t longest_stretch(const kd_backend *backend)
-{
-    const kd_model *model = backend->model;
-    const double steps_a_turn =
-        (double)backend->memory.beam.count * model->stage_count + (double)model->arena_size;
-    double turns = window_seconds * backend->steps_a_second / fmax(steps_a_turn, 1);
-    if (backend->site.streamed)
-        turns = fmax(turns, (double)STREAMED_STEPS / model->stage_count);
-    return (int64_t)fmax(1, fmin((double)backend->memory.window_turns, turns));
-}
-
-/* Ranks must cut the run alike, since they meet at each cut. */
-static bool size_up(kd_tracker *tracker, GError **error)
-{
-    const kd_team *team = tracker->team;
-    tracker->total_count = tracker->backend->memory.beam.count;
-    tracker->longest = longest_stretch(tracker->backend);
-    if (!team)
-        return true;
-    g_autofree int64_t *stretches = kd_team_list(team, tracker->longest, error);
-    for (int rank = 0; stretches && rank < team->ranks; rank++)
-        tracker->longest = MIN(tracker->longest, stretches[rank]);
-    return stretches && kd_team_sum(team, (uint64_t *)&tracker->total_count, 1, error);
+    return true;
 }
 
 static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool detached, bool *go_on,
                   GError **error)
 {
-    const int64_t longest = tracker->longest;
-    int64_t turns = tracker->backend->site.streamed ? longest : MIN(FIRST_WINDOW_TURNS, longest);
-    stretch now = plan_stretch(tracker, from, goal, turns);
+    stretch now = plan_stretch(tracker, from, goal);
     for (;;) {
         if (!launch(tracker, &now, error))
             return false;
         const bool last = !kd_cursor_before(now.to, kd_cursor_at(tracker->model, goal));
-        turns = MIN(4 * turns, longest);
-        const stretch next = last ? now : plan_stretch(tracker, now.to, goal, turns);
-        if (!collect(tracker, &now, !last || !detached, go_on, error))
+        const stretch next = last ? now : plan_stretch(tracker, now.to, goal);
+        const bool waits = !last || !detached;
+        const int64_t timed = waits ? now.to.turn - now.from.turn : 0;
+        if (!collect(tracker, &now, waits, go_on, error) ||
+            !kd_pace_meet(&tracker->pace, tracker->team, timed, go_on, error))
             return false;
         if (last || !*go_on)
             return true;
@@ -298,7 +268,7 @@ static bool track_back(kd_tracker *tracker, kd_cursor from, kd_position goal, bo
     while (*go_on && kd_cursor_before(end, from)) {
         const int64_t latest = from.turn - (from.stage == 0);
         kd_window *window = window_ending_in(tracker, latest);
-        const kd_cursor limit = {MAX(window->first_turn, latest + 1 - tracker->longest), 0};
+        const kd_cursor limit = {MAX(window->first_turn, latest + 1 - tracker->pace.longest), 0};
         const bool last = !kd_cursor_before(end, limit);
         if ((window != tracker->current && !backend->class->begin(backend, window, error)) ||
             !kd_undo_stretch(backend, from, last ? end : limit, error))
@@ -345,8 +315,9 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
                     GError **error)
 {
     const kd_model *model = tracker->model;
-    if (!size_up(tracker, error))
+    if (!kd_pace_start(&tracker->pace, tracker->backend, error))
         return false;
+    tracker->total_count = tracker->pace.particles;
     if (kd_position_before(from, tracker->position)) {
         if (!kd_tracker_reset_buffers(tracker, tracker->backend, error))
             return false;

@@ -81,10 +81,12 @@ const char *kd_tracker_get_beam_file(const kd_tracker *tracker)
     return tracker->model->beam.file;
 }
 
-const char *kd_tracker_get_table_file(const kd_tracker *tracker, size_t index)
+const char *kd_tracker_get_input_file(const kd_tracker *tracker, size_t index)
 {
-    const GPtrArray *tables = tracker->model->reader.tables;
-    return index < tables->len ? ((const kd_text_table *)tables->pdata[index])->file : NULL;
+    const GPtrArray *tables = tracker->model->reader.tables, *included = tracker->lattice->included;
+    if (index < tables->len)
+        return ((const kd_text_table *)tables->pdata[index])->file;
+    return index - tables->len < included->len ? included->pdata[index - tables->len] : NULL;
 }
 
 bool kd_tracker_is_collective(const kd_tracker *tracker)
@@ -236,8 +238,7 @@ const char *kd_tracker_get_field(const kd_tracker *tracker, size_t monitor, size
 
 const char *kd_tracker_get_field_unit(const kd_tracker *tracker, size_t monitor, size_t field)
 {
-    const kd_field found = find_field(tracker, monitor, field);
-    return found.name && !found.unit ? "" : found.unit;
+    return find_field(tracker, monitor, field).unit;
 }
 
 int64_t kd_tracker_get_field_length(const kd_tracker *tracker, size_t monitor, size_t field)

@@ -1,10 +1,11 @@
 /* The tracker's parts: tracker.c (the object), device.c (the choice of back end), memory.c (what it
  * keeps there), beam.c and bunches.c (its own particles), arrays.c (the caller's), columns.c
- * (copying either), ranges.c and track.c (the turn loop), batches.c, retune.c (changes on the way),
- * readout.c (buffers), describe.c (the report), team.c (ranks) and checkpoint/. */
+ * (copying either), ranges.c, pace.c and track.c (the turn loop), batches.c, retune.c (changes on
+ * the way), readout.c (buffers), describe.c (the report), team.c (ranks) and checkpoint/. */
 #pragma once
 
 #include "backend.h"
+#include "pace.h"
 #include "table.h"
 
 typedef struct {
@@ -35,9 +36,9 @@ struct kd_tracker {
     kd_arrays arrays;      /* as bound, without the columns */
     int64_t weighed_count; /* of the particles that share the intensity; 0 before there are any */
     int64_t total_count;   /* over all ranks: of its own beam, or at the last call */
-    int64_t longest;       /* turns between two meetings with the device, in this call */
     int64_t beam_checksum; /* of the file that its own beam started from, or -1 */
     bool resolution_checked;
+    kd_pace pace;
 
     kd_window windows[2];        /* one is filled while the device works through the other */
     kd_window *filled, *current; /* the last one filled; the one that the back end has, or NULL */
@@ -48,6 +49,7 @@ struct kd_tracker {
     char *records;
     char *recorded_row;   /* each monitor's constants at its last record */
     int64_t injected;     /* the turn up to which bunches are in */
+    int64_t woken;        /* the last turn in which that brought a particle to life, or 0 */
     bool *warned_outside; /* for each deposit */
     bool warned_not_finite, started, failed;
     kd_position position;
@@ -94,7 +96,8 @@ enum { KD_NO_ELEMENT = (1 << KD_LOSS_ELEMENT_BITS) - 1 }; /* in the state of a l
 /* Of the whole beam. If `judged`, a particle that is not finite reads as lost. */
 bool kd_tracker_read_states(kd_tracker *tracker, int64_t first, int64_t count, bool judged,
                             int64_t *states, GError **error);
-/* These three take a rank's share. */
+/* These take a rank's share. */
+bool kd_read_ids(kd_backend *backend, int64_t first, int64_t count, int64_t *ids, GError **error);
 bool kd_read_column(kd_backend *backend, guint column, int64_t first, int64_t count, double *values,
                     GError **error);
 bool kd_read_states(kd_backend *backend, int64_t first, int64_t count, int64_t *states,

@@ -33,7 +33,9 @@ bool kd_tracker_check_undoing(const kd_tracker *tracker, kd_cursor from, kd_curs
     const kd_model *model = tracker->model;
     if (tracker->arrays.coordinates != KD_DT_DE)
         return kd_fail(error, KD_ERROR_INPUT, "cannot track zeta and delta back; give dt and dE");
-    if (!tracker->bound && kd_next_injection(model, to.turn) <= from.turn)
+    /* The caller's particles may be others than the lattice's, as tomography's are. */
+    if ((!tracker->bound || tracker->woken > to.turn) &&
+        kd_next_injection(model, to.turn) <= from.turn)
         return kd_fail_at(error, &model->reader.root,
                           "cannot track back past the injection in turn %" G_GINT64_FORMAT
                           "; stop there",

@@ -51,7 +51,7 @@ tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall
 tests_test_kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(JANSSON_LIBS) $(HDF5_LIBS)
 
 test_kernel_plugins = damper dialect recenter scatter slope
-check_DATA = $(patsubst %,tests/plugins/%.so,$(test_kernel_plugins) sealed source_only tabled other_abi/foreign no_plugin/foreign)
+check_DATA = $(patsubst %,tests/plugins/%.so,$(test_kernel_plugins) sealed source_only tabled idle_step other_abi/foreign no_plugin/foreign)
 faults = sound no_help overlap bad_default no_example crash not_finite not_cuda turn_overruns \
 	turn_changes_self map_writes solve_writes solve_overruns writes_column moves_lost counter \
 	hidden_state gpu_differs single_differs not_symplectic host_pointer frozen_program \
@@ -60,13 +60,16 @@ check_DATA += $(patsubst %,tests/plugins/faults/%.so,$(faults))
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += tests/fuzz/run tests/fuzz/seeds.py $(wildcard $(srcdir)/tests/fuzz/*.[ch])
 EXTRA_DIST += tests/installed.sh tests/reference tests/version1 tests/plugins/foreign/foreign.c \
-	tests/plugins/tabled/tabled.c \
+	tests/plugins/tabled/tabled.c tests/plugins/idle_step/idle_step.c \
 	$(foreach p,$(test_kernel_plugins) broken,tests/plugins/$(p)/$(p).c tests/plugins/$(p)/kernel.h)
 
 tests/plugins/%.so: tests/plugins/$$*/$$*.c tests/plugins/$$*/kernel.h $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<
 
 tests/plugins/tabled.so: tests/plugins/tabled/tabled.c $(plugin_tools) | kickdrift-build-plugin
+	$(AM_V_GEN)$(BUILD_PLUGIN) $<
+
+tests/plugins/idle_step.so: tests/plugins/idle_step/idle_step.c $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<
 
 # The same plugin as two other authors might ship it.

@@ -383,8 +383,28 @@ static void start_anywhere(const setting *where)
     g_assert_cmpmem(a, 3001 * sizeof *a, b, 3001 * sizeof *b);
 }
 
+static bool dawdle(void *user, int64_t turns_done)
+{
+    GArray *cuts = user;
+    g_array_append_val(cuts, turns_done);
+    g_usleep(cuts->len == 1 ? 500000 : 0);
+    return cuts->len < 3;
+}
+
+/* So that a signal is heard in time, however heavy the stages. The second is planned before. */
+static void slow_stretches_shorten(void)
+{
+    g_autoptr(kd_tracker) tracker = start(LATTICE(SPS, BUNCH(100), KICK "," DRIFT), &on_cpu);
+    g_autoptr(GArray) cuts = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    kd_tracker_on_progress(tracker, dawdle, cuts);
+    g_assert_false(kd_tracker_track(tracker, 100000, NULL));
+    const int64_t *turn = (const int64_t *)(void *)cuts->data;
+    g_assert_cmpint(turn[2] - turn[1], <=, turn[0] / 2);
+}
+
 TESTS_OF_THIS_FILE
 {
+    g_test_add_func("/bits/slow-stretches", slow_stretches_shorten);
     const struct {
         const char *name;
         GTestDataFunc test;

@@ -1,5 +1,5 @@
 /* Filling patterns, bunches of different intensity, offsets, and injection in later turns. */
-#include "support.h"
+#include "host_beam.h"
 
 #define BEAM(keys, distribution)                                                                   \
     "'beam': {'intensity': 1.2e11, 'particles': 12000, " keys ", 'distribution': " distribution "}"
@@ -116,8 +116,34 @@ static void refusals(void)
     REFUSED("'bunches': {'buckets': [0, 4620]}", "but a turn only");
 }
 
+/* The caller has turned the beam round, and says so by its ids. */
+static void injected_by_id(const setting *where)
+{
+    const char *text = LATTICE(SPS_RAMP, BEAM("'bunches': {'count': 2, 'turns': [7, 0]}", GAUSSIAN),
+                               KICK "," DRIFT);
+    g_autoptr(kd_tracker) own = start(text, &on_cpu), host = open_for_arrays(text, where);
+    g_auto(host_beam) beam = host_beam_new(text);
+    g_autofree double *dt = column(own, "dt"), *dE = column(own, "dE");
+    beam.with_state = beam.with_ids = true;
+    for (int i = 0; i < PARTICLES; i++) {
+        const int64_t id = beam.ids[i] = PARTICLES - 1 - i;
+        beam.columns[0][i] = dt[id];
+        beam.columns[1][i] = dE[id];
+        beam.state[i] = id < PARTICLES / 2 ? KD_NOT_INJECTED : 1;
+    }
+    track(own, 12);
+    track_lent_to(host, &beam, where, 12, 0);
+    g_autofree double *expected = column(own, "dE");
+    for (int i = 0; i < PARTICLES; i++)
+        g_assert_cmpfloat(beam.columns[1][i], ==, expected[beam.ids[i]]);
+    kd_error *error = NULL;
+    refused(kd_tracker_track_back(host, (kd_position){12, 0}, (kd_position){0, 0}, &error), &error,
+            "past the injection in turn 7");
+}
+
 TESTS_OF_THIS_FILE
 {
+    add_device_test("/filling/by-id", injected_by_id);
     add_device_test("/filling/pattern", pattern);
     add_device_test("/filling/intensities", strong_bunches_lose_more);
     add_device_test("/filling/waits", waits_for_its_turn);

@@ -37,6 +37,8 @@ static const edit faults[] = {
     {"ring.momentum", "0", NULL, "ring.momentum: 0 is out of range; it must be above 0"},
     {"ring.momentum", "{'turn': [0, 9], 'value': [1e9, -1]}", NULL,
      "ring.momentum.value[1]: -1 is out"},
+    {"ring.momentum", "{'file': 't.csv'}", "turn,value [MV]\n0,26000\n",
+     "cannot convert 'MV' to eV"},
     {"ring.total_energy", "3e10", NULL, "ring: give exactly one of 'momentum'"},
     {"ring", "{'particle': 'proton', 'circumference': 1, 'total_energy': 9e8}", NULL,
      "must be above 938272089"},
@@ -91,6 +93,7 @@ static const edit faults[] = {
 
 static const edit doubts[] = {
     {"turns", "600", NULL, NULL},
+    {"ring.momentum", "{'file': 't.csv'}", "turn,value [GeV/c]\n0,26\n", NULL},
     {"impedance.sources[0].frequency", "2e9", NULL,
      "elements[1].sources[0]: the wake is undersampled"},
     {"impedance.sources[0]", WAKE_TABLE, "time,wake\n0,1e12\n1e-11,0\n",

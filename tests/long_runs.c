@@ -160,6 +160,10 @@ static void inputs_are_kept(void)
            "", "");
     expect("$K run ring.json --set 'rf_kick.voltage={\"file\": \"v.csv\"}' --save-beam ./v.csv", 2,
            "", "would replace the lattice's table");
+    expect("cp ring.json part.json;"
+           "sed 's/\"elements\"/\"include\": \"part.json\", &/' ring.json >top.json;"
+           "$K run top.json --save-beam part.json",
+           2, "", "would replace the lattice's table or include");
     expect("$K run ring.json --set 'beam={\"file\": \"a.h5\"}' -o a.h5", 2, "",
            "would replace the beam");
     expect("$K run ring.json --beam a.h5 --save-beam a.h5 --checkpoint saved", 2, "",
@@ -167,8 +171,30 @@ static void inputs_are_kept(void)
     expect("$K run ring.json --beam a.h5 --save-beam a.h5 --turns 1", 0, "for 1 turn", "");
 }
 
+/* The lattice comes through a pipe, so the signal finds the program still reading it. */
+static void signal_during_the_start(void)
+{
+    expect("mkfifo slow.json; $K run slow.json --turns 1e11 --checkpoint saved &"
+           "{ kill -USR1 $!; cat ring.json; } >slow.json; wait $!",
+           75, "", "go on with --resume saved");
+}
+
+static void outputs_go_where_they_are_sent(void)
+{
+    expect(
+        "mkdir scratch; ln -s scratch/real link; $K run ring.json --turns 1 --checkpoint link && "
+        "test -L link && ls scratch",
+        0, "real\n", "");
+    expect("R='run ring.json --turns 1 --save-beam'; $K $R a.csv >/dev/null && $K $R /dev/stdout "
+           ">b.csv && "
+           "cmp a.csv b.csv",
+           0, "", "Tracked 300 particles");
+}
+
 TESTS_OF_THIS_FILE
 {
+    g_test_add_func("/long-runs/early-signal", signal_during_the_start);
+    g_test_add_func("/long-runs/outputs", outputs_go_where_they_are_sent);
     g_test_add_func("/long-runs/another-beam", another_beam_is_refused);
     g_test_add_func("/long-runs/inputs-kept", inputs_are_kept);
     g_test_add_func("/long-runs/signals", signals_stop_it_in_order);

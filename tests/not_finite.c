@@ -44,6 +44,7 @@ static void poison_nothing(const setting *where)
 {
     leave_no_trace(WATCHED(LINEAR_DRIFT), where, TURNS, -1);
     leave_no_trace(WATCHED(DRIFT), where, 0, 5);
+    leave_no_trace(WATCHED(LINEAR_DRIFT ", {'type': 'cut', 'min_dt': -1}"), where, 0, 6);
 }
 
 static const char head_tail[] = LATTICE(

@@ -117,10 +117,8 @@ static void mpirun_gives_the_same_files(void)
     if (skipped_without_mpi())
         return;
     compare_under_mpirun("--device cpu", "first of 2 ranks");
-    expect(MPIRUN
-           "$M -n 3 $K run " BUSY " -o 3.h5 --save-beam beam.h5 | grep -c Tracked &&"
-           "$K run " BUSY
-           " --beam beam.h5 --set beam.bunches=null --turns 0 --save-beam 3.csv && cmp 1.csv 3.csv",
+    expect(MPIRUN "$M -n 3 $K run " BUSY " -o 3.h5 --save-beam beam.h5 | grep -c Tracked &&"
+                  "$K run " BUSY " --beam beam.h5 --turns 0 --save-beam 3.csv && cmp 1.csv 3.csv",
            0, "1\n", "first of 3 ranks");
     assert_same_records("3.h5", "1.h5", true);
     expect(MPIRUN "$M -n 2 $K run " BUSY " --turns 450 --checkpoint saved && $M -n 3 $K run " BUSY
@@ -161,6 +159,14 @@ static void one_failure_ends_all(void)
                        "R='run ring.json --set beam={\"file\":\"b.csv\"}'; $M -n 1 --wdir 1 $K $R "
                        ": -n 1 --wdir 2 $K $R",
                        2, "rank 1 has another beam file");
+    expect(MPIRUN "cp 1/b.csv 2; R='run ring.json --beam b.csv --turns 1';"
+                  "$M -n 1 --wdir 1 $K $R : -n 1 --wdir 2 $K $R",
+           0, "Tracked 2 particles", "");
+    expect_one_message(
+        "for r in 1 2; do $K run ring.json --turns $r --checkpoint $r/saved; done >made 2>&1;"
+        "R='run ring.json --resume saved';"
+        "$M -n 1 --wdir 1 $K $R : -n 1 --wdir 2 $K $R",
+        2, "rank 1 has another checkpoint");
     expect_one_message(
         "$M -n 2 $K run " BUSY
         " -o run.h5 --set 'recenter.share={\"turn\": [300, 301], \"value\": [0, -1]}'",

@@ -107,6 +107,7 @@ static void refusals_change_nothing(void)
         {"rf_kick.harmonic", "-1", "elements[2].harmonic: -1 is out of range"},
         {"rf_kick.voltag", "1", "did you mean \"voltage\"?"},
         {"rf_kik.voltage", "1", "did you mean \"rf_kick\"?"},
+        {"beam.intensty", "null", "which is not given; did you mean \"intensity\"?"},
         {"wall.bins", "50", "changes the stages or buffers"},
         {"drift.solver", "linear", "changes the stages or buffers"},
         {"ring.particle", "antiproton", "changes the ring itself"},
@@ -132,8 +133,43 @@ static void next_beam_is_matched_anew(void)
     assert_same_energies(fresh, tracker);
 }
 
+static void number_in_place_of_a_file(void)
+{
+    g_autofree char *table = scratch_file("v.csv", "turn,value\n0,2e6\n"),
+                    *saved = scratch_file("saved", NULL);
+    g_autoptr(kd_tracker) tracker = start(
+                              LATTICE(SPS, BUNCH(100), CAVITY("{'file': 'v.csv'}", "0") "," DRIFT),
+                              &on_cpu),
+                          after = start(LATTICE(SPS, BUNCH(100), CAVITY("3e6", "0") "," DRIFT),
+                                        &on_cpu);
+    track(tracker, 5);
+    set(tracker, "rf_kick.voltage", "3e6");
+    OK(kd_tracker_save(tracker, saved, NULL, &last_error));
+    OK(kd_tracker_restore(after, saved, &last_error));
+    track(tracker, 5);
+    track(after, 5);
+    assert_same_energies(tracker, after);
+}
+
+static void new_start_under_a_window(void)
+{
+    g_autoptr(kd_tracker) tracker =
+        start(LATTICE(SPS, BUNCH(100),
+                      "{'type': 'profile', 'bins': 9, 'from': 0, 'to': 5e-9, 'follows_rf': true, "
+                      "'record_every': 1}," KICK "," DRIFT),
+              &on_cpu);
+    track(tracker, 5);
+    set(tracker, "ring.momentum", STEP(9, 26e9, 26.001e9));
+    g_assert_null(kd_tracker_take_warning(tracker));
+    set(tracker, "ring.momentum", "26.001e9");
+    g_autofree char *warnings = all_warnings(tracker);
+    assert_mentions(warnings, "changes the period of turn 0");
+}
+
 TESTS_OF_THIS_FILE
 {
+    g_test_add_func("/retune/file-to-number", number_in_place_of_a_file);
+    g_test_add_func("/retune/new-start", new_start_under_a_window);
     add_device_test("/retune/like-a-program", like_a_program);
     add_device_test("/retune/wake", new_wake_without_compiling);
     g_test_add_func("/retune/refusals", refusals_change_nothing);

@@ -331,8 +331,34 @@ static void same_bits_however_cut(const setting *where)
     assert_same_beams(whole, cut, 0);
 }
 
+static void assert_warned(const char *elements, const char *message)
+{
+    g_autofree char *text = g_strdup_printf(LATTICE(SPS, "'beam': {}", "%s," DRIFT), elements);
+    g_autoptr(kd_lattice) lattice = parse(text);
+    g_autoptr(kd_tracker) tracker = open_tracker(lattice, &on_cpu);
+    g_autofree char *warnings = all_warnings(tracker);
+    if (message)
+        assert_mentions(warnings, message);
+    else
+        g_assert_cmpstr(warnings, ==, "");
+}
+
+static void warnings(void)
+{
+#define LOOP(harmonic)                                                                             \
+    "{'type': 'beam_control', 'name': 'loops', 'synchro_gain': 9, 'harmonic': " #harmonic "},"
+    assert_warned(LOOP(4260) RF(2e6, "'loop': 'loops'"), "no RF element has its harmonic, 4260");
+    assert_warned(LOOP(4620) RF(0, "'loop': 'loops'"), NULL);
+    g_free(
+        scratch_file("square.csv", "time,voltage\n0,1e6\n2.4e-9,1e6\n2.4e-9,-1e6\n4.8e-9,-1e6\n"));
+    assert_warned("{'type': 'rf_waveform', 'harmonic': 4620, 'file': 'square.csv'}, {'type': "
+                  "'separatrix', 'points': 16}",
+                  "raise \"points\" to 25 ");
+}
+
 TESTS_OF_THIS_FILE
 {
+    g_test_add_func("/rf/warnings", warnings);
     add_device_test("/rf/modulation", modulation_as_given);
     add_device_test("/rf/modulation-resonates", modulation_resonates);
     add_device_test("/rf/noise-spectrum", noise_spectrum);

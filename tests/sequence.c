@@ -88,6 +88,10 @@ static void includes(void)
            0, "", "");
     expect("$K check whole.json --set rf.harmonic=-1", 2, "",
            "parts/rf.json: definitions.rf.harmonic");
+    write_json("changed.json", LATTICE(SPS ", 'include': 'parts/rf.json'", BUNCH(500),
+                                       "{'use': 'rf', 'phase': {'file': 'v.csv'}}," DRIFT));
+    expect("$K check changed.json", 2, "", "phase.file: v.csv: no such file");
+    expect("printf 'turn,value\\n0,0.1\\n' >v.csv; $K check changed.json", 0, "is valid", "");
     write_json("clash.json", WITH("'rf': " KICK, "{'include': 'parts/half.json'}"));
     expect("$K check clash.json", 2, "", "another file defines this name too");
     write_json("loop.json", WITH("", "{'include': 'loop.json'}"));

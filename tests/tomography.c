@@ -186,6 +186,13 @@ static void ion_on_a_ramp(const setting *where)
     g_autofree truth *drawn = g_new(truth, 1);
     OK(kd_tomograph_sample(tomograph, PARTICLES, 5, drawn->dt, drawn->dE, &last_error));
     g_assert_cmpfloat(miss(result, drawn), <, 0.05);
+
+    /* At a frame the lattice has yet to take the ramp's step off dE. */
+    enum { MANY = 4000000 };
+    g_autofree double *dt = g_new(double, MANY), *dE = g_new(double, MANY);
+    OK(kd_tomograph_sample(tomograph, MANY, 5, dt, dE, &last_error));
+    g_assert_cmpfloat_with_epsilon((double)mean_of(dE, MANY) - result->mean_dE, 3 * needed,
+                                   3 * result->sigma_dE / sqrt(MANY));
 }
 
 #define THREE_SYSTEMS(third)                                                                       \

@@ -116,7 +116,8 @@ bool kd_tomograph_sample(const kd_tomograph *tomograph, int64_t count, uint32_t 
         }
         const int64_t i = low / bins, j = low % bins;
         dt[particle] = result->dt_from + ((double)i + within.first) * result->dt_bin;
-        dE[particle] = ((double)j + within.second - (double)bins / 2) * result->dE_bin;
+        dE[particle] = tomograph->grid.dE_offset +
+                       ((double)j + within.second - (double)bins / 2) * result->dE_bin;
     }
     return true;
 }

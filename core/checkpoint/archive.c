@@ -184,6 +184,7 @@ bool kd_archive_open(kd_archive *archive, const char *file, GError **error)
                        "%s: a checkpoint of format %u, and Kickdrift " PACKAGE_VERSION
                        " reads up to %d; use a later version",
                        file, end.format, KD_CHECKPOINT_FORMAT);
+    archive->checksum = end.checksum;
     return check_checksum(archive, last + (int64_t)offsetof(kd_archive_trailer, checksum),
                           end.checksum, error) &&
            read_header(archive, last, end.header_size, error);

@@ -41,6 +41,7 @@ typedef struct {
     const char *file;
     FILE *stream;
     int64_t blocks_end;
+    uint32_t checksum;
     json_t *header;
 } kd_archive;
 

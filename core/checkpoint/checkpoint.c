@@ -78,7 +78,9 @@ static bool pass_elements(const passage *way)
 {
     const kd_model *model = way->tracker->model;
     kd_clock *clock = &way->tracker->schedule.now.clock;
-    bool done = pass_bytes(way, "reference", &clock->start, sizeof clock->start) &&
+    /* Members that kd_reference gains later are no part of this block. */
+    const size_t size = offsetof(kd_reference, momentum_ratio) + sizeof(double);
+    bool done = pass_bytes(way, "reference", &clock->start, size) &&
                 pass_bytes(way, "end_time", &clock->end_time, sizeof(double)) &&
                 pass_bytes(way, "end_energy", &clock->end_energy, sizeof(double)) &&
                 pass_bytes(way, "end_momentum", &clock->end_momentum, sizeof(double));
@@ -241,8 +243,10 @@ bool kd_tracker_restore(kd_tracker *tracker, const char *file, kd_error **failur
     GError **error = kd_gerror(failure);
     g_auto(kd_archive) archive = {0};
     place saved = {0};
-    if (!kd_archive_open(&archive, file, error) || !kd_check_origin(tracker, &archive, error) ||
-        !read_place(tracker, &archive, &saved, error))
+    if (!kd_archive_open(&archive, file, error) ||
+        !kd_team_check_same(tracker->team, archive.checksum, KD_AT_KEY(NULL, file), "checkpoint",
+                            error) ||
+        !kd_check_origin(tracker, &archive, error) || !read_place(tracker, &archive, &saved, error))
         return false;
     const double weight = tracker->weight;
     tracker->weight = saved.weight < 0 ? NAN : saved.weight;

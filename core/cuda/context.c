@@ -102,3 +102,13 @@ bool kd_cuda_locate(const void *array, const char *name, kd_site *site, GError *
             array);
     return site->context || take_current_context(&probe, site, error);
 }
+
+double kd_context_free_memory(const kd_context *context)
+{
+    size_t room = 0, total = 0;
+    const char *limit = g_getenv("KICKDRIFT_GPU_MEMORY");
+    const double most = limit ? g_ascii_strtod(limit, NULL) : 0;
+    if (!KD_DRIVER(context, NULL, cuMemGetInfo, &room, &total))
+        return 0;
+    return most > 0 ? MIN(most, (double)room) : (double)room;
+}

@@ -22,6 +22,9 @@ bool kd_context_check(const kd_context *context, CUresult result, const char *ca
 bool kd_context_enter(const kd_context *context, GError **error);
 bool kd_context_leave(const kd_context *context, bool done, GError **error);
 
+/* Bytes, within KICKDRIFT_GPU_MEMORY, for the current context. A card that fails has none. */
+double kd_context_free_memory(const kd_context *context);
+
 static inline CUdeviceptr kd_address(const void *pointer)
 {
     return (CUdeviceptr)(uintptr_t)pointer;

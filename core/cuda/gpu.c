@@ -67,7 +67,7 @@ static double free_memory(kd_backend *backend)
     kd_gpu *gpu = (kd_gpu *)backend;
     if (!enter(gpu, NULL))
         return 0;
-    const double room = kd_gpu_free_memory(gpu);
+    const double room = kd_context_free_memory(&gpu->context);
     kd_context_leave(&gpu->context, true, NULL);
     return room;
 }

@@ -55,7 +55,6 @@ typedef struct {
 #define KD_CUDA(gpu, error, ...) KD_DRIVER(&(gpu)->context, error, __VA_ARGS__)
 
 /* All that follows needs the context to be current. */
-double kd_gpu_free_memory(kd_gpu *gpu);
 void *kd_gpu_allocate(kd_gpu *gpu, size_t bytes, int fill, GError **error);
 void kd_gpu_release(kd_gpu *gpu, void *memory);
 void *kd_gpu_allocate_pinned(kd_gpu *gpu, size_t bytes, int fill, GError **error);

@@ -15,7 +15,7 @@
     f(cuCtxPushCurrent) f(cuCtxPopCurrent) f(cuStreamCreate) f(cuStreamDestroy)                    \
     f(cuStreamSynchronize) f(cuMemGetInfo) f(cuMemAlloc) f(cuMemFree) f(cuMemsetD8Async)           \
     f(cuMemcpyHtoDAsync) f(cuMemcpyDtoHAsync) f(cuMemcpyDtoDAsync) f(cuModuleLoadData)             \
-    f(cuModuleUnload) f(cuModuleGetFunction) f(cuFuncGetAttribute) f(cuFuncSetAttribute)           \
+    f(cuModuleUnload) f(cuModuleGetFunction) f(cuFuncSetAttribute)           \
     f(cuOccupancyMaxActiveBlocksPerMultiprocessor) f(cuLaunchKernel) f(cuLaunchCooperativeKernel)  \
     f(cuStreamBeginCapture) f(cuStreamEndCapture) f(cuGraphInstantiateWithFlags) f(cuGraphLaunch)  \
     f(cuGraphDestroy) f(cuGraphExecDestroy) f(cuCtxGetCurrent) f(cuCtxGetDevice)                   \

@@ -3,17 +3,7 @@
 
 #include "../host.h"
 
-#include <math.h>
 #include <string.h>
-
-double kd_gpu_free_memory(kd_gpu *gpu)
-{
-    size_t room = 0, total = 0;
-    const char *limit = g_getenv("KICKDRIFT_GPU_MEMORY");
-    const double most = limit ? g_ascii_strtod(limit, NULL) : 0;
-    KD_CUDA(gpu, NULL, cuMemGetInfo, &room, &total);
-    return most > 0 ? fmin(most, (double)room) : (double)room;
-}
 
 void *kd_gpu_allocate(kd_gpu *gpu, size_t bytes, int fill, GError **error)
 {

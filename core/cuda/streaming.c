@@ -50,7 +50,7 @@ bool kd_streaming_prepare(kd_gpu *gpu, GError **error)
     const kd_model *model = gpu->backend.model;
     kd_streaming *self = gpu->streaming = g_new0(kd_streaming, 1);
     const size_t each = model->columns->len * model->real_size + 2 * sizeof(int64_t);
-    const double fits = kd_gpu_free_memory(gpu) / 2 / SLOTS / (double)each;
+    const double fits = kd_context_free_memory(&gpu->context) / 2 / SLOTS / (double)each;
     self->piece = (int64_t)fmax(1, fmin(fits, LONGEST_PIECE) / PIECE_UNIT) * PIECE_UNIT;
     for (int i = 0; i < SLOTS; i++)
         if (!make_slot(gpu, &self->slots[i], (size_t)self->piece, error))

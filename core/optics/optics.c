@@ -52,6 +52,7 @@ struct kd_optics {
     double figures[FIGURES];
     GPtrArray *names; /* of the rows */
     double *table;    /* column after column */
+    GQueue warnings;
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_optics, kd_optics_free)
@@ -223,7 +224,17 @@ kd_optics *kd_optics_new(const kd_lattice *lattice, const kd_registry *registry,
     g_autoptr(kd_probe) probe = kd_probe_new(lattice, registry, 0, kd_gerror(error));
     g_autoptr(kd_optics) optics = g_new0(kd_optics, 1);
     optics->names = g_ptr_array_new_with_free_func(g_free);
-    return probe && fill(optics, probe, delta, kd_gerror(error)) ? g_steal_pointer(&optics) : NULL;
+    if (!probe || !fill(optics, probe, delta, kd_gerror(error)))
+        return NULL;
+    for (const GList *link = kd_probe_get_model(probe)->warnings.head; link; link = link->next)
+        g_queue_push_tail(&optics->warnings, g_strdup(link->data));
+    kd_registry_copy_warnings(registry, &optics->warnings);
+    return g_steal_pointer(&optics);
+}
+
+char *kd_optics_take_warning(kd_optics *optics)
+{
+    return g_queue_pop_head(&optics->warnings);
 }
 
 void kd_optics_free(kd_optics *optics)
@@ -232,6 +243,7 @@ void kd_optics_free(kd_optics *optics)
         return;
     g_ptr_array_unref(optics->names);
     kd_host_free(optics->table);
+    g_queue_clear_full(&optics->warnings, g_free);
     g_free(optics);
 }
 

@@ -95,6 +95,8 @@ typedef struct kd_optics kd_optics;
 kd_optics *kd_optics_new(const kd_lattice *lattice, const kd_registry *registry, double delta,
                          kd_error **error);
 void kd_optics_free(kd_optics *optics);
+/* Takes the oldest warning, which the caller frees, or returns NULL. */
+char *kd_optics_take_warning(kd_optics *optics);
 
 /* These return a name, or NULL past the last; later versions may add figures and columns. A figure
  * that the ring lacks is NaN. The table has a row before each element, and one at the end. */
@@ -122,9 +124,10 @@ char *kd_tracker_describe(kd_tracker *tracker, kd_error **error);
 
 int64_t kd_tracker_get_turns(const kd_tracker *tracker);    /* the lattice's, or -1 */
 double kd_tracker_get_intensity(const kd_tracker *tracker); /* the lattice's, or NaN */
-/* The files that the lattice names, as they can be opened; NULL if none, or past the last. */
+/* The lattice's beam file, and the tables and lattices that it names, as they can be opened; NULL
+ * if none, or past the last. */
 const char *kd_tracker_get_beam_file(const kd_tracker *tracker);
-const char *kd_tracker_get_table_file(const kd_tracker *tracker, size_t index);
+const char *kd_tracker_get_input_file(const kd_tracker *tracker, size_t index);
 /* Whether what happens to a particle depends on the others. */
 bool kd_tracker_is_collective(const kd_tracker *tracker);
 int64_t kd_tracker_get_element_count(const kd_tracker *tracker);
@@ -180,7 +183,8 @@ typedef struct kd_arrays {
     kd_precision precision; /* of the columns, which must be the tracker's */
     /* Above 0 while a particle lives; any other is left as it is. One that is lost after `turn`
      * turns gets -((turn + 1) 2^24 + element). With NULL all live, and a loss is an error.
-     * One of the lattice's own beam has KD_NOT_INJECTED until the turn of its bunch. */
+     * One of the lattice's own beam has KD_NOT_INJECTED until the turn of its bunch, which
+     * it belongs to by its id. */
     int64_t *state;
     /* A particle's random numbers are keyed by first_id + ids[i], or with NULL first_id + i. */
     const int64_t *ids;

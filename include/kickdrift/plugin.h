@@ -1,7 +1,9 @@
 /* The element ABI: everything that the host part of a plugin needs.
  *
  * A plugin links against nothing of Kickdrift's. It exports one table, kd_plugin, and receives
- * services through kd_setup. Tables open with their size and only grow at their end.
+ * services through kd_setup. Structs that open with their size only grow at their end, as do
+ * kd_buffer, kd_transform and kd_rf, which the core owns. The others never change: what they lack
+ * comes as a new service or trait.
  *
  * kickdrift-build-plugin compiles the plugin's C file once for each precision, so everything in
  * it but the table is static. Trackers may run in several threads: keep no global state.
@@ -67,7 +69,7 @@ typedef struct kd_parameter {
     kd_range range;
     const char *const *words; /* ends with NULL */
     const struct kd_parameter *members;
-    const void *reserved[3];
+    const void *reserved[3]; /* NULL */
 } kd_parameter;
 
 /* Opens a kd_parameter whose key is the name of a member of `self_type`. */
@@ -442,6 +444,9 @@ struct kd_plugin {
     /* Its parameter "points", if it samples kd_rf.gain that often in a period. The user is warned
      * where that is too coarse. */
     int64_t (*rf_points)(const void *self);
+    /* Hz of the RF system that it cannot work without, or NaN. The user is warned if there is none.
+     */
+    double (*rf_needed)(const void *self, const kd_reference *reference);
     double (*energy_loss)(const void *self, const kd_reference *reference); /* eV a passage */
     bool induces;       /* its maps kick by a voltage that a profile induces */
     bool takes_windows; /* it can use a buffer that has kd_windows */

@@ -150,11 +150,16 @@ static void set_pick_up(const beam_control *loop, const kd_reference *reference,
     c->group_pieces = (int32_t)loop->group_pieces;
 }
 
+static double frequency(const void *self, const kd_reference *reference)
+{
+    return ((const beam_control *)self)->harmonic / reference->period;
+}
+
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
     const beam_control *loop = self;
     kd_constants *c = constants;
-    const kd_wave wave = loop->rf->wave(loop->rf, loop->harmonic / reference->period);
+    const kd_wave wave = loop->rf->wave(loop->rf, frequency(loop, reference));
     c->phase_offset = loop->phase_offset + next_noise(&loop->noise, state, reference);
     if (loop->counts)
         set_pick_up(loop, reference, c);
@@ -193,5 +198,6 @@ const kd_plugin KD_PLUGIN = {
     .state_size = sizeof(double), /* the clock of the noise */
     .create = create,
     .turn = turn,
+    .rf_needed = frequency,
     .takes_windows = true,
 };

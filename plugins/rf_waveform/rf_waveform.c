@@ -61,7 +61,8 @@ static bool check_span(const rf_waveform *rf, kd_setup *setup)
     return true;
 }
 
-/* The period of a sine as high and as steep; a step counts by the rows beside it. */
+/* The period of a sine as high and as steep. A step, which comes as two rows all but at one time,
+ * counts by the rows beside it. */
 static double finest_detail(const kd_table *table)
 {
     const double *times = table->columns[0], *voltages = table->columns[1];
@@ -70,11 +71,11 @@ static double finest_detail(const kd_table *table)
         peak = fmax(peak, fabs(voltages[row]));
     for (int64_t row = 1; row < table->rows; row++) {
         const double length = times[row] - times[row - 1];
-        if (length > 0)
-            detail =
-                fmin(detail, 2 * KD_PI * peak * length / fabs(voltages[row] - voltages[row - 1]));
-        if (length > 0 && row > 1 && times[row - 1] == times[row - 2])
-            detail = fmin(detail, 2 * length);
+        const double beside = fmin(row > 1 ? times[row - 1] - times[row - 2] : INFINITY,
+                                   row + 1 < table->rows ? times[row + 1] - times[row] : INFINITY);
+        const double rise = fabs(voltages[row] - voltages[row - 1]);
+        const bool step = isfinite(beside) && length < 1e-6 * beside;
+        detail = fmin(detail, step ? 2 * beside : 2 * KD_PI * peak * length / rise);
     }
     return detail;
 }

@@ -9,6 +9,7 @@ import numpy as np
 from ._storage import DeviceArray
 
 ELEMENT_BITS = 24  # of a lost particle's state
+NOT_INJECTED = -2
 
 
 class Beam:
@@ -39,12 +40,14 @@ class Beam:
 
     def losses(self) -> tuple[Any, Any]:
         """For each particle the turns that it completed and the element that lost it; -1 for one
-        that lives, and 0 and -1 for one that the caller marked."""
+        that lives, -2 and -1 for a state of -2, which awaits its injection, and 0 and -1 for any
+        other that the caller marked."""
         state = np.ones(len(self), np.int64) if self.state is None else self.state
         placed = state <= -(1 << ELEMENT_BITS)
         turn, element = -state >> ELEMENT_BITS, -state & ((1 << ELEMENT_BITS) - 1)
         known = placed & (element < (1 << ELEMENT_BITS) - 1)
-        return placed * (turn - 1) - (state > 0) * 1, known * (element + 1) - 1
+        turns = placed * (turn - 1) - (state > 0) * 1 + (state == NOT_INJECTED) * NOT_INJECTED
+        return turns, known * (element + 1) - 1
 
     @contextmanager
     def on_gpu(self, device: str = "cuda") -> Iterator[Self]:

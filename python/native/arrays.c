@@ -235,8 +235,7 @@ static bool wait_for_stream(void *stream)
     if (driver)
         dlclose(driver);
     if (status != 0)
-        PyErr_Format(PyExc_RuntimeError, "cannot wait for an array's stream (CUDA error %d)",
-                     status);
+        PyErr_Format(run_error, "cannot wait for an array's stream (CUDA error %d)", status);
     return status == 0;
 }
 

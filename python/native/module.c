@@ -1,6 +1,7 @@
 #include "native.h"
 
-static PyObject *input_error, *run_error, *physics_warning;
+PyObject *run_error;
+static PyObject *input_error, *physics_warning;
 
 PyObject *raise_error(kd_error *error)
 {

@@ -17,6 +17,7 @@ static inline void release_object(PyObject **object)
 /* A reference that is dropped at the end of its scope. */
 #define OWNED __attribute__((cleanup(release_object))) PyObject *
 
+extern PyObject *run_error;
 /* Raises the library's error and frees it. Returns NULL. */
 PyObject *raise_error(kd_error *error);
 /* Issues the tracker's warnings. False if one of them was raised. */

@@ -6,8 +6,11 @@ static bool put(PyObject *table, const char *key, PyObject *made)
     return value && PyDict_SetItemString(table, key, value) == 0;
 }
 
-static PyObject *unpack(const kd_optics *optics)
+static PyObject *unpack(kd_optics *optics)
 {
+    for (char *text; (text = kd_optics_take_warning(optics));)
+        if (!issue_warning(text))
+            return NULL;
     OWNED figures = PyDict_New();
     OWNED names = PyList_New(0);
     OWNED columns = PyDict_New();

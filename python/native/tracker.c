@@ -40,7 +40,7 @@ static bool on_record(void *user, size_t monitor, int64_t turn, double time, con
 bool tracker_is_free(const tracker_object *self)
 {
     if (self->busy)
-        PyErr_SetString(PyExc_RuntimeError,
+        PyErr_SetString(run_error,
                         "the tracker is in the middle of a call; give each thread its own, and do "
                         "not use it from its progress callback");
     return !self->busy;
@@ -208,7 +208,7 @@ static TRACKER_METHOD(submit)
     if (!tracker_is_free(self))
         return NULL;
     if (self->submitted - self->collected == 2)
-        return PyErr_Format(PyExc_RuntimeError, "2 batches are in flight; collect one first");
+        return PyErr_Format(run_error, "2 batches are in flight; collect one first");
     if (!open_request(self, arguments, batch, &range) || !tracker_begin_call(self, NULL)) {
         beam_view_close(batch);
         return NULL;
@@ -278,7 +278,7 @@ static TRACKER_METHOD(load_beam)
     if (!PyArg_ParseTuple(arguments, "s", &device) || !tracker_is_free(self))
         return NULL;
     if (self->submitted > self->collected)
-        return PyErr_Format(PyExc_RuntimeError, "a batch is still in flight; collect it first");
+        return PyErr_Format(run_error, "a batch is still in flight; collect it first");
     if (!tracker_reset_records(self) || !tracker_begin_call(self, NULL))
         return NULL;
     if (kd_tracker_set_device(self->tracker, "cpu", &error))

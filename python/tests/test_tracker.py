@@ -113,6 +113,15 @@ def test_profile_voltage_and_moments():
     assert len(tracker.records()["turn"]) == 0
 
 
+def test_a_bunch_that_waits_is_not_lost():
+    lattice = sps(KICK, EXACT_DRIFT, particles=2)
+    lattice["beam"]["bunches"] = {"count": 2, "turns": [0, 5]}
+    tracker, beam = start(lattice)
+    assert beam.losses()[0].tolist() == [-1, -2]
+    tracker.track(beam, 6)
+    assert beam.losses()[0].tolist() == [-1, -1]
+
+
 def test_losses():
     tracker, beam = start(sps(KICK, EXACT_DRIFT, particles=4))
     tracker.track(beam, 5)
@@ -135,7 +144,7 @@ def test_progress_stops_and_goes_on():
     tracker, beam = start(sps(KICK, DRIFT))
     assert not tracker.track(beam, 5000, progress=lambda turns: turns < 1000)
     assert 1000 <= tracker.position.turn < 5000
-    with pytest.raises(RuntimeError, match="middle of a call"):
+    with pytest.raises(kickdrift.RunError, match="middle of a call"):
         tracker.track(beam, 1, progress=lambda _: tracker.position)
     assert tracker.track(beam, stop=(5000, 0), progress=lambda _: 0)
     assert_same(beam, tracked(sps(KICK, DRIFT), 5000))
@@ -201,7 +210,7 @@ def test_batches():
     with kickdrift.pinned(beam.dE):
         tracker.submit(batches[0])
         tracker.submit(batches[1])
-        with pytest.raises(RuntimeError, match="collect one first"):
+        with pytest.raises(kickdrift.RunError, match="collect one first"):
             tracker.submit(batches[2])
         assert tracker.collect() is batches[0]
         tracker.submit(batches[2])

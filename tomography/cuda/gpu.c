@@ -24,12 +24,8 @@ static double free_memory(kd_engine *engine)
 {
     const gpu_engine *gpu = (gpu_engine *)engine;
     GError **error = NULL;
-    size_t room = 0, total = 0;
-    const char *limit = g_getenv("KICKDRIFT_GPU_MEMORY");
-    const double most = limit ? g_ascii_strtod(limit, NULL) : 0;
-    if (!IN_CONTEXT(CALL(cuMemGetInfo, &room, &total)))
-        return 0;
-    return most > 0 ? MIN(most, (double)room) : (double)room;
+    double room = 0;
+    return IN_CONTEXT((room = kd_context_free_memory(&gpu->card)) > 0) ? room : 0;
 }
 
 static bool clear(const gpu_engine *gpu, void *memory, size_t bytes, GError **error)

@@ -97,7 +97,8 @@ const kd_reconstruction *kd_tomograph_reconstruct(kd_tomograph *tomograph, const
                                                   kd_error **error);
 
 /* These two work on the last reconstruction. The first tracks it to any frame, and writes its
- * bins x bins image there. The second draws particles from its image, in s and eV. */
+ * bins x bins image there. The second draws particles from its image, in s and eV as the
+ * machine's lattice counts them. */
 bool kd_tomograph_get_image(kd_tomograph *tomograph, int64_t frame, double *image, size_t room,
                             kd_error **error);
 bool kd_tomograph_sample(const kd_tomograph *tomograph, int64_t count, uint32_t seed, double *dt,
