@@ -30,9 +30,6 @@ double kd_survey_gain(const kd_survey *survey, double dt);
 /* s, after which that repeats. */
 double kd_survey_period(const kd_survey *survey);
 
-/* Whether an RF element has that frequency, whatever its voltage. */
-bool kd_survey_has_system(const kd_survey *survey, double frequency);
-
 /* What kd_setup.watch_rf returns. The survey is made when it is first needed in a turn. */
 struct kd_watch {
     kd_rf rf; /* first, so that the plugin's pointer leads back here */

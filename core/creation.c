@@ -89,6 +89,7 @@ static bool create(kd_model *model, kd_element *element, const kd_instance *inst
     setup->simplify = model->ring.simplify;
     setup->companion = element && element != model->distribution &&
                        element != &model->elements[element->binding.element];
+    setup->noiseless = model->for_probes;
     setup->bunch_count = model->beam.count;
     setup->bunches = model->beam.list;
     if (element && plugin->code)

@@ -120,7 +120,7 @@ static void keep_room_of(kd_model *model, const kd_model *predecessor)
     model->arena_size = MAX(model->arena_size, predecessor->arena_size);
 }
 
-static bool build(kd_model *model, const kd_model *predecessor, bool for_probes, GError **error)
+static bool build(kd_model *model, const kd_model *predecessor, GError **error)
 {
     json_t *root = model->lattice->root;
     const kd_place *place = &model->reader.root;
@@ -132,7 +132,7 @@ static bool build(kd_model *model, const kd_model *predecessor, bool for_probes,
         !read_elements(model, elements, error) ||
         !kd_model_find_circumference(model, KD_AT_KEY(place, "ring"), error))
         return false;
-    model->ring.simplify &= !for_probes;
+    model->ring.simplify &= !model->for_probes;
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
     kd_model_follow_programs(model, &clock);
@@ -144,7 +144,7 @@ static bool build(kd_model *model, const kd_model *predecessor, bool for_probes,
     if (predecessor)
         keep_room_of(model, predecessor);
     return kd_model_list_stages(model, error) &&
-           (predecessor || for_probes || !model->distribution ||
+           (predecessor || model->for_probes || !model->distribution ||
             kd_element_create(model, model->distribution, error));
 }
 
@@ -154,6 +154,7 @@ static kd_model *new_model(const kd_lattice *lattice, const kd_registry *registr
 {
     kd_model *model = g_new0(kd_model, 1);
     model->lattice = lattice;
+    model->for_probes = for_probes;
     kd_reader_init(&model->reader, lattice, registry, precision);
     model->reader.warnings = &model->warnings;
     model->real_size = precision == KD_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
@@ -169,7 +170,7 @@ static kd_model *new_model(const kd_lattice *lattice, const kd_registry *registr
     model->columns = g_ptr_array_new();
     g_ptr_array_add(model->columns, "dt");
     g_ptr_array_add(model->columns, "dE");
-    if (!build(model, predecessor, for_probes, error))
+    if (!build(model, predecessor, error))
         g_clear_pointer(&model, kd_model_free);
     return model;
 }

@@ -201,6 +201,7 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, GEr
     dropped = dropped ? tracker->lattice : NULL;
     tracker->lattice = lattice;
     tracker->retuned = backend != NULL;
+    kd_model_review(tracker->model);
     if (!backend) {
         kd_warn_of_lost_buckets(tracker->model);
         kd_schedule_clear(&tracker->schedule);

@@ -150,6 +150,22 @@ static kd_element *find_owner(const kd_model *model, const kd_element *user, con
     return first;
 }
 
+/* Whether the owner measures a column that a wrapper of either changes, and they differ in that. */
+static bool has_other_axes(const kd_element *user, const kd_element *owner)
+{
+    const kd_element *wrapper = user->wrapper ? user->wrapper : owner->wrapper;
+    if (!wrapper || !kd_element_code(owner) ||
+        (user->wrapper && owner->wrapper &&
+         memcmp(user->wrapper->instance.self, owner->wrapper->instance.self,
+                wrapper->instance.plugin->self_size) == 0))
+        return false;
+    for (const kd_access *moved = kd_element_code(wrapper)->columns; moved->name; moved++)
+        for (const kd_access *seen = kd_element_code(owner)->columns; seen->name; seen++)
+            if (moved->written && strcmp(moved->name, seen->name) == 0)
+                return true;
+    return false;
+}
+
 static const kd_buffer *use_buffer(kd_setup *setup, const char *key, const char *owner_name,
                                    const char *name)
 {
@@ -183,6 +199,13 @@ static const kd_buffer *use_buffer(kd_setup *setup, const char *key, const char 
              "the window of \"%s\" moves or repeats, which the type \"%s\" cannot follow; name a "
              "plain one",
              owner_name, of(setup)->instance->plugin->type);
+        return NULL;
+    }
+    if (has_other_axes(of(setup)->element, owner)) {
+        fail(
+            setup, key,
+            "\"%s\" measures the beam in other axes than this element acts in; misalign both alike",
+            owner_name);
         return NULL;
     }
     store->borrowed = true;

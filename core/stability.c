@@ -30,9 +30,7 @@ static bool warn_at_points(kd_model *model, const kd_program *program, const kd_
     const kd_reference *start = &clock->start;
     int tried = 0;
     for (int64_t i = 0; i < program->count && tried < POINTS_A_STEP; i++) {
-        const double turn = ceil(
-            program->by_time ? (double)start->turn + (program->at[i] - start->time) / start->period
-                             : program->at[i]);
+        const double turn = kd_turn_of_point(program, i, start);
         if (turn <= (double)start->turn || turn >= (double)end)
             continue;
         kd_clock there = *clock;
@@ -81,36 +79,13 @@ static void warn_of_sampling(kd_model *model, const kd_instance *sampler, int64_
                    needed);
 }
 
-static void warn_of_missing_rf(kd_model *model, int index, int64_t turns)
-{
-    const kd_instance *user = &model->elements[index].instance;
-    kd_clock clock;
-    kd_clock_start(&clock, &model->ring, 0);
-    while (clock.start.turn < turns) {
-        g_autoptr(kd_survey) survey = kd_survey_new(model, &clock);
-        const double frequency = user->plugin->rf_needed(user->self, &survey->references[index]);
-        if (!isnan(frequency) && !kd_survey_has_system(survey, frequency)) {
-            kd_warn_at(&model->warnings, user->place,
-                       "in turn %" G_GINT64_FORMAT " no RF element has its harmonic, %.9g, so it "
-                       "does nothing; give it that of an RF element",
-                       clock.start.turn, frequency * survey->references[index].period);
-            return;
-        }
-        kd_clock_leap(&clock, &model->ring, MIN(turns, clock.start.turn + turns / STEPS + 1));
-    }
-}
-
 void kd_warn_of_lost_buckets(kd_model *model)
 {
     const int64_t turns = MAX(model->turns, 1), stride = turns / STEPS + 1;
     const GArray *driven = model->reader.driven;
-    for (int i = 0; i < model->element_count; i++) {
+    for (int i = 0; i < model->element_count; i++)
         if (model->elements[i].instance.plugin->rf_points)
             warn_of_sampling(model, &model->elements[i].instance, turns);
-        if (model->elements[i].instance.plugin->rf_needed &&
-            model->elements[i].first_copy == &model->elements[i])
-            warn_of_missing_rf(model, i, turns);
-    }
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
     for (bool warned = warn_of_tune(model, &clock); !warned && clock.start.turn < turns;) {

@@ -219,9 +219,9 @@ static double watched_period(const kd_rf *rf)
     return kd_survey_period(watched(rf));
 }
 
-bool kd_survey_has_system(const kd_survey *survey, double frequency)
+static bool watched_has(const kd_rf *rf, double frequency)
 {
-    return find_system(survey, 1 / frequency) != NULL;
+    return find_system(watched(rf), 1 / frequency) != NULL;
 }
 
 static kd_wave watched_wave(const kd_rf *rf, double frequency)
@@ -237,9 +237,9 @@ static kd_wave watched_wave(const kd_rf *rf, double frequency)
 
 void kd_watch_init(kd_watch *watch, const kd_model *model)
 {
-    *watch = (kd_watch){
-        .rf = {watched_gain, watched_demand, watched_period, watched_wave, watched_sample},
-        .model = model};
+    *watch = (kd_watch){.rf = {watched_gain, watched_demand, watched_period, watched_wave,
+                               watched_sample, watched_has},
+                        .model = model};
 }
 
 void kd_watch_open(kd_watch *watch, const kd_clock *clock, const char *states)

@@ -226,9 +226,12 @@ static bool collect(kd_tracker *tracker, const stretch *work, bool waits, bool *
     for (guint i = 0; tracker->on_record && i < monitors->len; i++)
         if (!deliver_records(tracker, work, monitors->pdata[i], go_on, error))
             return false;
+    /* The time of the progress callback is left out, since shorter stretches would only add to it.
+     */
+    kd_pace_stop(&tracker->pace, waits ? work->to.turn - work->from.turn : 0);
     if (tracker->on_progress)
         *go_on &= tracker->on_progress(tracker->progress_user, work->end.turn);
-    return true;
+    return kd_pace_meet(&tracker->pace, tracker->team, go_on, error);
 }
 
 static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool detached, bool *go_on,
@@ -240,10 +243,7 @@ static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool de
             return false;
         const bool last = !kd_cursor_before(now.to, kd_cursor_at(tracker->model, goal));
         const stretch next = last ? now : plan_stretch(tracker, now.to, goal);
-        const bool waits = !last || !detached;
-        const int64_t timed = waits ? now.to.turn - now.from.turn : 0;
-        if (!collect(tracker, &now, waits, go_on, error) ||
-            !kd_pace_meet(&tracker->pace, tracker->team, timed, go_on, error))
+        if (!collect(tracker, &now, !last || !detached, go_on, error))
             return false;
         if (last || !*go_on)
             return true;
@@ -322,6 +322,7 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
         if (!kd_tracker_reset_buffers(tracker, tracker->backend, error))
             return false;
         tracker->started = false;
+        tracker->injected = 0; /* it may be another beam, whose bunches still wait */
     }
     tracker->position = from;
     /* A beam that starts the run shares the intensity among its own particles. */

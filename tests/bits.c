@@ -383,20 +383,28 @@ static void start_anywhere(const setting *where)
     g_assert_cmpmem(a, 3001 * sizeof *a, b, 3001 * sizeof *b);
 }
 
-static bool dawdle(void *user, int64_t turns_done)
+static bool dawdle(void *user, size_t monitor, int64_t turn, double time, const double *values)
+{
+    (void)user, (void)monitor, (void)time, (void)values;
+    g_usleep(turn == 0 ? 500000 : 0);
+    return true;
+}
+
+static bool note_cut(void *user, int64_t turns_done)
 {
     GArray *cuts = user;
     g_array_append_val(cuts, turns_done);
-    g_usleep(cuts->len == 1 ? 500000 : 0);
     return cuts->len < 3;
 }
 
 /* So that a signal is heard in time, however heavy the stages. The second is planned before. */
 static void slow_stretches_shorten(void)
 {
-    g_autoptr(kd_tracker) tracker = start(LATTICE(SPS, BUNCH(100), KICK "," DRIFT), &on_cpu);
+    g_autoptr(kd_tracker) tracker =
+        start(LATTICE(SPS, BUNCH(100), "{'type': 'moments'}," KICK "," DRIFT), &on_cpu);
     g_autoptr(GArray) cuts = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    kd_tracker_on_progress(tracker, dawdle, cuts);
+    kd_tracker_on_record(tracker, dawdle, NULL);
+    kd_tracker_on_progress(tracker, note_cut, cuts);
     g_assert_false(kd_tracker_track(tracker, 100000, NULL));
     const int64_t *turn = (const int64_t *)(void *)cuts->data;
     g_assert_cmpint(turn[2] - turn[1], <=, turn[0] / 2);

@@ -141,8 +141,27 @@ static void injected_by_id(const setting *where)
             "past the injection in turn 7");
 }
 
+/* A second RF system of a third the frequency makes each of three buckets differ, by 0.3 ns. A
+ * bunch at the bottom of a lopsided well swings by sigma^2 V''/V', which is 0.02 ns. */
+static void each_in_its_own_bucket(void)
+{
+    g_autoptr(kd_tracker) tracker =
+        start(LATTICE(SPS, BEAM("'bunches': {'count': 3}", GAUSSIAN),
+                      KICK ", {'type': 'rf_kick', 'harmonic': 1540, 'voltage': 8e5}," DRIFT),
+              &on_cpu);
+    g_autofree double *first = column(tracker, "dt");
+    for (int look = 0; look < 10; look++) {
+        track(tracker, 17);
+        g_autofree double *dt = column(tracker, "dt");
+        for (int from = 0; from < PARTICLES; from += 4000)
+            g_assert_cmpfloat_with_epsilon((double)mean_of(dt + from, 4000),
+                                           (double)mean_of(first + from, 4000), 4e-11);
+    }
+}
+
 TESTS_OF_THIS_FILE
 {
+    g_test_add_func("/filling/own-bucket", each_in_its_own_bucket);
     add_device_test("/filling/by-id", injected_by_id);
     add_device_test("/filling/pattern", pattern);
     add_device_test("/filling/intensities", strong_bunches_lose_more);

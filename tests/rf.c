@@ -347,8 +347,19 @@ static void warnings(void)
 {
 #define LOOP(harmonic)                                                                             \
     "{'type': 'beam_control', 'name': 'loops', 'synchro_gain': 9, 'harmonic': " #harmonic "},"
-    assert_warned(LOOP(4260) RF(2e6, "'loop': 'loops'"), "no RF element has its harmonic, 4260");
+    assert_warned(LOOP(4260) RF(2e6, "'loop': 'loops'"), "no RF element has the harmonic 4260");
     assert_warned(LOOP(4620) RF(0, "'loop': 'loops'"), NULL);
+#define RISING(from, to)                                                                           \
+    "{'turn': [0, 5000, 5001, 5002], 'value': [" #from "," #from "," #to "," #from "]}"
+    assert_warned("{'type': 'beam_control', 'name': 'loops', 'synchro_gain': " RISING(
+                      9, 2e5) "}," RF(2e6, "'loop': 'loops'"),
+                  "in turn 5001, with 0 turns the loops are unstable");
+    assert_warned("{'type': 'barrier', 'voltage': 1, 'width': 1e-6, 'gap': " RISING(0, 3e-5) "}",
+                  "in turn 5001, two pulses");
+    assert_warned(PROFILE(64) ", {'type': 'beam_loading', 'profile': 'wall', 'harmonic': 4620, "
+                              "'r_over_q': 360, 'quality_factor': 2e4, 'feedback_delay': 650e-9, "
+                              "'feedback_gain': " RISING(10, 300) "}",
+                  "in turn 5001, 300 is unstable");
     g_free(
         scratch_file("square.csv", "time,voltage\n0,1e6\n2.4e-9,1e6\n2.4e-9,-1e6\n4.8e-9,-1e6\n"));
     assert_warned("{'type': 'rf_waveform', 'harmonic': 4620, 'file': 'square.csv'}, {'type': "

@@ -237,7 +237,11 @@ json_t *convert_tfs_aperture(tfs_row *row)
     } else {
         refuse(row, "has an aperture of a shape that Kickdrift lacks");
     }
-    put_number(made, "shift_x", tfs_number(row, "APOFF_1"));
-    put_number(made, "shift_y", tfs_number(row, "APOFF_2"));
+    /* MAD-X offsets it in the element's tilted axes. */
+    const double tilt = if_there(row, "TILT"), x = tfs_number(row, "APOFF_1"),
+                 y = tfs_number(row, "APOFF_2");
+    put_number(made, "shift_x", x * cos(tilt) - y * sin(tilt));
+    put_number(made, "shift_y", x * sin(tilt) + y * cos(tilt));
+    put_number(made, "roll", tilt + if_there(row, "APER_TILT"));
     return made;
 }

@@ -432,7 +432,7 @@ json_t *drop_xsuite_element(xsuite_element *e)
     /* In these, "length" is that of what the kick stands for. */
     const bool usually_thin = g_str_has_prefix(e->class, "SpaceCharge") ||
                               g_strv_contains(WORDS("Multipole", "SimpleThinBend", "ElectronCooler",
-                                                    "Exciter", "MagnetEdge"),
+                                                    "Exciter", "MagnetEdge", "Misalignment"),
                                               e->class);
     const bool thick = e->slice == WHOLE ? take_or(e, "isthick", !usually_thin) > 0
                                          : e->slice == AS_STRAIGHT || e->slice == AS_BODY;

@@ -157,7 +157,12 @@ static bool follow_dispersion(survey *s, double delta, GError **error)
     figures[CIRCUMFERENCE] = at->circumference;
     figures[SLIP_FACTOR] =
         -kd_jet_change(&transverse.turn, KD_TIME_AXIS, &s->dispersion) / at->circumference;
-    figures[COMPACTION] = figures[SLIP_FACTOR] + 1 / (at->gamma * at->gamma);
+    /* The path is the speed times the period, and d(ln speed)/d(delta) = 1/(gamma^2 (1 + delta)).
+     */
+    const double gamma = at->gamma * (1 + delta) / speed;
+    const double period =
+        1 - transverse.turn.image.item[KD_TIME_AXIS] / at->circumference; /* relative */
+    figures[COMPACTION] = speed * (figures[SLIP_FACTOR] + period / (gamma * gamma * (1 + delta)));
     figures[GAMMA_TRANSITION] = figures[COMPACTION] > 0 ? 1 / sqrt(figures[COMPACTION]) : NAN;
     transverse.lap.watch = watch_dispersion;
     transverse.lap.user = s;

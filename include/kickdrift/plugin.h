@@ -194,7 +194,8 @@ typedef struct kd_wave {
     double advance;   /* s a turn that it moves along dt */
 } kd_wave;
 
-/* All RF elements as they are in this turn, gathered phases included. For `turn` alone. */
+/* All RF elements as they are in this turn, gathered phases included. For `turn`; and for
+ * `review`, without those phases. */
 typedef struct kd_rf {
     double (*gain)(const struct kd_rf *rf, double dt); /* eV a turn */
     double (*demand)(const struct kd_rf *rf);          /* eV a turn, of the ramp and radiation */
@@ -203,7 +204,19 @@ typedef struct kd_rf {
     kd_wave (*wave)(const struct kd_rf *rf, double frequency);
     /* The gain at dt = from + k step, many times faster than one by one. */
     void (*sample)(const struct kd_rf *rf, double from, double step, int64_t count, double *gain);
+    /* Whether an RF element is within 0.1% of that frequency, whatever its voltage. */
+    bool (*has)(const struct kd_rf *rf, double frequency);
 } kd_rf;
+
+/* A look ahead at one turn of the run. */
+typedef struct kd_review {
+    size_t size;
+    const kd_reference *reference; /* at its start, with no weight */
+    int64_t namesakes;             /* other elements of the lattice that have this type */
+    /* As kd_setup.warn. The core adds the turn, and reviews the element no further. */
+    void (*warn)(struct kd_review *review, const char *key, const char *format, ...)
+        __attribute__((format(printf, 3, 4)));
+} kd_review;
 
 /* One bunch of the lattice's beam. The times are set for distributions only. */
 typedef struct kd_bunch {
@@ -359,6 +372,7 @@ struct kd_setup {
 
     bool simplify;  /* it may leave out stages that do nothing with the present parameters */
     bool companion; /* the core has added it to another element */
+    bool noiseless; /* the core is looking for the closed orbit, so leave out random kicks */
 
     /* The beam that the lattice generates; none if it comes from elsewhere. */
     int64_t bunch_count;
@@ -418,6 +432,9 @@ struct kd_plugin {
     void (*turn)(const void *self, const kd_reference *reference, void *state, void *constants);
     /* In its place a distribution has this, which is called for each bunch. */
     void (*draw)(const void *self, const kd_bunch *bunch, int64_t index, void *constants);
+    /* Optional: warns of what programs or the ramp may spoil after turn 0. It is called with the
+     * programs' values in turn 0 and in some hundred later ones. */
+    void (*review)(const void *self, kd_review *review);
 
     /* Traits of an element; 0 where it has none. */
     bool symplectic; /* its maps are, for given contents of the buffers */
@@ -444,9 +461,6 @@ struct kd_plugin {
     /* Its parameter "points", if it samples kd_rf.gain that often in a period. The user is warned
      * where that is too coarse. */
     int64_t (*rf_points)(const void *self);
-    /* Hz of the RF system that it cannot work without, or NaN. The user is warned if there is none.
-     */
-    double (*rf_needed)(const void *self, const kd_reference *reference);
     double (*energy_loss)(const void *self, const kd_reference *reference); /* eV a passage */
     bool induces;       /* its maps kick by a voltage that a profile induces */
     bool takes_windows; /* it can use a buffer that has kd_windows */

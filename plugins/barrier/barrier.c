@@ -34,15 +34,31 @@ static double frequency(const void *self, const kd_reference *reference)
     return (double)((const barrier *)self)->harmonic / reference->period;
 }
 
+#define TOO_LONG "two pulses and their gap take %g s, but repeat after %.9g s; shorten them"
+
+static double length_of(const barrier *rf)
+{
+    return 2 * rf->width + rf->gap;
+}
+
+static bool fits(const barrier *rf, double period)
+{
+    return length_of(rf) <= period * (1 + 1e-3);
+}
+
+static void review(const void *self, kd_review *ahead)
+{
+    const double period = 1 / frequency(self, ahead->reference);
+    if (!fits(self, period))
+        ahead->warn(ahead, "width", TOO_LONG, length_of(self), period);
+}
+
 static bool create(void *self, kd_setup *setup)
 {
     const barrier *rf = self;
-    const double length = 2 * rf->width + rf->gap, period = 1 / frequency(self, setup->reference);
-    if (length > period * (1 + 1e-3))
-        return setup->fail(setup, "width",
-                           "two pulses and their gap take %g s, but repeat after %.9g s; shorten "
-                           "them",
-                           length, period);
+    const double period = 1 / frequency(self, setup->reference);
+    if (!fits(rf, period))
+        return setup->fail(setup, "width", TOO_LONG, length_of(rf), period);
     return USE_STEERING(setup, rf->loop) && setup->add_map(setup, "kick") &&
            (isinf(setup->reference->wrap) ? setup->add_inverse(setup, "undo")
                                           : setup->add_second_passage(setup, "second_passage"));
@@ -89,6 +105,7 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(barrier),
     .create = create,
     .turn = turn,
+    .review = review,
     .symplectic = true,
     .rf_frequency = frequency,
     .rf_gain = gain,

@@ -77,16 +77,26 @@ static bool check_loops(const beam_control *loop, kd_setup *setup)
                            "missing; \"phase_offset\" and \"noise\" do nothing without");
     if (isnan(loop->radial_gain) && loop->radial_offset != 0)
         return setup->fail(setup, "radial_gain", "missing; \"radial_offset\" does nothing without");
+    return true;
+}
+
+static void review(const void *self, kd_review *ahead)
+{
+    const beam_control *loop = self;
+    const double period = ahead->reference->period;
     /* x[n + 1] = x[n] - gain T x[n - delay] (Levin and May) */
-    const double limit =
-        2 * kd_sinpi_double(0.5 / (double)(2 * loop->delay + 1)) / setup->reference->period;
+    const double limit = 2 * kd_sinpi_double(0.5 / (double)(2 * loop->delay + 1)) / period;
     const double gain = or_zero(loop->phase_gain) + loop->synchro_gain;
     if (gain >= limit)
-        setup->warn(setup, "delay",
+        ahead->warn(ahead, "delay",
                     "with %lld turns the loops are unstable from %.4g/s, and their gains add up "
                     "to %g/s; lower them",
                     (long long)loop->delay, limit, gain);
-    return true;
+    if (!isnan(loop->harmonic) && !loop->rf->has(loop->rf, loop->harmonic / period))
+        ahead->warn(
+            ahead, "harmonic",
+            "no RF element has the harmonic %.9g, so the loops do nothing; give that of one",
+            loop->harmonic);
 }
 
 static bool add_pick_up(beam_control *loop, kd_setup *setup)
@@ -150,16 +160,11 @@ static void set_pick_up(const beam_control *loop, const kd_reference *reference,
     c->group_pieces = (int32_t)loop->group_pieces;
 }
 
-static double frequency(const void *self, const kd_reference *reference)
-{
-    return ((const beam_control *)self)->harmonic / reference->period;
-}
-
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
     const beam_control *loop = self;
     kd_constants *c = constants;
-    const kd_wave wave = loop->rf->wave(loop->rf, frequency(loop, reference));
+    const kd_wave wave = loop->rf->wave(loop->rf, loop->harmonic / reference->period);
     c->phase_offset = loop->phase_offset + next_noise(&loop->noise, state, reference);
     if (loop->counts)
         set_pick_up(loop, reference, c);
@@ -198,6 +203,6 @@ const kd_plugin KD_PLUGIN = {
     .state_size = sizeof(double), /* the clock of the noise */
     .create = create,
     .turn = turn,
-    .rf_needed = frequency,
+    .review = review,
     .takes_windows = true,
 };

@@ -119,16 +119,23 @@ static bool check_tuning(const beam_loading *cavity, kd_setup *setup, double fre
         return setup->fail(setup, "detuning",
                            "%g Hz is no small change of %g Hz; give the difference",
                            cavity->detuning, frequency);
+    warn_of_coarse_bins(setup, cavity->counts, frequency);
+    return true;
+}
+
+static void review(const void *self, kd_review *ahead)
+{
+    const beam_loading *cavity = self;
+    const double frequency = (double)cavity->harmonic / ahead->reference->period;
     /* Hayes's bound for dv/dt = -decay (v + gain v(t - delay)). */
     const double decay = KD_PI * frequency / cavity->quality_factor, gain = cavity->feedback_gain;
     const double crossing = sqrt(fmax(0, gain * gain - 1));
     const double longest = angle_of(phasor_of(-1, crossing)) / (decay * crossing);
     if (cavity->feedback_delay >= longest)
-        setup->warn(setup, "feedback_gain",
+        ahead->warn(ahead, "feedback_gain",
                     "%g is unstable with a delay of %.4g s or more; lower one of them", gain,
                     longest);
-    warn_of_coarse_bins(setup, cavity->counts, frequency);
-    return true;
+    warn_if_past_the_turn(ahead, cavity->counts);
 }
 
 static bool create(void *self, kd_setup *setup)
@@ -247,6 +254,7 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(beam_loading),
     .create = create,
     .turn = turn,
+    .review = review,
     .symplectic = true,
     .induces = true,
     .takes_windows = true,

@@ -121,3 +121,14 @@ static inline void convert_bins(const kd_buffer *buffer, double stretch, const d
             .unit = "turns", .range = KD_AT_LEAST(1), .absent = "never",                           \
             .help = "records its bins in turns 0, record_every, 2 record_every, ..."               \
     }
+
+/* For wakes that last from turn to turn: a ramp may shorten the turn under a window that stands. */
+static inline void warn_if_past_the_turn(kd_review *ahead, const kd_buffer *counts)
+{
+    const double span = counts->to - counts->from - bin_width(counts);
+    if (counts->windows.count == 0 && span > ahead->reference->period)
+        ahead->warn(ahead, "profile",
+                    "its bins span %g s, more than a turn of %g s, and a particle beyond that "
+                    "spoils the wake; give it \"follows_rf\": true, or shorten it",
+                    span, ahead->reference->period);
+}

@@ -7,6 +7,7 @@ typedef struct {
     double sigma_dt, sigma_dE, center_dt, center_dE;
     int64_t seed;
     kd_constants *of_bunch;
+    bool warned;
 } gaussian;
 
 static const kd_parameter parameters[] = {
@@ -38,7 +39,7 @@ static double mean_slope(kd_setup *setup, int64_t element, double center, double
 }
 
 /* To the bucket that `near` lies in, in the turn that is being visited. */
-static bool match(const gaussian *given, kd_setup *setup, double near, kd_constants *c)
+static bool match(gaussian *given, kd_setup *setup, double near, kd_constants *c)
 {
     kd_bucket bucket = {0};
     const double sigma = given->sigma_dt;
@@ -63,32 +64,55 @@ static bool match(const gaussian *given, kd_setup *setup, double near, kd_consta
                            "\"sigma_dE\"",
                            sigma, (long long)setup->reference->turn);
     }
-    if (found && sigma > bucket.rf_period / 5)
+    const bool spills = found && sigma > bucket.rf_period / 5;
+    if (spills && !given->warned)
         setup->warn(setup, "sigma_dt", "%g s is too long for a bucket of %g s, and will spill over",
                     sigma, bucket.rf_period);
-    if (!isnan(given->center_dt))
+    given->warned |= spills;
+    if (!isnan(given->center_dt) || (!found && !isnan(near)))
         c->center_dt = near;
     if (!isnan(given->center_dE))
         c->center_dE = given->center_dE;
     return true;
 }
 
-/* The bunches of one turn are copies of the first. */
-static bool match_turn(const gaussian *given, kd_setup *setup, int64_t turn, double first_center)
+/* Whether the RF is the same around a bunch and `shift` later. */
+static bool is_alike(kd_setup *setup, double center, double sigma, double shift)
 {
-    const kd_constants *first = NULL;
+    enum { POINTS = 33 };
+    double here[POINTS], there[POINTS], largest = 0, difference = 0;
+    const double from = center - 4 * sigma, step = 8 * sigma / (POINTS - 1);
+    if (shift == 0 || !setup->sample_gain(setup, from, step, POINTS, here, NULL) ||
+        !setup->sample_gain(setup, from + shift, step, POINTS, there, NULL))
+        return true;
+    for (int i = 0; i < POINTS; i++) {
+        largest = fmax(largest, fabs(here[i]));
+        difference = fmax(difference, fabs(here[i] - there[i]));
+    }
+    return difference <= 1e-6 * largest;
+}
+
+/* A bunch is a copy of the last that was matched, unless its bucket differs. */
+static bool match_turn(gaussian *given, kd_setup *setup, int64_t turn, double first_center)
+{
+    kd_constants model = {0};
+    double place = turn ? NAN : 0; /* of the model */
+    bool matched = false;
     for (int64_t i = 0; i < setup->bunch_count; i++) {
         const kd_bunch *bunch = &setup->bunches[i];
-        kd_constants *c = &given->of_bunch[i];
         if (bunch->turn != turn)
             continue;
-        if (first)
-            *c = *first;
-        else if (!match(given, setup, turn ? first_center + bunch->place : given->center_dt, c))
+        if (turn == 0 && !matched && !match(given, setup, given->center_dt, &model))
             return false;
-        else
-            c->center_dt -= turn ? bunch->place : 0;
-        first = c;
+        matched = true;
+        if (isnan(place) ||
+            !is_alike(setup, model.center_dt + place, given->sigma_dt, bunch->place - place)) {
+            place = bunch->place;
+            if (!match(given, setup, first_center + place, &model))
+                return false;
+            model.center_dt -= place;
+        }
+        given->of_bunch[i] = model;
     }
     return true;
 }

@@ -55,7 +55,10 @@ static bool find_modes(const gaussian *given, kd_setup *setup, double near, kd_o
                             "missing, and there is no stable bucket to match it to in turn %lld; "
                             "give it, or check the RF",
                             (long long)setup->reference->turn));
-    *found = (kd_oscillations){.orbit[DT] = isnan(near) ? 0 : near};
+    kd_bucket bucket = {0};
+    const bool placed = isnan(given->center_dt) && !isnan(setup->reference->compaction[0]) &&
+                        setup->find_bucket(setup, near, given->sigma_dt, &bucket);
+    *found = (kd_oscillations){.orbit[DT] = placed ? bucket.center : (isnan(near) ? 0 : near)};
     for (int u = 0; u < DT; u += 2) {
         const double size = sqrt(planes[u / 2]->beta);
         found->modes[u][u] = size;

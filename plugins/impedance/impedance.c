@@ -43,9 +43,9 @@ static bool check_memory(impedance *z, kd_setup *setup)
         const kd_source *source = &z->sources.items[index];
         const bool lasts =
             z->multi_turn == BY_PHASOR && by_wake(z, source) &&
-            fmax(wake_near(z, source, period),
-                 wake_near(z, source, period - span + (double)(z->bins - 1) * z->width)) >
-                negligible_wake * wake_near(z, source, 0);
+            fmax(wake_near(z, source, 1, period),
+                 wake_near(z, source, 1, period - span + (double)(z->bins - 1) * z->width)) >
+                negligible_wake * wake_near(z, source, 1, 0);
         if (by_spectrum(source) || lasts)
             return setup->fail(
                 setup, key_of(index).text, "%s; move it to an impedance element of its own",
@@ -66,6 +66,13 @@ static bool check_memory(impedance *z, kd_setup *setup)
                     period);
     z->points = (int64_t)points;
     return true;
+}
+
+static void review(const void *self, kd_review *ahead)
+{
+    const impedance *z = self;
+    if (z->multi_turn != ONE_TURN)
+        warn_if_past_the_turn(ahead, z->counts);
 }
 
 static bool list_modes(impedance *z, kd_setup *setup)
@@ -221,6 +228,7 @@ const kd_plugin KD_PLUGIN = {
     .state_size = sizeof(double),
     .create = create,
     .turn = turn,
+    .review = review,
     .symplectic = true,
     .induces = true,
     .takes_windows = true,

@@ -32,6 +32,14 @@ static bool add_transform(impedance *z, kd_setup *setup)
                            z->frequency_resolution, wanted, 1.01 / (z->width * MAX_SPECTRUM_SIZE));
     z->transform =
         setup->add_transform(setup, spectrum_size((int64_t)fmax(wanted, (double)z->bins)));
+    const double period = setup->reference->period;
+    if (z->transform && z->transform->size != z->bins && isfinite(setup->reference->wrap) &&
+        window_count(z->counts) == 1 && (double)(z->bins + 1) * z->width > period)
+        setup->warn(setup, "frequency_resolution",
+                    "the profile goes right round the ring, but its spectrum is padded, so a beam "
+                    "that reaches its ends gets a false voltage; give %.12g Hz, and %lld bins",
+                    1.0000001 / (z->counts->to - z->counts->from),
+                    (long long)spectrum_size(z->bins));
     return z->transform != NULL;
 }
 
@@ -92,13 +100,14 @@ static void sample_response(const impedance *z, double stretch, double *response
     }
 }
 
-/* The largest size of a wake over the lags of one window, this far behind. */
-static double wake_near(const impedance *z, const kd_source *source, double delay)
+/* The largest size of a wake over the lags of one window, this far behind, with all times
+ * stretched. */
+static double wake_near(const impedance *z, const kd_source *source, double stretch, double delay)
 {
     double largest = 0;
     for (int64_t lag = 1 - z->bins; lag < z->bins; lag++)
-        largest =
-            fmax(largest, fabs(source->plugin->wake(source->self, delay + (double)lag * z->width)));
+        largest = fmax(largest, fabs(source->plugin->wake(
+                                    source->self, stretch * (delay + (double)lag * z->width))));
     return largest;
 }
 
@@ -110,19 +119,23 @@ static int64_t find_reach(const impedance *z, const kd_setup *setup, int directi
     const int64_t span =
         window_bucket(z->counts, window_count(z->counts) - 1) - window_bucket(z->counts, 0);
     const double pitch = z->counts->windows.pitch, window = (double)z->bins * z->width;
+    const double beta = setup->reference->beta;
     int64_t reach = 0;
     for (int64_t index = 0; span > 0 && index < z->sources.count; index++) {
         const kd_source *source = &z->sources.items[index];
         if (by_spectrum(source) && !isnan(z->frequency_resolution))
             reach = (int64_t)fmax((double)reach,
                                   ((double)z->transform->size * z->width / 2 + window) / pitch);
-        const double floor = by_wake(z, source) ? negligible_wake * wake_near(z, source, 0) : 0;
-        for (int64_t distance = span; by_wake(z, source) && distance > 0; distance--)
-            if (wake_near(z, source, (double)(direction * distance) * pitch) > floor) {
-                reach = (int64_t)fmax((double)reach,
-                                      ceil((double)(distance + 1) / setup->reference->beta));
+        const double floor = by_wake(z, source) ? negligible_wake * wake_near(z, source, 1, 0) : 0;
+        for (int64_t distance = span; by_wake(z, source) && distance > 0; distance--) {
+            const double delay = (double)(direction * distance) * pitch;
+            if (distance > reach && wake_near(z, source, beta, delay) > floor)
+                reach = distance;
+            if (wake_near(z, source, 1, delay) > floor) {
+                reach = (int64_t)fmax((double)reach, ceil((double)(distance + 1) / beta));
                 break;
             }
+        }
     }
     return reach < span ? reach : span;
 }

@@ -15,6 +15,7 @@ typedef struct {
 
     double i2, i3;    /* 1/m, 1/m^2 */
     double partition; /* J = 2 + I4/I2 */
+    bool whole_ring;  /* for want of a length */
 } radiation;
 
 static const kd_parameter parameters[] = {
@@ -115,7 +116,8 @@ static bool create(void *self, kd_setup *setup)
     if (by_radius == (arc->radiation_integrals.count > 0))
         return setup->fail(setup, NULL,
                            "give exactly one of \"bending_radius\" and \"radiation_integrals\"");
-    if (isnan(arc->length))
+    arc->whole_ring = isnan(arc->length);
+    if (arc->whole_ring)
         arc->length = reference->circumference;
     if (arc->length > 1.001 * reference->circumference)
         setup->warn(setup, "length", "%g m is more than the whole ring of %g m", arc->length,
@@ -133,7 +135,17 @@ static bool create(void *self, kd_setup *setup)
                            "a particle of %g eV would radiate %g eV here, too much for a linear "
                            "model; check the units, or split the ring with \"length\"",
                            reference->energy, loss);
-    return setup->add_map(setup, arc->quantum_excitation ? "damp_and_excite" : "damp");
+    return setup->add_map(setup, arc->quantum_excitation && !setup->noiseless ? "damp_and_excite"
+                                                                              : "damp");
+}
+
+static void review(const void *self, kd_review *ahead)
+{
+    if (((const radiation *)self)->whole_ring && ahead->namesakes > 0)
+        ahead->warn(ahead, "length",
+                    "missing, so it radiates for the whole ring, beside %lld more such elements; "
+                    "give it that of its arc, or the circumference if that is meant",
+                    (long long)ahead->namesakes);
 }
 
 /* The steps are affine and their kicks Gaussian, so they make one such step. */
@@ -161,5 +173,6 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(radiation),
     .create = create,
     .turn = turn,
+    .review = review,
     .energy_loss = energy_loss,
 };

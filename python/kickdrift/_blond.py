@@ -44,6 +44,11 @@ class BlondElement(Adapter):
         origin: Origin | None = getattr(lattice, "origin", None)
         self._follows = origin is not None and self._clock in origin.stations
         self._origin = origin if origin and self._follows else Origin(self._stations, None, "exact")
+        names = self.tracker.elements[self._start : self._stop]
+        if not self._stations and not any(name.startswith("rf_kick") for name in names):
+            self._origin = self._origin.without_rf()
+        given = lattice["elements"] if self._follows and isinstance(lattice, dict) else []
+        self._given = {item.get("name"): dict(item) for item in given if isinstance(item, dict)}
 
     def _stations_of_stretch(self, stations: list[Any]) -> list[Any]:
         lengths = self.tracker._arc_lengths
@@ -63,7 +68,7 @@ class BlondElement(Adapter):
     def _follow_edits(self) -> None:
         before = self._origin
         now = Origin(before.stations, before.induced, before.solver)
-        if not self._follows or now.elements.keys() != before.elements.keys():
+        if not self._follows or not before.can_become(now):
             raise InputError(
                 "BLonD's objects have changed in a way that the lattice cannot follow; make a new "
                 "element, from a lattice just as from_blond returns it"
@@ -71,11 +76,24 @@ class BlondElement(Adapter):
         for name, element in now.elements.items():
             changed = [key for key in element if element[key] != before.elements[name].get(key)]
             if changed and element["type"] != "rf_kick":
-                self.tracker.set(f"elements[{self.tracker._index(name)}]", element)
+                self._replace(name, {key: element[key] for key in changed})
             elif changed:
                 for key in changed:
                     self.tracker.set(f"{name}.{key}", element[key])
         self._origin = now
+
+    def _replace(self, name: str, changes: dict[str, Any]) -> None:
+        """In one step, since a window's ends go together. What the user has added stays."""
+        then = self._origin.elements[name]
+        given = self._given.get(name, then)
+        for key in changes:
+            if given.get(key) != then.get(key):
+                raise InputError(
+                    f'BLonD has changed the "{key}" of {name}, which the lattice has its own of; '
+                    "put what you added into an element of its own"
+                )
+        self._given[name] = given | changes
+        self.tracker.set(f"elements[{self.tracker._index(name)}]", self._given[name])
 
     def _find_state(self) -> Any:
         ids = self.beam.id

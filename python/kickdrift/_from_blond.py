@@ -177,13 +177,32 @@ def _profile(profile: Any) -> Item:
     return {"type": "profile", "bins": int(profile.n_slices), **window}
 
 
+def _slips(station: Any, turns: slice = slice(None)) -> NDArray[np.float64]:
+    """What BLonD's two solvers take the slip from."""
+    return np.array([on_host(station.eta_0[turns]), on_host(station.alpha_0[turns])])
+
+
+def _spectrum(induced: Any) -> NDArray[np.complex128]:
+    values = induced.total_impedance
+    values = values.get() if hasattr(values, "get") else values
+    return np.array(0 if values is None else values, dtype=np.complex128)
+
+
+def _is_same_spectrum(one: NDArray[np.complex128], other: NDArray[np.complex128]) -> bool:
+    scale = float(np.abs(other).max(initial=0))
+    return one.shape == other.shape and np.allclose(one, other, rtol=0, atol=1e-5 * scale)
+
+
 class Origin:
     """The objects that a lattice was made from, and what they held then."""
 
     def __init__(self, stations: list[Any], induced: Any, solver: str) -> None:
         self.stations, self.induced, self.solver = stations, induced, solver
         self.programs = [rf_programs(station) for station in stations]
+        self.slips = [_slips(station) for station in stations]
         self.wake_marks = self._mark_wakes()
+        self.spectra = [_spectrum(part) for part in self._parts("total_impedance")]
+        self.inductances = [on_host(part.Z_over_n).copy() for part in self._parts("Z_over_n")]
         elements = [_profile(induced.profile), *_impedances(induced)] if induced else []
         for station in stations:
             linear = solver == "simple" and station.alpha_order < 2  # as BLonD decides it
@@ -199,6 +218,33 @@ class Origin:
             counts[kind] += 1
             name = kind if counts[kind] == 1 else f"{kind}_{counts[kind]}"
             self.elements[name] = {"type": kind, "name": name} | element
+
+    def _parts(self, key: str) -> list[Any]:
+        parts = self.induced.induced_voltage_list if self.induced else []
+        return [part for part in parts if hasattr(part, key)]
+
+    def without_rf(self) -> "Origin":
+        """For a stretch that leaves the stations to BLonD, whatever it does with them."""
+        wakes = copy.copy(self)
+        wakes.stations, wakes.programs, wakes.slips = [], [], []
+        wakes.elements = {
+            name: element
+            for name, element in self.elements.items()
+            if element["type"] not in ("rf_kick", "drift")
+        }
+        return wakes
+
+    def can_become(self, later: "Origin") -> bool:
+        """Not if the slip was edited, or an impedance other than through its sources."""
+        wakes = [name for name in self.elements if name.startswith(("profile", "impedance"))]
+        return (
+            later.elements.keys() == self.elements.keys()
+            and all(map(np.array_equal, later.slips, self.slips))
+            and (
+                any(later.elements[name] != self.elements[name] for name in wakes)
+                or all(map(_is_same_spectrum, later.spectra, self.spectra))
+            )
+        )
 
     def _mark_wakes(self) -> list[Any]:
         """BLonD makes these anew whenever it reprocesses a wake or moves the window."""
@@ -217,6 +263,14 @@ class Origin:
             and all(
                 np.array_equal(rf_programs(station, first, end), then[..., first:end])
                 for station, then in zip(self.stations, self.programs, strict=True)
+            )
+            and all(
+                np.array_equal(_slips(station, slice(first, end + 1)), then[:, first : end + 1])
+                for station, then in zip(self.stations, self.slips, strict=True)
+            )
+            and all(
+                np.array_equal(on_host(part.Z_over_n[first:end]), then[first:end])
+                for part, then in zip(self._parts("Z_over_n"), self.inductances, strict=True)
             )
         )
 

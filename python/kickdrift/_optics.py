@@ -18,6 +18,8 @@ from ._lattice import native_arguments, to_json
 from ._tracker import FileName, Lattice
 
 PROGRAM = Path(__file__).parent / "install" / "bin" / "kickdrift"
+MISALIGNMENTS = ("shift_x", "shift_y", "shift_s", "rot_s_rad", "rot_x_rad", "rot_y_rad")
+OF_PARTICLE = ("mass0", "q0", "p0c", "chi", "charge_ratio", "mass_ratio")
 
 
 def optics(
@@ -43,6 +45,12 @@ def _describe(line: Any, keep: list[str]) -> dict[str, Any]:
         element = line.element_dict[name]
         plain = hasattr(element, "to_dict")
         elements[name] = element.to_dict() if plain else {"__class__": type(element).__name__}
+        # A DipoleEdge's own description leaves these out.
+        elements[name] |= {
+            key: value
+            for key in MISALIGNMENTS
+            if (value := getattr(element, key, 0)) and type(element).__name__ == "DipoleEdge"
+        }
         waiting += [elements[name]["parent_name"]] if "parent_name" in elements[name] else []
     for name in keep:
         element = line.element_dict[name]
@@ -52,8 +60,7 @@ def _describe(line: Any, keep: list[str]) -> dict[str, Any]:
     return {
         "elements": elements,
         "element_names": list(line.element_names),
-        "particle_ref": particle
-        and {key: getattr(particle, key) for key in ("mass0", "q0", "p0c")},
+        "particle_ref": particle and {key: getattr(particle, key) for key in OF_PARTICLE},
         "config": dict(line.config),
         "_extra_config": line._extra_config,
         "energy_program": line.energy_program is not None,

@@ -18,16 +18,19 @@ class XtrackElement(Adapter):
     """
 
     iscollective = True
+    _last_turn = 0
 
-    def _weigh(self, weight: float, count: int) -> None:
+    def _weigh(self, weight: float, count: int, turn: int) -> None:
         """A weight of 1 is xtrack's default, and says nothing of the intensity."""
+        new_run = self._weight is None or turn == 0 or turn < self._last_turn
+        self._last_turn = turn
         if weight != 1:
             self._take_weight(weight, count)
         elif math.isnan(self.tracker._intensity) and not self.tracker._weight_given:
             raise InputError(
                 'the lattice is collective; give the particles a "weight", or it an intensity'
             )
-        elif self._weight is None and not self.tracker._weight_given:
+        elif new_run and not self.tracker._weight_given:
             self._take_weight(self.tracker._intensity / count, count)
 
     def track(self, particles: Any) -> None:
@@ -58,7 +61,7 @@ class XtrackElement(Adapter):
             turn, mass=float(particles.mass0), charge=float(particles.q0), momentum=shared("p0c")
         )
         if self.tracker._collective:
-            self._weigh(shared("weight"), count)
+            self._weigh(shared("weight"), count, turn)
         arrays = Beam(
             zeta=particles.zeta,
             delta=particles.delta,
@@ -66,7 +69,13 @@ class XtrackElement(Adapter):
             ids=particles.particle_id,
             **self._other_columns(particles),
         )
-        self._track(arrays, turn)
+        # To Kickdrift that state would mean a particle that awaits its injection.
+        gone = particles.state == LOST_LONGITUDINALLY if count < len(alive) else slice(0)
+        particles.state[gone] = LOST_ON_APERTURE
+        try:
+            self._track(arrays, turn)
+        finally:
+            particles.state[gone] = LOST_LONGITUDINALLY
         self._write_back(particles, arrays, alive, before.momentum)
 
     def _write_back(self, particles: Any, arrays: Beam, alive: Any, before: float) -> None:

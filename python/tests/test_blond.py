@@ -204,6 +204,51 @@ def test_what_would_be_wrong_is_refused(b):
         from_blond(ring, rf)
 
 
+def test_inductance_edited_in_place_and_a_loop_of_blonds_own(b):
+    from blond.llrf.beam_feedback import BeamFeedback
+
+    def track(handed_over):
+        ring, (rf,), beam = sps(b)
+        induced = every_wake(b, beam, rf)
+        steps = [induced.profile, induced]
+        if handed_over:
+            steps = [BlondElement(from_blond(ring, rf, induced), beam, rf, stop="rf_kick")]
+        loop = BeamFeedback(ring, rf, induced.profile, {"machine": "LHC", "PL_gain": 100.0})
+        induced.induced_voltage_list[-1].Z_over_n[20:] = 9
+        run(*steps, b.RingAndRFTracker(rf, beam, beam_feedback=loop))
+        return beam
+
+    assert_close(track(True), track(False))
+
+
+@pytest.mark.parametrize("edit", ["slip", "spectrum", "added source", "added key"])
+def test_edits_that_would_be_lost(b, edit):
+    ring, (rf,), beam = sps(b)
+    profile = b.Profile(beam, b.CutOptions(cut_left=0, cut_right=5e-9, n_slices=128))
+    part = b.InducedVoltageTime(beam, profile, [b.Resonators(1e5, 6e8, 3)])
+    induced = b.TotalInducedVoltage(beam, profile, [part])
+    lattice = from_blond(ring, rf, induced)
+    lattice["elements"][1]["record_every"] = 1
+    if edit == "added source":
+        lattice["elements"][1]["sources"].append({"type": "inductive", "z_over_n": 5})
+    element = BlondElement(lattice, beam, rf)
+    element.track()
+    if edit == "slip":
+        rf.eta_0[1:] *= 2
+    elif edit == "spectrum":
+        part.total_impedance = 0.5 * part.total_impedance
+    else:
+        part.wake_source_list[0].R_S *= 2
+        induced.reprocess()
+    if edit == "added key":
+        element.track()
+        first, second = abs(element.tracker.records("impedance")["voltage"]).max(axis=1)
+        assert second == pytest.approx(2 * first, rel=0.05)
+    else:
+        with pytest.raises(InputError, match=r"cannot follow|has its own of"):
+            element.track()
+
+
 def test_gpu_beam_in_place(b):
     need_gpu("cupy")
     _, (rf,), expected = sps(b)

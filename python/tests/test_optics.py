@@ -86,9 +86,6 @@ def test_optics_are_those_of_twiss(xt, delta):
         assert ours[own] == pytest.approx(theirs[other], abs=tolerance), own
     if delta is None:
         assert ours["synchrotron_tune"] == pytest.approx(theirs.qs, rel=1e-6)
-        assert ours["momentum_compaction"] == pytest.approx(
-            theirs.momentum_compaction_factor, rel=5e-3
-        )
     rows = [ours["name"].index(name) for name in line.element_names[:-5]]
     for own, other in [("x", "x"), ("y", "y"), ("s", "s"), ("beta_x", "betx"), ("beta_y", "bety"),
                        ("alpha_x", "alfx"), ("phase_y", "muy")]:  # fmt: skip
@@ -96,6 +93,13 @@ def test_optics_are_those_of_twiss(xt, delta):
         assert abs(ours[own][rows] - expected).max() < 1e-6 * abs(expected).max(), own
     # Off momentum xtrack's dx is a derivative by pzeta, so take that by delta from its orbits.
     below, above = (line.twiss4d(delta0=theirs.delta[0] + step) for step in (-1e-6, 1e-6))
+    # Its compaction holds on momentum only, so take that from the orbits' lengths.
+    paths = []
+    for orbit in (below, above):
+        speed = orbit.particle_on_co.rvv[0]
+        paths.append(speed * (orbit.line_length - (orbit.zeta[-1] - orbit.zeta[0])))
+    compaction = (paths[1] - paths[0]) / 2e-6 / theirs.line_length
+    assert ours["momentum_compaction"] == pytest.approx(compaction, rel=1e-5)
     for plane in "xy":
         expected = (above[plane] - below[plane])[: len(rows)] / 2e-6
         assert abs(ours[f"dispersion_{plane}"][rows] - expected).max() < 1e-5 * theirs.dx.max()
@@ -202,6 +206,40 @@ def test_tfs_cavity_gives_an_ion_the_energy_of_madx(madx):
     beam = kickdrift.Beam(**{name: np.zeros(1) for name in tracker.columns})
     tracker.track(beam, 1)
     assert gain > 1e5 and beam.dE[0] == pytest.approx(gain, rel=1e-9)
+
+
+@pytest.mark.parametrize("own_tilt", [0, 0.3])
+def test_tfs_aperture_is_tilted_as_in_madx(madx, own_tilt):
+    madx.input(f"own_tilt = {own_tilt};")
+    madx.input("""
+        slit: multipole, knl={0, 1e-9}, tilt=0.6, apertype=rectangle, aperture={0.02, 0.004},
+            aper_offset={0.005, 0.003}, aper_tilt=own_tilt;
+        short: sequence, l=2; slit, at=1; endsequence;
+        beam, sequence=short, particle=proton, pc=100; use, sequence=short;
+        select, flag=twiss, column=name, keyword, s, l, k1l, tilt, apertype, aper_1, aper_2,
+            apoff_1, apoff_2, aper_tilt;
+        twiss, betx=1, bety=1, file="slit.tfs"; track, onepass, aperture, recloss;
+    """)
+    x, y = np.random.default_rng(1).uniform(-0.02, 0.02, (2, 200))
+    for start in zip(x, y, strict=True):
+        madx.input("start, x={}, y={};".format(*start))
+    madx.input("run, turns=1, maxaper={1, 1, 1, 1, 1, 1}; endtrack;")
+    survivors = sorted(set(range(200)) - set(madx.table.trackloss.number - 1))
+    with pytest.warns(KickdriftWarning):
+        tracker = Tracker(import_lattice("slit.tfs"))
+    beam = kickdrift.Beam(**{name: np.zeros(200) for name in tracker.columns})
+    beam.x, beam.y, beam.state = x, y, np.ones(200, np.int64)
+    tracker.track(beam, 1)
+    assert len(survivors) > 20 and np.flatnonzero(beam.state > 0).tolist() == survivors
+
+
+def test_a_line_says_more_than_its_file(xt):
+    line = xt.Line([xt.DipoleEdge(k=0.1, e1=0.2, rot_s_rad=0.2, shift_x=1e-3), xt.Drift(length=1)])
+    line.particle_ref = xt.Particles(p0c=2e9)
+    assert difference(*compare(line, import_lattice(line), turns=1)) < 1e-8
+    line.particle_ref = xt.Particles(p0c=2e9, charge_ratio=2, mass_ratio=1)
+    with pytest.raises(InputError, match="chi of 2"):
+        import_lattice(line)
 
 
 def test_tfs_says_what_it_lacks(madx):

@@ -49,6 +49,26 @@ def test_ramp_loss_spare_slots_and_a_second_beam(example):
     np.testing.assert_array_equal(*results)
 
 
+def test_each_run_shares_out_the_intensity(example):
+    lattice = example["LATTICE"] | {"beam": {"intensity": 1e11}}
+    element = XtrackElement(lattice | {"elements": [*WAKE, *lattice["elements"]]})
+    for count in (100, 1000):
+        zeta = np.linspace(-1, -0.5, count)
+        element.track(example["xt"].Particles(p0c=26e9, mass0=938272089.4282573, zeta=zeta))
+        assert element.tracker.reference.weight == 1e11 / count
+
+
+def test_a_lost_particle_awaits_no_injection(example):
+    bunch = {"type": "gaussian", "sigma_dt": 1e-10}
+    beam = {"particles": 2, "distribution": bunch, "bunches": {"count": 2, "turns": [0, 1]}}
+    xt = example["xt"]
+    particles = xt.Particles(p0c=26e9, mass0=938272089.4282573, zeta=[0, 0], state=[1, -2])
+    xt.Line(elements=[XtrackElement(example["LATTICE"] | {"beam": beam})]).track(
+        particles, num_turns=3
+    )
+    assert particles.state.tolist() == [1, -2]
+
+
 def test_what_would_be_wrong_is_refused(example):
     make, lattice = example["make_particles"], example["LATTICE"]
     with pytest.raises(InputError, match="has charge 2"):
