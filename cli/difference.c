@@ -51,7 +51,7 @@ bool compare_beams(kd_tracker *const trackers[2], difference *worst, kd_error **
                 return false;
         for (int64_t i = 0; i < count; i++) {
             unlike += turns[i] != turns[SLICE + i] || elements[i] != elements[SLICE + i];
-            worst->alive += turns[i] < 0 && turns[SLICE + i] < 0;
+            worst->alive += turns[i] == -1 && turns[SLICE + i] == -1;
         }
         const char *name = NULL;
         for (size_t c = 0; c < MOST_COLUMNS && (name = kd_tracker_get_column(trackers[0], c));

@@ -141,8 +141,9 @@ int optics_command(int argc, char **argv)
     int status = parse_options(options, &argc, &argv);
     if (status || (status = job_read(&work, argc, argv)))
         return status;
-    if (table && is_same_file(table, work.file))
-        return complain(EXIT_BAD_INPUT, "-o %s would overwrite the lattice; choose another name",
+    if (table && (is_same_file(table, work.file) || job_has_input(&work, table)))
+        return complain(EXIT_BAD_INPUT,
+                        "-o %s would overwrite the lattice, or a file of it; choose another name",
                         table);
     g_autoptr(kd_error) error = NULL;
     g_autoptr(kd_optics) optics = kd_optics_new(work.lattice, work.registry, delta, &error);

@@ -102,8 +102,19 @@ int output_check_room(const output *file, int64_t bytes)
                           file->name, (double)bytes / 1e6, g_strerror(number));
 }
 
+static bool is_stdout(const output *file)
+{
+    struct stat own, standard;
+    return file->draft && !file->target && stat(file->draft, &own) == 0 &&
+           fstat(STDOUT_FILENO, &standard) == 0 && own.st_dev == standard.st_dev &&
+           own.st_ino == standard.st_ino;
+}
+
 int output_commit(output *file)
 {
+    /* What the command goes on to print would end up in the data. */
+    if (is_stdout(file) && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        return cannot_write(file, EXIT_FAILED, errno);
     if (!file->target)
         return EXIT_DONE;
     const int descriptor = open(file->draft, O_WRONLY);
@@ -116,14 +127,6 @@ int output_commit(output *file)
         return cannot_write(file, EXIT_FAILED, number);
     g_clear_pointer(&file->draft, g_free);
     return EXIT_DONE;
-}
-
-bool output_is_stdout(const output *file)
-{
-    struct stat own, standard;
-    return file->draft && !file->target && stat(file->draft, &own) == 0 &&
-           fstat(STDOUT_FILENO, &standard) == 0 && own.st_dev == standard.st_dev &&
-           own.st_ino == standard.st_ino;
 }
 
 bool output_is(const output *file, const char *other)
@@ -143,6 +146,24 @@ bool is_same_file(const char *one, const char *other)
 {
     g_autofree char *first = resolve(one), *second = resolve(other);
     return strcmp(first, second) == 0;
+}
+
+bool is_an_input(const kd_tracker *tracker, const char *name)
+{
+    for (size_t i = 0; kd_tracker_get_input_file(tracker, i); i++)
+        if (is_same_file(name, kd_tracker_get_input_file(tracker, i)))
+            return true;
+    return false;
+}
+
+bool job_has_input(const job *work, const char *name)
+{
+    g_autoptr(kd_tracker) tracker =
+        work->lattice && g_file_test(name, G_FILE_TEST_IS_REGULAR)
+            ? kd_tracker_new(work->lattice, work->registry, KD_PRECISION_DOUBLE, NULL)
+            : NULL;
+    const char *beam = tracker ? kd_tracker_get_beam_file(tracker) : NULL;
+    return tracker && (is_an_input(tracker, name) || (beam && is_same_file(name, beam)));
 }
 
 void remove_drafts_of(const char *name)

@@ -19,7 +19,6 @@ int output_check_room(const output *file, int64_t bytes);
 int output_commit(output *file);
 
 /* Whether it would replace that file. */
-bool output_is_stdout(const output *file);
 bool output_is(const output *file, const char *other);
 
 /* Removes a draft that was not committed. */
@@ -29,3 +28,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(output, output_clear)
 bool is_same_file(const char *one, const char *other);
 /* Those that a run which was killed has left beside a file. */
 void remove_drafts_of(const char *name);
+/* Whether the lattice names it, as a table or an include. */
+bool is_an_input(const kd_tracker *tracker, const char *name);
+/* The same for a job that needs no tracker, and for its beam file too. */
+bool job_has_input(const job *work, const char *name);

@@ -41,14 +41,6 @@ static bool are_same(const char *one, const char *other)
     return one && other && is_same_file(one, other);
 }
 
-static bool is_an_input(const kd_tracker *tracker, const char *name)
-{
-    for (size_t i = 0; name && kd_tracker_get_input_file(tracker, i); i++)
-        if (are_same(name, kd_tracker_get_input_file(tracker, i)))
-            return true;
-    return false;
-}
-
 /* Only a beam and a checkpoint may replace the one that the run starts from, and a beam not if a
  * checkpoint is to be compared with it. */
 static int check_names(const run *state)
@@ -66,7 +58,9 @@ static int check_names(const run *state)
         if ((i != BEAM || names[CHECKPOINT]) &&
             are_same(names[i], kd_tracker_get_beam_file(state->work.tracker)))
             input = i == BEAM ? "beam, which --resume needs" : "beam";
-        input = is_an_input(state->work.tracker, names[i]) ? "lattice's table or include" : input;
+        input = names[i] && is_an_input(state->work.tracker, names[i])
+                    ? "lattice's table or include"
+                    : input;
         input = i != CHECKPOINT && are_same(names[i], state->resume) ? "checkpoint" : input;
         if (input)
             return complain(EXIT_BAD_INPUT, "%s %s would replace the %s; name another file",
@@ -208,8 +202,7 @@ static int lead(run *state)
         (state->beam_name && (status = save_beam(state, &beam))) ||
         (status = recorder_commit(&state->keeper)))
         return status;
-    print_summary(output_is_stdout(&state->beam_output) ? stderr : stdout, &state->work, &beam,
-                  state->bar.last - state->bar.first, seconds);
+    print_summary(&state->work, &beam, state->bar.last - state->bar.first, seconds);
     return EXIT_DONE;
 }
 
@@ -288,7 +281,7 @@ int run_command(int argc, char **argv)
     /* A batch system may signal while MPI starts or a large lattice loads. */
     for (int i = 0; i < argc; i++)
         if (g_str_has_prefix(argv[i], "--checkpoint"))
-            catch_signals(true);
+            catch_batch_signals();
     const int status = alone ? EXIT_DONE : ranks_start();
     return status ? status : ranks_end(take_part(argc, argv));
 }

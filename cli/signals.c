@@ -18,12 +18,17 @@ static void catch_signal(int number, bool even_if_ignored)
         (void)sigaction(number, &action, NULL);
 }
 
+void catch_batch_signals(void)
+{
+    catch_signal(SIGTERM, true);
+    catch_signal(SIGUSR1, true);
+}
+
 void catch_signals(bool hears_interrupt)
 {
     catch_signal(SIGHUP, false);
     catch_signal(SIGINT, hears_interrupt);
-    catch_signal(SIGTERM, true);
-    catch_signal(SIGUSR1, true);
+    catch_batch_signals();
     (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGPIPE, SIG_IGN);
 }

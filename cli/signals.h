@@ -5,5 +5,7 @@
 
 /* A shell starts a job in the background deaf to SIGINT, which `hears_interrupt` overrules. */
 void catch_signals(bool hears_interrupt);
+/* Only those that batch systems send. */
+void catch_batch_signals(void);
 bool is_stop_asked(void);
 void ask_to_stop(void);

@@ -112,39 +112,32 @@ static plane_figures figures_of(const plane_sums *plane, double count)
     return figures;
 }
 
-void print_summary(FILE *stream, const job *work, const beam_summary *beam, int64_t turns,
-                   double seconds)
+void print_summary(const job *work, const beam_summary *beam, int64_t turns, double seconds)
 {
     const int64_t particles = kd_tracker_get_particle_count(work->tracker);
     const kd_reference *reference = kd_tracker_get_reference(work->tracker);
-    (void)fprintf(stream,
-                  "Tracked %" G_GINT64_FORMAT " particles for %" G_GINT64_FORMAT " turns in %.3g s",
-                  particles, turns, seconds);
+    printf("Tracked %" G_GINT64_FORMAT " particles for %" G_GINT64_FORMAT " turns in %.3g s",
+           particles, turns, seconds);
     if (turns > 0)
-        (void)fprintf(stream, " (%.4g us a turn)", 1e6 * seconds / (double)turns);
-    (void)fprintf(stream, "\n  momentum   %.9g eV/c at %.6g s\n", reference->momentum,
-                  reference->time);
-    (void)fprintf(stream, "  alive      %" G_GINT64_FORMAT " (%" G_GINT64_FORMAT " lost)\n",
-                  beam->alive, particles - beam->alive - beam->waiting);
+        printf(" (%.4g us a turn)", 1e6 * seconds / (double)turns);
+    printf("\n  momentum   %.9g eV/c at %.6g s\n", reference->momentum, reference->time);
+    printf("  alive      %" G_GINT64_FORMAT " (%" G_GINT64_FORMAT " lost)\n", beam->alive,
+           particles - beam->alive - beam->waiting);
     if (beam->not_finite > 0)
-        (void)fprintf(stream, "  not finite %" G_GINT64_FORMAT ", among the lost\n",
-                      beam->not_finite);
+        printf("  not finite %" G_GINT64_FORMAT ", among the lost\n", beam->not_finite);
     if (beam->waiting > 0)
-        (void)fprintf(stream, "  waiting    %" G_GINT64_FORMAT ", to be injected later\n",
-                      beam->waiting);
+        printf("  waiting    %" G_GINT64_FORMAT ", to be injected later\n", beam->waiting);
     if (beam->alive == 0)
         return;
     const plane_figures along = figures_of(&beam->planes[0], (double)beam->alive);
-    (void)fprintf(stream, "  dt         mean %.6e s, rms %.6e s\n", along.mean[0], along.sigma[0]);
-    (void)fprintf(stream, "  dE         mean %.6e eV, rms %.6e eV\n", along.mean[1],
-                  along.sigma[1]);
-    (void)fprintf(stream, "  emittance  %.6g eV s (rms)\n", G_PI * along.emittance);
+    printf("  dt         mean %.6e s, rms %.6e s\n", along.mean[0], along.sigma[0]);
+    printf("  dE         mean %.6e eV, rms %.6e eV\n", along.mean[1], along.sigma[1]);
+    printf("  emittance  %.6g eV s (rms)\n", G_PI * along.emittance);
     for (int k = 1; k < PLANES; k++) {
         const plane_figures across = figures_of(&beam->planes[k], (double)beam->alive);
         if (is_there(&beam->planes[k]))
-            (void)fprintf(stream,
-                          "  %-10s mean %.6e m, rms %.6e m, emittance %.6g m (normalised)\n",
-                          plane_names[k][0], across.mean[0], across.sigma[0],
-                          across.emittance * reference->beta * reference->gamma);
+            printf("  %-10s mean %.6e m, rms %.6e m, emittance %.6g m (normalised)\n",
+                   plane_names[k][0], across.mean[0], across.sigma[0],
+                   across.emittance * reference->beta * reference->gamma);
     }
 }

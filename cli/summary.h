@@ -3,8 +3,6 @@
 
 #include "cli.h"
 
-#include <stdio.h>
-
 enum { PLANES = 3 };
 
 /* Sums about the first living particle, so that a distant bunch keeps its digits. */
@@ -20,5 +18,4 @@ typedef struct {
 
 /* Warns of particles that are not finite, and fails if some are huge. Returns an exit status. */
 int summarise_beam(const job *work, beam_summary *beam);
-void print_summary(FILE *stream, const job *work, const beam_summary *beam, int64_t turns,
-                   double seconds);
+void print_summary(const job *work, const beam_summary *beam, int64_t turns, double seconds);

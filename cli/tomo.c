@@ -106,6 +106,9 @@ static int open_outputs(tomo *state)
         if (status)
             return status;
         bool taken = output_is(file, state->file) || output_is(file, state->lattice_name);
+        if (state->input.shot)
+            taken |= output_is(file, kd_shot_get_data_file(state->input.shot)) ||
+                     job_has_input(&state->work, name);
         for (int k = 0; k < i; k++)
             taken |= output_is(file, state->files[k].target);
         if (taken)
@@ -177,6 +180,12 @@ static int save_beam(tomo *state)
     const char *element = state->options.element;
     const kd_position place = {given ? state->result->turns[state->result->frame - 1] : 0,
                                element ? kd_tracker_find_element(tracker, element, NULL) : 0};
+    if (place.turn > 0 || place.element > 0)
+        complain(EXIT_DONE,
+                 "warning: %s is the beam before element %" G_GINT64_FORMAT
+                 " in turn %" G_GINT64_FORMAT
+                 ", but a run starts at the top of turn 0; to track it on, start the lattice there",
+                 state->names[BEAM], place.element, place.turn);
     g_autofree double *dt = g_try_new(double, count), *dE = g_try_new(double, count);
     if (!dt || !dE)
         return complain(EXIT_FAILED, "--particles %s: they do not fit in memory; ask for fewer",

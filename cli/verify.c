@@ -167,8 +167,8 @@ static int conclude(const verification *state)
     print_table(state);
     if (state->first_element < 0 &&
         state->after[kd_tracker_get_element_count(state->trackers[0])].alive == 0)
-        return complain(EXIT_FAILED,
-                        "no particle lived to the end, so this shows little; try fewer turns");
+        return complain(EXIT_FAILED, "no particle lived to the end, or was injected by then, so "
+                                     "this shows little; try other --turns");
     if (state->first_element < 0)
         printf("\nThe runs agree within %g\n", state->tolerance);
     else if (culprit)

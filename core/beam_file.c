@@ -3,6 +3,7 @@
 #include "host.h"
 #include "openpmd/conventions.h"
 #include "openpmd/module.h"
+#include "units.h"
 
 #include <dlfcn.h>
 #include <math.h>
@@ -33,6 +34,8 @@ static kd_text_table *read_text(const kd_model *model, GError **error)
         wanted[c] = (kd_quantity){.name = model->columns->pdata[c], .takes_nan = true};
         if (g_strv_contains(KD_WORDS("x", "y"), wanted[c].name))
             wanted[c].unit = "m";
+        if (g_strv_contains(KD_WORDS("px", "py"), wanted[c].name))
+            wanted[c].unit = KD_SLOPE_UNIT;
     }
     wanted[0].unit = "s";
     wanted[1].unit = "eV";

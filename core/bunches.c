@@ -86,28 +86,45 @@ int64_t kd_next_injection(const kd_model *model, int64_t after)
     return next;
 }
 
-/* With ids of the caller's, its particles may be anywhere. */
-static bool wake_bunch(kd_tracker *tracker, const kd_bunch *bunch, GError **error)
+/* The turn of the bunch that has this id, or -1. */
+static int64_t turn_of(const kd_beam_request *request, uint64_t id)
+{
+    int64_t low = 0;
+    for (int64_t high = request->count; high - low > 1;) {
+        const int64_t middle = low + (high - low) / 2;
+        if ((uint64_t)request->list[middle].first <= id)
+            low = middle;
+        else
+            high = middle;
+    }
+    const kd_bunch *bunch = &request->list[low];
+    return id - (uint64_t)bunch->first < (uint64_t)bunch->particles ? bunch->turn : -1;
+}
+
+/* Those of `count` particles from `first` on whose turn is after `done`, and has come. */
+static bool wake(kd_tracker *tracker, int64_t first, int64_t count, int64_t done, GError **error)
 {
     kd_backend *backend = tracker->backend;
-    const kd_particles *beam = &backend->memory.beam;
-    int64_t first = 0;
-    const int64_t count = beam->ids ? beam->count : share_of(beam, bunch, &first);
+    const uint64_t first_id = (uint64_t)backend->memory.beam.first_id;
     g_autofree int64_t *states = g_new(int64_t, MIN(count, KD_STAGING)),
                        *ids = g_new(int64_t, MIN(count, KD_STAGING));
     for (int64_t at = first; at < first + count; at += KD_STAGING) {
         const int64_t part = MIN(KD_STAGING, first + count - at);
+        bool changed = false;
         if (!kd_read_states(backend, at, part, states, error) ||
             !kd_read_ids(backend, at, part, ids, error))
             return false;
-        for (int64_t i = 0; i < part; i++)
-            if (states[i] == KD_NOT_INJECTED &&
-                (uint64_t)ids[i] + (uint64_t)(beam->first_id - bunch->first) <
-                    (uint64_t)bunch->particles) {
-                states[i] = 1;
-                tracker->woken = MAX(tracker->woken, bunch->turn);
-            }
-        if (!kd_write_states(backend, at, part, states, error))
+        for (int64_t i = 0; i < part; i++) {
+            const int64_t turn = states[i] == KD_NOT_INJECTED
+                                     ? turn_of(&tracker->model->beam, first_id + (uint64_t)ids[i])
+                                     : -1;
+            if (turn <= done || turn > tracker->injected)
+                continue;
+            states[i] = 1;
+            changed = true;
+            tracker->woken = MAX(tracker->woken, turn);
+        }
+        if (changed && !kd_write_states(backend, at, part, states, error))
             return false;
     }
     return true;
@@ -119,11 +136,16 @@ bool kd_tracker_inject(kd_tracker *tracker, int64_t turn, GError **error)
     const kd_particles *beam = &tracker->backend->memory.beam;
     const int64_t done = turn < tracker->injected ? 0 : tracker->injected;
     tracker->injected = turn;
-    if (done == turn || done >= request->last_injection || !beam->state)
+    if (!beam->state || kd_next_injection(tracker->model, done) > turn)
         return true;
-    for (int64_t i = 0; i < request->count; i++)
+    /* With ids of the caller's, a bunch's particles may be anywhere. */
+    if (beam->ids)
+        return wake(tracker, 0, beam->count, done, error);
+    for (int64_t i = 0, first = 0; i < request->count; i++) {
+        const int64_t count = share_of(beam, &request->list[i], &first);
         if (request->list[i].turn > done && request->list[i].turn <= turn &&
-            !wake_bunch(tracker, &request->list[i], error))
+            !wake(tracker, first, count, done, error))
             return false;
+    }
     return true;
 }

@@ -22,10 +22,15 @@ static double element_gain(const kd_survey *survey, int index, double dt)
                                survey->delays ? dt - survey->delays[index] : dt);
 }
 
+static bool is_near(double value, double wanted)
+{
+    return fabs(value / wanted - 1) <= 1e-3;
+}
+
 static rf_system *find_system(const kd_survey *survey, double period)
 {
     for (guint k = 0; k < survey->systems->len; k++)
-        if (fabs(g_array_index(survey->systems, rf_system, k).period / period - 1) <= 1e-3)
+        if (is_near(g_array_index(survey->systems, rf_system, k).period, period))
             return &g_array_index(survey->systems, rf_system, k);
     return NULL;
 }
@@ -221,7 +226,14 @@ static double watched_period(const kd_rf *rf)
 
 static bool watched_has(const kd_rf *rf, double frequency)
 {
-    return find_system(watched(rf), 1 / frequency) != NULL;
+    const kd_watch *watch = (const kd_watch *)rf;
+    for (int i = 0; i < watch->model->element_count; i++) {
+        const kd_instance *own = &watch->model->elements[i].instance;
+        if (own->plugin->rf_frequency &&
+            is_near(fabs(own->plugin->rf_frequency(own->self, &watch->clock->start)), frequency))
+            return true;
+    }
+    return false;
 }
 
 static kd_wave watched_wave(const kd_rf *rf, double frequency)

@@ -101,6 +101,8 @@ static char *parse_unit(const char *text, kd_factor *factor)
 
 bool kd_convert_unit(const char *given, const char *wanted, kd_factor *factor)
 {
+    if (g_strcmp0(wanted, KD_SLOPE_UNIT) == 0)
+        return kd_convert_unit(given, "1", factor) || kd_convert_unit(given, "rad", factor);
     kd_factor own = {0, 1};
     *factor = own;
     if (g_strcmp0(given, wanted) == 0)

@@ -201,8 +201,42 @@ static void kernel_cache(void)
     expect("KICKDRIFT_CACHE_DIR=ring.json/cache $K check ring.json", 0, "passes compile", "");
 }
 
+#define SHOT "$KICKDRIFT_TEST_DATA/lattices/hollow_bunch.dat"
+
+static void other_commands_keep_their_inputs(void)
+{
+    expect("sed '13s/.*/samples.csv/;98q' " SHOT " >head.dat; sed 1,98d " SHOT " >samples.csv;"
+           "$K tomo head.dat --iterations 1 --particles-a-side 1 --save-image samples.csv",
+           2, "", "would replace an input");
+    expect("cp $KICKDRIFT_TEST_DATA/lattices/fodo_ring.json part.json;"
+           "sed 's/\"format\"/\"include\": \"ring.json\", &/' part.json >top.json; $K optics "
+           "top.json -o ring.json",
+           2, "", "or a file of it");
+    expect("$K optics part.json -o a.csv >/dev/null && $K optics part.json -o /dev/stdout >b.csv "
+           "&& cmp a.csv b.csv",
+           0, "", "");
+}
+
+static void slopes_are_no_momenta(void)
+{
+    expect("R=\"run $KICKDRIFT_TEST_DATA/lattices/fodo_ring.json --turns 0 --beam in.csv\";"
+           "printf 'dt,dE,px [mrad],py [1]\\n0,0,500,0.25\\n' >in.csv; $K $R --save-beam out.csv "
+           ">/dev/null && cat out.csv &&"
+           "printf 'dt,dE,px [keV/c]\\n0,0,1\\n' >in.csv && ! $K $R",
+           0, ",0.5,0,0.25,", "to 1 or rad");
+}
+
+static void verify_needs_a_beam(void)
+{
+    expect("$K verify ring.json --compare precision --turns 3 --set beam.bunches.turns=50", 1, "",
+           "or was injected");
+}
+
 TESTS_OF_THIS_FILE
 {
+    g_test_add_func("/program/inputs-kept", other_commands_keep_their_inputs);
+    g_test_add_func("/program/slopes", slopes_are_no_momenta);
+    g_test_add_func("/program/verify-waiting", verify_needs_a_beam);
     g_test_add_func("/program/usage", usage);
     g_test_add_func("/program/examples", examples_run);
     g_test_add_func("/program/run-file", run_file_describes_itself);

@@ -20,7 +20,26 @@ void kd_image_grid_clear(kd_image_grid *grid)
     g_free(grid->high);
 }
 
-/* The eV that a turn adds at each edge, and the s that it adds to dt for each eV. */
+/* A particle at each edge, for one turn. */
+static bool go_round(const kd_image_grid *grid, kd_tracker *tracker, kd_position place,
+                     double energy, double *dt, double *dE, kd_error **error)
+{
+    const int64_t edges = grid->bins + 1;
+    for (int64_t i = 0; i < edges; i++) {
+        dt[i] = grid->from + (double)i * grid->dt_bin;
+        dE[i] = energy;
+    }
+    return kd_tracker_new_beam(tracker, edges, error) &&
+           kd_tracker_write(tracker, "dt", 0, edges, dt, error) &&
+           kd_tracker_write(tracker, "dE", 0, edges, dE, error) &&
+           kd_tracker_track_range(tracker, place, (kd_position){place.turn + 1, place.element},
+                                  error) &&
+           kd_tracker_read(tracker, "dt", 0, edges, dt, error) &&
+           kd_tracker_read(tracker, "dE", 0, edges, dE, error);
+}
+
+/* The eV that a turn adds at each edge, and the s that it adds to dt for each eV. Two beams find
+ * that slope, so that both meet the same random kicks. */
 static bool probe(const kd_image_grid *grid, kd_tracker *tracker, kd_position place, double *gains,
                   double *slip, GError **failure)
 {
@@ -29,22 +48,18 @@ static bool probe(const kd_image_grid *grid, kd_tracker *tracker, kd_position pl
     const kd_reference *reference = kd_tracker_get_reference_at(tracker, place, error);
     if (!reference)
         return false;
+    if (grid->dt_bin > reference->period)
+        return kd_fail(
+            failure, KD_ERROR_INPUT,
+            "the profiles' bins of %g s are longer than a turn of %g s; give their centres in s",
+            grid->dt_bin, reference->period);
     const double step = 1e-6 * reference->beta * reference->momentum;
-    g_autofree double *dt = g_new(double, 2 * edges), *dE = g_new(double, 2 * edges);
-    for (int64_t i = 0; i < 2 * edges; i++) {
-        dt[i] = grid->from + (double)(i % edges) * grid->dt_bin;
-        dE[i] = i < edges ? 0 : step;
-    }
+    g_autofree double *above = g_new(double, edges), *on = g_new(double, edges);
     if (!kd_tracker_set_device(tracker, "cpu", error) ||
-        !kd_tracker_new_beam(tracker, 2 * edges, error) ||
-        !kd_tracker_write(tracker, "dt", 0, 2 * edges, dt, error) ||
-        !kd_tracker_write(tracker, "dE", 0, 2 * edges, dE, error) ||
-        !kd_tracker_track_range(tracker, place, (kd_position){place.turn + 1, place.element},
-                                error) ||
-        !kd_tracker_read(tracker, "dt", 0, 2 * edges, dt, error) ||
-        !kd_tracker_read(tracker, "dE", 0, edges, gains, error))
+        !go_round(grid, tracker, place, step, above, gains, error) ||
+        !go_round(grid, tracker, place, 0, on, gains, error))
         return false;
-    *slip = (dt[edges + edges / 2] - dt[edges / 2]) / step;
+    *slip = (above[edges / 2] - on[edges / 2]) / step;
     return true;
 }
 

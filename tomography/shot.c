@@ -164,11 +164,17 @@ kd_shot *kd_shot_load(const char *file, kd_error **error)
                : NULL;
 }
 
+const char *kd_shot_get_data_file(const kd_shot *shot)
+{
+    return shot->data_file;
+}
+
 void kd_shot_free(kd_shot *shot)
 {
     if (!shot)
         return;
     g_free(shot->name);
+    g_free(shot->data_file);
     g_free(shot->turns);
     kd_host_free(shot->profiles);
     g_free(shot);

@@ -53,7 +53,7 @@ typedef enum {
 } kd_header_line;
 
 struct kd_shot {
-    char *name;
+    char *name, *data_file;
     bool from_tomoscope;
     double header[HEADER_LINES + 1];
     int64_t frames, bins;

@@ -194,8 +194,8 @@ static bool read_data_file(kd_shot *shot, const char *name, GError **error)
                                "its path, or \"pipe\" if the samples follow the header",
                                name);
     g_auto(kd_lines) lines = {0};
-    return kd_lines_open(&lines, is_beside ? beside : name, error) &&
-           read_samples(shot, &lines, error);
+    shot->data_file = g_strdup(is_beside ? beside : name);
+    return kd_lines_open(&lines, shot->data_file, error) && read_samples(shot, &lines, error);
 }
 
 bool kd_shot_read_tomoscope(kd_shot *shot, kd_lines *lines, GError **error)

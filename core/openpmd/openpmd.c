@@ -55,7 +55,7 @@ static bool check_weights(beam *read)
 }
 
 /* A component and its offset. The offset of a time or of z is the place of the reference, which is
- * the origin here, so with `about_reference` only what differs from particle to particle counts. */
+ * the origin here, so with `about_reference` only what exceeds the least of them counts. */
 static double *read_sum(beam *read, const char *record, const char *axis, double unit,
                         bool about_reference)
 {
@@ -64,8 +64,11 @@ static double *read_sum(beam *read, const char *record, const char *axis, double
     double *values = kd_records_read(&read->records, path, unit);
     const double *offset = kd_records_read(&read->records, offset_path, unit);
     values = values ? values : kd_records_new_array(&read->records);
+    double origin = offset && about_reference ? offset[read->first_alive] : 0;
+    for (int64_t i = 0; offset && about_reference && i < read->records.count; i++)
+        origin = is_alive(read, i) ? fmin(origin, offset[i]) : origin;
     for (int64_t i = 0; values && offset && i < read->records.count; i++)
-        values[i] += offset[i] - (about_reference ? offset[read->first_alive] : 0);
+        values[i] += offset[i] - origin;
     return values;
 }
 
@@ -79,13 +82,20 @@ static double total_momentum(const beam *read, int64_t i)
 static void find_energies(beam *read, const double *saved)
 {
     const double reference = hypot(read->momentum, read->mass);
+    bool fits = true;
     for (int64_t i = 0; i < read->records.count; i++) {
         const double momentum = total_momentum(read, i), energy = hypot(momentum, read->mass);
         const double above =
             (momentum - read->momentum) * (momentum + read->momentum) / (energy + reference);
         const bool holds = saved && (!is_alive(read, i) || fabs(saved[i] - above) < 1e-14 * energy);
         read->energy[i] = holds ? saved[i] : above;
+        fits &= holds;
     }
+    kd_openpmd_request *request = read->records.request;
+    if (saved && !fits && strcmp(kd_openpmd_species(request->reference), KD_OPENPMD_ION) == 0)
+        request->warning =
+            g_strdup("its saved dE does not fit its momenta, so dE is found from those; "
+                     "unless they were edited, it is of another ion than the ring's");
 }
 
 /* A beam that was taken at one time goes on straight lines to z = 0. */
@@ -117,6 +127,8 @@ static void warn_of_other_momentum(beam *read, bool saved)
     kd_openpmd_request *request = read->records.request;
     const double ring = request->reference->momentum;
     double sum = 0, alive = 0;
+    if (request->warning)
+        return;
     for (int64_t i = 0; i < read->records.count; i++) {
         sum += is_alive(read, i) ? total_momentum(read, i) : 0;
         alive += is_alive(read, i);

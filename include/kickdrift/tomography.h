@@ -25,6 +25,8 @@ kd_shot *kd_shot_new(const char *name, int64_t frames, int64_t bins, const doubl
  * the raw samples of all recorded frames. */
 bool kd_shot_set_samples(kd_shot *shot, int64_t frames, int64_t samples_a_frame,
                          const double *samples, kd_error **error);
+/* The file of samples that a tomoscope's input names, as it can be opened; or NULL. */
+const char *kd_shot_get_data_file(const kd_shot *shot);
 void kd_shot_free(kd_shot *shot);
 
 /* ---- Tomographs: test particles, and the bin that each is in at each frame ---- */

@@ -76,43 +76,58 @@ static bool match(gaussian *given, kd_setup *setup, double near, kd_constants *c
     return true;
 }
 
-/* Whether the RF is the same around a bunch and `shift` later. */
-static bool is_alike(kd_setup *setup, double center, double sigma, double shift)
+enum { GAIN_POINTS = 33, KEPT_MATCHES = 64 };
+
+/* A bunch that has been matched, and the RF around it. */
+typedef struct {
+    kd_constants constants;
+    double gain[GAIN_POINTS];
+} known_match;
+
+static bool is_alike(const known_match *one, const known_match *other)
 {
-    enum { POINTS = 33 };
-    double here[POINTS], there[POINTS], largest = 0, difference = 0;
-    const double from = center - 4 * sigma, step = 8 * sigma / (POINTS - 1);
-    if (shift == 0 || !setup->sample_gain(setup, from, step, POINTS, here, NULL) ||
-        !setup->sample_gain(setup, from + shift, step, POINTS, there, NULL))
-        return true;
-    for (int i = 0; i < POINTS; i++) {
-        largest = fmax(largest, fabs(here[i]));
-        difference = fmax(difference, fabs(here[i] - there[i]));
+    double largest = 0, difference = 0;
+    for (int i = 0; i < GAIN_POINTS; i++) {
+        largest = fmax(largest, fabs(one->gain[i]));
+        difference = fmax(difference, fabs(one->gain[i] - other->gain[i]));
     }
     return difference <= 1e-6 * largest;
 }
 
-/* A bunch is a copy of the last that was matched, unless its bucket differs. */
+static bool look_around(const gaussian *given, kd_setup *setup, double center, known_match *seen)
+{
+    return setup->sample_gain(setup, center - 4 * given->sigma_dt,
+                              8 * given->sigma_dt / (GAIN_POINTS - 1), GAIN_POINTS, seen->gain,
+                              NULL);
+}
+
+/* Bunches that meet the same RF are copies of one. */
 static bool match_turn(gaussian *given, kd_setup *setup, int64_t turn, double first_center)
 {
-    kd_constants model = {0};
-    double place = turn ? NAN : 0; /* of the model */
-    bool matched = false;
+    known_match known[KEPT_MATCHES];
+    int64_t count = turn == 0;
+    if (turn == 0 && !(match(given, setup, given->center_dt, &known[0].constants) &&
+                       look_around(given, setup, first_center, &known[0])))
+        return false;
     for (int64_t i = 0; i < setup->bunch_count; i++) {
         const kd_bunch *bunch = &setup->bunches[i];
+        known_match own;
         if (bunch->turn != turn)
             continue;
-        if (turn == 0 && !matched && !match(given, setup, given->center_dt, &model))
+        if (!look_around(given, setup, first_center + bunch->place, &own))
             return false;
-        matched = true;
-        if (isnan(place) ||
-            !is_alike(setup, model.center_dt + place, given->sigma_dt, bunch->place - place)) {
-            place = bunch->place;
-            if (!match(given, setup, first_center + place, &model))
+        const known_match *like = known,
+                          *end = known + (count < KEPT_MATCHES ? count : KEPT_MATCHES);
+        while (like < end && !is_alike(like, &own))
+            like++;
+        if (like == end) {
+            if (!match(given, setup, first_center + bunch->place, &own.constants))
                 return false;
-            model.center_dt -= place;
+            own.constants.center_dt -= bunch->place;
+            known[count % KEPT_MATCHES] = own;
+            like = &known[count++ % KEPT_MATCHES];
         }
-        given->of_bunch[i] = model;
+        given->of_bunch[i] = like->constants;
     }
     return true;
 }

@@ -1,4 +1,5 @@
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -6,7 +7,7 @@ import numpy as np
 
 from ._adapter import Adapter
 from ._beam import Beam
-from ._errors import InputError
+from ._errors import InputError, KickdriftWarning
 from ._from_blond import Origin, as_list
 from ._interrupts import held_interrupt
 from ._tracker import Element, Lattice, Tracker
@@ -72,6 +73,13 @@ class BlondElement(Adapter):
             raise InputError(
                 "BLonD's objects have changed in a way that the lattice cannot follow; make a new "
                 "element, from a lattice just as from_blond returns it"
+            )
+        if before.has_other_spectra_than(now):
+            warnings.warn(
+                "a total_impedance has changed, but not its sources, which are what the lattice "
+                "follows; to change a wake, edit those and reprocess it",
+                KickdriftWarning,
+                stacklevel=3,
             )
         for name, element in now.elements.items():
             changed = [key for key in element if element[key] != before.elements[name].get(key)]

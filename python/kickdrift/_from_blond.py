@@ -235,15 +235,16 @@ class Origin:
         return wakes
 
     def can_become(self, later: "Origin") -> bool:
-        """Not if the slip was edited, or an impedance other than through its sources."""
+        """A lattice takes its slip from the ring, so it cannot follow an edit of the stations'."""
+        return later.elements.keys() == self.elements.keys() and all(
+            map(np.array_equal, later.slips, self.slips)
+        )
+
+    def has_other_spectra_than(self, later: "Origin") -> bool:
+        """Though their sources and windows are the same."""
         wakes = [name for name in self.elements if name.startswith(("profile", "impedance"))]
-        return (
-            later.elements.keys() == self.elements.keys()
-            and all(map(np.array_equal, later.slips, self.slips))
-            and (
-                any(later.elements[name] != self.elements[name] for name in wakes)
-                or all(map(_is_same_spectrum, later.spectra, self.spectra))
-            )
+        return all(later.elements[name] == self.elements[name] for name in wakes) and not all(
+            map(_is_same_spectrum, later.spectra, self.spectra)
         )
 
     def _mark_wakes(self) -> list[Any]:

@@ -1,4 +1,5 @@
 import math
+import weakref
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,17 @@ class XtrackElement(Adapter):
 
     iscollective = True
     _last_turn = 0
+    _last_particles: "weakref.ref[Any] | None" = None
 
-    def _weigh(self, weight: float, count: int, turn: int) -> None:
+    def _starts_run(self, particles: Any, turn: int) -> bool:
+        """The element may stand in a line several times, so turn 0 alone does not say."""
+        known = self._last_particles is not None and self._last_particles() is particles
+        starts = self._weight is None or turn < self._last_turn or (turn == 0 and not known)
+        self._last_turn, self._last_particles = turn, weakref.ref(particles)
+        return starts
+
+    def _weigh(self, weight: float, count: int, new_run: bool) -> None:
         """A weight of 1 is xtrack's default, and says nothing of the intensity."""
-        new_run = self._weight is None or turn == 0 or turn < self._last_turn
-        self._last_turn = turn
         if weight != 1:
             self._take_weight(weight, count)
         elif math.isnan(self.tracker._intensity) and not self.tracker._weight_given:
@@ -61,7 +68,7 @@ class XtrackElement(Adapter):
             turn, mass=float(particles.mass0), charge=float(particles.q0), momentum=shared("p0c")
         )
         if self.tracker._collective:
-            self._weigh(shared("weight"), count, turn)
+            self._weigh(shared("weight"), count, self._starts_run(particles, turn))
         arrays = Beam(
             zeta=particles.zeta,
             delta=particles.delta,

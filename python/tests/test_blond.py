@@ -244,6 +244,9 @@ def test_edits_that_would_be_lost(b, edit):
         element.track()
         first, second = abs(element.tracker.records("impedance")["voltage"]).max(axis=1)
         assert second == pytest.approx(2 * first, rel=0.05)
+    elif edit == "spectrum":
+        with pytest.warns(kickdrift.KickdriftWarning, match="but not its sources"):
+            element.track()
     else:
         with pytest.raises(InputError, match=r"cannot follow|has its own of"):
             element.track()

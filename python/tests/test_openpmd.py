@@ -107,6 +107,22 @@ def test_a_beam_taken_at_one_place(peer, plugins, tmp_path):
     np.testing.assert_array_equal(beam.losses(), ([-1, 0, -1], [-1, -1, -1]))
 
 
+def test_time_offsets_that_differ(peer, tmp_path):
+    write_foreign(peer, tmp_path / "beam.h5", np.array([3e-9, 1e-9, 2e-9]))
+    np.testing.assert_allclose(load(tmp_path / "beam.h5").dt, [2e-9, 0, 1e-9], atol=1e-20)
+
+
+def test_a_beam_of_another_ion_gets_a_warning(tmp_path):
+    lattice = sps(KICK, EXACT_DRIFT, particles=10)
+    lattice["ring"] |= {"particle": {"mass": 1e9, "charge": 2}, "momentum": P0}
+    (tmp_path / "ring.json").write_text(json.dumps(lattice))
+    call = [sys.executable, "-m", "kickdrift", "run", "ring.json", "--turns", "0"]
+    subprocess.run([*call, "--save-beam", "out.h5"], cwd=tmp_path, check=True)
+    lattice["ring"]["particle"]["mass"], lattice["beam"] = 1.1e9, {"file": str(tmp_path / "out.h5")}
+    with pytest.warns(kickdrift.KickdriftWarning, match="of another ion"):
+        kickdrift.Tracker(lattice, device="cpu").make_beam()
+
+
 def test_a_beam_taken_at_one_time(peer, plugins, tmp_path):
     file = tmp_path / "beam.h5"
     group = write_foreign(peer, file, z=[0.3, -0.1, -0.6], py=[1e8, 0, -3e8])

@@ -112,3 +112,23 @@ def test_tracking_back():
     tracker.track_back(beam, (2, "drift"))
     assert tracker.position == (2, 2)
     np.testing.assert_allclose(beam.dE, before, atol=1e-4)
+
+
+def test_random_kicks_leave_the_image_its_height(tmp_path):
+    ring = {"particle": "electron", "circumference": 110.4, "momentum_compaction": 0.009}
+    beam = {"particles": 5000, "distribution": {"type": "gaussian", "sigma_dt": 41e-12}}
+    elements = [
+        {"type": "profile", "bins": 60, "from": 0.5e-9, "to": 1.2e-9, "record_every": 4},
+        {"type": "rf_kick", "harmonic": 184, "voltage": 1.4e6, "phase": np.pi},
+        {"type": "synchrotron_radiation", "name": "arc", "bending_radius": 5.559},
+        {"type": "drift"},
+    ]
+    lattice = LATTICE | {"ring": ring | {"total_energy": 2.5e9}, "beam": beam, "elements": elements}
+    (tmp_path / "ring.json").write_text(json.dumps(lattice))
+    program("run", tmp_path / "ring.json", "--turns", 48, "-o", tmp_path / "run.h5")
+    options = ["--json", "--iterations", 1, "--particles-a-side", 1, "--set"]
+    calm, excited = (
+        json.loads(program("tomo", tmp_path / "run.h5", *options, f"arc.quantum_excitation={on}"))
+        for on in ("false", "true")
+    )
+    assert excited["dE_bin"] == pytest.approx(calm["dE_bin"], rel=0.05)

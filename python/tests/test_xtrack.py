@@ -54,7 +54,10 @@ def test_each_run_shares_out_the_intensity(example):
     element = XtrackElement(lattice | {"elements": [*WAKE, *lattice["elements"]]})
     for count in (100, 1000):
         zeta = np.linspace(-1, -0.5, count)
-        element.track(example["xt"].Particles(p0c=26e9, mass0=938272089.4282573, zeta=zeta))
+        particles = example["xt"].Particles(p0c=26e9, mass0=938272089.4282573, zeta=zeta)
+        element.track(particles)
+        particles.state[50:] = 0
+        element.track(particles)
         assert element.tracker.reference.weight == 1e11 / count
 
 
