@@ -119,9 +119,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_model, kd_model_free)
 /* Sets the parameters that follow programs to their values in the clock's turn. */
 void kd_model_follow_programs(const kd_model *model, const kd_clock *clock);
 
-/* The first turn that is at or past a point of a program, judged by the period at `start`. */
-double kd_turn_of_point(const kd_program *program, int64_t point, const kd_reference *start);
-
 /* Runs the elements' `review` over the lattice's turns, or without any over its programs. */
 void kd_model_review(kd_model *model);
 

@@ -161,7 +161,9 @@ static double first_period(const kd_model *model)
 /* Windows and waveforms that follow the RF have the times of turn 0. */
 static void warn_of_new_start(kd_model *model, const kd_model *old, const char *key)
 {
-    for (int i = 0; first_period(model) != first_period(old) && i < model->element_count; i++) {
+    if (first_period(model) == first_period(old))
+        return;
+    for (int i = 0; i < model->element_count; i++) {
         const kd_element *element = &model->elements[i];
         bool follows = element->instance.plugin->rf_detail != NULL;
         for (guint k = 0; k < element->stores->len; k++)

@@ -1,10 +1,8 @@
 /* Lets the elements look ahead through a run, and warn of what programs or the ramp will spoil. */
+#include "ahead.h"
 #include "bucket.h"
 
 #include <math.h>
-
-/* Programs are linear between their points, so beside even steps it is those that matter. */
-enum { STEPS = 100, POINTS_A_STEP = 8 };
 
 typedef struct {
     kd_review review; /* first, so that the plugin's pointer leads back here */
@@ -12,12 +10,6 @@ typedef struct {
     const kd_element *element;
     bool warned;
 } reviewer;
-
-double kd_turn_of_point(const kd_program *program, int64_t point, const kd_reference *start)
-{
-    const double at = program->at[point];
-    return ceil(program->by_time ? (double)start->turn + (at - start->time) / start->period : at);
-}
 
 G_GNUC_PRINTF(3, 4) static void warn(kd_review *review, const char *key, const char *format, ...)
 {
@@ -72,19 +64,12 @@ static void review_turn(const kd_model *model, GArray *reviewers, const kd_clock
     }
 }
 
-/* The first is the ramp. */
-static const kd_program *program_at(const kd_model *model, guint index)
-{
-    return index == 0 ? model->ring.ramp
-                      : g_array_index(model->reader.driven, kd_driven, index - 1).program;
-}
-
 /* The first turn after that of `start` in which any program has a point, or infinity. */
 static double next_point(const kd_model *model, const kd_reference *start)
 {
     double next = INFINITY;
-    for (guint i = 0; i <= model->reader.driven->len; i++) {
-        const kd_program *program = program_at(model, i);
+    for (guint i = 0; i < kd_program_count(model); i++) {
+        const kd_program *program = kd_program_at(model, i);
         int64_t low = 0;
         for (int64_t high = program->count; low < high;) {
             const int64_t middle = low + (high - low) / 2;
@@ -102,8 +87,8 @@ static double next_point(const kd_model *model, const kd_reference *start)
 static int64_t last_turn(const kd_model *model, const kd_reference *start)
 {
     double last = (double)model->turns - 1;
-    for (guint i = 0; model->turns < 0 && i <= model->reader.driven->len; i++) {
-        const kd_program *program = program_at(model, i);
+    for (guint i = 0; model->turns < 0 && i < kd_program_count(model); i++) {
+        const kd_program *program = kd_program_at(model, i);
         if (program->count > 1)
             last = fmax(last, kd_turn_of_point(program, program->count - 1, start));
     }
@@ -118,12 +103,12 @@ void kd_model_review(kd_model *model)
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
     review_turn(model, reviewers, &clock);
-    const int64_t last = last_turn(model, &clock.start), stride = last / STEPS + 1;
+    const int64_t last = last_turn(model, &clock.start), stride = last / KD_STEPS_AHEAD + 1;
     while (clock.start.turn < last) {
         const int64_t end = MIN(last, clock.start.turn + stride);
         for (int points = 0; clock.start.turn < end; points++) {
             const double point =
-                points < POINTS_A_STEP ? next_point(model, &clock.start) : INFINITY;
+                points < KD_POINTS_A_STEP ? next_point(model, &clock.start) : INFINITY;
             kd_clock_leap(&clock, &model->ring, (int64_t)fmin(point, (double)end));
             review_turn(model, reviewers, &clock);
         }

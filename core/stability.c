@@ -1,10 +1,8 @@
 /* Looks ahead through a run for turns in which the RF holds no beam. */
+#include "ahead.h"
 #include "bucket.h"
 
 #include <math.h>
-
-/* Programs are linear between their points, so beside even steps it is those that matter. */
-enum { STEPS = 100, POINTS_A_STEP = 8 };
 
 static bool warn_of_ramp(kd_model *model, const kd_clock *clock)
 {
@@ -29,7 +27,7 @@ static bool warn_at_points(kd_model *model, const kd_program *program, const kd_
 {
     const kd_reference *start = &clock->start;
     int tried = 0;
-    for (int64_t i = 0; i < program->count && tried < POINTS_A_STEP; i++) {
+    for (int64_t i = 0; i < program->count && tried < KD_POINTS_A_STEP; i++) {
         const double turn = kd_turn_of_point(program, i, start);
         if (turn <= (double)start->turn || turn >= (double)end)
             continue;
@@ -70,7 +68,8 @@ static void warn_of_sampling(kd_model *model, const kd_instance *sampler, int64_
         g_autoptr(kd_survey) survey = kd_survey_new(model, &clock);
         needed =
             fmax(needed, round(POINTS_A_WAVE * kd_survey_period(survey) / survey->shortest_period));
-        kd_clock_leap(&clock, &model->ring, MIN(turns, clock.start.turn + turns / STEPS + 1));
+        kd_clock_leap(&clock, &model->ring,
+                      MIN(turns, clock.start.turn + turns / KD_STEPS_AHEAD + 1));
     }
     if (needed > (double)sampler->plugin->rf_points(sampler->self))
         kd_warn_at(&model->warnings, sampler->place,
@@ -81,8 +80,7 @@ static void warn_of_sampling(kd_model *model, const kd_instance *sampler, int64_
 
 void kd_warn_of_lost_buckets(kd_model *model)
 {
-    const int64_t turns = MAX(model->turns, 1), stride = turns / STEPS + 1;
-    const GArray *driven = model->reader.driven;
+    const int64_t turns = MAX(model->turns, 1), stride = turns / KD_STEPS_AHEAD + 1;
     for (int i = 0; i < model->element_count; i++)
         if (model->elements[i].instance.plugin->rf_points)
             warn_of_sampling(model, &model->elements[i].instance, turns);
@@ -90,11 +88,9 @@ void kd_warn_of_lost_buckets(kd_model *model)
     kd_clock_start(&clock, &model->ring, 0);
     for (bool warned = warn_of_tune(model, &clock); !warned && clock.start.turn < turns;) {
         const int64_t end = MIN(turns, clock.start.turn + stride);
-        warned =
-            warn_of_ramp(model, &clock) || warn_at_points(model, model->ring.ramp, &clock, end);
-        for (guint i = 0; !warned && i < driven->len; i++)
-            warned =
-                warn_at_points(model, g_array_index(driven, kd_driven, i).program, &clock, end);
+        warned = warn_of_ramp(model, &clock);
+        for (guint i = 0; !warned && i < kd_program_count(model); i++)
+            warned = warn_at_points(model, kd_program_at(model, i), &clock, end);
         kd_clock_leap(&clock, &model->ring, end);
     }
 }

@@ -66,10 +66,8 @@ EXTRA_DIST += tests/installed.sh tests/reference tests/version1 tests/plugins/fo
 tests/plugins/%.so: tests/plugins/$$*/$$*.c tests/plugins/$$*/kernel.h $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<
 
-tests/plugins/tabled.so: tests/plugins/tabled/tabled.c $(plugin_tools) | kickdrift-build-plugin
-	$(AM_V_GEN)$(BUILD_PLUGIN) $<
-
-tests/plugins/idle_step.so: tests/plugins/idle_step/idle_step.c $(plugin_tools) | kickdrift-build-plugin
+# These have no kernel file.
+tests/plugins/tabled.so tests/plugins/idle_step.so: tests/plugins/%.so: tests/plugins/$$*/$$*.c $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<
 
 # The same plugin as two other authors might ship it.

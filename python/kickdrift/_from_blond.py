@@ -20,8 +20,12 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Sequence) else [value]
 
 
+def _fetch(array: Any) -> Any:
+    return array.get() if hasattr(array, "get") else array
+
+
 def on_host(array: Any) -> NDArray[np.float64]:
-    return np.asarray(array.get() if hasattr(array, "get") else array, dtype=np.float64)
+    return np.asarray(_fetch(array), dtype=np.float64)
 
 
 def _is_a(thing: Any, name: str) -> bool:
@@ -183,8 +187,7 @@ def _slips(station: Any, turns: slice = slice(None)) -> NDArray[np.float64]:
 
 
 def _spectrum(induced: Any) -> NDArray[np.complex128]:
-    values = induced.total_impedance
-    values = values.get() if hasattr(values, "get") else values
+    values = _fetch(induced.total_impedance)
     return np.array(0 if values is None else values, dtype=np.complex128)
 
 

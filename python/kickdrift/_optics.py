@@ -45,12 +45,8 @@ def _describe(line: Any, keep: list[str]) -> dict[str, Any]:
         element = line.element_dict[name]
         plain = hasattr(element, "to_dict")
         elements[name] = element.to_dict() if plain else {"__class__": type(element).__name__}
-        # A DipoleEdge's own description leaves these out.
-        elements[name] |= {
-            key: value
-            for key in MISALIGNMENTS
-            if (value := getattr(element, key, 0)) and type(element).__name__ == "DipoleEdge"
-        }
+        if type(element).__name__ == "DipoleEdge":  # its own description leaves these out
+            elements[name] |= {key: at for key in MISALIGNMENTS if (at := getattr(element, key, 0))}
         waiting += [elements[name]["parent_name"]] if "parent_name" in elements[name] else []
     for name in keep:
         element = line.element_dict[name]
