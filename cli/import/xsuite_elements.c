@@ -271,6 +271,9 @@ static void take_bend(xsuite_element *e, magnet *m, double length)
     const double whole = is(e, "RBend") ? angle : 0;
     m->ends[0] = take_end(e, "entry", (whole - difference) / 2);
     m->ends[1] = take_end(e, "exit", (whole + difference) / 2);
+    if (e->slice == WHOLE && length == 0 && m->k0 != 0 &&
+        json_object_size(m->ends[0]) + json_object_size(m->ends[1]) > 0)
+        refuse(e, "has edges that focus but no length, which only a DipoleEdge may have");
     take_choice(e, "rbend_model", bodies);
     ignore(e, WORDS("k0", "rbend_compensate_sagitta"));
 }

@@ -132,13 +132,14 @@ def test_what_has_no_model_is_refused_or_dropped(xt):
     line = ring(xt)
     length = line.get_length()
     line.append("coil", xt.UniformSolenoid(length=2, ks=0.1))
+    line.append("faces", xt.Bend(length=0, k0=0.05, edge_entry_angle=0.1))
     line["e0.5"].shift_x = 1e-4
     line["e1.5"].edge_entry_model = "full"
     line["e2.0"].rot_x_rad = 1e-3
     line["e3.0"].edge_entry_active = True
     with pytest.raises(InputError) as refusal:
         import_lattice(line)
-    for name in ("coil", "e0.5", "e1.5", "e2.0", "e3.0"):
+    for name in ("coil", "faces", "e0.5", "e1.5", "e2.0", "e3.0"):
         assert f'"{name}"' in str(refusal.value)
     with pytest.warns(KickdriftWarning, match="leaves out"):
         lattice = import_lattice(line, drop=["UniformSolenoid", "Bend", "Quadrupole"])
