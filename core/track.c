@@ -328,7 +328,7 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
     /* A beam that starts the run shares the intensity among its own particles. */
     const int64_t count = tracker->total_count;
     if (((from.turn == 0 && from.element == 0) || tracker->weighed_count == 0) && count > 0 &&
-        count != tracker->weighed_count && !tracker->backend->site.streamed)
+        count != tracker->weighed_count)
         kd_tracker_share_intensity(tracker, count);
     if (!convert(tracker, from, true, error))
         return false;

@@ -71,6 +71,42 @@ static void loss_is_told_of_its_batch(const setting *where)
     g_assert_cmpmem(beam.columns[0] + 200, 100 * sizeof *dt, dt + 200, 100 * sizeof *dt);
 }
 
+/* Elements are told the size of the beam, and a snapshot's stride shows what they were told. */
+static void each_beam_is_counted(const setting *where)
+{
+    enum { STRIDE = 2 + 2 * 10 }; /* after the turn, the time, and dt and dE of the sample */
+    const char *lattice = LATTICE(
+        SPS, BUNCH(300), "{'type': 'snapshot', 'every': 1, 'particles': 10}," KICK "," DRIFT);
+    g_autoptr(kd_tracker) tracker = open_text(lattice, where);
+    g_auto(host_beam) beam = host_beam_new(lattice);
+    g_auto(recording) records = {0};
+    record_into(&records, tracker);
+    submit(tracker, &beam, 0, 100, 1);
+    submit(tracker, &beam, 100, 200, 1);
+    OK(kd_tracker_collect(tracker, &last_error) && kd_tracker_collect(tracker, &last_error));
+    const kd_arrays whole = host_beam_arrays(&beam, 0, 300);
+    OK(kd_tracker_bind(tracker, &whole, &last_error));
+    OK(kd_tracker_track_range(tracker, turn_0, (kd_position){1, 0}, &last_error));
+    for (guint i = 0; i < 3; i++)
+        g_assert_cmpfloat(
+            g_array_index(records.of[0], double, i *(records.of[0]->len / 3) + STRIDE), ==,
+            10 * (i + 1));
+}
+
+static void limit_must_be_in_bytes(void)
+{
+    if (skipped_without_gpu())
+        return;
+    const char *const limits[] = {"8G", "lots", "-1", "0", "nan"};
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
+        g_setenv("KICKDRIFT_GPU_MEMORY", limits[i], TRUE);
+        kd_error *error = NULL;
+        g_autoptr(kd_tracker) tracker = open_text(LOSSY, &on_gpu);
+        refused(kd_tracker_load_beam(tracker, &error), &error, "give a number of bytes");
+    }
+    g_unsetenv("KICKDRIFT_GPU_MEMORY");
+}
+
 static void misuse(const setting *where)
 {
     g_autoptr(kd_tracker) tracker = open_text(LOSSY, where);
@@ -144,6 +180,8 @@ TESTS_OF_THIS_FILE
 {
     add_device_test("/batches/make-the-whole", batches_make_the_whole);
     add_device_test("/batches/losses", loss_is_told_of_its_batch);
+    add_device_test("/batches/counted", each_beam_is_counted);
     add_device_test("/batches/misuse", misuse);
     g_test_add_func("/batches/too-large", beam_too_large_for_the_gpu);
+    g_test_add_func("/batches/gpu-memory-limit", limit_must_be_in_bytes);
 }

@@ -2,6 +2,8 @@
 
 #include "../backend.h"
 
+#include <math.h>
+
 bool kd_context_check(const kd_context *context, CUresult result, const char *call, GError **error)
 {
     const char *reason = NULL;
@@ -46,11 +48,22 @@ int kd_cuda_count_gpus(void)
                : 0;
 }
 
+static bool read_memory_limit(kd_context *context, GError **error)
+{
+    const char *text = g_getenv("KICKDRIFT_GPU_MEMORY");
+    char *rest = NULL;
+    context->memory_limit = text && *text ? g_ascii_strtod(text, &rest) : INFINITY;
+    return (context->memory_limit > 0 && !(rest && *rest)) ||
+           kd_fail(error, KD_ERROR_INPUT,
+                   "KICKDRIFT_GPU_MEMORY is \"%s\"; give a number of bytes above 0, such as 8e9",
+                   text);
+}
+
 bool kd_context_open(kd_context *context, int ordinal, CUcontext borrowed, GError **error)
 {
     static GMutex retaining;
     static GPtrArray *primaries;
-    if (!find_card(context, ordinal, error))
+    if (!find_card(context, ordinal, error) || !read_memory_limit(context, error))
         return false;
     context->context = borrowed;
     if (borrowed)
@@ -106,9 +119,7 @@ bool kd_cuda_locate(const void *array, const char *name, kd_site *site, GError *
 double kd_context_free_memory(const kd_context *context)
 {
     size_t room = 0, total = 0;
-    const char *limit = g_getenv("KICKDRIFT_GPU_MEMORY");
-    const double most = limit ? g_ascii_strtod(limit, NULL) : 0;
     if (!KD_DRIVER(context, NULL, cuMemGetInfo, &room, &total))
         return 0;
-    return most > 0 ? MIN(most, (double)room) : (double)room;
+    return MIN(context->memory_limit, (double)room);
 }

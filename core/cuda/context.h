@@ -8,6 +8,7 @@ typedef struct {
     int ordinal;
     CUdevice device;
     CUcontext context;
+    double memory_limit; /* bytes */
 } kd_context;
 
 /* With `borrowed` NULL it is the card's primary context. That stays for the life of the process,
