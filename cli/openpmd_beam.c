@@ -101,7 +101,7 @@ static bool fill_column(writer *out, const char *column, int64_t first, int64_t 
     return all_read(out->tracker, column, first, count, out->values, &out->error);
 }
 
-/* pz over the reference momentum; 0 for a particle that was lost with too little energy for one. */
+/* pz over the reference momentum; 0 for a particle with too little energy for one. */
 static bool fill_forward(writer *out, const char *column, int64_t first, int64_t count)
 {
     const char *const across[] = {"px", "py"};

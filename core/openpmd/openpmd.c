@@ -87,7 +87,11 @@ static void find_energies(beam *read, const double *saved)
         const double momentum = total_momentum(read, i), energy = hypot(momentum, read->mass);
         const double above =
             (momentum - read->momentum) * (momentum + read->momentum) / (energy + reference);
-        const bool holds = saved && (!is_alive(read, i) || fabs(saved[i] - above) < 1e-14 * energy);
+        /* The squared momentum is rounded as the larger of its own and the reference's. */
+        const double rounding = 1e-14 * fmax(energy, reference * reference / energy);
+        /* A runaway with too little energy for its px and py was saved with no pz. */
+        const bool holds = saved && (!is_alive(read, i) || fabs(saved[i] - above) < rounding ||
+                                     (read->direction[Z][i] == 0 && saved[i] < above));
         read->energy[i] = holds ? saved[i] : above;
         fits &= holds;
     }
