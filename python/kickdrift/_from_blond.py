@@ -106,13 +106,19 @@ def _sources(source: Any, induced: Any, method: str) -> list[Item]:
         sizes = {"radius": source.pipe_radius, "length": source.pipe_length}
         return [{"type": "resistive_wall", **sizes, "conductivity": float(source.conductivity)}]
     else:
-        return [_sampled(copy.deepcopy(source), induced, method)]
+        return [_sampled(_duplicate(source), induced, method)]
     return [
         {"type": kind, "shunt_impedance": shunt, "frequency": at, key: value, "method": method}
         for shunt, at, value in zip(
             source.R_S.tolist(), source.frequency_R.tolist(), values.tolist(), strict=True
         )
     ]
+
+
+def _duplicate(source: Any) -> Any:
+    """Sampling changes a source. Its vectorised functions are shared: mpmath's cannot be copied."""
+    shared = {id(v): v for v in vars(source).values() if isinstance(v, np.vectorize)}
+    return copy.deepcopy(source, shared)
 
 
 def _sampled(source: Any, induced: Any, method: str) -> Item:
@@ -183,7 +189,8 @@ def _profile(profile: Any) -> Item:
 
 def _slips(station: Any, turns: slice = slice(None)) -> NDArray[np.float64]:
     """What BLonD's two solvers take the slip from."""
-    return np.array([on_host(station.eta_0[turns]), on_host(station.alpha_0[turns])])
+    names = ("eta_0", "alpha_0", "alpha_1", "alpha_2", "t_rev", "beta", "energy")
+    return np.array([on_host(getattr(station, name)[turns]) for name in names])
 
 
 def _spectrum(induced: Any) -> NDArray[np.complex128]:
@@ -203,7 +210,7 @@ class Origin:
         self.stations, self.induced, self.solver = stations, induced, solver
         self.programs = [rf_programs(station) for station in stations]
         self.slips = [_slips(station) for station in stations]
-        self.wake_marks = self._mark_wakes()
+        self.wake_marks, self.window = self._mark_wakes(), self._window()
         self.spectra = [_spectrum(part) for part in self._parts("total_impedance")]
         self.inductances = [on_host(part.Z_over_n).copy() for part in self._parts("Z_over_n")]
         elements = [_profile(induced.profile), *_impedances(induced)] if induced else []
@@ -251,12 +258,17 @@ class Origin:
         )
 
     def _mark_wakes(self) -> list[Any]:
-        """BLonD makes these anew whenever it reprocesses a wake or moves the window."""
+        """BLonD makes these anew whenever it reprocesses a wake or cuts the window anew."""
         if not self.induced:
             return []
         parts = self.induced.induced_voltage_list
         marks = [getattr(part, "Z_over_n", part.total_impedance) for part in parts]
         return [self.induced.profile.bin_centers, *marks]
+
+    def _window(self) -> tuple[float, float] | None:
+        """`track_cuts` moves it in place, which leaves no mark."""
+        profile = self.induced.profile if self.induced else None
+        return (float(profile.cut_left), float(profile.cut_right)) if profile else None
 
     def holds(self, first: int, end: int) -> bool:
         """Whether the objects still say the same of those turns."""
@@ -264,6 +276,7 @@ class Origin:
         return (
             len(marks) == len(self.wake_marks)
             and all(map(operator.is_, marks, self.wake_marks))
+            and self._window() == self.window
             and all(
                 np.array_equal(rf_programs(station, first, end), then[..., first:end])
                 for station, then in zip(self.stations, self.programs, strict=True)

@@ -9,7 +9,7 @@ from ._beam import Beam
 from ._errors import InputError
 from ._interrupts import held_interrupt
 
-LOST_ON_APERTURE, LOST_LONGITUDINALLY = 0, -2  # xtrack's states
+LOST_ON_APERTURE, LOST_LONGITUDINALLY, SPARE_SLOT = 0, -2, -999_999_999  # xtrack's states
 
 
 class XtrackElement(Adapter):
@@ -68,7 +68,9 @@ class XtrackElement(Adapter):
             turn, mass=float(particles.mass0), charge=float(particles.q0), momentum=shared("p0c")
         )
         if self.tracker._collective:
-            self._weigh(shared("weight"), count, self._starts_run(particles, turn))
+            # The lost count too, so that it does not matter where in the line the element stands.
+            total = count if count == len(alive) else int((particles.state != SPARE_SLOT).sum())
+            self._weigh(shared("weight"), total, self._starts_run(particles, turn))
         arrays = Beam(
             zeta=particles.zeta,
             delta=particles.delta,

@@ -9,6 +9,7 @@ from kickdrift import BlondElement, InputError, from_blond
 from rings import EXAMPLES, need_gpu, need_peer
 
 TURNS = 60
+SLIPS = ("eta_0", "alpha_1", "alpha_2", "t_rev", "energy")
 
 
 @pytest.fixture(name="b")
@@ -221,7 +222,7 @@ def test_inductance_edited_in_place_and_a_loop_of_blonds_own(b):
     assert_close(track(True), track(False))
 
 
-@pytest.mark.parametrize("edit", ["slip", "spectrum", "added source", "added key"])
+@pytest.mark.parametrize("edit", [*SLIPS, "spectrum", "added source", "added key"])
 def test_edits_that_would_be_lost(b, edit):
     ring, (rf,), beam = sps(b)
     profile = b.Profile(beam, b.CutOptions(cut_left=0, cut_right=5e-9, n_slices=128))
@@ -233,8 +234,8 @@ def test_edits_that_would_be_lost(b, edit):
         lattice["elements"][1]["sources"].append({"type": "inductive", "z_over_n": 5})
     element = BlondElement(lattice, beam, rf)
     element.track()
-    if edit == "slip":
-        rf.eta_0[1:] *= 2
+    if edit in SLIPS:
+        getattr(rf, edit)[2:] = 2 * getattr(rf, edit)[2:] + 1e-3
     elif edit == "spectrum":
         part.total_impedance = 0.5 * part.total_impedance
     else:
@@ -250,6 +251,39 @@ def test_edits_that_would_be_lost(b, edit):
     else:
         with pytest.raises(InputError, match=r"cannot follow|has its own of"):
             element.track()
+
+
+def test_a_window_that_follows_the_bunch(b):
+    results = []
+    for ours in (False, True):
+        ring, (rf,), beam = sps(b)
+        beam.dt += 5e-10
+        profile = b.Profile(beam, b.CutOptions(cut_left=1e-9, cut_right=5e-9, n_slices=128))
+        part = b.InducedVoltageTime(beam, profile, [b.Resonators(1e6, 6e8, 10)])
+        induced = b.TotalInducedVoltage(beam, profile, [part])
+        theirs = [profile, induced, b.RingAndRFTracker(rf, beam)]
+        turn_map = [BlondElement(from_blond(ring, rf, induced), beam, rf)] if ours else theirs
+        for _ in range(40):
+            beam.statistics()
+            profile.cut_options.track_cuts(beam)
+            profile.set_slices_parameters()
+            for element in turn_map:
+                element.track()
+        results.append((beam.dE, profile.n_macroparticles))
+    (expected, counts), (found, own_counts) = results
+    assert abs(found - expected).max() < 1e-9 * expected.std()
+    np.testing.assert_array_equal(own_counts, counts)
+
+
+def test_a_source_that_holds_functions_of_mpmath(b):
+    ring, (rf,), beam = sps(b)
+    profile = b.Profile(beam, b.CutOptions(cut_left=0, cut_right=5e-9, n_slices=16))
+    source = b.CoherentSynchrotronRadiation(700.0, gamma=1e4)
+    part = b.InducedVoltageFreq(beam, profile, [source])
+    induced, before = b.TotalInducedVoltage(beam, profile, [part]), source.impedance.copy()
+    (table,) = from_blond(ring, rf, induced)["elements"][1]["sources"]
+    np.testing.assert_array_equal(source.impedance, before)
+    np.testing.assert_allclose(table["real"][:-1], before.real, rtol=1e-12)
 
 
 def test_gpu_beam_in_place(b):

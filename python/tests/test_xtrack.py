@@ -4,7 +4,7 @@ import runpy
 import numpy as np
 import pytest
 
-from kickdrift import InputError, KickdriftWarning, XtrackElement
+from kickdrift import InputError, KickdriftWarning, Tracker, XtrackElement
 from rings import EXAMPLES, WAKE, need_gpu, need_peer
 
 
@@ -59,6 +59,19 @@ def test_each_run_shares_out_the_intensity(example):
         particles.state[50:] = 0
         element.track(particles)
         assert element.tracker.reference.weight == 1e11 / count
+
+
+@pytest.mark.parametrize("loser", ["xtrack", "an earlier chunk"])
+def test_losses_before_the_element_leave_the_weight(example, loser):
+    xt, cut = example["xt"], {"type": "aperture", "max_x": 1e-3}
+    elements = [cut, *WAKE, *example["LATTICE"]["elements"]]
+    tracker = Tracker(example["LATTICE"] | {"beam": {"intensity": 1e11}, "elements": elements})
+    first = xt.LimitRect(max_x=1e-3) if loser == "xtrack" else XtrackElement(tracker, stop=1)
+    x, zeta = np.tile([0, 2e-3], 50), np.linspace(-1, -0.5, 100)
+    particles = xt.Particles(p0c=26e9, mass0=938272089.4282573, x=x, zeta=zeta, _capacity=120)
+    xt.Line(elements=[first, XtrackElement(tracker, start=1)]).track(particles, num_turns=2)
+    assert (particles.state > 0).sum() == 50
+    assert tracker.reference.weight == 1e9
 
 
 def test_a_lost_particle_awaits_no_injection(example):
