@@ -106,10 +106,10 @@ static int set_count(job *work, const char *option, const char *key, const char 
     if (!text)
         return EXIT_DONE;
     const double count = g_ascii_strtod(text, &end);
-    if (end == text || *end || count != floor(count) || count < least || count > 1e15)
-        return complain(EXIT_BAD_INPUT, "%s %s: give a whole number from %g to 1e15", option, text,
+    if (end == text || *end || count != floor(count) || count < least || isinf(count))
+        return complain(EXIT_BAD_INPUT, "%s %s: give a whole number, at least %g", option, text,
                         least);
-    g_autofree char *plain = g_strdup_printf("%.0f", count);
+    g_autofree char *plain = g_strdup_printf("%.17g", count);
     return kd_lattice_set(work->lattice, key, plain, &error) ? EXIT_DONE : report(error);
 }
 

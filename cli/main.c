@@ -1,8 +1,10 @@
 #include "cli.h"
 
+#include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct {
     const char *name, *arguments, *help;
@@ -58,8 +60,20 @@ static int dispatch(int argc, char **argv)
     return complain(EXIT_BAD_INPUT, "unknown command \"%s\"; see kickdrift --help", argv[1]);
 }
 
+/* An output would take the descriptor of a closed stream, and with it the messages. They are
+ * opened for reading, so that writing to them still fails. */
+static bool occupy_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != stream)
+            return false;
+    return true;
+}
+
 int main(int argc, char **argv)
 {
+    if (!occupy_closed_streams())
+        return complain(EXIT_FAILED, "a standard stream is closed; redirect it instead");
     /* Only the character set: numbers are written one way everywhere. */
     (void)setlocale(LC_CTYPE, "");
     const int status = dispatch(argc, argv);

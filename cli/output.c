@@ -32,6 +32,16 @@ static char *resolve(const char *name)
     }
 }
 
+/* In a sticky folder, such as /tmp, only the owner of a file or of the folder may replace it. */
+static bool may_replace(const char *target, uid_t owner)
+{
+    g_autofree char *folder = g_path_get_dirname(target);
+    const uid_t user = geteuid();
+    struct stat facts;
+    return user == 0 || user == owner || stat(folder, &facts) != 0 || !(facts.st_mode & S_ISVTX) ||
+           user == facts.st_uid;
+}
+
 int output_open(output *file, const char *name, bool streams)
 {
     struct stat facts;
@@ -50,6 +60,11 @@ int output_open(output *file, const char *name, bool streams)
     if (exists && access(name, W_OK) != 0)
         return cannot_write(file, EXIT_BAD_INPUT, errno);
     file->target = resolve(name);
+    if (exists && !may_replace(file->target, facts.st_uid))
+        return complain(EXIT_BAD_INPUT,
+                        "%s: it is another user's, in a folder where only they may replace it; "
+                        "choose another name",
+                        name);
     g_autofree char *draft = g_strconcat(file->target, ".part-XXXXXX", NULL);
     const int descriptor =
         g_mkstemp_full(draft, O_WRONLY, exists ? (int)(facts.st_mode & 0777) : 0666);

@@ -197,10 +197,12 @@ static int lead(run *state)
     beam_summary beam;
     double seconds = 0;
     int status = prepare(state);
-    if (status || (status = track(state, &seconds)) ||
-        (status = summarise_beam(&state->work, &beam)) ||
-        (state->beam_name && (status = save_beam(state, &beam))) ||
-        (status = recorder_commit(&state->keeper)))
+    if (status || (status = track(state, &seconds)))
+        return status;
+    /* The tracking is done, so an output that fails must not take the other with it. */
+    const int recorded = recorder_commit(&state->keeper);
+    if ((status = summarise_beam(&state->work, &beam)) ||
+        (state->beam_name && (status = save_beam(state, &beam))) || (status = recorded))
         return status;
     print_summary(&state->work, &beam, state->bar.last - state->bar.first, seconds);
     return EXIT_DONE;

@@ -105,6 +105,32 @@ static void a_disk_that_fills(void)
     assert_as_unbroken();
 }
 
+static void records_outlive_a_beam_that_fails(void)
+{
+    expect("rm -f kept.h5; $K run ring.json --turns 10 -o kept.h5 --save-beam /dev/full", 1, "",
+           "/dev/full: cannot write it");
+    expect("$K run ring.json --turns 10 -o both.h5 && test $(wc -c <kept.h5) = $(wc -c <both.h5)",
+           0, "", "");
+}
+
+/* The window is too short, so there is a warning while the files are open. */
+static void messages_stay_out_of_outputs(void)
+{
+    expect("R='run ring.json --turns 10 --set elements[0]={\"type\":\"profile\",\"bins\":8,"
+           "\"from\":0,\"to\":1e-9,\"record_every\":1}'; set -f; "
+           "$K $R --checkpoint quiet 2>&- && $K $R --resume quiet -o quiet.h5",
+           0, "Tracked", "");
+    expect("$K run ring.json --turns 10 >&-", 1, "", "cannot write to standard output");
+}
+
+static void checkpoint_keeps_its_permissions(void)
+{
+    expect("$K run ring.json --turns 1 --checkpoint private >/dev/null && chmod 600 private && "
+           "$K run ring.json --turns 2 --checkpoint private --resume private >/dev/null && "
+           "stat -c %a private",
+           0, "600", "");
+}
+
 static void found_out_before_tracking(void)
 {
     expect("$K run ring.json --turns 1e11 --checkpoint no/saved", 2, "",
@@ -200,6 +226,9 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/long-runs/signals", signals_stop_it_in_order);
     g_test_add_func("/long-runs/kills", a_hundred_kills);
     g_test_add_func("/long-runs/full-disk", a_disk_that_fills);
+    g_test_add_func("/long-runs/failed-beam", records_outlive_a_beam_that_fails);
+    g_test_add_func("/long-runs/closed-streams", messages_stay_out_of_outputs);
+    g_test_add_func("/long-runs/permissions", checkpoint_keeps_its_permissions);
     g_test_add_func("/long-runs/early-refusals", found_out_before_tracking);
     g_test_add_func("/long-runs/records", records_start_at_the_start);
 }

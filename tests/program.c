@@ -116,6 +116,13 @@ static void openpmd_reads_back(void)
            "$K run ring.json --beam in.csv --turns 0 --save-beam a.h5 &&"
            "$K run ring.json --beam a.h5 --turns 0 --save-beam b.csv && cmp a.csv b.csv",
            0, "(1 lost)", "");
+    /* Runaways: px beyond the whole momentum, and less energy than the mass. */
+    expect(
+        "printf 'dt,dE,px\\n0,1e6,1.5\\n0,-2.5e10,0\\n0,-3e10,0\\n' >wild.csv; W='run ring.json "
+        "--turns 0 --set elements=[{\"type\":\"multipole\"},{\"type\":\"drift\",\"solver\":"
+        "\"linear\"}]'; set -f; $K $W --beam wild.csv --save-beam w.csv && $K $W --beam "
+        "wild.csv --save-beam w.h5 && $K $W --beam w.h5 --save-beam back.csv && cmp w.csv back.csv",
+        0, "(0 lost)", "");
     expect("$K check ring.json --beam a.h5 --set ring.particle=positron", 2, "",
            "a.h5: its speciesType is \"proton\"");
     expect("head -c 900 a.h5 >cut.h5; $K check ring.json --beam cut.h5", 2, "",
@@ -152,9 +159,8 @@ static void failures_leave_files_alone(void)
            "until ls beam.csv.part-* >/dev/null 2>&1; do sleep 0.05; done; kill $!; wait $!",
            1, "", "interrupted");
     expect("$K run ring.json -o beam.csv", 2, "", "a run file is HDF5");
-    expect(
-        "$K run ring.json -o run.h5 --particles 9000 --turns 1 --save-beam /dev/stdout | head -1",
-        0, "dt,dE", "cannot write");
+    expect("$K run ring.json --particles 9000 --turns 1 --save-beam /dev/stdout | head -1", 0,
+           "dt,dE", "cannot write");
     expect("mkdir p; head -c 5000 \"$KICKDRIFT_TEST_PLUGINS\"/damper.so >p/a.so; $K run ring.json "
            "--plugin-path p; s=$?; rm -r p; exit $s",
            2, "", "p/a.so: the file is cut short");

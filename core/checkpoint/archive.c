@@ -45,10 +45,12 @@ void kd_archive_create(kd_archive_writer *writer, const char *file, const char *
     *writer = (kd_archive_writer){
         .file = file, .draft = g_strconcat(file, ".part-XXXXXX", NULL), .blocks = json_object()};
     struct stat facts;
-    if (stat(file, &facts) == 0 && !S_ISREG(facts.st_mode))
+    const bool exists = stat(file, &facts) == 0;
+    const int mode = exists ? (int)(facts.st_mode & 0777) : 0666;
+    if (exists && !S_ISREG(facts.st_mode))
         writer->failure = S_ISDIR(facts.st_mode) ? EISDIR : ESPIPE;
     const int descriptor =
-        writer->failure ? -1 : g_mkstemp_full(writer->draft, O_WRONLY | O_CLOEXEC, 0666);
+        writer->failure ? -1 : g_mkstemp_full(writer->draft, O_WRONLY | O_CLOEXEC, mode);
     check(writer, descriptor >= 0 && (writer->stream = fdopen(descriptor, "wb")));
     if (descriptor < 0)
         g_clear_pointer(&writer->draft, g_free);
