@@ -179,12 +179,15 @@ def _impedances(total: Any) -> list[Item]:
     return [{"type": "impedance", "profile": "profile", **g} for g in groups if g["sources"]]
 
 
+def _window(profile: Any) -> Item:
+    return {"from": float(profile.cut_left), "to": float(profile.cut_right)}
+
+
 def _profile(profile: Any) -> Item:
     steps = {getattr(operation, "__name__", "") for operation in profile.operations}
     if steps & {"_slice_smooth", "apply_filter"}:
         raise InputError("the profile is smoothed or filtered; Kickdrift's is a plain histogram")
-    window = {"from": float(profile.cut_left), "to": float(profile.cut_right)}
-    return {"type": "profile", "bins": int(profile.n_slices), **window}
+    return {"type": "profile", "bins": int(profile.n_slices), **_window(profile)}
 
 
 def _slips(station: Any, turns: slice = slice(None)) -> NDArray[np.float64]:
@@ -210,7 +213,7 @@ class Origin:
         self.stations, self.induced, self.solver = stations, induced, solver
         self.programs = [rf_programs(station) for station in stations]
         self.slips = [_slips(station) for station in stations]
-        self.wake_marks, self.window = self._mark_wakes(), self._window()
+        self.wake_marks = self._mark_wakes()
         self.spectra = [_spectrum(part) for part in self._parts("total_impedance")]
         self.inductances = [on_host(part.Z_over_n).copy() for part in self._parts("Z_over_n")]
         elements = [_profile(induced.profile), *_impedances(induced)] if induced else []
@@ -265,10 +268,10 @@ class Origin:
         marks = [getattr(part, "Z_over_n", part.total_impedance) for part in parts]
         return [self.induced.profile.bin_centers, *marks]
 
-    def _window(self) -> tuple[float, float] | None:
+    def _window_holds(self) -> bool:
         """`track_cuts` moves it in place, which leaves no mark."""
-        profile = self.induced.profile if self.induced else None
-        return (float(profile.cut_left), float(profile.cut_right)) if profile else None
+        now = _window(self.induced.profile) if self.induced else {}
+        return all(self.elements["profile"][end] == time for end, time in now.items())
 
     def holds(self, first: int, end: int) -> bool:
         """Whether the objects still say the same of those turns."""
@@ -276,7 +279,7 @@ class Origin:
         return (
             len(marks) == len(self.wake_marks)
             and all(map(operator.is_, marks, self.wake_marks))
-            and self._window() == self.window
+            and self._window_holds()
             and all(
                 np.array_equal(rf_programs(station, first, end), then[..., first:end])
                 for station, then in zip(self.stations, self.programs, strict=True)
