@@ -68,9 +68,12 @@ class XtrackElement(Adapter):
             turn, mass=float(particles.mass0), charge=float(particles.q0), momentum=shared("p0c")
         )
         if self.tracker._collective:
-            # The lost count too, so that it does not matter where in the line the element stands.
-            total = count if count == len(alive) else int((particles.state != SPARE_SLOT).sum())
-            self._weigh(shared("weight"), total, self._starts_run(particles, turn))
+            weight, new_run = shared("weight"), self._starts_run(particles, turn)
+            # Only a run's start uses the total. The lost count too, so that it does not matter
+            # where in the line the element stands.
+            recount = new_run and count < len(alive)
+            total = int((particles.state != SPARE_SLOT).sum()) if recount else count
+            self._weigh(weight, total, new_run)
         arrays = Beam(
             zeta=particles.zeta,
             delta=particles.delta,
