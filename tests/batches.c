@@ -74,7 +74,7 @@ static void loss_is_told_of_its_batch(const setting *where)
 /* Elements are told the size of the beam, and a snapshot's stride shows what they were told. */
 static void each_beam_is_counted(const setting *where)
 {
-    enum { STRIDE = 2 + 2 * 10 }; /* after the turn, the time, and dt and dE of the sample */
+    enum { STRIDE_AT = 2 + 2 * 10 }; /* after the turn, the time, and dt and dE of the sample */
     const char *lattice = LATTICE(
         SPS, BUNCH(300), "{'type': 'snapshot', 'every': 1, 'particles': 10}," KICK "," DRIFT);
     g_autoptr(kd_tracker) tracker = open_text(lattice, where);
@@ -87,10 +87,10 @@ static void each_beam_is_counted(const setting *where)
     const kd_arrays whole = host_beam_arrays(&beam, 0, 300);
     OK(kd_tracker_bind(tracker, &whole, &last_error));
     OK(kd_tracker_track_range(tracker, turn_0, (kd_position){1, 0}, &last_error));
+    const guint width = records.of[0]->len / 3;
     for (guint i = 0; i < 3; i++)
-        g_assert_cmpfloat(
-            g_array_index(records.of[0], double, i *(records.of[0]->len / 3) + STRIDE), ==,
-            10 * (i + 1));
+        g_assert_cmpfloat(g_array_index(records.of[0], double, STRIDE_AT + i * width), ==,
+                          10 * (i + 1));
 }
 
 static void limit_must_be_in_bytes(void)
