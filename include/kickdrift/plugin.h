@@ -478,7 +478,17 @@ struct kd_plugin {
     /* V/C, or V/(C m) for an offset. A transverse part above 0 kicks along the offset. It is NaN
      * where it is not known, and 0 for a part that the source lacks. */
     double (*wake_part)(const void *self, kd_wake_part part, double time);
+
+    /* Since 1.1 */
+    /* The plugin's table of that name, from a header in kickdrift/ext, or NULL. This is the last
+     * member for good: every new ability is such a table. */
+    const void *(*extension)(const char *name);
 };
+
+static inline const void *kd_plugin_extension(const kd_plugin *plugin, const char *name)
+{
+    return plugin->extension ? plugin->extension(name) : NULL;
+}
 
 /* A plugin ends with:  const kd_plugin KD_PLUGIN = {KD_PLUGIN_HEADER, .kind = ..., ...}; */
 #define KD_HIDDEN __attribute__((visibility("hidden")))

@@ -9,6 +9,8 @@ enum { MOST_POINTS = 1 << 26, LONGEST_PIECE = 64 };
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(impedance, profile, KD_TEXT), .help = "name of the profile that drives it"},
     {KD_PARAMETER(impedance, sources, KD_SOURCES), .help = "their voltages add up"},
+    {KD_PARAMETER(impedance, sampling, KD_CHOICE), .words = KD_WORDS("points"),
+     .fallback = "\"points\"", .help = "takes the wake at the bin centres, as BLonD does"},
     {KD_PARAMETER(impedance, frequency_resolution, KD_NUMBER), .unit = "Hz", .range = KD_ABOVE(0),
      .absent = "1/(2 (to - from)) of the profile",
      .help = "of the spectrum route; a wake longer than its inverse wraps round"},

@@ -11,6 +11,7 @@ enum { ONE_TURN, ON_GRID, BY_PHASOR };
 typedef struct {
     const char *profile;
     kd_sources sources;
+    int sampling;
     double frequency_resolution;
     int multi_turn;
     double wake_length;

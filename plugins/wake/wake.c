@@ -20,6 +20,7 @@ static const struct {
 typedef struct {
     const char *slices;
     kd_sources sources;
+    int sampling;
     int64_t turns;
 
     int64_t bins, lags;
@@ -33,6 +34,8 @@ static const kd_parameter parameters[] = {
     {KD_PARAMETER(wake, slices, KD_TEXT), .help = "name of the slices that drive it"},
     {KD_PARAMETER(wake, sources, KD_SOURCES),
      .help = "transverse ones, and any that has a longitudinal wake function"},
+    {KD_PARAMETER(wake, sampling, KD_CHOICE), .words = KD_WORDS("points"),
+     .fallback = "\"points\"", .help = "takes the wake from centre to centre, as PyHEADTAIL does"},
     {KD_PARAMETER(wake, turns, KD_INTEGER), .range = KD_BETWEEN(1, 10000), .fallback = "1",
      .help = "passages that it adds up, this one included"},
     {0}};
