@@ -15,6 +15,9 @@ from ._errors import InputError, KickdriftWarning
 
 Item = dict[str, Any]
 
+# BLonD takes a wake at the bin centres, and forgets it after each turn.
+BLONDS_WAY = {"type": "impedance", "profile": "profile", "sampling": "points", "multi_turn": "none"}
+
 
 def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Sequence) else [value]
@@ -176,7 +179,7 @@ def _impedances(total: Any) -> list[Item]:
         for resolution, sources in by_resolution.items()
     ] or [{"sources": []}]
     groups[0]["sources"] += anywhere
-    return [{"type": "impedance", "profile": "profile", **g} for g in groups if g["sources"]]
+    return [{**BLONDS_WAY, **group} for group in groups if group["sources"]]
 
 
 def _window(profile: Any) -> Item:

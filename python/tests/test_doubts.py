@@ -46,15 +46,15 @@ def test_a_ramp_shortens_the_turn_under_a_window():
         Tracker(lattice(ring, *wake(1000, 1e-6, RESONATOR, multi_turn="phasor"), rf, DRIFT))
 
 
-def test_a_coasting_beam_needs_an_unpadded_spectrum():
+def test_a_coasting_beam_sampled_at_points_needs_an_unpadded_spectrum():
     ring, turn = BOOSTER | {"momentum": 5.7e8, "periodic": True}, period(5.7e8)
-    source = RESONATOR | {"method": "spectrum"}
+    source, peers = RESONATOR | {"method": "spectrum"}, {"sampling": "points", "multi_turn": "none"}
     with pytest.warns(KickdriftWarning, match="and 144 bins") as heard:
-        Tracker(lattice(ring, *wake(140, turn, source), DRIFT))
+        Tracker(lattice(ring, *wake(140, turn, source, **peers), DRIFT))
     (advice,) = [str(w.message) for w in heard if "padded" in str(w.message)]
     resolution = float(advice.split("give ")[1].split()[0])
     tracker = Tracker(
-        lattice(ring, *wake(144, turn, source, frequency_resolution=resolution), DRIFT)
+        lattice(ring, *wake(144, turn, source, frequency_resolution=resolution, **peers), DRIFT)
     )
     beam = Beam(dt=(np.arange(2880) + 0.5) * turn / 2880, dE=np.zeros(2880))
     tracker.track(beam, 1)
