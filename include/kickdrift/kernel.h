@@ -23,7 +23,8 @@
  *                        Returns the cell that counts the particle, or for none -1 or any
  *                        other number that is no cell.
  *   stage(sum, f, N)     int32_t f(const kd_particle *p, const kd_constants *c, kd_term *terms)
- *                        As count, and sets N terms (at most 15) that the cell adds up.
+ *                        As count, and sets N terms (at most 15) that the cell adds up. Read
+ *                        the result with kd_deposit_count and kd_deposit_sum.
  *   stage(solve, f)      void f(int32_t item, const kd_constants *c)
  *                        Work on buffers. Items run in any order, or at once.
  */
@@ -66,6 +67,26 @@ KD_FUNCTION kd_term kd_product(double left, double right)
 {
     const kd_term term = {left, right};
     return term;
+}
+
+/* These read the buffer that a deposit of so many `cells` has filled, in a stage or on the host. It
+ * holds blocks of `cells` doubles: the counts, and then two for each term, its sums and their
+ * remainders. So term k starts at (1 + 2 k) cells. */
+KD_FUNCTION double kd_deposit_count(const double *deposit, int64_t cell)
+{
+    return deposit[cell];
+}
+
+KD_FUNCTION double kd_deposit_sum(const double *deposit, int64_t cells, int64_t cell, int64_t term)
+{
+    return deposit[(1 + 2 * term) * cells + cell];
+}
+
+/* What rounding that sum to a double left out, for differences that all but cancel. */
+KD_FUNCTION double kd_deposit_remainder(const double *deposit, int64_t cells, int64_t cell,
+                                        int64_t term)
+{
+    return deposit[(2 + 2 * term) * cells + cell];
 }
 
 #if defined(KD_DEVICE) && !defined(KD_EMBEDDED)
