@@ -50,6 +50,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(job, job_clear)
 void job_add_plugin_option(job *work, GOptionContext *options);
 void job_add_lattice_options(job *work, GOptionContext *options);
 
+/* For an option that is a fixed word, or NULL: puts it in lower case. */
+void fold_case(char *word);
+
 /* These return an exit status. */
 int parse_options(GOptionContext *options, int *argc, char ***argv);
 int job_load_plugins(job *work);

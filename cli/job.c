@@ -83,6 +83,12 @@ void job_add_lattice_options(job *work, GOptionContext *options)
     job_add_plugin_option(work, options);
 }
 
+void fold_case(char *word)
+{
+    for (; word && *word; word++)
+        *word = g_ascii_tolower(*word);
+}
+
 int parse_options(GOptionContext *options, int *argc, char ***argv)
 {
     g_autoptr(GError) error = NULL;
@@ -145,6 +151,7 @@ int job_read(job *work, int argc, char **argv)
 
 int job_find_precision(const job *work, kd_precision *precision)
 {
+    fold_case(work->precision);
     const bool single = g_strcmp0(work->precision, "single") == 0;
     *precision = single ? KD_PRECISION_SINGLE : KD_PRECISION_DOUBLE;
     return !work->precision || single || strcmp(work->precision, "double") == 0

@@ -224,6 +224,8 @@ int verify_command(int argc, char **argv)
     g_option_context_add_main_entries(options, entries, NULL);
     job_add_lattice_options(&state.work, options);
     int status = parse_options(options, &argc, &argv);
+    fold_case(state.compare);
+    fold_case(state.device);
     if (status || (status = job_open(&state.work, argc, argv)) ||
         (status = open_trackers(&state)) || (status = start_runs(&state)))
         return status;

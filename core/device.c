@@ -10,12 +10,12 @@
 bool kd_parse_device(const char *text, int *device, GError **error)
 {
     guint64 ordinal = 0;
-    if (strcmp(text, "auto") == 0)
+    if (g_ascii_strcasecmp(text, "auto") == 0)
         *device = KD_DEVICE_AUTO;
-    else if (strcmp(text, "cpu") == 0)
+    else if (g_ascii_strcasecmp(text, "cpu") == 0)
         *device = KD_DEVICE_CPU;
-    else if (strcmp(text, "cuda") == 0 ||
-             (g_str_has_prefix(text, "cuda:") &&
+    else if (g_ascii_strcasecmp(text, "cuda") == 0 ||
+             (g_ascii_strncasecmp(text, "cuda:", strlen("cuda:")) == 0 &&
               g_ascii_string_to_unsigned(text + strlen("cuda:"), 10, 0, G_MAXINT, &ordinal, NULL)))
         *device = (int)ordinal;
     else
@@ -28,7 +28,7 @@ bool kd_tracker_set_device(kd_tracker *tracker, const char *device, kd_error **e
 {
     if (!kd_parse_device(device, &tracker->device, kd_gerror(error)))
         return false;
-    tracker->any_gpu = strcmp(device, "cuda") == 0;
+    tracker->any_gpu = g_ascii_strcasecmp(device, "cuda") == 0;
     return true;
 }
 

@@ -77,6 +77,20 @@ static size_t edit_distance(const char *a, const char *b)
     return cost[rows][columns];
 }
 
+int kd_find_word(const char *given, const GPtrArray *words)
+{
+    int found = -1, alike = 0;
+    for (int i = 0; i < (int)words->len; i++) {
+        if (strcmp(given, words->pdata[i]) == 0)
+            return i;
+        if (g_ascii_strcasecmp(given, words->pdata[i]) == 0) {
+            found = i;
+            alike++;
+        }
+    }
+    return alike == 1 ? found : -1;
+}
+
 char *kd_suggest(const char *given, const GPtrArray *words)
 {
     const char *nearest = NULL;

@@ -28,6 +28,9 @@ void kd_warn_at(GQueue *warnings, const kd_place *place, const char *format, ...
 #define kd_fail(...) (kd_set_error(__VA_ARGS__), false)
 #define kd_fail_at(...) (kd_set_error_at(__VA_ARGS__), false)
 
+/* The index of `given` among the words: as it is written, or else of the only one that differs in
+ * letter case alone. -1 if there is none. */
+int kd_find_word(const char *given, const GPtrArray *words);
 /* 'did you mean "x"?' if one of the words is close to `given`, else a list of them all. */
 char *kd_suggest(const char *given, const GPtrArray *words);
 

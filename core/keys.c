@@ -45,7 +45,8 @@ static json_t *find_by_type(const kd_sequence *sequence, const char *type, char 
     g_ptr_array_add(known, "beam");
     for (guint i = 0; i < sequence->entries->len; i++) {
         const kd_entry *entry = kd_sequence_at(sequence, i);
-        if (g_strcmp0(text_of(entry->object, "type"), type) == 0) {
+        const char *own = text_of(entry->object, "type");
+        if (own && g_ascii_strcasecmp(own, type) == 0) {
             several |= found && found != entry->written;
             found = entry->written;
         }

@@ -116,11 +116,10 @@ static bool read_choice(const json_t *value, const char *const *words, int *targ
     if (!json_is_string(value))
         return kd_fail_type(value, "a string", place, error);
     g_autoptr(GPtrArray) known = g_ptr_array_new();
-    for (*target = 0; words[*target]; ++*target) {
-        if (strcmp(words[*target], json_string_value(value)) == 0)
-            return true;
-        g_ptr_array_add(known, (char *)words[*target]);
-    }
+    for (; *words; words++)
+        g_ptr_array_add(known, (char *)*words);
+    if ((*target = kd_find_word(json_string_value(value), known)) >= 0)
+        return true;
     g_autofree char *hint = kd_suggest(json_string_value(value), known);
     return kd_fail_at(error, place, "unknown value \"%s\"; %s", json_string_value(value), hint);
 }

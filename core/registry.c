@@ -319,11 +319,23 @@ const kd_plugin *kd_registry_find(const kd_registry *registry, const char *type,
     return NULL;
 }
 
+static const entry *find_in_any_case(const kd_registry *registry, const char *type)
+{
+    const entry *exact = find_entry(registry, type);
+    if (exact)
+        return exact;
+    g_autoptr(GPtrArray) types = g_ptr_array_new();
+    for (guint i = 0; i < registry->entries->len; i++)
+        g_ptr_array_add(types, (char *)((entry *)registry->entries->pdata[i])->tables[0].type);
+    const int index = kd_find_word(type, types);
+    return index < 0 ? NULL : registry->entries->pdata[index];
+}
+
 const kd_plugin *kd_registry_lookup(const kd_registry *registry, const char *type, kd_kind kind,
                                     kd_precision precision, const kd_place *place, GError **error)
 {
     static const char *const kinds[] = {"an element", "an impedance source", "a distribution"};
-    const entry *found = find_entry(registry, type);
+    const entry *found = find_in_any_case(registry, type);
     if (found && found->tables[0].kind == kind)
         return &found->tables[precision];
     if (found) {

@@ -1,7 +1,6 @@
 #include "ring.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Masses in eV, CODATA 2022. */
 static const struct {
@@ -37,7 +36,7 @@ static bool read_particle(kd_ring *ring, kd_reader *reader, json_t *value, const
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(species); i++) {
         g_ptr_array_add(names, (char *)species[i].name);
-        if (strcmp(species[i].name, json_string_value(value)) == 0) {
+        if (g_ascii_strcasecmp(species[i].name, json_string_value(value)) == 0) {
             ring->particle = species[i].name;
             ring->mass = species[i].mass;
             ring->charge = species[i].charge;

@@ -117,6 +117,29 @@ static json_t *list_of(const char *const *words)
     return list;
 }
 
+/* JSON Schema has no flag to ignore the letter case, so each letter becomes a class. */
+static json_t *pattern_of(const json_t *words)
+{
+    g_autoptr(GString) pattern = g_string_new("^(");
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        g_string_append(pattern, i ? "|" : "");
+        for (const char *at = json_string_value(json_array_get(words, i)); at && *at; at++)
+            if (g_ascii_isalpha(*at))
+                g_string_append_printf(pattern, "[%c%c]", g_ascii_toupper(*at),
+                                       g_ascii_tolower(*at));
+            else
+                g_string_append_printf(pattern, "%s%c", strchr("\\^$.|?*+()[]{}", *at) ? "\\" : "",
+                                       *at);
+    }
+    return json_pack("{ssss+}", "type", "string", "pattern", pattern->str, ")$");
+}
+
+/* Takes the list, from which editors complete. */
+static json_t *one_of(json_t *words)
+{
+    return json_pack("{s[{so}o]}", "anyOf", "enum", words, pattern_of(words));
+}
+
 static json_t *object_of(const kd_parameter *parameters);
 
 static json_t *value_of(const kd_parameter *parameter)
@@ -131,7 +154,7 @@ static json_t *value_of(const kd_parameter *parameter)
     case KD_BOOLEAN:
         return json_pack("{ss}", "type", "boolean");
     case KD_CHOICE:
-        return json_pack("{so}", "enum", list_of(parameter->words));
+        return one_of(list_of(parameter->words));
     case KD_TEXT:
     case KD_TABLE:
         return json_pack("{ss}", "type", "string");
@@ -203,6 +226,16 @@ static void add_shared_keys(json_t *object, const kd_registry *registry, const k
             add_parameter(object, key);
 }
 
+static const char *const kinds[] = {
+    [KD_ELEMENT] = "element", [KD_SOURCE] = "source", [KD_DISTRIBUTION] = "distribution"};
+
+/* Takes both: if the "type" fits the one, the object must fit the other. */
+static json_t *case_of(json_t *type, json_t *object)
+{
+    return json_pack("{s{s[s]s{so}}so}", "if", "required", "type", "properties", "type", type,
+                     "then", object);
+}
+
 /* The "type" chooses the keys, which is the form that editors complete and explain best. */
 static json_t *any_of_kind(const kd_registry *registry, kd_kind kind)
 {
@@ -218,23 +251,24 @@ static json_t *any_of_kind(const kd_registry *registry, kd_kind kind)
         if (kind == KD_ELEMENT)
             add_shared_keys(object, registry, plugin);
         json_array_append_new(types, json_string(plugin->type));
-        json_array_append_new(cases, json_pack("{s{s[s]s{s{ss}}}so}", "if", "required", "type",
-                                               "properties", "type", "const", plugin->type, "then",
-                                               object));
+        g_autoptr(json_t) word = json_pack("[s]", plugin->type);
+        g_autofree char *keys =
+            g_strdup_printf("%s/allOf/%zu/then", kinds[kind], json_array_size(cases));
+        json_t *exact = case_of(json_pack("{ss}", "const", plugin->type), object);
+        json_object_set_new(exact, "else", case_of(pattern_of(word), reference_to(keys)));
+        json_array_append_new(cases, exact);
     }
-    return json_pack("{sss[s]s{s{so}}so}", "type", "object", "required", "type", "properties",
-                     "type", "enum", types, "allOf", cases);
+    return json_pack("{sss[s]s{so}so}", "type", "object", "required", "type", "properties", "type",
+                     one_of(types), "allOf", cases);
 }
 
 char *kd_registry_get_schema(const kd_registry *registry)
 {
-    static const char *const kinds[] = {
-        [KD_ELEMENT] = "element", [KD_SOURCE] = "source", [KD_DISTRIBUTION] = "distribution"};
     g_autoptr(json_t) schema = json_loads(frame, 0, NULL);
     json_t *definitions = json_object_get(schema, "definitions"), *species = json_array();
     for (size_t i = 0; kd_ring_species(i); i++)
         json_array_append_new(species, json_string(kd_ring_species(i)));
-    json_object_set_new(definitions, "species", json_pack("{so}", "enum", species));
+    json_object_set_new(definitions, "species", one_of(species));
     for (kd_kind kind = KD_ELEMENT; kind <= KD_DISTRIBUTION; kind++)
         json_object_set_new(definitions, kinds[kind], any_of_kind(registry, kind));
     return kd_lattice_to_json(&(kd_lattice){.root = schema});

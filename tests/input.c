@@ -196,6 +196,22 @@ static void table_forms(void)
     }
 }
 
+static void words_in_any_case(void)
+{
+    g_autoptr(kd_tracker) plain = start(LATTICE(SPS, BUNCH(20), KICK "," LINEAR_DRIFT), &on_cpu);
+    g_autoptr(kd_tracker) typed =
+        start(LATTICE("'ring': {'particle': 'Proton', 'circumference': 6911.56, "
+                      "'gamma_transition': 22.8, 'momentum': 26e9}",
+                      BUNCH(20),
+                      "{'type': 'RF_Kick', 'harmonic': 4620, 'voltage': 2e6},"
+                      "{'type': 'drift', 'solver': 'LINEAR'}"),
+              &(setting){.device = "CPU"});
+    track(plain, 5);
+    track(typed, 5);
+    g_autofree double *expected = column(plain, "dt"), *found = column(typed, "dt");
+    g_assert_cmpmem(found, 20 * sizeof *found, expected, 20 * sizeof *expected);
+}
+
 static void misuse_of_the_api(void)
 {
     g_autoptr(kd_lattice) lattice = parse(base);
@@ -224,5 +240,6 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/input/single-precision", single_precision_limits);
     g_test_add_func("/input/malformed-json", malformed_json);
     g_test_add_func("/input/table-forms", table_forms);
+    g_test_add_func("/input/any-case", words_in_any_case);
     g_test_add_func("/input/api", misuse_of_the_api);
 }

@@ -195,7 +195,8 @@ static bool gpu_is_faster(const kd_tomograph *tomograph, int threads)
 
 static bool open_engine(kd_tomograph *tomograph, const request *asked, GError **error)
 {
-    const char *device = asked->options.device ? asked->options.device : "auto";
+    g_autofree char *device =
+        g_ascii_strdown(asked->options.device ? asked->options.device : "auto", -1);
     const int threads = asked->options.threads ? asked->options.threads : omp_get_max_threads();
     const double bytes = kd_tomograph_map_bytes(tomograph);
     if (!kd_tracker_set_device(tomograph->tracker, device, kd_public_error(error)))

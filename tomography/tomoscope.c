@@ -204,6 +204,7 @@ bool kd_shot_read_tomoscope(kd_shot *shot, kd_lines *lines, GError **error)
     if (!read_header(shot, lines, &data_file, error) || !lay_out_frames(shot, error) ||
         !check_machine(shot, error))
         return false;
-    return g_strcmp0(data_file, "pipe") == 0 ? read_samples(shot, lines, error)
-                                             : read_data_file(shot, data_file, error);
+    return data_file && g_ascii_strcasecmp(data_file, "pipe") == 0
+               ? read_samples(shot, lines, error)
+               : read_data_file(shot, data_file, error);
 }

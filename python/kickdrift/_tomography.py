@@ -132,7 +132,7 @@ class Tomograph:
         threads: int | None = None,
         plugin_path: FileName | Iterable[FileName] = (),
     ) -> None:
-        if precision not in ("double", "single"):
+        if str(precision).lower() not in ("double", "single"):
             raise InputError(f'unknown precision {precision!r}; use "double" or "single"')
         if 0 in (frame, iterations, particles_a_side, half_height, threads):
             raise InputError(
@@ -154,7 +154,7 @@ class Tomograph:
             b":".join(map(os.fsencode, folders)),
             self._shot._element,
             device,
-            precision == "single",
+            precision.lower() == "single",
             threads or 0,
             frame or 0,
             iterations or 0,
