@@ -8,7 +8,7 @@ kickdrift_SOURCES = \
 	cli/import/tfs_elements.c cli/import/xsuite.c cli/import/xsuite.h cli/import/xsuite_elements.c \
 	cli/beam_slice.c cli/beam_slice.h cli/ranks.c cli/ranks.h cli/mpi/module.h cli/recorder.c \
 	cli/recorder.h cli/signals.c cli/signals.h cli/summary.c cli/summary.h \
-	cli/optics.c cli/schema.c cli/verify.c
+	cli/optics.c cli/schema.c cli/verify.c core/text.c
 kickdrift_SOURCES += \
 	cli/recorded_shot.c cli/recorded_shot.h cli/tomo.c cli/tomo_results.c cli/tomo_results.h
 kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS)

@@ -6,13 +6,6 @@
 
 enum { LONGEST_NUMBER = 400 };
 
-size_t kd_measure_line(char *text, char **next)
-{
-    char *end = text + strcspn(text, "\r\n");
-    *next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-    return (size_t)(end - text);
-}
-
 /* Such as #N/A or #DIV/0!, which stand where a number should. */
 static bool is_spreadsheet_error(const char *text)
 {

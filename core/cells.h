@@ -1,15 +1,12 @@
 /* The lines, cells and numbers of a text table. Nothing here depends on the locale. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "text.h"
 
 enum { KD_MAX_CELLS = 256 };
 
 typedef enum { KD_LINE_BLANK, KD_LINE_COMMENT, KD_LINE_TEXT } kd_line_kind;
 
-/* The length of the line at `text`, and in `next` the start of the one after it. */
-size_t kd_measure_line(char *text, char **next);
 kd_line_kind kd_classify_line(const char *line);
 
 /* Cuts a line into cells, less quotes, padding and a closing comment. A delimiter of ' ' is any run

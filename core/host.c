@@ -1,5 +1,7 @@
 #include "host.h"
 
+#include "text.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -93,27 +95,6 @@ kd_instruction_set kd_host_instruction_set(void)
     return g_strcmp0(limit, "avx2") == 0 ? MIN(set, KD_AVX2) : set;
 }
 
-/* It has a byte-order mark, or opens with a character of ASCII. */
-static bool is_utf16(const char *text, size_t size)
-{
-    return size >= 2 && (!text[0] != !text[1] || g_str_has_prefix(text, "\xFF\xFE") ||
-                         g_str_has_prefix(text, "\xFE\xFF"));
-}
-
-/* NULL if it is not sound. */
-static char *from_utf16(gunichar2 *units, size_t *size)
-{
-    const size_t count = *size / sizeof *units;
-    const bool swapped = units[0] != 0xFEFF && units[0] > 0xFF;
-    glong read = 0, written = 0;
-    for (size_t i = 0; swapped && i < count; i++)
-        units[i] = GUINT16_SWAP_LE_BE(units[i]);
-    g_autofree char *text = g_utf16_to_utf8(units, (glong)count, &read, &written, NULL);
-    const bool whole = (size_t)read * sizeof *units == *size;
-    *size = (size_t)written;
-    return whole ? g_steal_pointer(&text) : NULL;
-}
-
 /* Pipes and devices have no size, and may have no end. It stops early at what is plainly no text,
  * and leaves that to the caller. */
 static bool read_stream(FILE *stream, const char *file, const kd_file_limit *limit, char **text,
@@ -139,7 +120,7 @@ static bool read_stream(FILE *stream, const char *file, const kd_file_limit *lim
         if (ferror(stream))
             return kd_fail(error, KD_ERROR_INPUT, "%s: cannot read it: %s", file,
                            g_strerror(errno));
-        if (got == 0 || (strlen(piece) < got && !is_utf16(*text, *size)))
+        if (got == 0 || (strlen(piece) < got && !kd_is_utf16(*text, *size)))
             return true;
     }
     return kd_fail(error, KD_ERROR_INPUT, "%s: it is too large; the limit is %s", file,
@@ -161,18 +142,9 @@ char *kd_read_file(const char *file, const kd_file_limit *limit, size_t *size, G
     (void)fclose(stream);
     if (!done)
         return NULL;
-    if (is_utf16(text, *size)) {
-        g_autofree void *wide = text;
-        text = from_utf16(wide, size);
-    }
-    if (!text || memchr(text, '\0', *size)) {
-        kd_set_error(error, KD_ERROR_INPUT, "%s: not text in UTF-8 or UTF-16; save it as one",
-                     file);
+    if (!kd_decode_text(&text, size)) {
+        kd_set_error(error, KD_ERROR_INPUT, "%s: " KD_NO_TEXT, file);
         return NULL;
-    }
-    if (g_str_has_prefix(text, "\xEF\xBB\xBF")) {
-        *size -= 3;
-        memmove(text, text + 3, *size + 1);
     }
     return g_steal_pointer(&text);
 }

@@ -103,6 +103,16 @@ static void tables(void)
                 "leaves out \"w\"");
 }
 
+static void tables_however_encoded(void)
+{
+    import_text(TABLE("'Q' 'QUADRUPOLE' 4 4 0.5\r\n"), "", 0, "'k1': 0.125", "");
+    expect("set -e; $K import other -o plain; same() { cat > saved; $K import saved -o made; cmp "
+           "made plain; }; tr -d '\n' < other | same; tr A-Z a-z < other | same;"
+           "for to in UTF-16 UTF-16BE; do iconv -t $to other | same; done;"
+           "iconv -t UTF-16LE other | gzip | same",
+           0, "", "");
+}
+
 static char **read_lines(const char *folder, const char *name)
 {
     g_autofree char *file = g_build_filename(folder, name, NULL), *text = NULL;
@@ -176,6 +186,7 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/import/old-spellings", old_spellings);
     g_test_add_func("/import/refusals", refusals);
     g_test_add_func("/import/tables", tables);
+    g_test_add_func("/import/tables-however-encoded", tables_however_encoded);
     add_device_test("/import/psb_thin", agrees_with_xtrack);
     add_device_test("/import/sps_thin", agrees_with_xtrack);
     add_device_test("/import/lep_thick", agrees_with_xtrack);

@@ -27,6 +27,18 @@ static void same_however_saved(void)
            0, "\"emittance_rms\": 0.", "");
 }
 
+/* With so many blanks that the file is read in several blocks. */
+static void same_however_encoded(void)
+{
+    expect(SMALL TOMO
+           "in.dat --json > plain; same() { " TOMO "--json - | cmp - plain; }; set -e;"
+           "sed -e '1s/$/ \u00b5/' -e 13s/.*/PIPE/ -e 's/$/                    \r/' "
+           "in.dat > crlf; tr -d '\n' < crlf | same;"
+           "for to in UTF-16 UTF-16BE LATIN1; do iconv -f UTF-8 -t $to crlf | same; done;"
+           "tr -d '\n' < crlf | iconv -f UTF-8 -t UTF-16LE | gzip | same; cat plain",
+           0, "\"emittance_rms\": 0.", "");
+}
+
 static void bad_input(void)
 {
     static const struct {
@@ -114,6 +126,7 @@ static void run_files_and_tables(void)
 TESTS_OF_THIS_FILE
 {
     g_test_add_func("/tomography/input/same-however-saved", same_however_saved);
+    g_test_add_func("/tomography/input/same-however-encoded", same_however_encoded);
     g_test_add_func("/tomography/input/bad", bad_input);
     g_test_add_func("/tomography/input/example", example);
     g_test_add_func("/tomography/input/beam-tracks-on", beam_tracks_on);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LONGEST_LINE = 1 << 20, LONGEST_QUOTE = 40, MOST_BLANK_LINES = 10000 };
+enum { PIECE = 1 << 16, LONGEST_LINE = 1 << 20, LONGEST_QUOTE = 40, MOST_BLANK_LINES = 10000 };
 /* Bytes, unpacked. Measurements pack to a tenth or so, and gzip can reach a thousandth. */
 enum { LARGEST_UNCHECKED = 32 << 20, MOST_PACKING = 200 };
 static const int64_t largest_file = (int64_t)4 << 30;
@@ -25,8 +25,8 @@ static gzFile open_standard_input(void)
 bool kd_lines_open(kd_lines *lines, const char *file, GError **error)
 {
     const bool piped = strcmp(file, "-") == 0;
-    *lines =
-        (kd_lines){.file = g_strdup(piped ? "standard input" : file), .buffer = g_string_new(NULL)};
+    *lines = (kd_lines){
+        .file = g_strdup(piped ? "standard input" : file), .rest = g_string_new(NULL), .mark = ""};
     lines->stream = piped ? open_standard_input() : gzopen(file, "rbe");
     return lines->stream ||
            kd_fail_in_line(error, lines->file, 0, "cannot read it: %s", g_strerror(errno));
@@ -36,8 +36,9 @@ void kd_lines_clear(kd_lines *lines)
 {
     if (lines->stream)
         (void)gzclose(lines->stream);
-    if (lines->buffer)
-        g_string_free(lines->buffer, TRUE);
+    if (lines->rest)
+        g_string_free(lines->rest, TRUE);
+    g_free(lines->block);
     g_free(lines->file);
 }
 
@@ -52,12 +53,10 @@ static bool check_end(const kd_lines *lines, GError **error)
                                            code == Z_BUF_ERROR ? "are cut short" : "are damaged");
 }
 
-/* Once for each MiB, since it takes a system call. A pipe does not tell how much it has given. */
-static bool check_size(kd_lines *lines, GError **error)
+/* A pipe does not tell how much it has given. */
+static bool check_size(const kd_lines *lines, GError **error)
 {
-    const int64_t before = lines->bytes;
-    lines->bytes += (int64_t)lines->buffer->len + 1;
-    if (lines->bytes < LARGEST_UNCHECKED || before >> 20 == lines->bytes >> 20)
+    if (lines->bytes < LARGEST_UNCHECKED)
         return true;
     if (lines->bytes > largest_file)
         return kd_fail_in_line(error, lines->file, 0,
@@ -70,24 +69,63 @@ static bool check_size(kd_lines *lines, GError **error)
                            MOST_PACKING);
 }
 
+/* The bytes up to the last line end. A CR at the very end may yet be followed by its LF. */
+static size_t measure_whole_lines(const GString *bytes, size_t width, bool big_endian)
+{
+    const size_t size = bytes->len - bytes->len % width;
+    for (size_t end = size; end > 0; end -= width) {
+        const char *unit = bytes->str + end - width, low = unit[big_endian];
+        if ((low == '\n' || (low == '\r' && end < size)) && (width == 1 || !unit[!big_endian]))
+            return end;
+    }
+    return 0;
+}
+
+/* Each block of UTF-16 is given a byte-order mark, so that it is decoded as the first was. */
+static bool read_block(kd_lines *lines, GError **error)
+{
+    GString *rest = lines->rest;
+    size_t size = 0;
+    for (int got = 1; size == 0 && got > 0 && rest->len <= LONGEST_LINE;) {
+        const size_t held = rest->len;
+        got = gzread(lines->stream, g_string_set_size(rest, held + PIECE)->str + held, PIECE);
+        g_string_truncate(rest, held + (size_t)MAX(got, 0));
+        if (lines->bytes == 0 && kd_is_utf16(rest->str, rest->len))
+            lines->mark = !rest->str[0] || rest->str[0] == '\xFE' ? "\xFE\xFF" : "\xFF\xFE";
+        lines->bytes += MAX(got, 0);
+        if ((got <= 0 && !check_end(lines, error)) || !check_size(lines, error))
+            return false;
+        size = got <= 0 ? rest->len
+                        : measure_whole_lines(rest, *lines->mark ? 2 : 1, *lines->mark == '\xFE');
+    }
+    const bool endless = size == 0 && rest->len > 0;
+    GString *block = g_string_new(lines->block ? lines->mark : "");
+    g_string_append_len(block, rest->str, (gssize)size);
+    g_string_erase(rest, 0, (gssize)size);
+    size = block->len;
+    g_free(lines->block);
+    lines->block = g_string_free(block, FALSE);
+    if (endless || !kd_decode_text(&lines->block, &size))
+        return kd_fail_in_line(error, lines->file, lines->number + 1,
+                               "here or below is what is no line of text in UTF-8 or UTF-16; give "
+                               "a tomoscope's input or a table");
+    lines->next = lines->block;
+    return true;
+}
+
 bool kd_lines_next(kd_lines *lines, GError **error)
 {
-    GString *buffer = g_string_truncate(lines->buffer, 0);
-    int next = 0;
-    while ((next = gzgetc(lines->stream)) > 0 && next != '\n' && buffer->len < LONGEST_LINE)
-        g_string_append_c(buffer, (char)next);
     lines->text = NULL;
-    if (next < 0 && !check_end(lines, error))
+    if (!(lines->next && *lines->next) && !read_block(lines, error))
         return false;
-    if (next < 0 && buffer->len == 0)
+    if (!*lines->next)
         return true;
+    char *line = lines->next;
+    line[kd_measure_line(line, &lines->next)] = '\0';
+    line[strcspn(line, "\x1a")] = '\0'; /* DOS ends a file with it */
     lines->number++;
-    if (next >= 0 && next != '\n')
-        return kd_fail_in_line(error, lines->file, lines->number,
-                               "this is no line of text; give a tomoscope's input or a table");
-    const bool marked = lines->number == 1 && g_str_has_prefix(buffer->str, "\xEF\xBB\xBF");
-    lines->text = g_strstrip(buffer->str + (marked ? 3 : 0));
-    return check_size(lines, error);
+    lines->text = g_strstrip(line);
+    return true;
 }
 
 bool kd_lines_next_filled(kd_lines *lines, GError **error)

@@ -1,4 +1,4 @@
-/* A text file line by line, gzipped or not, with any line ends and with blanks stripped. */
+/* A text file line by line, gzipped or not, encoded as a table may be, with blanks stripped. */
 #pragma once
 
 #include "../core/table.h"
@@ -8,8 +8,11 @@
 typedef struct {
     char *file; /* as messages call it */
     gzFile stream;
-    GString *buffer;
-    char *text; /* of the line; NULL at the end */
+    char *block;      /* the whole lines that have been read, decoded */
+    char *next;       /* the first of those that has not been given out */
+    GString *rest;    /* what has been read beyond them */
+    const char *mark; /* of the byte order, or "" if it is not UTF-16 */
+    char *text;       /* of the line; NULL at the end */
     int64_t number, bytes;
 } kd_lines;
 

@@ -1,4 +1,5 @@
 /* kickdrift import: reads another code's ring, checks the lattice made of it, and writes that. */
+#include "../../core/text.h"
 #include "../output.h"
 #include "line.h"
 
@@ -32,6 +33,11 @@ static int refuse_size(const char *file)
                     "%s: it is larger than the limit of 1 GiB; save only the line to import", file);
 }
 
+static int refuse_bytes(const char *file)
+{
+    return complain(EXIT_BAD_INPUT, "%s: it is binary, " KD_NO_TEXT, file);
+}
+
 static int read_stream(gzFile stream, const char *file, char **text)
 {
     enum { PIECE = 1 << 16 };
@@ -52,17 +58,18 @@ static int read_stream(gzFile stream, const char *file, char **text)
             *text = larger;
         }
         got = gzread(stream, *text + size, PIECE);
-        if (got > 0 && memchr(*text + size, '\0', (size_t)got))
-            return complain(EXIT_BAD_INPUT,
-                            "%s: it is binary, or UTF-16; give JSON or TFS as UTF-8", file);
+        if (got > 0 && memchr(*text + size, '\0', (size_t)got) &&
+            !kd_is_utf16(*text, size + (size_t)got))
+            return refuse_bytes(file);
     }
     (*text)[size] = '\0';
     int fault = Z_OK;
     (void)gzerror(stream, &fault);
     const char *cause = fault == Z_ERRNO ? g_strerror(errno)
                                          : "its gzipped data are cut off or damaged; copy it again";
-    return fault == Z_OK ? EXIT_DONE
-                         : complain(EXIT_BAD_INPUT, "%s: cannot read it: %s", file, cause);
+    if (fault != Z_OK)
+        return complain(EXIT_BAD_INPUT, "%s: cannot read it: %s", file, cause);
+    return kd_decode_text(text, &size) ? EXIT_DONE : refuse_bytes(file);
 }
 
 /* zlib passes a plain file through. */
@@ -85,14 +92,13 @@ static int convert(line *out, const request *asked)
     int status = read_whole(out->file, &text);
     if (status || !text)
         return status;
-    char *start = text + (g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0);
-    const char first = start[strspn(start, " \t\r\n")];
-    if (first != '{' && !strstr(start, "NAME"))
+    const char first = text[strspn(text, " \t\r\n")];
+    if (first != '{' && !g_regex_match_simple("[*].*NAME", text, G_REGEX_CASELESS | G_REGEX_RAW, 0))
         return complain(EXIT_BAD_INPUT,
                         "%s: it is neither an Xsuite line in JSON nor a TFS table; for a MAD-X "
                         "sequence, save its twiss table",
                         out->file);
-    if ((status = first == '{' ? import_xsuite(out, start) : import_tfs(out, start)) ||
+    if ((status = first == '{' ? import_xsuite(out, text) : import_tfs(out, text)) ||
         (status = line_report(out)))
         return status;
     if (asked->particle)

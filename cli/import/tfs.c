@@ -2,6 +2,8 @@
  */
 #include "tfs.h"
 
+#include "../../core/text.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -19,9 +21,9 @@ typedef struct {
 static char **split_cells(const char *text)
 {
     g_autoptr(GStrvBuilder) cells = g_strv_builder_new();
-    while (*(text += strspn(text, " \t\r"))) {
+    while (*(text += strspn(text, " \t"))) {
         const bool quoted = *text == '"';
-        const size_t length = strcspn(text += quoted, quoted ? "\"" : " \t\r");
+        const size_t length = strcspn(text += quoted, quoted ? "\"" : " \t");
         g_autofree char *cell = g_strndup(text, length);
         g_strv_builder_add(cells, cell);
         text += length + (quoted && text[length]);
@@ -124,7 +126,7 @@ static int read_row(table *t)
 
 static int read_line(table *t, const char *text)
 {
-    text += strspn(text, " \t\r");
+    text += strspn(text, " \t\f\x1a"); /* DOS ends a file with the last */
     const bool marked = *text == '@' || *text == '*';
     g_auto(GStrv) cells = t->row.cells = split_cells(text + marked);
     if (*text == '@' && g_strv_length(cells) >= 3)
@@ -202,7 +204,9 @@ int import_tfs(line *out, char *text)
     if (out->wanted)
         return complain(EXIT_BAD_INPUT, "%s: a table has one line; leave out --line", out->file);
     int status = EXIT_DONE;
-    for (char *row; !status && (row = strsep(&text, "\n"));) {
+    while (!status && *text) {
+        char *row = text;
+        row[kd_measure_line(row, &text)] = '\0';
         t.number++;
         status = read_line(&t, row);
     }
