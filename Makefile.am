@@ -13,10 +13,14 @@ glue_headers = \
 	include/kickdrift/glue/abi.h include/kickdrift/glue/accumulator.h \
 	include/kickdrift/glue/code.h include/kickdrift/glue/device.cuh \
 	include/kickdrift/glue/knots.h include/kickdrift/glue/loops.h include/kickdrift/glue/stages.h
-all_headers = $(public_headers) $(dialect_headers) $(glue_headers)
+extension_headers = \
+	include/kickdrift/ext/ramp.h
+all_headers = $(public_headers) $(extension_headers) $(dialect_headers) $(glue_headers)
 dialectdir = $(pkgincludedir)/kernel
 gluedir = $(pkgincludedir)/glue
 pkginclude_HEADERS = $(public_headers) include/kickdrift/mpi.h
+extdir = $(pkgincludedir)/ext
+ext_HEADERS = $(extension_headers)
 dialect_HEADERS = $(dialect_headers)
 glue_HEADERS = $(glue_headers)
 

@@ -201,6 +201,22 @@ void kd_clock_start(kd_clock *clock, const kd_ring *ring, double weight)
     kd_clock_leap(clock, ring, 0);
 }
 
+void kd_ring_find_periods(const kd_ring *ring, double *shortest, double *longest)
+{
+    double extremes[] = {-INFINITY, INFINITY}, *periods[] = {shortest, longest};
+    for (int64_t i = 0; i < ring->ramp->count; i++) {
+        extremes[0] = fmax(extremes[0], ring->ramp->value[i]);
+        extremes[1] = fmin(extremes[1], ring->ramp->value[i]);
+    }
+    for (int i = 0; i < 2; i++) {
+        kd_ring flat = *ring;
+        kd_clock clock;
+        flat.ramp = &(kd_program){1, &extremes[i], &extremes[i], false};
+        kd_clock_start(&clock, &flat, 0);
+        *periods[i] = clock.start.period;
+    }
+}
+
 void kd_clock_step(const kd_clock *clock, kd_reference *reference, double length, bool last)
 {
     const double gain = clock->end_energy - clock->start.energy, before = reference->momentum;

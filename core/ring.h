@@ -28,6 +28,9 @@ static inline bool kd_ring_has_compaction(const kd_ring *ring)
 bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_place *place,
                   GError **error);
 
+/* s, the extremes of the revolution period over the whole ramp. */
+void kd_ring_find_periods(const kd_ring *ring, double *shortest, double *longest);
+
 /* The particles that go by name; NULL past the last. */
 const char *kd_ring_species(size_t index);
 

@@ -4,6 +4,7 @@
 #include "fft.h"
 #include "host.h"
 
+#include <kickdrift/ext/ramp.h>
 #include <string.h>
 
 G_GNUC_PRINTF(3, 0)
@@ -460,6 +461,18 @@ static const kd_buffer *use_rf_buffer(kd_setup *setup, const char *name)
     return point_at(setup, first) ? &first->buffer : NULL;
 }
 
+static void find_periods(kd_setup *setup, double *shortest, double *longest)
+{
+    kd_ring_find_periods(&of(setup)->model->ring, shortest, longest);
+}
+
+static const void *extension(kd_setup *setup, const char *name)
+{
+    static const kd_ext_ramp ramp = {find_periods};
+    (void)setup;
+    return strcmp(name, KD_EXT_RAMP) == 0 ? &ramp : NULL;
+}
+
 const kd_setup kd_element_services = {.size = sizeof(kd_setup),
                                       .fail = fail,
                                       .warn = warn,
@@ -478,4 +491,5 @@ const kd_setup kd_element_services = {.size = sizeof(kd_setup),
                                       .add_whole_beam = add_whole_beam,
                                       .add_source = add_source,
                                       .watch_rf = watch_rf,
-                                      .use_rf_buffer = use_rf_buffer};
+                                      .use_rf_buffer = use_rf_buffer,
+                                      .extension = extension};

@@ -401,6 +401,11 @@ struct kd_setup {
     /* Finds them by tracking, in the bucket nearest to `dt` or with NaN in the first, for a bunch
      * of this rms length. Without a bucket, dE stays 0. */
     bool (*find_oscillations)(kd_setup *setup, double dt, double sigma_dt, kd_oscillations *found);
+
+    /* Since 1.1 */
+    /* The host's table of that name, from a header in kickdrift/ext, or NULL. This is the last
+     * member for good: every new service is such a table. */
+    const void *(*extension)(kd_setup *setup, const char *name);
 };
 
 /* ---- The plugin ---- */
