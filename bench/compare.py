@@ -77,8 +77,11 @@ def ceilings(kickdrift: Kickdrift, device: Device) -> dict[str, Any]:
 def check_agreement(
     kickdrift: Kickdrift, peer: Peer, device: Device, name: str
 ) -> tuple[Path, float]:
-    """Returns the initial beam, and how far the two codes take it apart."""
+    """Returns the initial beam, and how far the two codes take it apart with BLonD's wake."""
     lattice = load_workload(name, CHECKED_PARTICLES)
+    for element in lattice["elements"]:
+        if element["type"] == "impedance":
+            element.update(sampling="points", multi_turn="none")
     before = kickdrift.final_beam(lattice, "before", "--turns", "0")
     after = kickdrift.final_beam(lattice, "after", "--turns", str(CHECKED_TURNS), *device.options())
     difference = peer(lattice=lattice, before=before, after=after, turns=CHECKED_TURNS)[

@@ -21,6 +21,7 @@ def filled_buckets(kickdrift: Kickdrift, devices: Sequence[Device], particles: f
             profile, impedance = lattice["elements"][:2]
             buckets = spacing * lattice["beam"]["bunches"]["count"]
             profile.update(bins=profile["bins"] * buckets, to=2.4950801e-9 * buckets)
-            del profile["harmonic"], impedance["multi_turn"]
+            del profile["harmonic"]
+            impedance["multi_turn"] = "none"
             times.append(kickdrift.seconds_a_turn(lattice, device))
         print_row(device, *map(microseconds, times))

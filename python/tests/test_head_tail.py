@@ -12,6 +12,7 @@ SPEED = c * np.sqrt(1 - GAMMA**-2)
 MOMENTUM = m_p * GAMMA * SPEED  # SI
 CUT, SLICES = 0.6, 60  # m
 WINDOW = {"type": "slices", "bins": SLICES, "from": -CUT / SPEED, "to": CUT / SPEED}
+PYHEADTAILS_WAKE = {"type": "wake", "slices": "slices", "sampling": "points", "turns": 1}
 RF = [{"type": "drift", "solver": "linear", "length": CIRCUMFERENCE / 2},
       {"type": "rf_kick", "harmonic": HARMONIC, "voltage": VOLTAGE, "phase": np.pi},
       {"type": "drift", "solver": "linear", "length": CIRCUMFERENCE / 2}]  # fmt: skip
@@ -106,7 +107,7 @@ def test_resonators_and_wall_over_several_turns(quality):
          "quality_factor": quality, "shape": "horizontal_plates"},
         {"type": "transverse_wall", "radius": 0.02, "length": 5000, "conductivity": 1.4e6},
     ]  # fmt: skip
-    ours = [WINDOW, {"type": "wake", "slices": "slices", "turns": turns, "sources": sources}]
+    ours = [WINDOW, PYHEADTAILS_WAKE | {"turns": turns, "sources": sources}]
     assert_same_changes([theirs], ours, turns=5, tolerance=1e-8)
 
 
@@ -120,7 +121,7 @@ def test_headtail_table(tmp_path):
                       for k, name in enumerate(columns[1:], 1)]  # fmt: skip
     np.savetxt(tmp_path / "wake.dat", np.transpose(table))
     source = {"type": "headtail_table", "file": tmp_path / "wake.dat", "columns": columns}
-    wake = {"type": "wake", "slices": "slices", "sources": [source]}
+    wake = PYHEADTAILS_WAKE | {"sources": [source]}
     # Its own slice is at a delay of 0 only to rounding, so it may get all of that wake or none.
     theirs = WakeTable(tmp_path / "wake.dat", columns)
     exact = theirs.function_longitudinal()
@@ -180,7 +181,7 @@ def test_head_tail_growth_rate():
     elements = [
         {"type": "position_monitor"},
         WINDOW,
-        {"type": "wake", "slices": "slices", "sources": [source]},
+        PYHEADTAILS_WAKE | {"sources": [source]},
         {"type": "transverse_map"} | planes,
     ]
     tracker = Tracker(lattice(*elements) | {"beam": {"intensity": 5e10}})
