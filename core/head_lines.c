@@ -41,7 +41,17 @@ int kd_head_count_known(const kd_head_reading *state, const kd_head_row *cut)
     return known;
 }
 
-/* The delimiter that makes the line mostly numbers, or 0. */
+static int count_units(const kd_head_row *cut)
+{
+    int units = 0;
+    kd_factor factor;
+    for (int i = 0; i < cut->count; i++)
+        units +=
+            !g_ascii_isdigit(cut->cells[i][0]) && kd_convert_unit(cut->cells[i], NULL, &factor);
+    return units;
+}
+
+/* The delimiter that makes the line mostly numbers, apart from any units, or 0. */
 static char delimiter_of_numbers(kd_head_reading *state, const kd_head_line *source)
 {
     const int least = state->wanted[0].name && state->wanted[1].name ? 2 : 1;
@@ -49,7 +59,7 @@ static char delimiter_of_numbers(kd_head_reading *state, const kd_head_line *sou
     for (const char *delimiter = KD_DELIMITERS; *delimiter && !source->commented; delimiter++) {
         kd_head_split(&cut, source, *delimiter);
         state->width = cut.count;
-        if (cut.numbers >= least && 2 * cut.numbers > cut.filled)
+        if (cut.numbers >= least && 2 * cut.numbers > cut.filled - count_units(&cut))
             return *delimiter;
     }
     return 0;

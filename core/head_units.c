@@ -77,30 +77,44 @@ static const kd_head_column *find_affected(const kd_table_head *head, const char
     return claimed ? NULL : of_any_kind;
 }
 
+bool kd_head_check_unit(const kd_table_head *head, const char *file, int64_t line, const char *unit,
+                        GError **error)
+{
+    const kd_head_column *column = find_affected(head, unit);
+    return !column ||
+           kd_fail_in_line(error, file, line,
+                           "this line mentions %s, but the column \"%s\" has no unit; call it \"%s "
+                           "[%s]\" in the header or in \"columns\", or give it a \"scale\" of 1",
+                           unit, column->quantity->name, column->quantity->name, unit);
+}
+
+bool kd_head_check_text(const kd_table_head *head, const char *file, int64_t line, const char *text,
+                        GError **error)
+{
+    g_autoptr(GRegex) mention =
+        g_regex_new("(?:[[(=:]\\s*|/\\s+|\\bin\\s+|[_/](?=.?(?:Hz|eV|V|Ohm))|^(?=.Hz))"
+                    "([^\\s,;.:\"()[\\]]+)",
+                    0, 0, NULL);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(mention, valid, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_autofree char *unit = g_match_info_fetch(match, 1);
+        if (!kd_head_check_unit(head, file, line, unit, error))
+            return false;
+    }
+    return true;
+}
+
 /* A title may say "frequency in GHz", and a header may give one unit for two columns. */
 static bool check_stray_units(const kd_head_reading *state)
 {
-    g_autoptr(GRegex) mention = NULL;
     for (int index = 0; index < (int)state->lines->len; index++) {
         const kd_head_line *source = kd_line_at(state, index);
-        if (source->is_units || source->number >= state->head->body_line)
-            continue;
-        if (!mention)
-            mention = g_regex_new("(?:[[(=:]\\s*|/\\s+|\\bin\\s+|[_/](?=.?(?:Hz|eV|V|Ohm))|"
-                                  "^(?=.Hz))([^\\s,;.:\"()[\\]]+)",
-                                  0, 0, NULL);
-        g_autoptr(GMatchInfo) match = NULL;
-        for (g_regex_match(mention, source->text, 0, &match); g_match_info_matches(match);
-             g_match_info_next(match, NULL)) {
-            g_autofree char *unit = g_match_info_fetch(match, 1);
-            const kd_head_column *column = find_affected(state->head, unit);
-            if (column)
-                return kd_fail_in_line(state->error, state->file, source->number,
-                                       "this line mentions %s, but the column \"%s\" has no unit; "
-                                       "call it \"%s [%s]\" in the header or in \"columns\", or "
-                                       "give it a \"scale\" of 1",
-                                       unit, column->quantity->name, column->quantity->name, unit);
-        }
+        if (!source->is_units && source->number < state->head->body_line &&
+            !kd_head_check_text(state->head, state->file, source->number, source->text,
+                                state->error))
+            return false;
     }
     return true;
 }

@@ -1,7 +1,8 @@
 #include "table.h"
 
 #include "host.h"
-#include "table_head.h"
+#include "summary_rows.h"
+#include "unit_columns.h"
 
 #include <math.h>
 #include <string.h>
@@ -24,6 +25,8 @@ typedef struct {
     sighting grouped[2]; /* the first number whose point, or comma, could set off thousands */
     sighting decimal[2]; /* and the first whose cannot */
     bool has_imaginary;
+    guint8 *labels; /* a kd_summary_label for each row */
+    int filled;     /* cells in the last row */
     GError **error;
 } body;
 
@@ -50,18 +53,22 @@ static void note_mark(body *rows, const char *cell, const kd_cell_number *number
     }
 }
 
-static bool read_cell(body *rows, int index, const char *cell, int64_t line)
+static bool read_cell(body *rows, const kd_row *row, int index, GError **error)
 {
-    const kd_head_column *column = &rows->head->columns[index];
-    const kd_quantity *quantity = column->quantity;
-    const double multiplier = column->factor.multiplier;
+    const char *cell = row->cells[index];
+    const int64_t line = row->line;
+    kd_factor factor;
+    if (!kd_row_find_factor(rows->head, row, index, &factor, error))
+        return false;
+    const kd_quantity *quantity = rows->head->columns[index].quantity;
+    const double multiplier = factor.multiplier;
     kd_cell_number number;
-    if (!kd_parse_cell(cell, column->factor.exponent, &number) ||
+    if (!kd_parse_cell(cell, factor.exponent, &number) ||
         (number.imaginary != 0 && !quantity->is_complex) ||
         (!isfinite(number.real * multiplier) && !(quantity->takes_nan && !isfinite(number.real))) ||
         !isfinite(number.imaginary * multiplier))
         return kd_fail_in_line(
-            rows->error, rows->table->file, line,
+            error, rows->table->file, line,
             "column \"%s\": \"%.40s\" is not a finite number; write it like %s, "
             "with no separator for thousands, or put # before a line that is no row",
             quantity->name, cell, quantity->is_complex ? "2.5-1e3i" : "-1.5e-9");
@@ -85,30 +92,62 @@ static bool is_numbers_between_blanks(char *text, char **cells, int count)
     return sound;
 }
 
+static bool read_cells(body *rows, const kd_row *row, GError **error)
+{
+    for (int i = 0; i < rows->head->count; i++)
+        if (rows->head->columns[i].quantity && !read_cell(rows, row, i, error))
+            return false;
+    return kd_row_check_units(rows->head, row, error);
+}
+
+/* Any word for a summary is one if it stands in the place of a number. */
+static kd_summary_label find_label(body *rows, char *const *cells, int count)
+{
+    kd_summary_label label = KD_SUMMARY_NONE;
+    int filled = 0;
+    for (int i = 0; i < count; i++) {
+        const kd_summary_label own = kd_summary_label_of(cells[i]);
+        const bool misplaced = own && i < rows->head->count && rows->head->columns[i].quantity;
+        label = misplaced ? KD_SUMMARY_TOTAL : MAX(label, own);
+        filled += cells[i][0] != '\0';
+    }
+    label = label || filled >= rows->filled ? label : KD_SUMMARY_UNNAMED;
+    rows->filled = filled;
+    return label;
+}
+
 static bool read_row(body *rows, char *text, int64_t line)
 {
     const kd_table_head *head = rows->head;
+    kd_text_table *table = rows->table;
     char *cells[KD_MAX_CELLS];
     int all = 0;
     g_autofree char *spare = head->delimiter == '\t' ? g_strdup(text) : NULL;
     const int count = kd_split_cells(text, head->delimiter, cells, &all);
     if (count > KD_MAX_CELLS)
-        return kd_fail_in_line(rows->error, rows->table->file, line,
+        return kd_fail_in_line(rows->error, table->file, line,
                                "%d values are more than the limit of %d columns; give each "
                                "quantity a column, and leave out the rest",
                                count, KD_MAX_CELLS);
+    const kd_summary_label label = find_label(rows, cells, count);
+    /* A summary may lack numbers, unless the rows above it are labelled alike. */
+    const bool optional =
+        label >= KD_SUMMARY_EXTREME &&
+        (table->rows == 0 || rows->labels[0] != label || rows->labels[table->rows - 1] != label);
     if ((count > head->count || all < head->count) &&
         !(spare && is_numbers_between_blanks(spare, cells, head->count)))
-        return kd_fail_in_line(
-            rows->error, rows->table->file, line, "%d values, but %s names %d columns; %s", count,
-            rows->table->header ? "the header" : "\"columns\"", head->count,
-            count > head->count && head->delimiter == ','
-                ? "name each, and if commas are decimal too, separate the cells with semicolons"
-                : "give a value for each, or put # before a line that is no row");
-    for (int i = 0; i < head->count; i++)
-        if (head->columns[i].quantity && !read_cell(rows, i, cells[i], line))
-            return false;
-    rows->table->lines[rows->table->rows++] = line;
+        return optional ||
+               kd_fail_in_line(
+                   rows->error, table->file, line, "%d values, but %s names %d columns; %s", count,
+                   table->header ? "the header" : "\"columns\"", head->count,
+                   count > head->count && head->delimiter == ','
+                       ? "name each, and if commas are decimal too, separate the cells with "
+                         "semicolons"
+                       : "give a value for each, or put # before a line that is no row");
+    if (!read_cells(rows, &(kd_row){table->file, line, cells}, optional ? NULL : rows->error))
+        return optional;
+    rows->labels[table->rows] = (guint8)label;
+    table->lines[table->rows++] = line;
     return true;
 }
 
@@ -158,7 +197,8 @@ static bool reserve_rows(body *rows, int64_t lines)
 {
     kd_text_table *table = rows->table;
     const double count = (double)lines;
-    bool fits = (table->lines = kd_host_allocate(count * sizeof(int64_t))) != NULL;
+    bool fits = (table->lines = kd_host_allocate(count * sizeof(int64_t))) &&
+                (rows->labels = kd_host_allocate(count));
     for (int i = 0; fits && i < rows->head->count; i++) {
         const kd_head_column *column = &rows->head->columns[i];
         const kd_quantity *quantity = column->quantity;
@@ -167,7 +207,7 @@ static bool reserve_rows(body *rows, int64_t lines)
                    (rows->imaginary = add_column(table, "imag", count));
         else if (quantity)
             fits = (rows->real[i] = add_column(table, quantity->name, count)) != NULL;
-        else if (column->label[0])
+        else if (column->label[0] && !column->holds_units)
             add_column(table, column->label, 0);
     }
     return fits || kd_fail(rows->error, KD_ERROR_INPUT, "%s: its %.0f rows do not fit in memory",
@@ -180,14 +220,21 @@ static bool read_rows(body *rows)
     for (int64_t line = rows->head->body_line; *next; line++) {
         char *text = next;
         text[kd_measure_line(text, &next)] = '\0';
-        if (kd_classify_line(text) == KD_LINE_TEXT && !read_row(rows, text, line))
+        const kd_line_kind kind = kd_classify_line(text);
+        if ((kind == KD_LINE_TEXT && !read_row(rows, text, line)) ||
+            (kind == KD_LINE_COMMENT &&
+             !kd_head_check_text(rows->head, rows->table->file, line, text, rows->error)))
             return false;
     }
+    if (rows->table->rows == 0)
+        return kd_fail_in_line(rows->error, rows->table->file, rows->head->body_line,
+                               "no data but a summary; give the rows themselves");
     if (rows->imaginary && !rows->has_imaginary)
         return kd_fail_in_line(rows->error, rows->table->file, rows->head->header_line,
                                "no number in the complex column has an imaginary part, so it could "
                                "be a magnitude; write a+bi, or name it otherwise in \"columns\"");
-    return check_mark(rows, true) && check_mark(rows, false);
+    return check_mark(rows, true) && check_mark(rows, false) &&
+           kd_drop_summary_rows(rows->table, rows->labels, rows->error);
 }
 
 static char *list_labels(const kd_table_head *head)
@@ -224,9 +271,9 @@ kd_text_table *kd_text_table_read(const char *file, const kd_quantity *wanted,
     table->file_size = size;
     table->checksum = checksum;
     body rows = {.table = table, .head = &head, .error = error};
-    return reserve_rows(&rows, lines - head.body_line + 1) && read_rows(&rows)
-               ? g_steal_pointer(&table)
-               : NULL;
+    const bool done = reserve_rows(&rows, lines - head.body_line + 1) && read_rows(&rows);
+    kd_host_free(rows.labels);
+    return done ? g_steal_pointer(&table) : NULL;
 }
 
 void kd_text_table_free(kd_text_table *table)

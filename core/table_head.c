@@ -1,5 +1,6 @@
 #include "head_lines.h"
 #include "labels.h"
+#include "unit_columns.h"
 
 #include <string.h>
 
@@ -9,12 +10,16 @@ static bool is_row_of_units(const kd_head_reading *state, const kd_head_row *cut
     if (cut->numbers == cut->filled || cut->count > count ||
         (cut->count < count && (delimiter == ' ' || cut->all < count)))
         return false;
+    /* "1" is a unit too, but "1,1,MV" is a row with a column of units. */
+    int wanted = 0, ones = 0;
     for (int i = 0; i < cut->count; i++) {
         g_autofree char *unit = kd_cell_get_unit(cut->cells[i]);
         if (!unit && cut->cells[i][0])
             return false;
+        wanted += state->head->columns[i].quantity != NULL;
+        ones += state->head->columns[i].quantity && strcmp(cut->cells[i], "1") == 0;
     }
-    return true;
+    return ones == 0 || ones < wanted;
 }
 
 /* The line that names the most of what is wanted, or -1. Of two that could be the header, one as
@@ -233,9 +238,11 @@ static bool name_by_layout(kd_head_reading *state, const char *const *labels, ch
     const kd_head_line *numbers = kd_line_at(state, (int)state->lines->len - 1);
     head->delimiter = delimiter;
     head->header_line = numbers->number;
-    for (; *labels && head->count < KD_MAX_CELLS; labels++)
+    for (; *labels && head->count < KD_MAX_CELLS; labels++) {
         if (!add_column(state, *labels, numbers->number))
             return false;
+        head->columns[head->count - 1].overruled = head->columns[head->count - 1].unit != NULL;
+    }
     settle_delimiter(state, numbers);
     const int first_row = find_first_row(state);
     start_body(state, first_row);
@@ -279,7 +286,8 @@ bool kd_table_head_read(kd_table_head *head, const char *file, char *text,
                        "between commas, semicolons, tabs or blanks",
                        file);
     take_distant_units(&state);
-    return kd_head_find_factors(&state, layout->scales);
+    return kd_find_unit_columns(&state, layout->scales) &&
+           kd_head_find_factors(&state, layout->scales);
 }
 
 void kd_table_head_clear(kd_table_head *head)
@@ -287,5 +295,6 @@ void kd_table_head_clear(kd_table_head *head)
     for (int i = 0; i < head->count; i++) {
         g_free(head->columns[i].label);
         g_free(head->columns[i].unit);
+        g_free(head->columns[i].first_unit);
     }
 }

@@ -11,6 +11,16 @@ static const struct {
                 {"c", -2}, {"\u00b5", -6}, {"\u03bc", -6}, {"m", -3}, {"k", 3},
                 {"K", 3},  {"M", 6},       {"G", 9},       {"g", 9},  {"T", 12}};
 
+/* Units that are spelled out, in any case and with or without an s. */
+static const struct {
+    const char *word;
+    int exponent;
+} long_prefixes[] = {{"", 0},       {"pico", -12}, {"nano", -9}, {"micro", -6},
+                     {"milli", -3}, {"kilo", 3},   {"mega", 6},  {"giga", 9}};
+static const char *const long_names[][2] = {
+    {"second", "s"}, {"hertz", "Hz"}, {"volt", "V"},     {"ohm", "ohm"},        {"metre", "m"},
+    {"meter", "m"},  {"tesla", "T"},  {"radian", "rad"}, {"electronvolt", "eV"}};
+
 /* Each symbol, and the lattice's spelling of it. */
 static const char *const symbols[][2] = {
     {"s", "s"}, {"sec", "s"}, {"Hz", "Hz"},   {"eV", "eV"},      {"V", "V"},
@@ -27,10 +37,7 @@ static const struct {
              {"turns", "1", 1},
              {"%", "1", 0.01},
              {"s", "s", 1},
-             {"seconds", "s", 1},
              {"v", "V", 1},
-             {"volts", "V", 1},
-             {"radians", "rad", 1},
              {"deg", "rad", G_PI / 180},
              {"degree", "rad", G_PI / 180},
              {"degrees", "rad", G_PI / 180},
@@ -62,6 +69,24 @@ static bool spells(const char *text, const char *symbol, const char *prefix)
            (strlen(symbol) > 1 && strcmp(prefix, "m") != 0 && !g_ascii_strcasecmp(text, symbol));
 }
 
+static const char *parse_long_term(const char *text, kd_factor *factor)
+{
+    for (size_t p = 0; p < G_N_ELEMENTS(long_prefixes); p++) {
+        const size_t start = strlen(long_prefixes[p].word);
+        if (g_ascii_strncasecmp(text, long_prefixes[p].word, start) != 0)
+            continue;
+        for (size_t i = 0; i < G_N_ELEMENTS(long_names); i++) {
+            const size_t length = strlen(long_names[i][0]);
+            if (g_ascii_strncasecmp(text + start, long_names[i][0], length) == 0 &&
+                (!text[start + length] || g_ascii_strcasecmp(text + start + length, "s") == 0)) {
+                *factor = (kd_factor){long_prefixes[p].exponent, 1};
+                return long_names[i][1];
+            }
+        }
+    }
+    return NULL;
+}
+
 static const char *parse_term(const char *text, kd_factor *factor)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
@@ -77,7 +102,7 @@ static const char *parse_term(const char *text, kd_factor *factor)
                 return symbols[i][1];
             }
     }
-    return NULL;
+    return parse_long_term(text, factor);
 }
 
 /* Takes "V/pC" to "V/C" and 1e12. Energy and momentum are one kind, as people write them. */

@@ -95,6 +95,12 @@ static void beams(void)
         {"dt dE\n0.11-100 -2500\n0.3-100 4e6\n", "'scale': {'dt': 1e92}"},
         {"dt,dE\n1.1,-2.5\n3,4000\n", "'scale': {'dt': 'ns', 'dE': 'keV'}"},
         {"Title\nns,keV\n1.1,-2.5\n3,4000\n", "'columns': ['dt', 'dE']"},
+        {"dt,unit,dE,unit\n1.1,ns,-2.5,keV\n3000,ps,4,MeV\n"},
+        {"Einheit;dE;dt;\u00a0\nkeV;-2,5;1,1e-9\neV;4e6;3e-9\n"},
+        {"1.1 ns -2500 eV\n3 ns 4 [MeV]\n", "'columns': ['dt', null, 'dE', null]"},
+        {"dt,dE,Units of dE,dt_unit\n1.1,-2.5,keV,nanoseconds\n3,4,MeV,ns\n"},
+        {"n,dt,dE\n1,1.1e-9,-2500\n2,3e-9,4e6\nMean,2.05e-9,1998750\nMax,3e-9,4e6\n"},
+        {"dt,dE\n1,2\n# dt in ns\n", NULL, "t.csv:3: this line mentions ns"},
         {"dt,dE\n1,2\n", "'scale': {'dt': 'GHz'}", "cannot convert the 'GHz' of 'scale' to s"},
         {"1,2\ndt,dE\n3,4\n", NULL, "t.csv:1: '1,2' is not a header"},
         {"dt,dE\n1,1.#INF\n", NULL, "t.csv:2: column 'dE': '1.#INF' is not"},
@@ -150,6 +156,22 @@ static void programs(void)
         {"t (us),V (kV)\n0,2000\n30,2100.5\n30,1500\n"},
         {"Voltage program\n0 2e6\n3e-5 2100500\n3e-5 1.5e6\n", "'columns': ['time', 'value']"},
         {"a,b\nus,V\n0,2e6\n30,2100500\n30,1.5e6\n", "'columns': ['time', 'value']"},
+        {"time,voltage,unit\n0,2,MV\n3e-5,2100.5,kV\n3e-5,1.5e6,V\n"},
+        {"time,u,voltage\n0,V,2e6\n3e-5,kV,2100.5\n3e-5,MV,1.5\n"},
+        {"time,voltage [kV],unit,plane\n0,2000,kV,V\n3e-5,2100.5,,V\n3e-5,1500,kV,V\n"},
+        {"time,voltage,unit\n0,2,MV\n3e-5,2.1005,MV\n3e-5,1.5,MV\n", "'scale': {'value': 1e6}"},
+        {"time,voltage,signal,signal unit\n0,2e6,1,mV\n3e-5,2100500,1,mV\n3e-5,1.5e6,1,V\n"},
+        {"time,voltage,kind\n0,2e6,mean\n3e-5,2100500,mean\n3e-5,1.5e6,mean\n"},
+        {"time,voltage,note\n0,2e6,\n3e-5,2100500,max\n3e-5,1.5e6,min\n"},
+        {"time,voltage\n0,2e6\n3e-5,2100500\n3e-5,1.5e6\nAverage,1866833\n"},
+        {"time,voltage,unit\n0,2,MV\n1,2,\n", NULL, "t.csv:3: column 'value': cannot convert"},
+        {"time,voltage,unit\n0,2,\n1,2,MV\n", NULL, "t.csv:3: this line mentions MV"},
+        {"time,voltage,note\n0,2,flat\n1,2,kv\n", NULL, "t.csv:3: this line mentions KV"},
+        {"time,voltage,range\n0,2,mv\n", NULL, "cannot convert 'mv' to V"},
+        {"time,voltage,unit\n0,2,MVolt\n", NULL, "column 3 holds 'MVolt'"},
+        {"time,voltage [kV],unit\n0,2,MV\n", NULL, "the unit 'MV', but it is read in kV"},
+        {"time,voltage,signal,unit\n0,2,1,mV\n", NULL, "t.csv:2: this line mentions mV"},
+        {"time,voltage,unit\n0,2,MV\n1,2,kV\n", "'scale': {'value': 1e6}", "the unit 'kV'"},
         {"time,value [kHz]\n0,1\n", NULL, "cannot convert 'kHz' to V"},
         {"turn,time,value\n0,0,1\n", NULL, "t.csv:1: a program has either"},
     };
@@ -171,6 +193,10 @@ static void impedances(void)
          "'columns': ['frequency', 'real', 'imag']"},
         {"Freq [GHz]  Re Z [Ohm]  Im Z [Ohm]\n0.1 3e3 4e3\n2.3 0 -2e3\n"},
         {"f Z\n1e8 3e3 + 4e3i\n2.3e9 0 - j2e3\n"},
+        {"f,unit,re,im,unit\n100,MHz,3,4,kOhm\n2.3,GHz,0,-2000,Ohm\n"},
+        {"unit,f,unit,re,unit,im\nMHz,100,kOhm,3,Ohm,4e3\nGHz,2.3,kOhm,0,kOhm,-2\n"},
+        {"f,re,unit,im\n1,3,kOhm,4\n2,3,kOhm,5\n", NULL, "the column 'imag' has no unit"},
+        {"f,re,im,u,w\n1,3,4,kOhm,Ohm\n2,3,5,kOhm,Ohm\n", NULL, "column 5 holds 'Ohm'"},
         {"f,re,im\n1,3,4\n1,3,5\n", NULL, "one frequency is too few"},
         {"f,re,im\n2,3,4\n1,3,5\n", NULL, "t.csv:3: frequency 1 comes after 2"},
         {"f,magnitude,phase\n1,3,4\n2,3,5\n", NULL, "t.csv:1: 'phase' could be in degrees"},
@@ -183,6 +209,7 @@ static void impedances(void)
     };
     static const form polar[] = {
         {"f,|Z|,Phase [\u00b0]\n1e8,5e3,53.13010235415598\n2.3e9,2e3,-90\n"},
+        {"f,|Z|,phase,unit\n1e8,5e3,0.9272952180016122,rad\n2.3e9,2e3,-90,deg\n"},
         {"1e8 5e3 0.9272952180016122\n2.3e9 2e3 -1.5707963267948966\n",
          "'columns': ['frequency', 'magnitude', 'phase [rad]']"}};
     g_autoptr(kd_tracker) expected =
@@ -238,9 +265,21 @@ static void not_injected(void)
 static void resonators(void)
 {
     static const char modes[] = "Mode,f [MHz],Rs [kOhm],Q\nTM 010,600,100,10\nbroad,200,20,0.4\n";
-    static const form forms[] = {{modes},
-                                 {"R,f,Q\n1,2,0\n", NULL, "resonator 1 of the table has"},
-                                 {"R/Q,f,Q\n1,2,3\n", NULL, "no column 'shunt_impedance'"}};
+    static const form forms[] = {
+        {modes},
+#define LABELLED "Mode,f,Rs,Q\nsum mode,6e8,1e5,10\nbroad,2e8,2e4,0.4\n"
+        {LABELLED "Total,8e8,1.2e5,10.4\nAVERAGE:,4e8,6e4,5.2\nMin,2e8,2e4,0.4\n"},
+        {LABELLED "Grand total (all modes),1,1.2e5,1\n"},
+        {LABELLED "Cavity A total,4e8,1.2e5,5.2\n"},
+        {LABELLED "Sum,,1.2e5\n"},
+        {LABELLED ",8e8,1.2e5,10.4\n"},
+        {"f,Rs,Q\n6e8,1e5,10\n2e8,2e4,0.4\nTotal impedance,1.2e5,\n"},
+        {"f Rs Q\n6e8 1e5 10\n2e8 2e4 0.4\nTotal 8e8 1.2e5 10.4\n"},
+        {"f,Rs,Q,note\n8e8,1.2e5,10.4,Total\n6e8,1e5,10,\n2e8,2e4,0.4,\n"},
+        {LABELLED "mean,1,2,3\nlast,1,2,3\n", NULL, "t.csv:4: this row is labelled as a mean"},
+        {"f,Rs,Q\n1,2,3\n2,3,4\n3,4,5\n4,5,6\n10,14,18\n", NULL, "t.csv:6: each number"},
+        {"R,f,Q\n1,2,0\n", NULL, "resonator 1 of the table has"},
+        {"R/Q,f,Q\n1,2,3\n", NULL, "no column 'shunt_impedance'"}};
     g_autoptr(kd_tracker) by_wake = tracked(DRIVEN(MODES("wake")));
     g_autoptr(kd_tracker) by_spectrum = tracked(DRIVEN(MODES("spectrum")));
     check_forms(SOURCE("resonator_table"), by_wake, forms, G_N_ELEMENTS(forms), 1e-6);

@@ -1,6 +1,7 @@
 /* A table of profiles: "turn" and the bins' centres, then a turn and its profile on each line. */
 #include "shot.h"
 
+#include "../core/summary_rows.h"
 #include "map.h"
 
 #include <math.h>
@@ -114,7 +115,8 @@ bool kd_shot_read_table(kd_shot *shot, kd_lines *lines, GError **error)
             return kd_shot_fill(shot, turns->len, bins, (const double *)(void *)profiles->data,
                                 (const int64_t *)(void *)turns->data, from, to,
                                 (const int64_t *)(void *)numbers->data, error);
-        if (strchr("#!%", lines->text[0]))
+        g_autofree char *first = g_strndup(lines->text, strcspn(lines->text, ",;\t0123456789"));
+        if (strchr("#!%", lines->text[0]) || kd_summary_label_of(first))
             continue;
         if (!read_frame(lines, separator, bins, turns, profiles, error))
             return false;
