@@ -12,6 +12,7 @@ libkickdrift_la_SOURCES = \
 	core/includes.c core/keys.c core/sequence.c core/sequence.h \
 	core/optics/algebra.c core/optics/algebra.h core/optics/modes.c core/optics/modes.h \
 	core/optics/optics.c core/optics/probe.c core/optics/probe.h \
+	core/optics/chromaticity.c core/optics/chromaticity.h core/optics/phases.c core/optics/phases.h \
 	core/matching.c core/stages.c core/survey.c core/undo.c \
 	core/columns.c core/ranges.c core/team.c core/team.h core/whole_beam.c \
 	core/checkpoint/archive.c core/checkpoint/archive.h core/checkpoint/checkpoint.c \

@@ -173,6 +173,175 @@ static void closed_orbit_of_a_kick(void)
     g_assert_true(isnan(value_of(optics, "synchrotron_tune")));
 }
 
+G_GNUC_PRINTF(1, 2) static kd_optics *optics_with(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return optics_of(text);
+}
+
+static void assert_figures(const kd_optics *optics, const char *figure, double x, double y,
+                           double tolerance)
+{
+    g_autofree char *in_x = g_strconcat(figure, "_x", NULL),
+                    *in_y = g_strconcat(figure, "_y", NULL);
+    g_assert_cmpfloat_with_epsilon(value_of(optics, in_x), x, tolerance);
+    g_assert_cmpfloat_with_epsilon(value_of(optics, in_y), y, tolerance);
+}
+
+static void assert_same_figures(const kd_optics *one, const kd_optics *other, const char *figure,
+                                double tolerance)
+{
+    g_autofree char *in_x = g_strconcat(figure, "_x", NULL),
+                    *in_y = g_strconcat(figure, "_y", NULL);
+    assert_figures(one, figure, value_of(other, in_x), value_of(other, in_y), tolerance);
+}
+
+#define RING_WITH(elements) LATTICE(SYNCHROTRON ", " MAGNETS, "'beam': {}", elements)
+
+/* A bend of a microradian, and anything between axes that are rolled there and back, is a straight
+ * in any plane. */
+static void rolls_keep_the_tunes(void)
+{
+    g_autoptr(kd_optics) plain = optics_of(RING_WITH(CELLS ", {'type': 'straight', 'length': 1}"));
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    const double special[] = {G_PI / 2, 1.570796327, -G_PI / 2, G_PI, -G_PI, 3 * G_PI / 4};
+    for (size_t i = 0; i < 12; i++) {
+        const double roll =
+            i < G_N_ELEMENTS(special) ? special[i] : g_rand_double_range(random, -7, 7);
+        g_autoptr(kd_optics) bent = optics_with(
+            RING_WITH(CELLS ", {'type': 'bend', 'length': 1, 'angle': 1e-6, 'roll': %.17g}"), roll);
+        g_autoptr(kd_optics) framed =
+            optics_with(RING_WITH(CELLS ", {'type': 'frame', 'roll': %.17g}, {'type': 'straight', "
+                                        "'length': 1}, {'type': 'frame', 'roll': %.17g}"),
+                        roll, -roll);
+        assert_same_figures(bent, plain, "tune", 1e-8);
+        assert_same_figures(framed, plain, "tune", 1e-8);
+        assert_same_figures(framed, plain, "chromaticity", 1e-4);
+    }
+    /* A whole ring on its side, or upside down. */
+    g_autoptr(kd_optics) flat = optics_of(RING_WITH(CELLS));
+    for (int quarters = 1; quarters <= 2; quarters++) {
+        g_autoptr(kd_optics) turned =
+            optics_with(RING_WITH("{'type': 'frame', 'roll': %.17g}," CELLS
+                                  ", {'type': 'frame', 'roll': %.17g}"),
+                        quarters * G_PI / 2, -quarters * G_PI / 2);
+        assert_figures(turned, "tune", value_of(flat, quarters == 1 ? "tune_y" : "tune_x"),
+                       value_of(flat, quarters == 1 ? "tune_x" : "tune_y"), 1e-8);
+        assert_close(value_of(turned, "momentum_compaction"), value_of(flat, "momentum_compaction"),
+                     1e-7);
+    }
+}
+
+/* A bend with k1 = -h^2/2 focuses both planes alike, so each tune is the angle over 2 pi sqrt(2).
+ */
+static void turns_inside_a_rolled_magnet_count(void)
+{
+    g_autoptr(kd_optics) optics =
+        optics_of(LINE("{'type': 'bend', 'length': 12, 'angle': 12, 'k1': -0.5, "
+                       "'model': 'matrix', 'kicks': 7, 'roll': 2}"));
+    assert_figures(optics, "tune", 12 / (2 * G_PI * G_SQRT2), 12 / (2 * G_PI * G_SQRT2), 1e-7);
+    assert_figures(optics, "beta", G_SQRT2, G_SQRT2, 1e-4);
+}
+
+#define COUPLED                                                                                    \
+    "{'type': 'transverse_map', 'x': {'tune': %.17g, 'beta': 10, 'chromaticity': 2}, 'y': "        \
+    "{'tune': "                                                                                    \
+    "%.17g, 'beta': 20, 'chromaticity': 6}}"
+
+/* With a thin skew lens k, the modes' cosines are the mean of the planes' cosines, plus and minus
+ * sqrt(d^2 + k^2 beta_x beta_y sin sin/4), where d is half their difference. */
+static double coupled_slope(double tune_x, double tune_y, double skew, int plane)
+{
+    const double a = 2 * G_PI * tune_x, b = 2 * G_PI * tune_y, strength = skew * skew * 200 / 4;
+    const double half = (cos(a) - cos(b)) / 2, half_slope = (6 * sin(b) - 2 * sin(a)) / 2;
+    const double root =
+        copysign(sqrt(half * half + strength * sin(a) * sin(b)), plane ? -half : half);
+    const double slope =
+        -(2 * sin(a) + 6 * sin(b)) / 2 +
+        (half * half_slope + strength * (2 * cos(a) * sin(b) + 6 * sin(a) * cos(b)) / 2) / root;
+    return -slope / copysign(sqrt(1 - pow((cos(a) + cos(b)) / 2 + root, 2)), sin(plane ? b : a));
+}
+
+static void chromaticity_near_resonances(void)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (int trial = 0; trial < 60; trial++) {
+        const double skew = pow(10, g_rand_double_range(random, -7, -3)),
+                     width = skew * sqrt(200) / (2 * G_PI),
+                     tune_x = g_rand_double_range(random, 0.1, 0.4);
+        /* The sum resonance is unstable within its width. */
+        const double away = width * (g_rand_boolean(random) ? 1 : -1) *
+                            (trial % 2 ? g_rand_double_range(random, 1.1, 4)
+                                       : g_rand_double_range(random, 0.05, 3));
+        const double tune_y = (trial % 2 ? 1 - tune_x : tune_x) + away;
+        g_autoptr(kd_optics) optics =
+            optics_with(LATTICE(SPS, "'beam': {}",
+                                COUPLED ", {'type': 'multipole', 'skew': [0, %.17g]}," DRIFT),
+                        tune_x, tune_y, skew);
+        assert_figures(optics, "chromaticity", coupled_slope(tune_x, tune_y, skew, 0),
+                       coupled_slope(tune_x, tune_y, skew, 1), 1e-4);
+    }
+    g_autoptr(kd_optics) equal = optics_with(
+        LATTICE(SPS, "'beam': {}", COUPLED ", {'type': 'multipole', 'skew': [0, 1e-5]}," DRIFT),
+        0.31, 0.31);
+    assert_figures(equal, "chromaticity", 4, 4, 1e-3);
+}
+
+/* The planes of a ring that is rolled as a whole do not couple, whatever its tunes. */
+static void rolled_ring_on_a_resonance(void)
+{
+    const double rolls[] = {G_PI, 0.3, 1e-9};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(rolls); i++) {
+        const double roll = rolls[i / 2], tune_y = i % 2 ? 0.69 : 0.31, share = pow(cos(roll), 2);
+        g_autoptr(kd_optics) optics =
+            optics_with(LATTICE(SPS, "'beam': {}",
+                                "{'type': 'frame', 'roll': %.17g}," COUPLED
+                                ", {'type': 'frame', 'roll': %.17g}," DRIFT),
+                        roll, 0.31, tune_y, -roll);
+        assert_figures(optics, "tune", 0.31, tune_y, 1e-9);
+        assert_figures(optics, "chromaticity", 2, 6, 1e-4);
+        if (share > 0.99)
+            assert_figures(optics, "beta", 10, 20, 1e-4);
+    }
+}
+
+#define WAIST(elements)                                                                            \
+    LATTICE(SPS ", 'definitions': {"                                                               \
+                "'out': {'type': 'transverse_map', 'x': {'tune': 0.08, 'beta': 0.1, 'end_beta': "  \
+                "900, 'end_dispersion': 2}, "                                                      \
+                "'y': {'tune': 0.1, 'beta': 1e-4, 'end_beta': 5000}},"                             \
+                "'in': {'type': 'transverse_map', 'x': {'tune': 0.09, 'beta': 900, 'dispersion': " \
+                "2, 'end_beta': 0.1, "                                                             \
+                "'end_dispersion': 0}, 'y': {'tune': 0.12, 'beta': 5000, 'end_beta': 1e-4}},"      \
+                "'lens': {'type': 'multipole', 'normal': [%g, 0, 0.01, 50, 0, 1e7], 'skew': %g},"  \
+                "'beam': {'type': 'space_charge', 'intensity': %g, 'span': 1, 'sigma_x': 1e-6, "   \
+                "'sigma_y': 1e-8}}",                                                               \
+            "'beam': {}", elements "," DRIFT)
+
+static void optics_from_a_waist(void)
+{
+    /* On the axis only the sextupole acts, by the dispersion: beta k2 D/(4 pi). */
+    g_autoptr(kd_optics) centered =
+        optics_with(WAIST("'beam', 'out', 'lens', 'in'"), 0.0, 0.0, 0.0);
+    assert_figures(centered, "tune", 0.17, 0.22, 1e-9);
+    assert_figures(centered, "chromaticity", 18 / (4 * G_PI), -100 / (4 * G_PI), 1e-5);
+    /* Off the axis, and with a field that is linear over nanometres alone. */
+    const double cases[][3] = {{1e-6, 1e-7, 0}, {0, 0, 1e14}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const double *c = cases[i];
+        g_autoptr(kd_optics) waist =
+            optics_with(WAIST("'beam', 'out', 'lens', 'in'"), c[0], c[1], c[2]);
+        g_autoptr(kd_optics) wide =
+            optics_with(WAIST("'lens', 'in', 'beam', 'out'"), c[0], c[1], c[2]);
+        g_assert_cmpfloat(fabs(value_of(wide, "tune_y") - 0.22), >, 1e-4);
+        assert_same_figures(waist, wide, "tune", 1e-7);
+        assert_same_figures(waist, wide, "chromaticity", 1e-3);
+    }
+}
+
 static void optics_refusals(void)
 {
     const char *const cases[][2] = {
@@ -394,6 +563,11 @@ TESTS_OF_THIS_FILE
     add_device_test("/optics/bodies", bodies_agree);
     g_test_add_func("/optics/smooth", smooth_optics_come_back);
     g_test_add_func("/optics/closed-orbit", closed_orbit_of_a_kick);
+    g_test_add_func("/optics/rolls", rolls_keep_the_tunes);
+    g_test_add_func("/optics/inside-a-rolled-magnet", turns_inside_a_rolled_magnet_count);
+    g_test_add_func("/optics/near-resonances", chromaticity_near_resonances);
+    g_test_add_func("/optics/rolled-on-a-resonance", rolled_ring_on_a_resonance);
+    g_test_add_func("/optics/from-a-waist", optics_from_a_waist);
     g_test_add_func("/optics/refusals", optics_refusals);
     g_test_add_func("/optics/space-charge-tune", space_charge_shifts_the_tune);
     add_device_test("/optics/space-charge-field", space_charge_field);

@@ -5,12 +5,12 @@
 typedef double complex square[KD_AXES][KD_AXES];
 
 /* Gauss's elimination, with pivots. */
-bool kd_solve_fixed_point(const kd_jet *m, int n, kd_point *b)
+bool kd_solve(const kd_jet *m, int n, kd_point *b)
 {
     double a[KD_AXES][KD_AXES + 1] = {{0}};
     for (int i = 0; i < n; i++) {
         for (int k = 0; k < n; k++)
-            a[i][k] = (i == k) - m->slope[i][k];
+            a[i][k] = m->slope[i][k];
         a[i][n] = b->item[i];
     }
     for (int column = 0; column < n; column++) {
@@ -31,6 +31,15 @@ bool kd_solve_fixed_point(const kd_jet *m, int n, kd_point *b)
     for (int i = 0; i < n; i++)
         b->item[i] = a[i][n] / a[i][i];
     return true;
+}
+
+bool kd_solve_fixed_point(const kd_jet *m, int n, kd_point *b)
+{
+    kd_jet rest = {0};
+    for (int i = 0; i < n; i++)
+        for (int k = 0; k < n; k++)
+            rest.slope[i][k] = (i == k) - m->slope[i][k];
+    return kd_solve(&rest, n, b);
 }
 
 /* These two use only correctly rounded operations, unlike the C library's. */

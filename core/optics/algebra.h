@@ -6,7 +6,9 @@
 
 #include <complex.h>
 
-/* Solves (1 - m) x = b in the first n coordinates, in place. False if there is no solution. */
+/* These solve m x = b, and (1 - m) x = b, in the first n coordinates and in place. False if there
+ * is no solution. */
+bool kd_solve(const kd_jet *m, int n, kd_point *b);
 bool kd_solve_fixed_point(const kd_jet *m, int n, kd_point *b);
 
 typedef struct {

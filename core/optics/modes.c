@@ -1,6 +1,7 @@
 #include "modes.h"
 
 #include <math.h>
+#include <string.h>
 
 static const kd_place *root_of(const kd_probe *probe)
 {
@@ -8,7 +9,7 @@ static const kd_place *root_of(const kd_probe *probe)
 }
 
 /* Newton's method, until rounding stops it. */
-static bool close_orbit(kd_probe *probe, kd_modes *found, GError **error)
+bool kd_close_orbit(kd_probe *probe, kd_modes *found, GError **error)
 {
     enum { MOST_STEPS = 100 };
     const double longest = 0.01, enough = 1e-8; /* m or rad */
@@ -36,6 +37,23 @@ static bool close_orbit(kd_probe *probe, kd_modes *found, GError **error)
                       "focuses, and that no tune is a whole number");
 }
 
+/* The steps are chosen for the search, and again where it has ended. */
+static bool find_orbit(kd_probe *probe, kd_modes *found, GError **error)
+{
+    const kd_point guess = found->orbit;
+    kd_probe_choose_steps(probe, &found->lap, guess);
+    if (!kd_close_orbit(probe, found, error))
+        return false;
+    const kd_lap before = found->lap;
+    bool moved = false;
+    for (int axis = 0; axis < KD_AXES; axis++)
+        moved |= fabs(found->orbit.item[axis] - guess.item[axis]) > 1e-12;
+    if (moved)
+        kd_probe_choose_steps(probe, &found->lap, found->orbit);
+    return memcmp(before.finer, found->lap.finer, sizeof before.finer) == 0 ||
+           kd_close_orbit(probe, found, error);
+}
+
 static double area_in(const kd_eigenpair *mode, size_t plane)
 {
     return cimag(conj(mode->vector[2 * plane]) * mode->vector[2 * plane + 1]);
@@ -57,11 +75,65 @@ static bool normalise(kd_eigenpair *mode)
     return true;
 }
 
+/* On the difference or the sum resonance, to within the noise of the derivatives. */
+static bool has_twins(const kd_eigenpair *pairs, int count)
+{
+    const double noise = 3e-8;
+    for (int i = 0; i < count; i++)
+        for (int k = 0; k < i; k++)
+            if (kd_norm(pairs[i].value - pairs[k].value) < noise * noise &&
+                fabs(cimag(pairs[i].value)) > 1e-5)
+                return true;
+    return false;
+}
+
+static bool is_coupled(const kd_jet *m)
+{
+    bool coupled = false;
+    for (int x = 0; x < 2; x++)
+        for (int y = 2; y < 4; y++)
+            coupled |= m->slope[x][y] != 0 || m->slope[y][x] != 0;
+    return coupled;
+}
+
+/* Rounding would mix twins at random. A very weak lens in x parts them, as near to the planes as
+ * they can be; the eigenvalues stay those without it. */
+static bool part_twins(const kd_jet *turn, int count, kd_eigenpair *pairs)
+{
+    kd_jet focused = *turn;
+    kd_eigenpair parted[KD_AXES];
+    const double over_beta = sqrt(fabs(turn->slope[1][0] / turn->slope[0][1]));
+    for (int k = 0; k < count; k++)
+        focused.slope[1][k] -= 2e-6 * (isnormal(over_beta) ? over_beta : 1) * turn->slope[0][k];
+    if (!kd_find_eigenpairs(&focused, count, parted))
+        return false;
+    for (int i = 0; i < count; i++) {
+        const kd_eigenpair *nearest = pairs;
+        for (int k = 1; k < count; k++)
+            if (kd_norm(pairs[k].value - parted[i].value) <
+                kd_norm(nearest->value - parted[i].value))
+                nearest = &pairs[k];
+        parted[i].value = nearest->value;
+    }
+    memcpy(pairs, parted, (size_t)count * sizeof *pairs);
+    return true;
+}
+
+/* Where two modes have equal shares of a plane, their tunes decide and not the rounding. */
+static bool belongs_more(const kd_eigenpair *one, const kd_eigenpair *other, size_t plane)
+{
+    const double lead = area_in(one, plane) - area_in(other, plane);
+    return fabs(lead) > 1e-6 ? lead > 0 : creal(one->value) < creal(other->value);
+}
+
 static bool sort_modes(const kd_probe *probe, kd_modes *found, GError **error)
 {
     kd_eigenpair pairs[KD_AXES];
     int count = 0;
-    const bool solved = kd_find_eigenpairs(&found->turn, 2 * found->count, pairs);
+    bool solved = kd_find_eigenpairs(&found->turn, 2 * found->count, pairs);
+    found->degenerate = solved && has_twins(pairs, 2 * found->count);
+    if (found->degenerate && is_coupled(&found->turn))
+        solved = part_twins(&found->turn, 2 * found->count, pairs);
     for (int i = 0; solved && i < 2 * found->count; i++)
         if (normalise(&pairs[i]))
             pairs[count++] = pairs[i];
@@ -78,8 +150,7 @@ static bool sort_modes(const kd_probe *probe, kd_modes *found, GError **error)
     for (int plane = count - 1; plane >= 0; plane--) {
         int best = 0;
         for (int i = 0; i <= plane; i++)
-            best =
-                area_in(&pairs[i], (size_t)plane) > area_in(&pairs[best], (size_t)plane) ? i : best;
+            best = belongs_more(&pairs[i], &pairs[best], (size_t)plane) ? i : best;
         found->modes[plane] = pairs[best];
         pairs[best] = pairs[plane];
     }
@@ -90,7 +161,7 @@ bool kd_find_transverse_modes(kd_probe *probe, kd_point guess, kd_modes *found, 
 {
     *found =
         (kd_modes){.lap = {.holds_time = true, .holds_energy = true}, .orbit = guess, .count = 2};
-    return close_orbit(probe, found, error) && sort_modes(probe, found, error);
+    return find_orbit(probe, found, error) && sort_modes(probe, found, error);
 }
 
 kd_point kd_find_dispersion(const kd_modes *transverse)
@@ -155,7 +226,7 @@ bool kd_find_modes(kd_probe *probe, double dt, double sigma_dt, kd_modes *found,
     found->orbit.item[KD_TIME_AXIS] = place;
     found->lap = (kd_lap){0};
     found->count = 3;
-    if (!close_orbit(probe, found, error))
+    if (!find_orbit(probe, found, error))
         return false;
     /* The mean slope of the RF over a Gaussian, by Gauss and Hermite's rule of three points. */
     found->lap.wide_step = sqrt(3) * sigma_dt / kd_probe_get_unit(probe, KD_TIME_AXIS);

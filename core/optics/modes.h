@@ -10,8 +10,11 @@ typedef struct {
     int count; /* 2, or 3 if the RF bunches the beam */
     /* Horizontal, vertical and longitudinal. Over the planes, Im(conj(q) p) adds up to 1. */
     kd_eigenpair modes[3];
+    bool degenerate; /* two tunes are equal or opposite, so that mixtures are modes too */
 } kd_modes;
 
+/* Moves `orbit` to the closed one, in the planes of `count` and with the steps of `lap`. */
+bool kd_close_orbit(kd_probe *probe, kd_modes *found, GError **error);
 /* With dt and dE held as in `guess`. */
 bool kd_find_transverse_modes(kd_probe *probe, kd_point guess, kd_modes *found, GError **error);
 /* Those, unless the RF has a bucket; the arguments are as for kd_setup.find_oscillations. */

@@ -1,5 +1,6 @@
 /* The figures and the table of `kickdrift optics`. */
-#include "modes.h"
+#include "chromaticity.h"
+#include "phases.h"
 
 #include "../host.h"
 
@@ -61,9 +62,8 @@ typedef struct {
     kd_optics *optics;
     kd_probe *probe;
     kd_modes modes;
-    kd_point dispersion;      /* at the start, for a unit of delta */
-    double complex latest[2]; /* the x of the horizontal mode, and the y of the vertical */
-    double phase[2];          /* turns */
+    kd_point dispersion; /* at the start, for a unit of delta */
+    kd_phases phases;
 } survey;
 
 static double *cell(const kd_optics *optics, int column, int row)
@@ -82,16 +82,17 @@ static double complex carried(const kd_jet *jet, const kd_eigenpair *mode, int a
 /* With coupling these are Mais and Ripken's functions, of each mode in its own plane. */
 static void note_modes(survey *s, int row, const kd_jet *jet)
 {
-    for (int plane = 0; plane < 2; plane++) {
-        const double complex position = carried(jet, &s->modes.modes[plane], 2 * plane);
-        s->phase[plane] += row != 0 ? carg(position * conj(s->latest[plane])) / (2 * G_PI) : 0;
-        s->latest[plane] = position;
-        if (row < 0)
-            continue;
+    double complex positions[2][2];
+    for (int mode = 0; mode < 2; mode++)
+        for (int plane = 0; plane < 2; plane++)
+            positions[mode][plane] = carried(jet, &s->modes.modes[mode], 2 * plane);
+    (row == 0 ? kd_phases_start : kd_phases_advance)(&s->phases, positions);
+    for (int plane = 0; row >= 0 && plane < 2; plane++) {
+        const double complex position = positions[plane][plane];
         *cell(s->optics, BETA + plane, row) = kd_norm(position);
         *cell(s->optics, ALPHA + plane, row) =
             -creal(conj(position) * carried(jet, &s->modes.modes[plane], 2 * plane + 1));
-        *cell(s->optics, PHASE + plane, row) = s->phase[plane];
+        *cell(s->optics, PHASE + plane, row) = kd_phases_get(&s->phases, plane);
     }
     for (int axis = 0; row >= 0 && axis < KD_AXES; axis++) {
         const bool slips = row > 0 && axis == KD_TIME_AXIS && s->modes.lap.holds_time;
@@ -113,14 +114,6 @@ static void watch_dispersion(void *user, int done, const kd_jet *jet)
         *cell(s->optics, DISPERSION + axis, done + 1) = kd_jet_change(jet, axis, &s->dispersion);
 }
 
-/* The coordinate along the energy axis for a relative momentum. */
-static double energy_at(const kd_reference *at, double delta)
-{
-    const double momentum = at->momentum * (1 + delta);
-    return at->momentum * delta * (2 + delta) /
-           (at->beta * (at->energy + sqrt(momentum * momentum + at->mass * at->mass)));
-}
-
 static bool follow_modes(survey *s, GError **error)
 {
     kd_jet jet = {.image = s->modes.orbit};
@@ -132,23 +125,26 @@ static bool follow_modes(survey *s, GError **error)
     lap.user = s;
     if (!kd_probe_run(s->probe, &lap, s->modes.orbit, &jet, error))
         return false;
-    /* A single map may hide whole turns, and so seem to go backwards. */
-    for (int plane = 0; plane < 2; plane++)
-        s->optics->figures[TUNE + plane] = s->phase[plane] - fmin(0, floor(s->phase[plane]));
+    /* The count gives the whole part. Axes that end upside down add half a turn, and a single map
+     * may hide whole turns, and so seem to go backwards. */
+    for (int plane = 0; plane < 2; plane++) {
+        const double counted =
+            kd_phases_get(&s->phases, plane) + (creal(s->phases.axis) < 0 ? 0.5 : 0);
+        const double fraction = carg(s->modes.modes[plane].value) / (2 * G_PI),
+                     tune = fraction + round(counted - fraction);
+        s->optics->figures[TUNE + plane] = tune - fmin(0, floor(tune));
+    }
     s->optics->figures[SYNCHROTRON_TUNE] =
         s->modes.count == 3 ? fabs(carg(s->modes.modes[2].value)) / (2 * G_PI) : NAN;
     return true;
 }
 
-static bool follow_dispersion(survey *s, double delta, GError **error)
+static bool follow_dispersion(survey *s, kd_modes transverse, double delta, GError **error)
 {
     const kd_reference *at = kd_probe_get_reference(s->probe);
     double *figures = s->optics->figures;
-    kd_modes transverse;
-    if (!kd_find_transverse_modes(s->probe, s->modes.orbit, &transverse, error))
-        return false;
     const double speed =
-        (1 + delta) / (1 + at->beta * at->beta * energy_at(at, delta)); /* relative */
+        (1 + delta) / (1 + at->beta * at->beta * kd_energy_at(at, delta)); /* relative */
     s->dispersion = kd_find_dispersion(&transverse);
     for (int axis = 0; axis < KD_AXES; axis++)
         s->dispersion.item[axis] *= speed;
@@ -169,22 +165,25 @@ static bool follow_dispersion(survey *s, double delta, GError **error)
     return kd_probe_run(s->probe, &transverse.lap, transverse.orbit, &transverse.turn, error);
 }
 
-static bool find_chromaticity(const survey *s, double delta, GError **error)
+/* A particle that starts on the axis may be far from an orbit off momentum, so where that fails the
+ * orbit is followed out from the reference's. */
+static bool hold_momentum(kd_probe *probe, double delta, kd_modes *found, GError **error)
 {
-    const double step = 1e-5;
-    kd_modes sides[2];
-    for (int k = 0; k < 2; k++) {
-        kd_point guess = s->modes.orbit;
-        guess.item[KD_ENERGY_AXIS] =
-            energy_at(kd_probe_get_reference(s->probe), delta + (2 * k - 1) * step);
-        if (!kd_find_transverse_modes(s->probe, guess, &sides[k], error))
-            return false;
+    enum { STEPS = 16 };
+    const kd_reference *at = kd_probe_get_reference(probe);
+    const kd_point axis = {{[KD_ENERGY_AXIS] = kd_energy_at(at, delta)}};
+    if (kd_find_transverse_modes(probe, axis, found, NULL))
+        return true;
+    kd_point guess = {{0}};
+    for (int step = 1; step <= STEPS && kd_find_transverse_modes(probe, guess, found, NULL);
+         step++) {
+        const kd_point dispersion = kd_find_dispersion(found);
+        const double away = kd_energy_at(at, delta * step / STEPS) - guess.item[KD_ENERGY_AXIS];
+        for (int i = 0; i < KD_AXES; i++)
+            guess.item[i] = found->orbit.item[i] + away * dispersion.item[i];
     }
-    for (int plane = 0; plane < 2; plane++)
-        s->optics->figures[CHROMATICITY + plane] =
-            carg(sides[1].modes[plane].value * conj(sides[0].modes[plane].value)) /
-            (4 * G_PI * step);
-    return true;
+    guess.item[KD_ENERGY_AXIS] = axis.item[KD_ENERGY_AXIS];
+    return kd_find_transverse_modes(probe, guess, found, error);
 }
 
 static bool lay_out_rows(kd_optics *optics, const kd_model *model, GError **error)
@@ -204,17 +203,19 @@ static bool fill(kd_optics *optics, kd_probe *probe, double delta, GError **erro
     survey s = {.optics = optics, .probe = probe};
     const kd_reference *at = kd_probe_get_reference(probe);
     if (!lay_out_rows(optics, kd_probe_get_model(probe), error) ||
-        !(isnan(delta)
-              ? kd_find_modes(probe, NAN, 0, &s.modes, error)
-              : kd_find_transverse_modes(
-                    probe, (kd_point){{[KD_ENERGY_AXIS] = energy_at(at, delta)}}, &s.modes, error)))
+        !(isnan(delta) ? kd_find_modes(probe, NAN, 0, &s.modes, error)
+                       : hold_momentum(probe, delta, &s.modes, error)))
         return false;
     delta =
         kd_motion_of(s.modes.orbit.item[KD_ENERGY_AXIS] * kd_probe_get_unit(probe, KD_ENERGY_AXIS),
                      &(kd_frame)KD_FRAME_OF(at))
             .delta;
-    return follow_modes(&s, error) && follow_dispersion(&s, delta, error) &&
-           find_chromaticity(&s, delta, error);
+    kd_modes transverse = s.modes;
+    return follow_modes(&s, error) &&
+           (s.modes.count == 2 ||
+            kd_find_transverse_modes(probe, s.modes.orbit, &transverse, error)) &&
+           follow_dispersion(&s, transverse, delta, error) &&
+           kd_find_chromaticity(probe, &transverse, delta, optics->figures + CHROMATICITY, error);
 }
 
 kd_optics *kd_optics_new(const kd_lattice *lattice, const kd_registry *registry, double delta,

@@ -95,7 +95,8 @@ double kd_probe_get_unit(const kd_probe *probe, int axis)
 
 static double step_along(const kd_lap *lap, int axis)
 {
-    return axis == KD_TIME_AXIS && lap->wide_step != 0 ? lap->wide_step : steps[axis];
+    return axis == KD_TIME_AXIS && lap->wide_step != 0 ? lap->wide_step
+                                                       : ldexp(steps[axis], -2 * lap->finer[axis]);
 }
 
 static void place_probes(kd_probe *probe, const kd_lap *lap, kd_point start)
@@ -171,7 +172,7 @@ bool kd_probe_run(kd_probe *probe, const kd_lap *lap, kd_point start, kd_jet *en
             if (model->stages[i]->kind != KD_STAGE_MAP)
                 continue;
             run_map(probe, lap, model->stages[i]);
-            if (lap->watch && i + 1 < last && !element->wrapper && take_jet(probe, lap, end))
+            if (lap->watch && i + 1 < last && take_jet(probe, lap, end))
                 lap->watch(lap->user, -1, end);
         }
         if (!isfinite(probe->values[probe->column[0]][CENTER] +
@@ -188,4 +189,50 @@ bool kd_probe_run(kd_probe *probe, const kd_lap *lap, kd_point start, kd_jet *en
            kd_fail_at(
                error, &model->reader.root,
                "no closed orbit: particles near it fly off within a turn; check the strengths");
+}
+
+/* How far two jets are apart in their derivatives along an axis, relatively. */
+static double distance_along(const kd_jet *one, const kd_jet *other, int axis)
+{
+    double size = 1, distance = 0;
+    for (int out = 0; out < KD_AXES; out++) {
+        const double weight = steps[axis] / steps[out];
+        size =
+            fmax(size, weight * fmin(fabs(one->slope[out][axis]), fabs(other->slope[out][axis])));
+        distance = fmax(distance, weight * fabs(one->slope[out][axis] - other->slope[out][axis]));
+    }
+    return distance / size;
+}
+
+/* Each step shrinks until the next makes no difference, or until rounding makes a larger one. */
+void kd_probe_choose_steps(kd_probe *probe, kd_lap *lap, kd_point start)
+{
+    enum { MOST_RUNGS = 12 };
+    const double exact = 1e-10, rounding = 1e-5;
+    double least[KD_AXES];
+    bool settled[KD_AXES] = {false}, had = false;
+    kd_lap trial = *lap;
+    kd_jet before = {0};
+    for (int axis = 0; axis < KD_AXES; axis++) {
+        least[axis] = INFINITY;
+        lap->finer[axis] = 0;
+    }
+    for (int rung = 0, open = KD_AXES; rung <= MOST_RUNGS && open > 0; rung++) {
+        kd_jet jet = {0};
+        for (int axis = 0; axis < KD_AXES; axis++)
+            trial.finer[axis] = rung;
+        const bool has = kd_probe_run(probe, &trial, start, &jet, NULL);
+        for (int axis = 0; had && has && axis < KD_AXES; axis++) {
+            const double distance = distance_along(&before, &jet, axis);
+            if (settled[axis])
+                continue;
+            const bool gains = distance < least[axis] / 2;
+            lap->finer[axis] = gains ? rung - 1 : lap->finer[axis];
+            least[axis] = gains ? distance : least[axis];
+            settled[axis] = least[axis] < (gains ? exact : rounding);
+            open -= settled[axis];
+        }
+        before = jet;
+        had = has;
+    }
 }

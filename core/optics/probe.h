@@ -23,9 +23,10 @@ typedef struct {
     /* The maps do not change what is held. The image of a held dt has the sum of what they would
      * add. */
     bool holds_time, holds_energy;
-    double wide_step; /* if not 0, the derivatives along the time axis are means over +- this */
-    /* If not NULL, it sees the jet after each element, and each map outside of a wrapper. `done`
-     * is the element that has just been finished, or -1. */
+    double wide_step;   /* if not 0, the derivatives along the time axis are means over +- this */
+    int finer[KD_AXES]; /* each axis's usual step is divided by 4 so many times */
+    /* If not NULL, it sees the jet after each element and each map. `done` is the element that has
+     * just been finished, or -1. */
     void (*watch)(void *user, int done, const kd_jet *jet);
     void *user;
 } kd_lap;
@@ -43,5 +44,10 @@ const kd_reference *kd_probe_get_reference(const kd_probe *probe);
 double kd_probe_get_rf_period(const kd_probe *probe);
 /* What takes a coordinate to the unit of its column. */
 double kd_probe_get_unit(const kd_probe *probe, int axis);
+
+/* Sets `finer`, so that the map about `start` is as linear over the steps as rounding lets it be.
+ * Steps that suit one place are far too long at a waist, or in a field that is as narrow as a flat
+ * beam. */
+void kd_probe_choose_steps(kd_probe *probe, kd_lap *lap, kd_point start);
 
 bool kd_probe_run(kd_probe *probe, const kd_lap *lap, kd_point start, kd_jet *end, GError **error);
