@@ -38,7 +38,7 @@ formatdir = $(pkglibdir)/formats
 format_DATA = plugins/formats/openpmd.so
 openpmd_sources = \
 	core/openpmd/conventions.h core/openpmd/module.h core/openpmd/openpmd.c core/openpmd/records.c \
-	core/openpmd/records.h
+	core/openpmd/records.h core/openpmd/species.c core/openpmd/species.h
 EXTRA_DIST += $(openpmd_sources)
 CLEANFILES += $(format_DATA)
 plugins/formats/openpmd.so: $(openpmd_sources) core/table.h $(public_headers)

@@ -1,6 +1,5 @@
 /* From openPMD's positions, momenta and times to the columns of a beam. */
-#include "conventions.h"
-#include "records.h"
+#include "species.h"
 
 #include <kickdrift/kickdrift.h>
 #include <string.h>
@@ -10,66 +9,57 @@ enum { X, Y, Z, AXES };
 typedef struct {
     kd_records records;
     double mass, momentum; /* eV, of the reference that the columns are measured from */
-    const double *status;
-    int64_t first_alive;
     double *time, *position[AXES];
-    double *direction[AXES]; /* the momentum over the reference's */
-    double *energy;          /* dE */
+    double time_origin, z_origin; /* s and m: the offsets that are not in those */
+    double *direction[AXES];      /* the momentum over the reference's */
+    double *energy;               /* dE */
 } beam;
 
 static bool is_alive(const beam *read, int64_t i)
 {
-    return !read->status || read->status[i] == KD_OPENPMD_ALIVE;
+    return kd_records_is_alive(&read->records, i);
 }
 
-static bool check_species(beam *read)
-{
-    g_autofree char *given = kd_records_get_text(&read->records, "speciesType");
-    const char *own = kd_openpmd_species(read->records.request->reference);
-    /* Ions go by many names, so only the simplest particles are told from them. */
-    const char *const simple[] = {"proton", "anti-proton", "electron", "positron",
-                                  "muon",   "antimuon",    "photon",   NULL};
-    if (!given || g_ascii_strcasecmp(given, own) == 0 ||
-        (strcmp(given, "antiproton") == 0 && strcmp(own, "anti-proton") == 0) ||
-        (strcmp(own, KD_OPENPMD_ION) == 0 && !g_strv_contains(simple, given)))
-        return true;
-    return kd_records_fail(
-        &read->records,
-        "its speciesType is \"%.40s\", but the ring's particle is \"%s\"; change "
-        "ring.particle, or take another beam",
-        given, own);
-}
-
-static bool check_weights(beam *read)
-{
-    const double *weight = kd_records_read(&read->records, "weight", 1);
-    for (int64_t i = 0; weight && i < read->records.count; i++)
-        if (is_alive(read, i) &&
-            fabs(weight[i] - weight[read->first_alive]) > 1e-6 * fabs(weight[i]))
-            return kd_records_fail(&read->records,
-                                   "weight[%" G_GINT64_FORMAT "] is %g and weight[%" G_GINT64_FORMAT
-                                   "] is %g, but all particles of a beam stand for the same "
-                                   "charge; resample it to equal weights",
-                                   read->first_alive, weight[read->first_alive], i, weight[i]);
-    return true;
-}
-
-/* A component and its offset. The offset of a time or of z is the place of the reference, which is
- * the origin here, so with `about_reference` only what exceeds the least of them counts. */
+/* A component and its offset. With `origin`, the least offset is put there and left out. */
 static double *read_sum(beam *read, const char *record, const char *axis, double unit,
-                        bool about_reference)
+                        double *origin)
 {
     g_autofree char *path = g_strconcat(record, axis, NULL);
     g_autofree char *offset_path = g_strconcat(record, "Offset", axis, NULL);
     double *values = kd_records_read(&read->records, path, unit);
     const double *offset = kd_records_read(&read->records, offset_path, unit);
     values = values ? values : kd_records_new_array(&read->records);
-    double origin = offset && about_reference ? offset[read->first_alive] : 0;
-    for (int64_t i = 0; offset && about_reference && i < read->records.count; i++)
-        origin = is_alive(read, i) ? fmin(origin, offset[i]) : origin;
+    double least = offset && origin ? offset[read->records.first_alive] : 0;
+    for (int64_t i = 0; offset && origin && i < read->records.count; i++)
+        least = is_alive(read, i) ? fmin(least, offset[i]) : least;
     for (int64_t i = 0; values && offset && i < read->records.count; i++)
-        values[i] += offset[i] - origin;
+        values[i] += offset[i] - least;
+    if (origin)
+        *origin = least;
     return values;
+}
+
+static bool check_records(kd_records *records)
+{
+    static const struct {
+        const char *record;
+        double powers[3];
+    } kinds[] = {{"position", {1, 0, 0}},  {"positionOffset", {1, 0, 0}},
+                 {"momentum", {1, 1, -1}}, {"momentumOffset", {1, 1, -1}},
+                 {"time", {0, 0, 1}},      {"timeOffset", {0, 0, 1}}};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        for (const char *const *axis = (const char *const[]){"r", "theta", "t", NULL}; *axis;
+             axis++) {
+            g_autofree char *path = g_strconcat(kinds[i].record, "/", *axis, NULL);
+            if (kd_records_has(records, path))
+                return kd_records_fail(records, "it has a %s; write it with x, y and z alone",
+                                       path);
+        }
+        if (!kd_records_check_dimension(records, kinds[i].record, kinds[i].powers))
+            return false;
+    }
+    return kd_records_has(records, "time") || kd_records_has(records, "position/z") ||
+           kd_records_fail(records, "it has neither a time nor a position/z; write one");
 }
 
 static double total_momentum(const beam *read, int64_t i)
@@ -102,13 +92,19 @@ static void find_energies(beam *read, const double *saved)
                      "unless they were edited, it is of another ion than the ring's");
 }
 
-/* A beam that was taken at one time goes on straight lines to z = 0. */
-static bool drift_to_plane(beam *read)
+static bool is_in_plane(const beam *read)
 {
     const double *z = read->position[Z];
-    bool in_plane = true;
     for (int64_t i = 0; i < read->records.count; i++)
-        in_plane &= !is_alive(read, i) || z[i] == z[read->first_alive];
+        if (is_alive(read, i) && z[i] != z[read->records.first_alive])
+            return false;
+    return true;
+}
+
+/* A beam that was taken at one time goes on straight lines to z = 0, and has its whole offsets. In
+ * one that was taken at one place, they are the reference's own time and place. */
+static bool drift_to_plane(beam *read, bool in_plane)
+{
     for (int64_t i = 0; i < read->records.count; i++) {
         const double forward = read->direction[Z][i];
         if (is_alive(read, i) && (forward < 0 || (forward == 0 && !in_plane)))
@@ -118,11 +114,50 @@ static bool drift_to_plane(beam *read)
                                    i, forward * read->momentum);
         if (in_plane || !is_alive(read, i))
             continue;
-        const double energy = hypot(total_momentum(read, i), read->mass);
-        read->time[i] -= z[i] * energy / (forward * read->momentum * KD_SPEED_OF_LIGHT);
+        const double energy = hypot(total_momentum(read, i), read->mass),
+                     z = read->position[Z][i] + read->z_origin;
+        read->time[i] +=
+            read->time_origin - z * energy / (forward * read->momentum * KD_SPEED_OF_LIGHT);
         for (int axis = X; axis <= Y; axis++)
-            read->position[axis][i] -= z[i] * read->direction[axis][i] / forward;
+            read->position[axis][i] -= z * read->direction[axis][i] / forward;
     }
+    return true;
+}
+
+static double mean_time(const beam *read)
+{
+    double sum = 0, alive = 0;
+    for (int64_t i = 0; i < read->records.count; i++) {
+        sum += is_alive(read, i) ? read->time[i] : 0;
+        alive += is_alive(read, i);
+    }
+    return sum / alive;
+}
+
+/* A snapshot with no times of its own was taken at that of its iteration, unless its z moves along
+ * with the beam. A beam that then arrives more than a turn away is counted from another origin. */
+static bool place_in_time(beam *read, bool in_plane)
+{
+    kd_records *records = &read->records;
+    const double period = records->request->reference->period;
+    const double clock =
+        records->clock + kd_records_get_number(records, "position", "timeOffset", 0);
+    const bool timed =
+        in_plane || kd_records_has(records, "time") || kd_records_has(records, "timeOffset");
+    if (!timed && fabs(mean_time(read) + clock) <= period)
+        for (int64_t i = 0; i < records->count; i++)
+            read->time[i] += clock;
+    const double mean = mean_time(read);
+    if (!(fabs(mean) > period && isfinite(mean)))
+        return true;
+    if (!in_plane && (read->time_origin != 0 || read->z_origin != 0))
+        return kd_records_fail(records,
+                               "with its timeOffset of %g s and its positionOffset/z of %g m it "
+                               "reaches z = 0 at %g s, over a turn from 0; if an offset is the "
+                               "reference's own, leave it out",
+                               read->time_origin, read->z_origin, mean);
+    records->request->warning = g_strdup_printf(
+        "its mean dt is %g s, over a turn from 0; count its time and z from the reference's", mean);
     return true;
 }
 
@@ -188,7 +223,8 @@ static void add_losses(beam *read)
         if (is_alive(read, i))
             turns[i] = -1;
         else
-            turns[i] = read->status[i] == KD_OPENPMD_UNBORN ? KD_NOT_INJECTED : fmax(turns[i], 0);
+            turns[i] =
+                read->records.status[i] == KD_OPENPMD_UNBORN ? KD_NOT_INJECTED : fmax(turns[i], 0);
     add_column(read, "lost_turn", turns);
 }
 
@@ -208,26 +244,25 @@ static bool read_beam(beam *read)
 {
     static const char *const axes[] = {"/x", "/y", "/z"};
     kd_records *records = &read->records;
-    read->status = kd_records_read(records, "particleStatus", 1);
-    while (read->first_alive < records->count - 1 && !is_alive(read, read->first_alive))
-        read->first_alive++;
-    if (!check_species(read) || !check_weights(read))
+    if (!check_records(records) || !kd_check_species(records))
         return false;
-    if (!kd_records_has(records, "time") && !kd_records_has(records, "position/z"))
-        return kd_records_fail(records, "it has neither a time nor a position/z; write one");
 
     const double *saved = kd_records_read(records, KD_OPENPMD_OWN "dE", KD_ELEMENTARY_CHARGE);
     const double *saved_at =
         saved ? kd_records_read(records, "totalMomentumOffset", KD_OPENPMD_EV_PER_C) : NULL;
     read->momentum = saved_at ? saved_at[0] : read->momentum;
-    read->time = read_sum(read, "time", "", 1, true);
+    read->time = read_sum(read, "time", "", 1, &read->time_origin);
     for (int axis = X; axis < AXES; axis++) {
-        read->position[axis] = read_sum(read, "position", axes[axis], 1, axis == Z);
+        read->position[axis] =
+            read_sum(read, "position", axes[axis], 1, axis == Z ? &read->z_origin : NULL);
         read->direction[axis] =
-            read_sum(read, "momentum", axes[axis], read->momentum * KD_OPENPMD_EV_PER_C, false);
+            read_sum(read, "momentum", axes[axis], read->momentum * KD_OPENPMD_EV_PER_C, NULL);
     }
     /* It is made last, so it is there only if nothing has failed. */
-    if (!(read->energy = kd_records_new_array(records)) || !drift_to_plane(read))
+    if (!(read->energy = kd_records_new_array(records)))
+        return false;
+    const bool in_plane = is_in_plane(read);
+    if (!drift_to_plane(read, in_plane) || (!saved && !place_in_time(read, in_plane)))
         return false;
     find_energies(read, saved);
     warn_of_other_momentum(read, saved_at != NULL);

@@ -33,6 +33,13 @@ static bool get_number(hid_t object, const char *name, double *value)
     return H5Aread(attribute, H5T_NATIVE_DOUBLE, value) >= 0;
 }
 
+static double number_at(hid_t parent, const char *path, const char *name, double fallback)
+{
+    g_auto(handle) object = H5Oopen(parent, path, H5P_DEFAULT);
+    double value = 0;
+    return get_number(object, name, &value) ? value : fallback;
+}
+
 static char *get_text(hid_t object, const char *name)
 {
     g_auto(handle) attribute = open_single(object, name);
@@ -97,6 +104,9 @@ static bool open_species(kd_records *records)
         return false;
     g_autofree char *group =
         g_strconcat(halves[0], iteration, halves[1] ? halves[1] : "", "/", particles, NULL);
+    g_autofree char *step = g_strconcat(halves[0], iteration, NULL);
+    records->clock =
+        number_at(records->file, step, "time", 0) * number_at(records->file, step, "timeUnitSI", 1);
     /* Early files of BeamPhysics have no group for the species. */
     g_autofree char *position = g_strconcat(group, "/position", NULL);
     g_autofree char *species =
@@ -104,6 +114,7 @@ static bool open_species(kd_records *records)
     if (!species)
         return false;
     g_autofree char *path = g_strconcat(group, "/", species, NULL);
+    records->name = g_strdup(species);
     records->species = H5Gopen2(records->file, path, H5P_DEFAULT);
     return records->species >= 0 ||
            kd_records_fail(records, "\"%s\" is not a group of particles", path);
@@ -123,7 +134,7 @@ static double count_of(hid_t component)
 bool kd_records_open(kd_records *records, kd_openpmd_request *request)
 {
     *records = (kd_records){request, H5Fopen(request->table->file, H5F_ACC_RDONLY, H5P_DEFAULT),
-                            H5I_INVALID_HID, 0, g_ptr_array_new()};
+                            H5I_INVALID_HID, .arrays = g_ptr_array_new()};
     if (records->file < 0)
         return kd_records_fail(records, "cannot open it as HDF5; check that it is whole, and that "
                                         "no program is writing it");
@@ -135,7 +146,11 @@ bool kd_records_open(kd_records *records, kd_openpmd_request *request)
         return kd_records_fail(records, "it has no particles with a momentum/z; write a beam as "
                                         "the BeamPhysics extension describes it");
     records->count = (int64_t)count;
-    return true;
+    records->status = kd_records_read(records, "particleStatus", 1);
+    while (records->first_alive < records->count - 1 &&
+           !kd_records_is_alive(records, records->first_alive))
+        records->first_alive++;
+    return !request->failure;
 }
 
 void kd_records_close(kd_records *records)
@@ -146,6 +161,7 @@ void kd_records_close(kd_records *records)
     for (guint i = 0; i < records->arrays->len; i++)
         records->request->release(records->arrays->pdata[i]);
     g_ptr_array_unref(records->arrays);
+    g_free(records->name);
 }
 
 bool kd_records_has(const kd_records *records, const char *path)
@@ -161,6 +177,35 @@ GStrv kd_records_list(kd_records *records)
 char *kd_records_get_text(const kd_records *records, const char *name)
 {
     return get_text(records->species, name);
+}
+
+double kd_records_get_number(const kd_records *records, const char *path, const char *name,
+                             double fallback)
+{
+    return number_at(records->species, path, name, fallback);
+}
+
+/* Writers leave zeros where they were told nothing. */
+bool kd_records_check_dimension(kd_records *records, const char *path, const double powers[3])
+{
+    enum { DIMENSIONS = 7 };
+    g_auto(handle) record = H5Oopen(records->species, path, H5P_DEFAULT);
+    g_auto(handle) attribute = H5Aopen(record, "unitDimension", H5P_DEFAULT);
+    g_auto(handle) space = H5Aget_space(attribute);
+    double given[DIMENSIONS] = {0};
+    bool stated = false, same = true;
+    if (H5Sget_simple_extent_npoints(space) != DIMENSIONS ||
+        H5Aread(attribute, H5T_NATIVE_DOUBLE, given) < 0)
+        return true;
+    for (int i = 0; i < 3; i++) {
+        stated |= given[i] != 0;
+        same &= given[i] == powers[i];
+    }
+    return same || !stated ||
+           kd_records_fail(records,
+                           "the unitDimension of %s is m^%g kg^%g s^%g, and not m^%g kg^%g s^%g; "
+                           "convert it",
+                           path, given[0], given[1], given[2], powers[0], powers[1], powers[2]);
 }
 
 double *kd_records_new_array(kd_records *records)
@@ -187,6 +232,22 @@ static bool read_values(hid_t component, double *values, int64_t count)
     return true;
 }
 
+/* A record that is macroWeighted holds the value of a whole macroparticle. */
+static bool undo_weighting(kd_records *records, const char *path, double *values)
+{
+    g_autofree char *record = g_strndup(path, strcspn(path, "/"));
+    const double power = number_at(records->species, record, "weightingPower", 0);
+    if (number_at(records->species, record, "macroWeighted", 0) == 0 || power == 0 ||
+        g_str_has_prefix(record, "weight"))
+        return true;
+    const double *weighting = kd_records_read(records, "weighting", 1);
+    for (int64_t i = 0; weighting && i < records->count; i++)
+        values[i] /= power == 1 ? weighting[i] : pow(weighting[i], power);
+    return weighting ||
+           kd_records_fail(records, "%s is macroWeighted, but there is no weighting; write one",
+                           record);
+}
+
 double *kd_records_read(kd_records *records, const char *path, double unit)
 {
     g_auto(handle) component = H5Oopen(records->species, path, H5P_DEFAULT);
@@ -206,5 +267,5 @@ double *kd_records_read(kd_records *records, const char *path, double unit)
     factor = fabs(factor / unit - 1) < 4 * DBL_EPSILON ? 1 : factor / unit;
     for (int64_t i = 0; i < records->count; i++)
         values[i] *= factor;
-    return values;
+    return undo_weighting(records, path, values) ? values : NULL;
 }

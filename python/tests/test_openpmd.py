@@ -184,3 +184,80 @@ def test_a_train_that_is_half_injected(peer, tmp_path, particle):
         beam = kickdrift.Tracker(lattice, device="cpu").make_beam()
     assert list(beam.losses()[0]) == [-1] * 5 + [0] * 5
     np.testing.assert_allclose(group.energy - np.hypot(P0, group.mass), beam.dE, rtol=0, atol=0.01)
+
+
+C, NOW, DT = 299792458.0, 1e-3, np.array([-1e-9, 0, 1e-9])
+SPEED, KG = C * P0 / E0, MASS * E / C**2
+
+
+def write_plain(file, changes, attributes=None, species="bunch"):
+    """A snapshot as a particle-in-cell code writes it, whose particles pass z = 0 at DT."""
+    h5py = need_peer("h5py")
+    records = {"position/z": SPEED * (NOW - DT), "time": NOW, "momentum/z": P0 * E / C}
+    records |= {"weighting": 1e9, "mass": KG, "charge": E} | changes
+    with h5py.File(file, "w") as root:
+        root.attrs.update(basePath="/data/%T/", particlesPath="particles/")
+        group = root.create_group(f"data/0/particles/{species}")
+        for name, values in records.items():
+            if values is not None:
+                group[name] = np.ones(3) * values
+        for name, values in (attributes or {}).items():
+            group[name].attrs.update(values)
+    return file
+
+
+WHOLE = {"macroWeighted": 1, "weightingPower": 1.0}
+NAMELESS = {"mass": None, "charge": None}
+
+
+@pytest.mark.parametrize(
+    ("changes", "attributes"),
+    [
+        ({}, {}),
+        ({"position/z": -SPEED * DT, "positionOffset/z": SPEED * NOW}, {}),
+        ({"position/z": 0, "positionOffset/z": SPEED * (NOW - DT)}, {}),
+        ({"time": 0, "timeOffset": NOW}, {}),
+        ({"time": None}, {"/data/0": {"time": 1e3 * NOW, "timeUnitSI": 1e-3}}),
+        ({"time": None, "position/z": -SPEED * DT}, {"/data/0": {"time": NOW}}),
+        ({"momentum/z": 1e9 * P0 * E / C, "mass": 1e9 * KG}, {"momentum": WHOLE, "mass": WHOLE}),
+        (NAMELESS, {".": {"speciesType": "Proton"}}),
+    ],
+)
+def test_one_snapshot_however_it_is_written(tmp_path, changes, attributes):
+    beam = load(write_plain(tmp_path / "beam.h5", changes, attributes))
+    np.testing.assert_allclose(beam.dt, DT, rtol=0, atol=1e-15)
+    np.testing.assert_allclose(beam.dE, 0, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "attributes", "message"),
+    [
+        ({"weighting": [1, 1, 8]}, {}, r"weighting\[2\] is 8"),
+        ({"mass": [KG, 2 * KG, KG]}, {}, r"mass\[1\]"),
+        ({"charge": -E}, {}, r"charge\[0\] is -1 e"),
+        ({"ionizationLevel": 2}, {}, r"charge\[0\] is 2 e"),
+        ({}, {".": {"chargeState": 2}}, "chargeState is 2"),
+        (NAMELESS, {}, 'species is "electrons"'),
+        ({"weighting": None}, {"momentum": WHOLE}, "macroWeighted"),
+        ({}, {"momentum": {"unitDimension": [1, 0, -1, 0, 0, 0, 0]}}, "unitDimension of momentum"),
+        ({"position/r": 1e-3}, {}, "position/r"),
+        ({"position/z": 0, "sPosition": [0, 1, 2]}, {}, r"sPosition\[1\]"),
+        ({"timeOffset": NOW}, {}, "timeOffset of 0.001 s"),
+    ],
+)
+def test_no_record_that_changes_the_beam_is_passed_over(tmp_path, changes, attributes, message):
+    with pytest.raises(kickdrift.InputError, match=message):
+        load(write_plain(tmp_path / "beam.h5", changes, attributes, "electrons"))
+
+
+def test_an_ion_is_known_by_its_name(tmp_path):
+    def carbon_ring_takes(name):
+        changes = NAMELESS | {"position/z": 0, "time": DT}
+        lattice = ring_with(write_plain(tmp_path / "b.h5", changes, {".": {"speciesType": name}}))
+        lattice["ring"]["particle"] = {"mass": 11.175e9, "charge": 6}
+        return kickdrift.Tracker(lattice, device="cpu").make_beam()
+
+    np.testing.assert_array_equal(carbon_ring_takes("#12C+6").dt, DT)
+    for name in ("#12C+4", "#13C+6", "Proton", "deuteron"):
+        with pytest.raises(kickdrift.InputError, match="speciesType"):
+            carbon_ring_takes(name)
