@@ -5,7 +5,8 @@ kickdrift_SOURCES = \
 	cli/output.h cli/progress.c cli/progress.h cli/run.c cli/run_file.c cli/run_file.h \
 	cli/openpmd_beam.c cli/openpmd_beam.h cli/losses.c cli/losses.h cli/plot.c \
 	cli/import/import.c cli/import/line.c cli/import/line.h cli/import/tfs.c cli/import/tfs.h \
-	cli/import/tfs_elements.c cli/import/xsuite.c cli/import/xsuite.h cli/import/xsuite_elements.c \
+	cli/import/tfs_apertures.c cli/import/tfs_elements.c \
+	cli/import/xsuite.c cli/import/xsuite.h cli/import/xsuite_elements.c \
 	cli/beam_slice.c cli/beam_slice.h cli/ranks.c cli/ranks.h cli/mpi/module.h cli/recorder.c \
 	cli/recorder.h cli/signals.c cli/signals.h cli/summary.c cli/summary.h \
 	cli/optics.c cli/schema.c cli/verify.c core/text.c

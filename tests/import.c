@@ -103,6 +103,46 @@ static void tables(void)
                 "leaves out \"w\"");
 }
 
+#define LIMITED(type, sizes)                                                                       \
+    "@ MASS %le 1\n@ CHARGE %le 1\n@ PC %le 2\n* NAME KEYWORD L APERTYPE APER_1 APER_2 APER_3 "    \
+    "APER_4\n'A' 'DRIFT' 1 '" type "' " sizes
+
+static void apertures(void)
+{
+    const char *const taken[][2] = {
+        {LIMITED("RECTANGLE", "0 0.5 0 0"), "'aperture', 'min_y': -0.5, 'max_y': 0.5}"},
+        {LIMITED("ELLIPSE", "0 0.5 0 0"), "'aperture', 'min_y': -0.5, 'max_y': 0.5}"},
+        {LIMITED("RECTELLIPSE", "0 0 0.5 0.25"), "'aperture', 'radius_x': 0.5, 'radius_y': 0.25}"},
+        {LIMITED("CIRCLE", "0 0 0 0"), "'elements': [\n    'a'\n"},
+        {"{'config': {'XTRACK_GLOBAL_XY_LIMIT': 0.5}, 'particle_ref': {'mass0': 1, 'p0c': 1},"
+         "'element_names': ['d', 'm', 'd'], 'elements': {'m': {'__class__': 'Marker'}, 'd': "
+         "{'__class__': 'Drift', 'length': 1}}}",
+         "'d', 'global_limit', 'm', 'd', 'global_limit'"}};
+    const char *const refused[][2] = {
+        {LIMITED("RACETRACK", "0.02 0.02 0.03 0.01"), "corner_x: a corner of 0.03 m is larger"},
+        {LIMITED("RACETRACK", "0.02 0.02 0.01 0.03"), "corner_y: a corner of 0.03 m is larger"},
+        {LIMITED("POLYGON.TXT", "0 0 0 0"), "--drop APERTURE"},
+        {LIMITED("NONE", "0 0.5 0 0"), "no APERTYPE"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(taken); i++)
+        import_text(taken[i][0], "", 0, taken[i][1], "");
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++)
+        import_text(refused[i][0], "", 2, "", refused[i][1]);
+}
+
+/* A thin cell of 90 degrees has a chromaticity of -1/pi, and MAD-X's is that over beta = 0.6. */
+#define CELL(chromaticity)                                                                         \
+    "@ MASS %le 4\n@ CHARGE %le 1\n@ PC %le 3\n@ Q1 %le 0.25\n@ Q2 %le 0.25\n@ DQ1 %le -0.5305\n"  \
+    "@ DQ2 %le " chromaticity "\n* NAME KEYWORD L K1L\n'F' 'MULTIPOLE' 0 1.41421356\n"             \
+    "'A' 'DRIFT' 1 0\n'D' 'MULTIPOLE' 0 -1.41421356\n'A' 'DRIFT' 1 0"
+
+static void chromaticity_is_checked(void)
+{
+    import_text(CELL("-0.5305"), "2>&1 | grep -c 'has the'", 1, "0", "");
+    import_text(CELL("-0.6"), "", 0, "'straight'",
+                "chromaticities -0.3183 and -0.3600 (DQ1 and DQ2 times beta), but the lattice "
+                "-0.3183 and -0.3183");
+}
+
 static void tables_however_encoded(void)
 {
     import_text(TABLE("'Q' 'QUADRUPOLE' 4 4 0.5\r\n"), "", 0, "'k1': 0.125", "");
@@ -186,6 +226,8 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/import/old-spellings", old_spellings);
     g_test_add_func("/import/refusals", refusals);
     g_test_add_func("/import/tables", tables);
+    g_test_add_func("/import/apertures", apertures);
+    g_test_add_func("/import/chromaticity", chromaticity_is_checked);
     g_test_add_func("/import/tables-however-encoded", tables_however_encoded);
     add_device_test("/import/psb_thin", agrees_with_xtrack);
     add_device_test("/import/sps_thin", agrees_with_xtrack);

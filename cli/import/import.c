@@ -119,7 +119,7 @@ static int convert(line *out, const request *asked)
 
 static optics_summary summarise_optics(const job *work, double delta)
 {
-    optics_summary found = {{NAN, NAN}, {NAN, NAN}};
+    optics_summary found = {{NAN, NAN}, {NAN, NAN}, {NAN, NAN}};
     kd_optics *optics = kd_optics_new(work->lattice, work->registry, delta, NULL);
     const char *name = NULL;
     const double *values = NULL;
@@ -128,8 +128,10 @@ static optics_summary summarise_optics(const job *work, double delta)
             for (size_t row = 0;
                  strcmp(name, plane ? "y" : "x") == 0 && kd_optics_get_row(optics, row); row++)
                 found.orbit[plane] = fmax(found.orbit[plane], fabs(values[row]));
-    for (size_t plane = 0; optics && plane < 2; plane++)
+    for (size_t plane = 0; optics && plane < 2; plane++) {
         kd_optics_get_figure(optics, plane, &found.tunes[plane]);
+        kd_optics_get_figure(optics, 2 + plane, &found.chromaticities[plane]);
+    }
     kd_optics_free(optics);
     return found;
 }
@@ -138,6 +140,23 @@ static optics_summary summarise_optics(const job *work, double delta)
 static bool is_same_orbit(double found, double claimed)
 {
     return fabs(found - claimed) <= 0.05 * claimed + 1e-7;
+}
+
+static void compare_chromaticities(const line *out, const job *work, const double *found)
+{
+    const double beta = kd_tracker_get_reference(work->tracker)->beta;
+    const double claimed[] = {beta * out->claimed.chromaticities[0],
+                              beta * out->claimed.chromaticities[1]};
+    bool differ = false;
+    for (int plane = 0; plane < 2; plane++)
+        differ |= fabs(found[plane] - claimed[plane]) > 0.01 + 1e-3 * fabs(claimed[plane]);
+    if (differ)
+        complain(
+            EXIT_DONE,
+            "warning: %s has the chromaticities %.4f and %.4f (DQ1 and DQ2 times beta), but the "
+            "lattice %.4f and %.4f; its bends have linear edges, unlike MAD-X's, the table may "
+            "lack columns or field errors, and near a coupling resonance its figures are inexact",
+            out->file, claimed[0], claimed[1], found[0], found[1]);
 }
 
 /* A table does not hold everything that its tunes and orbit came from. With cavities on, MAD-X's
@@ -153,6 +172,7 @@ static void compare_optics(const line *out, const job *work)
                  "warning: %s has the tunes %.6f and %.6f, but the lattice %.6f and %.6f; the "
                  "table may lack columns, rows or errors of alignment, or be no periodic solution",
                  out->file, tunes[0], tunes[1], found.tunes[0], found.tunes[1]);
+    compare_chromaticities(out, work, found.chromaticities);
     for (int plane = 0; plane < 2; plane++)
         if (!isnan(found.orbit[plane] + orbit[plane]) &&
             !is_same_orbit(found.orbit[plane], orbit[plane]) &&

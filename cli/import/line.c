@@ -16,7 +16,7 @@ void line_init(line *out, const char *file, const char *wanted, char **drop)
                   .refusals = json_object(),
                   .dropped = json_object(),
                   .namesakes = json_object(),
-                  .claimed = {{NAN, NAN}, {NAN, NAN}}};
+                  .claimed = {{NAN, NAN}, {NAN, NAN}, {NAN, NAN}}};
 }
 
 void line_clear(line *out)
@@ -214,6 +214,16 @@ json_t *new_straight(double length, bool exact)
     put_number(element, "length", length);
     if (exact && length != 0)
         put_text(element, "model", "exact");
+    return element;
+}
+
+json_t *new_rectangle(double half_width, double half_height)
+{
+    json_t *element = new_element("aperture");
+    put_number(element, "min_x", -half_width);
+    put_number(element, "max_x", half_width);
+    put_number(element, "min_y", -half_height);
+    put_number(element, "max_y", half_height);
     return element;
 }
 

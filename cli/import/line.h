@@ -10,7 +10,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 /* In x and y; NaN where unknown. */
 typedef struct {
     double tunes[2];
-    double orbit[2]; /* m, the closed orbit's greatest distance from the axis */
+    double orbit[2];          /* m, the closed orbit's greatest distance from the axis */
+    double chromaticities[2]; /* a file's are MAD-X's: by the energy over pc, and not by delta */
 } optics_summary;
 
 typedef struct {
@@ -44,6 +45,8 @@ void put_text(json_t *element, const char *key, const char *text);
 void put_strengths(json_t *element, const char *key, const double *values, size_t count);
 /* A marker, if the length is 0. */
 json_t *new_straight(double length, bool exact);
+/* An aperture, which is open where a size is 0. */
+json_t *new_rectangle(double half_width, double half_height);
 /* Takes a thin element, and puts it in the middle of a straight. */
 json_t *with_length(json_t *thin, const char *name, double length, bool exact);
 

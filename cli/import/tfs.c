@@ -54,6 +54,26 @@ double tfs_number(tfs_row *row, const char *column)
     return isnan(number_of(text)) ? 0 : number_of(text);
 }
 
+void tfs_refuse(tfs_row *row, const char *reason)
+{
+    if (!row->refusal)
+        row->refusal = g_strdup(reason);
+}
+
+double tfs_if_there(tfs_row *row, const char *column)
+{
+    return tfs_text(row, column) ? tfs_number(row, column) : 0;
+}
+
+double tfs_required(tfs_row *row, const char *column)
+{
+    g_autofree char *reason =
+        g_strdup_printf("needs the column %s; write the table with it", column);
+    if (!tfs_text(row, column))
+        tfs_refuse(row, reason);
+    return tfs_if_there(row, column);
+}
+
 static double header_number(const table *t, const char *name)
 {
     return number_of(g_hash_table_lookup(t->header, name));
@@ -109,7 +129,7 @@ static int read_row(table *t)
                     *aperture_name = g_strconcat(name, "_aperture", NULL);
     if ((aperture || of_aperture) && !line_drops(t->out, "APERTURE", name)) {
         if (of_aperture)
-            line_refuse(t->out, aperture ? "APERTURE" : keyword, name, of_aperture);
+            line_refuse(t->out, "APERTURE", name, of_aperture);
         else
             line_add(t->out, aperture_name, g_steal_pointer(&aperture));
     }
@@ -191,7 +211,8 @@ static int conclude(table *t)
             file, list);
     read_particle(t);
     t->out->claimed = (optics_summary){{header_number(t, "Q1"), header_number(t, "Q2")},
-                                       {header_number(t, "XCOMAX"), header_number(t, "YCOMAX")}};
+                                       {header_number(t, "XCOMAX"), header_number(t, "YCOMAX")},
+                                       {header_number(t, "DQ1"), header_number(t, "DQ2")}};
     return EXIT_DONE;
 }
 

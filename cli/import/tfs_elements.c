@@ -7,30 +7,9 @@
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static void refuse(tfs_row *row, const char *reason)
-{
-    if (!row->refusal)
-        row->refusal = g_strdup(reason);
-}
-
 static bool is(const tfs_row *row, const char *keyword)
 {
     return strcmp(row->keyword, keyword) == 0;
-}
-
-/* For a column that tables seldom have, and whose absence says little. */
-static double if_there(tfs_row *row, const char *column)
-{
-    return tfs_text(row, column) ? tfs_number(row, column) : 0;
-}
-
-static double required(tfs_row *row, const char *column)
-{
-    g_autofree char *reason =
-        g_strdup_printf("needs the column %s; write the table with it", column);
-    if (!tfs_text(row, column))
-        refuse(row, reason);
-    return if_there(row, column);
 }
 
 /* Columns up to `expected` are missed if they are not there. */
@@ -39,9 +18,9 @@ static void read_strengths(tfs_row *row, int expected, double *normal, double *s
     for (int n = 0; n < ORDERS; n++) {
         char column[16];
         g_snprintf(column, sizeof column, "K%dL", n);
-        normal[n] = n <= expected ? tfs_number(row, column) : if_there(row, column);
+        normal[n] = n <= expected ? tfs_number(row, column) : tfs_if_there(row, column);
         g_snprintf(column, sizeof column, "K%dSL", n);
-        skew[n] = n <= expected ? tfs_number(row, column) : if_there(row, column);
+        skew[n] = n <= expected ? tfs_number(row, column) : tfs_if_there(row, column);
     }
 }
 
@@ -64,12 +43,12 @@ static json_t *convert_multipole(tfs_row *row)
     double normal[ORDERS], skew[ORDERS];
     json_t *made = new_element("multipole");
     if (!tfs_text(row, "K0L") && !tfs_text(row, "K1L") && !tfs_text(row, "K2L"))
-        required(row, "K1L");
+        tfs_required(row, "K1L");
     read_strengths(row, 4, normal, skew);
     if (skew[0] != 0)
-        refuse(row, "bends the reference vertically by K0SL; give it a K0L and a TILT");
-    normal[0] = tfs_text(row, "K0L") ? normal[0] : if_there(row, "ANGLE");
-    const double angle = if_there(row, "ANGLE") != 0 ? if_there(row, "ANGLE") : normal[0];
+        tfs_refuse(row, "bends the reference vertically by K0SL; give it a K0L and a TILT");
+    normal[0] = tfs_text(row, "K0L") ? normal[0] : tfs_if_there(row, "ANGLE");
+    const double angle = tfs_if_there(row, "ANGLE") != 0 ? tfs_if_there(row, "ANGLE") : normal[0];
     put_number(made, "angle", angle);
     if (angle != 0 && tfs_number(row, "LRAD") > 0)
         put_number(made, "curvature", angle / tfs_number(row, "LRAD"));
@@ -89,7 +68,7 @@ static json_t *convert_straight_magnet(tfs_row *row)
     read_strengths(row, -1, normal, skew);
     put_required(made, "length", length);
     if (length != 0) {
-        put_number(made, kind[3], required(row, kind[1]) / length);
+        put_number(made, kind[3], tfs_required(row, kind[1]) / length);
         put_number(made, kind[4], tfs_number(row, kind[2]) / length);
         if (skew[1] != 0) {
             put_text(made, "integrator", "yoshida6");
@@ -110,16 +89,16 @@ static json_t *face_of(tfs_row *row, json_t *face, const char *angle, double int
 
 static json_t *convert_bend(tfs_row *row)
 {
-    const double length = tfs_number(row, "L"), angle = required(row, "ANGLE"),
+    const double length = tfs_number(row, "L"), angle = tfs_required(row, "ANGLE"),
                  integral = tfs_number(row, "FINT");
     const double at_exit = tfs_text(row, "FINTX") ? tfs_number(row, "FINTX") : -1;
     double normal[ORDERS], skew[ORDERS];
     json_t *made = new_element("bend");
     read_strengths(row, -1, normal, skew);
     if (is(row, "RBEND"))
-        (void)(required(row, "E1") + required(row, "E2"));
-    if (if_there(row, "H1") != 0 || if_there(row, "H2") != 0)
-        refuse(row, "has curved faces (H1, H2), which Kickdrift has no model for");
+        (void)(tfs_required(row, "E1") + tfs_required(row, "E2"));
+    if (tfs_if_there(row, "H1") != 0 || tfs_if_there(row, "H2") != 0)
+        tfs_refuse(row, "has curved faces (H1, H2), which Kickdrift has no model for");
     put_required(made, "length", length);
     put_required(made, "angle", angle);
     if (tfs_number(row, "K0L") != angle)
@@ -139,7 +118,7 @@ static json_t *convert_bend(tfs_row *row)
 static json_t *convert_edge(tfs_row *row)
 {
     json_t *made = new_element("dipole_edge");
-    put_required(made, "k0", required(row, "H1"));
+    put_required(made, "k0", tfs_required(row, "H1"));
     put_number(made, "roll", tfs_number(row, "TILT"));
     return face_of(row, made, "E1", tfs_number(row, "FINT"));
 }
@@ -159,27 +138,27 @@ static json_t *convert_cavity(tfs_row *row)
     json_t *made = new_element("cavity");
     const double charge = fabs(row->charge) > 0 ? fabs(row->charge) : 1;
     const double voltage = 1e6 * tfs_number(row, "VOLT") / charge,
-                 harmonic = if_there(row, "HARMON");
+                 harmonic = tfs_if_there(row, "HARMON");
     put_required(made, "voltage", voltage);
     put_number(made, "harmonic", harmonic);
     if (voltage != 0 && harmonic == 0)
-        put_number(made, "frequency", 1e6 * required(row, "FREQ"));
+        put_number(made, "frequency", 1e6 * tfs_required(row, "FREQ"));
     if (voltage != 0)
-        put_number(made, "phase", 2 * G_PI * required(row, "LAG"));
+        put_number(made, "phase", 2 * G_PI * tfs_required(row, "LAG"));
     return with_length(made, row->name, tfs_number(row, "L"), false);
 }
 
 static json_t *convert_rotation(tfs_row *row)
 {
     json_t *made = new_element("frame");
-    put_number(made, "roll", required(row, "ANGLE"));
+    put_number(made, "roll", tfs_required(row, "ANGLE"));
     return made;
 }
 
 static json_t *convert_passive(tfs_row *row)
 {
-    if (is(row, "SOLENOID") && required(row, "KSI") != 0)
-        refuse(row, "is powered, and Kickdrift has no model for that");
+    if (is(row, "SOLENOID") && tfs_required(row, "KSI") != 0)
+        tfs_refuse(row, "is powered, and Kickdrift has no model for that");
     return new_straight(tfs_number(row, "L"), false);
 }
 
@@ -201,47 +180,6 @@ json_t *convert_tfs_row(tfs_row *row)
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (g_strv_contains(kinds[i].keywords, row->keyword))
             return kinds[i].convert(row);
-    refuse(row, "is of a class that Kickdrift has no model for");
+    tfs_refuse(row, "is of a class that Kickdrift has no model for");
     return NULL;
-}
-
-static void put_rectangle(json_t *made, double x, double y)
-{
-    put_number(made, "min_x", -x);
-    put_number(made, "max_x", x);
-    put_number(made, "min_y", -y);
-    put_number(made, "max_y", y);
-}
-
-json_t *convert_tfs_aperture(tfs_row *row)
-{
-    if (if_there(row, "APER_1") != 0 && !tfs_text(row, "APERTYPE"))
-        g_hash_table_add(row->missed, g_strdup("APERTYPE"));
-    if (!tfs_text(row, "APERTYPE") || tfs_number(row, "APER_1") == 0)
-        return NULL;
-    g_autofree char *shape = g_ascii_strup(tfs_text(row, "APERTYPE"), -1);
-    const bool circle = strcmp(shape, "CIRCLE") == 0, racetrack = strcmp(shape, "RACETRACK") == 0;
-    const double a = required(row, "APER_1"), b = circle ? a : required(row, "APER_2");
-    json_t *made = new_element("aperture");
-    if (circle || strcmp(shape, "ELLIPSE") == 0) {
-        put_number(made, "radius_x", a);
-        put_number(made, "radius_y", b);
-    } else if (strcmp(shape, "RECTANGLE") == 0) {
-        put_rectangle(made, a, b);
-    } else if (racetrack ||
-               g_strv_contains(WORDS("RECTELLIPSE", "RECTCIRCLE", "LHCSCREEN"), shape)) {
-        put_rectangle(made, a, b);
-        put_number(made, racetrack ? "corner_x" : "radius_x", required(row, "APER_3"));
-        if (racetrack || strcmp(shape, "RECTELLIPSE") == 0)
-            put_number(made, racetrack ? "corner_y" : "radius_y", required(row, "APER_4"));
-    } else {
-        refuse(row, "has an aperture of a shape that Kickdrift lacks");
-    }
-    /* MAD-X offsets it in the element's tilted axes. */
-    const double tilt = if_there(row, "TILT"), x = tfs_number(row, "APOFF_1"),
-                 y = tfs_number(row, "APOFF_2");
-    put_number(made, "shift_x", x * cos(tilt) - y * sin(tilt));
-    put_number(made, "shift_y", x * sin(tilt) + y * cos(tilt));
-    put_number(made, "roll", tilt + if_there(row, "APER_TILT"));
-    return made;
 }

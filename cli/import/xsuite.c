@@ -11,6 +11,7 @@ typedef struct {
     json_t *root, *chosen;
     json_t *elements; /* by name; in the oldest files, a list in the order of the line */
     bool exact_drifts;
+    double limit; /* m, beyond which a thick element loses a particle */
 } source;
 
 /* Python writes NaN and Infinity, which JSON lacks. The first becomes a string. */
@@ -130,11 +131,10 @@ static int check_settings(source *s)
     }
     if (fault)
         return complain(EXIT_BAD_INPUT, "%s: cannot import a line with %s", s->out->file, fault);
-    const double limit = number_in(config, "XTRACK_GLOBAL_XY_LIMIT");
-    if (!isnan(limit) && limit != 1)
-        complain(EXIT_DONE,
-                 "warning: %s loses particles at %g m, but Kickdrift at 1 m; add an aperture",
-                 s->out->file, limit);
+    s->limit = number_in(config, "XTRACK_GLOBAL_XY_LIMIT");
+    if (s->limit > 1)
+        complain(EXIT_DONE, "warning: %s loses particles at %g m, but Kickdrift's magnets at 1 m",
+                 s->out->file, s->limit);
     s->exact_drifts = is_set(json_object_get(config, "XTRACK_USE_EXACT_DRIFTS"));
     return EXIT_DONE;
 }
@@ -210,6 +210,16 @@ static json_t *convert(const source *s, const char *name, json_t *found)
     return made ? made : new_element("marker");
 }
 
+/* The usual limit of 1 m is the magnets' own. */
+static void add_global_limit(const source *s)
+{
+    const json_t *names = s->out->elements;
+    const json_t *last = json_object_get(
+        s->out->definitions, json_string_value(json_array_get(names, json_array_size(names) - 1)));
+    if (s->limit > 0 && s->limit < 1 && (json_is_array(last) || json_object_get(last, "length")))
+        line_add(s->out, "global_limit", new_rectangle(s->limit, s->limit));
+}
+
 static int add_elements(const source *s)
 {
     const json_t *names = json_object_get(s->chosen, "element_names");
@@ -228,6 +238,7 @@ static int add_elements(const source *s)
             g_hash_table_insert(done, found, (char *)line_add(s->out, name, made));
         else
             return EXIT_BAD_INPUT;
+        add_global_limit(s);
     }
     return EXIT_DONE;
 }

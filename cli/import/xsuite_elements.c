@@ -170,6 +170,11 @@ static void put_side(json_t *made, const char *key, double value)
         put_required(made, key, value);
 }
 
+static bool has_side(const json_t *made, const char *low, const char *high)
+{
+    return json_object_get(made, low) || json_object_get(made, high);
+}
+
 static json_t *convert_aperture(xsuite_element *e)
 {
     json_t *made = new_element("aperture");
@@ -185,7 +190,8 @@ static json_t *convert_aperture(xsuite_element *e)
         put_required(made, "radius_x", fmin(x, unlimited));
         put_required(made, "radius_y", fmin(y, unlimited));
         ignore(e, WORDS("a_b_squ"));
-    } else if (a != 0 && b != 0) {
+    } else if (a != 0 && b != 0 && has_side(made, "min_x", "max_x") &&
+               has_side(made, "min_y", "max_y")) {
         put_number(made, "corner_x", a);
         put_number(made, "corner_y", b);
     }

@@ -41,6 +41,18 @@ static kd_real or_else(double given, double fallback)
     return (kd_real)(isnan(given) ? fallback : given);
 }
 
+/* A half side may have been rounded to the ten digits of a twiss table. */
+static bool check_corner(kd_setup *setup, const char *key, double corner, double low, double high)
+{
+    if (isnan(low) && isnan(high))
+        return setup->fail(setup, key, "there is no corner to round; give sides in both x and y");
+    return !(corner > (high - low) / 2 * (1 + 1e-8)) ||
+           setup->fail(setup, key,
+                       "a corner of %g m is larger than the half side, %g m; make it "
+                       "smaller, or for an ellipse give \"radius_x\"",
+                       corner, (high - low) / 2);
+}
+
 static bool check(const aperture *a, kd_setup *setup, bool has_sides)
 {
     if (isnan(a->radius_x) && !isnan(a->radius_y))
@@ -53,7 +65,10 @@ static bool check(const aperture *a, kd_setup *setup, bool has_sides)
     if (a->max_x < a->min_x || a->max_y < a->min_y)
         return setup->fail(setup, a->max_x < a->min_x ? "max_x" : "max_y",
                            "it is below the opposite side; swap them");
-    return true;
+    return isnan(a->corner_x) ||
+           (check_corner(setup, "corner_x", a->corner_x, a->min_x, a->max_x) &&
+            check_corner(setup, "corner_y", isnan(a->corner_y) ? a->corner_x : a->corner_y,
+                         a->min_y, a->max_y));
 }
 
 static bool create(void *self, kd_setup *setup)

@@ -74,6 +74,23 @@ def test_losses_are_where_xtrack_has_them(xt):
     assert len(set(names)) == len(limits) and not lost.all()
 
 
+def test_open_limits_lose_what_xtrack_does(xt):
+    limits = [
+        xt.LimitRect(min_x=0),
+        xt.LimitEllipse(b=0.01),
+        xt.LimitRectEllipse(max_y=0.02, a=0.015),
+        xt.LimitRectEllipse(max_x=0.01),
+        xt.LimitRacetrack(max_x=0.01, min_y=-0.01, a=0.02, b=0.015),
+        xt.LimitRacetrack(min_y=-0.01, max_y=0.01, a=0.004, b=0.004),
+    ]
+    for limit in limits:
+        line = xt.Line([limit, xt.Drift(length=1)])
+        line.particle_ref = xt.Particles(p0c=2e9)
+        beam, particles = compare(line, import_lattice(line), turns=1, size=8)
+        assert 0 < (particles.state > 0).sum() < 190
+        np.testing.assert_array_equal(beam.state > 0, particles.state > 0, str(limit))
+
+
 @pytest.mark.parametrize("delta", [None, 2e-3])
 def test_optics_are_those_of_twiss(xt, delta):
     line = ring(xt)
@@ -173,7 +190,8 @@ def madx_with_ring(tmp_path, monkeypatch):
 def test_tfs_has_the_optics_of_madx(madx, centre):
     madx.input(f'twiss, file="ring.tfs"{centre}; twiss, ripken;')
     table = madx.table.twiss
-    ours = kickdrift.optics(import_lattice("ring.tfs"), delta=0)
+    with pytest.warns(KickdriftWarning, match="chromaticities"):
+        ours = kickdrift.optics(import_lattice("ring.tfs"), delta=0)
     assert ours["tune_x"] == pytest.approx(table.summary.q1, abs=2e-6)
     assert ours["tune_y"] == pytest.approx(table.summary.q2, abs=2e-6)
     assert ours["momentum_compaction"] == pytest.approx(table.summary.alfa, rel=1e-4)
@@ -183,8 +201,21 @@ def test_tfs_has_the_optics_of_madx(madx, centre):
 def test_tfs_has_the_orbit_of_madx(madx):
     """Off the axis MAD-X's edges are of second order, which moves its tunes a little."""
     madx.input('steer = 0.1; twiss, file="ring.tfs";')
-    table, ours = madx.table.twiss, kickdrift.optics(import_lattice("ring.tfs"))
+    with pytest.warns(KickdriftWarning, match="chromaticities"):
+        table, ours = madx.table.twiss, kickdrift.optics(import_lattice("ring.tfs"))
     np.testing.assert_allclose([ours["x"][0], ours["y"][0]], [table.x[0], table.y[0]], rtol=1e-3)
+
+
+def test_tfs_without_edges_has_the_chromaticity_of_madx(madx):
+    """So it imports with no warning, though MAD-X's figures are over a beta of 0.47."""
+    madx.input("""
+        qu: quadrupole, l=0.5, k1=-0.48;
+        half: line=(qf, sf, d, d, d, qu, d, d, d); straight: line=(5*half);
+        beam, particle=proton, pc=0.5; use, period=straight; twiss, file="slow.tfs";
+    """)
+    ours = kickdrift.optics(import_lattice("slow.tfs"))
+    expected = madx.table.summ.dq1[0] * madx.sequence.straight.beam.beta
+    assert abs(expected) > 0.1 and ours["chromaticity_x"] == pytest.approx(expected, abs=1e-4)
 
 
 def test_tfs_warns_of_an_orbit_that_it_cannot_hold(madx):
@@ -209,16 +240,31 @@ def test_tfs_cavity_gives_an_ion_the_energy_of_madx(madx):
     assert gain > 1e5 and beam.dE[0] == pytest.approx(gain, rel=1e-9)
 
 
-@pytest.mark.parametrize("own_tilt", [0, 0.3])
-def test_tfs_aperture_is_tilted_as_in_madx(madx, own_tilt):
-    madx.input(f"own_tilt = {own_tilt};")
-    madx.input("""
-        slit: multipole, knl={0, 1e-9}, tilt=0.6, apertype=rectangle, aperture={0.02, 0.004},
-            aper_offset={0.005, 0.003}, aper_tilt=own_tilt;
+@pytest.mark.parametrize(
+    ("shape", "sizes", "own_tilt"),
+    [
+        ("rectangle", "0.02, 0.004", 0),
+        ("rectangle", "0.02, 0.004", 0.3),
+        ("rectangle", "0, 0.004", 0),
+        ("ellipse", "0, 0.008", 0),
+        ("circle", "0.012", 0),
+        ("rectcircle", "0, 0.008, 0.012", 0),
+        ("lhcscreen", "0.009, 0.008, 0", 0),
+        ("rectellipse", "0, 0, 0.016, 0.009", 0.3),
+        ("rectellipse", "0.012, 0, 0, 0.009", 0),
+        ("racetrack", "0.016, 0.012, 0.014, 0.009", 0.3),
+        ("racetrack", "0, 0.012, 0.004, 0.004", 0),
+        ("octagon", "0.016, 0.012, 0.2, 1.2", 0.3),
+    ],
+)
+def test_tfs_aperture_loses_what_madx_does(madx, shape, sizes, own_tilt):
+    madx.input(f"""
+        slit: multipole, knl={{0, 1e-9}}, tilt=0.6, apertype={shape}, aperture={{{sizes}}},
+            aper_offset={{0.005, 0.003}}, aper_tilt={own_tilt};
         short: sequence, l=2; slit, at=1; endsequence;
         beam, sequence=short, particle=proton, pc=100; use, sequence=short;
         select, flag=twiss, column=name, keyword, s, l, k1l, tilt, apertype, aper_1, aper_2,
-            apoff_1, apoff_2, aper_tilt;
+            aper_3, aper_4, apoff_1, apoff_2, aper_tilt;
         twiss, betx=1, bety=1, file="slit.tfs"; track, onepass, aperture, recloss;
     """)
     x, y = np.random.default_rng(1).uniform(-0.02, 0.02, (2, 200))
@@ -231,7 +277,7 @@ def test_tfs_aperture_is_tilted_as_in_madx(madx, own_tilt):
     beam = kickdrift.Beam(**{name: np.zeros(200) for name in tracker.columns})
     beam.x, beam.y, beam.state = x, y, np.ones(200, np.int64)
     tracker.track(beam, 1)
-    assert len(survivors) > 20 and np.flatnonzero(beam.state > 0).tolist() == survivors
+    assert 20 < len(survivors) < 180 and np.flatnonzero(beam.state > 0).tolist() == survivors
 
 
 def test_a_line_says_more_than_its_file(xt):
