@@ -39,6 +39,24 @@ static void same_however_encoded(void)
            0, "\"emittance_rms\": 0.", "");
 }
 
+static void same_upside_down(void)
+{
+    expect(SMALL TOMO "in.dat --json > plain; set -e; awk 'NR > 98 { $0 = -$0 } 1' in.dat | " TOMO
+                      "--json - | cmp - plain; cat plain",
+           0, "\"emittance_rms\": 0.", "");
+    expect("awk 'NR > 698 && NR < 999 { $0 = -$0 } 1' in.dat | " TOMO "-", 2, "",
+           "standard input:699: frame 3 is inverted");
+#define TABLE_OF(formula)                                                                          \
+    "printf 'turn 1e-9 1.4e-9 1.8e-9 2.2e-9 2.6e-9 3e-9 3.4e-9 3.8e-9\\n0 0 0 1 3 3 1 0 0\\n"      \
+    "40 0 0 2 3 2 1 0 0\\nTotal 0 0 3 6 5 2 0 0\\n' | "                                            \
+    "awk 'NR > 1 { for (i = 2; i <= NF; i++) $i = " formula " } 1' | " TOMO                        \
+    "- --lattice ring.json --json"
+    expect(TABLE_OF("$i") " > plain && " TABLE_OF("-$i") " | cmp - plain", 0, "", "");
+    expect(TABLE_OF("5 - $i"), 2, "", "if it is inverted");
+    expect(TABLE_OF("1 - $i"), 2, "", "if it is inverted");
+    expect(TABLE_OF("$i - 2"), 2, "", "mostly negative");
+}
+
 static void bad_input(void)
 {
     static const struct {
@@ -127,6 +145,7 @@ TESTS_OF_THIS_FILE
 {
     g_test_add_func("/tomography/input/same-however-saved", same_however_saved);
     g_test_add_func("/tomography/input/same-however-encoded", same_however_encoded);
+    g_test_add_func("/tomography/input/same-upside-down", same_upside_down);
     g_test_add_func("/tomography/input/bad", bad_input);
     g_test_add_func("/tomography/input/example", example);
     g_test_add_func("/tomography/input/beam-tracks-on", beam_tracks_on);

@@ -4,7 +4,7 @@ libkickdrift_la_SOURCES += \
 	tomography/iterate.c tomography/lines.c tomography/lines.h tomography/machine.c \
 	tomography/machine.h tomography/map.h tomography/particles.c tomography/shot.c \
 	tomography/shot.h tomography/table.c tomography/tomograph.c tomography/tomograph.h \
-	tomography/tomoscope.c
+	tomography/polarity.c tomography/polarity.h tomography/tomoscope.c
 libkickdrift_la_CPPFLAGS += $(ZLIB_CFLAGS)
 libkickdrift_la_LIBADD += $(ZLIB_LIBS)
 pkginclude_HEADERS += include/kickdrift/tomography.h

@@ -1,6 +1,7 @@
 #include "shot.h"
 
 #include "map.h"
+#include "polarity.h"
 
 #include <math.h>
 #include <string.h>
@@ -62,7 +63,13 @@ bool kd_shot_take_samples(kd_shot *shot, const double *samples, kd_sample_source
             merge_samples(shot, cut_frame(shot, samples, frame), baseline, profile);
         else
             memcpy(profile, samples + frame * bins, (size_t)bins * sizeof *profile);
-        const bool finite = isfinite(sum_of(profile, bins));
+    }
+    if (!kd_set_upright(profiles, shot->frames, bins, shot->from_tomoscope, source.file, error))
+        return false;
+    for (int64_t frame = 0; frame < shot->frames; frame++) {
+        double *profile = profiles + frame * bins;
+        const bool finite = isfinite(sum_of(profile, bins)),
+                   inverted = kd_is_upside_down(profile, bins);
         for (int64_t i = 0; i < bins; i++)
             profile[i] = profile[i] > 0 ? profile[i] : 0;
         const double sum = sum_of(profile, bins);
@@ -71,6 +78,12 @@ bool kd_shot_take_samples(kd_shot *shot, const double *samples, kd_sample_source
             return kd_fail_in_line(error, source.file, line,
                                    "frame %" G_GINT64_FORMAT " has samples that are huge or not "
                                    "numbers; mend them",
+                                   dropped + frame + 1);
+        if (inverted)
+            return kd_fail_in_line(error, source.file, line,
+                                   "frame %" G_GINT64_FORMAT " is inverted against the others, or "
+                                   "empty and below the baseline; give all one polarity, and leave "
+                                   "out those that have no beam",
                                    dropped + frame + 1);
         if (!(sum > 0))
             return kd_fail_in_line(error, source.file, line,
