@@ -140,9 +140,10 @@ static bool add_formula(expression *self, parser *state, const char *key, const 
                            MOST_STEPS, SLOTS, STACK);
     for (int slot = first_slot; slot < self->slot_count; slot++)
         if (!isfinite(value_of(self, self->slots[slot], setup->reference)))
-            return setup->fail(setup, key,
-                               "a part of it is not finite in turn 0; look for a division by 0, or "
-                               "the root or logarithm of a negative number");
+            return setup->fail(
+                setup, key,
+                "a part of it is not finite in turn 0; look for a division by 0, "
+                "the root or logarithm of a negative number, or an angle beyond 1e22");
     return true;
 }
 

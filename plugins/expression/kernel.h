@@ -37,6 +37,17 @@ KD_FUNCTION double power(double base, double exponent)
     return exponent == 0 ? 1 : (base < 0 ? of_negative : size);
 }
 
+/* An angle in units of pi, less its whole periods. With 1/pi in two parts that is good to 1e-32 of
+ * the angle, so beyond 1e22 rad there is no answer. */
+KD_FUNCTION double half_waves(double angle)
+{
+    const double per_pi = 0x1.45f306dc9c883p-2, per_pi_rest = -0x1.6b01ec5417056p-56;
+    const double rough = angle * per_pi;
+    const double rest = kd_fma_double(angle, per_pi_rest, kd_fma_double(angle, per_pi, -rough));
+    const double reduced = (rough - 2 * kd_floor_double(kd_fma_double(rough, 0.5, 0.5))) + rest;
+    return kd_abs_double(angle) <= 1e22 ? reduced : kd_double_from_bits(0x7ff8000000000000UL);
+}
+
 /* A unary operation takes `a` alone. A NaN always comes through. */
 KD_FUNCTION double operate(int operation, double a, double b)
 {
@@ -45,9 +56,9 @@ KD_FUNCTION double operate(int operation, double a, double b)
     case NEGATE: return -a;
     case SQUARE: return a * a;
     case INVERT: return 1 / a;
-    case SIN: return kd_sinpi_double(a * (1 / KD_PI));
-    case COS: return kd_cospi_double(a * (1 / KD_PI));
-    case TAN: return kd_sinpi_double(a * (1 / KD_PI)) / kd_cospi_double(a * (1 / KD_PI));
+    case SIN: return kd_sinpi_double(half_waves(a));
+    case COS: return kd_cospi_double(half_waves(a));
+    case TAN: return kd_sinpi_double(half_waves(a)) / kd_cospi_double(half_waves(a));
     case EXP: return kd_exp_double(a);
     case LOG: return kd_log_double(a);
     case SQRT: return kd_sqrt_double(a);
