@@ -25,14 +25,15 @@ static const kd_field fields[] = {{"alive", "", 0},      {"mean_dt", "s", 0},
                                   {"mean_dE", "eV", 0},  {"sigma_dt", "s", 0},
                                   {"sigma_dE", "eV", 0}, {"emittance", "eV s", 0}};
 
-/* Both the deposit and the record have their entries `stride` apart. */
-static void convert_bunch(const moments *monitor, const double *totals, int64_t stride,
-                          double *values)
+/* The record has its fields `stride` apart, which is the number of bunches. */
+static void convert_bunch(const moments *monitor, const double *deposit, int64_t bunch,
+                          int64_t stride, double *values)
 {
-    const double n = totals[0];
+    const double n = kd_deposit_count(deposit, bunch);
     wide sums[SUM_TE + 1];
     for (int64_t k = 0; k <= SUM_TE; k++)
-        sums[k] = (wide){totals[(1 + 2 * k) * stride], totals[(2 + 2 * k) * stride]};
+        sums[k] = (wide){kd_deposit_sum(deposit, stride, bunch, k),
+                         kd_deposit_remainder(deposit, stride, bunch, k)};
     const double tt = covariance(n, sums[SUM_TT], sums[SUM_T], sums[SUM_T]);
     const double ee = covariance(n, sums[SUM_EE], sums[SUM_E], sums[SUM_E]);
     const double te = covariance(n, sums[SUM_TE], sums[SUM_T], sums[SUM_E]);
@@ -54,7 +55,7 @@ static void convert(const void *self, const void *constants, const void *content
 {
     (void)constants;
     for (int64_t bunch = 0; bunch < bunch_count(self); bunch++)
-        convert_bunch(self, (const double *)contents + bunch, bunch_count(self), values + bunch);
+        convert_bunch(self, contents, bunch, bunch_count(self), values + bunch);
 }
 
 static bool create(void *self, kd_setup *setup)

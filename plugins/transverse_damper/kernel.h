@@ -7,8 +7,8 @@
 #define UNIT 4.0 /* sums are fastest with terms below 1 */
 
 typedef struct {
-    double gains[4];    /* of x, px, y and py */
-    const double *sums; /* the count, then each term's sum and its remainder */
+    double gains[4]; /* of x, px, y and py */
+    const double *sums;
     kd_real *kicks;
 } kd_constants;
 
@@ -22,11 +22,16 @@ KD_FUNCTION int32_t centroid(const kd_particle *p, const kd_constants *c, kd_ter
     return 0;
 }
 
+KD_FUNCTION double weigh(const kd_constants *c, int term)
+{
+    return c->gains[term] * kd_deposit_sum(c->sums, 1, 0, term);
+}
+
 KD_FUNCTION void decide(int32_t plane, const kd_constants *c)
 {
-    const double signal = plane == 0 ? c->gains[0] * c->sums[1] + c->gains[1] * c->sums[3]
-                                     : c->gains[2] * c->sums[5] + c->gains[3] * c->sums[7];
-    c->kicks[plane] = (kd_real)(c->sums[0] > 0 ? -UNIT * signal / c->sums[0] : 0);
+    const double count = kd_deposit_count(c->sums, 0);
+    const double signal = plane == 0 ? weigh(c, 0) + weigh(c, 1) : weigh(c, 2) + weigh(c, 3);
+    c->kicks[plane] = (kd_real)(count > 0 ? -UNIT * signal / count : 0);
 }
 
 KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)

@@ -18,7 +18,9 @@ KD_FUNCTION int32_t gather(const kd_particle *p, const kd_constants *c, kd_term 
 
 KD_FUNCTION void average(int32_t half, const kd_constants *c)
 {
-    c->kicks[half] = c->sums[half] > 0 ? -c->gain * 0x1p30 * c->sums[2 + half] / c->sums[half] : 0;
+    const double count = kd_deposit_count(c->sums, half);
+    c->kicks[half] =
+        count > 0 ? -c->gain * 0x1p30 * kd_deposit_sum(c->sums, 2, half, 0) / count : 0;
 }
 
 KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
