@@ -26,10 +26,12 @@ def run(hand_over: bool) -> Any:
     profile = Profile(beam, CutOptions(cut_left=0, cut_right=5e-9, n_slices=128))
     wake = InducedVoltageTime(beam, profile, [Resonators(1e5, 6e8, 10)])
     induced = TotalInducedVoltage(beam, profile, [wake])
+    tracker = RingAndRFTracker(rf, beam)
 
-    turn_map = [profile, induced, RingAndRFTracker(rf, beam)]
+    turn_map = [profile, induced, tracker]
     if hand_over:
-        turn_map = [kickdrift.BlondElement(kickdrift.from_blond(ring, rf, induced), beam, rf)]
+        lattice = kickdrift.from_blond(tracker, induced)
+        turn_map = [kickdrift.BlondElement(lattice, beam, tracker)]
 
     for turn in range(TURNS):
         for step in turn_map:

@@ -1,5 +1,4 @@
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,16 +6,20 @@ import numpy as np
 
 from ._adapter import Adapter
 from ._beam import Beam
-from ._errors import InputError, KickdriftWarning
-from ._from_blond import Origin, as_list
+from ._blond_wakes import FITS, WakeItem, Wakes
+from ._errors import InputError
+from ._from_blond import Origin, split_sections
 from ._interrupts import held_interrupt
 from ._tracker import Element, Lattice, Tracker
+
+WAKE_EDITS = "profile, total_impedance or Z_over_n"
 
 
 class BlondElement(Adapter):
     """A stretch of a lattice, to put in a BLonD map.
 
-    The turn is the RF station's counter. The stretch stands in for the tracker of each station
+    `rf_station` may be the tracker that the lattice was made from. The turn is the RF station's
+    counter. The stretch stands in for the tracker of each station
     whose drift it holds, and advances that one's counter and the beam's reference.
 
     BLonD goes on tracking and binning a particle that it has flagged as lost, and so does this,
@@ -38,18 +41,34 @@ class BlondElement(Adapter):
             options.setdefault("precision", "single")
         super().__init__(lattice, start=start, stop=stop, **options)
         self.beam = beam
-        self._stations = self._stations_of_stretch(as_list(rf_station))
-        self._clock = (self._stations or as_list(rf_station))[0]
+        stations, trackers = split_sections(rf_station)
+        self._stations = self._stations_of_stretch(stations)
+        self._clock = (self._stations or stations)[0]
         self._freeze_lost = freeze_lost
         self._state: Any = None
+        self._names = self.tracker.elements[self._start : self._stop]
+        items = [item for item in self.tracker._items if isinstance(item, dict)]
+        self._given = {item.get("name"): dict(item) for item in items}
         origin: Origin | None = getattr(lattice, "origin", None)
         self._follows = origin is not None and self._clock in origin.stations
-        self._origin = origin if origin and self._follows else Origin(self._stations, None, "exact")
-        names = self.tracker.elements[self._start : self._stop]
-        if not self._stations and not any(name.startswith("rf_kick") for name in names):
-            self._origin = self._origin.without_rf()
-        given = lattice["elements"] if self._follows and isinstance(lattice, dict) else []
-        self._given = {item.get("name"): dict(item) for item in given if isinstance(item, dict)}
+        if not origin or not self._follows:
+            origin = Origin(self._stations, [], self._wakes_among(items), "exact")
+        if not self._stations and not any(name.startswith("rf_kick") for name in self._names):
+            origin = origin.without_rf()
+        elif any(tracker not in origin.trackers for tracker in trackers):
+            raise InputError(
+                "the lattice is not the one that from_blond made of this tracker, and may lack its "
+                "options; make it so, or give the tracker's RFStation"
+            )
+        self._origin = origin
+
+    def _wakes_among(self, items: list[dict[str, Any]]) -> Wakes | None:
+        """Those of this beam that the stretch holds, in a lattice that was built round them."""
+        for item in items:
+            held = item.get("name") in self._names
+            if held and isinstance(item, WakeItem) and item.wakes.total.beam is self.beam:
+                return item.wakes
+        return None
 
     def _stations_of_stretch(self, stations: list[Any]) -> list[Any]:
         lengths = self.tracker._arc_lengths
@@ -66,20 +85,14 @@ class BlondElement(Adapter):
             )
         return stations
 
-    def _follow_edits(self) -> None:
+    def _follow_edits(self, first: int, end: int) -> None:
         before = self._origin
-        now = Origin(before.stations, before.induced, before.solver)
+        now = before.as_it_is_now(first, end)
         if not self._follows or not before.can_become(now):
+            what = "stations or trackers" if now.wakes is before.wakes else WAKE_EDITS
             raise InputError(
-                "BLonD's objects have changed in a way that the lattice cannot follow; make a new "
+                f"BLonD's {what} have changed in a way that the lattice cannot follow; make a new "
                 "element, from a lattice just as from_blond returns it"
-            )
-        if before.has_other_spectra_than(now):
-            warnings.warn(
-                "a total_impedance has changed, but not its sources, which are what the lattice "
-                "follows; to change a wake, edit those and reprocess it",
-                KickdriftWarning,
-                stacklevel=3,
             )
         for name, element in now.elements.items():
             changed = [key for key in element if element[key] != before.elements[name].get(key)]
@@ -97,11 +110,11 @@ class BlondElement(Adapter):
         for key in changes:
             if given.get(key) != then.get(key):
                 raise InputError(
-                    f'BLonD has changed the "{key}" of {name}, which the lattice has its own of; '
-                    "put what you added into an element of its own"
+                    f'BLonD has changed the "{key}" of {name}, by its {WAKE_EDITS}, which the '
+                    "lattice has its own of; put what you added into an element of its own"
                 )
+        self.tracker.set(f"elements[{self.tracker._index(name)}]", given | changes)
         self._given[name] = given | changes
-        self.tracker.set(f"elements[{self.tracker._index(name)}]", self._given[name])
 
     def _find_state(self) -> Any:
         ids = self.beam.id
@@ -135,7 +148,7 @@ class BlondElement(Adapter):
         self._check(turn, turns)
         with held_interrupt() as interrupted:
             if not self._origin.holds(turn, turn + turns):
-                self._follow_edits()
+                self._follow_edits(turn, turn + turns)
             self._take_weight(beam.ratio, len(beam.dt))
             state, others = self._find_state(), self._other_columns(beam)
             arrays = Beam(dt=beam.dt, dE=beam.dE, state=state, ids=beam.id, **others)
@@ -165,14 +178,24 @@ class BlondElement(Adapter):
 
     def _write_back_wake(self) -> None:
         """BLonD's monitors and plots read these."""
-        induced, names = self._origin.induced, self.tracker.elements[self._start : self._stop]
-        wakes = [name for name in self._origin.elements if name.startswith("impedance")]
-        if induced and "profile" in names:
-            _fill(induced.profile.n_macroparticles, self.tracker.buffer("profile", "counts"))
-        if wakes and all(name in names for name in wakes):
+        origin = self._origin
+        if not origin.wakes or not self._has_blonds_bins():
+            return
+        total = origin.wakes.total
+        wakes = [name for name in origin.elements if name.startswith("impedance")]
+        if "profile" in self._names:
+            _fill(total.profile.n_macroparticles, self.tracker.buffer("profile", "counts"))
+            for operation in total.profile.operations:
+                if operation.__name__ in FITS:
+                    operation()
+        if wakes and all(name in self._names for name in wakes):
             _fill(
-                induced.induced_voltage, sum(self.tracker.buffer(name, "voltage") for name in wakes)
+                total.induced_voltage, sum(self.tracker.buffer(name, "voltage") for name in wakes)
             )
+
+    def _has_blonds_bins(self) -> bool:
+        own, theirs = self._given.get("profile", {}), self._origin.elements["profile"]
+        return all(own.get(key) == theirs[key] for key in ("bins", "from", "to"))
 
 
 def _fill(target: Any, values: Any) -> None:

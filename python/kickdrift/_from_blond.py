@@ -2,48 +2,31 @@
 
 import copy
 import math
-import operator
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._blond_values import Item, as_list, is_a, on_host, program
+from ._blond_wakes import WakeItem, Wakes
 from ._errors import InputError, KickdriftWarning
 
-Item = dict[str, Any]
+SPEED_OF_LIGHT = 299792458.0  # m/s
+STAYS = 'keep it in the map, and hand over only the wake, with its RFStation and stop="rf_kick"'
 
-# BLonD takes a wake at the bin centres, and forgets it after each turn.
-BLONDS_WAY = {"type": "impedance", "profile": "profile", "sampling": "points", "multi_turn": "none"}
-
-
-def as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Sequence) else [value]
-
-
-def _fetch(array: Any) -> Any:
-    return array.get() if hasattr(array, "get") else array
-
-
-def on_host(array: Any) -> NDArray[np.float64]:
-    return np.asarray(_fetch(array), dtype=np.float64)
-
-
-def _is_a(thing: Any, name: str) -> bool:
-    """Subclasses are left out, since they may compute something else."""
-    return type(thing).__name__ == name and type(thing).__module__.startswith("blond.")
-
-
-def _program(by_turn: Any) -> Any:
-    """A value for each turn, without the points inside flat stretches."""
-    values = on_host(by_turn).ravel()
-    changes = np.flatnonzero(np.diff(values))
-    if len(changes) == 0:
-        return float(values[0])
-    turns = np.union1d(changes, changes + 1)
-    return {"turn": turns.tolist(), "value": values[turns].tolist()}
+# What a RingAndRFTracker may have and a lattice cannot take from it, with the cure.
+NOT_CARRIED = {
+    "beamFB": f'a beam_feedback; use a "beam_control" element, or {STAYS}',
+    "cavityFB": f'a cavity_feedback; use a "beam_loading" element, or {STAYS}',
+    "noiseFB": f"a noise_feedback; {STAYS}",
+    "interpolation": "interpolation, which takes the RF between bin centres and none outside "
+    "them; for the exact kick turn it off, and give the TotalInducedVoltage as induced_voltage",
+    "with_xsuite": f"with_xsuite, which leaves out the drift; {STAYS}",
+}
 
 
 def _ring(ring: Any) -> Item:
@@ -61,9 +44,26 @@ def _ring(ring: Any) -> Item:
     return {
         "particle": {"mass": float(ring.particle.mass), "charge": float(ring.particle.charge)},
         "circumference": float(ring.ring_circumference),
-        "momentum": _program(momentum[-1]),
-        "momentum_compaction": [_program(order[0]) for order in orders],
+        "momentum": program(momentum[-1]),
+        "momentum_compaction": [program(order[0]) for order in orders],
     }
+
+
+def _ring_of(stations: list[Any]) -> Any:
+    """As much of their Ring as the stations keep."""
+    first, length = stations[0], sum(float(station.section_length) for station in stations)
+    if not math.isclose(length, first.ring_circumference, rel_tol=1e-9):
+        raise InputError(
+            f"the sections make up {length:g} m of {first.ring_circumference:g}; give the tracker "
+            "of each"
+        )
+    shared = ("particle", "ring_circumference", "n_turns", "alpha_order")
+    own = ("momentum", "alpha_0", "alpha_1", "alpha_2")
+    return SimpleNamespace(
+        n_sections=len(stations),
+        **{key: getattr(first, key) for key in shared},
+        **{key: np.array([on_host(getattr(one, key)) for one in stations]) for key in own},
+    )
 
 
 def rf_programs(station: Any, first: int = 0, end: int | None = None) -> NDArray[np.float64]:
@@ -75,18 +75,24 @@ def rf_programs(station: Any, first: int = 0, end: int | None = None) -> NDArray
             "the RF station has a phase modulation or a frequency offset, whose slip BLonD adds "
             'twice; leave it out, and give the rf_kick a "frequency_offset" or a "phase" program'
         )
+    voltage = on_host(station.voltage[:, turns])
+    if station.empty and voltage.any():
+        raise InputError(
+            "the RF station's voltages summed to 0 when it was made, so BLonD never applies them; "
+            "set its `empty` to False"
+        )
     # The tracker adds these two as it goes.
     phase, coming = on_host(station.phi_rf[:, turns]).copy(), station.counter[0] - first
     phase[:, max(coming + 1, 0) :] += on_host(station.dphi_rf)[:, None]
     if station.phi_noise is not None:
         phase[:, max(coming, 0) :] += on_host(station.phi_noise[:, turns])[:, max(coming, 0) :]
-    return np.array([omega, on_host(station.voltage[:, turns]), phase])
+    return np.array([omega, voltage, phase])
 
 
 def _kicks(station: Any) -> Iterator[Item]:
     omega, voltage, phase = rf_programs(station)
     # A frequency given to the station gathers no phase, just like a harmonic that is not whole.
-    speed = 299792458.0 * on_host(station.beta)
+    speed = SPEED_OF_LIGHT * on_host(station.beta)
     harmonic = omega * station.ring_circumference / (2 * math.pi * speed)
     given = on_host(station.harmonic)
     precision = 8 * np.finfo(station.harmonic.dtype).eps
@@ -94,138 +100,90 @@ def _kicks(station: Any) -> Iterator[Item]:
         same = np.allclose(harmonic[system], given[system], rtol=precision, atol=0)
         yield {
             "type": "rf_kick",
-            "harmonic": _program((given if same else harmonic)[system]),
-            "voltage": _program(voltage[system]),
-            "phase": _program(phase[system]),
+            "harmonic": program((given if same else harmonic)[system]),
+            "voltage": program(voltage[system]),
+            "phase": program(phase[system]),
         }
 
 
-def _sources(source: Any, induced: Any, method: str) -> list[Item]:
-    if _is_a(source, "Resonators"):
-        kind, key, values = "resonator", "quality_factor", source.Q
-    elif _is_a(source, "TravelingWaveCavity"):
-        kind, key, values = "travelling_wave", "filling_time", source.a_factor / (2 * math.pi)
-    elif _is_a(source, "ResistiveWall") and method == "spectrum":
-        sizes = {"radius": source.pipe_radius, "length": source.pipe_length}
-        return [{"type": "resistive_wall", **sizes, "conductivity": float(source.conductivity)}]
-    else:
-        return [_sampled(_duplicate(source), induced, method)]
-    return [
-        {"type": kind, "shunt_impedance": shunt, "frequency": at, key: value, "method": method}
-        for shunt, at, value in zip(
-            source.R_S.tolist(), source.frequency_R.tolist(), values.tolist(), strict=True
-        )
-    ]
-
-
-def _duplicate(source: Any) -> Any:
-    """Sampling changes a source. Its vectorised functions are shared: mpmath's cannot be copied."""
-    shared = {id(v): v for v in vars(source).values() if isinstance(v, np.vectorize)}
-    return copy.deepcopy(source, shared)
-
-
-def _sampled(source: Any, induced: Any, method: str) -> Item:
-    """Any other source, as a table on BLonD's own grid. A row more keeps rounding off its end."""
-    width = induced.profile.bin_size
-    if method == "wake":
-        time = np.arange(induced.profile.n_slices + 1) * width
-        source.wake_calc(time)
-        return {"type": "wake_table", "time": time.tolist(), "wake": source.wake.tolist()}
-    frequency = np.arange(induced.n_fft // 2 + 2) / (induced.n_fft * width)
-    source.imped_calc(frequency)
-    parts = {"real": source.impedance.real.tolist(), "imag": source.impedance.imag.tolist()}
-    return {"type": "impedance_table", "frequency": frequency.tolist(), **parts}
-
-
-def _resolution(induced: Any) -> float:
-    rest = size = int(induced.n_fft)
-    for factor in (2, 3, 5):
-        while rest % factor == 0:
-            rest //= factor
-    if size % 2 or rest != 1:
-        raise InputError(
-            f"InducedVoltageFreq has an FFT of {size} points, but Kickdrift's are even, with no "
-            "prime factor above 5; change its frequency_resolution"
-        )
-    # Half a point less, so that rounding cannot ask for one more.
-    return float(1 / ((size - 0.5) * induced.profile.bin_size))
-
-
-def _impedances(total: Any) -> list[Item]:
-    """One element for each resolution that the spectrum route is asked for."""
-    by_resolution: dict[float, list[Item]] = {}
-    anywhere: list[Item] = []
-    for induced in total.induced_voltage_list:
-        if getattr(induced, "multi_turn_wake", False):
-            raise InputError("wakes that last several turns are not supported; leave them to BLonD")
-        if induced.profile is not total.profile:
-            raise InputError("the induced voltages use several profiles; give them one")
-        if _is_a(induced, "InducedVoltageTime"):
-            for source in induced.wake_source_list:
-                anywhere += _sources(source, induced, "wake")
-        elif _is_a(induced, "InducedVoltageFreq"):
-            group = by_resolution.setdefault(_resolution(induced), [])
-            for source in induced.impedance_source_list:
-                group += _sources(source, induced, "spectrum")
-        elif _is_a(induced, "InductiveImpedance") and induced.deriv_mode == "gradient":
-            anywhere.append({"type": "inductive", "z_over_n": _program(induced.Z_over_n)})
-        else:
-            raise InputError(
-                f"cannot model this {type(induced).__name__}; use InducedVoltageTime, "
-                'InducedVoltageFreq or InductiveImpedance with "gradient", or leave it to BLonD'
-            )
-    groups: list[Item] = [
-        {"frequency_resolution": resolution, "sources": sources}
-        for resolution, sources in by_resolution.items()
-    ] or [{"sources": []}]
-    groups[0]["sources"] += anywhere
-    return [{**BLONDS_WAY, **group} for group in groups if group["sources"]]
-
-
-def _window(profile: Any) -> Item:
-    return {"from": float(profile.cut_left), "to": float(profile.cut_right)}
-
-
-def _profile(profile: Any) -> Item:
-    steps = {getattr(operation, "__name__", "") for operation in profile.operations}
-    if steps & {"_slice_smooth", "apply_filter"}:
-        raise InputError("the profile is smoothed or filtered; Kickdrift's is a plain histogram")
-    return {"type": "profile", "bins": int(profile.n_slices), **_window(profile)}
-
-
 def _slips(station: Any, turns: slice = slice(None)) -> NDArray[np.float64]:
-    """What BLonD's two solvers take the slip from."""
-    names = ("eta_0", "alpha_0", "alpha_1", "alpha_2", "t_rev", "beta", "energy")
-    return np.array([on_host(getattr(station, name)[turns]) for name in names])
+    """What BLonD takes the slip, the energy step and the beam's reference from."""
+    names = ("eta_0", "alpha_0", "alpha_1", "alpha_2", "t_rev", "beta", "energy", "momentum")
+    rows = [on_host(getattr(station, name)[turns]) for name in names]
+    rows.append(np.full(len(rows[0]), station.length_ratio))
+    return np.array(rows)
 
 
-def _spectrum(induced: Any) -> NDArray[np.complex128]:
-    values = _fetch(induced.total_impedance)
-    return np.array(0 if values is None else values, dtype=np.complex128)
+def _check_station(ring: Any, station: Any) -> None:
+    """A lattice derives all of these from the ring's momentum and compaction."""
+    section, mass = station.section_index, float(ring.particle.mass)
+    momentum, alpha = on_host(ring.momentum[section]), on_host(ring.alpha_0[section])
+    energy = np.hypot(momentum, mass)
+    derived = {
+        "momentum": (momentum, momentum),
+        "energy": (energy, energy),
+        "beta": (momentum / energy, 1),
+        "alpha_0": (alpha, abs(alpha)),
+        "eta_0": (alpha - (mass / energy) ** 2, abs(alpha) + (mass / energy) ** 2),
+    }
+    if ring.n_sections == 1:
+        period = ring.ring_circumference / SPEED_OF_LIGHT * energy / momentum
+        derived |= {"t_rev": (period, period), "delta_E": (np.diff(energy), energy[1:])}
+    for name, (value, scale) in derived.items():
+        held = getattr(station, name)
+        if (abs(on_host(held) - value) > 64 * np.finfo(held.dtype).eps * scale).any():
+            raise InputError(
+                f"the RF station's {name} is not that of the ring's momentum and compaction; "
+                "make a Ring that has it"
+            )
 
 
-def _is_same_spectrum(one: NDArray[np.complex128], other: NDArray[np.complex128]) -> bool:
-    scale = float(np.abs(other).max(initial=0))
-    return one.shape == other.shape and np.allclose(one, other, rtol=0, atol=1e-5 * scale)
+def _check_tracker(tracker: Any) -> None:
+    for key, what in NOT_CARRIED.items():
+        if getattr(tracker, key):
+            raise InputError(f"the tracker has {what}")
+    if tracker.solver not in ("simple", "exact"):
+        raise InputError(f'cannot model the solver {tracker.solver!r}; use "simple" or "exact"')
+    if not np.array_equal(on_host(tracker.acceleration_kick), -on_host(tracker.rf_params.delta_E)):
+        raise InputError("the tracker's acceleration_kick is not the ramp's; make a new tracker")
+
+
+def _tracker_settings(tracker: Any, turns: slice) -> list[Any]:
+    keys = (*NOT_CARRIED, "solver", "periodicity", "rf_params")
+    kicks = on_host(tracker.acceleration_kick[turns]).tolist()
+    return [*(getattr(tracker, key) for key in keys), kicks]
+
+
+def split_sections(given: Any) -> tuple[list[Any], list[Any]]:
+    """The stations, and the trackers, of any of these or of a FullRingAndRF."""
+    sections = as_list(given.ring_and_rf_section if is_a(given, "FullRingAndRF") else given)
+    trackers = [section for section in sections if is_a(section, "RingAndRFTracker")]
+    for section in sections or [None]:
+        if section not in trackers and not hasattr(section, "section_index"):
+            raise InputError(
+                f"cannot model this {type(section).__name__}; give an RFStation, or BLonD's own "
+                "RingAndRFTracker or FullRingAndRF"
+            )
+    return [one.rf_params if one in trackers else one for one in sections], trackers
 
 
 class Origin:
     """The objects that a lattice was made from, and what they held then."""
 
-    def __init__(self, stations: list[Any], induced: Any, solver: str) -> None:
-        self.stations, self.induced, self.solver = stations, induced, solver
+    def __init__(
+        self, stations: list[Any], trackers: list[Any], wakes: Wakes | None, solver: str
+    ) -> None:
+        self.stations, self.trackers, self.wakes, self.solver = stations, trackers, wakes, solver
+        for tracker in trackers:
+            _check_tracker(tracker)
         self.programs = [rf_programs(station) for station in stations]
         self.slips = [_slips(station) for station in stations]
-        self.wake_marks = self._mark_wakes()
-        self.spectra = [_spectrum(part) for part in self._parts("total_impedance")]
-        self.inductances = [on_host(part.Z_over_n).copy() for part in self._parts("Z_over_n")]
-        elements = [_profile(induced.profile), *_impedances(induced)] if induced else []
+        self.steps = [on_host(station.delta_E).copy() for station in stations]
+        self.settings = [_tracker_settings(tracker, slice(None)) for tracker in trackers]
+        self.periodic = any(tracker.periodicity for tracker in trackers)
+        elements = list(wakes.elements) if wakes else []
         for station in stations:
-            linear = solver == "simple" and station.alpha_order < 2  # as BLonD decides it
-            drift = {
-                "solver": "linear" if linear else "exact",
-                "length": float(station.section_length),
-            }
+            drift = {"solver": self._solver_of(station), "length": float(station.section_length)}
             elements += [*_kicks(station), {"type": "drift", **drift}]
         self.elements: dict[str, Item] = {}
         counts = Counter[str]()
@@ -235,65 +193,44 @@ class Origin:
             name = kind if counts[kind] == 1 else f"{kind}_{counts[kind]}"
             self.elements[name] = {"type": kind, "name": name} | element
 
-    def _parts(self, key: str) -> list[Any]:
-        parts = self.induced.induced_voltage_list if self.induced else []
-        return [part for part in parts if hasattr(part, key)]
+    def _solver_of(self, station: Any) -> str:
+        solver = self.solver if station.alpha_order < 2 else "exact"  # as a new tracker decides it
+        for tracker in self.trackers:
+            solver = tracker.solver if tracker.rf_params is station else solver
+        return "linear" if solver == "simple" else "exact"
 
     def without_rf(self) -> "Origin":
         """For a stretch that leaves the stations to BLonD, whatever it does with them."""
-        wakes = copy.copy(self)
-        wakes.stations, wakes.programs, wakes.slips = [], [], []
-        wakes.elements = {
-            name: element
-            for name, element in self.elements.items()
-            if element["type"] not in ("rf_kick", "drift")
-        }
-        return wakes
+        return Origin([], [], self.wakes, self.solver)
+
+    def as_it_is_now(self, first: int, end: int) -> "Origin":
+        wakes = self.wakes
+        if wakes and not wakes.hold(first, end):
+            wakes = Wakes(wakes.total)
+        return Origin(self.stations, self.trackers, wakes, self.solver)
 
     def can_become(self, later: "Origin") -> bool:
         """A lattice takes its slip from the ring, so it cannot follow an edit of the stations'."""
-        return later.elements.keys() == self.elements.keys() and all(
-            map(np.array_equal, later.slips, self.slips)
+        return (
+            later.elements.keys() == self.elements.keys()
+            and later.settings == self.settings
+            and all(map(np.array_equal, later.slips + later.steps, self.slips + self.steps))
         )
-
-    def has_other_spectra_than(self, later: "Origin") -> bool:
-        """Though their sources and windows are the same."""
-        wakes = [name for name in self.elements if name.startswith(("profile", "impedance"))]
-        return all(later.elements[name] == self.elements[name] for name in wakes) and not all(
-            map(_is_same_spectrum, later.spectra, self.spectra)
-        )
-
-    def _mark_wakes(self) -> list[Any]:
-        """BLonD makes these anew whenever it reprocesses a wake or cuts the window anew."""
-        if not self.induced:
-            return []
-        parts = self.induced.induced_voltage_list
-        marks = [getattr(part, "Z_over_n", part.total_impedance) for part in parts]
-        return [self.induced.profile.bin_centers, *marks]
-
-    def _window_holds(self) -> bool:
-        """`track_cuts` moves it in place, which leaves no mark."""
-        now = _window(self.induced.profile) if self.induced else {}
-        return all(self.elements["profile"][end] == time for end, time in now.items())
 
     def holds(self, first: int, end: int) -> bool:
         """Whether the objects still say the same of those turns."""
-        marks = self._mark_wakes()
+        turns, with_next = slice(first, end), slice(first, end + 1)
         return (
-            len(marks) == len(self.wake_marks)
-            and all(map(operator.is_, marks, self.wake_marks))
-            and self._window_holds()
+            (not self.wakes or self.wakes.hold(first, end))
             and all(
-                np.array_equal(rf_programs(station, first, end), then[..., first:end])
-                for station, then in zip(self.stations, self.programs, strict=True)
+                _tracker_settings(tracker, turns) == [*then[:-1], then[-1][turns]]
+                for tracker, then in zip(self.trackers, self.settings, strict=True)
             )
             and all(
-                np.array_equal(_slips(station, slice(first, end + 1)), then[:, first : end + 1])
-                for station, then in zip(self.stations, self.slips, strict=True)
-            )
-            and all(
-                np.array_equal(on_host(part.Z_over_n[first:end]), then[first:end])
-                for part, then in zip(self._parts("Z_over_n"), self.inductances, strict=True)
+                np.array_equal(rf_programs(station, first, end), self.programs[k][..., turns])
+                and np.array_equal(_slips(station, with_next), self.slips[k][:, with_next])
+                and np.array_equal(on_host(station.delta_E[turns]), self.steps[k][turns])
+                for k, station in enumerate(self.stations)
             )
         )
 
@@ -304,21 +241,53 @@ class BlondLattice(dict[str, Any]):
 
 def from_blond(
     ring: Any,
-    rf_station: Any | Sequence[Any],
+    rf_station: Any | Sequence[Any] = None,
     induced_voltage: Any = None,
     *,
     solver: Literal["simple", "exact"] = "simple",
 ) -> dict[str, Any]:
-    """The lattice of a Ring, its RFStation or a list of them, and a TotalInducedVoltage. Its order
-    is profile, impedance, and each station's kicks and drift. `solver` is RingAndRFTracker's."""
-    stations = sorted(as_list(rf_station), key=lambda station: int(station.section_index))
+    """The lattice of a Ring, its sections and a TotalInducedVoltage. Its order is profile,
+    impedance, and each station's kicks and drift.
+
+    `rf_station` is a RingAndRFTracker, a list of them or a FullRingAndRF, whose options are then
+    carried over or refused. An RFStation stands for a plain tracker with this `solver`.
+    Trackers need no Ring: `from_blond(tracker, induced_voltage)` will do.
+    """
+    if not hasattr(ring, "n_sections"):
+        if rf_station is not None and induced_voltage is not None:
+            raise InputError(f"give a Ring first, not {type(ring).__name__}, or leave it out")
+        induced_voltage = induced_voltage if rf_station is None else rf_station
+        ring, rf_station = None, ring
+    given, trackers = split_sections(rf_station)
+    stations = sorted(given, key=lambda station: int(station.section_index))
+    ring = _ring_of(stations) if ring is None else ring
     if [station.section_index for station in stations] != list(range(ring.n_sections)):
         raise InputError(f"the ring has {ring.n_sections} section(s); give the RFStation of each")
+    if is_a(rf_station, "FullRingAndRF") and given != stations:
+        raise InputError("the FullRingAndRF has its sections out of order; sort them by index")
     if solver not in ("simple", "exact"):
         raise InputError(f'cannot model the solver {solver!r}; use "simple" or "exact"')
-    if induced_voltage is not None and not _is_a(induced_voltage, "TotalInducedVoltage"):
+    if solver == "exact" and any(tracker.solver != solver for tracker in trackers):
+        raise InputError("the tracker has another solver, and that is what counts; leave this out")
+    if induced_voltage is not None and not is_a(induced_voltage, "TotalInducedVoltage"):
         raise InputError(f"give a TotalInducedVoltage, not {type(induced_voltage).__name__}")
+    wakes = None if induced_voltage is None else Wakes(induced_voltage)
+    origin = Origin(stations, trackers, wakes, solver)
+    if not wakes and any(tracker.totalInducedVoltage for tracker in trackers):
+        raise InputError(
+            "the tracker has a total_induced_voltage, which it does not apply without "
+            "interpolation; if that is in the map, give it as induced_voltage, or else take it out"
+        )
+    if origin.periodic and ring.n_sections > 1:
+        raise InputError("periodicity is for a ring of one section; join the RF in one station")
     lattice = BlondLattice(format=1, ring=_ring(ring), turns=int(ring.n_turns))
-    lattice.origin = Origin(stations, induced_voltage, solver)
-    lattice["elements"] = copy.deepcopy(list(lattice.origin.elements.values()))
+    for station in stations:
+        _check_station(ring, station)
+    if origin.periodic:
+        lattice["ring"]["periodic"] = True
+    lattice.origin = origin
+    lattice["elements"] = copy.deepcopy(list(origin.elements.values()))
+    for index in range(len(wakes.elements) if wakes else 0):
+        lattice["elements"][index] = WakeItem(lattice["elements"][index])
+        lattice["elements"][index].wakes = wakes
     return lattice

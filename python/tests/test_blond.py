@@ -1,3 +1,4 @@
+import copy
 import runpy
 import types
 
@@ -9,7 +10,7 @@ from kickdrift import BlondElement, InputError, from_blond
 from rings import EXAMPLES, need_gpu, need_peer
 
 TURNS = 60
-SLIPS = ("eta_0", "alpha_1", "alpha_2", "t_rev", "energy")
+SLIPS = ("eta_0", "alpha_1", "alpha_2", "t_rev", "energy", "delta_E")
 
 
 @pytest.fixture(name="b")
@@ -27,7 +28,7 @@ def blond_names():
     bmath.use_py()
 
 
-def sps(b, particle=None, momentum=None, sections=1, **rf_options):
+def sps(b, particle=None, momentum=None, sections=1, count=5000, **rf_options):
     momentum = np.linspace(26e9, 26.006e9, TURNS + 1) if momentum is None else momentum
     lengths = [6911.56] if sections == 1 else [2000, 4911.56]
     ring = b.Ring(
@@ -45,7 +46,9 @@ def sps(b, particle=None, momentum=None, sections=1, **rf_options):
         for index in range(sections)
     ]
     random = np.random.default_rng(2)
-    beam = b.Beam(ring, 5000, 1e11, random.normal(2.5e-9, 3e-10, 5000), random.normal(0, 2e7, 5000))
+    beam = b.Beam(
+        ring, count, 1e11, random.normal(2.5e-9, 3e-10, count), random.normal(0, 2e7, count)
+    )
     return ring, stations, beam
 
 
@@ -222,7 +225,7 @@ def test_inductance_edited_in_place_and_a_loop_of_blonds_own(b):
     assert_close(track(True), track(False))
 
 
-@pytest.mark.parametrize("edit", [*SLIPS, "spectrum", "added source", "added key"])
+@pytest.mark.parametrize("edit", [*SLIPS, "added source", "added key"])
 def test_edits_that_would_be_lost(b, edit):
     ring, (rf,), beam = sps(b)
     profile = b.Profile(beam, b.CutOptions(cut_left=0, cut_right=5e-9, n_slices=128))
@@ -235,9 +238,8 @@ def test_edits_that_would_be_lost(b, edit):
     element = BlondElement(lattice, beam, rf)
     element.track()
     if edit in SLIPS:
-        getattr(rf, edit)[2:] = 2 * getattr(rf, edit)[2:] + 1e-3
-    elif edit == "spectrum":
-        part.total_impedance = 0.5 * part.total_impedance
+        later = slice(1 if edit == "delta_E" else 2, None)  # what turn 1 steps by, or ends at
+        getattr(rf, edit)[later] = 2 * getattr(rf, edit)[later] + 1e-3
     else:
         part.wake_source_list[0].R_S *= 2
         induced.reprocess()
@@ -245,12 +247,134 @@ def test_edits_that_would_be_lost(b, edit):
         element.track()
         first, second = abs(element.tracker.records("impedance")["voltage"]).max(axis=1)
         assert second == pytest.approx(2 * first, rel=0.05)
-    elif edit == "spectrum":
-        with pytest.warns(kickdrift.KickdriftWarning, match="but not its sources"):
-            element.track()
     else:
         with pytest.raises(InputError, match=r"cannot follow|has its own of"):
             element.track()
+
+
+def edit_wake(edit, total, rf):
+    by_time, table, resonator, inductive = total.induced_voltage_list
+    if edit == "in place":
+        by_time.total_impedance *= 2
+        table.total_impedance[3:9] *= 1 + 1e-4
+    elif edit == "a wake ahead":
+        by_time.total_impedance = by_time.total_impedance.conj()
+        resonator.total_impedance = resonator.total_impedance.real + 0j
+    elif edit == "not processed":
+        by_time.wake_source_list[0].R_S *= 3
+        by_time.total_wake *= 2
+        resonator.impedance_source_list[0].R_S *= 3
+        rf.voltage *= 1.1
+    elif edit == "summed again":
+        resonator.impedance_source_list[0].R_S *= 3
+        resonator.sum_impedances(resonator.freq)
+    elif edit == "switched off":
+        by_time.total_impedance[:] = 0
+        inductive.Z_over_n = 0 * inductive.Z_over_n
+    else:
+        total.induced_voltage_list.remove(by_time)
+
+
+@pytest.mark.parametrize("when", [0, 10])
+@pytest.mark.parametrize(
+    "edit", ["in place", "a wake ahead", "not processed", "summed again", "switched off", "removed"]
+)
+@pytest.mark.filterwarnings("ignore:.*undersampled")
+def test_the_wake_is_the_one_that_blond_kicks_by(b, edit, when):
+    def track(handed_over):
+        ring, (rf,), beam = sps(b, count=500)
+        total = every_wake(b, beam, rf)
+        steps = [total.profile, total, b.RingAndRFTracker(rf, beam)]
+        for turn in range(15):
+            if turn == when:
+                edit_wake(edit, total, rf)
+            if turn == 0 and handed_over:
+                steps = [BlondElement(from_blond(ring, steps[2], total), beam, steps[2])]
+            for step in steps:
+                step.track()
+        return beam
+
+    assert_close(track(True), track(False))
+
+
+@pytest.mark.parametrize(
+    "derive", [dict, copy.deepcopy, kickdrift.Tracker, lambda x: x | {"elements": [*x["elements"]]}]
+)
+def test_a_derived_lattice_still_watches_the_wake(b, derive):
+    ring, (rf,), beam = sps(b)
+    total = every_wake(b, beam, rf)
+    total.profile.operations.append(total.profile.rms)
+    element, length = BlondElement(derive(from_blond(ring, rf, total)), beam, rf), beam.dt.std()
+    element.track()
+    assert total.profile.bunchLength == pytest.approx(4 * length, rel=0.01, abs=0)
+    total.induced_voltage_list[1].total_impedance *= 2
+    with pytest.raises(InputError, match="total_impedance"):
+        element.track()
+
+
+@pytest.mark.parametrize("solver", ["simple", "exact"])
+@pytest.mark.parametrize("sections", [1, 2])
+def test_trackers_bring_their_solver_and_periodicity(b, solver, sections):
+    def track(handed_over):
+        ring, stations, beam = sps(b, momentum=[[26e9]] * sections, sections=sections, count=500)
+        beam.dt[:100] -= 2.5e-9
+        beam.dt[:50] += ring.t_rev[0]
+        options = {"solver": solver, "periodicity": sections == 1}
+        whole = b.FullRingAndRF([b.RingAndRFTracker(rf, beam, **options) for rf in stations])
+        assert from_blond(whole) == from_blond(ring, whole)
+        run(BlondElement(from_blond(whole), beam, whole) if handed_over else whole)
+        return beam
+
+    assert_close(track(True), track(False), 1e-7)
+
+
+@pytest.mark.parametrize("later", [False, True])
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("beamFB", object(), "beam_feedback"),
+        ("cavityFB", [object()], "cavity_feedback"),
+        ("noiseFB", object(), "noise_feedback"),
+        ("interpolation", True, "interpolation"),
+        ("with_xsuite", True, "with_xsuite"),
+        ("solver", "legacy", "solver 'legacy'"),
+        ("acceleration_kick", np.zeros(TURNS), "acceleration_kick"),
+    ],
+)
+def test_what_a_tracker_cannot_hand_over(b, key, value, message, later):
+    ring, (rf,), beam = sps(b)
+    tracker = b.RingAndRFTracker(rf, beam)
+    element = BlondElement(from_blond(ring, tracker), beam, rf)
+    setattr(tracker, key, value)
+    with pytest.raises(InputError, match=message):
+        element.track() if later else from_blond(ring, tracker)
+
+
+def test_trackers_and_stations_that_disagree_with_the_lattice(b):
+    ring, (rf,), beam = sps(b)
+    tracker = b.RingAndRFTracker(rf, beam)
+    element = BlondElement(from_blond(ring, tracker), beam, tracker)
+    tracker.periodicity = True
+    with pytest.raises(InputError, match="cannot follow"):
+        element.track()
+    with pytest.raises(InputError, match="may lack its options"):
+        BlondElement(from_blond(ring, rf), beam, tracker)
+    with pytest.raises(InputError, match="another solver"):
+        from_blond(ring, tracker, solver="exact")
+    tracker.totalInducedVoltage = every_wake(b, beam, rf)
+    with pytest.raises(InputError, match="give it as induced_voltage"):
+        from_blond(ring, tracker)
+    total = tracker.totalInducedVoltage
+    assert from_blond(tracker, total) == from_blond(ring, tracker, total)
+    halves, (first, _), _ = sps(b, momentum=[[26e9]] * 2, sections=2)
+    with pytest.raises(InputError, match="give the tracker of each"):
+        from_blond(b.RingAndRFTracker(first, b.Beam(halves, 1, 1)))
+    rf.eta_0[5:] *= 1.001
+    with pytest.raises(InputError, match="eta_0 is not that of the ring"):
+        from_blond(ring, rf)
+    rf.empty = True
+    with pytest.raises(InputError, match="never applies them"):
+        from_blond(ring, rf)
 
 
 def test_a_window_that_follows_the_bunch(b):
