@@ -24,7 +24,8 @@ libkickdrift_la_SOURCES = \
 	core/unit_columns.c core/unit_columns.h \
 	core/conformance/constants.c core/conformance/declarations.c core/conformance/repeats.c \
 	core/conformance/symplectic.c core/conformance/trial.c core/conformance/trial.h \
-	core/conformance/inverse.c core/conformance/writes.c \
+	core/conformance/inverse.c core/conformance/writes.c core/conformance/cells.c \
+	core/conformance/columns.c core/conformance/spectrum.c \
 	core/cpu/convert.c core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/finite.c \
 	core/cpu/polyphase.c core/cpu/tiles.c
 libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \

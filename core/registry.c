@@ -94,7 +94,7 @@ static const char *table_fault(const kd_plugin *table)
         return ".rf_frequency and .rf_gain go together";
     for (const kd_stage_code *stage = table->code ? table->code->stages : NULL;
          stage && stage->name; stage++)
-        if (stage->reserved[0] || stage->reserved[1] || stage->reserved[2] || stage->reserved[3])
+        if (stage->reserved[0] || stage->reserved[1] || stage->reserved[2])
             return "a stage sets a reserved member, which this Kickdrift does not know";
     return parameter_fault(table->parameters);
 }

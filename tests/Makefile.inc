@@ -55,7 +55,7 @@ check_DATA = $(patsubst %,tests/plugins/%.so,$(test_kernel_plugins) sealed sourc
 faults = sound no_help overlap bad_default no_example crash not_finite not_cuda turn_overruns \
 	turn_changes_self map_writes solve_writes solve_overruns writes_column moves_lost counter \
 	hidden_state gpu_differs single_differs not_symplectic host_pointer frozen_program \
-	reads_beyond race idle
+	reads_beyond race idle cell_above cell_below map_divides solve_divides
 check_DATA += $(patsubst %,tests/plugins/faults/%.so,$(faults))
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += tests/fuzz/run tests/fuzz/seeds.py $(wildcard $(srcdir)/tests/fuzz/*.[ch])

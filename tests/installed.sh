@@ -166,6 +166,8 @@ check "a member of the wrong type" mistake_is_named map 's/double slope,/float s
 check "a call of libm" mistake_is_named map 's/(p->dt - c->center)/sin(p->dt)/' 'use kd_abs, kd_sinpi'
 check "a map that would lose" mistake_is_named map 's/void kick/bool kick/; s/p->dE +=/return p->dE >/' 'only a lossy_map loses'
 check "a column in the wrong case" mistake_is_named map 's/write, dE/write, de/; s/p->dE/p->de/' 'only in case from dE'
+check "a column of another code" mistake_is_named map 's/read, dt/read, zeta/; s/p->dt/p->zeta/' 'write dt, or'
+check "a misspelt transverse column" mistake_is_named map 's/write, dE/write, pX/; s/p->dE/p->pX/' 'write px, or'
 check "sums that are not doubles" mistake_is_named collective 's/const double \*sums/const int64_t *sums/' 'pointer to double'
 check "a wake with a program" mistake_is_named source 's/resistance, KD_NUMBER/resistance, KD_PROGRAM/' 'sampled once'
 check "pkg-config and the Autoconf macro find the install" found_by_pkg_config

@@ -85,6 +85,32 @@ kd_tracker *kd_trial_start(const kd_trial *trial, kd_setting setting, GError **e
     return g_steal_pointer(&tracker);
 }
 
+bool kd_trial_run_step(kd_backend *backend, kd_step step, GError **error)
+{
+    const kd_pass pass = {.turn = step.turn, .steps = &step, .step_count = 1};
+    return backend->class->run(backend, &pass, error);
+}
+
+bool kd_trial_walk(const kd_trial *trial, kd_tracker *tracker, int64_t turns, kd_trial_step take,
+                   void *user, GError **error)
+{
+    const kd_model *model = tracker->model;
+    kd_backend *backend = tracker->backend;
+    kd_window *window = &tracker->windows[0];
+    for (int64_t turn = 0; turn < turns; turn++) {
+        window->first_turn = turn;
+        window->turns = 1;
+        kd_schedule_fill(&tracker->schedule, window);
+        if (!backend->class->begin(backend, window, error))
+            return false;
+        for (int i = 0; i < model->stage_count; i++)
+            if (turn % model->stages[i]->every == 0 &&
+                !take(trial, backend, (kd_step){model->stages[i], turn}, user, error))
+                return false;
+    }
+    return true;
+}
+
 static bool check_loading(kd_trial *trial, GError **error)
 {
     static const char *const kinds[] = {"element", "impedance source", "distribution"};
@@ -218,15 +244,19 @@ bool kd_check_plugin(const char *file, const char *path, const kd_lattice *latti
         bool vital;
     } checks[] = {{"loads", check_loading, true},
                   {"declarations", kd_check_declarations, true},
+                  {"columns", kd_check_columns, false},
                   {"tracks", check_example, true},
                   {"compiles", check_compiling, false},
                   {"constants", kd_check_constants, false},
                   {"writes", kd_check_writes, false},
+                  {"cells", kd_check_cells, false},
+                  {"empty", kd_check_empty_buffers, false},
                   {"same bits", kd_check_same_bits, false},
                   {"restores", kd_check_restoring, false},
                   {"GPU", kd_check_gpu, false},
                   {"symplectic", kd_check_symplectic, false},
-                  {"inverse", kd_check_inverse, false}};
+                  {"inverse", kd_check_inverse, false},
+                  {"spectrum", kd_check_spectrum, false}};
     kd_trial trial = {.file = file, .path = path, .given = lattice};
     bool all = true, stopped = false;
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {

@@ -1,6 +1,6 @@
 /* Conformance of a plugin: trial.c (the list of checks, and what they share), declarations.c,
- * constants.c (the `turn` function), writes.c (the stages), repeats.c (the same bits, restoring,
- * the GPU), symplectic.c and inverse.c. */
+ * columns.c, constants.c (the `turn` function), writes.c and cells.c (the stages), repeats.c (the
+ * same bits, restoring, the GPU), symplectic.c, inverse.c and spectrum.c (a source). */
 #pragma once
 
 #include "../tracker.h"
@@ -37,12 +37,23 @@ bool kd_trial_concerns(const kd_trial *trial, const kd_model *model, const kd_el
 /* The first such element, or the distribution. */
 const kd_element *kd_trial_subject(const kd_trial *trial, const kd_model *model);
 
+/* Hands each stage of the first turns to a function, which runs it or not. */
+typedef bool (*kd_trial_step)(const kd_trial *trial, kd_backend *backend, kd_step step, void *user,
+                              GError **error);
+bool kd_trial_walk(const kd_trial *trial, kd_tracker *tracker, int64_t turns, kd_trial_step take,
+                   void *user, GError **error);
+bool kd_trial_run_step(kd_backend *backend, kd_step step, GError **error);
+
 /* Both are true, for `return kd_trial_pass(...)`. */
 bool kd_trial_pass(kd_trial *trial, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool kd_trial_skip(kd_trial *trial, const char *reason);
 
 /* The checks. */
 bool kd_check_declarations(kd_trial *trial, GError **error);
+bool kd_check_columns(kd_trial *trial, GError **error);
+bool kd_check_cells(kd_trial *trial, GError **error);
+bool kd_check_empty_buffers(kd_trial *trial, GError **error);
+bool kd_check_spectrum(kd_trial *trial, GError **error);
 bool kd_check_constants(kd_trial *trial, GError **error);
 bool kd_check_writes(kd_trial *trial, GError **error);
 bool kd_check_tracking(kd_trial *trial, GError **error);

@@ -113,13 +113,9 @@ static bool check_order(kd_backend *backend, kd_step step, const char *before, G
                name_of(step.stage));
 }
 
-/* `found` is NULL for the stages of other plugins. */
 static bool run_step(kd_backend *backend, kd_step step, findings *found, GError **error)
 {
     const kd_model *model = backend->model;
-    const kd_pass pass = {.turn = step.turn, .steps = &step, .step_count = 1};
-    if (!found)
-        return backend->class->run(backend, &pass, error);
     kd_particles before = backend->memory.beam;
     g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func(g_free);
     for (guint c = 0; c < model->columns->len; c++)
@@ -128,7 +124,7 @@ static bool run_step(kd_backend *backend, kd_step step, findings *found, GError 
     g_ptr_array_add(copies,
                     before.state = g_memdup2(before.state, (size_t)before.count * sizeof(int64_t)));
     g_autofree char *arena = g_memdup2(backend->memory.arena, model->arena_size);
-    return backend->class->run(backend, &pass, error) &&
+    return kd_trial_run_step(backend, step, error) &&
            compare_beams(backend, step.stage, &before, found, error) &&
            compare_arenas(backend, step.stage, arena, error) &&
            (step.stage->kind != KD_STAGE_SOLVE || check_order(backend, step, arena, error));
@@ -164,35 +160,27 @@ static bool check_drawing(kd_tracker *tracker, findings *found, GError **error)
     return sound;
 }
 
+static bool take_step(const kd_trial *trial, kd_backend *backend, kd_step step, void *found,
+                      GError **error)
+{
+    if (!kd_trial_concerns(trial, backend->model, step.stage->element) ||
+        !(step.stage->code || step.stage->kind == KD_STAGE_WHOLE_BEAM))
+        return kd_trial_run_step(backend, step, error);
+    ((findings *)found)->stages += step.turn == 0;
+    return run_step(backend, step, found, error);
+}
+
 static bool check_stages(const kd_trial *trial, kd_tracker *tracker, findings *found,
                          GError **error)
 {
-    const kd_model *model = tracker->model;
     kd_backend *backend = tracker->backend;
     g_autofree int64_t *state = g_new(int64_t, backend->memory.beam.count);
     lay_traps(backend, state);
-    kd_window *window = &tracker->windows[0];
     if (!kd_tracker_reset_buffers(tracker, backend, error))
         return false;
-    if (trial->plugin->kind == KD_DISTRIBUTION)
-        return check_drawing(tracker, found, error);
-    for (int64_t turn = 0; turn < TURNS; turn++) {
-        window->first_turn = turn;
-        window->turns = 1;
-        kd_schedule_fill(&tracker->schedule, window);
-        if (!backend->class->begin(backend, window, error))
-            return false;
-        for (int i = 0; i < model->stage_count; i++) {
-            const kd_stage *stage = model->stages[i];
-            const bool own = kd_trial_concerns(trial, model, stage->element) &&
-                             (stage->code || stage->kind == KD_STAGE_WHOLE_BEAM);
-            found->stages += own && turn == 0;
-            if (turn % stage->every == 0 &&
-                !run_step(backend, (kd_step){stage, turn}, own ? found : NULL, error))
-                return false;
-        }
-    }
-    return true;
+    return trial->plugin->kind == KD_DISTRIBUTION
+               ? check_drawing(tracker, found, error)
+               : kd_trial_walk(trial, tracker, TURNS, take_step, found, error);
 }
 
 /* A plugin that could move or lose particles, but does not, would pass every other check. */

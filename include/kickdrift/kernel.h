@@ -20,8 +20,8 @@
  *   stage(tile_map, f)   A map that also brings its own loop for the CPU, with the same result:
  *                        void f_tile(kd_real *const *columns, int count, const kd_constants *c)
  *   stage(count, f)      int32_t f(const kd_particle *p, const kd_constants *c)
- *                        Returns the cell that counts the particle, or for none -1 or any
- *                        other number that is no cell.
+ *                        Returns the cell that counts the particle, or -1 for none. Any other
+ *                        number that is no cell acts as -1, but fails check-plugin.
  *   stage(sum, f, N)     int32_t f(const kd_particle *p, const kd_constants *c, kd_term *terms)
  *                        As count, and sets N terms (at most 15) that the cell adds up. Read
  *                        the result with kd_deposit_count and kd_deposit_sum.

@@ -13,7 +13,10 @@ typedef struct {
     kd_code_kind kind;
     int terms;
     kd_loop loop[KD_INSTRUCTION_SETS];
-    const void *reserved[4];
+    /* The cell that a deposit gives the first particle, even if there is none such. It is NULL for
+     * other stages, and in binaries of version 1.0. */
+    int32_t (*find_cell)(const kd_binding *binding, const kd_work *work);
+    const void *reserved[3];
 } kd_stage_code;
 
 /* A column or a buffer. */

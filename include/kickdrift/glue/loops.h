@@ -298,6 +298,21 @@ KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, kd_tile_call own_l
     return false;
 }
 
+/* For check-plugin. */
+KD_FUNCTION int32_t kd_find_cell(kd_call call, const kd_binding *binding, const kd_work *work)
+{
+    const kd_constants c =
+        kd_load_constants(work->row + binding->constants, work->arena, binding->buffer);
+    kd_tile tile = kd_open_tile(binding, work);
+    double factors[2 * KD_MAX_TERMS];
+    tile.count = 1;
+    if (kd_motion_values > 0)
+        kd_find_tile_motion(&tile, (const double *)(work->row + binding->frame));
+    return kd_visit(call, &tile, &c, 0, false, factors);
+}
+
+#define KD_IS_DEPOSIT(kind) (KD_CODE_##kind == KD_CODE_count || KD_CODE_##kind == KD_CODE_sum)
+
 #define KD_TARGET_baseline
 #ifdef __x86_64__
 #define KD_TARGET_avx2 __attribute__((target("avx2,fma")))
@@ -342,12 +357,22 @@ KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, kd_tile_call own_l
     _Static_assert((terms) <= KD_MAX_TERMS, "a sum stage has too many terms");                     \
     _Static_assert(KD_SIGNED_##kind(name), #name " does not return what a " #kind                  \
                                                  " does; only a lossy_map loses particles");       \
-    KD_LOOPS(kind, name, terms)
+    KD_LOOPS(kind, name, terms)                                                                    \
+    __attribute__((unused)) static int32_t kd_cell_of_##name(const kd_binding *b,                  \
+                                                             const kd_work *work)                  \
+    {                                                                                              \
+        return KD_IS_DEPOSIT(kind) ? kd_find_cell(kd_call_##name, b, work) : -1;                   \
+    }
 KD_EACH_STAGE
 #undef KD_STAGE_ACTION
 
 #define KD_STAGE_ACTION(kind, name, terms, ...)                                                    \
-    {#name, KD_CODE_##kind, terms, {KD_LOOP_NAMES(name)}, {0}},
+    {#name,                                                                                        \
+     KD_CODE_##kind,                                                                               \
+     terms,                                                                                        \
+     {KD_LOOP_NAMES(name)},                                                                        \
+     KD_IS_DEPOSIT(kind) ? kd_cell_of_##name : NULL,                                               \
+     {0}},
 #define KD_COLUMN_ENTRY(access, name)                                                              \
     {#name, sizeof(kd_real), 0, KD_IS_WRITTEN_##access, !KD_SINGLE, false, false},
 #define KD_BUFFER_ENTRY(access, name)                                                              \

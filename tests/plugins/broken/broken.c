@@ -36,6 +36,7 @@ static bool create(void *self, kd_setup *setup)
     ((broken *)self)->memory = setup->allocate(setup, 1, sizeof(double));
     ((broken *)self)->first_slope = ((broken *)self)->slope;
     return setup->add_buffer(setup, "fixed", 1) && setup->add_buffer(setup, "table", 2) &&
+           setup->add_deposit(setup, "bin", "counts", 1, 1, NULL) &&
            setup->add_solve(setup, "fill", 2, 1) &&
            (FAULT == idle || setup->add_map(setup, "kick")) &&
            setup->add_whole_beam(setup, on_host, NULL, 1);
