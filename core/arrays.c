@@ -56,23 +56,62 @@ kd_particles kd_particles_of(const kd_model *model, const kd_arrays *arrays)
     return beam;
 }
 
-bool kd_check_arrays(const kd_model *model, const kd_arrays *arrays, GError **error)
+static bool take_by_name(const kd_model *model, const kd_arrays *given, guint column, void **found,
+                         GError **error)
 {
-    if (arrays->size != sizeof *arrays)
+    static const char *const foreign[] = {"zeta", "delta"};
+    const char *name = given->coordinates == KD_ZETA_DELTA && column < G_N_ELEMENTS(foreign)
+                           ? foreign[column]
+                           : model->columns->pdata[column];
+    int matches = 0;
+    for (int i = 0; i < given->column_count; i++)
+        if (g_strcmp0(given->names[i], name) == 0) {
+            *found = given->columns[i];
+            matches++;
+        }
+    return matches == 1 || kd_fail(error, KD_ERROR_INPUT,
+                                   "the lattice uses the column \"%s\", which kd_arrays.names has "
+                                   "%d times; give one array of that name",
+                                   name, matches);
+}
+
+static bool sort_columns(const kd_model *model, const kd_arrays *given, void **columns,
+                         GError **error)
+{
+    if (!given->names && given->column_count != (int)model->columns->len)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "kd_arrays.column_count is %d, but the lattice uses %u columns, the last of "
+                       "them %s; give an array for each",
+                       given->column_count, model->columns->len,
+                       (char *)model->columns->pdata[model->columns->len - 1]);
+    for (guint c = 0; c < model->columns->len; c++)
+        if (!given->names)
+            columns[c] = given->columns[c];
+        else if (!take_by_name(model, given, c, &columns[c], error))
+            return false;
+    return true;
+}
+
+bool kd_read_arrays(const kd_model *model, const kd_arrays *given, kd_sorted_arrays *sorted,
+                    GError **error)
+{
+    kd_arrays *arrays = &sorted->arrays;
+    if (given->size != sizeof *arrays && given->size != offsetof(kd_arrays, names))
         return kd_fail(error, KD_ERROR_INPUT,
                        "kd_arrays.size is %zu; set it to sizeof(kd_arrays), which is %zu in "
                        "Kickdrift " PACKAGE_VERSION,
-                       arrays->size, sizeof *arrays);
+                       given->size, sizeof *arrays);
+    *arrays = (kd_arrays){0};
+    memcpy(arrays, given, given->size);
     if (arrays->count < 0 || arrays->count > (int64_t)1e15 || !arrays->columns ||
         (unsigned)arrays->coordinates > KD_ZETA_DELTA)
         return kd_fail(error, KD_ERROR_INPUT,
                        "kd_arrays needs a count from 0 up, columns, and a kd_coordinates");
-    if (arrays->column_count != (int)model->columns->len)
-        return kd_fail(error, KD_ERROR_INPUT,
-                       "kd_arrays.column_count is %d, but the lattice uses %u columns, the last of "
-                       "them %s; give an array for each",
-                       arrays->column_count, model->columns->len,
-                       (char *)model->columns->pdata[model->columns->len - 1]);
+    if (!sort_columns(model, arrays, sorted->columns, error))
+        return false;
+    arrays->columns = sorted->columns;
+    arrays->column_count = (int)model->columns->len;
+    arrays->names = NULL;
     if (arrays->precision != model->reader.precision)
         return kd_fail(error, KD_ERROR_INPUT,
                        "kd_arrays.precision is not the tracker's; give arrays of %s",
@@ -213,6 +252,8 @@ static bool move_to(kd_tracker *tracker, const kd_particles *beam, kd_site site,
 bool kd_tracker_bind_at(kd_tracker *tracker, const kd_arrays *arrays, kd_site site, GError **error)
 {
     const kd_particles beam = kd_particles_of(tracker->model, arrays);
+    if (!tracker->backend)
+        tracker->run_start = (kd_position){G_MAXINT64, 0}; /* wherever the first call starts */
     if (!tracker->backend && !kd_tracker_check_weight(tracker, error))
         return false;
     if (tracker->bound && same_site(tracker->backend->site, site)) {
@@ -224,6 +265,7 @@ bool kd_tracker_bind_at(kd_tracker *tracker, const kd_arrays *arrays, kd_site si
         return false;
     }
     tracker->bound = true;
+    tracker->is_batch = false;
     tracker->arrays = *arrays;
     tracker->arrays.columns = NULL;
     if (tracker->weighed_count == 0 && beam.count > 0 && !tracker->team)
@@ -231,13 +273,15 @@ bool kd_tracker_bind_at(kd_tracker *tracker, const kd_arrays *arrays, kd_site si
     return true;
 }
 
-bool kd_tracker_bind(kd_tracker *tracker, const kd_arrays *arrays, kd_error **failure)
+bool kd_tracker_bind(kd_tracker *tracker, const kd_arrays *given, kd_error **failure)
 {
     GError **error = kd_gerror(failure);
     kd_site site = {.device = MAX(tracker->device, KD_DEVICE_CPU),
                     .streamed = tracker->device >= 0};
+    kd_sorted_arrays sorted;
+    const kd_arrays *arrays = &sorted.arrays;
     return (!tracker->backend || kd_tracker_require_beam(tracker, error)) &&
-           kd_check_arrays(tracker->model, arrays, error) &&
+           kd_read_arrays(tracker->model, given, &sorted, error) &&
            (!arrays->on_gpu || find_gpu_site(tracker, arrays, &site, error)) &&
            kd_tracker_bind_at(tracker, arrays, site, error);
 }

@@ -4,8 +4,6 @@
 static bool check_batch(kd_tracker *tracker, const kd_arrays *arrays, GError **error)
 {
     const kd_model *model = tracker->model;
-    if (!kd_check_arrays(model, arrays, error))
-        return false;
     if (arrays->on_gpu || arrays->coordinates != KD_DT_DE)
         return kd_fail(error, KD_ERROR_INPUT,
                        "a batch is dt and dE in host memory; track other arrays where they are");
@@ -37,13 +35,18 @@ static bool bind_batch(kd_tracker *tracker, const kd_arrays *arrays, GError **er
     return kd_tracker_bind_at(tracker, arrays, tracker->has_gpu ? gpu : cpu, error);
 }
 
-bool kd_tracker_submit(kd_tracker *tracker, const kd_arrays *arrays, kd_position from,
+bool kd_tracker_submit(kd_tracker *tracker, const kd_arrays *batch, kd_position from,
                        kd_position to, kd_error **failure)
 {
     GError **error = kd_gerror(failure);
-    if (!check_batch(tracker, arrays, error) ||
+    kd_sorted_arrays sorted;
+    const kd_arrays *arrays = &sorted.arrays;
+    if (!kd_read_arrays(tracker->model, batch, &sorted, error) ||
+        !check_batch(tracker, arrays, error) ||
         !kd_tracker_check_range(tracker, &from, &to, error) || !bind_batch(tracker, arrays, error))
         return false;
+    tracker->is_batch = true;
+    tracker->run_start = from;
     if (tracker->submitted == tracker->collected) {
         if (tracker->unchecked > 0 && !kd_tracker_settle(tracker, error))
             return false;

@@ -23,13 +23,15 @@ void kd_tracker_drop_beam(kd_tracker *tracker)
     g_clear_pointer(&tracker->warned_outside, g_free);
     tracker->started = tracker->failed = tracker->bound = false;
     tracker->resolution_checked = tracker->warned_not_finite = false;
-    tracker->weighed_count = tracker->injected = 0;
+    tracker->weighed_count = tracker->injected = tracker->schedule.first_id = 0;
+    tracker->count_given = tracker->is_batch = false;
+    tracker->timeless = 0;
     tracker->unchecked = 0;
     tracker->woken = 0;
     tracker->pace = (kd_pace){0};
     tracker->submitted = tracker->collected = 0;
     tracker->arrays = (kd_arrays){0};
-    tracker->position = (kd_position){0};
+    tracker->position = tracker->run_start = (kd_position){0};
 }
 
 bool kd_tracker_require_beam(const kd_tracker *tracker, GError **error)

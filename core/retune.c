@@ -6,6 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { MOST_SAMPLES = 1 << 16 };
+
 /* The model and the weight may change between these two. */
 static void pause_run(kd_tracker *tracker)
 {
@@ -35,11 +37,25 @@ bool kd_tracker_set_weight(kd_tracker *tracker, double weight, kd_error **error)
     if (!(weight >= 0 && isfinite(weight)))
         return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
                        "a weight of %g is out of range; it must be at least 0", weight);
+    tracker->count_given = false;
     if (weight != tracker->weight) {
         pause_run(tracker);
         tracker->weight = weight;
         resume_run(tracker);
     }
+    return true;
+}
+
+bool kd_tracker_set_macroparticles(kd_tracker *tracker, int64_t count, kd_error **error)
+{
+    if (count < 1 || isnan(tracker->model->beam.intensity))
+        return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
+                       "cannot share an intensity of %g among %" G_GINT64_FORMAT
+                       " macroparticles; give the lattice an intensity, and a count from 1 up",
+                       tracker->model->beam.intensity, count);
+    tracker->weight = NAN;
+    tracker->count_given = true;
+    kd_tracker_share_intensity(tracker, count);
     return true;
 }
 
@@ -158,24 +174,63 @@ static double first_period(const kd_model *model)
     return clock.start.period;
 }
 
-/* Windows and waveforms that follow the RF have the times of turn 0. */
-static void warn_of_new_start(kd_model *model, const kd_model *old, const char *key)
+/* Whether another ramp has changed the element's voltage at one and the same reference. */
+static bool has_moved_wave(const kd_instance *now, const kd_instance *before,
+                           const kd_reference *at)
 {
-    if (first_period(model) == first_period(old))
+    const kd_plugin *plugin = now->plugin;
+    if (!plugin->rf_detail || !plugin->rf_gain)
+        return false;
+    const double period = 1 / fabs(plugin->rf_frequency(now->self, at));
+    const int samples = (int)fmin(MOST_SAMPLES, 16 * period / plugin->rf_detail(now->self));
+    for (int k = 0; k < samples; k++)
+        if (plugin->rf_gain(now->self, at, period * k / samples) !=
+            plugin->rf_gain(before->self, at, period * k / samples))
+            return true;
+    return false;
+}
+
+static bool is_same_period(double a, double b)
+{
+    return fabs(a / b - 1) < 1e-6;
+}
+
+/* Windows and waveforms that follow the RF have the times of turn 0. */
+static void note_new_start(kd_tracker *tracker, const kd_model *model)
+{
+    const kd_model *old = tracker->model;
+    if (tracker->first_period > 0 || first_period(model) == first_period(old))
         return;
+    kd_clock clock;
+    kd_clock_start(&clock, &old->ring, 0);
+    kd_model_follow_programs(old, &clock);
+    kd_model_follow_programs(model, &clock);
     for (int i = 0; i < model->element_count; i++) {
         const kd_element *element = &model->elements[i];
-        bool follows = element->instance.plugin->rf_detail != NULL;
+        bool follows = has_moved_wave(&element->instance, &old->elements[i].instance, &clock.start);
         for (guint k = 0; k < element->stores->len; k++)
             follows |= ((const kd_store *)element->stores->pdata[k])->buffer.windows.count > 0;
-        if (!follows)
-            continue;
-        kd_warn_at(&model->warnings, element->instance.place,
-                   "the new %s changes the period of turn 0 too, from which its times follow the "
-                   "RF; to keep them in their place, set a program that starts at the old value",
-                   key);
-        return;
+        if (follows) {
+            tracker->stranded = i;
+            tracker->first_period = clock.start.period;
+            return;
+        }
     }
+}
+
+/* The change itself is let through, since it may be meant for the next run. */
+bool kd_tracker_check_first_period(kd_tracker *tracker, kd_position from, GError **error)
+{
+    const kd_model *model = tracker->model;
+    if (from.turn == 0 || kd_position_before(from, tracker->position))
+        tracker->first_period = 0;
+    return tracker->first_period == 0 ||
+           is_same_period(first_period(model), tracker->first_period) ||
+           kd_fail_at(error, model->elements[tracker->stranded].instance.place,
+                      "its times follow the RF from turn 0, whose period the new ramp has changed "
+                      "from %.9g to %.9g s; set a program that starts at the old value, or start "
+                      "the run again",
+                      tracker->first_period, first_period(model));
 }
 
 /* Takes the lattice over, unless it is the tracker's own. */
@@ -191,11 +246,15 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, GEr
     if (backend && isnan(model->beam.intensity) && !isnan(tracker->model->beam.intensity))
         return kd_fail_at(error, &reader->root, "cannot take the intensity from under a beam");
     if (!isnan(tracker->weight) && !isnan(model->beam.intensity) &&
-        model->beam.intensity != tracker->model->beam.intensity)
-        kd_warn_at(&model->warnings, KD_AT_KEY(KD_AT_KEY(&reader->root, "beam"), "intensity"),
-                   "it has no effect, since a weight has been given; change that");
+        model->beam.intensity != tracker->model->beam.intensity &&
+        kd_tracker_is_collective(tracker))
+        return kd_fail_at(error, KD_AT_KEY(KD_AT_KEY(&reader->root, "beam"), "intensity"),
+                          "it would have no effect, since a weight has been given; change the "
+                          "weight, or the intensity of the host's beam");
     if (backend && tracker->position.turn > 0)
-        warn_of_new_start(model, tracker->model, key);
+        note_new_start(tracker, model);
+    else
+        tracker->first_period = 0;
     g_clear_pointer(&tracker->parked, kd_backend_free);
     pause_run(tracker);
     g_autoptr(kd_model) old = tracker->model;

@@ -22,6 +22,7 @@ static void rewind_to_start(kd_schedule *schedule)
 {
     kd_clock_start(&schedule->now.clock, &schedule->model->ring, schedule->weight);
     schedule->now.clock.start.particles = schedule->particles;
+    schedule->now.clock.start.first_id = schedule->first_id;
     memset(schedule->now.state, 0, schedule->model->state_size);
     schedule->held = (kd_position){0};
     kd_schedule_start_from_now(schedule);
@@ -149,6 +150,7 @@ kd_clock kd_schedule_peek(kd_schedule *schedule, int64_t turn)
     kd_clock clock;
     kd_clock_start(&clock, &schedule->model->ring, schedule->weight);
     clock.start.particles = schedule->particles;
+    clock.start.first_id = schedule->first_id;
     while (clock.start.turn < turn)
         kd_clock_advance(&clock, &schedule->model->ring);
     return clock;
@@ -189,6 +191,7 @@ void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double wei
 {
     schedule->model = model;
     schedule->now.clock.start.particles = schedule->particles = particles;
+    schedule->now.clock.start.first_id = schedule->first_id;
     schedule->now.clock.start.weight = schedule->weight = weight;
     if (schedule->held.turn == 0 && schedule->held.element == 0) {
         rewind_to_start(schedule);

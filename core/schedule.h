@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     const kd_model *model;
     double weight;
-    int64_t particles;
+    int64_t particles, first_id;
     kd_mark now;
     kd_mark first_row, last_row; /* of the last window, from which later calls may go on */
     kd_mark origin;              /* turn 0, or the turn of the last change of a parameter */

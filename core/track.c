@@ -130,6 +130,17 @@ static bool launch(kd_tracker *tracker, const stretch *work, GError **error)
     return true;
 }
 
+/* A particle whose dt is not finite finds no cell either, but a wider window is no cure for it. */
+static double share_outside(const kd_tracker *tracker, guint index)
+{
+    const kd_stage *deposit = tracker->model->deposits->pdata[index];
+    const uint64_t cellless = kd_deposit_status(tracker->status, deposit)[KD_MOST_OUTSIDE];
+    const uint64_t outside = cellless - MIN(cellless, tracker->timeless);
+    return deposit->outside && !tracker->warned_outside[index]
+               ? fmin(1, (double)outside / (double)MAX(tracker->total_count, 1))
+               : 0;
+}
+
 bool kd_tracker_check_status(kd_tracker *tracker, GError **error)
 {
     kd_model *model = tracker->model;
@@ -144,17 +155,19 @@ bool kd_tracker_check_status(kd_tracker *tracker, GError **error)
                            "coordinates are huge; check the parameters before it, or remove such "
                            "particles with an aperture or a cut",
                            model->reader.root.key, turn, deposit->element->name);
-        if (status[KD_MOST_NOT_FINITE] > 0 && !tracker->warned_not_finite) {
+        const uint64_t not_finite =
+            MAX(status[KD_MOST_NOT_FINITE],
+                deposit->outside ? MIN(status[KD_MOST_OUTSIDE], tracker->timeless) : 0);
+        if (not_finite > 0 && !tracker->warned_not_finite) {
             tracker->warned_not_finite = true;
             kd_warn_at(&model->warnings, deposit->element->instance.place,
                        "by turn %" G_GINT64_FORMAT ", it met %" G_GUINT64_FORMAT
                        " particles that are NaN or infinite, and left them out; check the "
                        "parameters and formulas before it",
-                       turn, status[KD_MOST_NOT_FINITE]);
+                       turn, not_finite);
         }
-        const double share =
-            fmin(1, (double)status[KD_MOST_OUTSIDE] / (double)MAX(tracker->total_count, 1));
-        if (deposit->outside && share > tolerated_outside && !tracker->warned_outside[i]) {
+        const double share = share_outside(tracker, i);
+        if (share > tolerated_outside) {
             tracker->warned_outside[i] = true;
             kd_warn_at(&model->warnings, deposit->element->instance.place,
                        "by turn %" G_GINT64_FORMAT ", %.3g%% of the particles were %s", turn,
@@ -164,12 +177,28 @@ bool kd_tracker_check_status(kd_tracker *tracker, GError **error)
     return true;
 }
 
-bool kd_tracker_settle(kd_tracker *tracker, GError **error)
+static bool read_status(kd_tracker *tracker, GError **error)
 {
     kd_backend *backend = tracker->backend;
     tracker->unchecked = 0;
     return backend->class->read(backend, tracker->status, backend->memory.status,
-                                kd_status_size(tracker->model), error) &&
+                                kd_status_size(tracker->model), error);
+}
+
+bool kd_tracker_settle(kd_tracker *tracker, GError **error)
+{
+    return read_status(tracker, error) && kd_tracker_check_status(tracker, error);
+}
+
+/* For a call that tracks, since no other may look at the caller's arrays. */
+static bool settle_with_beam(kd_tracker *tracker, GError **error)
+{
+    if (!read_status(tracker, error))
+        return false;
+    bool strays = false;
+    for (guint i = 0; i < tracker->model->deposits->len; i++)
+        strays |= share_outside(tracker, i) > tolerated_outside;
+    return (!strays || kd_tracker_count_timeless(tracker, error)) &&
            kd_tracker_check_status(tracker, error);
 }
 
@@ -221,7 +250,7 @@ static bool collect(kd_tracker *tracker, const stretch *work, bool waits, bool *
                record->element->constants_size);
     }
     tracker->position = work->end;
-    if (waits && !kd_tracker_settle(tracker, error))
+    if (waits && !settle_with_beam(tracker, error))
         return false;
     for (guint i = 0; tracker->on_record && i < monitors->len; i++)
         if (!deliver_records(tracker, work, monitors->pdata[i], go_on, error))
@@ -315,7 +344,9 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
                     GError **error)
 {
     const kd_model *model = tracker->model;
-    if (!kd_pace_start(&tracker->pace, tracker->backend, error))
+    if (!kd_pace_start(&tracker->pace, tracker->backend, error) ||
+        !kd_tracker_check_growth(tracker, from, error) ||
+        !kd_tracker_check_first_period(tracker, from, error))
         return false;
     tracker->total_count = tracker->pace.particles;
     if (kd_position_before(from, tracker->position)) {
@@ -325,16 +356,11 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
         tracker->injected = 0; /* it may be another beam, whose bunches still wait */
     }
     tracker->position = from;
-    /* A beam that starts the run shares the intensity among its own particles. */
-    const int64_t count = tracker->total_count;
-    if (((from.turn == 0 && from.element == 0) || tracker->weighed_count == 0) && count > 0 &&
-        count != tracker->weighed_count)
-        kd_tracker_share_intensity(tracker, count);
-    if (!convert(tracker, from, true, error))
+    if (!kd_tracker_weigh_beam(tracker, error) || !convert(tracker, from, true, error))
         return false;
     const bool resolved =
         tracker->resolution_checked || kd_tracker_check_resolution(tracker, error);
-    tracker->resolution_checked = resolved && count > 0;
+    tracker->resolution_checked = resolved && tracker->total_count > 0;
     bool go_on = true;
     const kd_cursor start = kd_cursor_at(model, from), end = kd_cursor_at(model, to);
     if (resolved && model->stage_count > 0 && kd_cursor_before(start, end))

@@ -1,7 +1,8 @@
 /* The tracker's parts: tracker.c (the object), device.c (the choice of back end), memory.c (what it
  * keeps there), beam.c and bunches.c (its own particles), arrays.c (the caller's), columns.c
- * (copying either), ranges.c, pace.c and track.c (the turn loop), batches.c, retune.c (changes on
- * the way), readout.c (buffers), describe.c (the report), team.c (ranks) and checkpoint/. */
+ * (copying either), census.c (counting them), ranges.c, pace.c and track.c (the turn loop),
+ * batches.c, retune.c (changes on the way), readout.c (buffers), describe.c (the report), team.c
+ * (ranks) and checkpoint/. */
 #pragma once
 
 #include "backend.h"
@@ -20,10 +21,12 @@ struct kd_tracker {
     kd_model *model;
     bool retuned; /* since the model's distribution was made */
     kd_schedule schedule;
-    double weight; /* NaN unless set */
-    int device;    /* KD_DEVICE_AUTO, KD_DEVICE_CPU, or a GPU's ordinal */
-    bool any_gpu;  /* "cuda" was asked for, with no ordinal */
-    kd_team *team; /* or NULL */
+    int stranded;        /* an element whose times count on `first_period` */
+    double first_period; /* s, of turn 0 before a change of the ramp moved it; otherwise 0 */
+    double weight;       /* NaN unless set */
+    int device;          /* KD_DEVICE_AUTO, KD_DEVICE_CPU, or a GPU's ordinal */
+    bool any_gpu;        /* "cuda" was asked for, with no ordinal */
+    kd_team *team;       /* or NULL */
     int threads;
     kd_instruction_set widest;
     bool fusion;
@@ -32,9 +35,12 @@ struct kd_tracker {
     /* With a beam. */
     kd_backend *backend;
     kd_backend *parked; /* the one before, for a beam that moves to and fro */
-    bool bound;
+    bool bound, is_batch;
     kd_arrays arrays;      /* as bound, without the columns */
     int64_t weighed_count; /* of the particles that share the intensity; 0 before there are any */
+    bool count_given;      /* the caller has named that number */
+    kd_position run_start; /* a call from here, or from before, starts a run */
+    uint64_t timeless;     /* the most particles that were seen with a dt that is not finite */
     int64_t total_count;   /* over all ranks: of its own beam, or at the last call */
     int64_t beam_checksum; /* of the file that its own beam started from, or -1 */
     bool resolution_checked;
@@ -105,6 +111,11 @@ bool kd_read_states(kd_backend *backend, int64_t first, int64_t count, int64_t *
 bool kd_write_states(kd_backend *backend, int64_t first, int64_t count, const int64_t *states,
                      GError **error);
 
+/* census.c: a call starts with the first two, before and after the tracker goes to `from`. */
+bool kd_tracker_check_growth(const kd_tracker *tracker, kd_position from, GError **error);
+bool kd_tracker_weigh_beam(kd_tracker *tracker, GError **error);
+bool kd_tracker_count_timeless(kd_tracker *tracker, GError **error);
+
 /* bunches.c */
 /* The distribution's constants for a bunch, which the caller frees. */
 char *kd_distribution_row(const kd_model *model, int64_t bunch);
@@ -115,7 +126,13 @@ int64_t kd_next_injection(const kd_model *model, int64_t after);
 bool kd_tracker_inject(kd_tracker *tracker, int64_t turn, GError **error);
 
 /* arrays.c */
-bool kd_check_arrays(const kd_model *model, const kd_arrays *arrays, GError **error);
+/* The caller's arrays in today's struct, with the columns in the beam's order. */
+typedef struct {
+    kd_arrays arrays;
+    void *columns[KD_MAX_BEAM_COLUMNS];
+} kd_sorted_arrays;
+bool kd_read_arrays(const kd_model *model, const kd_arrays *given, kd_sorted_arrays *sorted,
+                    GError **error);
 bool kd_particles_overlap(const kd_model *model, const kd_particles *a, const kd_particles *b);
 kd_particles kd_particles_of(const kd_model *model, const kd_arrays *arrays);
 bool kd_tracker_bind_at(kd_tracker *tracker, const kd_arrays *arrays, kd_site site, GError **error);
@@ -164,6 +181,8 @@ void kd_convert_record(const kd_stage *record, char *row, const void *contents, 
 /* retune.c */
 /* From where the tracker stands on, unless a weight has been given. */
 void kd_tracker_share_intensity(kd_tracker *tracker, int64_t particles);
+/* Refuses to go on from there if a changed ramp has moved windows or waveforms. */
+bool kd_tracker_check_first_period(kd_tracker *tracker, kd_position from, GError **error);
 /* Reads the lattice again, for a tracker with no beam. */
 bool kd_tracker_rebuild(kd_tracker *tracker, GError **error);
 

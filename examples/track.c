@@ -11,11 +11,13 @@ static double dt[COUNT], dE[COUNT];
 
 static bool track(kd_tracker *tracker, kd_error **error)
 {
+    const char *names[] = {"dt", "dE"};
     void *columns[] = {dt, dE};
     kd_arrays arrays;
     memset(&arrays, 0, sizeof arrays);
     arrays.size = sizeof arrays;
     arrays.count = COUNT;
+    arrays.names = names;
     arrays.columns = columns;
     arrays.column_count = 2;
     const int64_t arc = kd_tracker_find_element(tracker, "arc", error);

@@ -18,7 +18,7 @@ module kickdrift
         integer(c_int64_t) :: first_id = 0
         integer(c_int) :: coordinates = 0
         logical(c_bool) :: on_gpu = .false.
-        type(c_ptr) :: stream = c_null_ptr
+        type(c_ptr) :: stream = c_null_ptr, names = c_null_ptr
     end type
 
     interface
@@ -91,7 +91,9 @@ program track
     implicit none
     integer, parameter :: rows = 100, turns = 1000
     real(c_double), target, save :: dt(rows, rows), dE(rows, rows)
-    type(c_ptr), target :: columns(2)
+    character(kind=c_char), target :: name_of_dt(3) = ["d", "t", c_null_char], &
+                                      name_of_dE(3) = ["d", "E", c_null_char]
+    type(c_ptr), target :: names(2), columns(2)
     type(c_ptr) :: error = c_null_ptr, lattice, plugins, tracker
     type(kd_arrays) :: arrays
     integer(c_int64_t) :: arc, turn
@@ -112,8 +114,10 @@ program track
     arc = kd_tracker_find_element(tracker, "arc" // c_null_char, error)
     call check()
 
+    names = [c_loc(name_of_dt), c_loc(name_of_dE)]
     columns = [c_loc(dt), c_loc(dE)]
-    arrays = kd_arrays(size=c_sizeof(arrays), count=size(dt), columns=c_loc(columns), column_count=2)
+    arrays = kd_arrays(size=c_sizeof(arrays), count=size(dt), names=c_loc(names), &
+                       columns=c_loc(columns), column_count=2)
     call check(kd_tracker_bind(tracker, arrays, error))
     do turn = 0, turns - 1
         if (turn == turns / 2) call check( &

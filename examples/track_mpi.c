@@ -16,9 +16,11 @@ static bool track(kd_tracker *tracker, const kd_team *team, kd_error **error)
         dt[i - first] = 2e-9 + 1e-11 * (double)(i % ROWS);
         dE[i - first] = 1e6 * (double)(row - 50);
     }
+    const char *names[] = {"dt", "dE"};
     void *columns[] = {dt, dE};
     const kd_arrays share = {.size = sizeof share,
                              .count = end - first,
+                             .names = names,
                              .columns = columns,
                              .column_count = 2,
                              .first_id = first};

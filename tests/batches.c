@@ -93,6 +93,48 @@ static void each_beam_is_counted(const setting *where)
                           10 * (i + 1));
 }
 
+/* Whether its ids come as `first_id` or as an array, and in a bound beam as in a batch. */
+static void each_beam_is_sampled(const setting *where)
+{
+    enum { PICKED = 10 };
+    const char *lattice = LATTICE(SPS, "'beam': {}",
+                                  "{'type': 'snapshot', 'every': 1, 'particles': 10},"
+                                  "{'type': 'position_monitor', 'particles': 10}," LINEAR_DRIFT);
+    const char *names[] = {"dt", "dE", "x", "px", "y", "py"};
+    const int64_t firsts[] = {0, 33, 1000}, counts[] = {33, 171, 100};
+    for (int way = 0; way < 6; way++) {
+        const int64_t first = firsts[way / 2], count = counts[way / 2];
+        double values[6][171] = {0};
+        int64_t ids[171];
+        for (int64_t i = 0; i < count; i++) {
+            values[1][i] = values[2][i] = (double)(first + i);
+            ids[i] = first + i;
+        }
+        void *columns[] = {values[0], values[1], values[2], values[3], values[4], values[5]};
+        const kd_arrays arrays = {sizeof arrays,
+                                  count,
+                                  columns,
+                                  6,
+                                  .names = names,
+                                  .ids = way % 2 ? ids : NULL,
+                                  .first_id = way % 2 ? 0 : first};
+        g_autoptr(kd_tracker) tracker = open_text(lattice, where);
+        g_auto(recording) records = {0};
+        record_into(&records, tracker);
+        OK(first == 1000
+               ? kd_tracker_bind(tracker, &arrays, &last_error) &&
+                     kd_tracker_track(tracker, 1, &last_error)
+               : kd_tracker_submit(tracker, &arrays, turn_0, (kd_position){1, 0}, &last_error) &&
+                     kd_tracker_collect(tracker, &last_error));
+        const int64_t stride = (count + PICKED - 1) / PICKED;
+        for (int64_t k = 0; k < PICKED; k++) {
+            const double dE = g_array_index(records.of[0], double, 2 + PICKED + k);
+            g_assert_true(k * stride < count ? dE == (double)(first + k * stride) : isnan(dE));
+            g_assert_cmpfloat(g_array_index(records.of[1], double, 2 + k), ==, (double)(first + k));
+        }
+    }
+}
+
 static void limit_must_be_in_bytes(void)
 {
     if (skipped_without_gpu())
@@ -181,6 +223,7 @@ TESTS_OF_THIS_FILE
     add_device_test("/batches/make-the-whole", batches_make_the_whole);
     add_device_test("/batches/losses", loss_is_told_of_its_batch);
     add_device_test("/batches/counted", each_beam_is_counted);
+    add_device_test("/batches/sampled", each_beam_is_sampled);
     add_device_test("/batches/misuse", misuse);
     g_test_add_func("/batches/too-large", beam_too_large_for_the_gpu);
     g_test_add_func("/batches/gpu-memory-limit", limit_must_be_in_bytes);

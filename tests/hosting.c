@@ -65,6 +65,92 @@ static void trackers_in_threads(const setting *where)
     g_free(alone[1].dE);
 }
 
+#define MAP_ACROSS                                                                                 \
+    "{'type': 'transverse_map', 'x': {'tune': 20.13, 'beta': 54}, 'y': {'tune': 20.18, 'beta': "   \
+    "54}}"
+#define IDLE_SCATTER "{'type': 'scatter', 'rms': 0}"
+
+/* The scatterer's own column comes before the transverse ones, after them, or not at all. */
+static void columns_by_name(void)
+{
+    const char *const lattices[] = {
+        LATTICE(SPS, "'beam': {}", MAP_ACROSS "," LINEAR_DRIFT),
+        LATTICE(SPS, "'beam': {}", IDLE_SCATTER "," MAP_ACROSS "," LINEAR_DRIFT),
+        LATTICE(SPS, "'beam': {}", MAP_ACROSS "," IDLE_SCATTER "," LINEAR_DRIFT)};
+    for (size_t i = 0; i < G_N_ELEMENTS(lattices); i++) {
+        const char *names[] = {"py", "y", "passages", "dE", "px", "x", "dt"};
+        double v[] = {0, 2e-3, 0, 0, 0, 1e-3, 1e-9};
+        kd_arrays arrays = {sizeof arrays, 1,
+                            (void *[]){v, v + 1, v + 2, v + 3, v + 4, v + 5, v + 6}, 7,
+                            .names = names};
+        g_autoptr(kd_tracker) tracker = open_for_arrays(lattices[i], &on_cpu);
+        OK(kd_tracker_bind(tracker, &arrays, &last_error));
+        track(tracker, 1);
+        assert_close(v[5], 1e-3 * cos(2 * G_PI * 0.13), 1e-12);
+        assert_close(v[1], 2e-3 * cos(2 * G_PI * 0.18), 1e-12);
+        g_assert_true(v[2] == (i > 0) && v[6] == 1e-9);
+
+        kd_error *error = NULL;
+        arrays.coordinates = KD_ZETA_DELTA;
+        refused(kd_tracker_bind(tracker, &arrays, &error), &error, "the column \"zeta\"");
+        arrays.coordinates = KD_DT_DE;
+        names[2] = "dE";
+        refused(kd_tracker_bind(tracker, &arrays, &error), &error, "has 2 times");
+        names[2] = names[3] = "de";
+        refused(kd_tracker_bind(tracker, &arrays, &error), &error, "the column \"dE\"");
+    }
+}
+
+/* What lies after the struct of a version 1 program is not ours. */
+static void arrays_of_version_1(void)
+{
+    double dt = 0, dE = 1e6;
+    const kd_arrays arrays = {offsetof(kd_arrays, names), 1, (void *[]){&dt, &dE}, 2,
+                              .names = (const char *[]){"dE", "dt"}};
+    g_autoptr(kd_tracker) tracker =
+        open_for_arrays(LATTICE(SPS, "'beam': {}", LINEAR_DRIFT), &on_cpu);
+    OK(kd_tracker_bind(tracker, &arrays, &last_error));
+    track(tracker, 1);
+    g_assert_true(dt > 0 && dE == 1e6);
+}
+
+/* The weight with which so many particles go through that turn from the cavity on, or NaN. */
+static double weight_of(kd_tracker *tracker, host_beam *beam, int64_t count, int64_t turn,
+                        kd_error **error)
+{
+    const kd_arrays arrays = host_beam_arrays(beam, 0, count);
+    OK(kd_tracker_bind(tracker, &arrays, &last_error));
+    return kd_tracker_track_range(tracker, (kd_position){turn, 2}, (kd_position){turn + 1, 0},
+                                  error)
+               ? kd_tracker_get_reference(tracker)->weight
+               : NAN;
+}
+
+static void each_beam_has_its_weight(void)
+{
+    g_auto(host_beam) beam = host_beam_new(WAKE_RING(100));
+    g_autoptr(kd_tracker) tracker = open_for_arrays(WAKE_RING(100), &on_cpu);
+    /* A count, a turn, and among how many the intensity is then shared; 0 for a refusal. */
+    const int64_t calls[][3] = {{1000, 3, 1000}, {500, 4, 1000},  {1001, 5, 0},
+                                {2000, 5, 0},    {0, 5, 1000},    {1000, 6, 1000},
+                                {800, 4, 1000},  {2000, 4, 2000}, {100, 3, 100}};
+    kd_error *error = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(calls); i++) {
+        const double weight = weight_of(tracker, &beam, calls[i][0], calls[i][1], &error);
+        if (calls[i][2] == 0)
+            refused(!isnan(weight), &error, "so their weight is unclear");
+        else
+            g_assert_cmpfloat(weight, ==, 1e11 / (double)calls[i][2]);
+    }
+    OK(kd_tracker_set_weight(tracker, 7, &last_error));
+    g_assert_cmpfloat(weight_of(tracker, &beam, 200, 4, NULL), ==, 7);
+    refused(kd_tracker_set(tracker, "beam.intensity", "2e11", &error), &error, "change the weight");
+    OK(kd_tracker_set_macroparticles(tracker, 400, &last_error));
+    g_assert_cmpfloat(weight_of(tracker, &beam, 300, 5, NULL), ==, 1e11 / 400);
+    g_assert_cmpfloat(weight_of(tracker, &beam, 10, 0, NULL), ==, 1e11 / 400);
+    refused(kd_tracker_set_macroparticles(tracker, 0, &error), &error, "a count from 1 up");
+}
+
 static void *current_context(void)
 {
     void *context = NULL;
@@ -199,5 +285,8 @@ TESTS_OF_THIS_FILE
 {
     add_device_test("/hosting/threads", trackers_in_threads);
     g_test_add_func("/hosting/context-and-stream", callers_context_and_stream);
+    g_test_add_func("/hosting/columns-by-name", columns_by_name);
+    g_test_add_func("/hosting/arrays-of-version-1", arrays_of_version_1);
+    g_test_add_func("/hosting/weights", each_beam_has_its_weight);
     add_device_test("/hosting/leaks", nothing_leaks);
 }

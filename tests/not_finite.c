@@ -47,6 +47,43 @@ static void poison_nothing(const setting *where)
     leave_no_trace(WATCHED(LINEAR_DRIFT ", {'type': 'cut', 'min_dt': -1}"), where, 0, 6);
 }
 
+#define WAKE_ALONE                                                                                 \
+    LATTICE(SPS, "'beam': {'intensity': 1e11}", PROFILE(128) "," IMPEDANCE(RESONATOR) "," DRIFT)
+
+/* Its dt still holds, so it is a charge in the right place that the next drift loses. */
+static void no_energy_is_a_loss_at_the_drift(const setting *where)
+{
+    double dt[SOUND], dE[SOUND] = {NAN};
+    fill_with_quantiles(dt, SOUND, 2.4e-9, 0.4e-9);
+    g_autoptr(kd_tracker) spoilt = start_with(WAKE_ALONE, where, SOUND, dt, dE);
+    dE[0] = -26e9;
+    g_autoptr(kd_tracker) stopped = start_with(WAKE_ALONE, where, SOUND, dt, dE);
+    track(spoilt, 3);
+    track(stopped, 3);
+    g_autofree double *found = column(spoilt, "dE"), *expected = column(stopped, "dE");
+    g_assert_cmpmem(found + 1, (SOUND - 1) * sizeof(double), expected + 1,
+                    (SOUND - 1) * sizeof(double));
+    g_assert_cmpint(kd_tracker_count_losses(spoilt, NULL), ==, 1);
+}
+
+static void are_not_outside(const setting *where)
+{
+    for (int outside = 0; outside <= SOUND / 20; outside += SOUND / 20) {
+        double dt[SOUND], dE[SOUND] = {0};
+        fill_with_quantiles(dt, SOUND, 2.4e-9, 0.4e-9);
+        for (int i = 0; i < SOUND / 10 + outside; i++)
+            dt[(int64_t)6 * i] = i < SOUND / 10 ? NAN : 7e-9;
+        g_autoptr(kd_tracker) tracker = start_with(WAKE_ALONE, where, SOUND, dt, dE);
+        track(tracker, 3);
+        g_autofree char *warnings = all_warnings(tracker);
+        assert_mentions(warnings, "70 particles that are NaN");
+        if (outside)
+            assert_mentions(warnings, " 5% of the particles were outside");
+        else
+            g_assert_null(strstr(warnings, "were outside"));
+    }
+}
+
 static const char head_tail[] = LATTICE(
     SPS,
     "'beam': {'intensity': 1e11, 'particles': 1, 'distribution': {'type': 'gaussian_6d', "
@@ -151,5 +188,7 @@ TESTS_OF_THIS_FILE
 {
     add_device_test("/not-finite/poison-nothing", poison_nothing);
     add_device_test("/not-finite/poison-nothing-across", poison_nothing_across);
+    add_device_test("/not-finite/no-energy", no_energy_is_a_loss_at_the_drift);
+    add_device_test("/not-finite/not-outside", are_not_outside);
     g_test_add_func("/not-finite/reported", are_reported);
 }

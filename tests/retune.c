@@ -151,19 +151,34 @@ static void number_in_place_of_a_file(void)
     assert_same_energies(tracker, after);
 }
 
+#define STILL_WAVE                                                                                 \
+    "{'type': 'rf_waveform', 'harmonic': 1, 'time': [0, 1e-6, 2e-6], 'voltage': [0, 1e3, 0]"
+
+static void new_start(const char *lattice, bool follows)
+{
+    g_autoptr(kd_tracker) tracker = start(lattice, &on_cpu);
+    kd_error *error = NULL;
+    track(tracker, 5);
+    set(tracker, "ring.momentum", "26.1e9");
+    if (follows)
+        refused(kd_tracker_track(tracker, 1, &error), &error, "starts at the old value");
+    else
+        track(tracker, 1);
+    set(tracker, "ring.momentum", STEP(5, 26e9, 26.1e9));
+    track(tracker, 1);
+    set(tracker, "ring.momentum", "26.1e9");
+    OK(kd_tracker_track_range(tracker, (kd_position){0, 0}, (kd_position){1, 0}, &last_error));
+    track(tracker, 1);
+}
+
 static void new_start_under_a_window(void)
 {
-    g_autoptr(kd_tracker) tracker =
-        start(LATTICE(SPS, BUNCH(100),
+    new_start(LATTICE(SPS, BUNCH(100),
                       "{'type': 'profile', 'bins': 9, 'from': 0, 'to': 5e-9, 'follows_rf': true, "
                       "'record_every': 1}," KICK "," DRIFT),
-              &on_cpu);
-    track(tracker, 5);
-    set(tracker, "ring.momentum", STEP(9, 26e9, 26.001e9));
-    g_assert_null(kd_tracker_take_warning(tracker));
-    set(tracker, "ring.momentum", "26.001e9");
-    g_autofree char *warnings = all_warnings(tracker);
-    assert_mentions(warnings, "changes the period of turn 0");
+              true);
+    new_start(LATTICE(SPS, BUNCH(100), STILL_WAVE ", 'follows_rf': true}," KICK "," DRIFT), true);
+    new_start(LATTICE(SPS, BUNCH(100), STILL_WAVE ", 'follows_rf': false}," KICK "," DRIFT), false);
 }
 
 TESTS_OF_THIS_FILE

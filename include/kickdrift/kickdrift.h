@@ -149,8 +149,12 @@ const struct kd_plugin *kd_tracker_get_plugin(const kd_tracker *tracker, size_t 
  * change of shape (elements, solvers, bins, `every`) or of the particle is refused. */
 bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_error **error);
 /* Real particles in a macroparticle. Without this call it is the lattice's intensity over the
- * number of particles with which the run starts. */
+ * number of particles with which the run starts, and a collective lattice refuses a beam that
+ * outgrows that number on the way. */
 bool kd_tracker_set_weight(kd_tracker *tracker, double weight, kd_error **error);
+/* In the place of that, has so many macroparticles share the lattice's intensity, however many are
+ * bound. It is for arrays with spare slots, and for beams that are injected bit by bit. */
+bool kd_tracker_set_macroparticles(kd_tracker *tracker, int64_t count, kd_error **error);
 
 /* Call these three before a beam is made, bound or submitted. */
 /* "auto" (the default: the faster for this beam and the lattice's turns), "cpu", "cuda[:K]". */
@@ -178,7 +182,7 @@ enum { KD_NOT_INJECTED = -2 };
 typedef struct kd_arrays {
     size_t size; /* sizeof(kd_arrays) */
     int64_t count;
-    void *const *columns; /* in the order of kd_tracker_get_column */
+    void *const *columns; /* in the order of `names` */
     int column_count;
     kd_precision precision; /* of the columns, which must be the tracker's */
     /* Above 0 while a particle lives; any other is left as it is. One that is lost after `turn`
@@ -192,6 +196,11 @@ typedef struct kd_arrays {
     kd_coordinates coordinates;
     bool on_gpu;
     void *stream; /* the CUstream or cudaStream_t to work on there */
+    /* Since 1.1 */
+    /* Of the columns, in any order: "dt" and "dE", or with KD_ZETA_DELTA "zeta" and "delta", and
+     * all others that the lattice uses. One that it does not use is left alone. NULL stands for the
+     * list of kd_tracker_get_column, whose order changes with the lattice's elements. */
+    const char *const *names;
 } kd_arrays;
 
 /* Makes the caller's arrays the beam, without a copy, and keeps the place in the run. It is cheap

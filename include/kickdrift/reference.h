@@ -31,6 +31,8 @@ typedef struct kd_reference {
     double first_compaction; /* compaction[0] at the start of turn 0 */
     int64_t particles;       /* macroparticles at the start; 0 until there is a beam */
     double momentum_ratio;   /* of the momentum before this element's step to that after it */
+    /* Since 1.1 */
+    int64_t first_id; /* from which a monitor counts the particles that it picks, as in a batch */
 } kd_reference;
 
 #endif

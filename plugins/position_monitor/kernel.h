@@ -9,7 +9,7 @@
 enum { FIRST_POWERS = 4, SECOND_POWERS = 3 /* in each plane: uu, u pu, pu pu */ };
 
 typedef struct {
-    uint64_t particles;
+    uint64_t particles, first_id;
 } kd_constants;
 
 KD_FUNCTION int32_t pick(const kd_particle *p, const kd_constants *c, kd_term *terms)
@@ -18,7 +18,8 @@ KD_FUNCTION int32_t pick(const kd_particle *p, const kd_constants *c, kd_term *t
     terms[1] = kd_product(p->px, 1 / UNIT);
     terms[2] = kd_product(p->y, 1 / UNIT);
     terms[3] = kd_product(p->py, 1 / UNIT);
-    return p->event.id < c->particles ? (int32_t)p->event.id : -1;
+    const uint64_t place = p->event.id - c->first_id;
+    return place < c->particles ? (int32_t)place : -1;
 }
 
 KD_FUNCTION void square(double u, double pu, kd_term *terms)

@@ -26,9 +26,12 @@ static const kd_field fields[] = {{"alive", "", 0},        {"mean_x", "m", 0},
 static void convert_moments(const void *self, const void *constants, const void *contents,
                             double *values)
 {
-    const double n = *(const double *)contents;
-    const wide *sums = (const wide *)((const double *)contents + 1);
+    const double n = kd_deposit_count(contents, 0);
+    wide sums[FIRST_POWERS + 2 * SECOND_POWERS];
     (void)self, (void)constants;
+    for (int k = 0; k < FIRST_POWERS + 2 * SECOND_POWERS; k++)
+        sums[k] =
+            (wide){kd_deposit_sum(contents, 1, 0, k), kd_deposit_remainder(contents, 1, 0, k)};
     values[ALIVE] = n;
     for (int k = 0; k < FIRST_POWERS; k++)
         values[MEAN + k] = UNIT * sums[k].high / n;
@@ -47,11 +50,12 @@ static void convert_particles(const void *self, const void *constants, const voi
                               double *values)
 {
     const int64_t count = ((const monitor *)self)->particles;
-    const double *sums = contents;
     (void)constants;
     for (int64_t k = 0; k < FIRST_POWERS; k++)
         for (int64_t i = 0; i < count; i++)
-            values[k * count + i] = sums[i] == 1 ? UNIT * sums[(1 + 2 * k) * count + i] : NAN;
+            values[k * count + i] = kd_deposit_count(contents, i) == 1
+                                        ? UNIT * kd_deposit_sum(contents, count, i, k)
+                                        : NAN;
 }
 
 static bool create(void *self, kd_setup *setup)
@@ -71,8 +75,10 @@ static bool create(void *self, kd_setup *setup)
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
-    (void)reference, (void)state;
-    ((kd_constants *)constants)->particles = (uint64_t)((const monitor *)self)->particles;
+    kd_constants *c = constants;
+    (void)state;
+    c->particles = (uint64_t)((const monitor *)self)->particles;
+    c->first_id = (uint64_t)reference->first_id;
 }
 
 const kd_plugin KD_PLUGIN = {

@@ -7,7 +7,9 @@
 enum { STEERING_CELLS = 2 }; /* after the particles', to take the loop's state into the record */
 
 typedef struct {
-    double stride, per_stride, cells;
+    double stride;
+    uint64_t first_id;
+    double cells;
     double per_time, per_energy; /* powers of two, so scaling is exact */
     bucket_layout bucket;
     const kd_knot *depths;
@@ -17,10 +19,11 @@ typedef struct {
 
 KD_FUNCTION int32_t pick(const kd_particle *p, const kd_constants *c, kd_term *terms)
 {
+    const uint64_t place = p->event.id - c->first_id;
     /* Exact below 2^52, and unlike a cast or an integer division it vectorises. */
-    const double id = kd_double_from_bits(p->event.id | kd_double_to_bits(0x1p52)) - 0x1p52;
-    const double cell = kd_fma_double(id, c->per_stride, KD_ROUNDER) - KD_ROUNDER;
-    const bool picked = (p->event.id >> 52 == 0) & (cell * c->stride == id) & (cell < c->cells);
+    const double id = kd_double_from_bits(place | kd_double_to_bits(0x1p52)) - 0x1p52;
+    const double cell = kd_fma_double(id, 1 / c->stride, KD_ROUNDER) - KD_ROUNDER;
+    const bool picked = (place >> 52 == 0) & (cell * c->stride == id) & (cell < c->cells);
     terms[0] = kd_product(p->dt, c->per_time);
     terms[1] = kd_product(p->dE, c->per_energy);
     return (int32_t)(picked ? cell : -1);

@@ -24,12 +24,13 @@ static void convert(const void *self, const void *constants, const void *content
     const snapshot *monitor = self;
     const kd_constants *c = constants;
     const int64_t count = monitor->particles, cells = count + STEERING_CELLS;
-    const double *counts = contents, *dt = counts + cells, *dE = counts + 3 * cells;
-    for (int64_t i = 0; i < count; i++)
-        *values++ = counts[i] == 1 ? dt[i] * monitor->time_unit : NAN;
-    for (int64_t i = 0; i < count; i++)
-        *values++ = counts[i] == 1 ? dE[i] * monitor->energy_unit : NAN;
-    const double *steering = counts + count, faster = 1 + steering[0];
+    const double units[] = {monitor->time_unit, monitor->energy_unit};
+    for (int term = 0; term < 2; term++)
+        for (int64_t i = 0; i < count; i++)
+            *values++ = kd_deposit_count(contents, i) == 1
+                            ? kd_deposit_sum(contents, cells, i, term) * units[term]
+                            : NAN;
+    const double *steering = (const double *)contents + count, faster = 1 + steering[0];
     *values++ = c->stride;
     *values++ = 0 - steering[1] / faster;
     *values++ = 1 / (c->bucket.per_period * faster);
@@ -69,9 +70,9 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     const snapshot *monitor = self;
     kd_constants *c = constants;
     (void)state;
+    c->first_id = (uint64_t)reference->first_id;
     c->cells = (double)monitor->particles;
     c->stride = fmax(1, ceil((double)reference->particles / c->cells));
-    c->per_stride = 1 / c->stride;
     c->per_time = 1 / monitor->time_unit;
     c->per_energy = 1 / monitor->energy_unit;
     if (reference->turn % monitor->every == 0)

@@ -78,6 +78,8 @@ class Tracker:
             threads or 0,
             fusion,
         )
+        listed = lattice.get("elements") if isinstance(lattice, Mapping) else None
+        self._items = list(listed) if isinstance(listed, list | tuple) else []  # for the adapters
         self._asked_device = device
         self._weight_given = False
         self._dtype = np.float32 if precision == "single" else np.float64

@@ -25,7 +25,8 @@ class XtrackElement(Adapter):
     def _starts_run(self, particles: Any, turn: int) -> bool:
         """The element may stand in a line several times, so turn 0 alone does not say."""
         known = self._last_particles is not None and self._last_particles() is particles
-        starts = self._weight is None or turn < self._last_turn or (turn == 0 and not known)
+        first = self._last_particles is None
+        starts = first or turn < self._last_turn or (turn == 0 and not known)
         self._last_turn, self._last_particles = turn, weakref.ref(particles)
         return starts
 
@@ -38,7 +39,8 @@ class XtrackElement(Adapter):
                 'the lattice is collective; give the particles a "weight", or it an intensity'
             )
         elif new_run and not self.tracker._weight_given:
-            self._take_weight(self.tracker._intensity / count, count)
+            self.tracker._native.set_macroparticles(count)
+            self._weight = None
 
     def track(self, particles: Any) -> None:
         with held_interrupt():

@@ -277,7 +277,8 @@ bool beam_view_open(beam_view *beam, PyObject *arrays, PyObject *names, size_t r
         array_view *view = &beam->views[beam->view_count++];
         array_facts facts = {.kind = '?'};
         *view = (array_view){0};
-        if (!read_array(view, array, name, alike ? beam->views : NULL, &facts) ||
+        if (!(beam->names[i] = PyUnicode_AsUTF8AndSize(name, NULL)) ||
+            !read_array(view, array, name, alike ? beam->views : NULL, &facts) ||
             !check_array(view, &facts, name, i < state ? 'f' : 'i',
                          i < state ? (int64_t)real_size : 8, i != ids) ||
             !check_against_first(beam, view, names, name))
@@ -286,6 +287,7 @@ bool beam_view_open(beam_view *beam, PyObject *arrays, PyObject *names, size_t r
     }
     beam->arrays = (kd_arrays){.size = sizeof(kd_arrays),
                                .count = beam->views[0].count,
+                               .names = beam->names,
                                .columns = beam->columns,
                                .column_count = (int)state,
                                .precision = real_size == sizeof(float) ? KD_PRECISION_SINGLE

@@ -49,6 +49,7 @@ typedef struct {
 typedef struct {
     kd_arrays arrays;
     void *columns[MOST_ARRAYS];
+    const char *names[MOST_ARRAYS]; /* valid as long as the tuple of names */
     array_view views[MOST_ARRAYS];
     int view_count;
     bool must_wait; /* since not every array's library will be ordered after the tracking */

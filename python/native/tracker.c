@@ -269,6 +269,17 @@ static TRACKER_METHOD(set_weight)
                                                                 : raise_error(error);
 }
 
+static TRACKER_METHOD(set_macroparticles)
+{
+    tracker_object *self = (tracker_object *)object;
+    const long long count = PyLong_AsLongLong(arguments);
+    kd_error *error = NULL;
+    if (PyErr_Occurred() || !tracker_is_free(self))
+        return NULL;
+    return kd_tracker_set_macroparticles(self->tracker, count, &error) ? Py_NewRef(Py_None)
+                                                                       : raise_error(error);
+}
+
 /* Makes the lattice's beam on the CPU, and then takes the device that is given again. */
 static TRACKER_METHOD(load_beam)
 {
@@ -294,6 +305,7 @@ static PyMethodDef methods[] = {{"track", tracker_track, METH_VARARGS, NULL},
                                 {"in_flight", tracker_in_flight, METH_NOARGS, NULL},
                                 {"set", tracker_set, METH_VARARGS, NULL},
                                 {"set_weight", tracker_set_weight, METH_O, NULL},
+                                {"set_macroparticles", tracker_set_macroparticles, METH_O, NULL},
                                 {"load_beam", tracker_load_beam, METH_VARARGS, NULL},
                                 {"read_beam", tracker_read_beam, METH_VARARGS, NULL},
                                 {"outline", tracker_outline, METH_NOARGS, NULL},

@@ -59,6 +59,9 @@ def test_each_run_shares_out_the_intensity(example):
         particles.state[50:] = 0
         element.track(particles)
         assert element.tracker.reference.weight == 1e11 / count
+    element.tracker.set("beam.intensity", 3e11)
+    element.track(particles)
+    assert element.tracker.reference.weight == 3e8
 
 
 @pytest.mark.parametrize("loser", ["xtrack", "an earlier chunk"])
