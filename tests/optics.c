@@ -246,6 +246,33 @@ static void turns_inside_a_rolled_magnet_count(void)
     assert_figures(optics, "beta", G_SQRT2, G_SQRT2, 1e-4);
 }
 
+/* A skew quadrupole is a rolled one, and a gradient in the kicks is the same as in the body. */
+static void default_kicks_converge(void)
+{
+    const char *const others[] = {
+        "'type': 'quadrupole', 'k1s': %.17g, 'roll': 0.7853981633974483",
+        "'type': 'quadrupole', 'k1': %.17g, 'model': 'expanded'",
+        "'type': 'quadrupole', 'k1': %.17g, 'model': 'expanded', 'integrator': 'yoshida4'",
+        "'type': 'quadrupole', 'k1': %.17g, 'model': 'expanded', 'integrator': 'teapot'",
+        "'type': 'bend', 'angle': 1e-6, 'k1': %.17g"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (size_t i = 0; i < 6 * G_N_ELEMENTS(others); i++) {
+        const double k = pow(10, g_rand_double_range(random, -3, 0.2));
+        double points[2][AXES][2] = {{{1e-6, 0}, {0, 1e-7}}, {{1e-6, 0}, {0, 1e-7}}};
+        g_autofree char *keys = g_strdup_printf(others[i % G_N_ELEMENTS(others)], k);
+        g_autofree char *other = g_strdup_printf(LINE("{%s, 'length': 1}"), keys),
+                        *exact = g_strdup_printf(
+                            LINE("{'type': 'quadrupole', 'k1': %.17g, 'length': 1}"), k);
+        map_points(other, &on_cpu, 2, points[0][0]);
+        map_points(exact, &on_cpu, 2, points[1][0]);
+        /* An error in the matrix at a beta of 10 m is 4 pi times that in the tune. */
+        for (int entry = 0; entry < 4; entry++)
+            g_assert_cmpfloat_with_epsilon(points[0][entry / 2][entry % 2],
+                                           points[1][entry / 2][entry % 2],
+                                           4 * G_PI * 1e-5 * (entry < 2 ? 1e-6 : 1e-7));
+    }
+}
+
 #define COUPLED                                                                                    \
     "{'type': 'transverse_map', 'x': {'tune': %.17g, 'beta': 10, 'chromaticity': 2}, 'y': "        \
     "{'tune': "                                                                                    \
@@ -565,6 +592,7 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/optics/closed-orbit", closed_orbit_of_a_kick);
     g_test_add_func("/optics/rolls", rolls_keep_the_tunes);
     g_test_add_func("/optics/inside-a-rolled-magnet", turns_inside_a_rolled_magnet_count);
+    g_test_add_func("/optics/default-kicks", default_kicks_converge);
     g_test_add_func("/optics/near-resonances", chromaticity_near_resonances);
     g_test_add_func("/optics/rolled-on-a-resonance", rolled_ring_on_a_resonance);
     g_test_add_func("/optics/from-a-waist", optics_from_a_waist);

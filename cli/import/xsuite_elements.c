@@ -334,7 +334,12 @@ static void put_body(xsuite_element *e, const magnet *m, json_t *made)
         put_text(made, "model", model);
     if (m->integrator)
         put_text(made, "integrator", m->integrator);
-    put_number(made, "kicks", ceil(m->kicks * e->weight));
+    /* Where a gradient is in the kicks, Kickdrift would take more of them than xtrack does. */
+    const bool in_body = model ? strcmp(model, "matrix") == 0 : strcmp(m->type, "quadrupole") == 0;
+    const bool focuses =
+        m->normal[1] != 0 || m->skew[1] != 0 || m->ks[1] != 0 || (m->k[1] != 0 && !in_body);
+    const double usual = bends ? fmax(1, fmin(1e4, floor(fabs(m->angle) / 3.14159e-3))) : 1;
+    put_number(made, "kicks", m->kicks == 0 && focuses ? usual : ceil(m->kicks * e->weight));
 }
 
 static json_t *make_magnet(xsuite_element *e, magnet *m)

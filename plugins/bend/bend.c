@@ -30,7 +30,8 @@ static const kd_parameter parameters[] = {
     BODY_PARAMETERS("sector", "expanded", "exact", "matrix", "sector"),
     INTEGRATOR_PARAMETER("yoshida6"),
     {KD_PARAMETER(magnet, kicks, KD_INTEGER), .range = KD_BETWEEN(1, MOST_KICKS),
-     .absent = "one for each 3.14 mrad", .help = "at least so many carry what the body lacks"},
+     .absent = "one for each 3.14 mrad, or as its gradient needs",
+     .help = "at least so many carry what the body lacks"},
     AXES_PARAMETERS(bend, KD_NUMBER),
     {0}};
 
@@ -51,7 +52,7 @@ static bool create(void *self, kd_setup *setup)
     if (isnan(m->k0))
         m->k0 = m->curvature;
     if (m->kicks == 0)
-        m->kicks = (int64_t)fmax(1, fmin(MOST_KICKS, floor(fabs(m->angle) / 3.14159e-3)));
+        choose_kicks(m, setup, fmax(1, fmin(MOST_KICKS, floor(fabs(m->angle) / 3.14159e-3))));
     return (!moved || add_piece(m, setup, "enter", ENTER, 1)) &&
            add_edge(b, setup, &b->entry, ENTRY) && add_magnet(m, setup) &&
            add_edge(b, setup, &b->exit, EXIT) &&

@@ -7,7 +7,7 @@
 #include <math.h>
 
 enum { EXPANDED, EXACT, MATRIX, SECTOR };
-enum { UNIFORM, TEAPOT, YOSHIDA4, YOSHIDA6 };
+enum { UNIFORM, TEAPOT, YOSHIDA4, YOSHIDA6, AUTOMATIC };
 enum { MOST_KICKS = 10000, MOST_PIECES = 32 };
 
 typedef enum {
@@ -61,7 +61,7 @@ typedef struct {
 #define INTEGRATOR_PARAMETER(usual)                                                                \
     {                                                                                              \
         KD_PARAMETER(magnet, integrator, KD_CHOICE),                                               \
-            .words = KD_WORDS("uniform", "teapot", "yoshida4", "yoshida6"),                        \
+            .words = KD_WORDS("uniform", "teapot", "yoshida4", "yoshida6", "auto"),                \
             .fallback = "\"" usual "\"", .help = "how the kicks are spaced"                        \
     }
 #define BODY_PARAMETERS(usual, ...)                                                                \
@@ -71,10 +71,10 @@ typedef struct {
                                                 .help = "of the body between the kicks"            \
     }
 #define STRAIGHT_MAGNET_PARAMETERS(...)                                                            \
-    BODY_PARAMETERS(__VA_ARGS__), INTEGRATOR_PARAMETER("uniform"),                                 \
+    BODY_PARAMETERS(__VA_ARGS__), INTEGRATOR_PARAMETER("auto"),                                    \
     {                                                                                              \
         KD_PARAMETER(magnet, kicks, KD_INTEGER),                                                   \
-            .range = KD_BETWEEN(1, MOST_KICKS), .fallback = "1",                                   \
+            .range = KD_BETWEEN(1, MOST_KICKS), .absent = "as its gradient needs",                 \
             .help = "at least so many carry what the body lacks"                                   \
     }
 #define LENGTH_PARAMETER                                                                           \
@@ -226,12 +226,45 @@ static inline bool find_order(magnet *m, kd_setup *setup)
     return higher != NULL;
 }
 
+/* For the tunes to about 1e-5, where beta is ten lengths. Over a phase phi, n thin lenses are too
+ * strong by phi^2/(6 n^2), and integrators of higher order need some steps for each radian. */
+static inline double count_kicks(const magnet *m, int integrator)
+{
+    const double in_kicks = m->length * hypot(normal_of(m, 1, true), skew_of(m, 1));
+    const double phase = sqrt(m->length * (hypot(normal_of(m, 1, false), skew_of(m, 1)) +
+                                           fabs(m->k0 * m->curvature * m->length)));
+    const double thin = ceil(phase * sqrt(in_kicks / 6e-5));
+    if (!(thin > 1))
+        return 1;
+    if (integrator == YOSHIDA6)
+        return 7 * ceil(phase / 0.3);
+    return integrator == YOSHIDA4 ? 3 * ceil(phase / 0.1) : thin;
+}
+
+/* Without `simplify` the stages must not depend on the strengths, which may be set under a beam. */
+static inline void choose_kicks(magnet *m, kd_setup *setup, double fewest)
+{
+    const int integrator = m->integrator == AUTOMATIC ? YOSHIDA6 : m->integrator;
+    const double needed = fmin(MOST_KICKS, count_kicks(m, integrator));
+    m->kicks = (int64_t)fewest;
+    if (needed > 1 && setup->simplify) {
+        m->kicks = (int64_t)fmax(needed, fewest);
+        m->integrator = integrator;
+    } else if (needed > fewest) {
+        setup->warn(setup, "kicks",
+                    "without \"simplify\" it has %g, too few for its gradient; give %g%s", fewest,
+                    needed, integrator == m->integrator ? "" : ", and the integrator \"yoshida6\"");
+    }
+}
+
 /* All of a plugin's `create`, but for any ends. */
 static inline bool add_magnet(void *self, kd_setup *setup)
 {
     magnet *m = self;
     if (!find_order(m, setup))
         return false;
+    if (m->kicks == 0)
+        choose_kicks(m, setup, 1);
     if (m->length == 0)
         return add_kick(m, setup, 1);
     return m->deflects || m->order > 0 || twists(m, setup) ? add_integrator(m, setup)
