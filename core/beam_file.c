@@ -26,10 +26,29 @@ static bool check_the_living(const kd_model *model, const kd_text_table *table, 
     return true;
 }
 
+static bool check_alike(const kd_text_table *table, const char *name, GError **error)
+{
+    const double *values = kd_text_table_find(table, name),
+                 *lost = kd_text_table_find(table, "lost_turn");
+    for (int64_t row = 0, first = -1; values && row < table->rows; row++) {
+        if (lost && lost[row] != -1)
+            continue;
+        first = first < 0 ? row : first;
+        if (fabs(values[row] - values[first]) > 1e-6 * fabs(values[first]))
+            return kd_fail_in_line(error, table->file, table->lines[row],
+                                   "column \"%s\" has %g here and %g above, but all particles of a "
+                                   "beam count alike; keep those of one value, or resample them",
+                                   name, values[row], values[first]);
+    }
+    return true;
+}
+
 static kd_text_table *read_text(const kd_model *model, GError **error)
 {
+    /* Unless a plugin has such a column, the living must agree in it. */
+    static const char *const traits[] = {"weight", "weighting", "charge", "mass", "state"};
     const guint count = model->columns->len;
-    g_autofree kd_quantity *wanted = g_new0(kd_quantity, count + 3);
+    g_autofree kd_quantity *wanted = g_new0(kd_quantity, count + 3 + G_N_ELEMENTS(traits));
     for (guint c = 0; c < count; c++) {
         wanted[c] = (kd_quantity){.name = model->columns->pdata[c], .takes_nan = true};
         if (g_strv_contains(KD_WORDS("x", "y"), wanted[c].name))
@@ -41,8 +60,16 @@ static kd_text_table *read_text(const kd_model *model, GError **error)
     wanted[1].unit = "eV";
     wanted[count] = (kd_quantity){.name = "lost_turn", .unit = "1"};
     wanted[count + 1] = (kd_quantity){.name = "lost_element", .unit = "1"};
+    kd_quantity *unused = wanted + count + 2;
+    for (size_t i = 0, added = 0; i < G_N_ELEMENTS(traits); i++)
+        if (!g_ptr_array_find_with_equal_func(model->columns, traits[i], g_str_equal, NULL))
+            unused[added++] =
+                (kd_quantity){.name = traits[i], .takes_nan = true, .is_relative = true};
     g_autoptr(kd_text_table) table =
         kd_text_table_read(model->beam.file, wanted, &model->beam.layout, error);
+    for (; table && unused->name; unused++)
+        if (!check_alike(table, unused->name, error))
+            return NULL;
     return table && check_the_living(model, table, error) ? g_steal_pointer(&table) : NULL;
 }
 

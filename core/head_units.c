@@ -9,6 +9,7 @@ static bool convert_units(kd_head_reading *state)
     for (int i = 0; i < state->head->count; i++) {
         kd_head_column *column = &state->head->columns[i];
         const kd_quantity *quantity = column->quantity;
+        column->scaled |= quantity && quantity->is_relative;
         if (!quantity || column->scaled)
             continue;
         if (!column->unit && quantity->needs_unit)

@@ -123,6 +123,7 @@ static bool read_row(body *rows, char *text, int64_t line)
     char *cells[KD_MAX_CELLS];
     int all = 0;
     g_autofree char *spare = head->delimiter == '\t' ? g_strdup(text) : NULL;
+    const bool lone_quote = strchr(text, '"') && strchr(text, '"') == strrchr(text, '"');
     const int count = kd_split_cells(text, head->delimiter, cells, &all);
     if (count > KD_MAX_CELLS)
         return kd_fail_in_line(rows->error, table->file, line,
@@ -140,7 +141,8 @@ static bool read_row(body *rows, char *text, int64_t line)
                kd_fail_in_line(
                    rows->error, table->file, line, "%d values, but %s names %d columns; %s", count,
                    table->header ? "the header" : "\"columns\"", head->count,
-                   count > head->count && head->delimiter == ','
+                   lone_quote ? "a quote is not closed, so keep each cell on one line"
+                   : count > head->count && head->delimiter == ','
                        ? "name each, and if commas are decimal too, separate the cells with "
                          "semicolons"
                        : "give a value for each, or put # before a line that is no row");

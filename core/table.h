@@ -11,6 +11,7 @@ typedef struct {
     bool is_complex;     /* its cells are a+bi, and make the columns "real" and "imag" */
     bool needs_unit;     /* none is customary, as for a phase */
     bool takes_nan;      /* and infinity, which the caller then judges */
+    bool is_relative;    /* its rows are only compared, so any unit will do */
 } kd_quantity;
 
 typedef struct {
