@@ -148,6 +148,7 @@ static void tables_however_encoded(void)
     import_text(TABLE("'Q' 'QUADRUPOLE' 4 4 0.5\r\n"), "", 0, "'k1': 0.125", "");
     expect("set -e; $K import other -o plain; same() { cat > saved; $K import saved -o made; cmp "
            "made plain; }; tr -d '\n' < other | same; tr A-Z a-z < other | same;"
+           "sed 's/ /\u00a0/g' other | same;"
            "for to in UTF-16 UTF-16BE; do iconv -t $to other | same; done;"
            "iconv -t UTF-16LE other | gzip | same",
            0, "", "");

@@ -131,8 +131,11 @@ static void run_files_and_tables(void)
            "40,0,0,2,3,2,1,0,0\\n' > t.csv; " TOMO "t.csv --lattice ring.json --json > plain;"
            "same() { " TOMO "- --lattice ring.json --json | cmp - plain; }; set -e;"
            "(echo 'My profiles'; tr ,. ';,' < t.csv | sed 's/turn/\"Turn\"/;s/$/;\\r/') | same;"
-           "(tr , '\\t' < t.csv | sed '1s/^/# /'; echo '# end') | same; cat plain",
+           "(tr , '\\t' < t.csv | sed '1s/^/# /'; echo '# end') | same;"
+           "(sed '1s/$/,Remarks/;2s/$/,good/' t.csv; echo ,,,) | same; cat plain",
            0, "\"frames\": 2,", "");
+    expect("tr ,. ';,' < t.csv | sed '2s/;3;/;3.000;/' | " TOMO "- --lattice ring.json", 2, "",
+           "input:2: the point in \"3.000\" could set off thousands");
     expect(TOMO "t.csv", 2, "", "give its lattice");
     expect("sed 3s/,3,/,/ t.csv | " TOMO "--lattice ring.json", 2, "",
            "standard input:3: 8 values");

@@ -1,6 +1,7 @@
 /* A table of profiles: "turn" and the bins' centres, then a turn and its profile on each line. */
 #include "shot.h"
 
+#include "../core/cells.h"
 #include "../core/summary_rows.h"
 #include "map.h"
 
@@ -38,23 +39,48 @@ static char **split(const char *line, char separator)
     return cells;
 }
 
-static bool read_cells(const kd_lines *lines, char **cells, const char *meaning, GArray *values,
-                       GError **error)
+typedef struct {
+    char separator;
+    bool decimal_comma;
+    guint bins, remarks; /* the second are columns of text after the bins */
+} layout;
+
+static bool read_number(const kd_lines *lines, const layout *form, const char *cell,
+                        const char *meaning, double *value, GError **error)
 {
-    for (double value = 0; *cells; cells++) {
-        if (!kd_lines_parse_number(lines, *cells, meaning, &value, error))
+    kd_cell_number number;
+    if (form->decimal_comma && kd_parse_cell(cell, 0, &number) && number.grouped &&
+        number.mark == '.')
+        return kd_fail_in_line(error, lines->file, lines->number,
+                               "the point in \"%.40s\" could set off thousands, since the head has "
+                               "decimal commas; write numbers without it",
+                               cell);
+    return kd_lines_parse_number(lines, cell, meaning, value, error);
+}
+
+static bool read_cells(const kd_lines *lines, const layout *form, char **cells, const char *meaning,
+                       GArray *values, GError **error)
+{
+    for (guint i = 0; i < form->bins; i++) {
+        double value = 0;
+        if (!read_number(lines, form, cells[i], meaning, &value, error))
             return false;
         g_array_append_val(values, value);
     }
     return true;
 }
 
-static bool read_window(const kd_lines *lines, char separator, guint *bins, double *from,
-                        double *to, GError **error)
+static bool read_window(const kd_lines *lines, layout *form, double *from, double *to,
+                        GError **error)
 {
-    g_auto(GStrv) cells = split(lines->text + strspn(lines->text, "# "), separator);
+    form->separator = find_separator(lines->text);
+    form->decimal_comma = form->separator != ',' && strchr(lines->text, ',');
+    g_auto(GStrv) cells = split(lines->text + strspn(lines->text, "# "), form->separator);
+    for (form->bins = g_strv_length(cells) - 1;
+         form->bins > 0 && g_ascii_isalpha(cells[form->bins][0]); form->bins--)
+        form->remarks++;
     g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(double));
-    if (!read_cells(lines, cells + 1, "a bin's centre in s", list, error))
+    if (!read_cells(lines, form, cells + 1, "a bin's centre in s", list, error))
         return false;
     if (list->len < 2)
         return kd_fail_in_line(error, lines->file, lines->number,
@@ -71,33 +97,32 @@ static bool read_window(const kd_lines *lines, char separator, guint *bins, doub
                 error, lines->file, lines->number,
                 "bin %u is centred on %g s; the centres must rise in equal steps", i + 1,
                 centers[i]);
-    *bins = list->len;
     *from = centers[0] - width / 2;
     *to = centers[list->len - 1] + width / 2;
     return true;
 }
 
-static bool read_frame(const kd_lines *lines, char separator, guint bins, GArray *turns,
-                       GArray *profiles, GError **error)
+static bool read_frame(const kd_lines *lines, const layout *form, GArray *turns, GArray *profiles,
+                       GError **error)
 {
-    g_auto(GStrv) cells = split(lines->text, separator);
+    g_auto(GStrv) cells = split(lines->text, form->separator);
+    const guint bins = form->bins, count = g_strv_length(cells);
     double number = 0;
-    if (g_strv_length(cells) != bins + 1)
+    if (count <= bins || count > bins + 1 + form->remarks)
         return kd_fail_in_line(error, lines->file, lines->number,
-                               "%u values; give the turn and the %u bins of the head",
-                               g_strv_length(cells), bins);
+                               "%u values; give the turn and the %u bins of the head", count, bins);
     if (profiles->len + bins > KD_MOST_SAMPLES || turns->len == KD_MOST_FRAMES)
         return kd_fail_in_line(error, lines->file, lines->number,
                                "the limit is %d frames and %d values; use fewer frames",
                                KD_MOST_FRAMES, KD_MOST_SAMPLES);
-    if (!kd_lines_parse_number(lines, cells[0], "a turn", &number, error))
+    if (!read_number(lines, form, cells[0], "a turn", &number, error))
         return false;
     if (number != floor(number) || fabs(number) > 1e15)
         return kd_fail_in_line(error, lines->file, lines->number,
                                "%g is no turn; give a whole number", number);
     const int64_t turn = (int64_t)number;
     g_array_append_val(turns, turn);
-    return read_cells(lines, cells + 1, "a bin's content", profiles, error);
+    return read_cells(lines, form, cells + 1, "a bin's content", profiles, error);
 }
 
 bool kd_shot_read_table(kd_shot *shot, kd_lines *lines, GError **error)
@@ -105,20 +130,20 @@ bool kd_shot_read_table(kd_shot *shot, kd_lines *lines, GError **error)
     g_autoptr(GArray) profiles = g_array_new(FALSE, FALSE, sizeof(double));
     g_autoptr(GArray) turns = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    guint bins = 0;
+    layout form = {0};
     double from = 0, to = 0;
-    const char separator = find_separator(lines->text);
-    if (!read_window(lines, separator, &bins, &from, &to, error))
+    if (!read_window(lines, &form, &from, &to, error))
         return false;
     while (kd_lines_next_filled(lines, error)) {
         if (!lines->text)
-            return kd_shot_fill(shot, turns->len, bins, (const double *)(void *)profiles->data,
+            return kd_shot_fill(shot, turns->len, form.bins, (const double *)(void *)profiles->data,
                                 (const int64_t *)(void *)turns->data, from, to,
                                 (const int64_t *)(void *)numbers->data, error);
         g_autofree char *first = g_strndup(lines->text, strcspn(lines->text, ",;\t0123456789"));
-        if (strchr("#!%", lines->text[0]) || kd_summary_label_of(first))
+        if (strchr("#!%", lines->text[0]) || !lines->text[strspn(lines->text, ",;\" \t")] ||
+            kd_summary_label_of(first))
             continue;
-        if (!read_frame(lines, separator, bins, turns, profiles, error))
+        if (!read_frame(lines, &form, turns, profiles, error))
             return false;
         g_array_append_val(numbers, lines->number);
     }

@@ -115,8 +115,11 @@ static int read_row(table *t)
                             "flag=twiss, full",
                             t->out->file, t->number, *column);
     if (count != g_hash_table_size(row->columns))
-        return complain(EXIT_BAD_INPUT, "%s:%d: %u values for %u columns; the file may be cut off",
-                        t->out->file, t->number, count, g_hash_table_size(row->columns));
+        return complain(EXIT_BAD_INPUT, "%s:%d: %u values for %u columns; %s", t->out->file,
+                        t->number, count, g_hash_table_size(row->columns),
+                        count > g_hash_table_size(row->columns)
+                            ? "put quotes round a name with blanks"
+                            : "the file may be cut off, or its columns misnamed");
     g_autofree char *name = g_ascii_strdown(tfs_text(row, "NAME"), -1),
                     *keyword = g_ascii_strup(tfs_text(row, "KEYWORD"), -1);
     row->name = name;
@@ -224,6 +227,10 @@ int import_tfs(line *out, char *text)
     table t = {out, header, {.columns = columns, .missed = missed}, .s = NAN, .anchor = NAN};
     if (out->wanted)
         return complain(EXIT_BAD_INPUT, "%s: a table has one line; leave out --line", out->file);
+    /* Text from a web page has no-break spaces. */
+    for (char *space = text; (space = strchr(space, '\xc2')); space++)
+        if (space[1] == '\xa0')
+            space[0] = space[1] = ' ';
     int status = EXIT_DONE;
     while (!status && *text) {
         char *row = text;
