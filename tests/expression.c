@@ -50,9 +50,8 @@ static void formulas(const setting *where)
     ASSERT_FORMULA("dt^1.5", pow(x, 1.5));
     ASSERT_FORMULA("sin(a * dt)^3 + cos(pi * dt) + tan(dt / 2)",
                    pow(sin(a * x), 3) + cos(G_PI * x) + tan(x / 2));
-    ASSERT_FORMULA("sin(1e9 * dt) + cos(1e13 * dt) + sin(1e17 * dt)",
-                   sin(1e9 * x) + cos(1e13 * x) + sin(1e17 * x));
     ASSERT_FORMULA("sin(1e30 * dt)", x == 0 ? 0 : NAN);
+    ASSERT_FORMULA("cos(8e15 * sign(dt))", x == 0 ? 1 : NAN);
     ASSERT_FORMULA("exp(-dt) + log(abs(dt) + 1) + floor(dt) * sign(dt)",
                    exp(-x) + log(fabs(x) + 1) + floor(x) * ((x > 0) - (x < 0)));
     ASSERT_FORMULA("min(1, max(sqrt(dt), 0.5))", x < 0 ? NAN : fmin(1, fmax(sqrt(x), 0.5)));

@@ -143,7 +143,7 @@ static bool add_formula(expression *self, parser *state, const char *key, const 
             return setup->fail(
                 setup, key,
                 "a part of it is not finite in turn 0; look for a division by 0, "
-                "the root or logarithm of a negative number, or an angle beyond 1e22");
+                "the root or logarithm of a negative number, or an angle beyond 7e15");
     return true;
 }
 

@@ -37,15 +37,11 @@ KD_FUNCTION double power(double base, double exponent)
     return exponent == 0 ? 1 : (base < 0 ? of_negative : size);
 }
 
-/* An angle in units of pi, less its whole periods. With 1/pi in two parts that is good to 1e-32 of
- * the angle, so beyond 1e22 rad there is no answer. */
+/* An angle in units of pi. From 2^51 of those on a double no longer tells where in its wave the
+ * angle lies; there the first product overflows, so that the sine is NaN. */
 KD_FUNCTION double half_waves(double angle)
 {
-    const double per_pi = 0x1.45f306dc9c883p-2, per_pi_rest = -0x1.6b01ec5417056p-56;
-    const double rough = angle * per_pi;
-    const double rest = kd_fma_double(angle, per_pi_rest, kd_fma_double(angle, per_pi, -rough));
-    const double reduced = (rough - 2 * kd_floor_double(kd_fma_double(rough, 0.5, 0.5))) + rest;
-    return kd_abs_double(angle) <= 1e22 ? reduced : kd_double_from_bits(0x7ff8000000000000UL);
+    return angle * (0x1p973 / KD_PI) * 0x1p-973;
 }
 
 /* A unary operation takes `a` alone. A NaN always comes through. */
