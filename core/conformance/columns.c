@@ -5,9 +5,9 @@
 
 /* With their names in other codes, and what else one might type for them. */
 static const struct {
-    const char *name, *aliases[9];
-} standard[] = {{"dt", {"td", "t", "z", "zeta", "tau", "deltat"}},
-                {"dE", {"ed", "e", "dp", "delta", "deltae", "pt", "ptau", "pzeta"}},
+    const char *name, *aliases[10];
+} standard[] = {{"dt", {"td", "t", "z", "zeta", "tau", "deltat", "dtime"}},
+                {"dE", {"ed", "e", "dp", "delta", "deltae", "denergy", "pt", "ptau", "pzeta"}},
                 {"x", {NULL}},
                 {"px", {"xp", "xprime"}},
                 {"y", {NULL}},
