@@ -55,7 +55,7 @@ def _table(grid: NDArray[Any], values: NDArray[Any], method: str) -> Item:
 
 def _spectrum(part: Any) -> NDArray[np.complex128]:
     values = fetch(part.total_impedance)
-    return np.array(0 if values is None else values, dtype=np.complex128)
+    return np.asarray(0 if values is None else values, dtype=np.complex128)
 
 
 def _in_use(part: Any, method: str) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -152,7 +152,7 @@ class Wakes:
         self.total = total
         self.elements = [_profile(total.profile), *_impedances(total)]
         self._settings = self._read_settings()
-        self._spectra = [_spectrum(part) for part in self._parts("total_impedance")]
+        self._spectra = [_spectrum(part).copy() for part in self._parts("total_impedance")]
         self._inductances = [on_host(part.Z_over_n).copy() for part in self._parts("Z_over_n")]
 
     def __deepcopy__(self, memo: Any) -> Self:
