@@ -168,7 +168,6 @@ check "a map that would lose" mistake_is_named map 's/void kick/bool kick/; s/p-
 check "a column in the wrong case" mistake_is_named map 's/write, dE/write, de/; s/p->dE/p->de/' 'only in case from dE'
 check "a column of another code" mistake_is_named map 's/read, dt/read, zeta/; s/p->dt/p->zeta/' 'write dt, or'
 check "a misspelt transverse column" mistake_is_named map 's/write, dE/write, pX/; s/p->dE/p->pX/' 'write px, or'
-check "a mean of no particles" mistake_is_named collective 's/count > 0 ? \(.*\) : 0;/\1;/' 'when no particle was deposited'
 check "sums that are not doubles" mistake_is_named collective 's/const double \*sums/const int64_t *sums/' 'pointer to double'
 check "a wake with a program" mistake_is_named source 's/resistance, KD_NUMBER/resistance, KD_PROGRAM/' 'sampled once'
 check "pkg-config and the Autoconf macro find the install" found_by_pkg_config

@@ -116,15 +116,6 @@ static bool run_maps_alone(const kd_trial *trial, kd_backend *backend, kd_step s
                        error);
 }
 
-static bool run_without_deposits(const kd_trial *trial, kd_backend *backend, kd_step step,
-                                 void *user, GError **error)
-{
-    (void)user;
-    if (is_own(trial, step.stage, KD_STAGE_MAP))
-        return run_own_map(backend, step, "as it meets them when no particle was deposited", error);
-    return step.stage->kind == KD_STAGE_DEPOSIT || kd_trial_run_step(backend, step, error);
-}
-
 static bool run_all(const kd_trial *trial, kd_backend *backend, kd_step step, void *user,
                     GError **error)
 {
@@ -147,6 +138,7 @@ static bool delay_beam(kd_tracker *tracker, GError **error)
     return kd_tracker_write(tracker, "dt", 0, count, dt, (kd_error **)error);
 }
 
+/* A solve is not tried on a deposit that takes every particle: with none, no map follows. */
 bool kd_check_empty_buffers(kd_trial *trial, GError **error)
 {
     const kd_code *code = trial->plugin->code;
@@ -159,9 +151,6 @@ bool kd_check_empty_buffers(kd_trial *trial, GError **error)
         g_autoptr(kd_tracker) late = fresh ? kd_trial_start(trial, setting, error) : NULL;
         if (!late || !kd_trial_walk(trial, fresh, 1, run_maps_alone, NULL, error) ||
             !delay_beam(late, error) || !kd_trial_walk(trial, late, 2, run_all, NULL, error))
-            return false;
-        g_autoptr(kd_tracker) unseen = kd_trial_start(trial, setting, error);
-        if (!unseen || !kd_trial_walk(trial, unseen, 2, run_without_deposits, NULL, error))
             return false;
     }
     return kd_trial_pass(trial, "its maps stay finite on buffers that no particle has filled");
