@@ -22,14 +22,15 @@ static char *describe_type(const kd_parameter *parameter)
                                         [KD_SOURCES] = "list of impedance sources",
                                         [KD_PROGRAMS] = "object of numbers or programs"};
     GString *text = g_string_new(names[parameter->type]);
-    for (const char *const *word = parameter->words; word && *word; word++)
-        g_string_append_printf(text, "%s\"%s\"", word == parameter->words ? "" : ", ", *word);
     const kd_range *range = &parameter->range;
     if (range->kind == KD_RANGE_BETWEEN)
         g_string_append_printf(text, ", %.15g to %.15g", range->low, range->high);
     else if (range->kind != KD_RANGE_ANY)
         g_string_append_printf(text, ", %s %.15g",
                                range->kind == KD_RANGE_ABOVE ? "above" : "at least", range->low);
+    const char *first = parameter->type == KD_INTEGER ? ", or " : "";
+    for (const char *const *word = parameter->words; word && *word; word++)
+        g_string_append_printf(text, "%s\"%s\"", word == parameter->words ? first : ", ", *word);
     return g_string_free(text, FALSE);
 }
 

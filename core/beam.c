@@ -71,6 +71,7 @@ bool kd_tracker_make_beam(kd_tracker *tracker, int64_t particles, bool losses, G
 
 bool kd_tracker_new_beam(kd_tracker *tracker, int64_t particles, kd_error **error)
 {
+    kd_tracker_use_defaults(tracker, NULL);
     return kd_tracker_make_beam(tracker, particles, false, kd_gerror(error));
 }
 
@@ -183,6 +184,7 @@ static bool load_file(kd_tracker *tracker, GError **error)
 
 bool kd_tracker_load_beam(kd_tracker *tracker, kd_error **error)
 {
+    kd_tracker_use_defaults(tracker, NULL);
     if (!start_over(tracker, kd_gerror(error)))
         return false;
     const kd_model *model = tracker->model;

@@ -91,6 +91,7 @@ void kd_lattice_free(kd_lattice *lattice)
     if (!lattice)
         return;
     json_decref(lattice->root);
+    json_decref(lattice->defaults);
     g_free(lattice->file);
     g_ptr_array_unref(lattice->included);
     g_free(lattice);
@@ -101,7 +102,8 @@ kd_lattice *kd_lattice_copy(const kd_lattice *lattice)
     json_t *root = json_deep_copy(lattice->root);
     if (!root)
         return NULL;
-    const kd_lattice copy = {root, g_strdup(lattice->file), g_ptr_array_ref(lattice->included)};
+    const kd_lattice copy = {root, g_strdup(lattice->file), g_ptr_array_ref(lattice->included),
+                             json_incref(lattice->defaults)};
     return g_memdup2(&copy, sizeof copy);
 }
 

@@ -15,6 +15,7 @@ struct kd_lattice {
     json_t *root; /* an object */
     char *file;
     GPtrArray *included; /* the files, as they can be opened */
+    json_t *defaults; /* NULL, or by type those that a resumed run keeps from an earlier version */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)

@@ -27,7 +27,7 @@ void kd_tracker_drop_beam(kd_tracker *tracker)
     tracker->count_given = tracker->is_batch = false;
     tracker->timeless = 0;
     tracker->unchecked = 0;
-    tracker->woken = 0;
+    tracker->woken = tracker->next_inspection = 0;
     tracker->pace = (kd_pace){0};
     tracker->submitted = tracker->collected = 0;
     tracker->arrays = (kd_arrays){0};

@@ -8,6 +8,7 @@
 #include "filling.h"
 #include "ring.h"
 
+#include <kickdrift/ext/inspection.h>
 #include <kickdrift/glue/accumulator.h>
 
 /* A lost particle's state has 39 bits for the turn. */
@@ -76,6 +77,7 @@ struct kd_element {
     double length, arc_length; /* m; the second is 0 unless it is an arc */
     double step_length;        /* m whose share of the ramp the reference takes in it */
     bool last_arc, last_step;
+    bool warned;                   /* in an inspection */
     bool has_turn, opens_frame;    /* whether `turn` runs; whether its kd_frame is a new one */
     kd_element *wrapper, *stepper; /* its companions, or NULL */
     const kd_element *merged_into; /* set if the place before it lies within that element's map */
@@ -121,6 +123,11 @@ void kd_model_follow_programs(const kd_model *model, const kd_clock *clock);
 
 /* Runs the elements' `review` over the lattice's turns, or without any over its programs. */
 void kd_model_review(kd_model *model);
+
+/* Returns whether it warned. */
+bool kd_element_inspect(kd_model *model, const kd_element *element,
+                        const kd_ext_inspection *inspection, const void *contents,
+                        const kd_reference *reference);
 
 /* Runs the `create` of an element or the distribution, and of its sources, once. */
 bool kd_element_create(kd_model *model, kd_element *element, GError **error);

@@ -11,6 +11,7 @@ void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_regis
     *reader =
         (kd_reader){.registry = registry,
                     .precision = precision,
+                    .defaults = lattice->defaults,
                     .memory = g_ptr_array_new_with_free_func(g_free),
                     .tables = g_ptr_array_new_with_free_func((GDestroyNotify)kd_text_table_free),
                     .driven = g_array_new(FALSE, FALSE, sizeof(kd_driven)),
@@ -271,6 +272,12 @@ static bool read_value(kd_reader *reader, json_t *value, const kd_parameter *par
     case KD_PROGRAM:
         return read_driven(reader, value, parameter, target, place, error);
     case KD_INTEGER:
+        if (parameter->words && json_is_string(value)) {
+            int index = 0;
+            const bool known = read_choice(value, parameter->words, &index, place, error);
+            *(int64_t *)target = KD_WORD(MAX(index, 0));
+            return known;
+        }
         return read_integer(value, parameter->range, target, place, error);
     case KD_BOOLEAN:
         *(bool *)target = json_is_true(value);
@@ -378,6 +385,21 @@ bool kd_plugin_takes_wrapper(const kd_plugin *plugin, const kd_plugin *wrapper)
     return wrapper && wrapper->parameters;
 }
 
+static bool read_earlier_defaults(kd_reader *reader, const json_t *object,
+                                  const kd_instance *instance, GError **error)
+{
+    const json_t *defaults = json_object_get(reader->defaults, instance->plugin->type);
+    for (const kd_parameter *own = instance->plugin->parameters; defaults && own && own->name;
+         own++) {
+        json_t *value = json_object_get(defaults, own->name);
+        if (value && !json_object_get(object, own->name) &&
+            !read_value(reader, value, own, (char *)instance->self + own->offset,
+                        KD_AT_KEY(instance->place, own->name), error))
+            return false;
+    }
+    return true;
+}
+
 bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_plugin *wrapper,
                       kd_instance *instance, const kd_place *place, GError **error)
 {
@@ -403,5 +425,6 @@ bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_
          i++)
         others[count++] = wrapper->parameters[i].name;
     return kd_read_object(reader, object, instance->plugin->parameters, others, instance->self,
-                          place, error);
+                          place, error) &&
+           read_earlier_defaults(reader, object, instance, error);
 }

@@ -29,8 +29,9 @@ typedef struct {
 typedef struct {
     const kd_registry *registry;
     kd_precision precision;
-    const char *file;  /* that paths are relative to */
-    GHashTable *homes; /* NULL, or other such files, by the JSON text that holds the path */
+    const json_t *defaults; /* the lattice's */
+    const char *file;       /* that paths are relative to */
+    GHashTable *homes;      /* NULL, or other such files, by the JSON text that holds the path */
     kd_place root;
     GPtrArray *memory, *tables;
     GArray *driven;   /* of kd_driven */

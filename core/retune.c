@@ -278,6 +278,14 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, GEr
     return true;
 }
 
+void kd_tracker_use_defaults(kd_tracker *tracker, json_t *defaults)
+{
+    json_t *kept = json_object_size(defaults) > 0 ? json_incref(defaults) : NULL;
+    tracker->retuned |= kept || tracker->lattice->defaults;
+    json_decref(tracker->lattice->defaults);
+    tracker->lattice->defaults = kept;
+}
+
 bool kd_tracker_rebuild(kd_tracker *tracker, GError **error)
 {
     return adopt(tracker, tracker->lattice, NULL, error);

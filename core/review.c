@@ -27,6 +27,16 @@ G_GNUC_PRINTF(3, 4) static void warn(kd_review *review, const char *key, const c
     own->warned = true;
 }
 
+bool kd_element_inspect(kd_model *model, const kd_element *element,
+                        const kd_ext_inspection *inspection, const void *contents,
+                        const kd_reference *reference)
+{
+    reviewer own = {
+        {.size = sizeof(kd_review), .reference = reference, .warn = warn}, model, element, false};
+    inspection->inspect(element->instance.self, contents, &own.review);
+    return own.warned;
+}
+
 static GArray *list_reviewers(kd_model *model)
 {
     GArray *list = g_array_new(FALSE, FALSE, sizeof(reviewer));

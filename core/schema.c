@@ -150,7 +150,10 @@ static json_t *value_of(const kd_parameter *parameter)
     case KD_PROGRAM:
         return program_in(parameter->range);
     case KD_INTEGER:
-        return number_in("integer", parameter->range);
+        return parameter->words
+                   ? json_pack("{s[oo]}", "anyOf", number_in("integer", parameter->range),
+                               one_of(list_of(parameter->words)))
+                   : number_in("integer", parameter->range);
     case KD_BOOLEAN:
         return json_pack("{ss}", "type", "boolean");
     case KD_CHOICE:

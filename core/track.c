@@ -187,7 +187,8 @@ static bool read_status(kd_tracker *tracker, GError **error)
 
 bool kd_tracker_settle(kd_tracker *tracker, GError **error)
 {
-    return read_status(tracker, error) && kd_tracker_check_status(tracker, error);
+    return read_status(tracker, error) && kd_tracker_check_status(tracker, error) &&
+           kd_tracker_inspect(tracker, error);
 }
 
 /* For a call that tracks, since no other may look at the caller's arrays. */
@@ -199,7 +200,7 @@ static bool settle_with_beam(kd_tracker *tracker, GError **error)
     for (guint i = 0; i < tracker->model->deposits->len; i++)
         strays |= share_outside(tracker, i) > tolerated_outside;
     return (!strays || kd_tracker_count_timeless(tracker, error)) &&
-           kd_tracker_check_status(tracker, error);
+           kd_tracker_check_status(tracker, error) && kd_tracker_inspect(tracker, error);
 }
 
 bool kd_tracker_wait(kd_tracker *tracker, kd_error **error)

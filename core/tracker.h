@@ -53,10 +53,11 @@ struct kd_tracker {
     uint64_t *status;
     int unchecked; /* calls since the status was read */
     char *records;
-    char *recorded_row;   /* each monitor's constants at its last record */
-    int64_t injected;     /* the turn up to which bunches are in */
-    int64_t woken;        /* the last turn in which that brought a particle to life, or 0 */
-    bool *warned_outside; /* for each deposit */
+    char *recorded_row;      /* each monitor's constants at its last record */
+    int64_t next_inspection; /* turn */
+    int64_t injected;        /* the turn up to which bunches are in */
+    int64_t woken;           /* the last turn in which that brought a particle to life, or 0 */
+    bool *warned_outside;    /* for each deposit */
     bool warned_not_finite, started, failed;
     kd_position position;
     kd_cursor reached; /* the end of the last stretch that ran */
@@ -164,6 +165,9 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
 bool kd_tracker_settle(kd_tracker *tracker, GError **error);
 bool kd_tracker_check_status(kd_tracker *tracker, GError **error);
 
+/* inspection.c: for when the device is idle. */
+bool kd_tracker_inspect(kd_tracker *tracker, GError **error);
+
 /* ranges.c: they also move a place after the last element to the start of the next turn. */
 bool kd_check_position(const kd_model *model, kd_position *position, GError **error);
 bool kd_tracker_check_range(const kd_tracker *tracker, kd_position *from, kd_position *to,
@@ -185,6 +189,8 @@ void kd_tracker_share_intensity(kd_tracker *tracker, int64_t particles);
 bool kd_tracker_check_first_period(kd_tracker *tracker, kd_position from, GError **error);
 /* Reads the lattice again, for a tracker with no beam. */
 bool kd_tracker_rebuild(kd_tracker *tracker, GError **error);
+/* For the next beam: those of an earlier version, by type, or with NULL today's. */
+void kd_tracker_use_defaults(kd_tracker *tracker, json_t *defaults);
 
 /* resolution.c: refuses or warns if single precision is too coarse for the beam's motion. */
 bool kd_tracker_check_resolution(kd_tracker *tracker, GError **error);

@@ -31,6 +31,8 @@ static bool pass_bytes(const passage *way, const char *name, void *bytes, size_t
 
 static bool pass_store(const passage *way, const char *owner, const kd_store *store)
 {
+    if (store->buffer.constant)
+        return true;
     kd_backend *backend = way->tracker->backend;
     const size_t size = kd_store_size(store);
     g_autofree char *name = g_strconcat(owner, "/buffers/", store->name, NULL);
@@ -250,9 +252,13 @@ bool kd_tracker_restore(kd_tracker *tracker, const char *file, kd_error **failur
         return false;
     const double weight = tracker->weight;
     tracker->weight = saved.weight < 0 ? NAN : saved.weight;
+    g_autoptr(json_t) defaults = kd_saved_defaults(tracker, &archive);
+    kd_tracker_use_defaults(tracker, defaults);
     if (kd_tracker_make_beam(tracker, saved.particles, saved.losses, error) &&
-        take_place(tracker, &archive, &saved, error))
+        take_place(tracker, &archive, &saved, error)) {
+        kd_warn_of_defaults(tracker, file);
         return true;
+    }
     tracker->weight = weight;
     kd_tracker_drop_beam(tracker);
     kd_schedule_clear(&tracker->schedule);

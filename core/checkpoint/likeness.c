@@ -28,10 +28,11 @@ json_t *kd_describe_origin(const kd_tracker *tracker)
     for (guint i = 0; i < model->reader.tables->len; i++)
         failed |= json_array_append_new(tables, json_integer(table_at(tracker, i)->checksum));
     return failed ? NULL
-                  : json_pack("{ss ss sO sO sO sI}", "kickdrift_version", PACKAGE_VERSION,
+                  : json_pack("{ss ss sO sO sO sI sO*}", "kickdrift_version", PACKAGE_VERSION,
                               "precision", precision_of(tracker), "lattice", tracker->lattice->root,
                               "plugins", plugins, "tables", tables, "beam_file",
-                              (json_int_t)tracker->beam_checksum);
+                              (json_int_t)tracker->beam_checksum, "defaults",
+                              tracker->lattice->defaults);
 }
 
 static char *show(const json_t *value)
@@ -62,17 +63,21 @@ static bool may_differ(const char *key, const json_t *now, const json_t *saved,
            (strcmp(key, "file") == 0 && json_is_string(now) && json_is_string(saved));
 }
 
-static bool compare(json_t *now, json_t *saved, const kd_place *place, const char *file,
-                    GError **error)
+/* A key may spell out one of the `defaults` with which the saved run started. */
+static bool compare(json_t *now, json_t *saved, const json_t *defaults, const kd_place *place,
+                    const char *file, GError **error)
 {
     if (json_is_object(now) && json_is_object(saved)) {
+        const char *type = json_string_value(json_object_get(saved, "type"));
+        const json_t *own = type ? json_object_get(defaults, type) : NULL;
         for (int side = 0; side < 2; side++) {
             json_t *object = side ? saved : now;
             for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
                 const char *key = json_object_iter_key(at);
                 json_t *one = json_object_get(now, key), *other = json_object_get(saved, key);
+                other = other ? other : json_object_get(own, key);
                 if (!(side && one) && !may_differ(key, one, other, place) &&
-                    !compare(one, other, KD_AT_KEY(place, key), file, error))
+                    !compare(one, other, defaults, KD_AT_KEY(place, key), file, error))
                     return false;
             }
         }
@@ -81,8 +86,8 @@ static bool compare(json_t *now, json_t *saved, const kd_place *place, const cha
     if (json_is_array(now) && json_is_array(saved) &&
         json_array_size(now) == json_array_size(saved)) {
         for (size_t i = 0; i < json_array_size(now); i++)
-            if (!compare(json_array_get(now, i), json_array_get(saved, i), KD_AT_INDEX(place, i),
-                         file, error))
+            if (!compare(json_array_get(now, i), json_array_get(saved, i), defaults,
+                         KD_AT_INDEX(place, i), file, error))
                 return false;
         return true;
     }
@@ -134,7 +139,7 @@ static bool compare_beam_file(kd_tracker *tracker, const kd_archive *archive, GE
                              table->file, archive->file));
 }
 
-static const char *saved_version(const kd_archive *archive, const kd_plugin *plugin)
+const char *kd_saved_version(const kd_archive *archive, const kd_plugin *plugin)
 {
     return json_string_value(
         json_object_get(json_object_get(archive->header, "plugins"), plugin->type));
@@ -142,7 +147,7 @@ static const char *saved_version(const kd_archive *archive, const kd_plugin *plu
 
 bool kd_has_same_version(const kd_archive *archive, const kd_plugin *plugin)
 {
-    return g_strcmp0(saved_version(archive, plugin), plugin->version) == 0;
+    return g_strcmp0(kd_saved_version(archive, plugin), plugin->version) == 0;
 }
 
 bool kd_check_origin(kd_tracker *tracker, const kd_archive *archive, GError **error)
@@ -152,7 +157,8 @@ bool kd_check_origin(kd_tracker *tracker, const kd_archive *archive, GError **er
     json_t *lattice = NULL;
     if (json_unpack(archive->header, "{ss so}", "precision", &precision, "lattice", &lattice) != 0)
         return kd_archive_fail_damaged(archive, "it has no lattice", error);
-    if (!compare(tracker->lattice->root, lattice, KD_AT_KEY(NULL, tracker->lattice->file),
+    g_autoptr(json_t) defaults = kd_saved_defaults(tracker, archive);
+    if (!compare(tracker->lattice->root, lattice, defaults, KD_AT_KEY(NULL, tracker->lattice->file),
                  archive->file, error) ||
         !compare_tables(tracker, archive, error) || !compare_beam_file(tracker, archive, error))
         return false;
@@ -162,11 +168,11 @@ bool kd_check_origin(kd_tracker *tracker, const kd_archive *archive, GError **er
                        archive->file, precision);
     for (guint i = 0; i < model->plugins->len; i++) {
         const kd_plugin *plugin = model->plugins->pdata[i];
-        if (saved_version(archive, plugin) && !kd_has_same_version(archive, plugin))
+        if (kd_saved_version(archive, plugin) && !kd_has_same_version(archive, plugin))
             kd_warn_at(&model->warnings, KD_AT_KEY(NULL, archive->file),
                        "it was made with version %.40s of the plugin \"%s\", and this is %s; the "
                        "run may differ from an unbroken one",
-                       saved_version(archive, plugin), plugin->type, plugin->version);
+                       kd_saved_version(archive, plugin), plugin->type, plugin->version);
     }
     return true;
 }

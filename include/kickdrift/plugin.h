@@ -32,7 +32,7 @@ typedef struct kd_code kd_code;
 typedef enum kd_type {
     KD_NUMBER,  /* double; NaN if optional and absent */
     KD_PROGRAM, /* double, which the core sets before each call of `turn`; read it there */
-    KD_INTEGER, /* int64_t */
+    KD_INTEGER, /* int64_t; or KD_WORD of an index into `words`, if it has any */
     KD_BOOLEAN, /* bool */
     KD_CHOICE,  /* int, an index into `words` */
     KD_TEXT,    /* const char *; NULL if optional and absent */
@@ -93,6 +93,7 @@ typedef struct kd_parameter {
 /* clang-format on */
 
 #define KD_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define KD_WORD(index) (INT64_MIN + (index))
 
 typedef struct kd_numbers {
     int64_t count;
@@ -158,6 +159,10 @@ typedef struct kd_buffer {
     kd_windows windows;
     int64_t every;      /* turns between its refreshes, if its owner says so; otherwise 0 */
     const char *unused; /* if set, the user is warned in these words when no element uses it */
+
+    /* Since 1.1 */
+    bool shared;   /* its counts share each particle between the two nearest bins */
+    bool constant; /* nothing writes it after `create`, so no checkpoint holds it */
 } kd_buffer;
 
 /* By how much a buffer's times have stretched since turn 0. */
