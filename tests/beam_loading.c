@@ -147,10 +147,11 @@ static void equals_a_resonator(const setting *where)
         "'bins': 40, 'from': 1e-10, 'to': 4.9e-9, 'harmonic': 4620",
         "'bins': 3000, 'from': -1e-9, 'to': 2e-7"};
     const double frequency = 4620 * KD_SPEED_OF_LIGHT / 6911.56 * 26e9 / hypot(26e9, PROTON_MASS);
-    g_autofree char *resonator = g_strdup_printf(
-        "'type': 'impedance', 'multi_turn': 'phasor', 'sources': [{'type': 'resonator', "
-        "'shunt_impedance': 4e6, 'quality_factor': 4e4, 'frequency': %.17g}]",
-        frequency - 3e3);
+    g_autofree char *resonator =
+        g_strdup_printf("'type': 'impedance', 'sampling': 'points', 'multi_turn': 'phasor', "
+                        "'sources': [{'type': 'resonator', "
+                        "'shunt_impedance': 4e6, 'quality_factor': 4e4, 'frequency': %.17g}]",
+                        frequency - 3e3);
     const char *const models[] = {resonator,
                                   "'type': 'beam_loading', 'harmonic': 4620, 'r_over_q': "
                                   "100, 'quality_factor': 4e4, 'detuning': -3e3"};

@@ -41,9 +41,16 @@ typedef struct {
     "'sources': [" sources "]}"
 #define TRAVELLING                                                                                 \
     "{'type': 'travelling_wave', 'shunt_impedance': 1e4, 'frequency': 2e8, 'filling_time': 3e-8}"
+#define PIPE "{'type': 'resistive_wall', 'radius': 0.02, 'conductivity': 1e6}"
+#define INDUCTIVE "{'type': 'inductive', 'z_over_n': 1}"
+#define LONG_TABLE "{'type': 'wake_table', 'time': [0, 1e-6, 3e-6], 'wake': [1e10, -4e9, 0]}"
+#define WHOLE_TURN(bins)                                                                           \
+    "{'type': 'profile', 'name': 'wall', 'bins': " #bins ", 'from': 0, 'to': 9.7e-7}"
+#define SLOW_RF "{'type': 'rf_kick', 'harmonic': 1, 'voltage': 8e3, 'phase': 3.14}"
 #define GRID(bins)                                                                                 \
     "{'type': 'profile', 'name': 'wall', 'bins': " #bins ", 'from': 0, 'to': 5e-7},"               \
-    "{'type': 'impedance', 'profile': 'wall', 'multi_turn': 'grid', 'wake_length': 2e-6, "         \
+    "{'type': 'impedance', 'profile': 'wall', 'sampling': 'points', 'multi_turn': 'grid', "        \
+    "'wake_length': 2e-6, "                                                                        \
     "'sources': [{'type': 'resonator', 'shunt_impedance': 1e4, 'frequency': 5e6, "                 \
     "'quality_factor': 30}]}, {'type': 'rf_kick', 'harmonic': 1, 'voltage': 8e3, 'phase': 3.14}"
 #define LONG_BUNCH DRAWN(3001, "", "'type': 'gaussian', 'sigma_dt': 4e-8")
@@ -176,6 +183,32 @@ static const scenario scenarios[] = {
              WINDOWS(200, ", 'weights': 'linear'") "," OF_BUNCHES "," PHASORS(
                  RINGING "," TRAVELLING) "," KICK "," DRIFT),
      4, false},
+    {"windows-at-points",
+     LATTICE(SPS_RAMP, TRAIN(6001),
+             WINDOWS(25, "") "," AT_POINTS(RINGING "," TRAVELLING) "," KICK "," DRIFT),
+     10, false},
+    {"windows-with-a-wall",
+     LATTICE(SPS_RAMP, TRAIN(6001),
+             WINDOWS(40, "") "," IMPEDANCE(PIPE "," INDUCTIVE) "," KICK "," DRIFT),
+     20, false},
+    {"long-table",
+     LATTICE(BOOSTER("'momentum': 2e9"), LONG_BUNCH,
+             WHOLE_TURN(60) "," IMPEDANCE(LONG_TABLE) "," SLOW_RF "," DRIFT),
+     20, false},
+    {"periodic-wake",
+     LATTICE(PERIODIC, COASTING("gaussian"),
+             WHOLE_TURN(60) "," IMPEDANCE(PIPE "," LONG_TABLE) "," SLOW_RF "," DRIFT),
+     20, false},
+    {"head-tail-at-points",
+     LATTICE(SPS_RAMP, SMOOTH_BUNCH(3001),
+             HEAD_TAIL("'shape': 'vertical_plates'", ", 'turns': 3, 'sampling': 'points'")),
+     10, false},
+    {"head-tail-remembered",
+     LATTICE(SPS_RAMP, SMOOTH_BUNCH(3001),
+             HEAD_TAIL("'shape': 'vertical_plates'}, {'type': 'resonator', 'shunt_impedance': 1e5, "
+                       "'frequency': 2e8, 'quality_factor': 1e5",
+                       "")),
+     20, false},
     {"injections",
      LATTICE(SPS_RAMP, DRAWN(4001, BATCHES(", 'turns': [0, 3, 17, 100]"), BINOMIAL),
              WINDOWS(16, "") "," OF_BUNCHES "," IMPEDANCE(TRAVELLING) "," KICK "," LINEAR_DRIFT),

@@ -222,7 +222,7 @@ static void read_buffers(const setting *where)
         LATTICE("'ring': {'particle': 'muon-', 'circumference': 100, 'gamma_transition': 5, "
                 "'momentum': 1e9}",
                 "'beam': {'intensity': 4e9}",
-                "{'type': 'moments'}," PROFILE(10) "," IMPEDANCE(
+                "{'type': 'moments'}," PROFILE(10) "," AT_POINTS(
                     "{'type': 'wake_table', 'time': [0, 4e-9], 'wake': [8e12, 0]}") "," DRIFT),
         where, 4, dt, dE);
     track(tracker, 1);

@@ -20,7 +20,8 @@ static double complex impedance_at(const char *source, double frequency)
     g_autofree char *text = g_strdup_printf(
         LATTICE(RING, BEAM,
                 "{'type': 'profile', 'name': 'wall', 'bins': 8, 'from': 0, 'to': %.17g},"
-                "{'type': 'impedance', 'profile': 'wall', 'frequency_resolution': %.17g,"
+                "{'type': 'impedance', 'profile': 'wall', 'sampling': 'points', 'multi_turn': "
+                "'none', 'frequency_resolution': %.17g,"
                 "'sources': [%s]}," DRIFT),
         1 / frequency, frequency, source);
     g_autoptr(kd_tracker) tracker = start_with(text, &on_cpu, 1, &dt, NULL);
@@ -92,11 +93,8 @@ static void tail_loses_and_head_gains(const setting *where)
     const double sigma = 1e-12 * KD_SPEED_OF_LIGHT;
     g_autofree double *dt = g_new(double, COUNT);
     fill_with_quantiles(dt, COUNT, 0, 1e-12);
-    g_autoptr(kd_tracker) tracker =
-        start_with(LATTICE(RING, BEAM,
-                           WINDOW "{'type': 'impedance', 'profile': 'wall', 'frequency_resolution':"
-                                  "3e8, 'sources': [" SOURCE("") "]}," DRIFT),
-                   where, COUNT, dt, NULL);
+    g_autoptr(kd_tracker) tracker = start_with(
+        LATTICE(RING, BEAM, WINDOW IMPEDANCE(SOURCE("")) "," DRIFT), where, COUNT, dt, NULL);
     track(tracker, 1);
     g_autofree double *dE = column(tracker, "dE");
     /* Schiff's loss: 0.3505 N r_e m c^2/(radius^2 sigma^4)^(1/3) for each metre. */
@@ -121,7 +119,7 @@ static void assert_warns(const char *text, const char *message)
 
 static void warns_outside_its_range(void)
 {
-    assert_warns(LATTICE(RING, BEAM, WINDOW IMPEDANCE(SOURCE("")) "," DRIFT), "too coarse");
+    assert_warns(LATTICE(RING, BEAM, WINDOW AT_POINTS(SOURCE("")) "," DRIFT), "too coarse");
     assert_warns(LATTICE(RING, BEAM, WINDOW IMPEDANCE(SOURCE(", 'gap': 0.005")) "," DRIFT), NULL);
     assert_warns(LATTICE(RING, BEAM, WINDOW IMPEDANCE(SOURCE(", 'gap': 32")) "," DRIFT),
                  "in metres");

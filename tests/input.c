@@ -2,7 +2,7 @@
 #include "support.h"
 
 static const char *const base = LATTICE(SPS ", 'turns': 600", BUNCH(2000),
-                                        PROFILE(64) "," IMPEDANCE(RESONATOR) "," KICK "," DRIFT);
+                                        PROFILE(128) "," IMPEDANCE(RESONATOR) "," KICK "," DRIFT);
 
 typedef struct {
     const char *key, *value;
@@ -11,6 +11,7 @@ typedef struct {
 } edit;
 
 #define FROM_FILE "{'intensity': 1, 'file': 't.csv'}"
+#define POINTS(keys) AT_POINTS("{" keys "}")
 #define WAKE_TABLE "{'type': 'wake_table', 'file': 't.csv'}"
 
 static const edit faults[] = {
@@ -94,11 +95,14 @@ static const edit faults[] = {
 static const edit doubts[] = {
     {"turns", "600", NULL, NULL},
     {"ring.momentum", "{'file': 't.csv'}", "turn,value [GeV/c]\n0,26\n", NULL},
-    {"impedance.sources[0].frequency", "2e9", NULL,
-     "elements[1].sources[0]: the wake is undersampled"},
-    {"impedance.sources[0]", WAKE_TABLE, "time,wake\n0,1e12\n1e-11,0\n",
+    {"impedance.sources[0].frequency", "4e9", NULL, NULL},
+    {"elements[1]",
+     POINTS("'type': 'resonator', 'shunt_impedance': 1e5, 'frequency': 4e9, 'quality_factor': 10"),
+     NULL, "elements[1].sources[0]: the wake is undersampled"},
+    {"elements[1]", AT_POINTS(WAKE_TABLE), "time,wake\n0,1e12\n1e-11,0\n",
      "the wake is undersampled"},
-    {"impedance.sources[0]", WAKE_TABLE, "time,wake\n0,1e12\n1e-8,0\n", NULL},
+    {"elements[1]", AT_POINTS(WAKE_TABLE), "time,wake\n0,1e12\n1e-8,0\n", NULL},
+    {"wall.bins", "32", NULL, "the bins are too coarse for the beam"},
     {"wall.to", "3e-9", NULL, "of the particles were outside the profile"},
     {"ring.momentum", "{'turn': [0, 600], 'value': [26e9, 28e9]}", NULL,
      "no stable bucket in turn 0"},
@@ -106,11 +110,14 @@ static const edit doubts[] = {
      "no stable bucket in turn 500"},
     {"ring.momentum", "{'turn': [301, 303], 'value': [26e9, 26.1e9]}", NULL,
      "no stable bucket in turn 301"},
-    {"impedance.sources[0]", WAKE_TABLE, "time,wake\n0,0\n1e-12,1e14\n5e-12,0\n",
+    {"elements[1]", AT_POINTS(WAKE_TABLE), "time,wake\n0,0\n1e-12,1e14\n5e-12,0\n",
      "the wake is undersampled"},
-    {"impedance.sources[0]", "{'type': 'impedance_table', 'file': 't.csv'}",
+    {"elements[1]", POINTS("'type': 'impedance_table', 'file': 't.csv'"),
      "frequency,real,imag\n0.1,1,1\n2,1,1\n", "it is 0 at every line"},
-    {"impedance.sources[0].method", "spectrum", NULL, "its wake outlasts"},
+    {"elements[1]",
+     POINTS("'type': 'resonator', 'shunt_impedance': 1e5, 'frequency': 6e8, 'quality_factor': 10, "
+            "'method': 'spectrum'"),
+     NULL, "its wake outlasts"},
     {"beam", FROM_FILE, "dt,dE,x\n2e-9,0,0\n", "no element uses the column 'x'"},
 };
 

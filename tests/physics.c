@@ -198,7 +198,7 @@ static void bins_and_kicks(const setting *where)
     const double dt[] = {-0.5e-9, 0.25e-9, 1.5e-9, 2e-9 + 1e-15, 3.75e-9, 4.5e-9, 1e30};
     g_autoptr(kd_tracker) tracker = start_with(
         LATTICE(SPS, "'beam': {'intensity': 7e19}",
-                "{'type': 'profile', 'name': 'wall', 'bins': 4, 'from': 0, 'to': 4e-9}," IMPEDANCE(
+                "{'type': 'profile', 'name': 'wall', 'bins': 4, 'from': 0, 'to': 4e-9}," AT_POINTS(
                     "{'type': 'wake_table', 'file': 'w.csv'}") "," LINEAR_DRIFT),
         where, G_N_ELEMENTS(dt), dt, NULL);
     track(tracker, 1);
@@ -219,7 +219,7 @@ static void long_convolution(const setting *where)
     g_autoptr(kd_tracker) tracker = start_with(
         LATTICE(SPS, "'beam': {'intensity': 3e21}",
                 "{'type': 'profile', 'name': 'wall', 'bins': 30001, 'from': 0, 'to': "
-                "30001e-9}," IMPEDANCE("{'type': 'wake_table', 'file': 'w.csv'}") "," LINEAR_DRIFT),
+                "30001e-9}," AT_POINTS("{'type': 'wake_table', 'file': 'w.csv'}") "," LINEAR_DRIFT),
         where, COUNT, dt, NULL);
     track(tracker, 1);
     g_autofree double *dE = column(tracker, "dE");

@@ -29,6 +29,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_storage, kd_storage_free)
 #define RESONATOR                                                                                  \
     "{'type': 'resonator', 'shunt_impedance': 1e5, 'frequency': 6e8, 'quality_factor': 10}"
 #define IMPEDANCE(sources) "{'type': 'impedance', 'profile': 'wall', 'sources': [" sources "]}"
+#define AT_POINTS(sources)                                                                         \
+    "{'type': 'impedance', 'profile': 'wall', 'sampling': 'points', 'multi_turn': 'none', "        \
+    "'sources': [" sources "]}"
 #define LATTICE(ring, beam, elements)                                                              \
     "{'format': 1, " ring ", " beam ", 'elements': [" elements "]}"
 

@@ -11,7 +11,7 @@ typedef struct {
 
 #define BEAM LATTICE(SPS, "'beam': {'file': 't.csv' KEYS}", DRIFT)
 #define DRIVEN(source)                                                                             \
-    LATTICE(SPS, BUNCH(200), PROFILE(64) "," IMPEDANCE(source) "," KICK "," DRIFT)
+    LATTICE(SPS, BUNCH(200), PROFILE(64) "," AT_POINTS(source) "," KICK "," DRIFT)
 #define SOURCE(type) DRIVEN("{'type': '" type "', 'file': 't.csv' KEYS}")
 #define PROGRAM                                                                                    \
     LATTICE(SPS, BUNCH(200),                                                                       \

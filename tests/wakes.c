@@ -19,7 +19,9 @@
 #define FILLED "'bins': 21, 'from': 5e-9, 'to': 4.7e-8, 'harmonic': 10, 'buckets': [0, 1, 3, 7, 8]"
 #define KICKS(keys, sources)                                                                       \
     "{'type': 'impedance', 'profile': 'wall', " keys " 'sources': [" sources "]}"
-#define PHASOR "'multi_turn': 'phasor',"
+#define POINTS "'sampling': 'points',"
+#define PHASOR POINTS "'multi_turn': 'phasor',"
+#define ONCE POINTS "'multi_turn': 'none',"
 
 static double resonator(double t, double frequency, double quality)
 {
@@ -58,18 +60,20 @@ typedef struct {
 static const wake_case cases[] = {
     {"phasor", LATTICE(FLAT, CHARGED, WALL(WHOLE) "," KICKS(PHASOR, TWO_MODES) "," DRIFT),
      two_modes, .remembers = true},
+    {"auto", LATTICE(FLAT, CHARGED, WALL(WHOLE) "," KICKS(POINTS, TWO_MODES) "," DRIFT), two_modes,
+     .remembers = true},
     {"phasor-on-a-ramp", LATTICE(RAMP, CHARGED, WALL(WHOLE) "," KICKS(PHASOR, TWO_MODES) "," DRIFT),
      two_modes, .remembers = true},
     {"following",
      LATTICE(RAMP, CHARGED,
-             WALL(WHOLE ", 'follows_rf': true") "," KICKS("", TWO_MODES "," CAVITY) "," DRIFT),
+             WALL(WHOLE ", 'follows_rf': true") "," KICKS(ONCE, TWO_MODES "," CAVITY) "," DRIFT),
      modes_and_cavity, .follows = true},
-    {"filled", LATTICE(RAMP, CHARGED, WALL(FILLED) "," KICKS("", TWO_MODES "," CAVITY) "," DRIFT),
+    {"filled", LATTICE(RAMP, CHARGED, WALL(FILLED) "," KICKS(ONCE, TWO_MODES "," CAVITY) "," DRIFT),
      modes_and_cavity, .filled = true, .follows = true},
     {"filled-phasor", LATTICE(RAMP, CHARGED, WALL(FILLED) "," KICKS(PHASOR, TWO_MODES) "," DRIFT),
      two_modes, .filled = true, .follows = true, .remembers = true},
     {"linear",
-     LATTICE(FLAT, CHARGED, WALL(WHOLE ", 'weights': 'linear'") "," KICKS("", CAVITY) "," DRIFT),
+     LATTICE(FLAT, CHARGED, WALL(WHOLE ", 'weights': 'linear'") "," KICKS(ONCE, CAVITY) "," DRIFT),
      cavity, .linear = true},
     {"filled-linear",
      LATTICE(RAMP, CHARGED,
@@ -77,7 +81,7 @@ static const wake_case cases[] = {
      two_modes, .filled = true, .follows = true, .remembers = true, .linear = true},
     {"every",
      LATTICE(FLAT, CHARGED,
-             WALL(WHOLE ", 'every': 3") "," KICKS("'every': 3,", TWO_MODES) "," DRIFT),
+             WALL(WHOLE ", 'every': 3") "," KICKS(ONCE "'every': 3,", TWO_MODES) "," DRIFT),
      two_modes, .every = 3},
 };
 
@@ -191,7 +195,7 @@ static void grid_equals_phasor(const setting *where)
             WALL("'bins': 100, 'from': 0, 'to': %.17g") "," KICKS(keys, TWO_MODES) "," DRIFT)
     const double to = flat_period() / 2;
     g_autofree char *grid =
-        g_strdup_printf(ON_BINS("'multi_turn': 'grid', 'wake_length': 6e-6,"), to);
+        g_strdup_printf(ON_BINS(POINTS "'multi_turn': 'grid', 'wake_length': 6e-6,"), to);
     g_autofree char *phasor = g_strdup_printf(ON_BINS(PHASOR), to);
     assert_alike(grid, phasor, where, 8, 1e-9);
 }
@@ -202,7 +206,8 @@ static void spectrum_reaches_later_bunches(const setting *where)
 #define BY_SPECTRUM(bins)                                                                          \
     LATTICE(FLAT, CHARGED,                                                                         \
             WALL(bins ", 'from': 0, 'to': %.17g") "," KICKS(                                       \
-                "'frequency_resolution': 1e6,", MODE(2e7, 5, ", 'method': 'spectrum'")) "," DRIFT)
+                ONCE "'frequency_resolution': 1e6,",                                               \
+                MODE(2e7, 5, ", 'method': 'spectrum'")) "," DRIFT)
     const double bucket = flat_period() / 10;
     g_autofree char *filled =
         g_strdup_printf(BY_SPECTRUM("'bins': 40, 'harmonic': 10, 'buckets': [0, 3]"), bucket);
@@ -231,7 +236,7 @@ static void check_growth(const setting *where, int bunches, int mode, double sid
             FLAT, CHARGED,
             WALL(
                 "'bins': 32, 'from': 5e-8, 'to': 1e-7, 'weights': 'linear', 'harmonic': 4, "
-                "'buckets': [0, 1, 2, 3]") "," KICKS(PHASOR,
+                "'buckets': [0, 1, 2, 3]") "," KICKS("",
                                                      "{'type': 'resonator', 'shunt_impedance': "
                                                      "1e4, 'frequency': %.17g, "
                                                      "'quality_factor': 1500}") ", {'type': "
@@ -278,8 +283,9 @@ static void refusals(void)
 #define WITH(wall, keys, sources)                                                                  \
     LATTICE(FLAT, CHARGED, WALL(wall) "," KICKS(keys, sources) "," DRIFT)
     static const char *const wrong[][2] = {
-        {WITH(WHOLE, "'multi_turn': 'grid',", TWO_MODES), "go together"},
-        {WITH(FILLED, "'multi_turn': 'grid', 'wake_length': 1e-6,", TWO_MODES), "use \"phasor\""},
+        {WITH(WHOLE, POINTS "'multi_turn': 'grid',", TWO_MODES), "go together"},
+        {WITH(FILLED, POINTS "'multi_turn': 'grid', 'wake_length': 1e-6,", TWO_MODES),
+         "use \"phasor\""},
         {WITH(WHOLE, PHASOR "'every': 2,", TWO_MODES), "needs every passage"},
         {WITH(WHOLE, PHASOR, MODE(2e7, 5, ", 'method': 'spectrum'")), "no memory of earlier turns"},
         {WITH(WHOLE, PHASOR, MODE(1e5, 0.4, "")), "it outlasts a turn"},

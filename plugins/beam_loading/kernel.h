@@ -181,5 +181,5 @@ KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
 
 KD_FUNCTION void kick_windows(kd_particle *p, const kd_constants *c)
 {
-    p->dE += kick_in_windows(&c->layout, c->slots, c->kicks, c->bins, p->dt);
+    p->dE += kick_in_windows(&c->layout, c->slots, c->kicks, c->bins, 0, p->dt);
 }

@@ -63,8 +63,7 @@ const kd_plugin KD_PLUGIN = {
     .kind = KD_SOURCE,
     .type = "coherent_radiation",
     .version = "1.0",
-    .help =
-        "Coherent synchrotron radiation, in free space or between plates, by the spectrum route",
+    .help = "Coherent synchrotron radiation, in free space or between plates",
     .parameters = parameters,
     .example = "{\"bending_radius\": 1, \"gap\": 0.5}",
     .self_size = sizeof(bend),

@@ -48,11 +48,28 @@ static inline bool mode_rings(resonant_mode mode)
     return mode.quality_factor > 0.5;
 }
 
-/* The wake of a mode that rings, as one complex exponential. */
-static inline kd_mode mode_exponential(resonant_mode mode)
+/* The solution of the resonance's equation that starts with a value, and a slope on top of its
+ * decay: one complex exponential, or two real ones if it is overdamped. Returns their number, and
+ * unless NULL themselves. Critical damping has no such form, and is missed by a part in 1e8. */
+static inline int64_t free_motion(resonant_mode mode, double value, double slope, kd_mode *modes)
 {
     const double omega = 2 * M_PI * mode.frequency, alpha = omega / (2 * mode.quality_factor);
+    const double rate = fmax(sqrt(fabs((omega - alpha) * (omega + alpha))), 1e-4 * alpha);
+    if (modes && mode_rings(mode)) {
+        modes[0] = (kd_mode){value, -slope / rate, rate, alpha};
+    } else if (modes) {
+        const double slow = rate > alpha / 2 ? omega * omega / (alpha + rate) : alpha - rate;
+        const double lasting = (slope + value * alpha - value * slow) / (2 * rate);
+        modes[0] = (kd_mode){value - lasting, 0, 0, alpha + rate};
+        modes[1] = (kd_mode){lasting, 0, 0, slow};
+    }
+    return mode_rings(mode) ? 1 : 2;
+}
+
+/* The longitudinal wake in that form. */
+static inline int64_t mode_exponentials(resonant_mode mode, kd_wake_part part, kd_mode *modes)
+{
+    const double alpha = 2 * M_PI * mode.frequency / (2 * mode.quality_factor);
     const double start = 2 * alpha * mode.shunt_impedance;
-    const double rate = sqrt((omega - alpha) * (omega + alpha));
-    return (kd_mode){start, start * alpha / rate, rate, alpha};
+    return part == KD_LONGITUDINAL ? free_motion(mode, start, -start * alpha, modes) : 0;
 }

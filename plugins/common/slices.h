@@ -5,8 +5,9 @@
 
 #define OFFSET_UNIT 4.0 /* m; sums are fastest with terms below 1 */
 
-/* The buffer "sums" has these rows, of a number for each slice. "window" has from and to (s). */
-enum { COUNT_ROW = 0, X_ROW = 1, Y_ROW = 3, SUM_ROWS = 5 };
+/* The buffer "sums" is a deposit of the offsets in x and y, and so has this many numbers for each
+ * slice. "window" has from and to (s). */
+enum { SUM_ROWS = 5 };
 
 /* The index of a particle's slice, or `outside`. */
 KD_FUNCTION int32_t slice_of(kd_real dt, kd_real from, kd_real per_bin, kd_real bins,

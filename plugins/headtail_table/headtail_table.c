@@ -1,5 +1,6 @@
-#include <kickdrift/plugin.h>
+#include <kickdrift/ext/source.h>
 #include <math.h>
+#include <string.h>
 
 typedef struct {
     kd_table file;
@@ -37,16 +38,35 @@ static bool create(void *self, kd_setup *setup)
            setup->fail(setup, NULL, "its table has only times; add a wake, such as \"dipole_x\"");
 }
 
+/* V/pC, or V/pC/mm, in SI units. */
+static double unit_of(kd_wake_part part)
+{
+    return part == KD_LONGITUDINAL ? 1e12 : 1e15;
+}
+
 static double wake_part(const void *self, kd_wake_part part, double time)
 {
     const kd_table *table = &((const headtail_table *)self)->file;
     const double *times = table->columns[0], nanoseconds = time * 1e9;
     if (!table->columns[1 + part])
         return 0;
-    const double value = kd_table_at(table, 1 + (int)part, nanoseconds);
+    const double value = unit_of(part) * kd_table_at(table, 1 + (int)part, nanoseconds);
     if (part == KD_LONGITUDINAL)
-        return 1e12 * (time == 0 && times[0] == 0 ? value / 2 : value);
-    return nanoseconds > times[table->rows - 1] ? NAN : 1e15 * value;
+        return time == 0 && times[0] == 0 ? value / 2 : value;
+    return nanoseconds > times[table->rows - 1] ? NAN : value;
+}
+
+static kd_rows rows(const void *self, kd_wake_part part)
+{
+    const kd_table *table = &((const headtail_table *)self)->file;
+    const double *wake = table->columns[1 + part];
+    return (kd_rows){wake ? table->rows : 0, table->columns[0], wake, 1e-9, unit_of(part)};
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_source details = {.rows = rows};
+    return strcmp(name, KD_EXT_SOURCE) == 0 ? &details : NULL;
 }
 
 const kd_plugin KD_PLUGIN = {
@@ -60,4 +80,5 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(headtail_table),
     .create = create,
     .wake_part = wake_part,
+    .extension = extension,
 };

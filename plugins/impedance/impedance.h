@@ -1,63 +1,38 @@
-/* The parameters of an impedance, and the route that each of its sources takes. */
+/* The parameters of an impedance, and what either way of sampling makes of them. */
 #pragma once
 
+#include "../common/near_table.h"
 #include "../common/profile.h"
 
-#include <math.h>
-#include <stdio.h>
-
-enum { ONE_TURN, ON_GRID, BY_PHASOR };
+enum { CONVERGED, POINTS };
+enum { AUTOMATIC, ONE_TURN, ON_GRID, BY_PHASOR };
 
 typedef struct {
     const char *profile;
     kd_sources sources;
-    int sampling;
-    double frequency_resolution;
-    int multi_turn;
-    double wake_length;
+    int sampling, multi_turn;
+    double frequency_resolution, wake_length;
     int64_t every, record_every;
 
     const kd_buffer *counts;
-    int64_t bins;
-    double width;                  /* s, in turn 0 */
+    wake_layout layout;
+    int64_t row_buckets;
+    wake_plan plan;   /* with points, only its modes are set */
+    near_table near;  /* with points, only its size; no stride if no lag needs a row */
+    double *response; /* for the core's convolution; with points, also that of moving windows */
+    int64_t piece_bins, pieces, group_pieces, groups;
+
+    /* With points. */
     int64_t points;                /* of the memory on a grid, or 0 */
-    int64_t ahead, behind;         /* buckets that the response reaches */
-    double *response;              /* in turn 0; NULL if no source needs one */
     const kd_transform *transform; /* of the spectrum route, or NULL */
-    kd_mode *modes;
-    int64_t mode_count, piece_bins, pieces, group_pieces, groups;
+    bool *rings;                   /* for each source: whether it goes as modes */
 } impedance;
 
-static bool moves(const impedance *z)
+static double z_over_n_of(const impedance *z)
 {
-    return z->counts->windows.count > 0;
-}
-
-static bool by_spectrum(const kd_source *source)
-{
-    const kd_plugin *plugin = source->plugin;
-    return plugin->impedance &&
-           (!plugin->wake || (plugin->by_spectrum && plugin->by_spectrum(source->self)));
-}
-
-static bool by_modes(const impedance *z, const kd_source *source)
-{
-    return (moves(z) || z->multi_turn == BY_PHASOR) && !by_spectrum(source) &&
-           source->plugin->modes && source->plugin->modes(source->self, NULL) > 0;
-}
-
-static bool by_wake(const impedance *z, const kd_source *source)
-{
-    return source->plugin->wake && !by_spectrum(source) && !by_modes(z, source);
-}
-
-typedef struct {
-    char text[32];
-} source_key;
-
-static source_key key_of(int64_t index)
-{
-    source_key key;
-    (void)snprintf(key.text, sizeof key.text, "sources[%lld]", (long long)index);
-    return key;
+    double sum = 0;
+    for (const kd_source *source = z->sources.items; source < z->sources.items + z->sources.count;
+         source++)
+        sum += source->plugin->z_over_n ? source->plugin->z_over_n(source->self) : 0;
+    return sum;
 }

@@ -1,4 +1,5 @@
-#include <kickdrift/plugin.h>
+#include <kickdrift/ext/source.h>
+#include <string.h>
 
 enum { FREQUENCY, REAL, IMAGINARY };
 
@@ -25,14 +26,28 @@ static void impedance(const void *self, double frequency, double *real, double *
     }
 }
 
+static kd_rows rows(const void *self, kd_wake_part part)
+{
+    const kd_table *table = &((const impedance_table *)self)->file;
+    return (kd_rows){part == KD_LONGITUDINAL ? table->rows : 0, table->columns[FREQUENCY], NULL, 1,
+                     1};
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_source details = {.rows = rows};
+    return strcmp(name, KD_EXT_SOURCE) == 0 ? &details : NULL;
+}
+
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
     .kind = KD_SOURCE,
     .type = "impedance_table",
     .version = "1.0",
-    .help = "An impedance from a file, by the spectrum route; an inductance has imag > 0",
+    .help = "An impedance from a file; an inductance has imag > 0",
     .parameters = parameters,
     .example = "{\"frequency\": [0, 5e9], \"real\": [0, 1e3], \"imag\": [0, 1e3]}",
     .self_size = sizeof(impedance_table),
     .impedance = impedance,
+    .extension = extension,
 };

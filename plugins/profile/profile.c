@@ -94,6 +94,8 @@ static kd_buffer *add_counts(const profile *wall, kd_setup *setup)
         return NULL;
     if (wall->weights == LINEAR) {
         kd_buffer *counts = add_on_bins(setup, "counts", shape);
+        if (counts)
+            counts->shared = true;
         return setup->add_deposit(setup, "share", "shares", shape->length + window_count(shape),
                                   wall->every, outside) &&
                        setup->add_solve(setup, "spread", shape->length, wall->every)

@@ -1,6 +1,7 @@
 #include "../common/resonant_mode.h"
 
-#include <kickdrift/plugin.h>
+#include <kickdrift/ext/source.h>
+#include <string.h>
 
 enum { WAKE, SPECTRUM };
 
@@ -17,7 +18,8 @@ static const kd_parameter parameters[] = {
     {KD_PARAMETER(resonator, quality_factor, KD_NUMBER), .range = KD_ABOVE(0),
      .help = "0.5 or less is overdamped"},
     {KD_PARAMETER(resonator, method, KD_CHOICE), .words = KD_WORDS("wake", "spectrum"),
-     .fallback = "\"wake\"", .help = "sample the wake in time, or the impedance in frequency"},
+     .fallback = "\"wake\"",
+     .help = "for \"sampling\": \"points\": of the wake in time, or the impedance in frequency"},
     {0}};
 
 static resonant_mode mode_of(const resonator *given)
@@ -45,13 +47,21 @@ static double resonance(const void *self)
     return mode_resonance(mode_of(self));
 }
 
+static int64_t all_modes(const void *self, kd_wake_part part, kd_mode *list)
+{
+    return mode_exponentials(mode_of(self), part, list);
+}
+
 static int64_t modes(const void *self, kd_mode *list)
 {
-    if (by_spectrum(self) || !mode_rings(mode_of(self)))
-        return 0;
-    if (list)
-        *list = mode_exponential(mode_of(self));
-    return 1;
+    return by_spectrum(self) || !mode_rings(mode_of(self)) ? 0
+                                                           : all_modes(self, KD_LONGITUDINAL, list);
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_source details = {.modes = all_modes};
+    return strcmp(name, KD_EXT_SOURCE) == 0 ? &details : NULL;
 }
 
 const kd_plugin KD_PLUGIN = {
@@ -68,4 +78,5 @@ const kd_plugin KD_PLUGIN = {
     .by_spectrum = by_spectrum,
     .resonance = resonance,
     .modes = modes,
+    .extension = extension,
 };

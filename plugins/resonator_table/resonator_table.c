@@ -1,7 +1,8 @@
 #include "../common/resonant_mode.h"
 
 #include <inttypes.h>
-#include <kickdrift/plugin.h>
+#include <kickdrift/ext/source.h>
+#include <string.h>
 
 enum { WAKE, SPECTRUM };
 enum { SHUNT_IMPEDANCE, FREQUENCY, QUALITY_FACTOR };
@@ -16,7 +17,8 @@ static const kd_parameter parameters[] = {
      .words = KD_WORDS("shunt_impedance", "frequency", "quality_factor"), .unit = "ohm, Hz, 1",
      .unordered = true, .help = "a row for each resonator, in any order"},
     {KD_PARAMETER(resonator_table, method, KD_CHOICE), .words = KD_WORDS("wake", "spectrum"),
-     .fallback = "\"wake\"", .help = "sample the wake in time, or the impedance in frequency"},
+     .fallback = "\"wake\"",
+     .help = "for \"sampling\": \"points\": of the wake in time, or the impedance in frequency"},
     {0}};
 
 static int64_t count_modes(const resonator_table *table)
@@ -76,14 +78,26 @@ static double resonance(const void *self)
     return highest;
 }
 
+static int64_t all_modes(const void *self, kd_wake_part part, kd_mode *list)
+{
+    int64_t count = 0;
+    for (int64_t row = 0; row < count_modes(self); row++)
+        count += mode_exponentials(mode_at(self, row), part, list ? list + count : NULL);
+    return count;
+}
+
 static int64_t modes(const void *self, kd_mode *list)
 {
     for (int64_t row = 0; row < count_modes(self); row++)
         if (by_spectrum(self) || !mode_rings(mode_at(self, row)))
             return 0;
-    for (int64_t row = 0; list && row < count_modes(self); row++)
-        list[row] = mode_exponential(mode_at(self, row));
-    return count_modes(self);
+    return all_modes(self, KD_LONGITUDINAL, list);
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_source details = {.modes = all_modes};
+    return strcmp(name, KD_EXT_SOURCE) == 0 ? &details : NULL;
 }
 
 const kd_plugin KD_PLUGIN = {
@@ -102,4 +116,5 @@ const kd_plugin KD_PLUGIN = {
     .by_spectrum = by_spectrum,
     .resonance = resonance,
     .modes = modes,
+    .extension = extension,
 };

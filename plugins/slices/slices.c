@@ -27,9 +27,9 @@ static void convert(const void *self, const void *constants, const void *content
     *values++ = own->from;
     *values++ = (own->to - own->from) / (double)n;
     for (int64_t i = 0; i < n; i++) {
-        values[i] = sums[i];
-        values[n + i] = OFFSET_UNIT * sums[X_ROW * n + i] / sums[i];
-        values[2 * n + i] = OFFSET_UNIT * sums[Y_ROW * n + i] / sums[i];
+        values[i] = kd_deposit_count(sums, i);
+        values[n + i] = OFFSET_UNIT * kd_deposit_sum(sums, n, i, 0) / values[i];
+        values[2 * n + i] = OFFSET_UNIT * kd_deposit_sum(sums, n, i, 1) / values[i];
     }
 }
 

@@ -1,6 +1,9 @@
 #include "../common/chamber.h"
 #include "../common/resonant_mode.h"
 
+#include <kickdrift/ext/source.h>
+#include <string.h>
+
 typedef struct {
     chamber walls;
     double shunt_impedance, frequency, quality_factor;
@@ -16,13 +19,25 @@ static const kd_parameter parameters[] = {
     CHAMBER_PARAMETERS,
     {0}};
 
+static resonant_mode mode_of(const resonator *own)
+{
+    return (resonant_mode){own->shunt_impedance, own->frequency, own->quality_factor};
+}
+
+/* V/(C m s) */
+static double first_slope(const resonator *own, kd_wake_part part)
+{
+    const double omega = 2 * M_PI * own->frequency;
+    return yokoya_factor(&own->walls, part) * own->shunt_impedance * omega * omega /
+           own->quality_factor;
+}
+
 /* W = R omega^2/Q exp(-alpha t) sin(rate t)/rate, continued to Q <= 1/2. */
 static double wake_part(const void *self, kd_wake_part part, double time)
 {
     const resonator *own = self;
     const double omega = 2 * M_PI * own->frequency, alpha = omega / (2 * own->quality_factor);
-    const double slope =
-        yokoya_factor(&own->walls, part) * own->shunt_impedance * omega * 2 * alpha;
+    const double slope = first_slope(own, part);
     const double square = (omega - alpha) * (omega + alpha), rate = sqrt(fabs(square));
     if (time <= 0 || slope == 0)
         return 0;
@@ -34,8 +49,20 @@ static double wake_part(const void *self, kd_wake_part part, double time)
 
 static double resonance(const void *self)
 {
+    return mode_resonance(mode_of(self));
+}
+
+static int64_t modes(const void *self, kd_wake_part part, kd_mode *list)
+{
     const resonator *own = self;
-    return mode_resonance((resonant_mode){0, own->frequency, own->quality_factor});
+    const double slope = first_slope(own, part);
+    return slope == 0 ? 0 : free_motion(mode_of(own), 0, slope, list);
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_source details = {.modes = modes};
+    return strcmp(name, KD_EXT_SOURCE) == 0 ? &details : NULL;
 }
 
 const kd_plugin KD_PLUGIN = {
@@ -49,4 +76,5 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(resonator),
     .resonance = resonance,
     .wake_part = wake_part,
+    .extension = extension,
 };

@@ -16,7 +16,8 @@ static const kd_parameter parameters[] = {
     {KD_PARAMETER(structure, filling_time, KD_NUMBER), .unit = "s", .range = KD_ABOVE(0),
      .help = "length of the wake (BLonD's a_factor over 2 pi)"},
     {KD_PARAMETER(structure, method, KD_CHOICE), .words = KD_WORDS("wake", "spectrum"),
-     .fallback = "\"wake\"", .help = "sample the wake in time, or the impedance in frequency"},
+     .fallback = "\"wake\"",
+     .help = "for \"sampling\": \"points\": of the wake in time, or the impedance in frequency"},
     {0}};
 
 static double wake(const void *self, double time)

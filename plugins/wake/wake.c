@@ -1,9 +1,10 @@
 #include "kernel.h"
 
-#include <kickdrift/plugin.h>
-#include <math.h>
-#include <stdio.h>
-#include <string.h>
+#include "../common/resolution.h"
+#include "converged.h"
+#include "points.h"
+
+#include <kickdrift/ext/defaults.h>
 
 enum { MOST_SAMPLES = 1 << 24 };
 
@@ -17,150 +18,123 @@ static const struct {
     [KD_QUADRUPOLE_Y] = {OF_COUNT, PY_BY_Y}, [KD_QUADRUPOLE_XY] = {OF_COUNT, PX_BY_Y},
     [KD_QUADRUPOLE_YX] = {OF_COUNT, PY_BY_X}};
 
-typedef struct {
-    const char *slices;
-    kd_sources sources;
-    int sampling;
-    int64_t turns;
-
-    int64_t bins, lags;
-    double from, to, width, period; /* s; the last in turn 0 */
-    int count;
-    kd_wake_part parts[MOST_PARTS];
-    double *earlier; /* as in turn 0 */
-} wake;
-
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(wake, slices, KD_TEXT), .help = "name of the slices that drive it"},
     {KD_PARAMETER(wake, sources, KD_SOURCES),
-     .help = "transverse ones, and any that has a longitudinal wake function"},
-    {KD_PARAMETER(wake, sampling, KD_CHOICE), .words = KD_WORDS("points"),
-     .fallback = "\"points\"", .help = "takes the wake from centre to centre, as PyHEADTAIL does"},
-    {KD_PARAMETER(wake, turns, KD_INTEGER), .range = KD_BETWEEN(1, 10000), .fallback = "1",
-     .help = "passages that it adds up, this one included"},
+     .help = "transverse ones, and longitudinal ones other than inductive"},
+    {KD_PARAMETER(wake, sampling, KD_CHOICE), .words = KD_WORDS("converged", "points"),
+     .fallback = "\"converged\"",
+     .help = "the continuous convolution, or the wake from centre to centre as in PyHEADTAIL"},
+    {KD_PARAMETER(wake, turns, KD_INTEGER), .range = KD_BETWEEN(1, 10000),
+     .words = KD_WORDS("auto"), .fallback = "\"auto\"",
+     .help = "passages that it adds up, this one included; auto takes all that still act"},
     {0}};
 
-static double part_of(const kd_source *source, kd_wake_part part, double time)
+static int64_t blocks_of(const wake *w)
 {
-    if (source->plugin->wake_part)
-        return source->plugin->wake_part(source->self, part, time);
-    return part == KD_LONGITUDINAL ? source->plugin->wake(source->self, time) : 0;
+    return w->turns + w->future + (w->mode_count > 0);
 }
 
-static double time_of(const wake *w, int64_t lag, double age)
+static bool lay_out(wake *w, kd_setup *setup)
 {
-    return (double)(lag - (w->bins - 1)) * w->width + age;
+    const kd_buffer *window = setup->use_buffer(setup, "slices", w->slices, "window");
+    w->sums = setup->use_buffer(setup, "slices", w->slices, "sums");
+    if (!window || !w->sums)
+        return false;
+    const int64_t bins = w->sums->length / SUM_ROWS;
+    w->from = ((const double *)window->initial)[0];
+    w->to = ((const double *)window->initial)[1];
+    w->first_beta = setup->reference->beta;
+    w->automatic = w->turns == KD_WORD(0);
+    w->turns = w->automatic ? 1 : w->turns;
+    w->layout = (wake_layout){.bins = bins,
+                              .windows = 1,
+                              .width = (w->to - w->from) / (double)bins,
+                              .rows_a_turn = 1,
+                              .remembers = w->automatic || w->turns > 1,
+                              .turns = w->automatic ? 0 : w->turns};
+    lay_out_turns(&w->layout, setup);
+    return w->turns * lags_of(w) <= MOST_SAMPLES / MOST_PARTS ||
+           setup->fail(setup, "turns", "%lld of %lld slices are too many; lower one of them",
+                       (long long)w->turns, (long long)bins);
 }
 
-static bool check_source(const wake *w, int64_t index, bool *acts, kd_setup *setup)
+static bool add_recent(const wake *w, kd_setup *setup)
 {
-    const kd_source *source = &w->sources.items[index];
-    const kd_plugin *plugin = source->plugin;
-    char key[40];
-    (void)snprintf(key, sizeof key, "sources[%lld]", (long long)index);
-    if (!plugin->wake_part &&
-        (!plugin->wake || (plugin->by_spectrum && plugin->by_spectrum(source->self))))
-        return setup->fail(setup, key,
-                           "this \"%s\" has no wake function; move it to an \"impedance\" element",
-                           plugin->type);
-    if (plugin->resonance && plugin->resonance(source->self) * w->width > 0.1)
-        setup->warn(setup, key,
-                    "the wake is undersampled, with %.3g slices a period; give at least 10",
-                    1 / (plugin->resonance(source->self) * w->width));
-    for (kd_wake_part part = 0; part < (kd_wake_part)MOST_PARTS; part++)
-        for (int64_t i = 0; i < w->turns * w->lags; i++) {
-            const int64_t age = i / w->lags;
-            const double time = time_of(w, i % w->lags, (double)age * w->period);
-            const double value = part_of(source, part, time);
-            if (!isfinite(value))
-                return setup->fail(setup, key,
-                                   "its wake is not known %g s behind a slice; extend it, or lower "
-                                   "\"turns\" or the slices' span",
-                                   time);
-            acts[part] |= value != 0;
-        }
-    return true;
-}
-
-/* All parts, for a passage `age` (s) ago. What a ramp takes beyond the end of a table is 0. */
-static void sample(const wake *w, double age, double *table)
-{
-    for (int64_t i = 0; i < w->count * w->lags; i++) {
-        table[i] = 0;
-        for (int64_t k = 0; k < w->sources.count; k++) {
-            const double value =
-                part_of(&w->sources.items[k], w->parts[i / w->lags], time_of(w, i % w->lags, age));
-            table[i] += isnan(value) ? 0 : value;
-        }
+    kd_buffer *recent = setup->add_buffer(setup, "recent", w->count * lags_of(w));
+    if (!recent)
+        return false;
+    recent->constant = true;
+    for (int i = 0; i < w->count; i++) {
+        double *values = (double *)recent->initial + i * lags_of(w);
+        if (w->sampling == CONVERGED)
+            sample_own_window(&w->channels[i].near, true, values);
+        else
+            sample_points(w, &w->channels[i], 0, values);
+        for (int64_t lag = 0; lag < lags_of(w); lag++)
+            if (!isfinite(values[lag]))
+                return setup->fail(setup, NULL,
+                                   "its wake is not finite; check the size of its parameters");
     }
-}
-
-/* Going back, each period was shorter than the next by `growth`. */
-static void sample_earlier(const wake *w, double period, double growth, double *table)
-{
-    double age = 0;
-    for (int64_t k = 1; k < w->turns; k++) {
-        age += period - (double)k * growth;
-        sample(w, age, table + (k - 1) * w->count * w->lags);
-    }
-}
-
-static int64_t earlier_length(const wake *w)
-{
-    return (w->turns - 1) * w->count * w->lags;
-}
-
-static bool find_parts(wake *w, kd_setup *setup)
-{
-    bool acts[MOST_PARTS] = {0};
-    if (w->turns * w->lags > MOST_SAMPLES / MOST_PARTS)
-        return setup->fail(setup, "turns", "%lld of %lld slices are too many; lower one of them",
-                           (long long)w->turns, (long long)w->bins);
-    if (w->turns > 1 && (double)(w->bins - 1) * w->width > w->period)
-        return setup->fail(setup, "slices", "they span more than a turn of %g s; shorten them",
-                           w->period);
-    for (int64_t index = 0; index < w->sources.count; index++)
-        if (!check_source(w, index, acts, setup))
-            return false;
-    for (kd_wake_part part = 0; part < (kd_wake_part)MOST_PARTS; part++)
-        if (acts[part])
-            w->parts[w->count++] = part;
-    if (w->count == 0)
-        w->parts[w->count++] = KD_DIPOLE_X;
     return true;
 }
 
 static bool create(void *self, kd_setup *setup)
 {
+    static const char *const maps[][2] = {[CONVERGED] = {"kick_each_smoothly", "kick_smoothly"},
+                                          [POINTS] = {"kick_each", "kick_slices"}};
     wake *w = self;
-    const kd_buffer *window = setup->use_buffer(setup, "slices", w->slices, "window");
-    const kd_buffer *sums = setup->use_buffer(setup, "slices", w->slices, "sums");
-    if (!window || !sums)
+    const bool converged = w->sampling == CONVERGED;
+    if (!lay_out(w, setup) ||
+        !(w->channels = setup->allocate(setup, MOST_CHANNELS, sizeof *w->channels)) ||
+        !(converged ? prepare_converged(w, setup) : prepare_points(w, setup)))
         return false;
-    w->bins = sums->length / SUM_ROWS;
-    w->lags = 2 * w->bins - 1;
-    w->from = ((const double *)window->initial)[0];
-    w->to = ((const double *)window->initial)[1];
-    w->width = (w->to - w->from) / (double)w->bins;
-    w->period = setup->reference->period;
-    const kd_buffer *recent =
-        find_parts(w, setup) ? setup->add_buffer(setup, "recent", w->count * w->lags) : NULL;
-    if (!recent || !(w->earlier = setup->allocate(setup, earlier_length(w) + 1, sizeof(double))))
-        return false;
-    sample(w, 0, recent->initial);
-    sample_earlier(w, w->period, 0, w->earlier);
     bool plain = true;
-    for (int i = 0; i < w->count; i++)
-        plain &= routes[w->parts[i]].term <= TO_PY;
-    const int64_t shares = w->turns * w->count * w->bins;
-    return setup->add_buffer(setup, "earlier", earlier_length(w)) &&
-           setup->add_buffer(setup, "moments", w->turns * MOMENTS * w->bins) &&
+    for (int i = 0; i < w->count; i++) {
+        plain &= routes[w->channels[i].part].term <= TO_PY;
+        w->mode_count += w->channels[i].plan.mode_count;
+    }
+    const int64_t bins = w->layout.bins, shares = blocks_of(w) * w->count * bins,
+                  terms = plain && converged ? TO_PY + 1 : TERMS;
+    return add_recent(w, setup) && setup->add_buffer(setup, "others", others_length(w)) &&
+           setup->add_buffer(setup, "modes", w->mode_count) &&
+           setup->add_buffer(setup, "moments", w->turns * MOMENTS * bins) &&
+           setup->add_buffer(setup, "phasors", w->mode_count) &&
            setup->add_buffer(setup, "shares", shares) &&
-           setup->add_buffer(setup, "kicks", TERMS * (w->bins + 1)) &&
-           setup->add_solve(setup, "remember", w->bins, 1) &&
+           setup->add_buffer(setup, "kicks", converged ? 0 : terms * (bins + 1)) &&
+           setup->add_buffer(setup, "knots", converged ? terms * (bins + 2) : 0) &&
+           setup->add_solve(setup, "remember", bins + w->mode_count, 1) &&
            setup->add_solve(setup, "convolve", shares, 1) &&
-           setup->add_solve(setup, "combine", TERMS * w->bins, 1) &&
-           setup->add_map(setup, plain ? "kick_slices" : "kick_each");
+           setup->add_solve(setup, converged ? "tabulate" : "combine", terms * bins, 1) &&
+           setup->add_map(setup, maps[w->sampling][plain]);
+}
+
+static void set_channels(const wake *w, const kd_reference *reference, kd_constants *c)
+{
+    const smoothing kernel = smoothing_for(c->width, false);
+    const double gap = reference->period - (c->bins - 1) * c->width;
+    c->echoes = w->sampling == CONVERGED && reference->turn == 0;
+    for (int i = 0; c->echoes && i < w->count; i++)
+        c->echoes = wraps_at_once(&w->channels[i].plan);
+    int32_t number = 0;
+    for (int i = 0; i < w->count; i++) {
+        const wake_channel *own = &w->channels[i];
+        for (int64_t k = 0; k < own->plan.mode_count; k++) {
+            const kd_mode m = w->sampling == CONVERGED ? smooth_mode(&own->plan.modes[k], &kernel)
+                                                       : own->plan.modes[k];
+            const phasor rate = {-m.decay, m.omega}, round = evolve(rate, gap), nothing = {0, 0};
+            c->modes[number++] =
+                (carried_mode){rate,
+                               {m.real, m.imaginary},
+                               evolve(rate, c->width),
+                               round,
+                               c->echoes && dies_within(&m, reference->period) ? round : nothing};
+        }
+        c->channel[i].moment = (unsigned char)routes[own->part].moment;
+        c->channel[i].term = (unsigned char)routes[own->part].term;
+        c->channel[i].follows_speed = own->follows_speed;
+        c->channel[i].end_mode = number;
+    }
 }
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
@@ -170,31 +144,60 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     kd_constants *c = constants;
     const double growth = *last_period > 0 ? reference->period - *last_period : 0;
     *last_period = reference->period;
+    c->bins = (int32_t)w->layout.bins;
+    c->width = w->layout.width;
     c->from = (kd_real)w->from;
-    c->per_bin = (kd_real)((double)w->bins / (w->to - w->from));
-    c->end = (kd_real)w->bins;
-    c->bins = (int32_t)w->bins;
+    c->per_bin = (kd_real)(c->bins / (w->to - w->from));
+    c->end = (kd_real)c->bins;
+    c->first_center = (kd_real)(w->from - c->width / 2);
+    c->last = (kd_real)(c->bins + 1);
+    c->channels = w->count;
+    c->blocks = (int32_t)blocks_of(w);
     c->turns = (int32_t)w->turns;
-    c->parts = w->count;
+    c->future = (int32_t)w->future;
     c->newest = (int32_t)(reference->turn % w->turns);
-    for (int i = 0; i < w->count; i++) {
-        c->moment[i] = routes[w->parts[i]].moment;
-        c->term[i] = routes[w->parts[i]].term;
-    }
+    c->stride = (int32_t)w->stride;
     c->longitudinal =
         -reference->charge * reference->charge * KD_ELEMENTARY_CHARGE * reference->weight;
     c->transverse = -c->longitudinal / (reference->beta * reference->momentum);
-    if (w->turns > 1 && reference->period == w->period && growth == 0)
-        memcpy(c->earlier, w->earlier, (size_t)earlier_length(w) * sizeof(double));
-    else
-        sample_earlier(w, reference->period, growth, c->earlier);
+    c->speed = reference->beta / w->first_beta;
+    set_channels(w, reference, c);
+    if (others_length(w) > 0)
+        (w->sampling == CONVERGED ? fill_converged : fill_points)(w, reference->period, growth,
+                                                                  c->others);
+}
+
+static const kd_buffer *inspected(const void *self)
+{
+    const wake *w = self;
+    return w->sampling == CONVERGED ? w->sums : NULL;
+}
+
+static void inspect(const void *self, const void *sums, kd_review *now)
+{
+    const wake *w = self;
+    warn_of_unresolved_beam(now, "slices", w->slices, sums, 1, w->layout.bins);
+}
+
+static const char *defaults_of(const char *version)
+{
+    return strcmp(version, "1.0") == 0 ? "{\"sampling\": \"points\", \"turns\": 1}" : NULL;
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_inspection inspection = {inspected, inspect};
+    static const kd_ext_defaults defaults = {defaults_of};
+    if (strcmp(name, KD_EXT_INSPECTION) == 0)
+        return &inspection;
+    return strcmp(name, KD_EXT_DEFAULTS) == 0 ? &defaults : NULL;
 }
 
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
     .kind = KD_ELEMENT,
     .type = "wake",
-    .version = "1.0",
+    .version = "1.1",
     .help = "Kicks each slice by the dipolar, quadrupolar and longitudinal wakes of the others",
     .parameters = parameters,
     .example = "{\"slices\": \"slices\", \"turns\": 3, \"sources\": [{\"type\": "
@@ -204,4 +207,5 @@ const kd_plugin KD_PLUGIN = {
     .create = create,
     .turn = turn,
     .state_size = sizeof(double),
+    .extension = extension,
 };

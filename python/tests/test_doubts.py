@@ -43,7 +43,14 @@ def test_a_ramp_shortens_the_turn_under_a_window():
     ring = BOOSTER | {"momentum": {"turn": [0, 30000], "value": [5.7e8, 7e8]}}
     rf = RF | {"harmonic": 1}
     with pytest.warns(KickdriftWarning, match=r"in turn \d+, its bins span"):
-        Tracker(lattice(ring, *wake(1000, 1e-6, RESONATOR, multi_turn="phasor"), rf, DRIFT))
+        Tracker(
+            lattice(
+                ring,
+                *wake(1000, 1e-6, RESONATOR, sampling="points", multi_turn="phasor"),
+                rf,
+                DRIFT,
+            )
+        )
 
 
 def test_a_coasting_beam_sampled_at_points_needs_an_unpadded_spectrum():
@@ -62,17 +69,20 @@ def test_a_coasting_beam_sampled_at_points_needs_an_unpadded_spectrum():
 
 
 @pytest.mark.filterwarnings("ignore:.*no stable bucket")
-def test_a_wake_reaches_the_next_bunch_only_later_on_the_ramp():
+@pytest.mark.parametrize(("sampling", "tolerance"), [("points", 1e-9), ("converged", 1e-4)])
+def test_a_wake_reaches_the_next_bunch_only_later_on_the_ramp(sampling, tolerance):
     source, losses = {"type": "wake_table", "time": [0, 2.4e-7], "wake": [1e10, 0]}, []
     for start in (3e8, 2e9):
         ring = BOOSTER | {"momentum": {"turn": [0, 10], "value": [start, 2e9]}}
         buckets = {"harmonic": 4, "buckets": [0, 1]}
-        tracker = Tracker(lattice(ring, *wake(50, period(start) / 10, source, buckets), DRIFT))
+        tracker = Tracker(
+            lattice(ring, *wake(125, period(start) / 10, source, buckets, sampling=sampling), DRIFT)
+        )
         bunch = np.linspace(0.151, 0.251, 500)
         beam = Beam(dt=np.r_[bunch, bunch + 1] * period(2e9) / 4, dE=np.zeros(1000))
         tracker.track(beam, 1, start=(20, 0))
         losses.append(beam.dE[500:].mean())
-    assert losses[0] == pytest.approx(losses[1], rel=1e-9)
+    assert losses[0] == pytest.approx(losses[1], rel=tolerance)
 
 
 def test_every_beam_of_a_tracker_is_injected():

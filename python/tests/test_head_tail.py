@@ -98,9 +98,12 @@ def test_resonators_and_wall_over_several_turns(quality):
     from PyHEADTAIL.impedances import wakes
 
     turns = 3 if quality >= 0.5 else 1  # below that PyHEADTAIL overflows after a turn
+    # Its wall goes as the root of the speed, and the length makes up for that.
     theirs = wake_field(
         wakes.ParallelHorizontalPlatesResonator(1e7 * quality, 5e8, quality, n_turns_wake=turns),
-        wakes.CircularResistiveWall(0.02, 5000, 1.4e6, 1e-12, n_turns_wake=turns),
+        wakes.CircularResistiveWall(
+            0.02, 5000 * np.sqrt(SPEED / c), 1.4e6, 1e-12, n_turns_wake=turns
+        ),
     )
     sources = [
         {"type": "transverse_resonator", "shunt_impedance": 1e7 * quality, "frequency": 5e8,

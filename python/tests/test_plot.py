@@ -21,7 +21,7 @@ TURNS = 300
 
 def lattice(bunches=1):
     windows = {"harmonic": 4620} if bunches > 1 else {}
-    wall = {"type": "profile", "name": "wall", "bins": 128, "from": 0, "to": 4.9e-9} | windows
+    wall = {"type": "profile", "name": "wall", "bins": 256, "from": 0, "to": 4.9e-9} | windows
     ring = sps(
         {"type": "snapshot", "every": 50, "particles": 1200},
         wall | {"record_every": 1},
@@ -85,7 +85,7 @@ def test_the_file_has_the_trackers_records_and_losses(file, same_run):
     with h5py.File(file) as run:
         types = {name: group.attrs["type"] for name, group in run["monitors"].items()}
         assert types["wall"] == "profile" and types.keys() == tracker.monitors.keys()
-        assert run["monitors/wall/counts"].shape == (TURNS, 128)  # more than two chunks
+        assert run["monitors/wall/counts"].shape == (TURNS, 256)  # more than two chunks
         for name, units in tracker.monitors.items():
             for field, values in tracker.records(name).items():
                 np.testing.assert_array_equal(run["monitors"][name][field], values)

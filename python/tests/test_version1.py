@@ -1,5 +1,6 @@
 """What was built or stored with version 1 keeps working; see tests/version1/README.md."""
 
+import json
 import os
 import subprocess
 
@@ -43,6 +44,20 @@ def assert_agree(found, expected, name):
     )
 
 
+def old_defaults(name):
+    """The options of CHANGELOG.md, by which a fresh run takes its wakes as version 1 did."""
+    olds = {"impedance": {"multi_turn": "none"}, "wake": {"turns": 1}}
+    elements = json.loads((STORED / f"{name}.json").read_text())["elements"]
+    return [
+        word
+        for place, element in enumerate(elements)
+        if element.get("type") in olds
+        for key, value in (olds[element["type"]] | {"sampling": "points"}).items()
+        if key not in element
+        for word in ("--set", f"elements[{place}].{key}={value}")
+    ]
+
+
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 @pytest.mark.parametrize("resumes", [False, True])
 @pytest.mark.parametrize("name", NAMES)
@@ -50,7 +65,7 @@ def test_a_run_ends_as_it_did(name, resumes, device, veteran, tmp_path):
     if device == "cuda" and not have_gpu():
         pytest.skip("no GPU")
     options = ["--plugin-path", veteran, "--device", device, "-o", "run.h5", "--save-beam", "b.csv"]
-    options += ["--resume", STORED / f"{name}.checkpoint"] * resumes
+    options += ["--resume", STORED / f"{name}.checkpoint"] if resumes else old_defaults(name)
     said = command("run", STORED / f"{name}.json", *options, cwd=tmp_path)
     assert f"for {20 if resumes else 40} turns" in said
     found, expected = (
@@ -66,6 +81,22 @@ def test_a_run_ends_as_it_did(name, resumes, device, veteran, tmp_path):
             assert {*old[path].attrs} <= {*new[path].attrs}
             if isinstance(old[path], h5py.Dataset) and path != "lattice":
                 assert_agree(new[path][()], old[path][()], path)
+
+
+@pytest.mark.parametrize("spelt_out", [False, True])
+@pytest.mark.parametrize("name", NAMES)
+def test_later_checkpoints_keep_the_old_defaults(name, spelt_out, veteran, tmp_path):
+    run = ["run", STORED / f"{name}.json", "--plugin-path", veteran, "--device", "cpu"]
+    run += old_defaults(name) * spelt_out
+    first = ["--resume", STORED / f"{name}.checkpoint", "--checkpoint", "next", "--turns", "31"]
+    command(*run, *first, cwd=tmp_path)
+    command(*run, "--resume", "next", "--save-beam", "b.csv", cwd=tmp_path)
+    found, expected = (
+        np.genfromtxt(file, delimiter=",", names=True)
+        for file in (tmp_path / "b.csv", STORED / f"{name}.csv")
+    )
+    for column in expected.dtype.names:
+        assert_agree(found[column], expected[column], column)
 
 
 @pytest.mark.parametrize("suffix", [".h5", ".checkpoint"])

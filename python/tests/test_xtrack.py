@@ -99,6 +99,7 @@ def test_what_would_be_wrong_is_refused(example):
         XtrackElement(collective).track(make(weight=np.arange(1.0, 2001)))
 
 
+@pytest.mark.filterwarnings("ignore:.*too coarse for the beam")
 def test_default_weight_leaves_it_to_the_lattice(example):
     lattice = example["LATTICE"] | {"elements": [*WAKE, *example["LATTICE"]["elements"]]}
     with pytest.raises(InputError, match='give the particles a "weight"'):
