@@ -10,13 +10,14 @@ from pathlib import Path
 
 import chunks
 import compare
+import convergence
 import figures
 import optics
 import plot
 import ranks
 import tomography
 import wakes
-from tools import Device, Kickdrift
+from tools import HERE, Device, Kickdrift
 
 PARTS = (
     "gpu",
@@ -24,6 +25,7 @@ PARTS = (
     "options",
     "loop",
     "fill",
+    "convergence",
     "matching",
     "start-up",
     "memory",
@@ -80,6 +82,8 @@ def run(
         figures.options(kickdrift, cpu, (1e7,))
     if "fill" in parts:
         wakes.filled_buckets(kickdrift, [gpu, cpu] if has_gpu else [cpu])
+    if "convergence" in parts:
+        convergence.double_the_bins(kickdrift, HERE.parent / "lattices")
     if "matching" in parts:
         figures.matching(kickdrift)
     if "loop" in parts:
