@@ -7,10 +7,8 @@
 
 enum { MAX_WINDOW_TURNS = 8192, WINDOW_BYTES = 16 << 20 };
 
-void kd_tracker_drop_beam(kd_tracker *tracker)
+void kd_tracker_free_host_side(kd_tracker *tracker)
 {
-    g_clear_pointer(&tracker->backend, kd_backend_free);
-    g_clear_pointer(&tracker->parked, kd_backend_free);
     kd_tracker_forget_windows(tracker);
     for (size_t i = 0; i < G_N_ELEMENTS(tracker->windows); i++) {
         g_clear_pointer(&tracker->windows[i].rows, kd_host_free);
@@ -21,6 +19,14 @@ void kd_tracker_drop_beam(kd_tracker *tracker)
     g_clear_pointer(&tracker->records, kd_host_free);
     g_clear_pointer(&tracker->recorded_row, g_free);
     g_clear_pointer(&tracker->warned_outside, g_free);
+}
+
+void kd_tracker_drop_beam(kd_tracker *tracker)
+{
+    g_clear_pointer(&tracker->backend, kd_backend_free);
+    g_clear_pointer(&tracker->parked, kd_backend_free);
+    g_clear_pointer(&tracker->first_backend, kd_backend_free);
+    kd_tracker_free_host_side(tracker);
     tracker->started = tracker->failed = tracker->bound = false;
     tracker->resolution_checked = tracker->warned_not_finite = false;
     tracker->weighed_count = tracker->injected = tracker->schedule.first_id = 0;

@@ -93,53 +93,21 @@ static bool turn_knob(kd_tracker *tracker, const char *key, const char *value)
     return turned;
 }
 
-static bool same_stage(const kd_stage *a, const kd_stage *b)
-{
-    return a->kind == b->kind && a->code == b->code && a->every == b->every &&
-           memcmp(&a->binding, &b->binding, sizeof a->binding) == 0 && !a->input == !b->input &&
-           (!a->input || a->input->offset == b->input->offset) && !a->output == !b->output &&
-           (!a->output || a->output->offset == b->output->offset) &&
-           (!a->fields || kd_record_length(a) == kd_record_length(b));
-}
-
-static bool same_element(const kd_element *a, const kd_element *b)
-{
-    if (!a || !b)
-        return a == b;
-    bool same = a->instance.plugin == b->instance.plugin && a->state == b->state &&
-                a->constants_size == b->constants_size && a->stages->len == b->stages->len &&
-                a->stores->len == b->stores->len;
-    for (guint i = 0; same && i < a->stages->len; i++)
-        same = same_stage(&g_array_index(a->stages, kd_stage, i),
-                          &g_array_index(b->stages, kd_stage, i));
-    for (guint i = 0; same && i < a->stores->len; i++) {
-        const kd_store *first = a->stores->pdata[i], *second = b->stores->pdata[i];
-        same = first->offset == second->offset && first->buffer.length == second->buffer.length;
-    }
-    return same;
-}
-
+/* Numbers are data, whatever follows from them; a word chooses another method. */
 static bool check_shape(const kd_tracker *tracker, const kd_model *model, const char *key,
-                        GError **error)
+                        bool is_word, GError **error)
 {
-    const kd_model *old = tracker->model;
-    const kd_ring *ring = &model->ring;
-    bool same = old->element_count == model->element_count;
-    for (int i = 0; same && i < model->element_count; i++)
-        same = same_element(&old->elements[i], &model->elements[i]) &&
-               same_element(old->elements[i].wrapper, model->elements[i].wrapper) &&
-               same_element(old->elements[i].stepper, model->elements[i].stepper);
-    if (same && old->ring.mass == ring->mass && old->ring.charge == ring->charge &&
-        old->ring.circumference == ring->circumference &&
-        old->ring.start_time == ring->start_time && old->ring.periodic == ring->periodic)
+    const kd_ring *ring = &model->ring, *old = &tracker->model->ring;
+    const bool fits = kd_models_have_one_shape(tracker->model, model) ||
+                      (!is_word && kd_tracker_can_reshape(tracker, model));
+    if (fits && old->mass == ring->mass && old->charge == ring->charge &&
+        old->circumference == ring->circumference && old->start_time == ring->start_time &&
+        old->periodic == ring->periodic)
         return true;
     return kd_fail_at(error, &model->reader.root,
                       "cannot set %s under a beam, since it changes %s; set it before there is a "
-                      "beam, or make a new tracker%s",
-                      key, same ? "the ring itself" : "the stages or buffers",
-                      !same && ring->simplify && model->companions->len > 0
-                          ? "; with ring.simplify = false, strengths of 0 keep their stages"
-                          : "");
+                      "beam, or make a new tracker",
+                      key, fits ? "the ring itself" : "the stages or buffers");
 }
 
 /* What a buffer holds is state and stays, unless the new parameters fill it otherwise. */
@@ -234,14 +202,15 @@ bool kd_tracker_check_first_period(kd_tracker *tracker, kd_position from, GError
 }
 
 /* Takes the lattice over, unless it is the tracker's own. */
-static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, GError **error)
+static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, bool is_word,
+                  GError **error)
 {
     g_autoptr(kd_lattice) dropped = lattice == tracker->lattice ? NULL : lattice;
     const kd_reader *reader = &tracker->model->reader;
     kd_backend *backend = tracker->backend;
     g_autoptr(kd_model) model = kd_model_new(lattice, reader->registry, reader->precision,
                                              backend ? tracker->model : NULL, error);
-    if (!model || (backend && !check_shape(tracker, model, key, error)))
+    if (!model || (backend && !check_shape(tracker, model, key, is_word, error)))
         return false;
     if (backend && isnan(model->beam.intensity) && !isnan(tracker->model->beam.intensity))
         return kd_fail_at(error, &reader->root, "cannot take the intensity from under a beam");
@@ -270,12 +239,18 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, GEr
     }
     inherit_warnings(tracker->model, old);
     resume_run(tracker);
-    if (backend && (!kd_backend_set_model(backend, tracker->model, error) ||
-                    !refresh_buffers(tracker, old, error))) {
-        tracker->failed = true;
-        return false;
+    if (!backend)
+        return true;
+    if (!kd_models_have_one_shape(old, tracker->model)) {
+        const bool moved = kd_tracker_reshape(tracker, error);
+        if (!moved)
+            kd_tracker_drop_beam(tracker);
+        return moved;
     }
-    return true;
+    const bool done = kd_backend_set_model(backend, tracker->model, error) &&
+                      refresh_buffers(tracker, old, error);
+    tracker->failed |= !done;
+    return done;
 }
 
 void kd_tracker_use_defaults(kd_tracker *tracker, json_t *defaults)
@@ -288,7 +263,7 @@ void kd_tracker_use_defaults(kd_tracker *tracker, json_t *defaults)
 
 bool kd_tracker_rebuild(kd_tracker *tracker, GError **error)
 {
-    return adopt(tracker, tracker->lattice, NULL, error);
+    return adopt(tracker, tracker->lattice, NULL, false, error);
 }
 
 bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_error **error)
@@ -298,6 +273,8 @@ bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_
     g_autoptr(kd_lattice) copy = kd_lattice_copy(tracker->lattice);
     if (!copy)
         return kd_fail(kd_gerror(error), KD_ERROR_RUN, "no memory for a copy of the lattice");
+    g_autoptr(json_t) parsed = json_loads(value, JSON_DECODE_ANY, NULL);
     return kd_lattice_set(copy, key, value, error) &&
-           adopt(tracker, g_steal_pointer(&copy), key, kd_gerror(error));
+           adopt(tracker, g_steal_pointer(&copy), key, !parsed || json_is_string(parsed),
+                 kd_gerror(error));
 }

@@ -189,6 +189,8 @@ void kd_schedule_pause(kd_schedule *schedule, kd_position position)
 void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double weight,
                         int64_t particles)
 {
+    if (model != schedule->model)
+        schedule->scratch_row = g_realloc(schedule->scratch_row, model->row_size + 1);
     schedule->model = model;
     schedule->now.clock.start.particles = schedule->particles = particles;
     schedule->now.clock.start.first_id = schedule->first_id;

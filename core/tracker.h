@@ -34,7 +34,8 @@ struct kd_tracker {
 
     /* With a beam. */
     kd_backend *backend;
-    kd_backend *parked; /* the one before, for a beam that moves to and fro */
+    kd_backend *parked;        /* the one before, for a beam that moves to and fro */
+    kd_backend *first_backend; /* after a change of shape, it still holds the particles */
     bool bound, is_batch;
     kd_arrays arrays;      /* as bound, without the columns */
     int64_t weighed_count; /* of the particles that share the intensity; 0 before there are any */
@@ -87,6 +88,7 @@ kd_backend *kd_tracker_open_for(kd_tracker *tracker, int64_t particles, size_t b
 /* Gives a back end that has its beam all else that it needs. */
 bool kd_tracker_equip(kd_tracker *tracker, kd_backend *backend, const char *reason, GError **error);
 bool kd_tracker_reset_buffers(kd_tracker *tracker, kd_backend *backend, GError **error);
+void kd_tracker_free_host_side(kd_tracker *tracker);
 void kd_tracker_drop_beam(kd_tracker *tracker);
 /* Also fails while batches are in flight. */
 bool kd_tracker_require_beam(const kd_tracker *tracker, GError **error);
@@ -191,6 +193,13 @@ bool kd_tracker_check_first_period(kd_tracker *tracker, kd_position from, GError
 bool kd_tracker_rebuild(kd_tracker *tracker, GError **error);
 /* For the next beam: those of an earlier version, by type, or with NULL today's. */
 void kd_tracker_use_defaults(kd_tracker *tracker, json_t *defaults);
+
+/* reshape.c */
+bool kd_models_have_one_shape(const kd_model *a, const kd_model *b);
+/* Whether the model has the same elements, columns, deposits and monitors. */
+bool kd_tracker_can_reshape(const kd_tracker *tracker, const kd_model *model);
+/* Gives the beam a back end for the tracker's model. The old model must still exist. */
+bool kd_tracker_reshape(kd_tracker *tracker, GError **error);
 
 /* resolution.c: refuses or warns if single precision is too coarse for the beam's motion. */
 bool kd_tracker_check_resolution(kd_tracker *tracker, GError **error);

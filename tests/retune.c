@@ -1,5 +1,6 @@
 /* Changing parameters between calls, against programs that make the same change. */
 #include "host_beam.h"
+#include "magnets.h"
 
 #include <glib/gstdio.h>
 
@@ -8,7 +9,7 @@
 #define RING(momentum)                                                                             \
     "'ring': {'particle': 'proton', 'circumference': 6911.56, 'gamma_transition': 22.8, "          \
     "'momentum': " momentum "}"
-#define CAVITY(voltage, offset)                                                                    \
+#define RF_KICK(voltage, offset)                                                                   \
     "{'type': 'rf_kick', 'harmonic': 4620, 'voltage': " voltage ", 'frequency_offset': " offset "}"
 #define WAKE(bins, impedance, quality)                                                             \
     PROFILE(bins)                                                                                  \
@@ -39,10 +40,10 @@ static void like_a_program(const setting *where)
 {
     g_autoptr(kd_tracker) programmed =
         start(LATTICE(RING(STEP(301, 26e9, 26.001e9)), BUNCH(500),
-                      CAVITY(STEP(100, 2e6, 3e6), STEP(201, 30, 70)) "," DRIFT),
+                      RF_KICK(STEP(100, 2e6, 3e6), STEP(201, 30, 70)) "," DRIFT),
               where);
     g_autoptr(kd_tracker) tracker =
-        start(LATTICE(RING("26e9"), BUNCH(500), CAVITY("2e6", "30") "," DRIFT), where);
+        start(LATTICE(RING("26e9"), BUNCH(500), RF_KICK("2e6", "30") "," DRIFT), where);
     for (int turn = 0; turn < 100; turn++)
         track(tracker, 1);
     set(tracker, "rf_kick.voltage", "3e6");
@@ -99,6 +100,56 @@ static void new_wake_without_compiling(const setting *where)
                 LATTICE(SPS, BUNCH(2000), WAKE(9000, 3e5, 2) "," KICK "," DRIFT));
 }
 
+/* The mode gets its phasor, and loses it again. */
+static void mode_that_starts_to_last(const setting *where)
+{
+    g_autoptr(kd_tracker) tracker = start(
+        LATTICE(SPS, BUNCH(2000), "{'type': 'moments'}," WAKE(128, 1e6, 10) "," KICK "," DRIFT),
+        where);
+    const char *const lattices[] = {
+        LATTICE(SPS, BUNCH(2000), WAKE(128, 1e6, 1e5) "," KICK "," DRIFT),
+        LATTICE(SPS, BUNCH(2000), WAKE(128, 1e6, 10) "," KICK "," DRIFT)};
+    track(tracker, 5);
+    for (int i = 0; i < 2; i++) {
+        g_autofree double *dt = column(tracker, "dt"), *dE = column(tracker, "dE");
+        double before[6], after[6];
+        OK(kd_tracker_read_record(tracker, 0, before, 6, &last_error));
+        set(tracker, "impedance.sources[0].quality_factor", i ? "10" : "1e5");
+        OK(kd_tracker_read_record(tracker, 0, after, 6, &last_error));
+        g_assert_cmpmem(before, sizeof before, after, sizeof after);
+        g_autofree char *warnings = all_warnings(tracker);
+        g_assert_cmpint(strstr(warnings, "starts afresh") != NULL, ==, i);
+        g_autoptr(kd_tracker) fresh = start_with(lattices[i], where, 2000, dt, dE);
+        track(tracker, 10);
+        track(fresh, 10);
+        assert_same_energies(fresh, tracker);
+    }
+}
+
+static void strength_that_leaves_zero(const setting *where)
+{
+#define WITH_CORRECTOR(simplify)                                                                   \
+    LATTICE("'ring': {'particle': 'proton', 'momentum': 2e9, 'simplify': " #simplify               \
+            "}, " MAGNETS,                                                                         \
+            BUNCH_6D(100),                                                                         \
+            "{'type': 'multipole', 'name': 'corrector', 'normal': [0]}, {'type': 'aperture', "     \
+            "'radius_x': 0.008, 'radius_y': 1}, {'repeat': 12, 'elements': ['cell']}," CAVITY)
+    g_autoptr(kd_tracker) simple = start(WITH_CORRECTOR(true), where),
+                          whole = start(WITH_CORRECTOR(false), where);
+    for (int i = 0; i < 3; i++) {
+        track(simple, 2);
+        track(whole, 2);
+        set(simple, "corrector.normal", i % 2 ? "[0]" : "[1e-3]");
+        set(whole, "corrector.normal", i % 2 ? "[0]" : "[1e-3]");
+    }
+    g_autofree double *found = column(simple, "x"), *expected = column(whole, "x");
+    for (int i = 0; i < 100; i++)
+        g_assert_cmpfloat_with_epsilon(found[i], expected[i], 1e-12);
+    g_assert_cmpint(kd_tracker_count_losses(simple, NULL), >, 0);
+    g_assert_cmpint(kd_tracker_count_losses(simple, NULL), ==,
+                    kd_tracker_count_losses(whole, NULL));
+}
+
 static void refusals_change_nothing(void)
 {
     const char *lattice = LATTICE(SPS, BUNCH(100), WAKE(100, 1e5, 10) "," KICK "," DRIFT);
@@ -124,9 +175,9 @@ static void refusals_change_nothing(void)
 static void next_beam_is_matched_anew(void)
 {
     g_autoptr(kd_tracker) tracker = start(
-        LATTICE(SPS, BUNCH(100), CAVITY("1e6", "0") "," CAVITY("1e6", "0") "," DRIFT), &on_cpu);
+        LATTICE(SPS, BUNCH(100), RF_KICK("1e6", "0") "," RF_KICK("1e6", "0") "," DRIFT), &on_cpu);
     g_autoptr(kd_tracker) fresh = start(
-        LATTICE(SPS, BUNCH(100), CAVITY("1e6", "0") "," CAVITY("5e6", "0") "," DRIFT), &on_cpu);
+        LATTICE(SPS, BUNCH(100), RF_KICK("1e6", "0") "," RF_KICK("5e6", "0") "," DRIFT), &on_cpu);
     track(tracker, 5);
     set(tracker, "rf_kick_2.voltage", "5e6");
     OK(kd_tracker_load_beam(tracker, &last_error));
@@ -138,9 +189,9 @@ static void number_in_place_of_a_file(void)
     g_autofree char *table = scratch_file("v.csv", "turn,value\n0,2e6\n"),
                     *saved = scratch_file("saved", NULL);
     g_autoptr(kd_tracker) tracker = start(
-                              LATTICE(SPS, BUNCH(100), CAVITY("{'file': 'v.csv'}", "0") "," DRIFT),
+                              LATTICE(SPS, BUNCH(100), RF_KICK("{'file': 'v.csv'}", "0") "," DRIFT),
                               &on_cpu),
-                          after = start(LATTICE(SPS, BUNCH(100), CAVITY("3e6", "0") "," DRIFT),
+                          after = start(LATTICE(SPS, BUNCH(100), RF_KICK("3e6", "0") "," DRIFT),
                                         &on_cpu);
     track(tracker, 5);
     set(tracker, "rf_kick.voltage", "3e6");
@@ -183,6 +234,8 @@ static void new_start_under_a_window(void)
 
 TESTS_OF_THIS_FILE
 {
+    add_device_test("/retune/lasting-mode", mode_that_starts_to_last);
+    add_device_test("/retune/strength-from-zero", strength_that_leaves_zero);
     g_test_add_func("/retune/file-to-number", number_in_place_of_a_file);
     g_test_add_func("/retune/new-start", new_start_under_a_window);
     add_device_test("/retune/like-a-program", like_a_program);

@@ -167,12 +167,21 @@ typedef struct {
     tail_fit fit;
 } tail_work;
 
+/* So that after a small change under a beam each mode meets its own memory again. */
+static inline int by_rate(const void *first, const void *second)
+{
+    const double a = cabs(rate_of(first)), b = cabs(rate_of(second));
+    return (a > b) - (a < b);
+}
+
 static inline bool carry_tail(wake_plan *plan, tail_work *work, double bins)
 {
     if (!fit_tail(&work->fit, &work->tail))
         return false;
+    kd_mode *fitted = plan->modes + plan->mode_count;
     for (int i = 0; i < work->fit.count; i++)
         plan->modes[plan->mode_count++] = mode_of_wave(&work->fit, &work->fit.waves[i]);
+    qsort(fitted, (size_t)work->fit.count, sizeof *fitted, by_rate);
     plan->behind = fmax(plan->behind, bins);
     return true;
 }
