@@ -14,8 +14,9 @@ glue_headers = \
 	include/kickdrift/glue/code.h include/kickdrift/glue/device.cuh \
 	include/kickdrift/glue/knots.h include/kickdrift/glue/loops.h include/kickdrift/glue/stages.h
 extension_headers = \
-	include/kickdrift/ext/defaults.h include/kickdrift/ext/inspection.h \
-	include/kickdrift/ext/ramp.h include/kickdrift/ext/source.h
+	include/kickdrift/ext/buckets.h include/kickdrift/ext/defaults.h \
+	include/kickdrift/ext/inspection.h include/kickdrift/ext/ramp.h \
+	include/kickdrift/ext/slip.h include/kickdrift/ext/source.h
 all_headers = $(public_headers) $(extension_headers) $(dialect_headers) $(glue_headers)
 dialectdir = $(pkgincludedir)/kernel
 gluedir = $(pkgincludedir)/glue

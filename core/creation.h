@@ -17,7 +17,10 @@ typedef struct {
     kd_schedule schedule;
     kd_clock clock;
     char *row;
+    bool knows_slip;         /* the survey has any that magnets make */
     kd_induction *induction; /* once it has called `induce` */
+    double induced_peak;     /* eV, the most that it has sampled of that since the last call */
+    struct kd_probe *probe;  /* once it has called `find_oscillations` */
     GError *error;
 } creation;
 
@@ -43,6 +46,9 @@ extern const kd_setup kd_element_services;
 /* Adds the other services, and for a distribution places the bunches. */
 bool kd_matching_open(kd_setup *setup, const kd_clock *clock);
 void kd_matching_close(kd_setup *setup);
+/* As in kd_ext_slip. */
+double kd_matching_delay(kd_setup *setup, double dE);
+double kd_matching_stretch(kd_setup *setup);
 
 /* induction.c: the elements that induce, run on the host with a smooth beam. The reference and the
  * row of its turn must outlast it. */

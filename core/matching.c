@@ -4,6 +4,7 @@
 #include "optics/modes.h"
 #include "tracker.h"
 
+#include <kickdrift/ext/slip.h>
 #include <math.h>
 #include <string.h>
 
@@ -13,53 +14,83 @@ static bool is_distribution(kd_setup *setup, const char *service)
                    service);
 }
 
+static bool require_slip(kd_setup *setup)
+{
+    creation *current = of(setup);
+    if (!current->knows_slip)
+        kd_survey_set_slip_factor(current->survey,
+                                  kd_measure_slip_factor(current->model, setup->reference->turn));
+    current->knows_slip = true;
+    return !isnan(current->survey->start.slip_factor) || kd_require_compaction(setup);
+}
+
 static kd_effect effect(kd_setup *setup, int64_t element, double dt)
 {
     if (!require(setup, element >= 0 && element < setup->element_count,
                  "`effect` is for distributions, and for elements that exist", "") ||
-        !kd_require_compaction(setup))
+        !require_slip(setup))
         return (kd_effect){0};
     return kd_survey_effect(of(setup)->survey, (int)element, dt);
 }
 
 static bool find_bucket(kd_setup *setup, double dt, double sigma_dt, kd_bucket *bucket)
 {
-    return is_distribution(setup, "find_bucket") && kd_require_compaction(setup) &&
+    return is_distribution(setup, "find_bucket") && require_slip(setup) &&
            kd_survey_find_bucket(of(setup)->survey, dt, sigma_dt, bucket);
 }
 
-/* Against its mean over the turn, dE at the start lacks half of a kick that comes first, and holds
- * half of one that comes last. */
+double kd_matching_delay(kd_setup *setup, double dE)
+{
+    if (!is_distribution(setup, KD_EXT_SLIP) || !require_slip(setup))
+        return 0;
+    const kd_survey *survey = of(setup)->survey;
+    return kd_survey_delay(survey, survey->first_arc ? survey->first_arc : &survey->start, dE);
+}
+
+double kd_matching_stretch(kd_setup *setup)
+{
+    return is_distribution(setup, KD_EXT_SLIP) ? of(setup)->survey->stretch : 0;
+}
+
+static void add_scaled(double *sums, double factor, const double *terms, int64_t count)
+{
+    for (int64_t k = 0; sums && k < count; k++)
+        sums[k] += factor * terms[k];
+}
+
 static bool sample_gain(kd_setup *setup, double from, double step, int64_t count, double *gain,
                         double *lead)
 {
-    const kd_model *model = of(setup)->model;
-    g_autofree double *own = g_new(double, count);
-    if (!is_distribution(setup, "sample_gain") || !kd_require_compaction(setup))
+    creation *current = of(setup);
+    const kd_model *model = current->model;
+    const size_t bytes = (size_t)count * sizeof(double);
+    g_autofree double *own = g_malloc(bytes), *induced = g_malloc0(bytes);
+    if (!is_distribution(setup, "sample_gain"))
         return false;
-    memset(gain, 0, (size_t)count * sizeof *gain);
+    memset(gain, 0, bytes);
     if (lead)
-        memset(lead, 0, (size_t)count * sizeof *lead);
-    double passed = 0; /* of the ring */
+        memset(lead, 0, bytes);
     for (int i = 0; i < model->element_count; i++) {
         const kd_element *element = &model->elements[i];
-        const kd_plugin *plugin = element->instance.plugin;
-        const double steady = kd_survey_effect(of(setup)->survey, i, from).energy_gain;
-        const bool acts = plugin->rf_gain || plugin->induces || steady != 0;
-        for (int64_t k = 0; acts && k < count; k++)
-            own[k] =
-                plugin->rf_gain
-                    ? kd_survey_effect(of(setup)->survey, i, from + (double)k * step).energy_gain
-                    : steady;
-        if (plugin->induces && of(setup)->induction)
-            kd_induction_add_gain(of(setup)->induction, element, from, step, count, own);
-        for (int64_t k = 0; acts && k < count; k++) {
-            gain[k] += own[k];
-            if (lead)
-                lead[k] += (passed - 0.5) * own[k];
+        const bool is_rf = element->instance.plugin->rf_gain,
+                   induces = element->instance.plugin->induces && current->induction;
+        const double demand = kd_survey_demand_of(current->survey, i);
+        if (!is_rf && !induces && demand == 0)
+            continue;
+        memset(own, 0, bytes);
+        if (induces) {
+            kd_induction_add_gain(current->induction, element, from, step, count, own);
+            add_scaled(induced, 1, own, count);
         }
-        passed += element->length / model->ring.circumference;
+        if (is_rf)
+            kd_survey_add_samples(current->survey, i, from, step, count, own);
+        for (int64_t k = 0; k < count; k++)
+            own[k] -= demand;
+        add_scaled(gain, 1, own, count);
+        add_scaled(lead, kd_survey_lead(current->survey, 0, i), own, count);
     }
+    for (int64_t k = 0; k < count; k++)
+        current->induced_peak = MAX(current->induced_peak, fabs(induced[k]));
     return true;
 }
 
@@ -75,6 +106,7 @@ static bool induces(kd_setup *setup)
 static double induce(kd_setup *setup, const kd_line *lines, int64_t count, double share)
 {
     creation *current = of(setup);
+    current->induced_peak = 0;
     if (!current->induction && induces(setup))
         current->induction =
             kd_induction_new(current->model, &current->clock.start, current->row, &current->error);
@@ -86,10 +118,20 @@ static bool find_oscillations(kd_setup *setup, double dt, double sigma_dt, kd_os
     creation *current = of(setup);
     if (!is_distribution(setup, "find_oscillations"))
         return false;
-    g_autoptr(kd_probe) probe =
-        kd_probe_new(current->model->lattice, current->model->reader.registry,
-                     setup->reference->turn, &current->error);
-    return probe && kd_find_oscillations(probe, dt, sigma_dt, found, &current->error);
+    if (!current->probe)
+        current->probe = kd_probe_new(current->model->lattice, current->model->reader.registry,
+                                      setup->reference->turn, &current->error);
+    return current->probe &&
+           kd_find_oscillations(current->probe, dt, sigma_dt, found, &current->error);
+}
+
+static void leave_turn(creation *current)
+{
+    current->model->induced_peak = fmax(current->model->induced_peak, current->induced_peak);
+    current->knows_slip = false;
+    g_clear_pointer(&current->induction, kd_induction_free);
+    g_clear_pointer(&current->survey, kd_survey_free);
+    g_clear_pointer(&current->probe, kd_probe_free);
 }
 
 static bool visit_turn(kd_setup *setup, int64_t turn)
@@ -98,14 +140,13 @@ static bool visit_turn(kd_setup *setup, int64_t turn)
     if (!require(setup, current->row && turn >= 0,
                  "`visit_turn` is for distributions, and for turns from 0 on", ""))
         return false;
-    g_clear_pointer(&current->induction, kd_induction_free);
-    g_clear_pointer(&current->survey, kd_survey_free);
+    leave_turn(current);
     kd_schedule_fill(&current->schedule, &(kd_window){.first_turn = turn,
                                                       .turns = 1,
                                                       .rows = current->row,
                                                       .clocks = &current->clock});
-    current->survey = kd_survey_with_states(current->model, &current->clock,
-                                            turn > 0 ? current->schedule.now.state : NULL);
+    current->survey =
+        kd_survey_with_states(current->model, &current->clock, current->schedule.now.state);
     setup->reference = &current->clock.start;
     return true;
 }
@@ -173,8 +214,7 @@ void kd_matching_close(kd_setup *setup)
     creation *current = of(setup);
     if (!current->row)
         return;
-    g_clear_pointer(&current->survey, kd_survey_free);
-    g_clear_pointer(&current->induction, kd_induction_free);
+    leave_turn(current);
     kd_model_follow_programs(current->model, kd_schedule_seek(&current->schedule, 0));
     kd_schedule_clear(&current->schedule);
     g_free(current->row);

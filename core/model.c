@@ -141,8 +141,10 @@ static bool build(kd_model *model, const kd_model *predecessor, GError **error)
             return false;
     if (!kd_model_share_ring(model, KD_AT_KEY(place, "ring"), elements, error))
         return false;
-    if (predecessor)
+    if (predecessor) {
         keep_room_of(model, predecessor);
+        model->induced_peak = predecessor->induced_peak;
+    }
     return kd_model_list_stages(model, error) &&
            (predecessor || model->for_probes || !model->distribution ||
             kd_element_create(model, model->distribution, error));

@@ -105,6 +105,7 @@ typedef struct {
     GPtrArray *columns;                            /* names */
     GPtrArray *stores;
     uint32_t written_columns; /* by the elements, a bit each */
+    double induced_peak;      /* eV a turn, the most that the distribution was matched to */
     bool can_lose, watches, for_probes;
     size_t real_size, row_size, state_size, arena_size, accumulator_words;
 } kd_model;
@@ -151,6 +152,8 @@ bool kd_model_list_stages(kd_model *model, GError **error);
 
 /* The buffer of that name that an element owns, or NULL. */
 kd_store *kd_element_find_store(const kd_element *element, const char *name);
+/* The same for one that it shares with another element. */
+const kd_store *kd_element_find_borrowed(const kd_element *element, const char *name);
 
 /* Sets the pointers in an element's constants to the tables that follow them, or back to NULL. */
 void kd_element_point_at_tables(const kd_element *element, char *constants, bool set);

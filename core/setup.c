@@ -5,6 +5,7 @@
 #include "host.h"
 
 #include <kickdrift/ext/ramp.h>
+#include <kickdrift/ext/slip.h>
 #include <string.h>
 
 G_GNUC_PRINTF(3, 0)
@@ -421,12 +422,12 @@ static const kd_rf *watch_rf(kd_setup *setup)
                  "`watch_rf` is for elements that gather no phase themselves", "") ||
         !kd_require_compaction(setup) || !(element->watch = allocate(setup, 1, sizeof(kd_watch))))
         return NULL;
-    kd_watch_init(element->watch, of(setup)->model);
+    kd_watch_init(element->watch, of(setup)->model, (int)element->binding.element);
     of(setup)->model->watches = true;
     return &element->watch->rf;
 }
 
-static const kd_store *borrowed_by(const kd_element *element, const char *name)
+const kd_store *kd_element_find_borrowed(const kd_element *element, const char *name)
 {
     for (int k = 0; k < KD_MAX_PLUGIN_BUFFERS; k++)
         if (element->bound[k] && element->bound[k]->borrowed &&
@@ -448,7 +449,7 @@ static const kd_buffer *use_rf_buffer(kd_setup *setup, const char *name)
             continue;
         if (!kd_element_create(model, rf, &of(setup)->error))
             return NULL;
-        const kd_store *store = borrowed_by(rf, name);
+        const kd_store *store = kd_element_find_borrowed(rf, name);
         alike &= !any || store == first;
         first = first ? first : store;
         any = true;
@@ -469,7 +470,13 @@ static void find_periods(kd_setup *setup, double *shortest, double *longest)
 static const void *extension(kd_setup *setup, const char *name)
 {
     static const kd_ext_ramp ramp = {find_periods};
+    static const kd_ext_buckets buckets = {kd_watch_tabulate};
+    static const kd_ext_slip slip = {kd_matching_delay, kd_matching_stretch};
     (void)setup;
+    if (strcmp(name, KD_EXT_BUCKETS) == 0)
+        return &buckets;
+    if (strcmp(name, KD_EXT_SLIP) == 0)
+        return &slip;
     return strcmp(name, KD_EXT_RAMP) == 0 ? &ramp : NULL;
 }
 

@@ -1,6 +1,6 @@
 /* Looks ahead through a run for turns in which the RF holds no beam. */
+#include "acceptance.h"
 #include "ahead.h"
-#include "bucket.h"
 
 #include <math.h>
 
@@ -60,20 +60,18 @@ static bool warn_of_tune(kd_model *model, const kd_clock *clock)
 
 static void warn_of_sampling(kd_model *model, const kd_instance *sampler, int64_t turns)
 {
-    enum { POINTS_A_WAVE = 24 }; /* for 1% of its potential */
     double needed = 0;
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
     while (clock.start.turn < turns) {
         g_autoptr(kd_survey) survey = kd_survey_new(model, &clock);
-        needed =
-            fmax(needed, round(POINTS_A_WAVE * kd_survey_period(survey) / survey->shortest_period));
+        needed = fmax(needed, kd_survey_needed_points(survey));
         kd_clock_leap(&clock, &model->ring,
                       MIN(turns, clock.start.turn + turns / KD_STEPS_AHEAD + 1));
     }
     if (needed > (double)sampler->plugin->rf_points(sampler->self))
         kd_warn_at(&model->warnings, sampler->place,
-                   "it is too coarse for the finest RF wave, so its bucket is wrong; raise "
+                   "it is too coarse for the finest RF wave, so its buckets are blurred; raise "
                    "\"points\" to %.0f or more",
                    needed);
 }

@@ -1,6 +1,7 @@
 /* Sorts the RF elements of a turn into systems, and adds up what they do. */
-#include "bucket.h"
+#include "acceptance.h"
 
+#include <kickdrift/ext/slip.h>
 #include <math.h>
 
 enum { WAVE_SAMPLES = 16, MOST_DETAIL = 4096, MOST_MULTIPLES = 64 };
@@ -92,6 +93,12 @@ static double element_loss(const kd_survey *survey, int index)
                                : 0;
 }
 
+static bool slips_linearly(const kd_instance *instance)
+{
+    const kd_ext_arc *arc = kd_plugin_extension(instance->plugin, KD_EXT_ARC);
+    return arc && arc->is_linear(instance->self);
+}
+
 kd_survey *kd_survey_with_states(const kd_model *model, const kd_clock *clock, const char *states)
 {
     kd_survey *survey = g_new(kd_survey, 1);
@@ -100,10 +107,16 @@ kd_survey *kd_survey_with_states(const kd_model *model, const kd_clock *clock, c
                           .references = g_new(kd_reference, model->element_count),
                           .rf_elements = g_array_new(FALSE, FALSE, sizeof(int)),
                           .delays = states ? g_new0(double, model->element_count) : NULL,
+                          .passed = g_new(double, model->element_count + 1),
                           .systems = g_array_new(FALSE, FALSE, sizeof(rf_system)),
                           .ramp_gain = clock->end_energy - clock->start.energy,
+                          .stretch = clock->end_energy / clock->start.energy *
+                                         (clock->start.momentum / clock->end_momentum) -
+                                     1,
                           .shortest_period = INFINITY};
     kd_reference reference = clock->start;
+    double exact_length = 0;
+    survey->passed[0] = 0;
     for (int i = 0; i < model->element_count; i++) {
         const kd_element *element = &model->elements[i];
         const kd_plugin *plugin = element->instance.plugin;
@@ -111,13 +124,18 @@ kd_survey *kd_survey_with_states(const kd_model *model, const kd_clock *clock, c
         survey->references[i] = reference;
         if (element->length != 0 && !survey->first_arc)
             survey->first_arc = &survey->references[i];
-        survey->ramp_gain += element_loss(survey, i);
+        survey->passed[i + 1] = survey->passed[i] + element->length / model->ring.circumference;
+        if (element->length != 0 && !slips_linearly(&element->instance))
+            exact_length += element->length;
+        survey->radiated += element_loss(survey, i);
         if (states && plugin->rf_delay)
             survey->delays[i] =
                 plugin->rf_delay(element->instance.self, &reference, states + element->state);
         if (plugin->rf_gain)
             note_rf(survey, i);
     }
+    survey->ramp_gain += survey->radiated;
+    survey->linear_share = 1 - exact_length / model->ring.circumference;
     find_strongest(survey);
     return survey;
 }
@@ -133,20 +151,51 @@ void kd_survey_free(kd_survey *survey)
     g_array_unref(survey->rf_elements);
     g_array_unref(survey->systems);
     g_free(survey->delays);
+    g_free(survey->passed);
     g_free(survey->references);
     g_free(survey);
+}
+
+double kd_survey_demand_of(const kd_survey *survey, int index)
+{
+    return survey->references[index].energy_step + element_loss(survey, index);
+}
+
+double kd_survey_lead(const kd_survey *survey, int place, int index)
+{
+    return survey->passed[index] - survey->passed[place] + (index < place ? 0.5 : -0.5);
+}
+
+kd_wave kd_survey_wave_of(const kd_survey *survey, int index)
+{
+    const kd_instance *rf = &survey->model->elements[index].instance;
+    const kd_reference *at = &survey->references[index];
+    kd_wave wave = {.frequency = fabs(rf->plugin->rf_frequency(rf->self, at)),
+                    .advance = rf->plugin->rf_advance ? rf->plugin->rf_advance(rf->self, at) : 0};
+    const double period = 1 / wave.frequency;
+    if (!rf->plugin->rf_detail) {
+        const double sine = element_gain(survey, index, 0),
+                     cosine = element_gain(survey, index, period / 4);
+        wave.amplitude = sqrt(sine * sine + cosine * cosine);
+        return wave;
+    }
+    const int samples =
+        (int)fmin(MOST_DETAIL, 4 * fmax(1, period / rf->plugin->rf_detail(rf->self)));
+    for (int i = 0; i < samples; i++)
+        wave.amplitude =
+            fmax(wave.amplitude, fabs(element_gain(survey, index, period * i / samples)));
+    return wave;
 }
 
 kd_effect kd_survey_effect(const kd_survey *survey, int index, double dt)
 {
     const kd_element *element = &survey->model->elements[index];
-    const kd_reference *at = &survey->references[index];
     const double gain = element->instance.plugin->rf_gain ? element_gain(survey, index, dt) : 0;
     /* All arcs slip as the first. On a fast ramp the true turn does not close on itself, and its
      * matrix has stop bands that the bunch never meets. */
-    const kd_reference *arc = survey->first_arc ? survey->first_arc : at;
+    const kd_reference *arc = survey->first_arc ? survey->first_arc : &survey->start;
     const double transit = element->length / (arc->beta * KD_SPEED_OF_LIGHT);
-    return (kd_effect){gain - at->energy_step - element_loss(survey, index),
+    return (kd_effect){gain - kd_survey_demand_of(survey, index),
                        transit * arc->slip_factor / (arc->beta * arc->beta * arc->energy)};
 }
 
@@ -172,8 +221,8 @@ static double watched_gain(const kd_rf *rf, double dt)
 }
 
 /* A sine obeys g[k + 1] = 2 cos(omega step) g[k] - g[k - 1], whose error grows as k^2. */
-static void add_samples(const kd_survey *survey, int index, double from, double step, int64_t count,
-                        double *gain)
+void kd_survey_add_samples(const kd_survey *survey, int index, double from, double step,
+                           int64_t count, double *gain)
 {
     enum { RUN = 256 };
     const kd_instance *rf = &survey->model->elements[index].instance;
@@ -196,7 +245,8 @@ static void watched_sample(const kd_rf *rf, double from, double step, int64_t co
     for (int64_t k = 0; k < count; k++)
         gain[k] = 0;
     for (guint i = 0; i < survey->rf_elements->len; i++)
-        add_samples(survey, g_array_index(survey->rf_elements, int, i), from, step, count, gain);
+        kd_survey_add_samples(survey, g_array_index(survey->rf_elements, int, i), from, step, count,
+                              gain);
 }
 
 static double watched_demand(const kd_rf *rf)
@@ -247,11 +297,20 @@ static kd_wave watched_wave(const kd_rf *rf, double frequency)
     return (kd_wave){1 / system->period, hypot(sine, cosine), atan2(sine, cosine), system->advance};
 }
 
-void kd_watch_init(kd_watch *watch, const kd_model *model)
+const kd_bucket_table *kd_watch_tabulate(const kd_rf *rf, int64_t points, bool generous)
+{
+    kd_watch *watch = (kd_watch *)rf;
+    g_clear_pointer(&watch->acceptance, kd_acceptance_free);
+    watch->acceptance = kd_acceptance_new(watched(rf), watch->element, points, generous);
+    return &watch->acceptance->table;
+}
+
+void kd_watch_init(kd_watch *watch, const kd_model *model, int element)
 {
     *watch = (kd_watch){.rf = {watched_gain, watched_demand, watched_period, watched_wave,
                                watched_sample, watched_has},
-                        .model = model};
+                        .model = model,
+                        .element = element};
 }
 
 void kd_watch_open(kd_watch *watch, const kd_clock *clock, const char *states)
@@ -262,5 +321,6 @@ void kd_watch_open(kd_watch *watch, const kd_clock *clock, const char *states)
 
 void kd_watch_close(kd_watch *watch)
 {
+    g_clear_pointer(&watch->acceptance, kd_acceptance_free);
     g_clear_pointer(&watch->survey, kd_survey_free);
 }

@@ -7,6 +7,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/beam_loading.c \
 	tests/beams.c \
 	tests/bits.c \
+	tests/buckets.c \
 	tests/bunch_monitors.c \
 	tests/checkpoints.c \
 	tests/chunks.c \

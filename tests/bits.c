@@ -221,7 +221,8 @@ static const scenario scenarios[] = {
      false},
     {"magnets-large",
      LATTICE(SYNCHROTRON_RAMP ", " MAGNETS, BUNCH_6D(410001),
-             "'cell', {'repeat': 2, 'elements': ['cell', 'limit']}," CAVITY),
+             "'cell', {'repeat': 2, 'elements': ['cell', 'limit']}, {'type': 'cavity', 'harmonic': "
+             "1, 'voltage': 4e4}"),
      2, false},
     {"pick-ups",
      LATTICE(SYNCHROTRON_RAMP ", " MAGNETS, BUNCH_6D(1001),

@@ -15,7 +15,7 @@ enum { ALIVE, MEAN_DT, MEAN_DE, SIGMA_DT, SIGMA_DE, EMITTANCE, MOMENT_FIELDS };
     "4620" more "}"
 #define TRAIN(particles, count)                                                                    \
     "'beam': {'particles': " #particles ", 'bunches': {'count': " #count ", 'spacing': 1},"        \
-    "'distribution': {'type': 'gaussian', 'sigma_dt': 0.4e-9}}"
+    "'distribution': {'type': 'gaussian', 'sigma_dt': 0.4e-9, 'matching': 'linear'}}"
 
 static const double fwhm_of_gaussian = 2.35482;
 

@@ -64,8 +64,9 @@ typedef struct {
 } ring_case;
 
 /* The textbook separatrix of one system, with the phase counted so that 0 < stable < pi/2:
- * dE^2 = (V beta^2 E/(pi h |eta|)) (cos x + cos s - (pi - s - x) sin s). Particles 0.2% inside it
- * must stay, and those as far outside, or beside the bucket, must go. */
+ * dE^2 = (V beta^2 E/(pi h |eta|)) (cos x + cos s - (pi - s - x) sin s). Before the kick it lies
+ * lower by half of that, and on a ramp it keeps up with the period. Particles 0.2% inside it must
+ * stay, and those as far outside, or beside the bucket, must go. */
 static void check_bucket(const setting *where, ring_case ring, int buckets)
 {
     enum { PHASES = 200, COUNT = 4 * PHASES };
@@ -78,17 +79,21 @@ static void check_bucket(const setting *where, ring_case ring, int buckets)
     const double stable = asin(fabs(ring.step / ring.charge) / voltage);
     const double scale =
         2 * fabs(ring.charge) * voltage * beta2 * energy / (omega * period * fabs(eta));
+    const double edge = ring.step == 0 ? 2e-3 : 4e-3; /* a growing bucket gets more room */
     double dt[COUNT], dE[COUNT];
     bool stays[COUNT];
     for (int i = 0; i < COUNT; i++) {
         const double x = G_PI - stable - 2 * G_PI * (floor(i / 4.0) + 0.5) / PHASES;
         const double square = cos(x) + cos(stable) - (G_PI - stable - x) * sin(stable);
-        const double margin = (i % 2 ? 1 : -1) * (0.004 * fabs(square) + 4e-4);
+        const double margin = i % 2 ? 0.004 * fabs(square) + edge : -2e-5;
         const double slowed = ring.step < 0 ? -x : x, phase = eta > 0 ? G_PI - slowed : slowed;
         dt[i] = (phase + (ring.charge < 0 ? G_PI : 0) + 2 * G_PI * (i % 7 - 1) * buckets) / omega;
         dE[i] = center + (i & 2 ? -1 : 1) * sqrt(scale * fmax(0, square + margin));
+        const double kick = ring.charge * voltage * sin(omega * dt[i]) - ring.step;
+        const double stretch = -ring.step / (energy * beta2 * gamma * gamma);
+        dE[i] += stretch * dt[i] / period * beta2 * energy / eta - kick / 2;
         stays[i] = square + margin > 0 && margin < 0;
-        if (square + margin <= 0 && square > -4e-4)
+        if (square + margin <= 0 && square > -edge)
             dE[i] = 1e9; /* too near the edge to tell */
     }
     g_autofree char *text = g_strdup_printf(

@@ -382,7 +382,8 @@ static void optics_refusals(void)
     }
     assert_refused(LATTICE(SPS, "'beam': {}", "{'type': 'straight', 'length': 6911.56}," DRIFT),
                    "counted twice");
-    assert_refused(LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH(10), CELLS "," CAVITY),
+    assert_refused(LATTICE(SYNCHROTRON ", " MAGNETS, "'beam': {}",
+                           CELLS "," CAVITY ", {'type': 'separatrix'}"),
                    "momentum_compaction");
     assert_refused(LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH_6D(10), CELLS), "sigma_dE");
 }
@@ -483,10 +484,13 @@ static void ramp_damps(const setting *where)
 #define FAST                                                                                       \
     "'ring': {'particle': 'proton', 'momentum': {'turn': [0, 200], 'value': [2e9, "                \
     "2.2e9]}}, " MAGNETS
+#define LINEAR_6D                                                                                  \
+    "'beam': {'particles': 200, 'distribution': {'type': 'gaussian_6d', 'matching': 'linear', "    \
+    "'sigma_dt': 8e-9, 'x': {'emittance': 2e-6}, 'y': {'emittance': 1e-6}}}"
 #define STRONG_RF "{'type': 'cavity', 'harmonic': 1, 'voltage': 4e6}"
     const char *const texts[] = {
-        LATTICE(FAST, BUNCH_6D(200), CELLS "," STRONG_RF),
-        LATTICE(FAST, BUNCH_6D(200), STRONG_RF ", {'type': 'reference_step'}," CELLS)};
+        LATTICE(FAST, LINEAR_6D, CELLS "," STRONG_RF),
+        LATTICE(FAST, LINEAR_6D, STRONG_RF ", {'type': 'reference_step'}," CELLS)};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         g_autoptr(kd_tracker) tracker = start(texts[i], where);
         const double before = emittance_of(tracker, "y", "py");

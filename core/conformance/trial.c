@@ -12,7 +12,7 @@ static const char test_ring[] = KD_JSON({
   "format": 1, "turns": 24,
   "ring": {"particle": "proton", "circumference": 6911.56, "gamma_transition": 22.8,
            "momentum": {"turn": [0, 1000], "value": [26e9, 26.1e9]}},
-  "beam": {"intensity": 1e11, "particles": 1, "distribution": {"type": "gaussian", "sigma_dt": 4e-10}},
+  "beam": {"intensity": 1e11, "particles": 1, "distribution": {"type": "gaussian", "sigma_dt": 4e-10, "matching": "linear"}},
   "elements": [{"type": "profile", "name": "profile", "bins": 128, "from": 0, "to": 5e-9},
                {"type": "impedance", "profile": "profile", "sources": []},
                {"type": "rf_kick", "harmonic": 4620, "voltage": 2e6},

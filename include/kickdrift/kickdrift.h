@@ -299,6 +299,18 @@ bool kd_tracker_read_centers(kd_tracker *tracker, const char *element, const cha
 bool kd_tracker_read_buffer(kd_tracker *tracker, const char *element, const char *buffer,
                             double *values, size_t room, kd_error **error);
 
+/* ---- Buckets: those of the element `separatrix`, where a tracker with a beam stands ---- */
+
+typedef struct kd_buckets kd_buckets;
+
+/* It needs the tracker no further. Of a team, one rank alone may call it. */
+kd_buckets *kd_buckets_new(kd_tracker *tracker, kd_error **error);
+void kd_buckets_free(kd_buckets *buckets);
+/* False without RF, with too little for the ramp, and near transition. */
+bool kd_buckets_exist(const kd_buckets *buckets);
+/* A number that is the same for particles in the same bucket, or NaN for one that is in none. */
+double kd_buckets_find(const kd_buckets *buckets, double dt, double dE);
+
 /* ---- Checkpoints ---- */
 
 /* Saves the tracker's own beam, its place, and all that the elements hold. The file appears whole

@@ -2,6 +2,7 @@
 #include "kernel.h"
 
 #include "../common/sized.h"
+#include "../common/tabulated.h"
 
 typedef struct {
     sized family;
@@ -56,8 +57,10 @@ static bool create(void *self, kd_setup *setup)
     family->density = density;
     family->line = line;
     family->spread = spread;
-    return match_to_size(family, setup, MEASURES,
-                         "\"emittance\", \"sigma_dt\", \"full_length\", \"fwhm\" and \"sigma_dE\"");
+    return match_to_size(
+               family, setup, MEASURES,
+               "\"emittance\", \"sigma_dt\", \"full_length\", \"fwhm\" and \"sigma_dE\"") &&
+           add_tabulated_map(&family->beam, setup);
 }
 
 const kd_plugin KD_PLUGIN = {
@@ -70,5 +73,5 @@ const kd_plugin KD_PLUGIN = {
     .example = "{\"exponent\": 1, \"emittance\": 0.35}",
     .self_size = sizeof(binomial),
     .create = create,
-    .draw = draw_matched,
+    .draw = draw_tabulated,
 };

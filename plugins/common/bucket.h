@@ -8,6 +8,6 @@
 typedef struct {
     kd_real per_period; /* 1/s */
     kd_real points;     /* 0 in a turn for which no table was made */
-    kd_real center;     /* eV, the dE that keeps up with the wave */
+    kd_real center;     /* eV, the dE of the closed orbit */
     kd_real scale;      /* the root of half the slip of a turn, in s/eV */
 } bucket_layout;

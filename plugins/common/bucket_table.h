@@ -1,9 +1,9 @@
-/* Tabulates the buckets of a turn. docs/monitors.md has the formulas. */
+/* Puts the buckets of a turn into an element's tables. */
 #pragma once
 
 #include "bucket.h"
 
-#include <kickdrift/plugin.h>
+#include <kickdrift/ext/buckets.h>
 #include <math.h>
 
 /* The default leaves a turn's constants small enough for a GPU's shared memory. */
@@ -14,6 +14,16 @@
             .help = "samples of the potential in one period of the total RF voltage"               \
     }
 
+typedef struct {
+    const kd_rf *rf;
+    const kd_ext_buckets *buckets;
+} bucket_watch;
+
+static inline bucket_watch watch_buckets(kd_setup *setup)
+{
+    return (bucket_watch){setup->watch_rf(setup), setup->extension(setup, KD_EXT_BUCKETS)};
+}
+
 /* The buffers "depths" and "steering". Returns the latter, whose length is 0 without a loop. */
 static inline const kd_buffer *add_bucket_buffers(kd_setup *setup, int64_t points)
 {
@@ -21,46 +31,23 @@ static inline const kd_buffer *add_bucket_buffers(kd_setup *setup, int64_t point
                                                           : NULL;
 }
 
-/* Pours water into the potential, whose fall over each cell is in `rise`, and keeps its depth.
- * The rim is the highest point within a period on the side to which the ramp tilts the potential
- * down. A cell keeps its true slope, so the depth passes through 0 where the bucket ends. */
-static inline void fill_wells(kd_knot *depths, int64_t points)
+/* `table` has points + 1 knots, like `values`. */
+static inline void fill_knots(const kd_knot *table, const double *values, int64_t points)
 {
-    double potential = 0, highest = 0;
-    for (int64_t k = 0; k < points; k++) {
-        potential -= depths[k].rise;
-        highest = potential > highest ? potential : highest;
-    }
-    const bool spills_left = potential >= 0;
-    double depth = spills_left ? highest - potential : highest;
-    for (int64_t i = 0; i < points; i++) {
-        kd_knot *cell = &depths[spills_left ? i : points - 1 - i];
-        const double next = spills_left ? depth + cell->rise : depth - cell->rise;
-        cell->value = (kd_real)(spills_left ? depth : next);
-        depth = next > 0 ? next : 0;
-    }
-    depths[points] = depths[0];
+    kd_knot *knots = (kd_knot *)table;
+    for (int64_t k = 0; k < points; k++)
+        knots[k] = (kd_knot){(kd_real)values[k], (kd_real)(values[k + 1] - values[k])};
+    knots[points] = knots[0];
 }
 
-/* `table` has points + 1 knots, in eV s. */
-static inline bucket_layout tabulate_buckets(const kd_rf *rf, const kd_reference *reference,
-                                             int64_t points, const kd_knot *table)
+/* As they are drawn: upright, about the closed orbit. */
+static inline bucket_layout tabulate_buckets(bucket_watch watch, int64_t points,
+                                             const kd_knot *depths)
 {
-    enum { RUN = 256 };
-    kd_knot *depths = (kd_knot *)table;
-    const double period = rf->period(rf), step = period / (double)points, demand = rf->demand(rf);
-    const double slip = reference->period * reference->slip_factor /
-                        (reference->beta * reference->beta * reference->energy);
-    for (int64_t first = 0; first < points; first += RUN) {
-        const int64_t count = points - first < RUN ? points - first : RUN;
-        double gain[RUN];
-        rf->sample(rf, ((double)first + 0.5) * step, step, count, gain);
-        for (int64_t k = 0; k < count; k++)
-            depths[first + k].rise = (kd_real)(copysign(step, slip) * (gain[k] - demand));
-    }
-    fill_wells(depths, points);
-    return (bucket_layout){.per_period = (kd_real)(1 / period),
+    const kd_bucket_table *buckets = watch.buckets->tabulate(watch.rf, points, false);
+    fill_knots(depths, buckets->depth, points);
+    return (bucket_layout){.per_period = (kd_real)(1 / buckets->period),
                            .points = (kd_real)points,
-                           .center = (kd_real)(slip != 0 ? rf->wave(rf, NAN).advance / slip : 0),
-                           .scale = (kd_real)sqrt(fabs(slip) / 2)};
+                           .center = (kd_real)(buckets->center + buckets->orbit),
+                           .scale = (kd_real)buckets->scale};
 }

@@ -7,6 +7,15 @@
 /* The mean slope (eV/s) of an element's kick over a bunch. */
 typedef double (*slope_function)(kd_setup *setup, int64_t element, double center, double sigma);
 
+/* Gauss and Hermite's rule of three points. */
+static inline double rough_slope(kd_setup *setup, int64_t element, double center, double sigma)
+{
+    const double reach = sqrt(3) * sigma;
+    return (setup->effect(setup, element, center + reach).energy_gain -
+            setup->effect(setup, element, center - reach).energy_gain) /
+           (2 * reach);
+}
+
 /* The fixed point and the invariant ellipse at the start of the lattice. */
 typedef struct {
     double center_dt, center_dE; /* s, eV */

@@ -107,16 +107,19 @@ static inline attempt try_level(const sized *family, const well *w, double level
     return (attempt){level, fill->figure / family->wanted - 1, resolved};
 }
 
-/* From above, since in a double well the length first falls as the level rises. */
+/* From above, since in a double well the length first falls as the level rises. A family with tails
+ * is cut, so it grows on with H0 until it fills the bucket evenly. */
 static inline verdict bracket(const sized *family, const well *w, filling *fill, attempt *low,
                               attempt *high)
 {
+    const double most = w->depth * (family->extent > 1 && family->measure != EMITTANCE ? 1e3 : 1);
     double ratio = fill->level > 0 ? 1.02 : 1.5, smallest = INFINITY;
-    *high = try_level(family, w, fill->level > 0 ? fmin(w->depth, ratio * fill->level) : w->depth,
-                      fill);
-    if (high->excess < 0 && high->level < w->depth) {
+    *high =
+        try_level(family, w, fill->level > 0 ? fmin(most, ratio * fill->level) : w->depth, fill);
+    while (high->excess < 0 && high->level < most) {
         *low = *high;
-        *high = try_level(family, w, w->depth, fill);
+        ratio = fmin(16, ratio * ratio * ratio);
+        *high = try_level(family, w, fmin(most, ratio * high->level), fill);
         if (high->excess >= 0)
             return FITS;
     }
@@ -141,7 +144,7 @@ static inline verdict close_in(const sized *family, const well *w, filling *fill
     for (int step = 0; step < 100; step++) {
         const attempt next = try_level(
             family, w, (a.level * b.excess - b.level * a.excess) / (b.excess - a.excess), fill);
-        if (fabs(next.excess) < 1e-9)
+        if (fabs(next.excess) < (family->beam.lenient ? 1e-5 : 1e-9))
             return FITS;
         if (next.excess * b.excess < 0)
             a = b;
@@ -170,20 +173,24 @@ static inline bool judge_size(matched *beam, kd_setup *setup, const filling *fil
 {
     const sized *family = (const sized *)beam;
     const char *key = measure_keys[family->measure], *unit = measure_units[family->measure];
+    const char *way_out = beam->lenient ? ". For a bunch that is meant to be unmatched, give "
+                                          "\"sigma_dE\" or \"matching\": \"linear\""
+                                        : "";
     if (fill->outcome == TOO_LARGE)
         return setup->fail(setup, key,
                            "%g %s does not fit %s, which holds at most %.4g %s; ask for less, or "
-                           "raise the RF voltage",
-                           family->wanted, unit, where, fill->figure, unit);
+                           "raise the RF voltage%s",
+                           family->wanted, unit, where, fill->figure, unit, way_out);
     return fill->outcome == FITS ||
            setup->fail(setup, key,
                        "no bunch in %s has %g %s, since its well is flat or split; the nearest has "
-                       "%.4g %s. Give an \"emittance\", or choose one of its wells by "
-                       "\"center_dt\"",
-                       where, family->wanted, unit, fill->figure, unit);
+                       "%.4g %s. Give %s, or choose one of its wells by "
+                       "\"center_dt\"%s",
+                       where, family->wanted, unit, fill->figure, unit,
+                       beam->lenient ? "that length" : "an \"emittance\"", way_out);
 }
 
-/* The rest of a plugin's `create`. It offers the first `measures` sizes, whose keys are `keys`. */
+/* Matches the beam of a plugin that offers the first `measures` sizes, whose keys are `keys`. */
 static inline bool match_to_size(sized *family, kd_setup *setup, int measures, const char *keys)
 {
     const double sizes[MEASURES] = {family->sigma_dt, family->fwhm, family->emittance,

@@ -1,7 +1,8 @@
 #include "kernel.h"
 
-#include <kickdrift/plugin.h>
+#include <kickdrift/ext/slip.h>
 #include <math.h>
+#include <string.h>
 
 enum { EXACT, LINEAR };
 
@@ -54,6 +55,17 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
         c->compaction[order] = (kd_real)reference->compaction[order];
 }
 
+static bool is_linear(const void *self)
+{
+    return ((const drift *)self)->solver == LINEAR;
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_arc arc = {is_linear};
+    return strcmp(name, KD_EXT_ARC) == 0 ? &arc : NULL;
+}
+
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
     .kind = KD_ELEMENT,
@@ -66,4 +78,5 @@ const kd_plugin KD_PLUGIN = {
     .turn = turn,
     .symplectic = true,
     .arc_length = arc_length,
+    .extension = extension,
 };

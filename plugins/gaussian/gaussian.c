@@ -1,25 +1,26 @@
 #include "kernel.h"
 
-#include "../common/ellipse.h"
-#include "../common/injections.h"
+#include "../common/gaussian.h"
+
+/* A bunch that is Gaussian in dt and dE, as in kd_constants. */
+typedef struct {
+    double center_dt, center_dE, tilt, spread;
+} blob;
 
 typedef struct {
-    double sigma_dt, sigma_dE, center_dt, center_dE;
-    int64_t seed;
-    kd_constants *of_bunch;
+    bell asked;
+    double center_dE;
+    blob *blobs; /* of each bunch, unless they fill their buckets */
     bool warned;
 } gaussian;
 
 static const kd_parameter parameters[] = {
-    {KD_PARAMETER(gaussian, sigma_dt, KD_NUMBER), .unit = "s", .range = KD_ABOVE(0),
-     .help = "rms bunch length"},
-    {KD_PARAMETER(gaussian, sigma_dE, KD_NUMBER), .unit = "eV", .range = KD_AT_LEAST(0),
-     .absent = "matched to the RF", .help = "rms energy spread"},
-    {KD_PARAMETER(gaussian, center_dt, KD_NUMBER), .unit = "s",
-     .absent = "the stable point of the first bucket", .help = "centre of the first bunch"},
-    {KD_PARAMETER(gaussian, center_dE, KD_NUMBER), .unit = "eV",
-     .absent = "that of the stable point", .help = "centre in energy"},
-    {KD_PARAMETER(gaussian, seed, KD_INTEGER), .range = KD_BETWEEN(0, UINT32_MAX), .fallback = "1",
+    GAUSSIAN_SIZES,
+    {KD_PARAMETER(matched, center_dt, KD_NUMBER), .unit = "s",
+     .absent = "where it is at rest in the first bucket", .help = "centre of the first bunch"},
+    {KD_PARAMETER(gaussian, center_dE, KD_NUMBER), .unit = "eV", .absent = "where it is at rest",
+     .help = "centre in energy"},
+    {KD_PARAMETER(matched, seed, KD_INTEGER), .range = KD_BETWEEN(0, UINT32_MAX), .fallback = "1",
      .help = "of the random numbers"},
     {0}};
 
@@ -39,25 +40,24 @@ static double mean_slope(kd_setup *setup, int64_t element, double center, double
 }
 
 /* To the bucket that `near` lies in, in the turn that is being visited. */
-static bool match(gaussian *given, kd_setup *setup, double near, kd_constants *c)
+static bool match(gaussian *given, kd_setup *setup, double near, blob *c)
 {
     kd_bucket bucket = {0};
-    const double sigma = given->sigma_dt;
+    const sized *sizes = &given->asked.bunch.family;
+    const double sigma = sizes->sigma_dt;
     const bool found = setup->find_bucket(setup, near, sigma, &bucket);
-    const ellipse shape =
-        found ? find_ellipse(setup, bucket.center, sigma, bucket.advance, mean_slope)
-              : (ellipse){0};
-    const bool fixed = shape.stable && bucket.holds_ramp;
-    *c = (kd_constants){.center_dt = fixed ? shape.center_dt : bucket.center,
-                        .center_dE = fixed ? shape.center_dE : 0,
-                        .sigma_dt = sigma,
-                        .tilt = sigma * shape.tilt,
-                        .spread = sigma * shape.spread,
-                        .seed = (uint32_t)given->seed};
-    if (!isnan(given->sigma_dE)) {
+    const ellipse core = found
+                             ? find_ellipse(setup, bucket.center, sigma, bucket.advance, mean_slope)
+                             : (ellipse){0};
+    const bool fixed = core.stable && bucket.holds_ramp;
+    *c = (blob){.center_dt = fixed ? core.center_dt : bucket.center,
+                .center_dE = fixed ? core.center_dE : 0,
+                .tilt = sigma * core.tilt,
+                .spread = sigma * core.spread};
+    if (!isnan(sizes->sigma_dE)) {
         c->tilt = 0;
-        c->spread = given->sigma_dE;
-    } else if (!shape.stable) {
+        c->spread = sizes->sigma_dE;
+    } else if (!core.stable) {
         return setup->fail(setup, NULL,
                            "no stable bucket to match a bunch of %g s to in turn %lld; check the "
                            "momentum (in eV/c), the RF voltage and \"sigma_dt\", or give "
@@ -69,65 +69,39 @@ static bool match(gaussian *given, kd_setup *setup, double near, kd_constants *c
         setup->warn(setup, "sigma_dt", "%g s is too long for a bucket of %g s, and will spill over",
                     sigma, bucket.rf_period);
     given->warned |= spills;
-    if (!isnan(given->center_dt) || (!found && !isnan(near)))
+    if (!isnan(sizes->beam.center_dt) || (!found && !isnan(near)))
         c->center_dt = near;
     if (!isnan(given->center_dE))
         c->center_dE = given->center_dE;
     return true;
 }
 
-enum { GAIN_POINTS = 33, KEPT_MATCHES = 64 };
-
-/* A bunch that has been matched, and the RF around it. */
-typedef struct {
-    kd_constants constants;
-    double gain[GAIN_POINTS];
-} known_match;
-
-static bool is_alike(const known_match *one, const known_match *other)
-{
-    double largest = 0, difference = 0;
-    for (int i = 0; i < GAIN_POINTS; i++) {
-        largest = fmax(largest, fabs(one->gain[i]));
-        difference = fmax(difference, fabs(one->gain[i] - other->gain[i]));
-    }
-    return difference <= 1e-6 * largest;
-}
-
-static bool look_around(const gaussian *given, kd_setup *setup, double center, known_match *seen)
-{
-    return setup->sample_gain(setup, center - 4 * given->sigma_dt,
-                              8 * given->sigma_dt / (GAIN_POINTS - 1), GAIN_POINTS, seen->gain,
-                              NULL);
-}
-
 /* Bunches that meet the same RF are copies of one. */
-static bool match_turn(gaussian *given, kd_setup *setup, int64_t turn, double first_center)
+static bool place_blobs(gaussian *given, kd_setup *setup)
 {
-    known_match known[KEPT_MATCHES];
-    int64_t count = turn == 0;
-    if (turn == 0 && !(match(given, setup, given->center_dt, &known[0].constants) &&
-                       look_around(given, setup, first_center, &known[0])))
+    matched *beam = &given->asked.bunch.family.beam;
+    kd_bucket first = {.center = beam->center_dt};
+    if (isnan(beam->center_dt))
+        (void)setup->find_bucket(setup, NAN, given->asked.bunch.family.sigma_dt, &first);
+    if (!(given->blobs = setup->allocate(setup, setup->bunch_count, sizeof(blob))))
         return false;
-    for (int64_t i = 0; i < setup->bunch_count; i++) {
-        const kd_bunch *bunch = &setup->bunches[i];
-        known_match own;
-        if (bunch->turn != turn)
-            continue;
-        if (!look_around(given, setup, first_center + bunch->place, &own))
+    for (int64_t turn = -1; (turn = next_injection(setup, turn)) >= 0;) {
+        if (!visit_bunches(beam, setup, turn, first.center))
             return false;
-        const known_match *like = known,
-                          *end = known + (count < KEPT_MATCHES ? count : KEPT_MATCHES);
-        while (like < end && !is_alike(like, &own))
-            like++;
-        if (like == end) {
-            if (!match(given, setup, first_center + bunch->place, &own.constants))
+        for (int64_t i = 0; i < setup->bunch_count; i++) {
+            const double place = setup->bunches[i].place;
+            if (setup->bunches[i].turn != turn)
+                continue;
+            if (beam->like[i] != i) {
+                given->blobs[i] = given->blobs[beam->like[i]];
+                continue;
+            }
+            if (!match(given, setup,
+                       turn == 0 && place == 0 ? beam->center_dt : first.center + place,
+                       &given->blobs[i]))
                 return false;
-            own.constants.center_dt -= bunch->place;
-            known[count % KEPT_MATCHES] = own;
-            like = &known[count++ % KEPT_MATCHES];
+            given->blobs[i].center_dt -= place;
         }
-        given->of_bunch[i] = like->constants;
     }
     return true;
 }
@@ -135,34 +109,51 @@ static bool match_turn(gaussian *given, kd_setup *setup, int64_t turn, double fi
 static bool create(void *self, kd_setup *setup)
 {
     gaussian *given = self;
-    kd_bucket bucket = {.center = given->center_dt};
-    if (isnan(given->center_dt))
-        (void)setup->find_bucket(setup, NAN, given->sigma_dt, &bucket);
-    if (!(given->of_bunch = setup->allocate(setup, setup->bunch_count, sizeof(kd_constants))))
+    const matched *beam = self;
+    if (!fill_unless_short(&given->asked, setup, true))
         return false;
-    for (int64_t turn = -1; (turn = next_injection(setup, turn)) >= 0;)
-        if (!setup->visit_turn(setup, turn) || !match_turn(given, setup, turn, bucket.center))
-            return false;
-    return setup->add_map(setup, "draw");
+    if (beam->shapes)
+        return setup->add_buffer(setup, "points", beam->well.cells + 1) &&
+               setup->add_map(setup, "fill_well");
+    return place_blobs(given, setup) && setup->add_buffer(setup, "points", 0) &&
+           setup->add_map(setup, "draw");
 }
 
 static void draw_bunch(const void *self, const kd_bunch *bunch, int64_t index, void *constants)
 {
+    const gaussian *given = self;
+    const matched *beam = self;
     kd_constants *c = constants;
-    *c = ((const gaussian *)self)->of_bunch[index];
+    c->seed = (uint32_t)beam->seed;
+    if (beam->shapes) {
+        const kd_pair center = center_of(beam, index);
+        const double dt = isnan(beam->center_dt) ? 0 : beam->center_dt - center.first;
+        const double dE =
+            isnan(given->center_dE) ? beam->keeping_up[index] : given->center_dE - center.second;
+        c->outline = outline_of(beam, index, bunch->dt + dt, bunch->dE + dE, c->points);
+        return;
+    }
+    const blob *own = &given->blobs[index];
+    c->center_dt = own->center_dt;
+    c->sigma_dt = given->asked.bunch.family.sigma_dt;
     c->delay = bunch->dt;
-    c->center_dE += bunch->dE;
+    c->center_dE =
+        own->center_dE + bunch->dE + (isnan(given->center_dE) ? beam->keeping_up[index] : 0);
+    c->tilt = own->tilt;
+    c->spread = own->spread;
 }
 
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
     .kind = KD_DISTRIBUTION,
     .type = "gaussian",
-    .version = "1.0",
-    .help = "Bunches that are Gaussian in dt and dE",
+    .version = "1.1",
+    .help =
+        "Gaussian bunches, matched to the bucket and the induced voltage unless sigma_dE is given",
     .parameters = parameters,
     .example = "{\"sigma_dt\": 4e-10}",
     .self_size = sizeof(gaussian),
     .create = create,
     .draw = draw_bunch,
+    .extension = gaussian_extension,
 };

@@ -1,7 +1,7 @@
 /* F(H) from a line density g(U), by inverting Abel's integral g(U) = int F(H)/sqrt(H - U) dH. */
 #include "kernel.h"
 
-#include "../common/matched.h"
+#include "../common/tabulated.h"
 
 enum { SLICES = 2 * LEVELS };
 static const double most_outside = 0.01, most_misfit = 0.05;
@@ -215,7 +215,7 @@ static bool create(void *self, kd_setup *setup)
     weigh_levels(m);
     m->beam.fill = fill_as_measured;
     m->beam.judge = judge;
-    return match_beam(&m->beam, setup);
+    return match_beam(&m->beam, setup) && add_tabulated_map(&m->beam, setup);
 }
 
 const kd_plugin KD_PLUGIN = {
@@ -228,5 +228,5 @@ const kd_plugin KD_PLUGIN = {
     .example = "{\"dt\": [0, 5e-10, 1e-9, 1.5e-9, 2e-9], \"density\": [0, 3, 4, 3, 0]}",
     .self_size = sizeof(measured),
     .create = create,
-    .draw = draw_matched,
+    .draw = draw_tabulated,
 };

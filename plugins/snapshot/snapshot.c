@@ -7,7 +7,7 @@
 typedef struct {
     int64_t every, particles, points;
 
-    const kd_rf *rf;
+    bucket_watch watch;
     double time_unit, energy_unit;
 } snapshot;
 
@@ -52,7 +52,7 @@ static bool create(void *self, kd_setup *setup)
                                {0}};
     monitor->time_unit = ldexp(4, ilogb(setup->reference->period));
     monitor->energy_unit = ldexp(1, ilogb(setup->reference->momentum));
-    monitor->rf = setup->watch_rf(setup);
+    monitor->watch = watch_buckets(setup);
     kd_field *listed = setup->allocate(setup, 1, sizeof fields);
     const kd_buffer *steering = add_bucket_buffers(setup, monitor->points);
     const kd_buffer *sums = setup->add_deposit(
@@ -76,7 +76,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->per_time = 1 / monitor->time_unit;
     c->per_energy = 1 / monitor->energy_unit;
     if (reference->turn % monitor->every == 0)
-        c->bucket = tabulate_buckets(monitor->rf, reference, monitor->points, c->depths);
+        c->bucket = tabulate_buckets(monitor->watch, monitor->points, c->depths);
 }
 
 static int64_t rf_points(const void *self)

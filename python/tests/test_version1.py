@@ -45,10 +45,10 @@ def assert_agree(found, expected, name):
 
 
 def old_defaults(name):
-    """The options of CHANGELOG.md, by which a fresh run takes its wakes as version 1 did."""
+    """The options of CHANGELOG.md, by which a fresh run takes version 1's beam and wakes."""
     olds = {"impedance": {"multi_turn": "none"}, "wake": {"turns": 1}}
     elements = json.loads((STORED / f"{name}.json").read_text())["elements"]
-    return [
+    return ["--set", "beam.distribution.matching=linear"] + [
         word
         for place, element in enumerate(elements)
         if element.get("type") in olds
