@@ -13,7 +13,7 @@ libkickdrift_la_SOURCES = \
 	core/optics/algebra.c core/optics/algebra.h core/optics/modes.c core/optics/modes.h \
 	core/optics/optics.c core/optics/probe.c core/optics/probe.h \
 	core/optics/chromaticity.c core/optics/chromaticity.h core/optics/phases.c core/optics/phases.h \
-	core/acceptance.c core/acceptance.h core/locate.c core/slip.c \
+	core/acceptance.c core/acceptance.h core/locate.c core/shift.c core/slip.c \
 	core/matching.c core/stages.c core/survey.c core/undo.c \
 	core/census.c core/columns.c core/ranges.c core/team.c core/team.h core/whole_beam.c \
 	core/checkpoint/archive.c core/checkpoint/archive.h core/checkpoint/checkpoint.c \

@@ -350,6 +350,8 @@ static void widen(const landscape *land, const GArray *rims, double swing, bool 
     const kd_survey *survey = land->survey;
     const double decay = kd_survey_slip_decay(survey, land->rf.turns);
     const double slack = land->rf.misfit + induced_slack(land);
+    const double shifted =
+        kd_survey_shift(survey) / land->slip; /* eV; the beam may follow or not */
     if (isinf(decay)) {
         found->table.scale = 0;
         return;
@@ -367,6 +369,8 @@ static void widen(const landscape *land, const GArray *rims, double swing, bool 
             found->depth[k] += margin;
     }
     allow_for_slip(land, found);
+    found->table.low += MIN(0, shifted);
+    found->table.high += MAX(0, shifted);
 }
 
 /* Keeps every `stride`-th point. A generous table then lies above all that it has dropped. */

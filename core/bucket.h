@@ -12,6 +12,7 @@ typedef struct {
     kd_reference *references; /* as each element sees it */
     GArray *rf_elements;      /* their indices */
     double *delays;           /* s, that each has gathered; NULL to leave them out */
+    const char *states;       /* of the elements, from which those come */
     double *passed;           /* the share of the ring before each element */
     GArray *systems;
     const kd_reference *first_arc;
@@ -42,6 +43,9 @@ void kd_survey_add_samples(const kd_survey *survey, int index, double from, doub
                            int64_t count, double *gain);
 /* Of an RF element, without the phase. One that is no sine has its peak as the amplitude. */
 kd_wave kd_survey_wave_of(const kd_survey *survey, int index);
+/* s by which the sines move up to the next turn beyond their `advance`, as programs, modulation and
+ * noise shift their phases. It is the mean by their amplitudes. */
+double kd_survey_shift(const kd_survey *survey);
 /* eV, of all RF elements. */
 double kd_survey_gain(const kd_survey *survey, double dt);
 /* s, after which that repeats. */

@@ -107,6 +107,7 @@ kd_survey *kd_survey_with_states(const kd_model *model, const kd_clock *clock, c
                           .references = g_new(kd_reference, model->element_count),
                           .rf_elements = g_array_new(FALSE, FALSE, sizeof(int)),
                           .delays = states ? g_new0(double, model->element_count) : NULL,
+                          .states = states,
                           .passed = g_new(double, model->element_count + 1),
                           .systems = g_array_new(FALSE, FALSE, sizeof(rf_system)),
                           .ramp_gain = clock->end_energy - clock->start.energy,

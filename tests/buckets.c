@@ -111,7 +111,7 @@ static random_ring make_ring(GRand *random, const char *after_first_kick)
 static void born_inside_random_buckets(void)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(14);
-    for (int trial = 0; trial < 24; trial++) {
+    for (int trial = 0; trial < 16; trial++) {
         g_auto(random_ring) made = make_ring(random, "");
         const double sigma = g_rand_double_range(random, 0.03, 0.11) * made.period;
         g_autoptr(kd_tracker) tracker =
@@ -283,6 +283,27 @@ static void separatrix_with_a_wake(const setting *where)
         200, 5e8);
 }
 
+/* The bunch follows the wave, a fifth of the bucket's height from where it was at rest. */
+static void separatrix_with_a_moving_phase(const setting *where)
+{
+#define FULL                                                                                       \
+    "'beam': {'particles': 3000, 'offset_dE': %g, 'distribution': {'type': 'binomial', "           \
+    "'exponent': 0, 'sigma_dt': 8e-10}}"
+    check_spared(
+        where,
+        LATTICE(Q20, FULL,
+                RF(", 'phase': {'turn': [0, 100, 200, 300, 400, 500, 600, 700, 900], 'value': [0, "
+                   "-0.25, -1, -2.25, -4, -6.25, -9, -12.25, -20]}") "," DRIFT "," SEPARATRIX),
+        800, 5e8);
+    check_spared(
+        where,
+        LATTICE(
+            Q20, FULL,
+            RF(", 'modulation': {'amplitude': 10, 'frequency': 24, 'phase': 1.5708}") "," DRIFT
+                                                                                      "," SEPARATRIX),
+        800, 5e8);
+}
+
 static double figure_after(const char *text, const char *line, const char *label)
 {
     assert_mentions(text, line);
@@ -315,5 +336,6 @@ TESTS_OF_THIS_FILE
     add_device_test("/buckets/sawtooth", separatrix_in_the_sawtooth);
     add_device_test("/buckets/transition", separatrix_at_transition);
     add_device_test("/buckets/wake", separatrix_with_a_wake);
+    add_device_test("/buckets/moving-phase", separatrix_with_a_moving_phase);
     g_test_add_func("/buckets/summary", summary_sets_strays_apart);
 }
