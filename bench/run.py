@@ -12,6 +12,7 @@ import chunks
 import compare
 import convergence
 import figures
+import long_ring
 import optics
 import plot
 import ranks
@@ -32,6 +33,7 @@ PARTS = (
     "auto",
     "single",
     "calls",
+    "long-ring",
     "batches",
     "plugin",
     "optics",
@@ -98,6 +100,8 @@ def run(
         figures.single_precision_error(kickdrift)
     if "calls" in parts:
         chunks.calls(kickdrift, has_gpu)
+    if "long-ring" in parts:
+        long_ring.host_costs()
     if "batches" in parts and has_gpu:
         chunks.batches(kickdrift)
     if "plugin" in parts:

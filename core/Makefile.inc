@@ -21,7 +21,7 @@ libkickdrift_la_SOURCES = \
 	core/beam_file.c core/beam_file.h core/cells.c core/cells.h core/labels.c core/labels.h \
 	core/read_table.c core/read_table.h core/table_head.c core/table_head.h core/units.c core/units.h \
 	core/head_lines.c core/head_lines.h core/head_units.c core/pace.c core/pace.h core/review.c \
-	core/ahead.h core/inspection.c core/reshape.c core/checkpoint/defaults.c core/text.c core/text.h core/summary_rows.c core/summary_rows.h \
+	core/ahead.h core/inspection.c core/reshape.c core/steady.c core/steady.h core/values.c core/knobs.c core/checkpoint/defaults.c core/text.c core/text.h core/summary_rows.c core/summary_rows.h \
 	core/unit_columns.c core/unit_columns.h \
 	core/conformance/constants.c core/conformance/declarations.c core/conformance/repeats.c \
 	core/conformance/symplectic.c core/conformance/trial.c core/conformance/trial.h \

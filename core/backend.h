@@ -26,6 +26,7 @@ typedef struct {
     uint64_t *status;
     char **records;       /* for each monitor, its records of one window */
     int64_t window_turns; /* the most in a window */
+    int64_t window_rows;  /* fewer if rows are long; then only turns that share one fill a window */
 } kd_memory;
 
 typedef struct kd_backend kd_backend;

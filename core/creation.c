@@ -1,6 +1,8 @@
 /* Runs a plugin's `create`, and lays out what it asked for. */
 #include "creation.h"
 
+#include <kickdrift/ext/cleanup.h>
+
 #include <math.h>
 
 bool kd_require_compaction(kd_setup *setup)
@@ -96,9 +98,13 @@ static bool create(kd_model *model, kd_element *element, const kd_instance *inst
         element->constants_size = plugin->code->constants_size;
     if (!g_ptr_array_find(model->plugins, plugin, NULL))
         g_ptr_array_add(model->plugins, (kd_plugin *)plugin);
-    if (kd_matching_open(setup, &clock) && plugin->create)
+    if (kd_matching_open(setup, &clock) && plugin->create) {
+        const kd_ext_cleanup *cleanup = kd_plugin_extension(plugin, KD_EXT_CLEANUP);
         require(setup, plugin->create(instance->self, setup), "`create` failed and gave no reason",
                 "");
+        if (cleanup)
+            kd_own(model->owned, instance->self, cleanup->destroy);
+    }
     kd_matching_close(setup);
     if (element && !current.error)
         lay_out(setup, element);

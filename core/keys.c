@@ -9,10 +9,17 @@ static const char *text_of(const json_t *element, const char *key)
 }
 
 /* Without spelling the lattice out, so that it is quick. */
-static json_t *find_written(const kd_lattice *lattice, const char *name)
+static json_t *find_written(const kd_lattice *lattice, const kd_sequence *sequence,
+                            const char *name)
 {
     const json_t *elements = json_object_get(lattice->root, "elements");
-    for (size_t i = 0; i < json_array_size(elements); i++)
+    const kd_entry *entry = sequence ? g_hash_table_lookup(sequence->names, name) : NULL;
+    if (entry && entry->naming == KD_BY_OWN_NAME && entry->name == entry->stem &&
+        !json_object_get(json_object_get(lattice->root, "definitions"), name))
+        return entry->written;
+    for (size_t i = 0;
+         (!sequence || (entry && entry->naming == KD_BY_OWN_NAME)) && i < json_array_size(elements);
+         i++)
         if (g_strcmp0(text_of(json_array_get(elements, i), "name"), name) == 0)
             return json_array_get(elements, i);
     json_t *defined = json_object_get(json_object_get(lattice->root, "definitions"), name);
@@ -22,18 +29,13 @@ static json_t *find_written(const kd_lattice *lattice, const char *name)
 /* A name may hold dots itself, so this tries each start of the key, from the longest. */
 static const kd_entry *find_entry(const kd_sequence *sequence, const char *key, size_t *length)
 {
-    const kd_entry *found = NULL;
-    *length = 0;
-    for (guint i = 0; i < sequence->entries->len; i++) {
-        const kd_entry *entry = kd_sequence_at(sequence, i);
-        const size_t own = strlen(entry->name);
-        if (own > *length && strncmp(key, entry->name, own) == 0 && key[own] == '.' &&
-            (entry->naming != KD_BY_TYPE || entry->name != entry->stem)) {
-            found = entry;
-            *length = own;
-        }
+    for (*length = strlen(key); *length > 0; --*length) {
+        g_autofree char *name = key[*length] == '.' ? g_strndup(key, *length) : NULL;
+        const kd_entry *entry = name ? g_hash_table_lookup(sequence->names, name) : NULL;
+        if (entry && (entry->naming != KD_BY_TYPE || entry->name != entry->stem))
+            return entry;
     }
-    return found;
+    return NULL;
 }
 
 static json_t *find_by_type(const kd_sequence *sequence, const char *type, char **reason)
@@ -65,28 +67,28 @@ static json_t *find_by_type(const kd_sequence *sequence, const char *type, char 
 }
 
 /* The element that the key starts with; `*rest` becomes what follows its name. */
-static json_t *find_element(const kd_lattice *lattice, const char *key, const char **rest,
-                            GError **error)
+static json_t *find_element(const kd_lattice *lattice, const kd_sequence *sequence, const char *key,
+                            const char **rest, GError **error)
 {
     for (const char *dot = key + strlen(key); dot > key; dot--) {
         g_autofree char *name = *dot == '.' ? g_strndup(key, (size_t)(dot - key)) : NULL;
-        json_t *element = name ? find_written(lattice, name) : NULL;
+        json_t *element = name ? find_written(lattice, sequence, name) : NULL;
         *rest = dot + 1;
         if (element)
             return element;
     }
-    g_autoptr(kd_sequence) sequence = kd_sequence_new(lattice, error);
+    g_autoptr(kd_sequence) spelt = sequence ? NULL : kd_sequence_new(lattice, error);
+    sequence = sequence ? sequence : spelt;
     size_t length = 0;
     const kd_entry *entry = sequence ? find_entry(sequence, key, &length) : NULL;
     g_autofree char *reason = NULL, *type = g_strndup(key, strcspn(key, "."));
     *rest = key + (entry ? length : strlen(type)) + 1;
     json_t *element = entry ? entry->written : NULL;
-    for (guint i = 0; entry && entry->name != entry->stem && !reason && i < sequence->entries->len;
-         i++)
-        if (kd_sequence_at(sequence, i) != entry && kd_sequence_at(sequence, i)->written == element)
-            reason = g_strdup_printf("\"%s\" is one of several copies; set \"%s\" to change them "
-                                     "all, or write this one out",
-                                     entry->name, entry->stem);
+    if (entry && entry->name != entry->stem &&
+        kd_sequence_at(sequence, (guint)entry->first_copy)->later_copies > 0)
+        reason = g_strdup_printf("\"%s\" is one of several copies; set \"%s\" to change them "
+                                 "all, or write this one out",
+                                 entry->name, entry->stem);
     if (sequence && !entry)
         element = find_by_type(sequence, type, &reason);
     if (reason)
@@ -104,12 +106,18 @@ static bool parse_index(const json_t *list, const char *step, size_t *index)
     return true;
 }
 
-/* Objects on the way are made if they are missing; a wrong key is found out by the tracker. */
-static bool set_path(json_t *node, char **steps, json_t *value)
+json_t *kd_json_step(const json_t *node, const char *step)
+{
+    size_t index = 0;
+    return parse_index(node, step, &index) ? json_array_get(node, index)
+                                           : json_object_get(node, step);
+}
+
+bool kd_json_set_path(json_t *node, char **steps, json_t *value)
 {
     size_t index = 0;
     if (json_is_array(node) && parse_index(node, steps[0], &index))
-        return steps[1] ? set_path(json_array_get(node, index), steps + 1, value)
+        return steps[1] ? kd_json_set_path(json_array_get(node, index), steps + 1, value)
                         : json_array_set(node, index, value) == 0;
     if (!json_is_object(node))
         return false;
@@ -119,7 +127,7 @@ static bool set_path(json_t *node, char **steps, json_t *value)
         return json_object_set(node, steps[0], value) == 0;
     if (!json_object_get(node, steps[0]) && json_object_set_new(node, steps[0], json_object()) != 0)
         return false;
-    return set_path(json_object_get(node, steps[0]), steps + 1, value);
+    return kd_json_set_path(json_object_get(node, steps[0]), steps + 1, value);
 }
 
 static char **split_key(const char *key)
@@ -130,37 +138,28 @@ static char **split_key(const char *key)
     return g_strsplit(dotted->str, ".", -1);
 }
 
-/* The root, or the element that the key starts with; and the steps from there. */
-static json_t *enter(const kd_lattice *lattice, const char *key, char ***steps, GError **error)
+json_t *kd_lattice_enter(const kd_lattice *lattice, const kd_sequence *sequence, const char *key,
+                         char ***steps, GError **error)
 {
     const char *const sections[] = {"ring", "beam", "definitions", "elements", NULL};
     g_autofree char *first = g_strndup(key, strcspn(key, ".["));
     const char *rest = key;
     json_t *node = strchr(key, '.') && !g_strv_contains(sections, first)
-                       ? find_element(lattice, key, &rest, error)
+                       ? find_element(lattice, sequence, key, &rest, error)
                        : lattice->root;
     *steps = split_key(node ? rest : key);
     return node;
 }
 
-json_t *kd_lattice_find_owner(const kd_lattice *lattice, const char *key, char **member)
-{
-    g_auto(GStrv) steps = NULL;
-    json_t *node = enter(lattice, key, &steps, NULL);
-    char **rest = steps;
-    for (size_t index = 0; node && rest[0] && rest[1]; rest++)
-        node = parse_index(node, *rest, &index) ? json_array_get(node, index)
-                                                : json_object_get(node, *rest);
-    *member = g_strdup(*rest);
-    return *member && json_is_object(node) ? node : NULL;
-}
-
 /* The tracker would never hear of a misspelt key that is removed. */
-static bool check_removal(const kd_lattice *lattice, const char *key, GError **error)
+static bool check_removal(const kd_lattice *lattice, const char *key, json_t *owner, char **steps,
+                          GError **error)
 {
-    g_autofree char *member = NULL;
-    json_t *owner = kd_lattice_find_owner(lattice, key, &member), *value = NULL;
-    if (owner && json_object_get(owner, member))
+    for (; steps[0] && steps[1]; steps++)
+        owner = kd_json_step(owner, *steps);
+    const char *member = *steps;
+    json_t *value = NULL;
+    if (member && json_object_get(owner, member))
         return true;
     g_autoptr(GPtrArray) given = g_ptr_array_new();
     const char *name = NULL;
@@ -176,10 +175,11 @@ bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_
     g_autoptr(json_t) parsed = json_loads(value, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
     if (!parsed)
         parsed = json_string(value);
-    json_t *node = enter(lattice, key, &steps, kd_gerror(error));
-    if (!node || (json_is_null(parsed) && !check_removal(lattice, key, kd_gerror(error))))
+    json_t *node = kd_lattice_enter(lattice, NULL, key, &steps, kd_gerror(error));
+    if (!node ||
+        (json_is_null(parsed) && !check_removal(lattice, key, node, steps, kd_gerror(error))))
         return false;
-    return (parsed && *steps && set_path(node, steps, parsed)) ||
+    return (parsed && *steps && kd_json_set_path(node, steps, parsed)) ||
            kd_fail(kd_gerror(error), KD_ERROR_INPUT,
                    "%s: cannot set \"%s\": the lattice has no such place", lattice->file, key);
 }
@@ -195,7 +195,7 @@ bool kd_lattice_set_beam_file(kd_lattice *lattice, const char *file, kd_error **
         (void)json_object_del(beam, "columns");
         (void)json_object_del(beam, "scale");
     }
-    if (!path || !set_path(lattice->root, steps, path))
+    if (!path || !kd_json_set_path(lattice->root, steps, path))
         return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
                        "%s: cannot take the beam from %s: \"beam\" must be an object, and the "
                        "file's name UTF-8",

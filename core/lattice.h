@@ -24,9 +24,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_lattice, kd_lattice_free)
 /* NULL if memory runs out. */
 kd_lattice *kd_lattice_copy(const kd_lattice *lattice);
 
-/* The object that holds a key as kd_lattice_set takes it, or NULL; `member` is the key's end. */
-json_t *kd_lattice_find_owner(const kd_lattice *lattice, const char *key, char **member);
-
 json_t *kd_parse_document(const char *text, const char *file, GError **error);
 
 /* A path that stands in `file`, as it can be opened. */

@@ -69,6 +69,7 @@ static bool place_steps(kd_model *model, int steps, double arcs, GError **error)
             element->step_length = circumference;
         if (element->step_length == 0)
             continue;
+        model->first_step = last ? model->first_step : i;
         last = element;
         if (steps == 0 && (arcs == 0 || rescales) && !kd_element_add_stepper(model, element, error))
             return false;

@@ -13,6 +13,7 @@ void kd_tracker_free_host_side(kd_tracker *tracker)
     for (size_t i = 0; i < G_N_ELEMENTS(tracker->windows); i++) {
         g_clear_pointer(&tracker->windows[i].rows, kd_host_free);
         g_clear_pointer(&tracker->windows[i].clocks, g_free);
+        g_clear_pointer(&tracker->windows[i].stamps, g_free);
     }
     g_clear_pointer(&tracker->steps, g_free);
     g_clear_pointer(&tracker->status, g_free);
@@ -48,9 +49,10 @@ bool kd_tracker_require_beam(const kd_tracker *tracker, GError **error)
            kd_fail(error, KD_ERROR_INPUT, "the tracker has no beam; make or bind one first");
 }
 
-static int64_t longest_window(const kd_model *model, bool streamed)
+static int64_t longest_window(const kd_model *model, bool streamed, bool shares_row)
 {
-    double bytes_a_turn = (double)model->row_size + 1;
+    double bytes_a_turn =
+        (shares_row && kd_model_has_long_rows(model) ? 0 : (double)model->row_size) + 1;
     for (guint i = 0; i < model->monitors->len; i++) {
         const kd_stage *record = model->monitors->pdata[i];
         bytes_a_turn += (double)kd_store_size(record->input) / (double)record->every;
@@ -69,7 +71,8 @@ static size_t record_bytes(const kd_stage *record, int64_t turns)
 static bool allocate_host_side(kd_tracker *tracker, GError **error)
 {
     const kd_model *model = tracker->model;
-    const int64_t turns = longest_window(model, false);
+    const int64_t turns = longest_window(model, false, true),
+                  rows = longest_window(model, false, false);
     size_t largest = 0;
     for (guint i = 0; i < model->monitors->len; i++)
         largest = MAX(largest, record_bytes(model->monitors->pdata[i], turns));
@@ -80,9 +83,10 @@ static bool allocate_host_side(kd_tracker *tracker, GError **error)
     bool enough = (tracker->records = kd_host_allocate((double)largest));
     for (size_t i = 0; enough && i < G_N_ELEMENTS(tracker->windows); i++) {
         kd_window *window = &tracker->windows[i];
-        window->row_size = model->row_size;
+        window->steady = &tracker->schedule.steady;
+        window->stamps = g_new0(uint64_t, rows);
         window->clocks = g_new(kd_clock, turns);
-        enough = (window->rows = kd_host_allocate((double)turns * (double)model->row_size));
+        enough = (window->rows = kd_host_allocate((double)rows * (double)model->row_size));
     }
     if (!enough)
         kd_tracker_drop_beam(tracker);
@@ -106,7 +110,8 @@ bool kd_tracker_equip(kd_tracker *tracker, kd_backend *backend, const char *reas
     const kd_model *model = tracker->model;
     const kd_backend_class *device = backend->class;
     kd_memory *memory = &backend->memory;
-    memory->window_turns = longest_window(model, backend->site.streamed);
+    memory->window_turns = longest_window(model, backend->site.streamed, true);
+    memory->window_rows = longest_window(model, backend->site.streamed, false);
     for (guint i = 0; i < model->monitors->len; i++)
         if (!(memory->records[i] = device->allocate(
                   backend, record_bytes(model->monitors->pdata[i], memory->window_turns), 0,

@@ -1,9 +1,5 @@
 #include "model.h"
 
-#include "fft.h"
-#include "host.h"
-#include "sequence.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -65,30 +61,45 @@ static bool read_beam(kd_model *model, json_t *object, const kd_place *place, GE
                         KD_AT_KEY(place, "distribution"), error);
 }
 
-static bool read_entry(kd_model *model, const kd_entry *entry, GHashTable *homes, GError **error)
+bool kd_model_read_element(kd_model *model, int index, GError **error)
 {
     kd_reader *reader = &model->reader;
-    const uint32_t index = (uint32_t)model->element_count++;
+    const kd_entry *entry = kd_sequence_at(model->sequence, (guint)index);
+    kd_element *element = &model->elements[index];
+    const guint programs = reader->driven->len;
+    reader->file = entry->file ? entry->file : reader->root.key;
+    reader->homes = model->sequence->homes;
+    reader->element = index;
+    element->first_knob = reader->knobs->len;
+    const bool done = read_element(model, entry->object, KD_ELEMENT, element, (uint32_t)index,
+                                   entry->place, error);
+    element->end_knob = reader->knobs->len;
+    element->has_programs = reader->driven->len > programs;
+    if (element->wrapper)
+        element->wrapper->has_programs = element->has_programs;
+    reader->file = reader->root.key;
+    reader->homes = NULL;
+    reader->element = -1;
+    return done;
+}
+
+static bool read_entry(kd_model *model, const kd_entry *entry, GError **error)
+{
+    const int index = model->element_count++;
     kd_element *element = &model->elements[index];
     const json_t *stop = json_object_get(entry->object, "stop");
-    reader->file = entry->file ? entry->file : reader->root.key;
-    reader->homes = homes;
-    element->name = kd_reader_keep(reader, g_strdup(entry->name));
+    element->name = entry->name;
     element->first_copy = &model->elements[entry->first_copy];
     element->first_copy->repeats |= element->first_copy != element;
     element->stop = json_is_true(stop);
-    g_hash_table_insert(model->by_name, (char *)element->name, element);
-    const bool done =
-        read_element(model, entry->object, KD_ELEMENT, element, index, entry->place, error);
-    reader->file = reader->root.key;
-    reader->homes = NULL;
-    return done && (!stop || json_is_boolean(stop) ||
-                    kd_fail_type(stop, "true or false", KD_AT_KEY(entry->place, "stop"), error));
+    return kd_model_read_element(model, index, error) &&
+           (!stop || json_is_boolean(stop) ||
+            kd_fail_type(stop, "true or false", KD_AT_KEY(entry->place, "stop"), error));
 }
 
 static bool read_elements(kd_model *model, const kd_place *place, GError **error)
 {
-    g_autoptr(kd_sequence) sequence = kd_sequence_new(model->lattice, error);
+    const kd_sequence *sequence = model->sequence = kd_sequence_new(model->lattice, error);
     if (!sequence)
         return false;
     if (!(model->elements = g_try_new0(kd_element, sequence->entries->len)))
@@ -97,7 +108,7 @@ static bool read_elements(kd_model *model, const kd_place *place, GError **error
     for (guint i = 0; i < sequence->entries->len; i++) {
         const kd_entry *entry = kd_sequence_at(sequence, i);
         const double before = model->reader.bytes;
-        if (!read_entry(model, entry, sequence->homes, error))
+        if (!read_entry(model, entry, error))
             return false;
         repeated += (model->reader.bytes - before) * entry->later_copies;
         if (repeated > most_repeated_bytes)
@@ -106,9 +117,6 @@ static bool read_elements(kd_model *model, const kd_place *place, GError **error
                               "the limit of 4 GiB; repeat it less often, or shorten them",
                               entry->later_copies);
     }
-    /* A copy of a definition would not follow a knob of it. */
-    if (json_array_size(sequence->copies) > 0)
-        g_array_set_size(model->reader.knobs, 0);
     return true;
 }
 
@@ -160,9 +168,7 @@ static kd_model *new_model(const kd_lattice *lattice, const kd_registry *registr
     kd_reader_init(&model->reader, lattice, registry, precision);
     model->reader.warnings = &model->warnings;
     model->real_size = precision == KD_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
-    model->allocations = g_ptr_array_new_with_free_func(kd_host_free);
-    model->transforms = g_ptr_array_new_with_free_func((GDestroyNotify)kd_transform_free);
-    model->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    model->owned = kd_owned_new();
     model->plugins = g_ptr_array_new();
     model->companions = g_ptr_array_new_with_free_func(g_free);
     model->deposits = g_ptr_array_new();
@@ -189,10 +195,11 @@ kd_model *kd_model_new_for_probes(const kd_lattice *lattice, const kd_registry *
     return new_model(lattice, registry, KD_PRECISION_DOUBLE, NULL, true, error);
 }
 
-static void clear_element(kd_element *element)
+void kd_element_clear(kd_element *element)
 {
     g_ptr_array_unref(element->stores);
     g_array_unref(element->stages);
+    g_clear_pointer(&element->values, kd_owned_free);
 }
 
 void kd_model_free(kd_model *model)
@@ -200,17 +207,18 @@ void kd_model_free(kd_model *model)
     if (!model)
         return;
     for (int i = 0; i < model->element_count; i++)
-        clear_element(&model->elements[i]);
+        kd_element_clear(&model->elements[i]);
     if (model->distribution)
-        clear_element(model->distribution);
+        kd_element_clear(model->distribution);
     for (guint i = 0; i < model->companions->len; i++)
-        clear_element(model->companions->pdata[i]);
-    GPtrArray *const lists[] = {model->allocations,  model->plugins,    model->deposits,
-                                model->convolutions, model->monitors,   model->stores,
-                                model->columns,      model->transforms, model->companions};
+        kd_element_clear(model->companions->pdata[i]);
+    kd_owned_free(model->owned);
+    GPtrArray *const lists[] = {model->plugins,   model->deposits, model->convolutions,
+                                model->monitors,  model->stores,   model->columns,
+                                model->companions};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
-    g_hash_table_unref(model->by_name);
+    kd_sequence_free(model->sequence);
     g_queue_clear_full(&model->warnings, g_free);
     kd_reader_clear(&model->reader);
     g_free(model->stages);

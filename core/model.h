@@ -7,6 +7,7 @@
 #include "convolution.h"
 #include "filling.h"
 #include "ring.h"
+#include "sequence.h"
 
 #include <kickdrift/ext/inspection.h>
 #include <kickdrift/glue/accumulator.h>
@@ -65,7 +66,10 @@ struct kd_element {
     bool repeats, stop;           /* the second keeps the place before it out of any merged run */
     enum { KD_UNCREATED, KD_CREATING, KD_CREATED } progress;
     guint first_source, end_source; /* in the reader's list */
-    kd_binding binding;             /* what its stages share */
+    guint first_knob, end_knob;     /* likewise */
+    bool has_programs;
+    GArray *values;     /* NULL, or what its `self` lives in since it was renewed */
+    kd_binding binding; /* what its stages share */
     const kd_store *bound[KD_MAX_PLUGIN_BUFFERS];
     uint32_t declared;     /* of KD_BUFFERS, a bit each: added or used, if only with no length */
     size_t constants_size; /* with the tables of a turn, which follow kd_constants */
@@ -87,14 +91,15 @@ typedef struct {
     const kd_lattice *lattice; /* which outlasts it */
     kd_reader reader;
     GQueue warnings;
-    GPtrArray *allocations, *transforms;
+    kd_sequence *sequence;
+    GArray *owned; /* what `create` has taken */
     kd_ring ring;
     kd_beam_request beam;
     int64_t turns; /* -1 if not given */
 
     kd_element *elements;
     int element_count;
-    GHashTable *by_name;
+    int first_step;           /* the first element in which the reference steps */
     kd_element *distribution; /* or NULL */
     GPtrArray *plugins;
     GPtrArray *companions; /* of kd_element */
@@ -134,6 +139,19 @@ bool kd_element_inspect(kd_model *model, const kd_element *element,
 bool kd_element_create(kd_model *model, kd_element *element, GError **error);
 
 void kd_element_init(kd_element *element, uint32_t index);
+void kd_element_clear(kd_element *element);
+/* Reads the sequence's entry into the element of that index. */
+bool kd_model_read_element(kd_model *model, int index, GError **error);
+
+/* values.c: takes in a change of one element's entry, or returns false and changes nothing. */
+bool kd_model_renew_element(kd_model *model, int index);
+/* A list of things, which are released from the last to the first. */
+GArray *kd_owned_new(void);
+void *kd_own(GArray *owned, void *item, GDestroyNotify release);
+void kd_owned_free(GArray *owned);
+
+/* steady.c: whether its constants are the same in all turns with the same reference. */
+bool kd_element_is_steady(const kd_element *element);
 
 /* The first finds a circumference that is not given; the second checks the created elements'
  * lengths against it, and says where the reference steps. */
@@ -150,6 +168,13 @@ bool kd_element_add_stepper(kd_model *model, kd_element *element, GError **error
 /* Puts the created elements' stages in the order in which they run. */
 bool kd_model_list_stages(kd_model *model, GError **error);
 
+/* Or NULL. */
+static inline kd_element *kd_model_find_element(const kd_model *model, const char *name)
+{
+    const kd_entry *entry = g_hash_table_lookup(model->sequence->names, name);
+    return entry ? &model->elements[entry - kd_sequence_at(model->sequence, 0)] : NULL;
+}
+
 /* The buffer of that name that an element owns, or NULL. */
 kd_store *kd_element_find_store(const kd_element *element, const char *name);
 /* The same for one that it shares with another element. */
@@ -163,6 +188,14 @@ void kd_element_point_at_tables(const kd_element *element, char *constants, bool
 static inline bool kd_model_screens_deposits(const kd_model *model)
 {
     return model->columns->len > 2;
+}
+
+/* Rows that are not worth copying whole in every turn: as many bytes cross to a GPU in the time
+ * that starting a copy takes. */
+enum { KD_LONG_ROW = 1 << 15 };
+static inline bool kd_model_has_long_rows(const kd_model *model)
+{
+    return model->row_size >= KD_LONG_ROW;
 }
 
 static inline size_t kd_record_length(const kd_stage *record)

@@ -11,6 +11,7 @@ void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_regis
     *reader =
         (kd_reader){.registry = registry,
                     .precision = precision,
+                    .element = -1,
                     .defaults = lattice->defaults,
                     .memory = g_ptr_array_new_with_free_func(g_free),
                     .tables = g_ptr_array_new_with_free_func((GDestroyNotify)kd_text_table_free),
@@ -237,7 +238,8 @@ static bool read_programs(kd_reader *reader, json_t *object, kd_range range, kd_
         names[i] = kd_reader_keep(reader, g_strdup(key));
         reader->bytes += (double)(strlen(key) + sizeof *declared);
         declared[i] = (kd_parameter){.name = names[i], .type = KD_PROGRAM, .range = range};
-        g_array_append_vals(reader->knobs, &(kd_knob){object, &declared[i], &values[i]}, 1);
+        g_array_append_vals(reader->knobs,
+                            &(kd_knob){object, &declared[i], &values[i], reader->element}, 1);
         if (!read_driven(reader, value, &declared[i], &values[i], KD_AT_KEY(place, names[i]),
                          error))
             return false;
@@ -311,7 +313,8 @@ static bool read_parameter(kd_reader *reader, const json_t *object, const kd_par
     if (parameter->type == KD_TABLE && kd_gives_table(object, parameter))
         return kd_read_table(reader, object, parameter, target, place->parent, error);
     if (parameter->type == KD_PROGRAM && (value || parameter->fallback))
-        g_array_append_vals(reader->knobs, &(kd_knob){object, parameter, target}, 1);
+        g_array_append_vals(reader->knobs, &(kd_knob){object, parameter, target, reader->element},
+                            1);
     if (value)
         return read_value(reader, value, parameter, target, place, error);
     if (parameter->fallback) {

@@ -16,6 +16,7 @@ typedef struct {
     const json_t *owner; /* in the lattice that was read */
     const kd_parameter *parameter;
     double *target;
+    int element; /* or -1 */
 } kd_knob;
 
 /* A plugin with its parameters. */
@@ -32,6 +33,7 @@ typedef struct {
     const json_t *defaults; /* the lattice's */
     const char *file;       /* that paths are relative to */
     GHashTable *homes;      /* NULL, or other such files, by the JSON text that holds the path */
+    int element;            /* that is being read, or -1 */
     kd_place root;
     GPtrArray *memory, *tables;
     GArray *driven;   /* of kd_driven */

@@ -8,13 +8,12 @@
 
 enum { MOST_SAMPLES = 1 << 16 };
 
-/* The model and the weight may change between these two. */
-static void pause_run(kd_tracker *tracker)
+void kd_tracker_pause(kd_tracker *tracker)
 {
     kd_schedule_pause(&tracker->schedule, tracker->position);
 }
 
-static void resume_run(kd_tracker *tracker)
+void kd_tracker_resume(kd_tracker *tracker)
 {
     double weight = tracker->weight;
     if (isnan(weight))
@@ -27,9 +26,9 @@ static void resume_run(kd_tracker *tracker)
 
 void kd_tracker_share_intensity(kd_tracker *tracker, int64_t particles)
 {
-    pause_run(tracker);
+    kd_tracker_pause(tracker);
     tracker->weighed_count = particles;
-    resume_run(tracker);
+    kd_tracker_resume(tracker);
 }
 
 bool kd_tracker_set_weight(kd_tracker *tracker, double weight, kd_error **error)
@@ -39,9 +38,9 @@ bool kd_tracker_set_weight(kd_tracker *tracker, double weight, kd_error **error)
                        "a weight of %g is out of range; it must be at least 0", weight);
     tracker->count_given = false;
     if (weight != tracker->weight) {
-        pause_run(tracker);
+        kd_tracker_pause(tracker);
         tracker->weight = weight;
-        resume_run(tracker);
+        kd_tracker_resume(tracker);
     }
     return true;
 }
@@ -57,40 +56,6 @@ bool kd_tracker_set_macroparticles(kd_tracker *tracker, int64_t count, kd_error 
     tracker->count_given = true;
     kd_tracker_share_intensity(tracker, count);
     return true;
-}
-
-/* The quick way. It declines whatever it cannot do, mistakes too, which the other way explains. */
-static bool turn_knob(kd_tracker *tracker, const char *key, const char *value)
-{
-    kd_reader *reader = &tracker->model->reader;
-    g_autofree char *member = NULL;
-    g_autoptr(json_t) number = json_loads(value, JSON_DECODE_ANY, NULL);
-    json_t *owner =
-        json_is_number(number) ? kd_lattice_find_owner(tracker->lattice, key, &member) : NULL;
-    bool turned = false;
-    /* Its table would stay among the lattice's. */
-    if (owner && json_object_get(json_object_get(owner, member), "file"))
-        return false;
-    /* An element that repeats has a knob for each copy. */
-    for (guint i = 0; owner && i < reader->knobs->len; i++) {
-        const kd_knob *knob = &g_array_index(reader->knobs, kd_knob, i);
-        if (knob->owner != owner || strcmp(knob->parameter->name, member) != 0)
-            continue;
-        if (!turned && (!kd_check_range(json_number_value(number), knob->parameter->range,
-                                        &reader->root, NULL) ||
-                        json_object_set(owner, member, number) != 0))
-            return false;
-        if (!turned)
-            pause_run(tracker);
-        for (guint k = 0; k < reader->driven->len; k++)
-            if (g_array_index(reader->driven, kd_driven, k).target == knob->target)
-                g_array_remove_index(reader->driven, k);
-        *knob->target = json_number_value(number);
-        turned = tracker->retuned = true;
-    }
-    if (turned)
-        resume_run(tracker);
-    return turned;
 }
 
 /* Numbers are data, whatever follows from them; a word chooses another method. */
@@ -225,7 +190,7 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, boo
     else
         tracker->first_period = 0;
     g_clear_pointer(&tracker->parked, kd_backend_free);
-    pause_run(tracker);
+    kd_tracker_pause(tracker);
     g_autoptr(kd_model) old = tracker->model;
     tracker->model = g_steal_pointer(&model);
     dropped = dropped ? tracker->lattice : NULL;
@@ -238,7 +203,7 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, boo
         kd_schedule_init(&tracker->schedule, tracker->model, 0);
     }
     inherit_warnings(tracker->model, old);
-    resume_run(tracker);
+    kd_tracker_resume(tracker);
     if (!backend)
         return true;
     if (!kd_models_have_one_shape(old, tracker->model)) {
@@ -268,7 +233,7 @@ bool kd_tracker_rebuild(kd_tracker *tracker, GError **error)
 
 bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_error **error)
 {
-    if (turn_knob(tracker, key, value))
+    if (kd_tracker_turn_knob(tracker, key, value))
         return true;
     g_autoptr(kd_lattice) copy = kd_lattice_copy(tracker->lattice);
     if (!copy)

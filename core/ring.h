@@ -25,6 +25,16 @@ static inline bool kd_ring_has_compaction(const kd_ring *ring)
     return ring->gamma_transition || ring->compaction[0];
 }
 
+/* Whether neither the energy nor the compaction follows a program. */
+static inline bool kd_ring_is_flat(const kd_ring *ring)
+{
+    bool flat =
+        ring->ramp->count == 1 && (!ring->gamma_transition || ring->gamma_transition->count == 1);
+    for (size_t order = 0; order < G_N_ELEMENTS(ring->compaction); order++)
+        flat &= !ring->compaction[order] || ring->compaction[order]->count == 1;
+    return flat;
+}
+
 bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_place *place,
                   GError **error);
 

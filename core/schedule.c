@@ -49,6 +49,7 @@ void kd_schedule_clear(kd_schedule *schedule)
     g_free(schedule->last_row.state);
     g_free(schedule->held_state);
     g_free(schedule->scratch_row);
+    kd_steady_clear(&schedule->steady);
 }
 
 void kd_element_point_at_tables(const kd_element *element, char *constants, bool set)
@@ -110,15 +111,31 @@ static void evaluate_elements(kd_schedule *schedule, bool watchers, char *row)
     }
 }
 
-static void evaluate_turn(kd_schedule *schedule, char *row)
+static void evaluate_restless(kd_schedule *schedule, bool watchers, char *row)
+{
+    const GPtrArray *restless = schedule->steady.restless;
+    for (guint i = 0; i < restless->len; i++) {
+        const kd_element *element = restless->pdata[i];
+        if (!watchers)
+            memset(row + element->binding.constants, 0, element->constants_size);
+        evaluate_one(schedule, element, &schedule->now.clock.start, watchers, row);
+    }
+}
+
+static void evaluate_turn(kd_schedule *schedule, char *row, uint64_t *stamp)
 {
     const kd_model *model = schedule->model;
     kd_clock *clock = &schedule->now.clock;
-    memset(row, 0, model->row_size);
     kd_model_follow_programs(model, clock);
-    evaluate_elements(schedule, false, row);
-    if (model->watches)
-        evaluate_elements(schedule, true, row);
+    const bool steady = kd_steady_prepare(&schedule->steady, model, clock);
+    if (steady) {
+        kd_steady_catch_up(&schedule->steady, row, model->row_size, stamp);
+    } else {
+        memset(row, 0, model->row_size);
+        *stamp = 0;
+    }
+    for (int watchers = 0; watchers <= model->watches; watchers++)
+        (steady ? evaluate_restless : evaluate_elements)(schedule, watchers, row);
     for (int64_t i = 0; clock->start.turn == schedule->held.turn && i < schedule->held.element;
          i++) {
         const kd_element *element = &model->elements[i];
@@ -139,7 +156,7 @@ const kd_clock *kd_schedule_seek(kd_schedule *schedule, int64_t turn)
         copy_mark(schedule, &schedule->now, mark);
     }
     while (schedule->now.clock.start.turn < turn)
-        evaluate_turn(schedule, schedule->scratch_row);
+        evaluate_turn(schedule, schedule->scratch_row, &schedule->scratch_stamp);
     return &schedule->now.clock;
 }
 
@@ -156,6 +173,14 @@ kd_clock kd_schedule_peek(kd_schedule *schedule, int64_t turn)
     return clock;
 }
 
+bool kd_schedule_stands_still(kd_schedule *schedule, int64_t turn)
+{
+    const kd_model *model = schedule->model;
+    return kd_model_has_long_rows(model) && kd_ring_is_flat(&model->ring) &&
+           kd_steady_prepare(&schedule->steady, model, kd_schedule_seek(schedule, turn)) &&
+           schedule->steady.restless->len == 0;
+}
+
 void kd_schedule_fill(kd_schedule *schedule, const kd_window *window)
 {
     kd_schedule_seek(schedule, window->first_turn);
@@ -164,7 +189,8 @@ void kd_schedule_fill(kd_schedule *schedule, const kd_window *window)
         if (i == window->turns - 1)
             copy_mark(schedule, &schedule->last_row, &schedule->now);
         window->clocks[i] = schedule->now.clock;
-        evaluate_turn(schedule, window->rows + (size_t)i * window->row_size);
+        evaluate_turn(schedule, window->rows + (size_t)i * window->row_size,
+                      window->stamps ? &window->stamps[window->row_size ? i : 0] : &(uint64_t){0});
     }
 }
 
@@ -179,7 +205,7 @@ void kd_schedule_pause(kd_schedule *schedule, kd_position position)
     kd_schedule_seek(schedule, position.turn);
     kd_schedule_start_from_now(schedule);
     if (position.element > 0) {
-        evaluate_turn(schedule, schedule->scratch_row);
+        evaluate_turn(schedule, schedule->scratch_row, &schedule->scratch_stamp);
         memcpy(schedule->held_state, schedule->now.state, schedule->model->state_size);
         copy_mark(schedule, &schedule->now, &schedule->first_row);
     }
@@ -189,8 +215,10 @@ void kd_schedule_pause(kd_schedule *schedule, kd_position position)
 void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double weight,
                         int64_t particles)
 {
-    if (model != schedule->model)
+    if (model != schedule->model) {
         schedule->scratch_row = g_realloc(schedule->scratch_row, model->row_size + 1);
+        schedule->steady.valid = false;
+    }
     schedule->model = model;
     schedule->now.clock.start.particles = schedule->particles = particles;
     schedule->now.clock.start.first_id = schedule->first_id;
@@ -201,10 +229,7 @@ void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double wei
     }
     /* Once an element has stepped the reference, the turn keeps the energy that it was heading for.
      */
-    bool stepped = false;
-    for (int64_t i = 0; i < schedule->held.element; i++)
-        stepped |= model->elements[i].step_length != 0;
-    if (!stepped)
+    if (schedule->held.element <= model->first_step)
         kd_clock_aim(&schedule->now.clock, &model->ring);
     kd_schedule_start_from_now(schedule);
 }

@@ -1,13 +1,15 @@
 /* Evaluates every element's constants into a row for each turn, a window of turns at a time. */
 #pragma once
 
-#include "model.h"
+#include "steady.h"
 
 typedef struct {
     int64_t first_turn, turns;
-    size_t row_size;
+    size_t row_size; /* or 0 if all turns share one row */
     char *rows;
     kd_clock *clocks;
+    uint64_t *stamps;        /* of each row; or NULL, and then all is written */
+    const kd_steady *steady; /* that they refer to */
 } kd_window;
 
 /* All that the next turn's constants depend on. */
@@ -26,6 +28,8 @@ typedef struct {
     kd_position held;            /* where that change was made */
     char *held_state;            /* what the elements before it had made of that turn */
     char *scratch_row;
+    uint64_t scratch_stamp;
+    kd_steady steady;
 } kd_schedule;
 
 void kd_schedule_init(kd_schedule *schedule, const kd_model *model, double weight);
@@ -42,6 +46,9 @@ const kd_clock *kd_schedule_seek(kd_schedule *schedule, int64_t turn);
 
 /* The same clock, but the schedule keeps its origin. */
 kd_clock kd_schedule_peek(kd_schedule *schedule, int64_t turn);
+
+/* Whether the rows are long, and the same in all turns from that one on. */
+bool kd_schedule_stands_still(kd_schedule *schedule, int64_t turn);
 
 /* Fills the rows and clocks of the window's turns. */
 void kd_schedule_fill(kd_schedule *schedule, const kd_window *window);

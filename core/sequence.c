@@ -195,6 +195,7 @@ static bool add_changed(const walk *w, json_t *use, site at, const char *definit
     if (entries->len > index + 1 || !json_is_object(base.object))
         return kd_fail_at(w->error, at.place,
                           "\"use\" changes one element; for a list, write its name alone");
+    g_hash_table_add(w->sequence->bases, base.written);
     json_t *changed = json_copy(base.object);
     if (json_array_append_new(w->sequence->copies, changed) != 0 ||
         (json_object_del(changed, "name"), json_object_update(changed, use)) != 0)
@@ -227,7 +228,7 @@ static bool add_item(const walk *w, json_t *item, site at, const char *definitio
 
 static void find_copies(const kd_sequence *sequence)
 {
-    g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL);
+    GHashTable *firsts = sequence->firsts;
     for (guint i = 0; i < sequence->entries->len; i++) {
         kd_entry *entry = kd_sequence_at(sequence, i);
         kd_entry *first = g_hash_table_lookup(firsts, entry->written);
@@ -281,7 +282,11 @@ kd_sequence *kd_sequence_new(const kd_lattice *lattice, GError **error)
 {
     g_autoptr(kd_sequence) sequence = g_new(kd_sequence, 1);
     *sequence = (kd_sequence){g_array_new(FALSE, FALSE, sizeof(kd_entry)),
-                              g_ptr_array_new_with_free_func(g_free), g_hash_table_new(NULL, NULL),
+                              g_ptr_array_new_with_free_func(g_free),
+                              g_hash_table_new(NULL, NULL),
+                              g_hash_table_new(g_str_hash, g_str_equal),
+                              g_hash_table_new(NULL, NULL),
+                              g_hash_table_new(NULL, NULL),
                               json_array()};
     g_autoptr(GHashTable) spelt = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     walk w = {sequence, lattice, NULL, spelt, error};
@@ -292,14 +297,13 @@ kd_sequence *kd_sequence_new(const kd_lattice *lattice, GError **error)
         kd_fail_type(definitions, "an object of elements and lists, by name", w.definitions, error);
         return NULL;
     }
-    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
     if (!add_list(&w, json_object_get(lattice->root, "elements"),
                   (site){place_in(&w, root, "elements", 0), NULL, 0}))
         return NULL;
     find_copies(sequence);
-    if (!take_given_names(&w, taken))
+    if (!take_given_names(&w, sequence->names))
         return NULL;
-    number_the_rest(&w, taken);
+    number_the_rest(&w, sequence->names);
     return g_steal_pointer(&sequence);
 }
 
@@ -310,6 +314,9 @@ void kd_sequence_free(kd_sequence *sequence)
     g_array_unref(sequence->entries);
     g_ptr_array_unref(sequence->memory);
     g_hash_table_unref(sequence->homes);
+    g_hash_table_unref(sequence->names);
+    g_hash_table_unref(sequence->firsts);
+    g_hash_table_unref(sequence->bases);
     json_decref(sequence->copies);
     g_free(sequence);
 }

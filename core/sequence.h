@@ -21,14 +21,26 @@ typedef struct {
 typedef struct {
     GArray *entries;
     GPtrArray *memory;
-    GHashTable *homes; /* for each text of a "use", the file that it stands in */
-    json_t *copies;    /* a list of the objects that are not in the document */
+    GHashTable *homes;  /* for each text of a "use", the file that it stands in */
+    GHashTable *names;  /* the entries by their names */
+    GHashTable *firsts; /* the first entries by `written` */
+    GHashTable *bases;  /* the set of those `written` that a "use" changes */
+    json_t *copies;     /* a list of the objects that are not in the document */
 } kd_sequence;
 
 /* It points into the lattice. */
 kd_sequence *kd_sequence_new(const kd_lattice *lattice, GError **error);
 void kd_sequence_free(kd_sequence *sequence);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_sequence, kd_sequence_free)
+
+/* keys.c: the root, or the element that a key starts with; and the steps from there. With the
+ * lattice's `sequence`, which may be NULL, that takes no search. */
+json_t *kd_lattice_enter(const kd_lattice *lattice, const kd_sequence *sequence, const char *key,
+                         char ***steps, GError **error);
+/* One step into a list or an object, or NULL. */
+json_t *kd_json_step(const json_t *node, const char *step);
+/* Objects on the way are made if they are missing; a wrong key is found out by the tracker. */
+bool kd_json_set_path(json_t *node, char **steps, json_t *value);
 
 /* includes.c: puts in the files that the lattice includes, each marked by KD_FILE_KEY. */
 bool kd_lattice_include(kd_lattice *lattice, GError **error);

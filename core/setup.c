@@ -37,7 +37,7 @@ static void *allocate(kd_setup *setup, int64_t count, size_t item_size)
     const double bytes = (double)count * (double)item_size;
     void *memory = of(setup)->error ? NULL : kd_host_allocate(bytes);
     if (memory)
-        g_ptr_array_add(of(setup)->model->allocations, memory);
+        kd_own(of(setup)->model->owned, memory, kd_host_free);
     else
         fail(setup, NULL, "it needs %.3g GB, which do not fit in memory; make it smaller",
              bytes / 1e9);
@@ -50,7 +50,7 @@ static const kd_transform *add_transform(kd_setup *setup, int64_t size)
         return NULL;
     kd_transform *transform = kd_transform_new(size);
     if (transform)
-        g_ptr_array_add(of(setup)->model->transforms, transform);
+        kd_own(of(setup)->model->owned, transform, (GDestroyNotify)kd_transform_free);
     else
         fail(setup, NULL, "an FFT of %" G_GINT64_FORMAT " points does not fit in memory", size);
     return transform;
@@ -142,7 +142,7 @@ static kd_buffer *add_buffer(kd_setup *setup, const char *name, int64_t length)
 /* A name in a cell that repeats means the last copy that the beam has passed. */
 static kd_element *find_owner(const kd_model *model, const kd_element *user, const char *name)
 {
-    kd_element *first = g_hash_table_lookup(model->by_name, name);
+    kd_element *first = kd_model_find_element(model, name);
     const int count = model->element_count;
     for (int back = 1; first && first->repeats && back < count; back++) {
         kd_element *copy = &model->elements[((int)user->binding.element + count - back) % count];

@@ -16,30 +16,36 @@ typedef struct {
 } stretch;
 
 /* Short calls share a window, which grows for as long as nothing changes. */
-static kd_window *window_for(kd_tracker *tracker, int64_t first, int64_t turns)
+static kd_window *window_for(kd_tracker *tracker, int64_t first, int64_t turns, bool still)
 {
     kd_window *window = tracker->filled;
     if (kd_window_holds(window, first) && kd_window_holds(window, first + turns - 1))
         return window;
     window = tracker->filled = &tracker->windows[tracker->current == tracker->windows];
     window->first_turn = first;
+    window->row_size = still ? 0 : tracker->model->row_size;
     window->turns = MAX(turns, tracker->lookahead);
     tracker->lookahead =
-        MIN(2 * window->turns, MIN(KD_FIRST_TURNS, tracker->backend->memory.window_turns));
+        MIN(2 * window->turns, MIN(KD_FIRST_TURNS, tracker->backend->memory.window_rows));
     kd_schedule_fill(&tracker->schedule, window);
     return window;
 }
 
 static stretch plan_stretch(kd_tracker *tracker, kd_cursor from, kd_position goal)
 {
-    const int64_t turns = kd_pace_next(&tracker->pace, tracker->backend);
+    const kd_window *filled = tracker->filled;
+    const bool still = kd_window_holds(filled, from.turn)
+                           ? filled->row_size < tracker->model->row_size
+                           : kd_schedule_stands_still(&tracker->schedule, from.turn);
+    const int64_t paced = kd_pace_next(&tracker->pace, tracker->backend),
+                  turns = still ? paced : MIN(paced, tracker->backend->memory.window_rows);
     const kd_cursor last = kd_cursor_at(tracker->model, goal);
     const kd_cursor limit = {MIN(from.turn + turns, kd_next_injection(tracker->model, from.turn)),
                              0};
     const bool cut_short = kd_cursor_before(limit, last);
     const kd_cursor to = cut_short ? limit : last;
     return (stretch){from, to, cut_short ? (kd_position){limit.turn, 0} : goal,
-                     window_for(tracker, from.turn, to.turn - from.turn + (to.stage > 0))};
+                     window_for(tracker, from.turn, to.turn - from.turn + (to.stage > 0), still)};
 }
 
 /* How often a stage has been due before that place. */
@@ -285,9 +291,10 @@ static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool de
  * for going back is as long as can be. */
 static kd_window *window_ending_in(kd_tracker *tracker, int64_t turn)
 {
-    const int64_t first = MAX(0, turn + 1 - tracker->backend->memory.window_turns);
-    return kd_window_holds(tracker->filled, turn) ? tracker->filled
-                                                  : window_for(tracker, first, turn + 1 - first);
+    const int64_t first = MAX(0, turn + 1 - tracker->backend->memory.window_rows);
+    return kd_window_holds(tracker->filled, turn)
+               ? tracker->filled
+               : window_for(tracker, first, turn + 1 - first, false);
 }
 
 static bool track_back(kd_tracker *tracker, kd_cursor from, kd_position goal, bool detached,

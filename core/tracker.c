@@ -133,7 +133,7 @@ double kd_tracker_get_arc_length(const kd_tracker *tracker, int64_t index)
 int64_t kd_tracker_find_element(const kd_tracker *tracker, const char *name, kd_error **error)
 {
     const kd_model *model = tracker->model;
-    const kd_element *element = g_hash_table_lookup(model->by_name, name);
+    const kd_element *element = kd_model_find_element(model, name);
     if (element)
         return element - model->elements;
     g_autoptr(GPtrArray) names = g_ptr_array_new();

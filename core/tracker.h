@@ -184,7 +184,14 @@ bool kd_undo_stretch(kd_backend *backend, kd_cursor from, kd_cursor to, GError *
 /* Makes a record from a copy of the monitor's buffer and the row of that turn. */
 void kd_convert_record(const kd_stage *record, char *row, const void *contents, double *values);
 
+/* knobs.c: as kd_tracker_set, for what leaves the rest of the model alone. It declines whatever it
+ * cannot do, mistakes too, and the caller must then read the lattice again. */
+bool kd_tracker_turn_knob(kd_tracker *tracker, const char *key, const char *value);
+
 /* retune.c */
+/* The model and the weight may change between these two. */
+void kd_tracker_pause(kd_tracker *tracker);
+void kd_tracker_resume(kd_tracker *tracker);
 /* From where the tracker stands on, unless a weight has been given. */
 void kd_tracker_share_intensity(kd_tracker *tracker, int64_t particles);
 /* Refuses to go on from there if a changed ramp has moved windows or waveforms. */

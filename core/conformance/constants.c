@@ -80,6 +80,26 @@ static bool run_turns(kd_tracker *tracker, const kd_element *element, double *nu
     return true;
 }
 
+static bool check_steadiness(kd_tracker *tracker, const kd_element *element, GError **error)
+{
+    if (!element->instance.plugin->turn || !kd_element_is_steady(element))
+        return true;
+    const size_t size = element->constants_size;
+    g_autofree char *now = g_malloc0(size + 1), *later = g_malloc0(size + 1);
+    kd_reference reference = kd_schedule_seek(&tracker->schedule, 0)->start;
+    kd_element_evaluate(element, NULL, &reference, NULL, &(char){0}, now);
+    for (int i = 0; i < TURNS; i++) {
+        reference.turn += 1 + 2 * reference.turn;
+        reference.time = (double)reference.turn * reference.period;
+        kd_element_evaluate(element, NULL, &reference, NULL, &(char){0}, memset(later, 0, size));
+        if (memcmp(now, later, size) != 0)
+            return kd_fail(error, KD_ERROR_INPUT,
+                           "it claims steady constants, but they follow the turn or the time; "
+                           "leave that extension out");
+    }
+    return true;
+}
+
 static bool check_instance(const kd_trial *trial, kd_tracker *tracker, kd_tracker *twin,
                            GError **error)
 {
@@ -88,6 +108,8 @@ static bool check_instance(const kd_trial *trial, kd_tracker *tracker, kd_tracke
     g_autoptr(GString) usual = g_string_new(NULL), of_twin = g_string_new(NULL);
     if (!run_turns(tracker, element, NULL, usual, error) ||
         !run_turns(twin, kd_trial_subject(trial, twin->model), NULL, of_twin, error))
+        return false;
+    if (!check_steadiness(tracker, element, error))
         return false;
     if (holds_a_pointer(usual, of_twin))
         return kd_fail(

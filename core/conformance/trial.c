@@ -100,6 +100,7 @@ bool kd_trial_walk(const kd_trial *trial, kd_tracker *tracker, int64_t turns, kd
     for (int64_t turn = 0; turn < turns; turn++) {
         window->first_turn = turn;
         window->turns = 1;
+        window->row_size = model->row_size;
         kd_schedule_fill(&tracker->schedule, window);
         if (!backend->class->begin(backend, window, error))
             return false;

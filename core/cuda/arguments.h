@@ -41,6 +41,7 @@ typedef struct {
     int32_t lead, first, end;
     uint32_t due; /* a bit for each deposit of the segment */
     int32_t store, backwards;
+    int32_t row_size; /* of the window, for long rows */
 } kd_pass_arguments;
 
 typedef struct {

@@ -18,6 +18,7 @@ typedef struct {
     const kd_shape *shape;
     GPtrArray *codes; /* a namespace each */
     const kd_stage_table *table;
+    const char *row_size; /* as a pass knows it */
 } writer;
 
 #define emit(w, ...) g_string_append_printf((w)->text, __VA_ARGS__)
@@ -146,10 +147,10 @@ static void emit_table_loop(writer *w, const kd_segment *segment)
     emit(w,
          "kd_reader_ahead ahead;\n"
          "_Pragma(\"unroll 1\") for (int lap = -a.lead; lap <= (a.end > %d); lap++) {\n"
-         "const char *row = row0 + (int64_t)lap * %zu;\n"
+         "const char *row = row0 + (int64_t)lap * %s;\n"
          "const int end = lap < 0 ? %d : min(a.end - lap * %d, %d);\n"
          "int i = lap < 0 ? 0 : min(max(a.first - lap * %d, 0), end);\n",
-         count, w->model->row_size, count, count, count, count);
+         count, w->row_size, count, count, count, count);
     emit(w,
          "kd_table_entry next = a.table[i];\n"
          "_Pragma(\"unroll 1\") while (i < end) {\n"
@@ -209,10 +210,10 @@ static void emit_tallies(writer *w, const kd_segment *segment)
 static void emit_lead(writer *w)
 {
     emit(w,
-         "const char *row = row0 - (int64_t)a.lead * %zu;\n"
-         "_Pragma(\"unroll 1\") for (int lead = a.lead; lead > 0; lead--, row += %zu) {\n"
+         "const char *row = row0 - (int64_t)a.lead * %s;\n"
+         "_Pragma(\"unroll 1\") for (int lead = a.lead; lead > 0; lead--, row += %s) {\n"
          "const char *row0 = row;\nconst int64_t turn0 = a.work.turn - lead;\n",
-         w->model->row_size, w->model->row_size);
+         w->row_size, w->row_size);
     emit_maps(w, 0, w->model->stage_count, false);
     emit(w, "}\n");
 }
@@ -276,9 +277,9 @@ static void emit_pass(writer *w, int number)
          "kd_chunk<Real, columns> chunk(a.work, a.backwards ? gridDim.x - 1 - blockIdx.x : "
          "blockIdx.x);\n"
          "char *arena = a.work.arena;\n"
-         "const char *row0 = a.work.row, *row1 = row0 + %zu;\n"
+         "const char *row0 = a.work.row, *row1 = row0 + %s;\n"
          "const int64_t turn0 = a.work.turn, turn1 = turn0 + 1;\n",
-         w->model->row_size);
+         w->row_size);
     for (int index = segment->first; index < segment->end; index++) {
         const kd_stage *stage = kd_plan_stage(w->plan, index);
         if (stage->kind == KD_STAGE_DEPOSIT)
@@ -440,7 +441,10 @@ char *kd_generate(const kd_plan *plan, const kd_shape *shape)
     const kd_model *model = plan->model;
     g_autoptr(GPtrArray) codes = g_ptr_array_new();
     g_auto(kd_stage_table) table = kd_stage_table_of(model);
-    writer w = {g_string_new(kd_cuda_runtime_source), plan, model, shape, codes, &table};
+    g_autofree char *row_size = kd_model_has_long_rows(model)
+                                    ? g_strdup("a.row_size")
+                                    : g_strdup_printf("%zu", model->row_size);
+    writer w = {g_string_new(kd_cuda_runtime_source), plan, model, shape, codes, &table, row_size};
     for (int i = 0; i < model->stage_count; i++) {
         const kd_code *code = kd_element_code(model->stages[i]->element);
         if (model->stages[i]->code && code->source && !g_ptr_array_find(codes, code, NULL)) {

@@ -131,7 +131,7 @@ static bool allocate_tables(kd_gpu *gpu, GError **error)
 {
     const kd_model *model = gpu->backend.model;
     const kd_element *distribution = model->distribution;
-    const size_t rows = (size_t)gpu->backend.memory.window_turns + ROWS_BEFORE + ROWS_AFTER;
+    const size_t rows = (size_t)gpu->backend.memory.window_rows + ROWS_BEFORE + ROWS_AFTER;
     const size_t table_bytes = (size_t)model->stage_count * sizeof(kd_table_entry);
     g_auto(kd_stage_table) table = kd_stage_table_of(model);
     gpu->rows = kd_gpu_allocate(gpu,
@@ -140,6 +140,7 @@ static bool allocate_tables(kd_gpu *gpu, GError **error)
                                 0, error);
     if (!gpu->rows)
         return false;
+    gpu->stamps = g_new0(uint64_t, rows);
     gpu->rows += ROWS_BEFORE * model->row_size;
     return (gpu->accumulators = kd_gpu_allocate(
                 gpu, (KD_ACCUMULATOR_COPIES * model->accumulator_words + 1) * sizeof(uint64_t), 0,
@@ -176,9 +177,8 @@ static bool refit(kd_backend *backend, GError **error)
 
 static bool begin(kd_backend *backend, const kd_window *window, GError **error)
 {
-    const size_t bytes = (size_t)window->turns * window->row_size;
     backend->window = window;
-    RETURN_IN_CONTEXT(kd_gpu_upload(gpu, gpu->rows, window->rows, bytes, error));
+    RETURN_IN_CONTEXT(kd_gpu_upload_rows(gpu, window, error));
 }
 
 static bool run(kd_backend *backend, const kd_pass *pass, GError **error)
@@ -248,6 +248,7 @@ static void free_gpu(kd_backend *backend)
     g_hash_table_unref(gpu->own_kernel);
     g_hash_table_unref(gpu->fused_module);
     g_free(gpu->passes);
+    g_free(gpu->stamps);
     kd_backend_clear(backend);
     g_free(gpu);
 }

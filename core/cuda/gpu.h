@@ -39,6 +39,7 @@ typedef struct {
     kd_fused_pass *passes; /* for each segment */
     GPtrArray *convolvers;
     kd_streaming *streaming;
+    uint64_t *stamps; /* of the rows on the device */
 
     /* On the device. */
     char *rows;
@@ -60,6 +61,7 @@ void kd_gpu_release(kd_gpu *gpu, void *memory);
 void *kd_gpu_allocate_pinned(kd_gpu *gpu, size_t bytes, int fill, GError **error);
 void kd_gpu_release_all(kd_gpu *gpu);
 bool kd_gpu_upload(kd_gpu *gpu, void *device, const void *host, size_t bytes, GError **error);
+bool kd_gpu_upload_rows(kd_gpu *gpu, const kd_window *window, GError **error);
 bool kd_gpu_download(kd_gpu *gpu, void *host, const void *device, size_t bytes, GError **error);
 
 bool kd_gpu_load_kernels(kd_gpu *gpu, GError **error);

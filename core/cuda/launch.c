@@ -112,7 +112,8 @@ static bool run_fused(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fus
                            .lead = (int32_t)pass->lead,
                            .first = pass->first,
                            .end = pass->end,
-                           .store = pass->lead > 0};
+                           .store = pass->lead > 0,
+                           .row_size = (int32_t)gpu->backend.window->row_size};
     for (const kd_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
         a.store |= step->stage->kind == KD_STAGE_MAP;
         if (step->stage->kind == KD_STAGE_DEPOSIT)

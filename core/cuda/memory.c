@@ -71,6 +71,45 @@ bool kd_gpu_upload(kd_gpu *gpu, void *device, const void *host, size_t bytes, GE
            KD_CUDA(gpu, error, cuMemcpyHtoDAsync, kd_address(device), host, bytes, gpu->stream);
 }
 
+/* Of a long row only what has changed goes, unless that is in so many pieces that one copy is
+ * faster. */
+static bool upload_row(kd_gpu *gpu, const kd_window *window, int64_t index, GError **error)
+{
+    const size_t offset = (size_t)index * window->row_size;
+    const size_t size = gpu->backend.model->row_size;
+    const kd_steady *steady = window->steady;
+    const char *row = window->rows + offset;
+    kd_span changes[KD_LOGGED_CHANGES];
+    const int count = window->stamps[index] > 0 && window->stamps[index] == steady->revision
+                          ? kd_steady_list_changes(steady, gpu->stamps[index], changes)
+                          : -1;
+    gpu->stamps[index] = window->stamps[index];
+    if (count < 0 || ((size_t)count + steady->restless->len) * KD_LONG_ROW > size)
+        return kd_gpu_upload(gpu, gpu->rows + offset, row, size, error);
+    for (guint k = 0; k < (guint)count + steady->restless->len; k++) {
+        const kd_span span =
+            k < (guint)count ? changes[k] : kd_span_of(steady->restless->pdata[k - (guint)count]);
+        if (!kd_gpu_upload(gpu, gpu->rows + offset + span.from, row + span.from, span.size, error))
+            return false;
+    }
+    return true;
+}
+
+bool kd_gpu_upload_rows(kd_gpu *gpu, const kd_window *window, GError **error)
+{
+    if (!window->stamps || !kd_model_has_long_rows(gpu->backend.model)) {
+        /* A distribution's row may be longer than all of the lattice's. */
+        if (!window->stamps)
+            memset(gpu->stamps, 0, (size_t)gpu->backend.memory.window_rows * sizeof *gpu->stamps);
+        return kd_gpu_upload(gpu, gpu->rows, window->rows, (size_t)window->turns * window->row_size,
+                             error);
+    }
+    for (int64_t index = 0; index < (window->row_size ? window->turns : 1); index++)
+        if (!upload_row(gpu, window, index, error))
+            return false;
+    return true;
+}
+
 bool kd_gpu_download(kd_gpu *gpu, void *host, const void *device, size_t bytes, GError **error)
 {
     return (bytes == 0 ||

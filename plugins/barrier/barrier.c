@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <kickdrift/ext/steady.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
 
@@ -110,4 +111,5 @@ const kd_plugin KD_PLUGIN = {
     .rf_frequency = frequency,
     .rf_gain = gain,
     .rf_detail = detail,
+    .extension = kd_always_steady,
 };

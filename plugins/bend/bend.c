@@ -3,6 +3,8 @@
 #include "../common/edge.h"
 #include "../common/magnet.h"
 
+#include <kickdrift/ext/steady.h>
+
 enum { ENTRY = OWN, EXIT, ENTER, OFFSET, LEAVE };
 
 typedef struct {
@@ -115,4 +117,5 @@ const kd_plugin KD_PLUGIN = {
     .turn = turn,
     .symplectic = true,
     .length = magnet_length,
+    .extension = kd_always_steady,
 };

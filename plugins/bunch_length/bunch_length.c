@@ -3,6 +3,8 @@
 #include "../common/profile.h"
 #include "shape.h"
 
+#include <kickdrift/ext/steady.h>
+
 typedef struct {
     const char *profile;
     int64_t every;
@@ -75,4 +77,5 @@ const kd_plugin KD_PLUGIN = {
     .create = create,
     .turn = turn,
     .takes_windows = true,
+    .extension = kd_always_steady,
 };

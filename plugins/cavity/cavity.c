@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <kickdrift/ext/steady.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
 
@@ -63,4 +64,5 @@ const kd_plugin KD_PLUGIN = {
     .symplectic = true,
     .rf_frequency = frequency,
     .rf_gain = gain,
+    .extension = kd_always_steady,
 };

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <kickdrift/ext/steady.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
 
@@ -52,4 +53,5 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(cut),
     .create = create,
     .turn = turn,
+    .extension = kd_always_steady,
 };

@@ -2,6 +2,8 @@
 
 #include "../common/edge.h"
 
+#include <kickdrift/ext/steady.h>
+
 typedef struct {
     face edge;
     double k0;
@@ -40,4 +42,5 @@ const kd_plugin KD_PLUGIN = {
     .create = create,
     .turn = turn,
     .symplectic = true,
+    .extension = kd_always_steady,
 };

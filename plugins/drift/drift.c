@@ -1,6 +1,7 @@
 #include "kernel.h"
 
 #include <kickdrift/ext/slip.h>
+#include <kickdrift/ext/steady.h>
 #include <math.h>
 #include <string.h>
 
@@ -63,7 +64,7 @@ static bool is_linear(const void *self)
 static const void *extension(const char *name)
 {
     static const kd_ext_arc arc = {is_linear};
-    return strcmp(name, KD_EXT_ARC) == 0 ? &arc : NULL;
+    return strcmp(name, KD_EXT_ARC) == 0 ? &arc : kd_always_steady(name);
 }
 
 const kd_plugin KD_PLUGIN = {

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <kickdrift/ext/steady.h>
 #include <kickdrift/plugin.h>
 
 typedef struct {
@@ -35,4 +36,5 @@ const kd_plugin KD_PLUGIN = {
     .turn = turn,
     .symplectic = true,
     .wraps = true,
+    .extension = kd_always_steady,
 };

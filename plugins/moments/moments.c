@@ -3,6 +3,7 @@
 #include "../common/covariance.h"
 #include "../common/profile.h"
 
+#include <kickdrift/ext/steady.h>
 #include <math.h>
 
 typedef struct {
@@ -104,4 +105,5 @@ const kd_plugin KD_PLUGIN = {
     .create = create,
     .turn = turn,
     .takes_windows = true,
+    .extension = kd_always_steady,
 };

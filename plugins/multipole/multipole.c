@@ -2,6 +2,8 @@
 
 #include "../common/magnet.h"
 
+#include <kickdrift/ext/steady.h>
+
 static const kd_parameter parameters[] = {
     FIELD_PARAMETERS(ANY_FACTOR),
     {KD_PARAMETER(magnet, angle, KD_NUMBER), .unit = "rad", .fallback = "0",
@@ -35,4 +37,5 @@ const kd_plugin KD_PLUGIN = {
     .turn = set_magnet,
     .symplectic = true,
     .length = magnet_length,
+    .extension = kd_always_steady,
 };

@@ -2,6 +2,8 @@
 
 #include "../common/magnet.h"
 
+#include <kickdrift/ext/steady.h>
+
 static const kd_parameter parameters[] = {
     LENGTH_PARAMETER,
     STRENGTH_PARAMETER("k3", k[3], "1/m^4", "normal strength"),
@@ -24,4 +26,5 @@ const kd_plugin KD_PLUGIN = {
     .turn = set_magnet,
     .symplectic = true,
     .length = magnet_length,
+    .extension = kd_always_steady,
 };

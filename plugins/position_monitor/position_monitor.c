@@ -2,6 +2,7 @@
 
 #include "../common/covariance.h"
 
+#include <kickdrift/ext/steady.h>
 #include <kickdrift/plugin.h>
 
 typedef struct {
@@ -92,4 +93,5 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(monitor),
     .create = create,
     .turn = turn,
+    .extension = kd_always_steady,
 };

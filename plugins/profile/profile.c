@@ -2,6 +2,7 @@
 
 #include "../common/profile.h"
 
+#include <kickdrift/ext/steady.h>
 #include <math.h>
 
 enum { NEAREST, LINEAR };
@@ -171,4 +172,5 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(profile),
     .create = create,
     .turn = turn,
+    .extension = kd_always_steady,
 };

@@ -2,6 +2,8 @@
 
 #include "../common/magnet.h"
 
+#include <kickdrift/ext/steady.h>
+
 static const kd_parameter parameters[] = {
     LENGTH_PARAMETER,
     STRENGTH_PARAMETER("k1", k[1], "1/m^2", "above 0 it focuses in x"),
@@ -23,4 +25,5 @@ const kd_plugin KD_PLUGIN = {
     .turn = set_magnet,
     .symplectic = true,
     .length = magnet_length,
+    .extension = kd_always_steady,
 };

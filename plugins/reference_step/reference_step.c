@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <kickdrift/ext/steady.h>
 #include <kickdrift/plugin.h>
 
 static bool create(void *self, kd_setup *setup)
@@ -25,4 +26,5 @@ const kd_plugin KD_PLUGIN = {
     .turn = turn,
     .symplectic = true,
     .steps_reference = true,
+    .extension = kd_always_steady,
 };

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <kickdrift/ext/steady.h>
 #include <kickdrift/plugin.h>
 
 typedef struct {
@@ -76,4 +77,5 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(slices),
     .create = create,
     .turn = turn,
+    .extension = kd_always_steady,
 };

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <kickdrift/ext/steady.h>
 #include <kickdrift/plugin.h>
 
 enum { EXPANDED, EXACT };
@@ -59,4 +60,5 @@ const kd_plugin KD_PLUGIN = {
     .symplectic = true,
     .length = length,
     .merge = merge,
+    .extension = kd_always_steady,
 };

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <kickdrift/ext/steady.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
 
@@ -175,4 +176,5 @@ const kd_plugin KD_PLUGIN = {
     .turn = turn,
     .review = review,
     .energy_loss = energy_loss,
+    .extension = kd_always_steady,
 };

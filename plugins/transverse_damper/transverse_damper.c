@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <kickdrift/ext/steady.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
 
@@ -78,4 +79,5 @@ const kd_plugin KD_PLUGIN = {
     .create = create,
     .turn = turn,
     .symplectic = true,
+    .extension = kd_always_steady,
 };
