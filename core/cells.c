@@ -95,18 +95,33 @@ static char *end_of_cell(char *cell, char delimiter)
     return closing ? closing + strcspn(closing, " \t") : end;
 }
 
+/* Moves `*line` on, and to NULL at its end. Returns NULL past the last cell. */
+static char *take_cell(char **line, char delimiter)
+{
+    char *cell = *line && delimiter == ' ' ? *line + strspn(*line, " \t") : *line;
+    if (!cell || (delimiter == ' ' && *cell == '\0'))
+        return NULL;
+    char *end = end_of_cell(cell, delimiter);
+    *line = *end ? end + 1 : NULL;
+    *end = '\0';
+    return unquote(trim(cell));
+}
+
+char **kd_list_cells(char *line, char delimiter)
+{
+    GPtrArray *cells = g_ptr_array_new();
+    for (char *cell; (cell = take_cell(&line, delimiter));)
+        g_ptr_array_add(cells, cell);
+    g_ptr_array_add(cells, NULL);
+    return (char **)g_ptr_array_free(cells, FALSE);
+}
+
 int kd_split_cells(char *line, char delimiter, char **cells, int *all)
 {
     int count = 0;
+    char *cell = NULL;
     cut_comment(line);
-    for (*all = 0; line && *all < G_MAXINT; ++*all) {
-        char *cell = delimiter == ' ' ? line + strspn(line, " \t") : line;
-        if (delimiter == ' ' && *cell == '\0')
-            break;
-        char *end = end_of_cell(cell, delimiter);
-        line = *end ? end + 1 : NULL;
-        *end = '\0';
-        cell = unquote(trim(cell));
+    for (*all = 0; *all < G_MAXINT && (cell = take_cell(&line, delimiter)); ++*all) {
         if (*all < KD_MAX_CELLS)
             cells[*all] = cell;
         count = *cell ? *all + 1 : count;

@@ -9,9 +9,11 @@ typedef enum { KD_LINE_BLANK, KD_LINE_COMMENT, KD_LINE_TEXT } kd_line_kind;
 
 kd_line_kind kd_classify_line(const char *line);
 
-/* Cuts a line into cells, less quotes, padding and a closing comment. A delimiter of ' ' is any run
- * of blanks. Returns the count up to the last that is not empty, of which KD_MAX_CELLS are stored;
- * `all` also counts the empty ones after it. */
+/* Cuts a line into cells, less quotes and padding. A delimiter of ' ' is any run of blanks. The
+ * list ends with NULL, and is for g_free; its cells lie in the line. */
+char **kd_list_cells(char *line, char delimiter);
+/* The same, less a closing comment. Returns the count up to the last cell that is not empty, of
+ * which KD_MAX_CELLS are stored; `all` also counts the empty ones after it. */
 int kd_split_cells(char *line, char delimiter, char **cells, int *all);
 
 typedef struct {

@@ -68,12 +68,11 @@ static char delimiter_of_numbers(kd_head_reading *state, const kd_head_line *sou
 /* Spreadsheets on Windows save the signs for micro and degree in Latin-1. */
 static char *copy_as_utf8(const char *text, size_t length)
 {
-    if (g_utf8_validate_len(text, length, NULL))
-        return g_strndup(text, length);
-    GString *converted = g_string_new(NULL);
-    for (size_t i = 0; i < length; i++)
-        g_string_append_unichar(converted, (guchar)text[i]);
-    return g_string_free(converted, FALSE);
+    char *converted =
+        g_utf8_validate_len(text, length, NULL)
+            ? NULL
+            : g_convert(text, (gssize)length, "UTF-8", "ISO-8859-1", NULL, NULL, NULL);
+    return converted ? converted : g_utf8_make_valid(text, (gssize)length);
 }
 
 /* The cells of the line if it is plainly a header, or 0. */

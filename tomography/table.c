@@ -22,20 +22,13 @@ static char find_separator(const char *head)
     return g_regex_match_simple("^[^,0-9]*,", head, G_REGEX_RAW, 0) ? ',' : ' ';
 }
 
-/* Less blanks and quotes, and the empty cells at the end of the line. */
-static char **split(const char *line, char separator)
+/* Less the empty cells at the end. Quotes join nothing, as a spreadsheet may put them round a whole
+ * line. */
+static char **split(char *line, char separator)
 {
-    const char blanks[] = " \t", mark[] = {separator, '\0'};
-    char **cells = g_strsplit_set(line, separator == ' ' ? blanks : mark, -1);
-    size_t count = 0;
-    for (char **cell = cells; *cell; cell++)
-        if (g_strstrip(g_strdelimit(*cell, "\"", ' '))[0] || separator != ' ')
-            cells[count++] = *cell;
-        else
-            g_free(*cell);
-    while (count > 0 && !cells[count - 1][0])
-        g_free(cells[--count]);
-    cells[count] = NULL;
+    char **cells = kd_list_cells(g_strdelimit(line, "\"", ' '), separator);
+    for (guint count = g_strv_length(cells); count > 0 && !cells[count - 1][0];)
+        cells[--count] = NULL;
     return cells;
 }
 
@@ -75,7 +68,7 @@ static bool read_window(const kd_lines *lines, layout *form, double *from, doubl
 {
     form->separator = find_separator(lines->text);
     form->decimal_comma = form->separator != ',' && strchr(lines->text, ',');
-    g_auto(GStrv) cells = split(lines->text + strspn(lines->text, "# "), form->separator);
+    g_autofree char **cells = split(lines->text + strspn(lines->text, "# "), form->separator);
     for (form->bins = g_strv_length(cells) - 1;
          form->bins > 0 && g_ascii_isalpha(cells[form->bins][0]); form->bins--)
         form->remarks++;
@@ -105,7 +98,7 @@ static bool read_window(const kd_lines *lines, layout *form, double *from, doubl
 static bool read_frame(const kd_lines *lines, const layout *form, GArray *turns, GArray *profiles,
                        GError **error)
 {
-    g_auto(GStrv) cells = split(lines->text, form->separator);
+    g_autofree char **cells = split(lines->text, form->separator);
     const guint bins = form->bins, count = g_strv_length(cells);
     double number = 0;
     if (count <= bins || count > bins + 1 + form->remarks)
