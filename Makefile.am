@@ -43,6 +43,7 @@ EXTRA_DIST = quickstart tools/bundle tools/kickdrift-build-plugin.in
 CLEANFILES =
 
 include core/Makefile.inc
+include formats/Makefile.inc
 include tomography/Makefile.inc
 include plugins/Makefile.inc
 include cli/Makefile.inc

@@ -18,6 +18,7 @@ FOLDERS = (
     "core",
     "docs",
     "examples",
+    "formats",
     "include",
     "lattices",
     "plugins",

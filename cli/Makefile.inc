@@ -4,16 +4,13 @@ kickdrift_SOURCES = \
 	cli/csv_beam.c cli/csv_beam.h cli/hdf.c cli/hdf.h cli/job.c cli/main.c cli/new_plugin.c cli/output.c \
 	cli/output.h cli/progress.c cli/progress.h cli/run.c cli/run_file.c cli/run_file.h \
 	cli/openpmd_beam.c cli/openpmd_beam.h cli/losses.c cli/losses.h cli/plot.c \
-	cli/import/import.c cli/import/line.c cli/import/line.h cli/import/tfs.c cli/import/tfs.h \
-	cli/import/tfs_apertures.c cli/import/tfs_elements.c \
-	cli/import/xsuite.c cli/import/xsuite.h cli/import/xsuite_elements.c \
 	cli/beam_slice.c cli/beam_slice.h cli/ranks.c cli/ranks.h cli/mpi/module.h cli/recorder.c \
 	cli/recorder.h cli/signals.c cli/signals.h cli/summary.c cli/summary.h \
-	cli/optics.c cli/schema.c cli/verify.c core/text.c
+	cli/optics.c cli/schema.c cli/verify.c cli/import.c
 kickdrift_SOURCES += \
 	cli/recorded_shot.c cli/recorded_shot.h cli/tomo.c cli/tomo_results.c cli/tomo_results.h
-kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS)
-kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(HDF5_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
+kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS)
+kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(HDF5_LIBS)
 # So that the program finds its library wherever an install is moved.
 kickdrift_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../lib'
 

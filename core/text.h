@@ -1,5 +1,4 @@
-/* The encodings and line ends of every text file that is read. The program has a copy of its own,
- * for the importers. */
+/* The encodings and line ends of every text file that is read. */
 #pragma once
 
 #include <stdbool.h>

@@ -3,6 +3,7 @@
 #include "shell.h"
 
 #include <jansson.h>
+#include <kickdrift/formats.h>
 
 #define LINE(element)                                                                              \
     "{'particle_ref': {'mass0': 1e9, 'q0': 1, 'p0c': [2e9], 't': NaN}, 'element_names': ['a/b', "  \
@@ -222,8 +223,48 @@ static void agrees_with_xtrack(const setting *where)
     }
 }
 
+static void keep_warning(void *user, const char *warning)
+{
+    g_string_append_printf(user, "%s\n", warning);
+}
+
+static void from_a_host(void)
+{
+    g_autoptr(kd_error) error = NULL;
+    g_autoptr(GString) warnings = g_string_new(NULL);
+    g_autofree char *text = with_quotes(LINE("'Wire'")), *file = scratch_file("wired", text);
+    kd_import_options options = {.size = sizeof options,
+                                 .drop = (const char *const[]){"Wire", NULL},
+                                 .particle = "electron",
+                                 .momentum = 3e9,
+                                 .on_warning = keep_warning,
+                                 .user = warnings};
+    g_autofree char *json = kd_import_lattice(file, &options, registry(), &last_error);
+    OK(json);
+    g_assert_cmpstr(warnings->str, ==, "--drop Wire leaves out \"a/b\"\n");
+    g_auto(result) run =
+        shell("$K import wired --drop Wire --particle electron --momentum 3e9 -o /dev/stdout");
+    g_assert_cmpstr(json, ==, run.out);
+
+    options.text = text;
+    g_autofree char *same = kd_import_lattice("nowhere", &options, registry(), &last_error);
+    g_assert_cmpstr(same, ==, json);
+    options.drop = (const char *const[]){"Wyre", NULL};
+    refused(kd_import_lattice("nowhere", &options, registry(), &error), &error,
+            "nowhere: cannot import \"a/b\" (Wire)");
+    assert_mentions(warnings->str, "--drop Wyre leaves out nothing");
+
+    g_assert_null(kd_import_lattice(file, NULL, registry(), NULL));
+    refused(kd_import_lattice("nowhere", NULL, registry(), &error), &error, "cannot read it");
+    refused(kd_import_lattice(NULL, NULL, registry(), &error), &error, "the file is NULL");
+    refused(kd_import_lattice(file, NULL, NULL, &error), &error, "the registry is NULL");
+    options.size = 0;
+    refused(kd_import_lattice(file, &options, registry(), &error), &error, "size is 0");
+}
+
 TESTS_OF_THIS_FILE
 {
+    g_test_add_func("/import/from-a-host", from_a_host);
     g_test_add_func("/import/old-spellings", old_spellings);
     g_test_add_func("/import/refusals", refusals);
     g_test_add_func("/import/tables", tables);

@@ -6,6 +6,16 @@ version: str
 def optics(
     text: str | None, file: bytes, plugin_path: bytes, delta: float, /
 ) -> tuple[dict[str, float], list[str], dict[str, bytearray]]: ...
+def import_lattice(
+    text: str | None,
+    file: bytes,
+    line: str | None,
+    drop: tuple[str, ...],
+    particle: str | None,
+    momentum: float,
+    warnings: list[str],
+    /,
+) -> str: ...
 def load_shot(file: bytes, /) -> object: ...
 def new_shot(
     name: bytes, profiles: object, turns: object, start: float, end: float, /

@@ -3,8 +3,6 @@
 import json
 import math
 import os
-import subprocess
-import tempfile
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._errors import InputError, KickdriftWarning, RunError
+from ._errors import InputError, KickdriftWarning
 from ._lattice import native_arguments, to_json
 from ._tracker import FileName, Lattice
 
-PROGRAM = Path(__file__).parent / "install" / "bin" / "kickdrift"
 MISALIGNMENTS = ("shift_x", "shift_y", "shift_s", "rot_s_rad", "rot_x_rad", "rot_y_rad")
 OF_PARTICLE = ("mass0", "q0", "p0c", "chi", "charge_ratio", "mass_ratio")
 
@@ -77,32 +74,35 @@ def import_lattice(
     line: str | None = None,
     drop: str | Iterable[str] = (),
     keep: str | Iterable[str] = (),
+    particle: str | None = None,
+    momentum: float | None = None,
 ) -> dict[str, Any]:
     """A lattice from an xtrack Line, or from a file as `kickdrift import` reads it.
 
     The elements of a Line that `keep` names stay with the caller: each becomes a marker, at which
-    tracking can stop.
+    tracking can stop. `particle` and `momentum` (eV/c) replace the reference of the source.
     """
     keep = _words(keep)
-    with tempfile.TemporaryDirectory() as folder:
-        file, made = Path(folder, "line"), Path(folder, "lattice.json")
-        if not isinstance(source, str | os.PathLike):
-            file.write_text(json.dumps(_describe(source, keep), default=_plain))
-        elif keep:
-            raise InputError("keep is for a Line; for a file, drop the element's class")
-        else:
-            file = Path(source).absolute()
-        options = [f"--drop={name}" for name in _words(drop)] + [f"--line={line}"] * bool(line)
-        done = subprocess.run(
-            [PROGRAM, "import", file, "-o", made, *options], capture_output=True, errors="replace"
+    if not isinstance(source, str | os.PathLike):
+        text, file = json.dumps(_describe(source, keep), default=_plain), b"line"
+    elif keep:
+        raise InputError("keep is for a Line; for a file, drop the element's class")
+    else:
+        text, file = None, os.fsencode(Path(source).absolute())
+    if momentum == 0:
+        raise InputError("momentum is 0; give a number in eV/c, such as 26e9")
+    said: list[str] = []
+    try:
+        made = _native.import_lattice(
+            text, file, line or None, tuple(_words(drop)), particle, momentum or 0, said
         )
-        said = done.stderr.replace(folder + os.sep, "").replace("kickdrift: ", "").splitlines()
-        if done.returncode:
-            raise (InputError if done.returncode == 2 else RunError)("\n".join(said))
-        lattice: dict[str, Any] = json.loads(made.read_text(encoding="utf-8"))
+    except InputError as error:
+        raise InputError(
+            "".join(f"warning: {message}\n" for message in said) + str(error)
+        ) from None
     for message in said:
-        if message.startswith("warning: "):
-            warnings.warn(message.removeprefix("warning: "), KickdriftWarning, stacklevel=2)
+        warnings.warn(message, KickdriftWarning, stacklevel=2)
+    lattice: dict[str, Any] = json.loads(made)
     for name in keep:
         lattice["definitions"][name.replace("/", "_")]["stop"] = True
     return lattice

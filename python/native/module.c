@@ -37,7 +37,9 @@ static bool add_type(PyObject *module, const char *name, PyType_Spec *spec)
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
 {
-    static PyMethodDef functions[] = {{"optics", find_optics, METH_VARARGS, NULL}, {0}};
+    static PyMethodDef functions[] = {{"optics", find_optics, METH_VARARGS, NULL},
+                                      {"import_lattice", import_lattice, METH_VARARGS, NULL},
+                                      {0}};
     static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
                                      .m_name = "kickdrift._native",
                                      .m_size = -1,

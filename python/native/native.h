@@ -32,6 +32,9 @@ extern PyMethodDef tomography_functions[];
 /* optics(text or None, file, plugin_path, delta) gives the figures, the rows' names and the
  * columns. */
 PyObject *find_optics(PyObject *module, PyObject *arguments);
+/* import_lattice(text or None, file, line, drop, particle, momentum, warnings) gives JSON, and
+ * appends to the list of warnings. */
+PyObject *import_lattice(PyObject *module, PyObject *arguments);
 
 /* ---- arrays.c: the caller's arrays, from whichever library, never copied ---- */
 

@@ -280,6 +280,20 @@ def test_tfs_aperture_loses_what_madx_does(madx, shape, sizes, own_tilt):
     assert 20 < len(survivors) < 180 and np.flatnonzero(beam.state > 0).tolist() == survivors
 
 
+def test_import_takes_a_reference_and_tells_what_it_left_out(tmp_path):
+    elements = {"w": {"__class__": "Wire"}, "d": {"__class__": "Drift", "length": 2}}
+    file = tmp_path / "line.json"
+    file.write_text(json.dumps({"elements": elements, "element_names": ["w", "d"]}))
+    with pytest.warns(KickdriftWarning, match='--drop Wire leaves out "w"'):
+        lattice = import_lattice(file, drop="Wire", particle="proton", momentum=2e9)
+    assert lattice["ring"] == {"particle": "proton", "momentum": 2e9}
+    assert lattice["definitions"]["d"] == {"type": "straight", "length": 2}
+    with pytest.raises(InputError, match=r'Wyre leaves out nothing.*\n.*cannot import "w"'):
+        import_lattice(file, drop="Wyre")
+    with pytest.raises(InputError, match="no reference particle"):
+        import_lattice(file, drop="Wire")
+
+
 def test_a_line_says_more_than_its_file(xt):
     line = xt.Line([xt.DipoleEdge(k=0.1, e1=0.2, rot_s_rad=0.2, shift_x=1e-3), xt.Drift(length=1)])
     line.particle_ref = xt.Particles(p0c=2e9)

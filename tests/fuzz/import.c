@@ -1,24 +1,17 @@
 /* The input is an Xsuite line or a TFS table. What is made of it must be JSON. */
 #include "fuzz.h"
 
-#include "../../cli/import/line.h"
-
-int complain(int status, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_free(g_strdup_vprintf(format, arguments));
-    va_end(arguments);
-    return status;
-}
+#include "../../formats/import/line.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autofree char *text = g_strndup((const char *)data, size);
-    char *drop[] = {"Wire", "SOLENOID", NULL};
+    const kd_import_options asked = {.drop = (const char *const[]){"Wire", "SOLENOID", NULL}};
+    g_autoptr(GError) error = NULL;
     g_auto(line) out;
-    line_init(&out, "input", NULL, drop);
-    if ((text[0] == '{' ? import_xsuite(&out, text) : import_tfs(&out, text)) || line_report(&out))
+    line_init(&out, "input", &asked, &error);
+    if (!(text[0] == '{' ? import_xsuite(&out, text) : import_tfs(&out, text)) ||
+        !line_report(&out))
         return 0;
     g_autofree char *written = line_to_text(&out);
     g_autoptr(json_t) lattice = json_loads(written, JSON_REJECT_DUPLICATES, NULL);

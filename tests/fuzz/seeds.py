@@ -99,7 +99,7 @@ def checkpoint() -> Iterator[str]:
 FUZZERS = {
     "expression": (expression, ["plugins/expression/parser.h"]),
     "table": (table, ["core/cells.c", "core/labels.c", "core/units.c"]),
-    "import": (importers, ["cli/import/*.c"]),
+    "import": (importers, ["formats/import/*.c"]),
     "tomography": (tomography, ["core/cells.c", "tomography/table.c"]),
     "lattice": (lattice, ["core/ring.c", "core/filling.c", "core/sequence.c", "plugins/*/*.c"]),
     "checkpoint": (checkpoint, ["core/checkpoint/*.c"]),

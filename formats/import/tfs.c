@@ -2,7 +2,7 @@
  */
 #include "tfs.h"
 
-#include "../../core/text.h"
+#include "../../core/cells.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,20 +16,6 @@ typedef struct {
     double anchor; /* the share of an element's length that lies before its S; NaN until known */
     double gaps;   /* m between the rows */
 } table;
-
-/* Words between blanks, or in double quotes. */
-static char **split_cells(const char *text)
-{
-    g_autoptr(GStrvBuilder) cells = g_strv_builder_new();
-    while (*(text += strspn(text, " \t"))) {
-        const bool quoted = *text == '"';
-        const size_t length = strcspn(text += quoted, quoted ? "\"" : " \t");
-        g_autofree char *cell = g_strndup(text, length);
-        g_strv_builder_add(cells, cell);
-        text += length + (quoted && text[length]);
-    }
-    return g_strv_builder_end(cells);
-}
 
 static double number_of(const char *text)
 {
@@ -81,7 +67,7 @@ static double header_number(const table *t, const char *name)
 
 /* S is at an element's exit, or with MAD-X's "centre" in its middle. Rows that were not selected
  * leave gaps. */
-static int place_row(table *t, double length)
+static bool place_row(table *t, double length)
 {
     const double s =
         tfs_text(&t->row, "S") ? tfs_number(&t->row, "S") : (isnan(t->s) ? 0 : t->s) + length;
@@ -91,42 +77,43 @@ static int place_row(table *t, double length)
         t->anchor = fabs(s - t->s - length / 2) < tolerance ? 0.5 : 1;
     const double start = s - (isnan(t->anchor) ? 1 : t->anchor) * length, gap = start - t->s;
     if (gap < -tolerance)
-        return complain(EXIT_BAD_INPUT,
-                        "%s:%d: \"%s\" starts at %.10g m, but the row before ends at %.10g m; "
-                        "write the table with each element once, and S at its exit",
-                        t->out->file, t->number, t->row.name, start, t->s);
+        return line_fail(t->out,
+                         "%s:%d: \"%s\" starts at %.10g m, but the row before ends at %.10g m; "
+                         "write the table with each element once, and S at its exit",
+                         t->out->file, t->number, t->row.name, start, t->s);
     if (gap > tolerance) {
         line_add(t->out, "gap", new_straight(gap, false));
         t->gaps += gap;
     }
     t->s = start + length;
-    return EXIT_DONE;
+    return true;
 }
 
-static int read_row(table *t)
+static bool read_row(table *t)
 {
     tfs_row *row = &t->row;
     const guint count = g_strv_length(row->cells);
     for (const char *const *column = (const char *const[]){"NAME", "KEYWORD", "L", NULL}; *column;
          column++)
         if (!g_hash_table_contains(row->columns, *column))
-            return complain(EXIT_BAD_INPUT,
-                            "%s:%d: the table has no column %s; write it with all columns: select, "
-                            "flag=twiss, full",
-                            t->out->file, t->number, *column);
+            return line_fail(
+                t->out,
+                "%s:%d: the table has no column %s; write it with all columns: select, "
+                "flag=twiss, full",
+                t->out->file, t->number, *column);
     if (count != g_hash_table_size(row->columns))
-        return complain(EXIT_BAD_INPUT, "%s:%d: %u values for %u columns; %s", t->out->file,
-                        t->number, count, g_hash_table_size(row->columns),
-                        count > g_hash_table_size(row->columns)
-                            ? "put quotes round a name with blanks"
-                            : "the file may be cut off, or its columns misnamed");
+        return line_fail(t->out, "%s:%d: %u values for %u columns; %s", t->out->file, t->number,
+                         count, g_hash_table_size(row->columns),
+                         count > g_hash_table_size(row->columns)
+                             ? "put quotes round a name with blanks"
+                             : "the file may be cut off, or its columns misnamed");
     g_autofree char *name = g_ascii_strdown(tfs_text(row, "NAME"), -1),
                     *keyword = g_ascii_strup(tfs_text(row, "KEYWORD"), -1);
     row->name = name;
     row->keyword = keyword;
     row->charge = header_number(t, "CHARGE");
     const double length = tfs_number(row, "L");
-    const int status = place_row(t, length);
+    const bool placed = place_row(t, length);
     g_autoptr(json_t) aperture = convert_tfs_aperture(row);
     g_autofree char *of_aperture = g_steal_pointer(&row->refusal),
                     *aperture_name = g_strconcat(name, "_aperture", NULL);
@@ -144,25 +131,26 @@ static int read_row(table *t)
     if (made)
         line_add(t->out, name, made);
     row->name = row->keyword = NULL;
-    return status;
+    return placed;
 }
 
-static int read_line(table *t, const char *text)
+static bool read_line(table *t, char *text)
 {
     text += strspn(text, " \t\f\x1a"); /* DOS ends a file with the last */
-    const bool marked = *text == '@' || *text == '*';
-    g_auto(GStrv) cells = t->row.cells = split_cells(text + marked);
-    if (*text == '@' && g_strv_length(cells) >= 3)
+    const char first = *text;
+    const bool marked = first == '@' || first == '*';
+    g_autofree char **cells = t->row.cells = kd_list_cells(text + marked, ' ');
+    if (first == '@' && g_strv_length(cells) >= 3)
         g_hash_table_insert(t->header, g_ascii_strup(cells[0], -1), g_strdup(cells[2]));
-    if (*text == '*' && g_hash_table_size(t->row.columns) > 0)
-        return complain(EXIT_BAD_INPUT, "%s:%d: a second table starts here; keep one in a file",
-                        t->out->file, t->number);
-    for (guint i = 0; *text == '*' && cells[i]; i++)
+    if (first == '*' && g_hash_table_size(t->row.columns) > 0)
+        return line_fail(t->out, "%s:%d: a second table starts here; keep one in a file",
+                         t->out->file, t->number);
+    for (guint i = 0; first == '*' && cells[i]; i++)
         if (!g_hash_table_insert(t->row.columns, g_ascii_strup(cells[i], -1),
                                  GUINT_TO_POINTER(i + 1)))
-            return complain(EXIT_BAD_INPUT, "%s:%d: the column %s is there twice; keep one",
-                            t->out->file, t->number, cells[i]);
-    return marked || strchr("$#!", *text) ? EXIT_DONE : read_row(t);
+            return line_fail(t->out, "%s:%d: the column %s is there twice; keep one", t->out->file,
+                             t->number, cells[i]);
+    return marked || strchr("$#!", first) || read_row(t);
 }
 
 /* MAD-X has GeV. */
@@ -184,59 +172,58 @@ static int by_name(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static int conclude(table *t)
+static bool conclude(table *t)
 {
     const char *file = t->out->file;
     const double length = header_number(t, "LENGTH");
     if (isnan(t->s))
-        return complain(EXIT_BAD_INPUT, "%s: the table has no rows", file);
+        return line_fail(t->out, "%s: the table has no rows", file);
     if (header_number(t, "BV_FLAG") < 0)
-        return complain(EXIT_BAD_INPUT,
-                        "%s: with BV_FLAG = -1 the signs of its fields are not the beam's; write "
-                        "the table of the reflected sequence",
-                        file);
+        return line_fail(t->out,
+                         "%s: with BV_FLAG = -1 the signs of its fields are not the beam's; write "
+                         "the table of the reflected sequence",
+                         file);
     if (fabs(length - t->s) > 1e-6 * length)
-        return complain(EXIT_BAD_INPUT,
-                        "%s: its rows end at %.10g m, but its LENGTH is %.10g m; it is cut off, or "
-                        "its last rows were not selected",
-                        file, t->s, length);
+        return line_fail(
+            t->out,
+            "%s: its rows end at %.10g m, but its LENGTH is %.10g m; it is cut off, or "
+            "its last rows were not selected",
+            file, t->s, length);
     if (t->gaps > 0)
-        complain(EXIT_DONE, "warning: %s: %.6g m between its rows are taken to have no field", file,
-                 t->gaps);
+        line_warn(t->out, "%s: %.6g m between its rows are taken to have no field", file, t->gaps);
     guint count = 0;
     g_autofree char **missed = (char **)g_hash_table_get_keys_as_array(t->row.missed, &count);
     qsort((void *)missed, count, sizeof *missed, by_name);
     g_autofree char *list = g_strjoinv(", ", missed);
     if (count > 0)
-        complain(
-            EXIT_DONE,
-            "warning: %s lacks columns that its elements may need, and they are taken as 0: %s",
-            file, list);
+        line_warn(t->out,
+                  "%s lacks columns that its elements may need, and they are taken as 0: %s", file,
+                  list);
     read_particle(t);
     t->out->claimed = (optics_summary){{header_number(t, "Q1"), header_number(t, "Q2")},
                                        {header_number(t, "XCOMAX"), header_number(t, "YCOMAX")},
                                        {header_number(t, "DQ1"), header_number(t, "DQ2")}};
-    return EXIT_DONE;
+    return true;
 }
 
-int import_tfs(line *out, char *text)
+bool import_tfs(line *out, char *text)
 {
     g_autoptr(GHashTable) header = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) columns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) missed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     table t = {out, header, {.columns = columns, .missed = missed}, .s = NAN, .anchor = NAN};
-    if (out->wanted)
-        return complain(EXIT_BAD_INPUT, "%s: a table has one line; leave out --line", out->file);
+    if (out->asked->line)
+        return line_fail(out, "%s: a table has one line; leave out --line", out->file);
     /* Text from a web page has no-break spaces. */
     for (char *space = text; (space = strchr(space, '\xc2')); space++)
         if (space[1] == '\xa0')
             space[0] = space[1] = ' ';
-    int status = EXIT_DONE;
-    while (!status && *text) {
+    while (*text) {
         char *row = text;
         row[kd_measure_line(row, &text)] = '\0';
         t.number++;
-        status = read_line(&t, row);
+        if (!read_line(&t, row))
+            return false;
     }
-    return status ? status : conclude(&t);
+    return conclude(&t);
 }

@@ -5,11 +5,11 @@
 
 enum { MOST_MESSAGES = 12, WIDTH = 110 };
 
-void line_init(line *out, const char *file, const char *wanted, char **drop)
+void line_init(line *out, const char *file, const kd_import_options *asked, GError **error)
 {
     *out = (line){.file = file,
-                  .wanted = wanted,
-                  .drop = drop,
+                  .asked = asked,
+                  .error = error,
                   .ring = json_object(),
                   .definitions = json_object(),
                   .elements = json_array(),
@@ -25,6 +25,16 @@ void line_clear(line *out)
                              out->refusals, out->dropped,     out->namesakes};
     for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
         json_decref(owned[i]);
+}
+
+void line_warn(const line *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *warning = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (out->asked->on_warning)
+        out->asked->on_warning(out->asked->user, warning);
 }
 
 static char *usable_name(const char *name)
@@ -88,7 +98,7 @@ static void note(json_t *lists, const char *key, const char *name)
 
 bool line_drops(line *out, const char *class, const char *name)
 {
-    for (char **dropped = out->drop; dropped && *dropped; dropped++)
+    for (const char *const *dropped = out->asked->drop; dropped && *dropped; dropped++)
         if (g_ascii_strcasecmp(*dropped, class) == 0) {
             note(out->dropped, *dropped, name);
             return true;
@@ -111,24 +121,26 @@ static char *first_of(const json_t *names)
                : g_strdup_printf("\"%s\" and %zu more", first, json_array_size(names) - 1);
 }
 
-int line_report(const line *out)
+bool line_report(const line *out)
 {
     const char *key = NULL;
     json_t *names = NULL;
     int count = 0;
-    for (char **class = out->drop; class && *class; class ++) {
+    g_autoptr(GString) faults = g_string_new(NULL);
+    for (const char *const *class = out->asked->drop; class && *class; class ++) {
         names = json_object_get(out->dropped, *class);
         g_autofree char *list =
             names ? first_of(names) : g_strdup("nothing, since no element is of that class");
-        complain(EXIT_DONE, "warning: --drop %s leaves out %s", *class, list);
+        line_warn(out, "--drop %s leaves out %s", *class, list);
     }
     json_object_foreach(out->refusals, key, names)
     {
         g_autofree char *list = first_of(names);
         if (count++ < MOST_MESSAGES)
-            complain(EXIT_BAD_INPUT, "%s: cannot import %s %s", out->file, list, key);
+            g_string_append_printf(faults, "%s%s: cannot import %s %s", faults->len ? "\n" : "",
+                                   out->file, list, key);
     }
-    return count > 0 ? EXIT_BAD_INPUT : EXIT_DONE;
+    return count == 0 || line_fail(out, "%s", faults->str);
 }
 
 /* With the fewest digits that give every number back. */

@@ -1,11 +1,9 @@
 /* The lattice that an importer makes: each element defined once, and a list of their names. */
 #pragma once
 
-#include "../cli.h"
+#include "../../core/lattice.h"
 
-#include <jansson.h>
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+#include <kickdrift/formats.h>
 
 /* In x and y; NaN where unknown. */
 typedef struct {
@@ -16,25 +14,29 @@ typedef struct {
 
 typedef struct {
     const char *file;
-    const char *wanted; /* the line's name, or NULL */
-    char **drop;        /* classes, or NULL */
+    const kd_import_options *asked;
+    GError **error;
     json_t *ring, *definitions, *elements;
     json_t *refusals, *dropped; /* by class and reason, or by class: the elements' names */
     json_t *namesakes;          /* by name, then by an element's text: its number */
     optics_summary claimed;     /* by the file */
 } line;
 
-void line_init(line *out, const char *file, const char *wanted, char **drop);
+void line_init(line *out, const char *file, const kd_import_options *asked, GError **error);
 void line_clear(line *out);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(line, line_clear)
+
+/* It is false, for `return line_fail(...)`. */
+#define line_fail(out, ...) kd_fail((out)->error, KD_ERROR_INPUT, __VA_ARGS__)
+void line_warn(const line *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Takes the element, or list of them, and appends it. Returns the name that it goes by. */
 const char *line_add(line *out, const char *name, json_t *element);
 /* True if --drop names the class, which is then noted. */
 bool line_drops(line *out, const char *class, const char *name);
 void line_refuse(line *out, const char *class, const char *name, const char *reason);
-/* Prints what was dropped and refused, and returns an exit status. */
-int line_report(const line *out);
+/* Warns of what was dropped, and fails with what was refused. */
+bool line_report(const line *out);
 char *line_to_text(const line *out);
 
 /* Makers of elements. A number of 0 is left out, being the default. */
@@ -52,6 +54,10 @@ json_t *with_length(json_t *thin, const char *name, double length, bool exact);
 
 enum { ORDERS = 21 };
 
-/* These return an exit status. They may change the text. */
-int import_xsuite(line *out, const char *text);
-int import_tfs(line *out, char *text);
+bool import_xsuite(line *out, const char *text);
+/* It changes the text. */
+bool import_tfs(line *out, char *text);
+
+/* Warns where the optics of the lattice made are not what the file claims. */
+void compare_with_claims(const line *out, const kd_lattice *lattice, const kd_registry *registry,
+                         double beta);

@@ -34,36 +34,36 @@ static GString *make_strict(const char *text)
     return strict;
 }
 
-static int choose_line(source *s)
+static bool choose_line(source *s)
 {
     const line *out = s->out;
     json_t *lines = json_object_get(s->root, "lines"), *item = NULL;
     s->chosen = json_is_object(json_object_get(s->root, "line")) ? json_object_get(s->root, "line")
                                                                  : s->root;
     if (json_object_size(lines) > 0) {
-        s->chosen = out->wanted ? json_object_get(lines, out->wanted)
-                                : (json_object_size(lines) == 1
-                                       ? json_object_iter_value(json_object_iter(lines))
-                                       : NULL);
+        s->chosen = out->asked->line ? json_object_get(lines, out->asked->line)
+                                     : (json_object_size(lines) == 1
+                                            ? json_object_iter_value(json_object_iter(lines))
+                                            : NULL);
         g_autoptr(GString) names = g_string_new(NULL);
         const char *name = NULL;
         json_object_foreach(lines, name, item)
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
         if (!s->chosen)
-            return complain(EXIT_BAD_INPUT, "%s: choose one of its lines with --line: %s",
-                            out->file, names->str);
-    } else if (out->wanted) {
-        return complain(EXIT_BAD_INPUT, "%s: it is no Environment of named lines; leave out --line",
-                        out->file);
+            return line_fail(s->out, "%s: choose one of its lines with --line: %s", out->file,
+                             names->str);
+    } else if (out->asked->line) {
+        return line_fail(s->out, "%s: it is no Environment of named lines; leave out --line",
+                         out->file);
     }
     s->elements = json_object_get(s->chosen, "elements") ? json_object_get(s->chosen, "elements")
                                                          : json_object_get(s->root, "elements");
     if (!s->elements || json_array_size(json_object_get(s->chosen, "element_names")) == 0)
-        return complain(EXIT_BAD_INPUT,
-                        "%s: it has no \"elements\" and \"element_names\"; save it with Xsuite's "
-                        "line.to_json, after end_compose() if it is being composed",
-                        out->file);
-    return EXIT_DONE;
+        return line_fail(s->out,
+                         "%s: it has no \"elements\" and \"element_names\"; save it with Xsuite's "
+                         "line.to_json, after end_compose() if it is being composed",
+                         out->file);
+    return true;
 }
 
 /* Xsuite keeps some as lists of one. */
@@ -74,7 +74,7 @@ static double number_in(const json_t *object, const char *key)
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
-static int read_particle(const source *s)
+static bool read_particle(const source *s)
 {
     const json_t *const places[] = {json_object_get(s->chosen, "particle_ref"),
                                     json_object_get(s->root, "particle_ref"),
@@ -93,17 +93,17 @@ static int read_particle(const source *s)
                  (const char *const[]){"chi", "charge_ratio", "mass_ratio", NULL};
              *key; key++)
             if (fabs(number_in(particle, *key) - 1) > 1e-12)
-                return complain(EXIT_BAD_INPUT,
-                                "%s: its particle has a %s of %g, but a beam here is of one "
-                                "species; make that species the reference",
-                                s->out->file, *key, number_in(particle, *key));
+                return line_fail(s->out,
+                                 "%s: its particle has a %s of %g, but a beam here is of one "
+                                 "species; make that species the reference",
+                                 s->out->file, *key, number_in(particle, *key));
         json_object_set_new(
             s->out->ring, "particle",
             json_pack("{sfsf}", "mass", mass, "charge", isnan(charge) ? 1 : charge));
         put_required(s->out->ring, "momentum", momentum);
         break;
     }
-    return EXIT_DONE;
+    return true;
 }
 
 static bool is_set(const json_t *value)
@@ -112,7 +112,7 @@ static bool is_set(const json_t *value)
            !(json_is_number(value) && json_number_value(value) == 0);
 }
 
-static int check_settings(source *s)
+static bool check_settings(source *s)
 {
     json_t *config = json_object_get(s->chosen, "config"), *value = NULL;
     const json_t *extra = json_object_get(s->chosen, "_extra_config");
@@ -130,13 +130,13 @@ static int check_settings(source *s)
             fault = "frozen coordinates; release them";
     }
     if (fault)
-        return complain(EXIT_BAD_INPUT, "%s: cannot import a line with %s", s->out->file, fault);
+        return line_fail(s->out, "%s: cannot import a line with %s", s->out->file, fault);
     s->limit = number_in(config, "XTRACK_GLOBAL_XY_LIMIT");
     if (s->limit > 1)
-        complain(EXIT_DONE, "warning: %s loses particles at %g m, but Kickdrift's magnets at 1 m",
-                 s->out->file, s->limit);
+        line_warn(s->out, "%s loses particles at %g m, but Kickdrift's magnets at 1 m",
+                  s->out->file, s->limit);
     s->exact_drifts = is_set(json_object_get(config, "XTRACK_USE_EXACT_DRIFTS"));
-    return EXIT_DONE;
+    return true;
 }
 
 static const char *class_of(const json_t *element)
@@ -184,7 +184,7 @@ static json_t *copy_keys(json_t *element)
     return copy;
 }
 
-/* NULL, after a message, if the file is broken. */
+/* NULL, with an error, if the file is broken. */
 static json_t *convert(const source *s, const char *name, json_t *found)
 {
     const json_t *own = found = past_replicas(s, found);
@@ -192,9 +192,9 @@ static json_t *convert(const source *s, const char *name, json_t *found)
         .name = name, .slice = slicing_of(class_of(own)), .exact_drifts = s->exact_drifts};
     found = e.slice == WHOLE ? found : past_replicas(s, parent_of(s, own));
     if (!json_is_object(found)) {
-        complain(EXIT_BAD_INPUT,
-                 "%s: \"%s\" is in the line, but it or its parent is not in \"elements\"",
-                 s->out->file, name);
+        (void)line_fail(s->out,
+                        "%s: \"%s\" is in the line, but it or its parent is not in \"elements\"",
+                        s->out->file, name);
         return NULL;
     }
     g_autoptr(json_t) keys = e.keys = copy_keys(found);
@@ -220,14 +220,14 @@ static void add_global_limit(const source *s)
         line_add(s->out, "global_limit", new_rectangle(s->limit, s->limit));
 }
 
-static int add_elements(const source *s)
+static bool add_elements(const source *s)
 {
     const json_t *names = json_object_get(s->chosen, "element_names");
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         if (!name)
-            return complain(EXIT_BAD_INPUT, "%s: element_names[%zu] is no name", s->out->file, i);
+            return line_fail(s->out, "%s: element_names[%zu] is no name", s->out->file, i);
         json_t *found = json_is_array(s->elements) ? json_array_get(s->elements, i)
                                                    : json_object_get(s->elements, name);
         const char *known = g_hash_table_lookup(done, found);
@@ -237,23 +237,19 @@ static int add_elements(const source *s)
         else if (made)
             g_hash_table_insert(done, found, (char *)line_add(s->out, name, made));
         else
-            return EXIT_BAD_INPUT;
+            return false;
         add_global_limit(s);
     }
-    return EXIT_DONE;
+    return true;
 }
 
-int import_xsuite(line *out, const char *text)
+bool import_xsuite(line *out, const char *text)
 {
     json_error_t fault;
     g_autoptr(GString) strict = make_strict(text);
     g_autoptr(json_t) root = json_loadb(strict->str, strict->len, JSON_DECODE_INT_AS_REAL, &fault);
     if (!root)
-        return complain(EXIT_BAD_INPUT, "%s:%d: malformed JSON: %s", out->file, fault.line,
-                        fault.text);
+        return line_fail(out, "%s:%d: malformed JSON: %s", out->file, fault.line, fault.text);
     source s = {.out = out, .root = root};
-    int status = choose_line(&s);
-    if (status || (status = check_settings(&s)) || (status = read_particle(&s)))
-        return status;
-    return add_elements(&s);
+    return choose_line(&s) && check_settings(&s) && read_particle(&s) && add_elements(&s);
 }

@@ -1,0 +1,136 @@
+/* Reads another code's ring, and checks the lattice made of it. */
+#include "../../core/text.h"
+#include "line.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+/* Bytes, unpacked. Real files pack to a fiftieth at best, and gzip can reach a thousandth. */
+enum { LARGEST_FILE = 1 << 30, LARGEST_UNCHECKED = 32 << 20, MOST_PACKING = 200 };
+
+static bool refuse_size(const line *out)
+{
+    return line_fail(out, "%s: it is larger than the limit of 1 GiB; save only the line to import",
+                     out->file);
+}
+
+static bool refuse_bytes(const line *out)
+{
+    return line_fail(out, "%s: it is binary, " KD_NO_TEXT, out->file);
+}
+
+static bool read_stream(gzFile stream, const line *out, char **text, size_t *length)
+{
+    enum { PIECE = 1 << 16 };
+    size_t size = 0, room = 0;
+    for (int got = 1; got > 0; size += (size_t)MAX(got, 0)) {
+        if (size > LARGEST_FILE)
+            return refuse_size(out);
+        if (size > LARGEST_UNCHECKED && gzoffset(stream) > 0 &&
+            size > MOST_PACKING * (size_t)gzoffset(stream))
+            return line_fail(out,
+                             "%s: it unpacks to over the limit of %d times its size; if that is "
+                             "right, unpack it first",
+                             out->file, MOST_PACKING);
+        if (size + PIECE >= room) {
+            char *larger = g_try_realloc(*text, room += room / 2 + PIECE + 1);
+            if (!larger)
+                return line_fail(out, "%s: it does not fit in memory", out->file);
+            *text = larger;
+        }
+        got = gzread(stream, *text + size, PIECE);
+        if (got > 0 && memchr(*text + size, '\0', (size_t)got) &&
+            !kd_is_utf16(*text, size + (size_t)got))
+            return refuse_bytes(out);
+    }
+    (*text)[size] = '\0';
+    int fault = Z_OK;
+    (void)gzerror(stream, &fault);
+    const char *cause = fault == Z_ERRNO ? g_strerror(errno)
+                                         : "its gzipped data are cut off or damaged; copy it again";
+    *length = size;
+    return fault == Z_OK || line_fail(out, "%s: cannot read it: %s", out->file, cause);
+}
+
+/* zlib passes a plain file through. */
+static bool read_whole(const line *out, char **text, size_t *length)
+{
+    struct stat facts;
+    if (stat(out->file, &facts) == 0 && facts.st_size > LARGEST_FILE)
+        return refuse_size(out);
+    gzFile stream = gzopen(out->file, "rbe");
+    if (!stream)
+        return line_fail(out, "%s: cannot read it: %s", out->file, g_strerror(errno));
+    const bool done = read_stream(stream, out, text, length);
+    (void)gzclose(stream);
+    return done;
+}
+
+static bool convert(line *out)
+{
+    const kd_import_options *asked = out->asked;
+    g_autofree char *text = g_strdup(asked->text);
+    size_t size = text ? strlen(text) : 0;
+    if (!text && !read_whole(out, &text, &size))
+        return false;
+    if (!text || !kd_decode_text(&text, &size))
+        return refuse_bytes(out);
+    const char first = text[strspn(text, " \t\r\n")];
+    if (first != '{' && !g_regex_match_simple("[*].*NAME", text, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        return line_fail(out,
+                         "%s: it is neither an Xsuite line in JSON nor a TFS table; for a MAD-X "
+                         "sequence, save its twiss table",
+                         out->file);
+    if (!(first == '{' ? import_xsuite(out, text) : import_tfs(out, text)) || !line_report(out))
+        return false;
+    g_autofree char *particle = asked->particle ? g_utf8_make_valid(asked->particle, -1) : NULL;
+    if (particle)
+        put_text(out->ring, "particle", particle);
+    put_number(out->ring, "momentum", asked->momentum);
+    return (json_object_get(out->ring, "particle") && json_object_get(out->ring, "momentum")) ||
+           line_fail(out, "%s: it has no reference particle; give --particle and --momentum",
+                     out->file);
+}
+
+static bool check(const line *out, const char *json, const kd_registry *registry, kd_error **error)
+{
+    g_autoptr(kd_lattice) lattice = kd_lattice_parse(json, out->file, error);
+    kd_tracker *tracker =
+        lattice ? kd_tracker_new(lattice, registry, KD_PRECISION_DOUBLE, error) : NULL;
+    if (!tracker)
+        return false;
+    for (char *warning; (warning = kd_tracker_take_warning(tracker)); kd_free(warning))
+        line_warn(out, "%s", warning);
+    const double beta = kd_tracker_get_reference(tracker)->beta;
+    kd_tracker_free(tracker);
+    compare_with_claims(out, lattice, registry, beta);
+    return true;
+}
+
+static bool check_arguments(const char *file, const kd_import_options *options,
+                            const kd_registry *registry, GError **error)
+{
+    if (!file || !registry)
+        return kd_fail(error, KD_ERROR_INPUT, "kd_import_lattice: the %s is NULL; give one",
+                       file ? "registry" : "file");
+    return options->size == sizeof *options ||
+           kd_fail(error, KD_ERROR_INPUT,
+                   "kd_import_options.size is %zu; set it to sizeof(kd_import_options), which is "
+                   "%zu in Kickdrift " PACKAGE_VERSION,
+                   options->size, sizeof *options);
+}
+
+char *kd_import_lattice(const char *file, const kd_import_options *options,
+                        const kd_registry *registry, kd_error **error)
+{
+    static const kd_import_options usual = {.size = sizeof usual};
+    options = options ? options : &usual;
+    if (!check_arguments(file, options, registry, kd_gerror(error)))
+        return NULL;
+    g_auto(line) out;
+    line_init(&out, file, options, kd_gerror(error));
+    g_autofree char *json = convert(&out) ? line_to_text(&out) : NULL;
+    return json && check(&out, json, registry, error) ? g_steal_pointer(&json) : NULL;
+}
