@@ -1,5 +1,5 @@
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(GLIB_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(OLD_SYMBOLS) $(GLIB_CFLAGS)
 # No contraction, even on the host: the constants of a turn must be the same on every machine.
 AM_CFLAGS = -std=gnu11 -ffp-contract=off -fno-math-errno $(WARNINGS) $(WERROR)
 
@@ -39,7 +39,7 @@ dist_doc_DATA = README.md
 dist_manual_DATA = $(wildcard $(srcdir)/docs/*)
 dist_example_DATA = $(wildcard $(srcdir)/examples/*.*)
 
-EXTRA_DIST = quickstart tools/bundle tools/kickdrift-build-plugin.in
+EXTRA_DIST = quickstart tools/bundle tools/kickdrift-build-plugin.in tools/old_symbols.h
 CLEANFILES =
 
 include core/Makefile.inc

@@ -24,10 +24,37 @@ AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([fma], [m])
 
 PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
+# The compiler then warns of anything newer.
+GLIB_CFLAGS="$GLIB_CFLAGS -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68"
+GLIB_CFLAGS="$GLIB_CFLAGS -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68"
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 PKG_CHECK_MODULES([FFTW], [fftw3])
 PKG_CHECK_MODULES([ZLIB], [zlib])
-PKG_CHECK_MODULES([HDF5], [hdf5-serial], [], [PKG_CHECK_MODULES([HDF5], [hdf5])])
+
+# Red Hat's HDF5, and any that Autotools built, has no file for pkg-config.
+have_hdf5=yes
+PKG_CHECK_MODULES([HDF5], [hdf5-serial], [], [PKG_CHECK_MODULES([HDF5], [hdf5], [], [have_hdf5=no])])
+AC_DEFUN([KD_TRY_HDF5], [AS_IF([test $have_hdf5 = no], [
+    AC_MSG_CHECKING([for HDF5 as $2])
+    saved_CPPFLAGS=$CPPFLAGS saved_LIBS=$LIBS
+    HDF5_CFLAGS="$1" HDF5_LIBS="$2"
+    CPPFLAGS="$CPPFLAGS $HDF5_CFLAGS" LIBS="$HDF5_LIBS $LIBS"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <hdf5.h>]], [[return H5open();]])], [have_hdf5=yes])
+    CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS
+    AC_MSG_RESULT([$have_hdf5])
+])])
+KD_TRY_HDF5([], [-lhdf5])
+KD_TRY_HDF5([-I/usr/include/hdf5/serial], [-lhdf5_serial])
+AS_IF([test $have_hdf5 = no],
+      [AC_MSG_ERROR([no HDF5 was found; install libhdf5-dev or hdf5-devel, or set HDF5_CFLAGS and HDF5_LIBS])])
+
+AC_MSG_CHECKING([whether the first versions of libm's functions can be named])
+saved_CPPFLAGS=$CPPFLAGS
+CPPFLAGS="$CPPFLAGS -include $srcdir/tools/old_symbols.h"
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <math.h>]], [[volatile double x = 3; return hypot(x, fmod(x, 2));]])],
+               [OLD_SYMBOLS='-include $(srcdir)/tools/old_symbols.h'; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+CPPFLAGS=$saved_CPPFLAGS
+AC_SUBST([OLD_SYMBOLS])
 
 AC_ARG_WITH([mpi], [AS_HELP_STRING([--with-mpi],
             [let mpirun split a beam (default: if pkg-config finds MPI, or MPI_CFLAGS and MPI_LIBS are set)])],
@@ -37,7 +64,7 @@ AS_IF([test "x$with_mpi" != xno],
       [PKG_CHECK_MODULES([MPI], [ompi-c], [have_mpi=yes],
                          [PKG_CHECK_MODULES([MPI], [mpich], [have_mpi=yes], [:])])])
 AS_IF([test "x$with_mpi$have_mpi" = xyesno],
-      [AC_MSG_ERROR([no MPI was found; install libopenmpi-dev, or set MPI_CFLAGS and MPI_LIBS])])
+      [AC_MSG_ERROR([no MPI was found; install libopenmpi-dev or openmpi-devel, or set MPI_CFLAGS and MPI_LIBS])])
 AM_CONDITIONAL([HAVE_MPI], [test "x$have_mpi" = xyes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
@@ -55,7 +82,6 @@ AS_CASE([$with_cuda],
         [no], [NVCC=no],
         [auto|yes], [AC_PATH_PROG([NVCC], [nvcc], [no], [$PATH:${CUDA_HOME:-/usr/local/cuda}/bin])],
         [AC_PATH_PROG([NVCC], [nvcc], [no], [$with_cuda/bin])])
-NVCC_TARGETS="-arch=compute_75 -code=compute_75,sm_75,sm_80,sm_90"
 AS_IF([test "x$NVCC" != xno], [
     CUDA_ROOT=$(dirname "$(dirname "$(readlink -f "$(command -v "$NVCC")")")")
     CUDA_MAJOR=$("$NVCC" --version | sed -n 's/.*release \([[0-9]]*\)\..*/\1/p')
@@ -68,9 +94,7 @@ AS_IF([test "x$NVCC" != xno], [
     CPPFLAGS=$saved_CPPFLAGS
 ])
 AS_IF([test "x$NVCC" != xno], [
-    # Toolkits before 13 still build for Volta.
-    AS_IF([test "$CUDA_MAJOR" -lt 13],
-          [NVCC_TARGETS="-arch=compute_70 -code=compute_70,sm_70,sm_80,sm_90"])
+    NVCC_TARGETS=$(NVCC=$NVCC $SHELL "$srcdir/tools/kickdrift-build-plugin.in" --targets)
     AC_MSG_CHECKING([whether nvcc compiles a kernel])
     echo '__global__ void kernel() {}' >conftest.cu
     AS_IF(["$NVCC" -fatbin -std=c++17 $NVCC_TARGETS -o conftest.fatbin conftest.cu >&AS_MESSAGE_LOG_FD 2>&1],

@@ -33,7 +33,7 @@ BUILT = ("*.o", "*.lo", "*.so", "*.fatbin", "runtime.txt", ".deps", ".libs", ".d
 NEEDS = (
     "Building Kickdrift failed; see above. On Debian or Ubuntu it needs: apt-get install gcc g++ "
     "make autoconf automake libtool pkg-config libglib2.0-dev libjansson-dev libfftw3-dev "
-    "libhdf5-dev zlib1g-dev python3-dev"
+    "libhdf5-dev zlib1g-dev python3-dev. For AlmaLinux, see docs/running.md"
 )
 
 

@@ -32,13 +32,14 @@ static int hand_over(const char *const *arguments, char **panels)
     if (!script || !g_file_test(script, G_FILE_TEST_IS_REGULAR))
         return complain(EXIT_FAILED, "%s: missing from this install; install Kickdrift again",
                         script ? script : "share/kickdrift/_plots");
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, python, "-B", script, NULL);
-    g_strv_builder_addv(builder, (const char **)arguments);
-    if (panels)
-        g_strv_builder_addv(builder, (const char **)panels);
-    g_auto(GStrv) command = g_strv_builder_end(builder);
-    execvp(python, command);
+    const char *const *const parts[] = {(const char *[]){python, "-B", script, NULL}, arguments,
+                                        (const char *const *)panels};
+    g_autoptr(GPtrArray) command = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        for (const char *const *word = parts[i]; word && *word; word++)
+            g_ptr_array_add(command, (char *)*word);
+    g_ptr_array_add(command, NULL);
+    execvp(python, (char **)command->pdata);
     return complain(EXIT_FAILED,
                     "plots need Python with Matplotlib and h5py, but %s does not start: %s; "
                     "install it, or name another Python in KICKDRIFT_PYTHON",

@@ -1,7 +1,7 @@
 # The bundled plugins are built exactly as anyone else's: by kickdrift-build-plugin.
 bin_SCRIPTS = kickdrift-build-plugin
 kickdrift-build-plugin: tools/kickdrift-build-plugin.in Makefile
-	$(AM_V_GEN)sed -e 's|[@]includedir@|$(includedir)|' -e 's|[@]NVCC_TARGETS@|$(NVCC_TARGETS)|' \
+	$(AM_V_GEN)sed -e 's|[@]includedir@|$(includedir)|' \
 		-e 's|[@]pkgdatadir@|$(pkgdatadir)|' $(srcdir)/tools/kickdrift-build-plugin.in >$@.new && chmod +x $@.new && mv $@.new $@
 
 dist_pkgdata_DATA = tools/plugin.mk
@@ -19,7 +19,7 @@ CLEANFILES += kickdrift-build-plugin $(plugin_DATA)
 PLUGIN_NVCC = $(NVCC)
 plugin_tools = tools/kickdrift-build-plugin.in $(all_headers)
 BUILD_PLUGIN = $(MKDIR_P) $(@D) && KICKDRIFT_INCLUDE_DIR='$(srcdir)/include' CC='$(CC)' \
-	CFLAGS='$(CPPFLAGS) $(WARNINGS) $(WERROR) $(CFLAGS)' LDFLAGS='$(LDFLAGS)' NVCC='$(PLUGIN_NVCC)' \
+	CFLAGS='$(OLD_SYMBOLS) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(CFLAGS)' LDFLAGS='$(LDFLAGS)' NVCC='$(PLUGIN_NVCC)' \
 	./kickdrift-build-plugin -o $@
 
 .SECONDEXPANSION:
