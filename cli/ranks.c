@@ -11,14 +11,33 @@ static const mpi_module *mpi; /* NULL when alone */
 static kd_team team = {.ranks = 1};
 static mpi_alarm own_alarm;
 
+static int64_t number_of(const char *variable)
+{
+    const char *text = g_getenv(variable);
+    return text ? g_ascii_strtoll(text, NULL, 10) : 0;
+}
+
+/* As the launcher says: that of Open MPI, of MPICH and its kin, of MVAPICH, of Cray, or srun. It
+ * may be only those on this host, and is 0 if no launcher says. */
 static int64_t count_launched(void)
 {
-    const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
-                                 g_getenv("PMIX_RANK") ? "SLURM_STEP_NUM_TASKS" : NULL};
+    const char *const names[] = {
+        "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+        "MPI_LOCALNRANKS",      "MV2_COMM_WORLD_SIZE",
+        "PALS_LOCAL_SIZE",      g_getenv("PMIX_RANK") ? "SLURM_STEP_NUM_TASKS" : NULL};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (names[i] && g_getenv(names[i]))
-            return g_ascii_strtoll(g_getenv(names[i]), NULL, 10);
-    return 1;
+            return number_of(names[i]);
+    return 0;
+}
+
+static int refuse_launcher(void)
+{
+    return complain(EXIT_BAD_INPUT,
+                    "this is one of several processes, but their launcher is not that of "
+                    "Kickdrift's MPI, so each would make the whole run and write the same files; "
+                    "use that MPI's mpirun, build Kickdrift with this launcher's MPI, or give "
+                    "--no-mpi for runs that are independent");
 }
 
 /* Beside the plugins, wherever the library is. */
@@ -51,8 +70,11 @@ int ranks_start(void)
             EXIT_DONE,
             "warning: srun started several tasks without MPI, so each is a whole run; to share one "
             "beam give srun --mpi=pmix, or for independent runs add --no-mpi");
+    /* Here the first process knows of no others, and so will not meet them. */
     if (count_launched() < 2)
-        return EXIT_DONE;
+        return number_of("PMIX_RANK") > 0 || number_of("PMI_ID") > 0 || number_of("PALS_RANKID") > 0
+                   ? refuse_launcher()
+                   : EXIT_DONE;
     g_autofree char *path = find_module();
     /* Open MPI's own modules look for its symbols. */
     void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
@@ -66,6 +88,11 @@ int ranks_start(void)
     if (!module->start(&team))
         return complain(EXIT_FAILED,
                         "MPI does not start; give --no-mpi for runs that are independent");
+    /* An MPI that does not understand the launcher starts each process in a world of its own. */
+    if (team.ranks < 2) {
+        module->finalize();
+        return refuse_launcher();
+    }
     mpi = module;
     filter_complaints(is_printed);
     return EXIT_DONE;
