@@ -1,7 +1,9 @@
 #include "cli.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -70,12 +72,38 @@ static bool occupy_closed_streams(void)
     return true;
 }
 
+static void end_without_memory(void)
+{
+    static const char message[] = "kickdrift: the program ran out of memory; give the job more\n";
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(EXIT_FAILED);
+}
+
+static void on_glib_error(const char *domain, GLogLevelFlags level, const char *message, void *user)
+{
+    if (strstr(message, "failed to allocate"))
+        end_without_memory();
+    g_log_default_handler(domain, level, message, user);
+}
+
+/* GLib aborts at once if it has not even room for its message. */
+static void on_abort(int number)
+{
+    if (errno == ENOMEM)
+        end_without_memory();
+    (void)signal(number, SIG_DFL);
+    (void)raise(number);
+}
+
 int main(int argc, char **argv)
 {
     if (!occupy_closed_streams())
         return complain(EXIT_FAILED, "a standard stream is closed; redirect it instead");
     /* Only the character set: numbers are written one way everywhere. */
     (void)setlocale(LC_CTYPE, "");
+    /* The library makes sure of its memory; these are for the program's own lists. */
+    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, on_glib_error, NULL);
+    (void)signal(SIGABRT, on_abort);
     const int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return complain(EXIT_FAILED, "cannot write to standard output");

@@ -202,6 +202,8 @@ static int save_beam(tomo *state)
 static int write_outputs(tomo *state)
 {
     char *given = state->work.lattice ? kd_lattice_to_json(state->work.lattice) : NULL;
+    if (state->work.lattice && !given)
+        return complain(EXIT_FAILED, "there is not enough memory for a copy of the lattice");
     const char *json = state->work.lattice ? given : kd_tomograph_get_lattice(state->tomograph);
     g_autofree char *lattice = json ? g_strconcat(json, "\n", NULL) : NULL;
     kd_free(given);

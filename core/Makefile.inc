@@ -15,7 +15,7 @@ libkickdrift_la_SOURCES = \
 	core/optics/chromaticity.c core/optics/chromaticity.h core/optics/phases.c core/optics/phases.h \
 	core/acceptance.c core/acceptance.h core/locate.c core/shift.c core/slip.c \
 	core/matching.c core/stages.c core/survey.c core/undo.c \
-	core/census.c core/columns.c core/ranges.c core/team.c core/team.h core/whole_beam.c \
+	core/room.c core/room.h core/census.c core/columns.c core/ranges.c core/team.c core/team.h core/whole_beam.c \
 	core/checkpoint/archive.c core/checkpoint/archive.h core/checkpoint/checkpoint.c \
 	core/checkpoint/likeness.c core/checkpoint/likeness.h \
 	core/beam_file.c core/beam_file.h core/cells.c core/cells.h core/labels.c core/labels.h \

@@ -416,9 +416,15 @@ kd_acceptance *kd_acceptance_new(const kd_survey *survey, int place, int64_t poi
 {
     const double period = kd_survey_period(survey), needed = kd_survey_needed_points(survey);
     const bool sampled = needed * survey->rf_elements->len <= MOST_POINTS;
-    if (points == 0)
+    const bool any_points = points == 0;
+    if (any_points)
         points = sampled ? (int64_t)fmax(needed, fmin(32 * needed, 1 << 16)) + POINTS_A_WAVE : 1;
-    const int64_t stride = sampled ? (int64_t)fmax(1, ceil(needed / (double)points)) : 1;
+    int64_t stride = sampled ? (int64_t)fmax(1, ceil(needed / (double)points)) : 1;
+    const bool starved =
+        !kd_has_room((survey->rf_elements->len + 8.0) * (double)(points * stride) * sizeof(double));
+    if (starved && any_points)
+        return NULL;
+    stride = starved ? 1 : stride;
     const kd_reference *at = place > 0 ? &survey->references[place - 1] : &survey->start;
     g_autofree double *amplitudes = g_new(double, survey->rf_elements->len);
     landscape land = {.survey = survey,
@@ -430,11 +436,12 @@ kd_acceptance *kd_acceptance_new(const kd_survey *survey, int place, int64_t poi
                       .step = period / (double)(points * stride)};
     kd_acceptance *found = g_new(kd_acceptance, 1);
     *found = (kd_acceptance){.points = land.points,
+                             .starved = starved,
                              .depth = g_new0(double, land.points + 1),
                              .lead = g_new0(double, land.points + 1),
                              .owner = g_new0(int64_t, land.points + 1)};
     found->table = (kd_bucket_table){.period = period, .depth = found->depth, .lead = found->lead};
-    if (fabs(land.slip) > 0) {
+    if (fabs(land.slip) > 0 && !starved) {
         found->table.scale = sqrt(fabs(land.slip) / 2);
         found->table.low = found->table.high = found->table.center =
             kd_survey_keeping_up(survey, at, survey->advance);

@@ -9,10 +9,12 @@ struct kd_acceptance {
     double *depth, *lead;
     /* For each cell, the point at which its bucket starts; below 0 in the period before. */
     int64_t *owner;
+    bool starved;    /* of memory, so that the table is empty */
     bool holds_beam; /* there is a bucket */
 };
 
-/* Before the element `place`. With 0 `points` it takes as many as the RF needs. */
+/* Before the element `place`. With 0 `points` it takes as many as the RF needs, and is NULL
+ * if they do not fit in memory. */
 kd_acceptance *kd_acceptance_new(const kd_survey *survey, int place, int64_t points, bool generous);
 void kd_acceptance_free(kd_acceptance *acceptance);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_acceptance, kd_acceptance_free)

@@ -275,6 +275,7 @@ bool kd_tracker_bind_at(kd_tracker *tracker, const kd_arrays *arrays, kd_site si
 
 bool kd_tracker_bind(kd_tracker *tracker, const kd_arrays *given, kd_error **failure)
 {
+    KD_ENTER(failure, false, tracker, given);
     GError **error = kd_gerror(failure);
     kd_site site = {.device = MAX(tracker->device, KD_DEVICE_CPU),
                     .streamed = tracker->device >= 0};

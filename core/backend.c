@@ -19,6 +19,21 @@ void kd_backend_clear(kd_backend *backend)
     g_free(backend->description);
 }
 
+bool kd_backend_allocate_beam(kd_backend *backend, kd_share own, bool losses, GError **error)
+{
+    const kd_model *model = backend->model;
+    void *(*allocate)(kd_backend *, size_t, int, GError **) =
+        backend->site.streamed ? backend->class->allocate_pinned : backend->class->allocate;
+    kd_particles *beam = &backend->memory.beam;
+    const int64_t count = beam->count = own.count;
+    beam->first_id = own.first;
+    for (guint c = 0; c < model->columns->len; c++)
+        if (!(beam->columns[c] = allocate(backend, (size_t)count * model->real_size, 0, error)))
+            return false;
+    return !losses ||
+           (beam->state = allocate(backend, (size_t)count * sizeof(int64_t), KD_ALIVE_BYTE, error));
+}
+
 bool kd_backend_set_model(kd_backend *backend, kd_model *model, GError **error)
 {
     kd_plan_free(backend->plan);

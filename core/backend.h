@@ -98,6 +98,7 @@ struct kd_backend {
 void kd_backend_init(kd_backend *backend, const kd_backend_class *class, kd_model *model,
                      kd_site site);
 void kd_backend_clear(kd_backend *backend);
+bool kd_backend_allocate_beam(kd_backend *backend, kd_share own, bool losses, GError **error);
 
 static inline void kd_backend_free(kd_backend *backend)
 {
@@ -139,6 +140,8 @@ void kd_convert_on_host(const kd_backend *backend, const kd_conversion *conversi
 
 kd_backend *kd_cuda_backend_new(kd_model *model, kd_site site, bool fusion, GError **error);
 int kd_cuda_count_gpus(void);
+/* How many times as long as an H100 the card takes for arithmetic on such reals; 1 without it. */
+double kd_cuda_slowdown(int ordinal, size_t real_size);
 /* The GPU and context that hold an array, which messages call `name`. */
 bool kd_cuda_locate(const void *array, const char *name, kd_site *site, GError **error);
 /* Compiles every stage of a plugin's source. `*tried` says whether NVRTC was there. */

@@ -29,15 +29,25 @@ static bool bind_batch(kd_tracker *tracker, const kd_arrays *arrays, GError **er
     if (tracker->device != KD_DEVICE_AUTO)
         return kd_tracker_bind_at(tracker, arrays, tracker->device == KD_DEVICE_CPU ? cpu : gpu,
                                   error);
-    if (!tracker->looked_for_gpu)
-        tracker->has_gpu = kd_cuda_count_gpus() > 0;
-    tracker->looked_for_gpu = true;
-    return kd_tracker_bind_at(tracker, arrays, tracker->has_gpu ? gpu : cpu, error);
+    if (!tracker->shuns_gpu && !(tracker->backend && tracker->backend->site.streamed))
+        tracker->shuns_gpu = kd_cuda_count_gpus() == 0;
+    if (tracker->shuns_gpu)
+        return kd_tracker_bind_at(tracker, arrays, cpu, error);
+    const guint warnings = tracker->model->warnings.length;
+    g_autoptr(GError) obstacle = NULL;
+    if (kd_tracker_bind_at(tracker, arrays, gpu, &obstacle))
+        return true;
+    /* What fails on the CPU too is not the card's fault. */
+    if (!kd_tracker_bind_at(tracker, arrays, cpu, error))
+        return false;
+    kd_tracker_give_up_gpu(tracker, warnings, obstacle);
+    return true;
 }
 
 bool kd_tracker_submit(kd_tracker *tracker, const kd_arrays *batch, kd_position from,
                        kd_position to, kd_error **failure)
 {
+    KD_ENTER(failure, false, tracker, batch);
     GError **error = kd_gerror(failure);
     kd_sorted_arrays sorted;
     const kd_arrays *arrays = &sorted.arrays;
@@ -73,6 +83,7 @@ bool kd_tracker_submit(kd_tracker *tracker, const kd_arrays *batch, kd_position 
 
 bool kd_tracker_collect(kd_tracker *tracker, kd_error **failure)
 {
+    KD_ENTER(failure, false, tracker);
     GError **error = kd_gerror(failure);
     if (tracker->submitted == tracker->collected)
         return kd_fail(error, KD_ERROR_INPUT, "no batch is in flight; submit one first");

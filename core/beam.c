@@ -5,21 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-static bool allocate_particles(kd_backend *backend, kd_share own, bool losses, GError **error)
-{
-    const kd_model *model = backend->model;
-    void *(*allocate)(kd_backend *, size_t, int, GError **) =
-        backend->site.streamed ? backend->class->allocate_pinned : backend->class->allocate;
-    kd_particles *beam = &backend->memory.beam;
-    const int64_t count = beam->count = own.count;
-    beam->first_id = own.first;
-    for (guint c = 0; c < model->columns->len; c++)
-        if (!(beam->columns[c] = allocate(backend, (size_t)count * model->real_size, 0, error)))
-            return false;
-    return !losses ||
-           (beam->state = allocate(backend, (size_t)count * sizeof(int64_t), KD_ALIVE_BYTE, error));
-}
-
 static bool make_beam(kd_tracker *tracker, int64_t particles, bool losses, GError **error)
 {
     const kd_model *model = tracker->model;
@@ -32,20 +17,11 @@ static bool make_beam(kd_tracker *tracker, int64_t particles, bool losses, GErro
         return kd_fail(error, KD_ERROR_INPUT,
                        "%d ranks cannot share %" G_GINT64_FORMAT " particles; use fewer ranks",
                        ranks, particles);
-    const kd_share own = kd_share_of(particles, rank, ranks);
-    losses |= model->can_lose;
-    const size_t each = model->columns->len * model->real_size + (losses ? sizeof(int64_t) : 0);
+    const kd_beam_order order = {kd_share_of(particles, rank, ranks),
+                                 kd_share_of(particles, 0, ranks).count, losses || model->can_lose};
     kd_tracker_share_intensity(tracker, particles);
-    g_autofree char *reason = NULL;
-    /* By the largest share, so that all ranks choose alike. */
-    g_autoptr(kd_backend) backend =
-        kd_tracker_open_for(tracker, kd_share_of(particles, 0, ranks).count, each, &reason, error);
-    if (!backend || !allocate_particles(backend, own, losses, error) ||
-        !kd_tracker_equip(tracker, backend, reason, error))
-        return false;
-    tracker->backend = g_steal_pointer(&backend);
     tracker->total_count = particles;
-    return true;
+    return (tracker->backend = kd_tracker_open_for(tracker, &order, error)) != NULL;
 }
 
 static bool start_over(kd_tracker *tracker, GError **error)
@@ -71,6 +47,7 @@ bool kd_tracker_make_beam(kd_tracker *tracker, int64_t particles, bool losses, G
 
 bool kd_tracker_new_beam(kd_tracker *tracker, int64_t particles, kd_error **error)
 {
+    KD_ENTER(error, false, tracker);
     kd_tracker_use_defaults(tracker, NULL);
     return kd_tracker_make_beam(tracker, particles, false, kd_gerror(error));
 }
@@ -184,6 +161,7 @@ static bool load_file(kd_tracker *tracker, GError **error)
 
 bool kd_tracker_load_beam(kd_tracker *tracker, kd_error **error)
 {
+    KD_ENTER(error, false, tracker);
     kd_tracker_use_defaults(tracker, NULL);
     if (!start_over(tracker, kd_gerror(error)))
         return false;

@@ -79,6 +79,9 @@ static const kd_openpmd_module *open_module(const char *file, GError **error)
     g_autofree char *folder = kd_registry_own_folder();
     g_autofree char *path = g_build_filename(folder, "formats", "openpmd.so", NULL);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    /* HDF5 brings some thirty libraries, and the loader does not say if it lacked room. */
+    if (!kd_check_room(library ? KD_FRESH_LOOK : 64e6, file, error))
+        return NULL;
     const kd_openpmd_module *module = library ? dlsym(library, "kd_openpmd_entry") : NULL;
     if (module && strcmp(module->version, PACKAGE_VERSION) == 0)
         return module;

@@ -27,6 +27,7 @@ static bool is_split(const kd_tracker *tracker)
 
 int64_t kd_tracker_get_particle_count(const kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, 0, tracker);
     if (!tracker->backend)
         return 0;
     return is_split(tracker) ? tracker->total_count : tracker->backend->memory.beam.count;
@@ -62,6 +63,7 @@ static bool gather(const kd_tracker *tracker, void *items, int64_t count, overla
 
 bool kd_tracker_can_lose(const kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, false, tracker);
     return tracker->model->can_lose || tracker->model->beam.last_injection > 0 ||
            (tracker->backend && tracker->backend->memory.beam.state);
 }
@@ -109,6 +111,9 @@ bool kd_read_column(kd_backend *backend, guint column, int64_t first, int64_t co
 bool kd_tracker_read(kd_tracker *tracker, const char *column, int64_t first, int64_t count,
                      double *values, kd_error **error)
 {
+    KD_ENTER(error, false, tracker, column);
+    if (count > 0)
+        KD_REQUIRE(error, false, values);
     guint index = 0;
     if (!check_span(tracker, first, count, kd_gerror(error)) ||
         !find_column(tracker, column, &index, kd_gerror(error)))
@@ -122,6 +127,9 @@ bool kd_tracker_read(kd_tracker *tracker, const char *column, int64_t first, int
 bool kd_tracker_write(kd_tracker *tracker, const char *column, int64_t first, int64_t count,
                       const double *values, kd_error **error)
 {
+    KD_ENTER(error, false, tracker, column);
+    if (count > 0)
+        KD_REQUIRE(error, false, values);
     kd_backend *backend = tracker->backend;
     const size_t size = tracker->model->real_size;
     guint index = 0;
@@ -204,6 +212,9 @@ bool kd_tracker_read_states(kd_tracker *tracker, int64_t first, int64_t count, b
 bool kd_tracker_read_losses(kd_tracker *tracker, int64_t first, int64_t count, int64_t *turns,
                             int64_t *elements, kd_error **error)
 {
+    KD_ENTER(error, false, tracker);
+    if (count > 0)
+        KD_REQUIRE(error, false, turns, elements);
     if (!check_span(tracker, first, count, kd_gerror(error)) ||
         !kd_tracker_read_states(tracker, first, count, true, turns, kd_gerror(error)))
         return false;

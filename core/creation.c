@@ -117,6 +117,8 @@ bool kd_element_create(kd_model *model, kd_element *element, GError **error)
 {
     if (element->progress != KD_UNCREATED)
         return true;
+    if (!kd_check_room(KD_INSTANCE_BYTES, model->reader.root.key, error))
+        return false;
     element->progress = KD_CREATING;
     for (guint i = element->first_source; i < element->end_source; i++)
         if (!create(model, NULL, &g_array_index(model->reader.sources, kd_instance, i), error))

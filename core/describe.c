@@ -177,8 +177,10 @@ static void describe_plan(kd_tracker *tracker, int64_t particles, GString *text)
 
 char *kd_tracker_describe(kd_tracker *tracker, kd_error **error)
 {
+    KD_ENTER(error, NULL, tracker);
     int64_t particles = tracker->model->beam.particles;
-    if (!kd_tracker_check_weight(tracker, kd_gerror(error)))
+    if (!kd_model_check_room(tracker->model, kd_gerror(error)) ||
+        !kd_tracker_check_weight(tracker, kd_gerror(error)))
         return NULL;
     if (tracker->model->beam.file) {
         g_autoptr(kd_text_table) table = kd_tracker_read_beam_file(tracker, kd_gerror(error));

@@ -5,7 +5,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 bool kd_parse_device(const char *text, int *device, GError **error)
 {
@@ -26,6 +25,7 @@ bool kd_parse_device(const char *text, int *device, GError **error)
 
 bool kd_tracker_set_device(kd_tracker *tracker, const char *device, kd_error **error)
 {
+    KD_ENTER(error, false, tracker, device);
     if (!kd_parse_device(device, &tracker->device, kd_gerror(error)))
         return false;
     tracker->any_gpu = g_ascii_strcasecmp(device, "cuda") == 0;
@@ -38,19 +38,18 @@ static int own_gpu(const kd_tracker *tracker)
     return gpus > 0 ? tracker->team->rank_on_host % gpus : 0;
 }
 
-/* Unless they are asked for, the ranks on a host take no more threads than it has. */
-static int own_threads(const kd_tracker *tracker)
+/* Unless they are asked for, a rank takes no more threads than its share of the job's cores. */
+int kd_tracker_threads(const kd_tracker *tracker)
 {
     const int threads = kd_cpu_threads(tracker->threads);
-    if (!tracker->team || tracker->threads > 0)
-        return threads;
-    return (int)CLAMP(sysconf(_SC_NPROCESSORS_ONLN) / tracker->team->ranks_on_host, 1, threads);
+    return tracker->team && tracker->threads <= 0 ? MIN(threads, tracker->own_cores) : threads;
 }
 
 /* Whether a GPU would finish the lattice's turns first, its start-up included. It is a model and
  * not a timing, so that one command always takes the same device. The figures are seconds, from
- * bench/ on a Xeon with AVX-512 and an H100. */
-static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, bool streamed)
+ * bench/ on a Xeon with AVX-512 and an H100, than which the card is `slowdown` times slower. */
+static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, double slowdown,
+                          bool streamed)
 {
     static const double cpu_slowdown[] = {[KD_BASELINE] = 4, [KD_AVX2] = 1.7, [KD_AVX512] = 1};
     const kd_model *model = tracker->model;
@@ -70,10 +69,10 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, bool str
     }
     const double count = (double)particles, turns = (double)MAX(model->turns, 1);
     /* Threads share cores and memory: 16 do the work of 8 or 9. */
-    const double threads = pow(fmax(1, fmin(own_threads(tracker), count / 1024)), 0.78);
+    const double threads = pow(fmax(1, fmin(kd_tracker_threads(tracker), count / 1024)), 0.78);
     cpu_turn += count * cpu_particle * cpu_slowdown[kd_host_instruction_set()] / threads *
                 (model->real_size == sizeof(float) ? 0.6 : 1);
-    gpu_turn += count * cpu_particle / 600;
+    gpu_turn += count * cpu_particle * slowdown / 600;
     const double cpu_start = 10e-9 * count / threads;
     const double gpu_start = 0.37 + (streamed ? 10e-9 * count : 0); /* to pin the memory */
     return gpu_start + turns * gpu_turn < cpu_start + turns * cpu_turn;
@@ -87,11 +86,12 @@ kd_backend *kd_tracker_open_site(kd_tracker *tracker, kd_site site, GError **err
                      "them on the GPU, with more ranks if need be, or track on the CPU");
         return NULL;
     }
-    if (site.streamed && !kd_model_check_independent(tracker->model, error))
+    if (!kd_model_check_room(tracker->model, error) ||
+        (site.streamed && !kd_model_check_independent(tracker->model, error)))
         return NULL;
     kd_backend *backend =
         site.device == KD_DEVICE_CPU
-            ? kd_cpu_backend_new(tracker->model, own_threads(tracker), tracker->widest)
+            ? kd_cpu_backend_new(tracker->model, kd_tracker_threads(tracker), tracker->widest)
             : kd_cuda_backend_new(tracker->model, site, tracker->fusion, error);
     if (backend)
         backend->team = tracker->team;
@@ -122,41 +122,84 @@ static kd_backend *open_with_room(kd_tracker *tracker, int device, int64_t parti
     return NULL;
 }
 
-static kd_backend *open_best(kd_tracker *tracker, int64_t particles, double bytes, char **reason,
-                             GError **error)
+void kd_tracker_give_up_gpu(kd_tracker *tracker, guint warnings_before, const GError *obstacle)
 {
-    g_autoptr(GError) obstacle = NULL;
-    g_autoptr(kd_backend) gpu = NULL;
-    const bool fits_host = bytes < 1e8 || bytes <= kd_host_free_memory();
-    if (!fits_host || gpu_is_faster(tracker, particles, false))
-        gpu = open_with_room(tracker, own_gpu(tracker), particles, bytes, &obstacle);
-    if (gpu && (!gpu->site.streamed || gpu_is_faster(tracker, particles, true))) {
-        *reason = g_strdup(fits_host ? "faster than the CPU for this run"
-                                     : "the host's memory is too small");
-        return g_steal_pointer(&gpu);
-    }
-    *reason = g_strdup(obstacle ? obstacle->message : "a run this small gains nothing from a GPU");
-    return open_with_room(tracker, KD_DEVICE_CPU, particles, bytes, error);
+    GQueue *warnings = &tracker->model->warnings;
+    while (warnings->length > warnings_before)
+        g_free(g_queue_pop_tail(warnings));
+    g_queue_push_tail(
+        warnings,
+        g_strdelimit(g_strdup_printf("using the CPU, because %s", obstacle->message), "\n", ' '));
+    tracker->shuns_gpu = true;
 }
 
-kd_backend *kd_tracker_open_for(kd_tracker *tracker, int64_t particles, size_t bytes_each,
-                                char **reason, GError **error)
+/* Takes the back end, and returns it if all went well. */
+static kd_backend *furnish(kd_tracker *tracker, kd_backend *opened, const kd_beam_order *order,
+                           const char *reason, GError **error)
 {
-    const double bytes =
-        (double)particles * (double)bytes_each + (double)tracker->model->arena_size;
-    if (tracker->device == KD_DEVICE_AUTO)
-        return open_best(tracker, particles, bytes, reason, error);
-    *reason = g_strdup("as asked");
-    return open_with_room(tracker, tracker->any_gpu ? own_gpu(tracker) : tracker->device, particles,
-                          bytes, error);
+    g_autoptr(kd_backend) backend = opened;
+    return backend && kd_backend_allocate_beam(backend, order->own, order->losses, error) &&
+                   kd_tracker_equip(tracker, backend, reason, error)
+               ? g_steal_pointer(&backend)
+               : NULL;
+}
+
+/* NULL leaves the run to the CPU, for that reason. */
+static kd_backend *try_gpu(kd_tracker *tracker, const kd_beam_order *order, double bytes,
+                           char **reason)
+{
+    const int64_t particles = order->largest_share;
+    const bool fits_host = bytes < 1e8 || bytes <= kd_host_free_memory();
+    /* A run that an H100 would not win does not wake the driver. */
+    if (fits_host && !gpu_is_faster(tracker, particles, 1, false)) {
+        *reason = g_strdup("a run this small gains nothing from a GPU");
+        return NULL;
+    }
+    const int device = own_gpu(tracker);
+    const double slowdown = kd_cuda_slowdown(device, tracker->model->real_size);
+    const guint warnings = tracker->model->warnings.length;
+    g_autoptr(GError) obstacle = NULL;
+    kd_backend *gpu = NULL;
+    if (!fits_host || gpu_is_faster(tracker, particles, slowdown, false))
+        gpu = open_with_room(tracker, device, particles, bytes, &obstacle);
+    if (gpu && gpu->site.streamed && !gpu_is_faster(tracker, particles, slowdown, true))
+        g_clear_pointer(&gpu, kd_backend_free);
+    gpu = furnish(tracker, gpu, order,
+                  fits_host ? "faster than the CPU for this run" : "the host's memory is too small",
+                  &obstacle);
+    if (obstacle && kd_cuda_count_gpus() > 0) {
+        kd_tracker_give_up_gpu(tracker, warnings, obstacle);
+        *reason = g_strdup("the GPU cannot take this run");
+    } else if (!gpu) {
+        *reason = g_strdup(obstacle ? obstacle->message : "faster than this GPU for this run");
+    }
+    return gpu;
+}
+
+kd_backend *kd_tracker_open_for(kd_tracker *tracker, const kd_beam_order *order, GError **error)
+{
+    const kd_model *model = tracker->model;
+    const size_t each =
+        model->columns->len * model->real_size + (order->losses ? sizeof(int64_t) : 0);
+    const double bytes = (double)order->largest_share * (double)each + (double)model->arena_size;
+    g_autofree char *reason = NULL;
+    kd_backend *gpu =
+        tracker->device == KD_DEVICE_AUTO ? try_gpu(tracker, order, bytes, &reason) : NULL;
+    if (gpu)
+        return gpu;
+    const int device = tracker->any_gpu ? own_gpu(tracker) : MAX(tracker->device, KD_DEVICE_CPU);
+    return furnish(tracker, open_with_room(tracker, device, order->largest_share, bytes, error),
+                   order, reason ? reason : "as asked", error);
 }
 
 const char *kd_tracker_get_device(const kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     return tracker->backend ? tracker->backend->name : NULL;
 }
 
 const char *kd_tracker_get_device_description(const kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     return tracker->backend ? tracker->backend->description : NULL;
 }

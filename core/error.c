@@ -55,6 +55,15 @@ void kd_warn_at(GQueue *warnings, const kd_place *place, const char *format, ...
     va_end(arguments);
 }
 
+void kd_refuse_null(kd_error **error, const char *function, const char *names, size_t index)
+{
+    for (; index > 0; index--)
+        names = strchr(names, ' ') + 1;
+    kd_set_error(kd_gerror(error), KD_ERROR_INPUT,
+                 "%s: %.*s is NULL; check the call that was to make it", function,
+                 (int)strcspn(names, ","), names);
+}
+
 enum { LONGEST_COMPARED = 63 };
 
 /* Edits from one word to another, ignoring case; swapping two neighbours is one. */
@@ -114,11 +123,13 @@ char *kd_suggest(const char *given, const GPtrArray *words)
 
 kd_error_kind kd_error_get_kind(const kd_error *error)
 {
+    KD_REQUIRE(NULL, KD_ERROR_INPUT, error);
     return (kd_error_kind)((const GError *)error)->code;
 }
 
 const char *kd_error_get_message(const kd_error *error)
 {
+    KD_REQUIRE(NULL, "", error);
     return ((const GError *)error)->message;
 }
 

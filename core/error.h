@@ -1,6 +1,8 @@
 /* Errors, and the places in a lattice that they name. A kd_error is a GError. */
 #pragma once
 
+#include "room.h"
+
 #include <glib.h>
 #include <kickdrift/kickdrift.h>
 
@@ -38,3 +40,24 @@ static inline GError **kd_gerror(kd_error **error)
 {
     return (GError **)error;
 }
+
+/* `names` is a list with commas, of which item `index` was NULL. */
+void kd_refuse_null(kd_error **error, const char *function, const char *names, size_t index);
+
+/* A public function opens with one of these, and returns `result` if one of the pointers is NULL.
+ * The second is for those that allocate, and also returns if memory has run out. */
+#define KD_REQUIRE(error, result, ...)                                                             \
+    do {                                                                                           \
+        const void *const required[] = {__VA_ARGS__};                                              \
+        for (size_t which = 0; which < G_N_ELEMENTS(required); which++)                            \
+            if (!required[which]) {                                                                \
+                kd_refuse_null(error, __func__, #__VA_ARGS__, which);                              \
+                return result;                                                                     \
+            }                                                                                      \
+    } while (0)
+#define KD_ENTER(error, result, ...)                                                               \
+    do {                                                                                           \
+        if (!kd_check_room_for_call(kd_gerror(error)))                                             \
+            return result;                                                                         \
+        KD_REQUIRE(error, result, __VA_ARGS__);                                                    \
+    } while (0)

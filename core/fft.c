@@ -7,28 +7,51 @@
 /* FFTW's planner is not thread-safe. */
 static GMutex planner;
 
+struct kd_fft {
+    fftw_plan plan;
+    int64_t buffers; /* bytes that FFTW may allocate in each run */
+};
+
+static bool has_only_small_factors(int64_t size)
+{
+    for (int factor = 2; factor <= 7; factor++)
+        while (size > 1 && size % factor == 0)
+            size /= factor;
+    return size == 1;
+}
+
 kd_fft *kd_fft_new(int64_t size, double *signal, double *spectrum, bool inverse)
 {
-    /* FFTW aborts if its tables do not fit. */
-    if (size > G_MAXINT || (size > 1 << 22 && 24.0 * (double)size > kd_host_free_memory()))
-        return NULL;
+    /* Measured with FFTW 3.3.10, a plan takes up to 13 bytes a point. With a large prime factor it
+     * takes up to 38, and 17 more while it runs. */
+    const bool smooth = has_only_small_factors(size);
+    kd_fft fft = {.buffers = smooth ? 0 : 32 * size};
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&planner);
+    if (size > G_MAXINT || !kd_has_room((smooth ? 24.0 : 96.0) * (double)size))
+        return NULL;
     /* Timed plans differ from run to run, and with them the last bits. */
     fftw_complex *lines = (fftw_complex *)spectrum;
-    return (kd_fft *)(inverse ? fftw_plan_dft_c2r_1d((int)size, lines, signal, FFTW_ESTIMATE)
-                              : fftw_plan_dft_r2c_1d((int)size, signal, lines, FFTW_ESTIMATE));
+    fft.plan = inverse ? fftw_plan_dft_c2r_1d((int)size, lines, signal, FFTW_ESTIMATE)
+                       : fftw_plan_dft_r2c_1d((int)size, signal, lines, FFTW_ESTIMATE);
+    if (!fft.plan)
+        return NULL;
+    kd_set_aside(fft.buffers);
+    return g_memdup2(&fft, sizeof fft);
 }
 
 void kd_fft_run(const kd_fft *fft)
 {
-    fftw_execute((fftw_plan)fft);
+    fftw_execute(fft->plan);
 }
 
 void kd_fft_free(kd_fft *fft)
 {
+    if (!fft)
+        return;
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&planner);
-    if (fft)
-        fftw_destroy_plan((fftw_plan)fft);
+    fftw_destroy_plan(fft->plan);
+    kd_set_aside(-fft->buffers);
+    g_free(fft);
 }
 
 typedef struct {

@@ -58,6 +58,8 @@ static bool list_bunches(kd_beam_request *beam, kd_reader *reader, const kd_plac
     double total = 0, so_far = 0;
     for (int64_t i = 0; i < beam->count; i++)
         total += of_bunch(beam, train->intensities, i);
+    if (!kd_check_room((double)beam->count * sizeof(kd_bunch), reader->root.key, error))
+        return false;
     beam->list = kd_reader_keep(reader, g_new0(kd_bunch, beam->count));
     for (int64_t i = 0, first = 0; i < beam->count; i++) {
         so_far += of_bunch(beam, train->intensities, i);

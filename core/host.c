@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,9 +23,10 @@ static double number_in(const char *file, const char *label)
     return end == found + strlen(label) ? INFINITY : number;
 }
 
-static double control_group_limit(void)
+/* The least of a limit over this process's control group, of version 2, and those above it. */
+static double group_limit(const char *name, double (*read)(const char *file))
 {
-    double limit = number_in("/sys/fs/cgroup/memory/memory.limit_in_bytes", "");
+    double limit = INFINITY;
     g_autofree char *groups = NULL;
     char *path = g_file_get_contents("/proc/self/cgroup", &groups, NULL, NULL)
                      ? strstr(groups, "0::/")
@@ -34,24 +36,64 @@ static double control_group_limit(void)
     path += strlen("0::");
     for (char *end = path + strcspn(path, "\n"); end; end = strrchr(path, '/')) {
         *end = '\0';
-        g_autofree char *file = g_strconcat("/sys/fs/cgroup", path, "/memory.max", NULL);
-        limit = fmin(limit, number_in(file, ""));
+        g_autofree char *file = g_strconcat("/sys/fs/cgroup", path, "/", name, NULL);
+        limit = fmin(limit, read(file));
     }
     return limit;
 }
 
+static double bytes_in(const char *file)
+{
+    return number_in(file, "");
+}
+
+/* The file has the time that the group may use, and the period in which it may. */
+static double cores_in(const char *file)
+{
+    return number_in(file, "") / number_in(file, " ");
+}
+
+double kd_host_core_quota(void)
+{
+    return group_limit("cpu.max", cores_in);
+}
+
+void kd_host_find_cores(cpu_set_t *cores)
+{
+    if (sched_getaffinity(0, sizeof *cores, cores) != 0)
+        memset(cores, 0xff, sizeof *cores);
+    /* With OMP_PROC_BIND or OMP_PLACES, OpenMP has narrowed this thread to one place. */
+    for (int place = 0; place < omp_get_num_places(); place++) {
+        g_autofree int *members = g_new(int, omp_get_place_num_procs(place));
+        omp_get_place_proc_ids(place, members);
+        for (int i = 0; i < omp_get_place_num_procs(place); i++)
+            CPU_SET(members[i], cores);
+    }
+}
+
+double kd_host_own_memory(const char *label)
+{
+    const double bytes = 1024 * number_in("/proc/self/status", label);
+    return isfinite(bytes) ? bytes : 0;
+}
+
+double kd_host_unused_memory(void)
+{
+    const double limit = fmin(bytes_in("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+                              group_limit("memory.max", bytes_in));
+    return fmin(1024 * number_in("/proc/meminfo", "MemAvailable:"),
+                limit - kd_host_own_memory("RssAnon:"));
+}
+
 double kd_host_free_memory(void)
 {
-    const double own = 1024 * number_in("/proc/self/status", "RssAnon:");
-    return fmin(1024 * number_in("/proc/meminfo", "MemAvailable:"),
-                control_group_limit() - (isfinite(own) ? own : 0));
+    return fmin(kd_host_unused_memory(), kd_room_within_limits());
 }
 
 void *kd_host_allocate(double bytes)
 {
     enum { ALIGNMENT = 64, PAGE = 4096, LARGE = 4 << 20 };
-    /* Linux promises memory that it does not have, and kills the process that touches it. */
-    if (!(bytes >= 0 && bytes < 0x1p56) || (bytes > 16.0 * LARGE && bytes > kd_host_free_memory()))
+    if (!kd_has_room(bytes + ALIGNMENT) || bytes < 0)
         return NULL;
     /* calloc leaves large blocks untouched, so each page lands near the thread that fills it. */
     char *block = calloc((size_t)bytes + ALIGNMENT, 1);
@@ -107,8 +149,8 @@ static bool read_stream(FILE *stream, const char *file, const kd_file_limit *lim
     for (*size = 0; MAX(*size, stated) <= limit->bytes;) {
         if (*size == room) {
             room = MAX(stated + 1, room + room / 2 + 4096);
-            const bool may_fit = room < 64UL * PIECE || (double)room < kd_host_free_memory();
-            char *larger = may_fit ? g_try_realloc(*text, room + 1) : NULL;
+            char *larger =
+                kd_has_room((double)(room - *size)) ? g_try_realloc(*text, room + 1) : NULL;
             if (!larger)
                 return kd_fail(error, KD_ERROR_INPUT, "%s: it does not fit in memory", file);
             *text = larger;
@@ -140,7 +182,7 @@ char *kd_read_file(const char *file, const kd_file_limit *limit, size_t *size, G
     }
     const bool done = read_stream(stream, file, limit, &text, size, error);
     (void)fclose(stream);
-    if (!done)
+    if (!done || (kd_is_utf16(text, *size) && !kd_check_room(1.5 * (double)*size, file, error)))
         return NULL;
     if (!kd_decode_text(&text, size)) {
         kd_set_error(error, KD_ERROR_INPUT, "%s: " KD_NO_TEXT, file);

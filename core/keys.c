@@ -1,6 +1,7 @@
 /* Finds and changes a key such as "cavity.voltage" in a lattice. */
 #include "sequence.h"
 
+#include <math.h>
 #include <string.h>
 
 static const char *text_of(const json_t *element, const char *key)
@@ -171,8 +172,14 @@ static bool check_removal(const kd_lattice *lattice, const char *key, json_t *ow
 
 bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_error **error)
 {
+    KD_ENTER(error, false, lattice, key, value);
     g_auto(GStrv) steps = NULL;
-    g_autoptr(json_t) parsed = json_loads(value, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
+    bool cramped = false;
+    g_autoptr(json_t) parsed =
+        kd_parse_json(value, strlen(value), JSON_DECODE_ANY | JSON_REJECT_DUPLICATES,
+                      &(json_error_t){0}, &cramped);
+    if (!kd_check_room(cramped ? INFINITY : (double)strlen(value), key, kd_gerror(error)))
+        return false;
     if (!parsed)
         parsed = json_string(value);
     json_t *node = kd_lattice_enter(lattice, NULL, key, &steps, kd_gerror(error));
@@ -186,6 +193,7 @@ bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_
 
 bool kd_lattice_set_beam_file(kd_lattice *lattice, const char *file, kd_error **error)
 {
+    KD_ENTER(error, false, lattice, file);
     g_autofree char *absolute = g_canonicalize_filename(file, NULL);
     g_autoptr(json_t) path = json_string(absolute);
     char *steps[] = {"beam", "file", NULL};

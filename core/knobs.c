@@ -111,7 +111,8 @@ static bool renew_element(kd_tracker *tracker, json_t *node, char **steps, json_
 bool kd_tracker_turn_knob(kd_tracker *tracker, const char *key, const char *value)
 {
     g_auto(GStrv) steps = NULL;
-    g_autoptr(json_t) parsed = json_loads(value, JSON_DECODE_ANY, NULL);
+    g_autoptr(json_t) parsed =
+        kd_parse_json(value, strlen(value), JSON_DECODE_ANY, &(json_error_t){0}, &(bool){false});
     json_t *node = kd_lattice_enter(tracker->lattice, tracker->model->sequence, key, &steps, NULL);
     if (!node || !*steps || !parsed ||
         !(set_program(tracker, node, steps, parsed) || renew_element(tracker, node, steps, parsed)))

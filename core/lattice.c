@@ -42,13 +42,49 @@ static const char *parse_hint(const json_error_t *fault)
     return "";
 }
 
+typedef struct {
+    const char *text;
+    size_t size, done;
+    bool cramped;
+} feed;
+
+/* Jansson may misread a token that it has no memory for, so the text ends before that happens. */
+static size_t give_text(void *buffer, size_t room, void *user)
+{
+    enum { STRIDE = 16 << 10, MOST_GROWTH = 100 }; /* bytes of a tree for one of text, as in {}, */
+    feed *source = user;
+    const size_t size = MIN(source->size - source->done, room), end = source->done + size;
+    /* A single string may be as long as all the text so far, and is held three times. */
+    if (end / STRIDE != source->done / STRIDE)
+        source->cramped = !kd_has_room(MOST_GROWTH * STRIDE + 3.0 * (double)end);
+    memcpy(buffer, source->text + source->done, size);
+    source->done = end;
+    return source->cramped ? 0 : size;
+}
+
+json_t *kd_parse_json(const char *text, size_t size, size_t flags, json_error_t *fault,
+                      bool *cramped)
+{
+    feed source = {.text = text, .size = size};
+    json_t *value = json_load_callback(give_text, &source, flags, fault);
+    *cramped = source.cramped ||
+               (!value && (!fault->text[0] || json_error_code(fault) == json_error_out_of_memory));
+    if (*cramped)
+        json_decref(value);
+    return *cramped ? NULL : value;
+}
+
 json_t *kd_parse_document(const char *text, const char *file, GError **error)
 {
     json_error_t fault = {0};
     text += g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0;
-    g_autoptr(json_t) root = json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
-    if (root ? is_deeper(root, MOST_BRACKETS)
-             : json_error_code(&fault) == json_error_stack_overflow)
+    bool cramped = false;
+    g_autoptr(json_t) root = kd_parse_json(
+        text, strlen(text), JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault, &cramped);
+    if (cramped)
+        kd_set_error(error, KD_ERROR_INPUT, "%s: it does not fit in memory", file);
+    else if (root ? is_deeper(root, MOST_BRACKETS)
+                  : json_error_code(&fault) == json_error_stack_overflow)
         kd_set_error(error, KD_ERROR_INPUT,
                      "%s: its brackets are nested more than the limit of %d deep; look for some "
                      "that are not closed",
@@ -58,8 +94,6 @@ json_t *kd_parse_document(const char *text, const char *file, GError **error)
     else if (root)
         kd_set_error(error, KD_ERROR_INPUT,
                      "%s: a lattice is an object with \"format\", \"ring\" and \"elements\"", file);
-    else if (!fault.text[0] || json_error_code(&fault) == json_error_out_of_memory)
-        kd_set_error(error, KD_ERROR_INPUT, "%s: it does not fit in memory", file);
     else
         kd_set_error(error, KD_ERROR_INPUT, "%s:%d:%d: malformed JSON: %s%s", file, fault.line,
                      fault.column, fault.text, parse_hint(&fault));
@@ -68,6 +102,7 @@ json_t *kd_parse_document(const char *text, const char *file, GError **error)
 
 kd_lattice *kd_lattice_parse(const char *json, const char *file, kd_error **error)
 {
+    KD_ENTER(error, NULL, json);
     g_autoptr(kd_lattice) lattice = g_new0(kd_lattice, 1);
     lattice->file = g_strdup(file ? file : "lattice");
     lattice->included = g_ptr_array_new_with_free_func(g_free);
@@ -79,6 +114,7 @@ kd_lattice *kd_lattice_parse(const char *json, const char *file, kd_error **erro
 
 kd_lattice *kd_lattice_load(const char *file, kd_error **error)
 {
+    KD_ENTER(error, NULL, file);
     size_t size = 0;
     static const kd_file_limit limit = {KD_LARGEST_LATTICE,
                                         "256 MiB for a lattice; move long lists to table files"};
@@ -100,8 +136,10 @@ void kd_lattice_free(kd_lattice *lattice)
 kd_lattice *kd_lattice_copy(const kd_lattice *lattice)
 {
     json_t *root = json_deep_copy(lattice->root);
-    if (!root)
+    if (!root || !kd_has_room(KD_FRESH_LOOK)) {
+        json_decref(root);
         return NULL;
+    }
     const kd_lattice copy = {root, g_strdup(lattice->file), g_ptr_array_ref(lattice->included),
                              json_incref(lattice->defaults)};
     return g_memdup2(&copy, sizeof copy);
@@ -117,12 +155,12 @@ char *kd_path_beside(const char *file, const char *path)
 
 char *kd_lattice_to_json(const kd_lattice *lattice)
 {
+    KD_ENTER(NULL, NULL, lattice);
     /* The fewest digits that give every number back. */
     for (int digits = 15;; digits++) {
-        char *dumped = json_dumps(lattice->root, JSON_INDENT(2) | JSON_REAL_PRECISION(digits));
-        char *text = g_strdup(dumped);
-        free(dumped);
-        g_autoptr(json_t) again = text ? json_loads(text, 0, NULL) : NULL;
+        /* GLib's allocator is the C library's, so kd_free takes this. */
+        char *text = json_dumps(lattice->root, JSON_INDENT(2) | JSON_REAL_PRECISION(digits));
+        g_autoptr(json_t) again = text ? kd_parse_document(text, "", NULL) : NULL;
         if (digits == 17 || json_equal(again, lattice->root))
             return text;
         g_free(text);

@@ -24,6 +24,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_lattice, kd_lattice_free)
 /* NULL if memory runs out. */
 kd_lattice *kd_lattice_copy(const kd_lattice *lattice);
 
+/* As json_loadb, but it tells a lack of memory from a fault in the text. */
+json_t *kd_parse_json(const char *text, size_t size, size_t flags, json_error_t *fault,
+                      bool *cramped);
+
 json_t *kd_parse_document(const char *text, const char *file, GError **error);
 
 /* A path that stands in `file`, as it can be opened. */

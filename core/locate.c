@@ -31,6 +31,7 @@ static bool read_steering(kd_tracker *tracker, kd_buckets *buckets, GError **err
 
 kd_buckets *kd_buckets_new(kd_tracker *tracker, kd_error **error)
 {
+    KD_ENTER(error, NULL, tracker);
     const kd_model *model = tracker->model;
     const kd_position here = tracker->position;
     kd_buckets buckets = {0};
@@ -45,6 +46,10 @@ kd_buckets *kd_buckets_new(kd_tracker *tracker, kd_error **error)
     if (survey->rf_period > 0)
         kd_survey_set_slip_factor(survey, kd_measure_slip_factor(model, here.turn));
     buckets.all = kd_acceptance_new(survey, (int)here.element, 0, true);
+    if (!buckets.all) {
+        (void)kd_check_room(INFINITY, model->reader.root.key, kd_gerror(error));
+        return NULL;
+    }
     const kd_bucket_table *table = &buckets.all->table;
     const double shift = -buckets.rate * clock.start.period / kd_slip_of(&survey->start);
     buckets.per_period = buckets.all->holds_beam && table->scale > 0 ? 1 / table->period : NAN;
@@ -65,11 +70,13 @@ void kd_buckets_free(kd_buckets *buckets)
 
 bool kd_buckets_exist(const kd_buckets *buckets)
 {
+    KD_REQUIRE(NULL, false, buckets);
     return !isnan(buckets->per_period);
 }
 
 double kd_buckets_find(const kd_buckets *buckets, double dt, double dE)
 {
+    KD_REQUIRE(NULL, NAN, buckets);
     const kd_acceptance *all = buckets->all;
     const double periods = (dt + dt * buckets->rate + buckets->lead) * buckets->per_period;
     if (!isfinite(periods))

@@ -64,9 +64,10 @@ static bool sample_gain(kd_setup *setup, double from, double step, int64_t count
     creation *current = of(setup);
     const kd_model *model = current->model;
     const size_t bytes = (size_t)count * sizeof(double);
-    g_autofree double *own = g_malloc(bytes), *induced = g_malloc0(bytes);
-    if (!is_distribution(setup, "sample_gain"))
+    if (!is_distribution(setup, "sample_gain") ||
+        !kd_check_room(2.0 * (double)bytes, model->reader.root.key, &current->error))
         return false;
+    g_autofree double *own = g_malloc(bytes), *induced = g_malloc0(bytes);
     memset(gain, 0, bytes);
     if (lead)
         memset(lead, 0, bytes);

@@ -28,6 +28,7 @@ void kd_tracker_drop_beam(kd_tracker *tracker)
     g_clear_pointer(&tracker->parked, kd_backend_free);
     g_clear_pointer(&tracker->first_backend, kd_backend_free);
     kd_tracker_free_host_side(tracker);
+    tracker->model->starved = false;
     tracker->started = tracker->failed = tracker->bound = false;
     tracker->resolution_checked = tracker->warned_not_finite = false;
     tracker->weighed_count = tracker->injected = tracker->schedule.first_id = 0;

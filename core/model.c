@@ -1,5 +1,6 @@
 #include "model.h"
 
+#include "host.h"
 #include <math.h>
 #include <string.h>
 
@@ -8,6 +9,20 @@ enum { MAX_ELEMENTS = (1 << KD_LOSS_ELEMENT_BITS) - 1 };
 
 /* Each copy of an element reads its lists and tables anew. */
 static const double most_repeated_bytes = 4.0 * (1 << 30);
+
+/* For the lists, plans and reports that have an item for each element, as they grow. */
+enum { MARGIN_AN_ELEMENT = 512 };
+
+static void set_aside(kd_model *model, size_t bytes)
+{
+    model->margin += (int64_t)bytes;
+    kd_set_aside((int64_t)bytes);
+}
+
+bool kd_model_check_room(const kd_model *model, GError **error)
+{
+    return kd_check_room(KD_FRESH_LOOK, model->reader.root.key, error);
+}
 
 static bool read_header(kd_model *model, json_t *root, GError **error)
 {
@@ -102,12 +117,13 @@ static bool read_elements(kd_model *model, const kd_place *place, GError **error
     const kd_sequence *sequence = model->sequence = kd_sequence_new(model->lattice, error);
     if (!sequence)
         return false;
-    if (!(model->elements = g_try_new0(kd_element, sequence->entries->len)))
+    if (!(model->elements = kd_host_allocate((double)sequence->entries->len * sizeof(kd_element))))
         return kd_fail_at(error, place, "%u elements do not fit in memory", sequence->entries->len);
     double repeated = 0;
     for (guint i = 0; i < sequence->entries->len; i++) {
         const kd_entry *entry = kd_sequence_at(sequence, i);
         const double before = model->reader.bytes;
+        set_aside(model, MARGIN_AN_ELEMENT);
         if (!read_entry(model, entry, error))
             return false;
         repeated += (model->reader.bytes - before) * entry->later_copies;
@@ -153,7 +169,11 @@ static bool build(kd_model *model, const kd_model *predecessor, GError **error)
         keep_room_of(model, predecessor);
         model->induced_peak = predecessor->induced_peak;
     }
-    return kd_model_list_stages(model, error) &&
+    if (!kd_model_list_stages(model, error))
+        return false;
+    /* Schedules and the tracker keep copies of a turn's constants and of the state. */
+    set_aside(model, 4 * model->row_size + 10 * model->state_size);
+    return kd_model_check_room(model, error) &&
            (predecessor || model->for_probes || !model->distribution ||
             kd_element_create(model, model->distribution, error));
 }
@@ -223,7 +243,8 @@ void kd_model_free(kd_model *model)
     kd_reader_clear(&model->reader);
     g_free(model->stages);
     g_free(model->distribution);
-    g_free(model->elements);
+    kd_host_free(model->elements);
+    kd_set_aside(-model->margin);
     g_free(model);
 }
 

@@ -90,6 +90,8 @@ struct kd_element {
 typedef struct {
     const kd_lattice *lattice; /* which outlasts it */
     kd_reader reader;
+    bool starved;   /* some turn's constants are wrong, for lack of memory */
+    int64_t margin; /* bytes that it has set aside */
     GQueue warnings;
     kd_sequence *sequence;
     GArray *owned; /* what `create` has taken */
@@ -121,6 +123,8 @@ kd_model *kd_model_new(const kd_lattice *lattice, const kd_registry *registry,
 /* In double precision, with nothing simplified, and with no beam. */
 kd_model *kd_model_new_for_probes(const kd_lattice *lattice, const kd_registry *registry,
                                   GError **error);
+/* Fails if what the model has set aside is no longer there. */
+bool kd_model_check_room(const kd_model *model, GError **error);
 void kd_model_free(kd_model *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_model, kd_model_free)
 

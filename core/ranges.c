@@ -74,6 +74,7 @@ static bool run_on_stream(kd_tracker *tracker, kd_position from, kd_position to,
 bool kd_tracker_track_range(kd_tracker *tracker, kd_position from, kd_position to,
                             kd_error **failure)
 {
+    KD_ENTER(failure, false, tracker);
     GError **error = kd_gerror(failure);
     return kd_tracker_require_beam(tracker, error) &&
            kd_tracker_check_range(tracker, &from, &to, error) &&
@@ -83,6 +84,7 @@ bool kd_tracker_track_range(kd_tracker *tracker, kd_position from, kd_position t
 bool kd_tracker_track_back(kd_tracker *tracker, kd_position from, kd_position to,
                            kd_error **failure)
 {
+    KD_ENTER(failure, false, tracker);
     GError **error = kd_gerror(failure);
     const kd_model *model = tracker->model;
     if (!kd_tracker_require_beam(tracker, error) || !kd_check_position(model, &from, error) ||
@@ -101,6 +103,7 @@ bool kd_tracker_track_back(kd_tracker *tracker, kd_position from, kd_position to
 
 bool kd_tracker_track(kd_tracker *tracker, int64_t turns, kd_error **error)
 {
+    KD_ENTER(error, false, tracker);
     const kd_position from = tracker->position;
     if (turns < 0 || turns > (int64_t)KD_MAX_TURNS)
         return kd_fail(kd_gerror(error), KD_ERROR_INPUT,

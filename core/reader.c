@@ -268,6 +268,11 @@ static bool read_sources(kd_reader *reader, const json_t *list, kd_sources *targ
 static bool read_value(kd_reader *reader, json_t *value, const kd_parameter *parameter,
                        void *target, const kd_place *place, GError **error)
 {
+    /* For a copy of a text, or the declarations of an object's members, or a list of sources. */
+    const size_t bytes = json_string_length(value) + 256 * json_object_size(value) +
+                         (parameter->type == KD_SOURCES ? 128 * json_array_size(value) : 0);
+    if (bytes > 0 && !kd_check_room((double)bytes, reader->root.key, error))
+        return false;
     switch (parameter->type) {
     case KD_NUMBER:
         return read_number(value, parameter->range, target, place, error);
@@ -414,6 +419,9 @@ bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_
     instance->plugin = kd_registry_lookup(reader->registry, json_string_value(type), kind,
                                           reader->precision, KD_AT_KEY(place, "type"), error);
     if (!instance->plugin)
+        return false;
+    if (!kd_check_room(KD_INSTANCE_BYTES + (double)instance->plugin->self_size, reader->root.key,
+                       error))
         return false;
     instance->self = kd_reader_keep(reader, g_malloc0(instance->plugin->self_size));
     reader->bytes +=

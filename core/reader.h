@@ -5,6 +5,9 @@
 #include "program.h"
 #include "registry.h"
 
+/* The most that GLib is asked for as one is read, or created, beside its lists and tables. */
+enum { KD_INSTANCE_BYTES = 4096 };
+
 /* A program, and the member of a plugin's `self` that follows it. */
 typedef struct {
     const kd_program *program;

@@ -38,6 +38,7 @@ static bool read_store(kd_tracker *tracker, const kd_store *store, void *into, G
 int64_t kd_tracker_find_buffer(const kd_tracker *tracker, const char *element, const char *buffer,
                                kd_error **error)
 {
+    KD_ENTER(error, -1, tracker, element, buffer);
     const kd_store *store = find_store(tracker, element, buffer, kd_gerror(error));
     return store ? store->buffer.length : -1;
 }
@@ -45,6 +46,9 @@ int64_t kd_tracker_find_buffer(const kd_tracker *tracker, const char *element, c
 bool kd_tracker_read_centers(kd_tracker *tracker, const char *element, const char *buffer,
                              double *values, size_t room, kd_error **error)
 {
+    KD_ENTER(error, false, tracker, element, buffer);
+    if (room > 0)
+        KD_REQUIRE(error, false, values);
     const kd_store *store = find_store(tracker, element, buffer, kd_gerror(error));
     if (!store || !check_room((size_t)store->buffer.length, room, kd_gerror(error)))
         return false;
@@ -63,6 +67,9 @@ bool kd_tracker_read_centers(kd_tracker *tracker, const char *element, const cha
 bool kd_tracker_read_buffer(kd_tracker *tracker, const char *element, const char *buffer,
                             double *values, size_t room, kd_error **error)
 {
+    KD_ENTER(error, false, tracker, element, buffer);
+    if (room > 0)
+        KD_REQUIRE(error, false, values);
     const kd_store *store = find_store(tracker, element, buffer, kd_gerror(error));
     return store && check_room((size_t)store->buffer.length, room, kd_gerror(error)) &&
            read_store(tracker, store, values, kd_gerror(error));
@@ -79,6 +86,9 @@ void kd_convert_record(const kd_stage *record, char *row, const void *contents, 
 bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values, size_t room,
                             kd_error **error)
 {
+    KD_ENTER(error, false, tracker);
+    if (room > 0)
+        KD_REQUIRE(error, false, values);
     const GPtrArray *monitors = tracker->model->monitors;
     if (monitor >= monitors->len)
         return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
@@ -94,6 +104,7 @@ bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values,
 
 int64_t kd_tracker_count_losses(kd_tracker *tracker, kd_error **error)
 {
+    KD_ENTER(error, -1, tracker);
     if (!kd_tracker_wait(tracker, error))
         return -1;
     uint64_t lost = tracker->status[KD_STATUS_LOST];

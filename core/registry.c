@@ -140,6 +140,10 @@ static bool open_plugin(entry *plugin, GError **error)
     if (is_cut_short(plugin->file))
         return kd_fail(error, KD_ERROR_INPUT, "%s: the file is cut short; copy or build it again",
                        plugin->file);
+    struct stat facts = {0};
+    (void)stat(plugin->file, &facts);
+    if (!kd_check_room(KD_FRESH_LOOK + (double)facts.st_size, plugin->file, error))
+        return false;
     g_autofree char *name = spell_for_loader(plugin->file);
     plugin->library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (!plugin->library)
@@ -257,6 +261,8 @@ static void free_extended(kd_code *code)
 
 kd_registry *kd_registry_new(const char *path, kd_error **error)
 {
+    if (!kd_check_room_for_call(kd_gerror(error)))
+        return NULL;
     kd_registry *registry = g_new0(kd_registry, 1);
     g_mutex_init(&registry->extending);
     registry->extended =
@@ -286,12 +292,14 @@ void kd_registry_free(kd_registry *registry)
 
 const kd_plugin *kd_registry_get_plugin(const kd_registry *registry, size_t index)
 {
+    KD_REQUIRE(NULL, NULL, registry);
     return index < registry->entries->len ? ((entry *)registry->entries->pdata[index])->tables
                                           : NULL;
 }
 
 const char *kd_registry_get_file(const kd_registry *registry, const kd_plugin *plugin)
 {
+    KD_REQUIRE(NULL, NULL, registry, plugin);
     const entry *found = find_entry(registry, plugin->type);
     return found ? found->file : NULL;
 }
@@ -311,6 +319,7 @@ static char *suggest_type(const kd_registry *registry, const char *type, int kin
 
 const kd_plugin *kd_registry_find(const kd_registry *registry, const char *type, kd_error **error)
 {
+    KD_ENTER(error, NULL, registry, type);
     const entry *found = find_entry(registry, type);
     if (found)
         return found->tables;

@@ -33,6 +33,7 @@ void kd_tracker_share_intensity(kd_tracker *tracker, int64_t particles)
 
 bool kd_tracker_set_weight(kd_tracker *tracker, double weight, kd_error **error)
 {
+    KD_ENTER(error, false, tracker);
     if (!(weight >= 0 && isfinite(weight)))
         return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
                        "a weight of %g is out of range; it must be at least 0", weight);
@@ -47,6 +48,7 @@ bool kd_tracker_set_weight(kd_tracker *tracker, double weight, kd_error **error)
 
 bool kd_tracker_set_macroparticles(kd_tracker *tracker, int64_t count, kd_error **error)
 {
+    KD_ENTER(error, false, tracker);
     if (count < 1 || isnan(tracker->model->beam.intensity))
         return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
                        "cannot share an intensity of %g among %" G_GINT64_FORMAT
@@ -233,6 +235,7 @@ bool kd_tracker_rebuild(kd_tracker *tracker, GError **error)
 
 bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_error **error)
 {
+    KD_ENTER(error, false, tracker, key, value);
     if (kd_tracker_turn_knob(tracker, key, value))
         return true;
     g_autoptr(kd_lattice) copy = kd_lattice_copy(tracker->lattice);

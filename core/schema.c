@@ -267,6 +267,7 @@ static json_t *any_of_kind(const kd_registry *registry, kd_kind kind)
 
 char *kd_registry_get_schema(const kd_registry *registry)
 {
+    KD_ENTER(NULL, NULL, registry);
     g_autoptr(json_t) schema = json_loads(frame, 0, NULL);
     json_t *definitions = json_object_get(schema, "definitions"), *species = json_array();
     for (size_t i = 0; kd_ring_species(i); i++)

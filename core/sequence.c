@@ -58,11 +58,15 @@ static site enter_file(const walk *w, const json_t *item, site at, const char *d
 
 static bool check_room(const walk *w, int64_t more, const kd_place *place)
 {
-    return w->sequence->entries->len + more <= KD_MOST_ELEMENTS ||
-           kd_fail_at(w->error, place,
-                      "it makes the lattice longer than the limit of %d elements; look for a "
-                      "wrong \"repeat\"",
-                      KD_MOST_ELEMENTS);
+    enum { STRIDE = 1024, ENTRY_BYTES = 512 }; /* with its name, and in the tables of names */
+    const int64_t before = w->sequence->entries->len, after = before + more;
+    if (after > KD_MOST_ELEMENTS)
+        return kd_fail_at(w->error, place,
+                          "it makes the lattice longer than the limit of %d elements; look for a "
+                          "wrong \"repeat\"",
+                          KD_MOST_ELEMENTS);
+    return after / STRIDE == before / STRIDE ||
+           kd_check_room((double)after * ENTRY_BYTES, w->lattice->file, w->error);
 }
 
 static bool add_copies(const walk *w, stretch original, int64_t times, const kd_place *place)

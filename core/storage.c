@@ -24,24 +24,34 @@ static kd_storage *open_storage(kd_storage wanted, const char *device, const voi
 
 kd_storage *kd_storage_new_pinned(const char *device, size_t bytes, kd_error **error)
 {
+    KD_ENTER(error, NULL, device);
     return open_storage((kd_storage){.kind = KD_PINNED, .bytes = bytes}, device, NULL,
                         kd_gerror(error));
 }
 
 kd_storage *kd_storage_pin(const char *device, void *host, size_t bytes, kd_error **error)
 {
+    KD_ENTER(error, NULL, device);
+    if (bytes > 0)
+        KD_REQUIRE(error, NULL, host);
     return open_storage((kd_storage){.kind = KD_REGISTERED, .data = host, .bytes = bytes}, device,
                         NULL, kd_gerror(error));
 }
 
 kd_storage *kd_storage_upload(const char *device, const void *host, size_t bytes, kd_error **error)
 {
+    KD_ENTER(error, NULL, device);
+    if (bytes > 0)
+        KD_REQUIRE(error, NULL, host);
     return open_storage((kd_storage){.kind = KD_ON_GPU, .bytes = bytes}, device, host,
                         kd_gerror(error));
 }
 
 bool kd_storage_download(const kd_storage *storage, void *host, kd_error **error)
 {
+    KD_ENTER(error, false, storage);
+    if (storage->bytes > 0)
+        KD_REQUIRE(error, false, host);
     if (storage->kind != KD_ON_GPU)
         return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
                        "this storage is on the host already; use kd_storage_get_data");
@@ -50,6 +60,7 @@ bool kd_storage_download(const kd_storage *storage, void *host, kd_error **error
 
 void *kd_storage_get_data(const kd_storage *storage)
 {
+    KD_REQUIRE(NULL, NULL, storage);
     return storage->data;
 }
 

@@ -303,6 +303,8 @@ const kd_bucket_table *kd_watch_tabulate(const kd_rf *rf, int64_t points, bool g
     kd_watch *watch = (kd_watch *)rf;
     g_clear_pointer(&watch->acceptance, kd_acceptance_free);
     watch->acceptance = kd_acceptance_new(watched(rf), watch->element, points, generous);
+    /* A plugin cannot fail in a turn, so the tracker does before it uses that turn. */
+    ((kd_model *)watch->model)->starved |= watch->acceptance->starved;
     return &watch->acceptance->table;
 }
 

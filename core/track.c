@@ -106,6 +106,8 @@ static bool catch_up(kd_tracker *tracker, kd_cursor from, GError **error)
 
 static bool launch(kd_tracker *tracker, const stretch *work, GError **error)
 {
+    if (tracker->model->starved)
+        return kd_check_room(INFINITY, tracker->model->reader.root.key, error);
     kd_backend *backend = tracker->backend;
     const kd_plan *plan = backend->plan;
     if ((work->window != tracker->current &&
@@ -211,6 +213,7 @@ static bool settle_with_beam(kd_tracker *tracker, GError **error)
 
 bool kd_tracker_wait(kd_tracker *tracker, kd_error **error)
 {
+    KD_ENTER(error, false, tracker);
     return kd_tracker_require_beam(tracker, kd_gerror(error)) &&
            kd_tracker_settle(tracker, kd_gerror(error));
 }
@@ -230,7 +233,9 @@ static bool deliver_records(kd_tracker *tracker, const stretch *work, const kd_s
                               backend->memory.records[record->serial] + (size_t)skipped * size,
                               (size_t)(end - first) * size, error))
         return false;
-    g_autofree double *values = g_new0(double, kd_record_length(record) + 1);
+    g_autofree double *values = g_try_new0(double, kd_record_length(record) + 1);
+    if (!values)
+        return kd_check_room(INFINITY, record->element->name, error);
     for (int64_t due = first; due < end; due++) {
         const int64_t turn = due * record->every;
         kd_convert_record(record, (char *)kd_window_row(work->window, turn),
@@ -344,7 +349,7 @@ static bool convert(kd_tracker *tracker, kd_position from, bool inward, GError *
     if (!tracker->backend->site.streamed)
         return tracker->backend->class->convert(tracker->backend, &conversion, error);
     kd_convert_on_host(tracker->backend, &conversion, kd_host_instruction_set(),
-                       kd_cpu_threads(tracker->threads));
+                       kd_start_threads(kd_tracker_threads(tracker)));
     return true;
 }
 

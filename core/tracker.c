@@ -19,6 +19,7 @@ bool kd_tracker_check_weight(const kd_tracker *tracker, GError **error)
 kd_tracker *kd_tracker_new(const kd_lattice *lattice, const kd_registry *registry,
                            kd_precision precision, kd_error **error)
 {
+    KD_ENTER(error, NULL, lattice, registry);
     if (precision != KD_PRECISION_DOUBLE && precision != KD_PRECISION_SINGLE) {
         kd_set_error(kd_gerror(error), KD_ERROR_INPUT, "%d is no kd_precision", precision);
         return NULL;
@@ -64,26 +65,31 @@ void kd_tracker_forget_windows(kd_tracker *tracker)
 
 char *kd_tracker_take_warning(kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     return g_queue_pop_head(&tracker->model->warnings);
 }
 
 int64_t kd_tracker_get_turns(const kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, -1, tracker);
     return tracker->model->turns;
 }
 
 double kd_tracker_get_intensity(const kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, NAN, tracker);
     return tracker->model->beam.intensity;
 }
 
 const char *kd_tracker_get_beam_file(const kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     return tracker->model->beam.file;
 }
 
 const char *kd_tracker_get_input_file(const kd_tracker *tracker, size_t index)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     const GPtrArray *tables = tracker->model->reader.tables, *included = tracker->lattice->included;
     if (index < tables->len)
         return ((const kd_text_table *)tables->pdata[index])->file;
@@ -92,11 +98,13 @@ const char *kd_tracker_get_input_file(const kd_tracker *tracker, size_t index)
 
 bool kd_tracker_is_collective(const kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, false, tracker);
     return !kd_model_check_independent(tracker->model, NULL);
 }
 
 int64_t kd_tracker_get_element_count(const kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, 0, tracker);
     return tracker->model->element_count;
 }
 
@@ -108,30 +116,35 @@ static const kd_element *element_or_null(const kd_tracker *tracker, int64_t inde
 
 const char *kd_tracker_get_element(const kd_tracker *tracker, int64_t index)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     const kd_element *element = element_or_null(tracker, index);
     return element ? element->name : NULL;
 }
 
 const char *kd_tracker_get_element_type(const kd_tracker *tracker, int64_t index)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     const kd_element *element = element_or_null(tracker, index);
     return element ? element->instance.plugin->type : NULL;
 }
 
 bool kd_tracker_can_stop_at(const kd_tracker *tracker, int64_t index)
 {
+    KD_REQUIRE(NULL, false, tracker);
     const kd_element *element = element_or_null(tracker, index);
     return element ? !element->merged_into : index == tracker->model->element_count;
 }
 
 double kd_tracker_get_arc_length(const kd_tracker *tracker, int64_t index)
 {
+    KD_REQUIRE(NULL, 0, tracker);
     const kd_element *element = element_or_null(tracker, index);
     return element ? element->arc_length : 0;
 }
 
 int64_t kd_tracker_find_element(const kd_tracker *tracker, const char *name, kd_error **error)
 {
+    KD_ENTER(error, -1, tracker, name);
     const kd_model *model = tracker->model;
     const kd_element *element = kd_model_find_element(model, name);
     if (element)
@@ -152,26 +165,31 @@ static void *item_or_null(const GPtrArray *list, size_t index)
 
 const kd_plugin *kd_tracker_get_plugin(const kd_tracker *tracker, size_t index)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     return item_or_null(tracker->model->plugins, index);
 }
 
 const char *kd_tracker_get_column(const kd_tracker *tracker, size_t index)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     return item_or_null(tracker->model->columns, index);
 }
 
 void kd_tracker_set_threads(kd_tracker *tracker, int threads)
 {
+    KD_REQUIRE(NULL, , tracker);
     tracker->threads = threads;
 }
 
 void kd_tracker_set_fusion(kd_tracker *tracker, bool fusion)
 {
+    KD_REQUIRE(NULL, , tracker);
     tracker->fusion = fusion;
 }
 
 kd_position kd_tracker_get_position(const kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, (kd_position){0}, tracker);
     return tracker->position;
 }
 
@@ -192,12 +210,14 @@ static const kd_reference *reference_at(kd_tracker *tracker, kd_position positio
 
 const kd_reference *kd_tracker_get_reference(kd_tracker *tracker)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     return reference_at(tracker, tracker->position);
 }
 
 const kd_reference *kd_tracker_get_reference_at(kd_tracker *tracker, kd_position position,
                                                 kd_error **error)
 {
+    KD_ENTER(error, NULL, tracker);
     return kd_check_position(tracker->model, &position, kd_gerror(error))
                ? reference_at(tracker, position)
                : NULL;
@@ -205,18 +225,21 @@ const kd_reference *kd_tracker_get_reference_at(kd_tracker *tracker, kd_position
 
 void kd_tracker_on_progress(kd_tracker *tracker, kd_progress_callback callback, void *user)
 {
+    KD_REQUIRE(NULL, , tracker);
     tracker->on_progress = callback;
     tracker->progress_user = user;
 }
 
 void kd_tracker_on_record(kd_tracker *tracker, kd_record_callback callback, void *user)
 {
+    KD_REQUIRE(NULL, , tracker);
     tracker->on_record = callback;
     tracker->record_user = user;
 }
 
 const char *kd_tracker_get_monitor(const kd_tracker *tracker, size_t monitor)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     const kd_stage *record = item_or_null(tracker->model->monitors, monitor);
     return record ? record->element->name : NULL;
 }
@@ -234,21 +257,25 @@ static kd_field find_field(const kd_tracker *tracker, size_t monitor, size_t fie
 
 const char *kd_tracker_get_field(const kd_tracker *tracker, size_t monitor, size_t field)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     return find_field(tracker, monitor, field).name;
 }
 
 const char *kd_tracker_get_field_unit(const kd_tracker *tracker, size_t monitor, size_t field)
 {
+    KD_REQUIRE(NULL, NULL, tracker);
     return find_field(tracker, monitor, field).unit;
 }
 
 int64_t kd_tracker_get_field_length(const kd_tracker *tracker, size_t monitor, size_t field)
 {
+    KD_REQUIRE(NULL, 0, tracker);
     return find_field(tracker, monitor, field).length;
 }
 
 size_t kd_tracker_get_record_length(const kd_tracker *tracker, size_t monitor)
 {
+    KD_REQUIRE(NULL, 0, tracker);
     const kd_stage *record = item_or_null(tracker->model->monitors, monitor);
     return record ? kd_record_length(record) : 0;
 }

@@ -27,10 +27,11 @@ struct kd_tracker {
     int device;          /* KD_DEVICE_AUTO, KD_DEVICE_CPU, or a GPU's ordinal */
     bool any_gpu;        /* "cuda" was asked for, with no ordinal */
     kd_team *team;       /* or NULL */
+    int own_cores;       /* this rank's share of the job's */
     int threads;
     kd_instruction_set widest;
     bool fusion;
-    bool looked_for_gpu, has_gpu; /* for batches */
+    bool shuns_gpu; /* "auto" has found none, or none that works, so batches look no more */
 
     /* With a beam. */
     kd_backend *backend;
@@ -80,9 +81,16 @@ void kd_tracker_forget_windows(kd_tracker *tracker);
 /* device.c */
 bool kd_parse_device(const char *text, int *device, GError **error);
 kd_backend *kd_tracker_open_site(kd_tracker *tracker, kd_site site, GError **error);
-/* The back end for a beam of the tracker's own, which is checked to fit. */
-kd_backend *kd_tracker_open_for(kd_tracker *tracker, int64_t particles, size_t bytes_each,
-                                char **reason, GError **error);
+int kd_tracker_threads(const kd_tracker *tracker);
+typedef struct {
+    kd_share own;
+    int64_t largest_share; /* by which the device is chosen, so that all ranks choose alike */
+    bool losses;
+} kd_beam_order;
+/* The back end for a beam of the tracker's own, with its memory and all else that it needs. */
+kd_backend *kd_tracker_open_for(kd_tracker *tracker, const kd_beam_order *order, GError **error);
+/* For "auto": one warning, in the place of those that the attempt on the GPU gave. */
+void kd_tracker_give_up_gpu(kd_tracker *tracker, guint warnings_before, const GError *obstacle);
 
 /* memory.c */
 /* Gives a back end that has its beam all else that it needs. */

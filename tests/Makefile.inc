@@ -9,6 +9,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/bits.c \
 	tests/buckets.c \
 	tests/bunch_monitors.c \
+	tests/cards.c \
 	tests/checkpoints.c \
 	tests/chunks.c \
 	tests/coherent_radiation.c \
@@ -31,12 +32,14 @@ tests_test_kickdrift_SOURCES = \
 	tests/physics.c \
 	tests/plugins.c \
 	tests/program.c \
+	tests/quickstart.c \
 	tests/radiation.c \
 	tests/ranks.c \
 	tests/reference.c \
 	tests/retune.c \
 	tests/rf.c \
 	tests/ring.c \
+	tests/scarcity.c \
 	tests/shell.c \
 	tests/shell.h \
 	tests/stateful.c \
@@ -89,6 +92,14 @@ tests/plugins/other_abi/foreign.so: tests/plugins/foreign/foreign.c $(plugin_too
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<
 tests/plugins/no_plugin/foreign.so: tests/plugins/foreign/foreign.c $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)export CPPFLAGS=-DNO_PLUGIN && $(BUILD_PLUGIN) $<
+
+EXTRA_DIST += tests/cuda/stand_in.c
+if HAVE_CUDA
+check_DATA += tests/plugins/driver/stand_in.so
+tests/plugins/driver/stand_in.so: tests/cuda/stand_in.c
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) $(CUDA_CPPFLAGS) $(CFLAGS) -fPIC -shared $(LDFLAGS) \
+		-Wl,-soname,libcuda.so.1 -o $@ $<
+endif
 
 .PHONY: test-data
 test-data: $(check_DATA)

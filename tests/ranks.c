@@ -2,6 +2,7 @@
 #include "stateful.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 enum { MOST_RANKS = 3 };
 
@@ -192,6 +193,37 @@ static void srun_without_mpi(void)
     expect("SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 $K run ring.json", 0, "Tracked", "--mpi=pmix");
 }
 
+/* Whether this build has MPI or not, none of these is a launcher that it can join. */
+static void foreign_launchers(void)
+{
+    const char *const launchers[] = {"PMI_SIZE=2 PMI_RANK=0", "PMIX_RANK=1", "PALS_RANKID=1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(launchers); i++) {
+        g_autofree char *shared = g_strconcat(
+            launchers[i], " $K run ring.json -o all.h5; s=$?; ! ls all.h5* && exit $s", NULL);
+        g_autofree char *alone =
+            g_strconcat(launchers[i], " $K run ring.json --turns 1 --no-mpi", NULL);
+        expect(shared, 2, "", "--no-mpi");
+        expect(alone, 0, "Tracked", "");
+    }
+}
+
+static void ranks_share_the_jobs_cores(void)
+{
+    cpu_set_t cores;
+    g_assert_cmpint(sched_getaffinity(0, sizeof cores, &cores), ==, 0);
+    if (skipped_without_mpi())
+        return;
+    /* A job of one or two cores, on a node that may have many. */
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (int core = 0, found = 0; core < CPU_SETSIZE && found < 2; core++)
+        if (CPU_ISSET(core, &cores))
+            g_string_append_printf(list, "%s%d", found++ ? "," : "", core);
+    g_autofree char *command =
+        g_strconcat(MPIRUN "OMP_NUM_THREADS=8 $M -n 2 --bind-to none taskset -c ", list->str,
+                    " $K run ring.json --turns 1 --device cpu", NULL);
+    expect(command, 0, "Tracked", "cpu (1 thread,");
+}
+
 TESTS_OF_THIS_FILE
 {
     add_device_test("/ranks/teams", teams_give_the_same_bits);
@@ -199,5 +231,7 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/ranks/mpirun-gpu", two_ranks_on_a_gpu);
     g_test_add_func("/ranks/failures", one_failure_ends_all);
     g_test_add_func("/ranks/signal", one_signal_stops_all);
+    g_test_add_func("/ranks/foreign-launchers", foreign_launchers);
+    g_test_add_func("/ranks/cores", ranks_share_the_jobs_cores);
     g_test_add_func("/ranks/srun", srun_without_mpi);
 }

@@ -1,6 +1,7 @@
 #include "codes.h"
 
 #include <glib.h>
+#include <math.h>
 #include <string.h>
 
 enum { MOST_PAIRS = KD_MOST_NARROW_BINS * KD_MOST_NARROW_BINS };
@@ -29,25 +30,31 @@ static int64_t encode_row(const kd_map *map, int32_t row, uint32_t *known, uint1
     return count;
 }
 
-void kd_codes_init(kd_codes *codes, const kd_map *map, int threads)
+bool kd_codes_init(kd_codes *codes, const kd_map *map, int threads, GError **error)
 {
+    if (!kd_check_room(16.0 * map->frames, NULL, error))
+        return false;
     codes->rows = map->wide ? map->frames : (map->frames + 1) / 2;
     codes->starts = g_new0(int64_t, codes->rows + 1);
     codes->pairs = map->wide ? NULL : g_new0(uint16_t *, codes->rows);
-#pragma omp parallel num_threads(threads) if (!map->wide)
+    bool fits = true;
+#pragma omp parallel num_threads(threads) if (!map->wide) reduction(&& : fits)
     {
-        g_autofree uint32_t *known = g_new0(uint32_t, MOST_PAIRS);
-        g_autofree uint16_t *pairs = g_new(uint16_t, MOST_PAIRS);
+        g_autofree uint32_t *known = g_try_new0(uint32_t, MOST_PAIRS);
+        g_autofree uint16_t *pairs = g_try_new(uint16_t, MOST_PAIRS);
 #pragma omp for schedule(dynamic)
         for (int32_t row = 0; row < codes->rows; row++) {
+            if (!(fits = fits && known && pairs))
+                continue;
             const int64_t count = map->wide ? map->bins : encode_row(map, row, known, pairs);
             codes->starts[row + 1] = count;
-            if (codes->pairs)
-                codes->pairs[row] = g_memdup2(pairs, (size_t)count * sizeof *pairs);
+            if (codes->pairs && (fits = (codes->pairs[row] = g_try_new(uint16_t, count + 1))))
+                memcpy(codes->pairs[row], pairs, (size_t)count * sizeof *pairs);
         }
     }
     for (int32_t row = 0; row < codes->rows; row++)
         codes->starts[row + 1] += codes->starts[row];
+    return kd_check_room(fits ? KD_FRESH_LOOK : INFINITY, NULL, error);
 }
 
 void kd_codes_clear(kd_codes *codes)

@@ -4,6 +4,7 @@
  * own code. */
 #pragma once
 
+#include "../core/error.h"
 #include "map.h"
 
 typedef struct {
@@ -13,7 +14,7 @@ typedef struct {
 } kd_codes;
 
 /* Overwrites the map's bins. */
-void kd_codes_init(kd_codes *codes, const kd_map *map, int threads);
+bool kd_codes_init(kd_codes *codes, const kd_map *map, int threads, GError **error);
 void kd_codes_clear(kd_codes *codes);
 
 /* Those of a tile in a row; the next row's follow. */

@@ -204,7 +204,8 @@ static bool copy(kd_engine *engine, void *to, const void *from, size_t bytes, GE
 
 static bool encode(cpu_engine *cpu, const kd_map *map, GError **error)
 {
-    kd_codes_init(&cpu->codes, map, count_threads(cpu, map));
+    if (!kd_codes_init(&cpu->codes, map, count_threads(cpu, map), error))
+        return false;
     const int64_t length = cpu->codes.starts[cpu->codes.rows];
     /* Their sums stay within the map's own size, or merging them would be most of the work. */
     cpu->projecting =

@@ -93,6 +93,9 @@ bool kd_tomograph_require_result(const kd_tomograph *tomograph, GError **error)
 bool kd_tomograph_sample(const kd_tomograph *tomograph, int64_t count, uint32_t seed, double *dt,
                          double *dE, kd_error **error)
 {
+    KD_ENTER(error, false, tomograph);
+    if (count > 0)
+        KD_REQUIRE(error, false, dt, dE);
     const kd_reconstruction *result = &tomograph->result;
     const int64_t bins = result->bins, cells = bins * bins;
     if (!kd_tomograph_require_result(tomograph, kd_gerror(error)))

@@ -101,6 +101,7 @@ static bool check_shot(kd_tomograph *tomograph, const kd_shot *shot, GError **er
 const kd_reconstruction *kd_tomograph_reconstruct(kd_tomograph *tomograph, const kd_shot *shot,
                                                   kd_error **error)
 {
+    KD_ENTER(error, NULL, tomograph, shot);
     GError **failure = kd_gerror(error);
     kd_engine *engine = tomograph->engine;
     kd_reconstruction *result = &tomograph->result;

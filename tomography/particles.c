@@ -205,6 +205,7 @@ static bool go_to(kd_tomograph *tomograph, int64_t frame, GError **error)
 bool kd_tomograph_get_image(kd_tomograph *tomograph, int64_t frame, double *image, size_t room,
                             kd_error **failure)
 {
+    KD_ENTER(failure, false, tomograph, image);
     GError **error = kd_gerror(failure);
     kd_engine *engine = tomograph->engine;
     const kd_image_grid *grid = &tomograph->grid;

@@ -107,6 +107,7 @@ bool kd_shot_take_samples(kd_shot *shot, const double *samples, kd_sample_source
 bool kd_shot_set_samples(kd_shot *shot, int64_t frames, int64_t samples_a_frame,
                          const double *samples, kd_error **error)
 {
+    KD_ENTER(error, false, shot, samples);
     const int64_t rows = shot->from_tomoscope ? (int64_t)shot->header[LINE_FRAMES] : shot->frames;
     const int64_t columns = shot->from_tomoscope ? (int64_t)shot->header[LINE_SAMPLES] : shot->bins;
     if (frames != rows || samples_a_frame != columns)
@@ -137,6 +138,8 @@ bool kd_shot_fill(kd_shot *shot, int64_t frames, int64_t bins, const double *pro
                                    "frame %" G_GINT64_FORMAT " is in turn %" G_GINT64_FORMAT
                                    "; the turns must rise, from 0 or later",
                                    frame + 1, turns[frame]);
+    if (!kd_check_room((double)frames * sizeof *turns, shot->name, error))
+        return false;
     shot->frames = frames;
     shot->bins = bins;
     shot->turns = g_memdup2(turns, (size_t)frames * sizeof *turns);
@@ -148,6 +151,7 @@ bool kd_shot_fill(kd_shot *shot, int64_t frames, int64_t bins, const double *pro
 kd_shot *kd_shot_new(const char *name, int64_t frames, int64_t bins, const double *profiles,
                      const int64_t *turns, double from, double to, kd_error **error)
 {
+    KD_ENTER(error, NULL, profiles, turns);
     g_autoptr(kd_shot) shot = g_new0(kd_shot, 1);
     shot->name = g_strdup(name ? name : "profiles");
     return kd_shot_fill(shot, frames, bins, profiles, turns, from, to, NULL, kd_gerror(error))
@@ -157,6 +161,7 @@ kd_shot *kd_shot_new(const char *name, int64_t frames, int64_t bins, const doubl
 
 kd_shot *kd_shot_load(const char *file, kd_error **error)
 {
+    KD_ENTER(error, NULL, file);
     GError **failure = kd_gerror(error);
     g_auto(kd_lines) lines = {0};
     if (!kd_lines_open(&lines, file, failure))
@@ -179,6 +184,7 @@ kd_shot *kd_shot_load(const char *file, kd_error **error)
 
 const char *kd_shot_get_data_file(const kd_shot *shot)
 {
+    KD_REQUIRE(NULL, NULL, shot);
     return shot->data_file;
 }
 

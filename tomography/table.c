@@ -32,6 +32,13 @@ static char **split(char *line, char separator)
     return cells;
 }
 
+/* Each byte may part two cells, which GLib keeps in 64 bytes each. Short lines fit the margin. */
+static bool check_room_for_cells(const kd_lines *lines, GError **error)
+{
+    const size_t length = strlen(lines->text);
+    return length < 1 << 16 || kd_check_room(64.0 * (double)length, lines->file, error);
+}
+
 typedef struct {
     char separator;
     bool decimal_comma;
@@ -66,6 +73,8 @@ static bool read_cells(const kd_lines *lines, const layout *form, char **cells, 
 static bool read_window(const kd_lines *lines, layout *form, double *from, double *to,
                         GError **error)
 {
+    if (!check_room_for_cells(lines, error))
+        return false;
     form->separator = find_separator(lines->text);
     form->decimal_comma = form->separator != ',' && strchr(lines->text, ',');
     g_autofree char **cells = split(lines->text + strspn(lines->text, "# "), form->separator);
@@ -98,6 +107,8 @@ static bool read_window(const kd_lines *lines, layout *form, double *from, doubl
 static bool read_frame(const kd_lines *lines, const layout *form, GArray *turns, GArray *profiles,
                        GError **error)
 {
+    if (!check_room_for_cells(lines, error))
+        return false;
     g_autofree char **cells = split(lines->text, form->separator);
     const guint bins = form->bins, count = g_strv_length(cells);
     double number = 0;
@@ -108,7 +119,11 @@ static bool read_frame(const kd_lines *lines, const layout *form, GArray *turns,
         return kd_fail_in_line(error, lines->file, lines->number,
                                "the limit is %d frames and %d values; use fewer frames",
                                KD_MOST_FRAMES, KD_MOST_SAMPLES);
-    if (!read_number(lines, form, cells[0], "a turn", &number, error))
+    /* The lists double as they grow. They are looked at each time that 256 KiB have come. */
+    const double held = 8.0 * profiles->len + 16.0 * turns->len;
+    if ((turns->len % MAX(1, 32768 / (bins + 2)) == 0 &&
+         !kd_check_room(held, lines->file, error)) ||
+        !read_number(lines, form, cells[0], "a turn", &number, error))
         return false;
     if (number != floor(number) || fabs(number) > 1e15)
         return kd_fail_in_line(error, lines->file, lines->number,

@@ -1,14 +1,13 @@
 #include "tomograph.h"
 
+#include "../core/backend.h"
 #include "machine.h"
 
 #include <math.h>
-#include <omp.h>
 #include <string.h>
 
 enum { USUAL_ITERATIONS = 20, USUAL_SIDE = 4, MOST_THREADS = 1024 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_lattice, kd_lattice_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_tracker, kd_tracker_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_tomograph, kd_tomograph_free)
 
@@ -184,20 +183,37 @@ static void shape_map(kd_tomograph *tomograph, const request *asked)
         fmin(ldexp(1, 2 * KD_WEIGHT_LIMB_BITS) - 1, floor(0x1p62 / (double)map->count));
 }
 
-/* A model and not a timing, as for a tracker: seconds on a Xeon, against a GPU's start-up. */
+/* A model and not a timing, as for a tracker: seconds on a Xeon, against a GPU's start-up and
+ * work. A shot that the start-up alone would lose does not wake the driver. */
 static bool gpu_is_faster(const kd_tomograph *tomograph, int threads)
 {
     const kd_map *map = &tomograph->map;
     const double turns = (double)(tomograph->turns[map->frames - 1] - tomograph->turns[0]);
     const double sweeps = (double)map->frames * (double)(tomograph->result.iterations + 2);
-    return (double)map->count * (turns + sweeps) * 1e-9 / pow(threads, 0.78) > 0.4;
+    const double work = (double)map->count * (turns + sweeps) * 1e-9;
+    const double gain = work / pow(threads, 0.78) - 0.4;
+    return gain > 0 &&
+           gain > work / 600 * kd_cuda_slowdown(0, map->single ? sizeof(float) : sizeof(double));
+}
+
+static kd_engine *try_gpu(kd_tomograph *tomograph, double bytes)
+{
+    g_autoptr(GError) obstacle = NULL;
+    kd_engine *engine = kd_gpu_engine_new(0, &obstacle);
+    if (obstacle && kd_cuda_count_gpus() > 0)
+        g_queue_push_tail(&tomograph->warnings,
+                          g_strdup_printf("using the CPU, because %s", obstacle->message));
+    if (!engine || bytes <= engine->free_memory(engine))
+        return engine;
+    engine->free(engine);
+    return NULL;
 }
 
 static bool open_engine(kd_tomograph *tomograph, const request *asked, GError **error)
 {
     g_autofree char *device =
         g_ascii_strdown(asked->options.device ? asked->options.device : "auto", -1);
-    const int threads = asked->options.threads ? asked->options.threads : omp_get_max_threads();
+    const int threads = kd_cpu_threads(asked->options.threads);
     const double bytes = kd_tomograph_map_bytes(tomograph);
     if (!kd_tracker_set_device(tomograph->tracker, device, kd_public_error(error)))
         return false;
@@ -207,12 +223,10 @@ static bool open_engine(kd_tomograph *tomograph, const request *asked, GError **
         if (!(engine =
                   kd_gpu_engine_new(colon ? (int)g_ascii_strtoll(colon + 1, NULL, 10) : 0, error)))
             return false;
-    } else if (strcmp(device, "auto") == 0 && gpu_is_faster(tomograph, threads) &&
-               (engine = kd_gpu_engine_new(0, NULL)) && bytes > engine->free_memory(engine)) {
-        engine->free(engine);
-        engine = NULL;
+    } else if (strcmp(device, "auto") == 0 && gpu_is_faster(tomograph, threads)) {
+        engine = try_gpu(tomograph, bytes);
     }
-    tomograph->engine = engine ? engine : kd_cpu_engine_new(threads);
+    tomograph->engine = engine ? engine : kd_cpu_engine_new(kd_start_threads(threads));
     const double room = tomograph->engine->free_memory(tomograph->engine);
     const bool from_header = asked->shot->from_tomoscope && asked->options.particles_a_side == 0;
     return bytes <= room ||
@@ -232,14 +246,14 @@ static bool allocate_result(kd_tomograph *tomograph, GError **error)
     result->measured = tomograph->measured = kd_host_allocate(table);
     result->reconstructed = tomograph->reconstructed = kd_host_allocate(table);
     result->image = tomograph->image = kd_host_allocate(bins * bins * size);
-    result->discrepancy = tomograph->discrepancy = g_new0(double, result->iterations + 1);
+    result->discrepancy = tomograph->discrepancy = g_try_new0(double, result->iterations + 1);
     result->turns = tomograph->turns;
     result->particles_seeded = tomograph->map.count;
     result->dt_from = grid->from;
     result->dt_bin = grid->dt_bin;
     result->dE_bin = grid->dE_bin;
     result->synchronous_dt = grid->synchronous_dt;
-    return (result->measured && result->reconstructed && result->image &&
+    return (result->measured && result->reconstructed && result->image && result->discrepancy &&
             (tomograph->boosts = kd_host_allocate(table)) &&
             (tomograph->table = kd_host_allocate(table)) &&
             (tomograph->sums = kd_host_allocate(table)) &&
@@ -251,6 +265,7 @@ static bool allocate_result(kd_tomograph *tomograph, GError **error)
 kd_tomograph *kd_tomograph_new(const kd_shot *shot, const kd_registry *registry,
                                const kd_tomography_options *options, kd_error **error)
 {
+    KD_ENTER(error, NULL, shot, registry);
     GError **failure = kd_gerror(error);
     if (options && options->size != sizeof *options) {
         kd_set_error(failure, KD_ERROR_INPUT,
@@ -259,7 +274,9 @@ kd_tomograph *kd_tomograph_new(const kd_shot *shot, const kd_registry *registry,
         return NULL;
     }
     const request asked = {shot, registry, options ? *options : (kd_tomography_options){0}};
-    if (!check_options(&asked, failure))
+    /* For its turns, and for the machine at each frame and that machine's lattice. */
+    if (!check_options(&asked, failure) ||
+        !kd_check_room(KD_FRESH_LOOK + 256.0 * (double)shot->frames, shot->name, failure))
         return NULL;
     g_autoptr(kd_tomograph) tomograph = g_new0(kd_tomograph, 1);
     take_settings(tomograph, &asked);
@@ -299,15 +316,18 @@ void kd_tomograph_free(kd_tomograph *tomograph)
 
 char *kd_tomograph_take_warning(kd_tomograph *tomograph)
 {
+    KD_REQUIRE(NULL, NULL, tomograph);
     return g_queue_pop_head(&tomograph->warnings);
 }
 
 const char *kd_tomograph_get_device(const kd_tomograph *tomograph)
 {
+    KD_REQUIRE(NULL, NULL, tomograph);
     return tomograph->engine->name;
 }
 
 const char *kd_tomograph_get_lattice(const kd_tomograph *tomograph)
 {
+    KD_REQUIRE(NULL, NULL, tomograph);
     return tomograph->lattice;
 }

@@ -126,6 +126,8 @@ static bool lay_out_frames(kd_shot *shot, GError **error)
             return kd_fail_in_line(error, shot->name, frames[i],
                                    "%s is %g; give one of the %" G_GINT64_FORMAT " that are kept",
                                    values[frames[i]].meaning, header[frames[i]], shot->frames);
+    if (!kd_check_room(2 * header[LINE_FRAMES] * sizeof(int64_t), shot->name, error))
+        return false;
     shot->turns = g_new(int64_t, shot->frames);
     for (int64_t frame = 0; frame < shot->frames; frame++)
         shot->turns[frame] = frame * (int64_t)header[LINE_TURNS_A_FRAME];

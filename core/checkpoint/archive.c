@@ -161,7 +161,10 @@ static bool read_header(kd_archive *archive, int64_t end, int64_t size, GError *
     archive->blocks_end = end - size;
     if (!kd_archive_read(archive, archive->blocks_end, text, (size_t)size, error))
         return false;
-    archive->header = json_loadb(text, (size_t)size, 0, NULL);
+    bool cramped = false;
+    archive->header = kd_parse_json(text, (size_t)size, 0, &(json_error_t){0}, &cramped);
+    if (cramped)
+        return kd_fail(error, KD_ERROR_RUN, "%s: no memory for its header", archive->file);
     return json_is_object(archive->header) ||
            kd_archive_fail_damaged(archive, "its header is no JSON object", error);
 }

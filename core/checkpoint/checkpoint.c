@@ -198,6 +198,7 @@ static bool read_place(const kd_tracker *tracker, const kd_archive *archive, pla
 
 bool kd_tracker_save(kd_tracker *tracker, const char *file, const char *preface, kd_error **failure)
 {
+    KD_ENTER(failure, false, tracker, file);
     GError **error = kd_gerror(failure);
     if (!kd_tracker_wait(tracker, failure))
         return false;
@@ -242,6 +243,7 @@ static bool take_place(kd_tracker *tracker, const kd_archive *archive, const pla
 
 bool kd_tracker_restore(kd_tracker *tracker, const char *file, kd_error **failure)
 {
+    KD_ENTER(failure, false, tracker, file);
     GError **error = kd_gerror(failure);
     g_auto(kd_archive) archive = {0};
     place saved = {0};

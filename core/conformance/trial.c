@@ -238,6 +238,7 @@ static bool check_compiling(kd_trial *trial, GError **error)
 bool kd_check_plugin(const char *file, const char *path, const kd_lattice *lattice,
                      kd_verdict_callback callback, void *user)
 {
+    KD_REQUIRE(NULL, false, file);
     /* After a vital check has failed, the later ones cannot run, or not safely. */
     static const struct {
         const char *name;
@@ -262,13 +263,15 @@ bool kd_check_plugin(const char *file, const char *path, const kd_lattice *latti
     bool all = true, stopped = false;
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
         g_autoptr(GError) fault = NULL;
-        callback(user, checks[i].name, KD_STARTED, "");
+        if (callback)
+            callback(user, checks[i].name, KD_STARTED, "");
         trial.skipped = false;
         const bool passed = stopped ? kd_trial_skip(&trial, "after the failure above")
                                     : checks[i].run(&trial, &fault);
-        callback(user, checks[i].name,
-                 passed ? (trial.skipped ? KD_SKIPPED : KD_PASSED) : KD_FAILED,
-                 fault ? fault->message : trial.remark);
+        if (callback)
+            callback(user, checks[i].name,
+                     passed ? (trial.skipped ? KD_SKIPPED : KD_PASSED) : KD_FAILED,
+                     fault ? fault->message : trial.remark);
         g_clear_pointer(&trial.remark, g_free);
         all &= passed;
         stopped |= !passed && checks[i].vital;

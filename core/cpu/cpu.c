@@ -77,6 +77,11 @@ static bool prepare(kd_backend *backend, GError **error)
 {
     kd_cpu *cpu = (kd_cpu *)backend;
     const kd_model *model = backend->model;
+    cpu->threads = kd_start_threads(cpu->threads);
+    backend->description =
+        g_strdup_printf("%d thread%s, %s", cpu->threads, cpu->threads > 1 ? "s" : "",
+                        kd_instruction_set_name(cpu->set));
+    backend->steps_a_second = 2e9 * cpu->threads;
     for (int i = 0; i < cpu->threads; i++) {
         kd_cpu_worker *worker = cpu->workers[i] = allocate(backend, sizeof *worker, 0, error);
         if (!worker ||
@@ -265,9 +270,5 @@ kd_backend *kd_cpu_backend_new(kd_model *model, int threads, kd_instruction_set 
     for (uint64_t i = 0; i < KD_MAX_TILE; i++)
         cpu->counting[i] = i;
     cpu->backend.name = g_strdup("cpu");
-    cpu->backend.description =
-        g_strdup_printf("%d thread%s, %s", cpu->threads, cpu->threads > 1 ? "s" : "",
-                        kd_instruction_set_name(cpu->set));
-    cpu->backend.steps_a_second = 2e9 * cpu->threads;
     return &cpu->backend;
 }

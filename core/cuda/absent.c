@@ -20,6 +20,12 @@ int kd_cuda_count_gpus(void)
     return 0;
 }
 
+double kd_cuda_slowdown(int ordinal, size_t real_size)
+{
+    (void)ordinal, (void)real_size;
+    return 1;
+}
+
 bool kd_cuda_locate(const void *array, const char *name, kd_site *site, GError **error)
 {
     (void)array, (void)name, (void)site;

@@ -48,6 +48,65 @@ int kd_cuda_count_gpus(void)
                : 0;
 }
 
+/* 0 if the card does not say. */
+static int fact(const kd_context *context, CUdevice_attribute which)
+{
+    int value = 0;
+    return KD_DRIVER(context, NULL, cuDeviceGetAttribute, &value, which, context->device) ? value
+                                                                                          : 0;
+}
+
+static int capability_of(const kd_context *context)
+{
+    return 10 * fact(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+           fact(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
+double kd_cuda_slowdown(int ordinal, size_t real_size)
+{
+    const double h100 = 132 * 128 * 1.98e6; /* processors, lanes for floats, and kHz */
+    kd_context card;
+    if (!find_card(&card, ordinal, NULL))
+        return 1;
+    const double lanes = capability_of(&card) <= 80 ? 64 : 128;
+    const double rate = fact(&card, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) * lanes *
+                        fact(&card, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+    const int ratio = fact(&card, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO);
+    /* An H100's ratio is 2, and a T4's 32. */
+    return (rate > 0 ? h100 / rate : 1) * (real_size == sizeof(double) ? MAX(ratio, 2) / 2.0 : 1);
+}
+
+bool kd_context_load(const kd_context *context, const void *fatbin, CUmodule *module,
+                     GError **error)
+{
+    enum { VOLTA = 70, TURING = 75, TOOLKIT = CUDA_VERSION / 1000 };
+    const CUresult result = context->driver->cuModuleLoadData(module, fatbin);
+    if (result == CUDA_SUCCESS || result == CUDA_ERROR_OUT_OF_MEMORY)
+        return kd_context_check(context, result, "cuModuleLoadData", error);
+    char name[128] = "";
+    int driver = 0;
+    const int capability = capability_of(context);
+    g_autoptr(GError) cause = NULL;
+    (void)kd_context_check(context, result, "cuModuleLoadData", &cause);
+    (void)context->driver->cuDeviceGetName(name, sizeof name, context->device);
+    (void)context->driver->cuDriverGetVersion(&driver);
+    g_autofree char *advice = NULL;
+    if (capability < VOLTA)
+        advice = g_strdup("use a V100 or a later card");
+    else if (capability < TURING && TOOLKIT >= 13)
+        advice = g_strdup("build Kickdrift with CUDA 11.8 or 12, which still serve that card");
+    else if (driver < CUDA_VERSION)
+        advice = g_strdup_printf("its driver is for CUDA %d.%d, so update the driver, or build "
+                                 "Kickdrift with that toolkit",
+                                 driver / 1000, driver % 1000 / 10);
+    return kd_fail(error, KD_ERROR_RUN,
+                   "the %s (compute capability %d.%d) cannot load kernels built with CUDA %d.%d; "
+                   "%s (%s)",
+                   name, capability / 10, capability % 10, TOOLKIT, CUDA_VERSION % 1000 / 10,
+                   advice ? advice : "build Kickdrift with a toolkit that knows that card",
+                   cause->message);
+}
+
 static bool read_memory_limit(kd_context *context, GError **error)
 {
     const char *text = g_getenv("KICKDRIFT_GPU_MEMORY");

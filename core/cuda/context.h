@@ -23,6 +23,11 @@ bool kd_context_check(const kd_context *context, CUresult result, const char *ca
 bool kd_context_enter(const kd_context *context, GError **error);
 bool kd_context_leave(const kd_context *context, bool done, GError **error);
 
+/* Loads a binary of Kickdrift's own into the current context. If the card or the driver does not
+ * suit it, the error says what to do. */
+bool kd_context_load(const kd_context *context, const void *fatbin, CUmodule *module,
+                     GError **error);
+
 /* Bytes, within KICKDRIFT_GPU_MEMORY, for the current context. A card that fails has none. */
 double kd_context_free_memory(const kd_context *context);
 

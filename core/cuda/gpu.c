@@ -2,6 +2,8 @@
 
 #include "phrases.h"
 
+extern const char kd_cuda_kernels[];
+
 /* A pass may look one row back, and laps two ahead, without reading them for any result. */
 enum { ROWS_BEFORE = 1, ROWS_AFTER = 3 };
 
@@ -226,6 +228,8 @@ static void release_device(kd_gpu *gpu)
     kd_gpu_release_all(gpu);
     for (guint i = 0; i < gpu->modules->len; i++)
         (void)driver->cuModuleUnload(gpu->modules->pdata[i]);
+    if (gpu->core)
+        (void)driver->cuModuleUnload(gpu->core);
     if (gpu->handover)
         (void)driver->cuEventDestroy(gpu->handover);
     if (gpu->own_stream)
@@ -277,6 +281,7 @@ static bool open_card(kd_backend *backend, GError **error)
         return false;
     backend->description = g_strdup(name);
     RETURN_IN_CONTEXT(
+        kd_context_load(context, kd_cuda_kernels, &gpu->core, error) &&
         KD_CUDA(gpu, error, cuStreamCreate, &gpu->own_stream, CU_STREAM_NON_BLOCKING) &&
         KD_CUDA(gpu, error, cuEventCreate, &gpu->handover, CU_EVENT_DISABLE_TIMING));
 }

@@ -45,7 +45,8 @@ static char *fill_table(const library *wanted)
         return g_strdup_printf("%s (%s) was not found", wanted->title, wanted->files[0]);
     for (size_t i = 0; wanted->symbols[i]; i++)
         if (!(((void **)wanted->table)[i] = dlsym(handle, wanted->symbols[i])))
-            return g_strdup_printf("%s is too old: it lacks %s", wanted->title, wanted->symbols[i]);
+            return g_strdup_printf("%s is too old: it lacks %s; update it", wanted->title,
+                                   wanted->symbols[i]);
     return NULL;
 }
 
@@ -65,16 +66,23 @@ static kd_driver driver_table;
 static kd_nvrtc nvrtc_table;
 static kd_cufft cufft_table;
 
+/* The toolkit's own comes first, since the driver is known to load what that compiles. */
+#if CUDA_VERSION < 12000
+#define OWN_NVRTC "libnvrtc.so.11.2"
+#else
+#define OWN_NVRTC "libnvrtc.so." CUDA_MAJOR
+#endif
+
 static library driver = {.title = "the NVIDIA driver",
                          .files = LIST("libcuda.so.1", ),
                          .symbols = LIST(KD_DRIVER_FUNCTIONS(SYMBOL)),
                          .table = &driver_table};
-static library nvrtc = {.title = "NVRTC",
-                        .variable = "KICKDRIFT_NVRTC",
-                        .files = LIST("libnvrtc.so." CUDA_MAJOR, "libnvrtc.so.13", "libnvrtc.so.12",
-                                      "libnvrtc.so.11.2", ),
-                        .symbols = LIST(KD_NVRTC_FUNCTIONS(SYMBOL)),
-                        .table = &nvrtc_table};
+static library nvrtc = {
+    .title = "NVRTC",
+    .variable = "KICKDRIFT_NVRTC",
+    .files = LIST(OWN_NVRTC, "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", ),
+    .symbols = LIST(KD_NVRTC_FUNCTIONS(SYMBOL)),
+    .table = &nvrtc_table};
 static library cufft = {.title = "cuFFT",
                         .variable = "KICKDRIFT_CUFFT",
                         .files = LIST("libcufft.so." G_STRINGIFY(CUFFT_VER_MAJOR), "libcufft.so.12",

@@ -21,7 +21,7 @@
     f(cuGraphDestroy) f(cuGraphExecDestroy) f(cuCtxGetCurrent) f(cuCtxGetDevice)                   \
     f(cuCtxSynchronize) f(cuPointerGetAttributes) f(cuStreamWaitEvent) f(cuStreamIsCapturing)      \
     f(cuEventCreate) f(cuEventDestroy) f(cuEventRecord) f(cuEventSynchronize) f(cuMemHostAlloc)    \
-    f(cuMemFreeHost) f(cuMemHostRegister) f(cuMemHostUnregister)
+    f(cuMemFreeHost) f(cuMemHostRegister) f(cuMemHostUnregister) f(cuDriverGetVersion)
 #define KD_NVRTC_FUNCTIONS(f)                                                                      \
     f(nvrtcVersion) f(nvrtcGetErrorString) f(nvrtcGetNumSupportedArchs) f(nvrtcGetSupportedArchs)  \
     f(nvrtcCreateProgram) f(nvrtcDestroyProgram) f(nvrtcCompileProgram) f(nvrtcGetProgramLogSize)  \

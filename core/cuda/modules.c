@@ -3,8 +3,6 @@
 
 #include "compiler.h"
 
-extern const char kd_cuda_kernels[];
-
 static CUmodule load_image(kd_gpu *gpu, const void *image, GError **error)
 {
     CUmodule module = NULL;
@@ -119,8 +117,7 @@ bool kd_gpu_load_kernels(kd_gpu *gpu, GError **error)
     const kd_plan *plan = gpu->backend.plan;
     g_autofree char *convert =
         g_strconcat("convert_", kd_kernel_suffix(plan->model->real_size), NULL);
-    if (!(gpu->core = load_image(gpu, kd_cuda_kernels, error)) ||
-        !KD_CUDA(gpu, error, cuModuleGetFunction, &gpu->publish, gpu->core, "publish") ||
+    if (!KD_CUDA(gpu, error, cuModuleGetFunction, &gpu->publish, gpu->core, "publish") ||
         !KD_CUDA(gpu, error, cuModuleGetFunction, &gpu->convert, gpu->core, convert))
         return false;
     kd_gpu_fit_kernels(gpu);

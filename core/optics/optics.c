@@ -221,6 +221,7 @@ static bool fill(kd_optics *optics, kd_probe *probe, double delta, GError **erro
 kd_optics *kd_optics_new(const kd_lattice *lattice, const kd_registry *registry, double delta,
                          kd_error **error)
 {
+    KD_ENTER(error, NULL, lattice, registry);
     if (fabs(delta) >= 1) {
         kd_set_error(kd_gerror(error), KD_ERROR_INPUT,
                      "a delta of %g is out of range; give a relative momentum between -1 and 1",
@@ -240,6 +241,7 @@ kd_optics *kd_optics_new(const kd_lattice *lattice, const kd_registry *registry,
 
 char *kd_optics_take_warning(kd_optics *optics)
 {
+    KD_REQUIRE(NULL, NULL, optics);
     return g_queue_pop_head(&optics->warnings);
 }
 
@@ -255,17 +257,22 @@ void kd_optics_free(kd_optics *optics)
 
 const char *kd_optics_get_figure(const kd_optics *optics, size_t index, double *value)
 {
-    *value = index < FIGURES ? optics->figures[index] : NAN;
+    KD_REQUIRE(NULL, NULL, optics);
+    if (value)
+        *value = index < FIGURES ? optics->figures[index] : NAN;
     return index < FIGURES ? figure_names[index] : NULL;
 }
 
 const char *kd_optics_get_row(const kd_optics *optics, size_t index)
 {
+    KD_REQUIRE(NULL, NULL, optics);
     return index < optics->names->len ? optics->names->pdata[index] : NULL;
 }
 
 const char *kd_optics_get_column(const kd_optics *optics, size_t index, const double **values)
 {
-    *values = index < COLUMNS ? cell(optics, (int)index, 0) : NULL;
+    KD_REQUIRE(NULL, NULL, optics);
+    if (values)
+        *values = index < COLUMNS ? cell(optics, (int)index, 0) : NULL;
     return index < COLUMNS ? column_names[index] : NULL;
 }

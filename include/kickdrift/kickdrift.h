@@ -1,8 +1,10 @@
 /* Kickdrift for host programs.
  *
  * A function that can fail returns false or NULL and, if `error` is not NULL, stores an error that
- * the caller frees. The library never prints or exits. An object is used by one thread at a time,
- * except that any number of trackers may share a registry or be made from one lattice.
+ * the caller frees. The library never prints, exits or aborts: a lack of memory is such an error,
+ * and so is NULL for a pointer that is needed. A function without `error` then does nothing, or
+ * returns what stands for none. An object is used by one thread at a time, except that any number
+ * of trackers may share a registry or be made from one lattice.
  */
 #ifndef KICKDRIFT_H
 #define KICKDRIFT_H

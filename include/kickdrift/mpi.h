@@ -22,6 +22,8 @@ static inline bool kd_mpi_sum(void *user, uint64_t *words, size_t count)
 static inline bool kd_team_from_mpi(MPI_Comm *communicator, kd_team *team)
 {
     MPI_Comm host = MPI_COMM_NULL;
+    if (!communicator || !team)
+        return false;
     team->size = sizeof *team;
     team->user = (void *)communicator;
     team->sum = kd_mpi_sum;

@@ -110,7 +110,7 @@ static bool prepare(gpu_engine *gpu, GError **error)
     if (!CALL(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
         return false;
     gpu->engine.stream = stream;
-    bool done = CALL(cuModuleLoadData, &gpu->module, kd_tomography_kernels);
+    bool done = kd_context_load(&gpu->card, kd_tomography_kernels, &gpu->module, error);
     for (int i = 0; done && i < KD_OPERATIONS; i++)
         done = CALL(cuModuleGetFunction, &gpu->kernels[i], gpu->module, names[i]);
     return done;
