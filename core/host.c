@@ -182,7 +182,7 @@ char *kd_read_file(const char *file, const kd_file_limit *limit, size_t *size, G
     }
     const bool done = read_stream(stream, file, limit, &text, size, error);
     (void)fclose(stream);
-    if (!done || (kd_is_utf16(text, *size) && !kd_check_room(1.5 * (double)*size, file, error)))
+    if (!done || (kd_is_utf16(text, *size) && !kd_check_room(3.0 * (double)*size, file, error)))
         return NULL;
     if (!kd_decode_text(&text, size)) {
         kd_set_error(error, KD_ERROR_INPUT, "%s: " KD_NO_TEXT, file);

@@ -256,8 +256,8 @@ static void from_a_host(void)
 
     g_assert_null(kd_import_lattice(file, NULL, registry(), NULL));
     refused(kd_import_lattice("nowhere", NULL, registry(), &error), &error, "cannot read it");
-    refused(kd_import_lattice(NULL, NULL, registry(), &error), &error, "the file is NULL");
-    refused(kd_import_lattice(file, NULL, NULL, &error), &error, "the registry is NULL");
+    refused(kd_import_lattice(NULL, NULL, registry(), &error), &error, "file is NULL");
+    refused(kd_import_lattice(file, NULL, NULL, &error), &error, "registry is NULL");
     options.size = 0;
     refused(kd_import_lattice(file, &options, registry(), &error), &error, "size is 0");
 }

@@ -35,7 +35,8 @@ static bool read_stream(gzFile stream, const line *out, char **text, size_t *len
                              "right, unpack it first",
                              out->file, MOST_PACKING);
         if (size + PIECE >= room) {
-            char *larger = g_try_realloc(*text, room += room / 2 + PIECE + 1);
+            room += room / 2 + PIECE + 1;
+            char *larger = kd_has_room((double)(room - size)) ? g_try_realloc(*text, room) : NULL;
             if (!larger)
                 return line_fail(out, "%s: it does not fit in memory", out->file);
             *text = larger;
@@ -71,9 +72,13 @@ static bool read_whole(const line *out, char **text, size_t *length)
 static bool convert(line *out)
 {
     const kd_import_options *asked = out->asked;
+    size_t size = asked->text ? strlen(asked->text) : 0;
+    if (!kd_check_room((double)size, out->file, out->error))
+        return false;
     g_autofree char *text = g_strdup(asked->text);
-    size_t size = text ? strlen(text) : 0;
-    if (!text && !read_whole(out, &text, &size))
+    if ((!text && !read_whole(out, &text, &size)) ||
+        (text && kd_is_utf16(text, size) &&
+         !kd_check_room(3.0 * (double)size, out->file, out->error)))
         return false;
     if (!text || !kd_decode_text(&text, &size))
         return refuse_bytes(out);
@@ -109,12 +114,8 @@ static bool check(const line *out, const char *json, const kd_registry *registry
     return true;
 }
 
-static bool check_arguments(const char *file, const kd_import_options *options,
-                            const kd_registry *registry, GError **error)
+static bool check_options(const kd_import_options *options, GError **error)
 {
-    if (!file || !registry)
-        return kd_fail(error, KD_ERROR_INPUT, "kd_import_lattice: the %s is NULL; give one",
-                       file ? "registry" : "file");
     return options->size == sizeof *options ||
            kd_fail(error, KD_ERROR_INPUT,
                    "kd_import_options.size is %zu; set it to sizeof(kd_import_options), which is "
@@ -125,9 +126,10 @@ static bool check_arguments(const char *file, const kd_import_options *options,
 char *kd_import_lattice(const char *file, const kd_import_options *options,
                         const kd_registry *registry, kd_error **error)
 {
+    KD_ENTER(error, NULL, file, registry);
     static const kd_import_options usual = {.size = sizeof usual};
     options = options ? options : &usual;
-    if (!check_arguments(file, options, registry, kd_gerror(error)))
+    if (!check_options(options, kd_gerror(error)))
         return NULL;
     g_auto(line) out;
     line_init(&out, file, options, kd_gerror(error));

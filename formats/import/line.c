@@ -37,6 +37,20 @@ void line_warn(const line *out, const char *format, ...)
         out->asked->on_warning(out->asked->user, warning);
 }
 
+/* Jansson drops what it has no memory for. `held` is the size of lists that may double, which is
+ * looked at now and then. */
+static bool has_room_at(const line *out, size_t item, size_t held)
+{
+    enum { ITEM_BYTES = 16384, STRIDE = 256 };
+    return kd_check_room(ITEM_BYTES + (item % STRIDE ? 0 : 2.0 * (double)held), out->file,
+                         out->error);
+}
+
+bool line_has_room(const line *out, size_t item)
+{
+    return has_room_at(out, item, 64 * json_array_size(out->elements));
+}
+
 static char *usable_name(const char *name)
 {
     const bool reserved = !name[0] || g_strv_contains((const char *[]){".", "comment", NULL}, name);
@@ -160,13 +174,16 @@ static void append_json(GString *text, const json_t *value)
 
 char *line_to_text(const line *out)
 {
-    GString *text = g_string_new("{\n  \"format\": 1,\n  \"ring\": ");
+    g_autoptr(GString) text = g_string_new("{\n  \"format\": 1,\n  \"ring\": ");
     const char *name = NULL, *separator = "\n    ";
     json_t *element = NULL;
+    size_t count = 0;
     append_json(text, out->ring);
     g_string_append(text, ",\n  \"definitions\": {");
     json_object_foreach(out->definitions, name, element)
     {
+        if (!has_room_at(out, count++, text->len))
+            return NULL;
         g_autoptr(json_t) key = json_string(name);
         append_json(g_string_append(text, separator), key);
         append_json(g_string_append(text, ": "), element);
@@ -174,13 +191,15 @@ char *line_to_text(const line *out)
     }
     g_string_append(text, "\n  },\n  \"elements\": [");
     for (size_t i = 0, start = 0; i < json_array_size(out->elements); i++) {
+        if (!has_room_at(out, i, text->len))
+            return NULL;
         const json_t *item = json_array_get(out->elements, i);
         const bool breaks = i == 0 || text->len + json_string_length(item) > start + WIDTH;
         start = breaks ? text->len : start;
         g_string_append_printf(text, "%s%s", i ? "," : "", breaks ? "\n    " : " ");
         append_json(text, item);
     }
-    return g_string_free(g_string_append(text, "\n  ]\n}\n"), FALSE);
+    return g_string_free(g_string_append(g_steal_pointer(&text), "\n  ]\n}\n"), FALSE);
 }
 
 json_t *new_element(const char *type)

@@ -24,6 +24,8 @@ typedef struct {
 
 void line_init(line *out, const char *file, const kd_import_options *asked, GError **error);
 void line_clear(line *out);
+/* Before each item of the source, counted from 0 or 1: whether there is memory to convert it. */
+bool line_has_room(const line *out, size_t item);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(line, line_clear)
 
 /* It is false, for `return line_fail(...)`. */

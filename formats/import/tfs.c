@@ -220,9 +220,12 @@ bool import_tfs(line *out, char *text)
             space[0] = space[1] = ' ';
     while (*text) {
         char *row = text;
-        row[kd_measure_line(row, &text)] = '\0';
+        const size_t length = kd_measure_line(row, &text);
+        row[length] = '\0';
         t.number++;
-        if (!read_line(&t, row))
+        /* A line's cells are listed, and those of the head are copied into tables. */
+        if (!line_has_room(out, (size_t)t.number) ||
+            !kd_check_room(64.0 * (double)length, out->file, out->error) || !read_line(&t, row))
             return false;
     }
     return conclude(&t);

@@ -226,6 +226,8 @@ static bool add_elements(const source *s)
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
+        if (!line_has_room(s->out, i))
+            return false;
         if (!name)
             return line_fail(s->out, "%s: element_names[%zu] is no name", s->out->file, i);
         json_t *found = json_is_array(s->elements) ? json_array_get(s->elements, i)
@@ -246,8 +248,14 @@ static bool add_elements(const source *s)
 bool import_xsuite(line *out, const char *text)
 {
     json_error_t fault;
+    bool cramped = false;
+    if (!kd_check_room(4.0 * (double)strlen(text), out->file, out->error))
+        return false;
     g_autoptr(GString) strict = make_strict(text);
-    g_autoptr(json_t) root = json_loadb(strict->str, strict->len, JSON_DECODE_INT_AS_REAL, &fault);
+    g_autoptr(json_t) root =
+        kd_parse_json(strict->str, strict->len, JSON_DECODE_INT_AS_REAL, &fault, &cramped);
+    if (cramped)
+        return line_fail(out, "%s: it does not fit in memory", out->file);
     if (!root)
         return line_fail(out, "%s:%d: malformed JSON: %s", out->file, fault.line, fault.text);
     source s = {.out = out, .root = root};

@@ -10,7 +10,8 @@ import kickdrift
 
 ROOT = Path(__file__).parents[2]
 HEADERS = "".join(
-    (ROOT / "include/kickdrift" / name).read_text() for name in ("kickdrift.h", "tomography.h")
+    (ROOT / "include/kickdrift" / name).read_text()
+    for name in ("kickdrift.h", "formats.h", "tomography.h")
 )
 PROTOTYPES = re.findall(
     r"^(?!typedef)([\w ]+?[ *]+)(kd_\w+)\(([^;{]*?)\);",
