@@ -89,7 +89,7 @@ static void on_glib_error(const char *domain, GLogLevelFlags level, const char *
 /* GLib aborts at once if it has not even room for its message. */
 static void on_abort(int number)
 {
-    if (errno == ENOMEM)
+    if (errno == ENOMEM) /* NOLINT(bugprone-signal-handler,cert-sig30-c): errno is safe */
         end_without_memory();
     (void)signal(number, SIG_DFL);
     (void)raise(number);

@@ -114,7 +114,7 @@ static double stack_bytes(void)
     const char *text = g_getenv("OMP_STACKSIZE");
     text = text ? text : g_getenv("GOMP_STACKSIZE");
     char *rest = NULL;
-    const double number = text ? g_ascii_strtod(text, &rest) : 0;
+    const double number = g_ascii_strtod(text ? text : "", &rest);
     if (number > 0) {
         const char letter = g_ascii_tolower(rest[strspn(rest, " \t")]);
         const char *unit = letter ? strchr(units, letter) : NULL;

@@ -151,7 +151,7 @@ int64_t kd_tracker_find_element(const kd_tracker *tracker, const char *name, kd_
         return element - model->elements;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (int i = 0; i < model->element_count; i++)
-        g_ptr_array_add(names, (char *)model->elements[i].name);
+        g_ptr_array_add(names, (char *)kd_tracker_get_element(tracker, i));
     g_autofree char *hint = kd_suggest(name, names);
     kd_set_error_at(kd_gerror(error), &model->reader.root, "no element is called \"%s\"; %s", name,
                     hint);

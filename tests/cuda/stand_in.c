@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* NOLINTBEGIN(misc-unused-parameters) */
+
 typedef struct {
     const char *name;
     int capability, processors, kilohertz, ratio, shared_bytes;
@@ -130,3 +132,4 @@ IDLE(cuStreamWaitEvent) IDLE(cuStreamIsCapturing) IDLE(cuEventCreate) IDLE(cuEve
 IDLE(cuEventRecord) IDLE(cuEventSynchronize) IDLE(cuMemHostAlloc) IDLE(cuMemFreeHost)
 IDLE(cuMemHostRegister) IDLE(cuMemHostUnregister)
     /* clang-format on */
+    /* NOLINTEND(misc-unused-parameters) */
