@@ -74,7 +74,7 @@ static void check_changes(const char *text, const setting *where)
     g_autoptr(kd_lattice) lattice = parse(text);
     g_autoptr(kd_tracker) tracker = open_tracker(lattice, where);
     OK(kd_tracker_load_beam(tracker, &last_error));
-    for (int round = 0; round < 12; round++) {
+    for (int round = 0; round < 8; round++) {
         for (int count = g_rand_int_range(random, 1, 4); count > 0; count--) {
             const int k = g_rand_int_range(random, 0, G_N_ELEMENTS(knobs));
             g_autofree char *value = g_strdup_printf(

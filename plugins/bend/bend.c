@@ -54,7 +54,7 @@ static bool create(void *self, kd_setup *setup)
     if (isnan(m->k0))
         m->k0 = m->curvature;
     if (m->kicks == 0)
-        choose_kicks(m, setup, fmax(1, fmin(MOST_KICKS, floor(fabs(m->angle) / 3.14159e-3))));
+        choose_kicks(m, fmax(1, fmin(MOST_KICKS, floor(fabs(m->angle) / 3.14159e-3))));
     return (!moved || add_piece(m, setup, "enter", ENTER, 1)) &&
            add_edge(b, setup, &b->entry, ENTRY) && add_magnet(m, setup) &&
            add_edge(b, setup, &b->exit, EXIT) &&

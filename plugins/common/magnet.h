@@ -241,19 +241,14 @@ static inline double count_kicks(const magnet *m, int integrator)
     return integrator == YOSHIDA4 ? 3 * ceil(phase / 0.1) : thin;
 }
 
-/* Without `simplify` the stages must not depend on the strengths, which may be set under a beam. */
-static inline void choose_kicks(magnet *m, kd_setup *setup, double fewest)
+static inline void choose_kicks(magnet *m, double fewest)
 {
     const int integrator = m->integrator == AUTOMATIC ? YOSHIDA6 : m->integrator;
     const double needed = fmin(MOST_KICKS, count_kicks(m, integrator));
     m->kicks = (int64_t)fewest;
-    if (needed > 1 && setup->simplify) {
+    if (needed > 1) {
         m->kicks = (int64_t)fmax(needed, fewest);
         m->integrator = integrator;
-    } else if (needed > fewest) {
-        setup->warn(setup, "kicks",
-                    "without \"simplify\" it has %g, too few for its gradient; give %g%s", fewest,
-                    needed, integrator == m->integrator ? "" : ", and the integrator \"yoshida6\"");
     }
 }
 
@@ -264,7 +259,7 @@ static inline bool add_magnet(void *self, kd_setup *setup)
     if (!find_order(m, setup))
         return false;
     if (m->kicks == 0)
-        choose_kicks(m, setup, 1);
+        choose_kicks(m, 1);
     if (m->length == 0)
         return add_kick(m, setup, 1);
     return m->deflects || m->order > 0 || twists(m, setup) ? add_integrator(m, setup)

@@ -17,6 +17,26 @@ static inline double complex bend_at(const double *at, double complex before, do
            fmax(left, right);
 }
 
+typedef struct {
+    double value, doubt; /* V/C */
+    bool jumps;          /* it is not 0 */
+} wake_limit;
+
+/* At t[0] = 0, from the rows after it, by Newton's series. */
+static inline wake_limit limit_of(const double *t, const double *w, int64_t count)
+{
+    const double slope = (w[2] - w[1]) / (t[2] - t[1]), line = w[1] - slope * t[1];
+    if (count < FEWEST_SAMPLES)
+        return (wake_limit){line, 0, false};
+    const double slopes[] = {(w[3] - w[2]) / (t[3] - t[2]), (w[4] - w[3]) / (t[4] - t[3])},
+                 bends[] = {(slopes[0] - slope) / (t[3] - t[1]),
+                            (slopes[1] - slopes[0]) / (t[4] - t[2])};
+    const double second = bends[0] * t[1] * t[2],
+                 third = (bends[0] - bends[1]) / (t[4] - t[1]) * t[1] * t[2] * t[3],
+                 value = line + second + third, doubt = fabs(third) + fabs(second) / 4;
+    return (wake_limit){value, doubt, fabs(value) > fmax(fabs(w[1]) / 2, 2 * doubt)};
+}
+
 /* A point charge's wake jumps at t = 0, where tables hold its limit, half of it, or 0. */
 static inline void settle_origin(kd_rows *rows, double *wake)
 {
@@ -26,17 +46,15 @@ static inline void settle_origin(kd_rows *rows, double *wake)
     if (zero + 2 >= rows->count || rows->at[zero] != 0)
         return;
     const double *t = rows->at + zero, *w = wake + zero;
-    const bool sampled = rows->count - zero >= FEWEST_SAMPLES;
-    const double slope = (w[2] - w[1]) / (t[2] - t[1]), line = w[1] - slope * t[1];
-    const double curve =
-        sampled ? ((w[3] - w[2]) / (t[3] - t[2]) - slope) / (t[3] - t[1]) * t[1] * t[2] : 0;
-    const double limit = line + curve, share = w[0] / limit;
-    const bool smooth = sampled && fabs(curve) < 0.2 * fabs(limit) && fabs(limit) > fabs(w[1]) / 2;
-    const bool halved = fabs(share - 0.5) < (sampled ? 0.12 : 1e-6);
-    if (halved || (smooth && w[0] == 0 && fabs(w[2] - w[1]) < 0.2 * fabs(limit)))
-        wake[zero] = halved && fabs(2 * w[0] - limit) <= fabs(curve) ? 2 * w[0] : limit;
-    if (halved || (smooth && fabs(wake[zero] / limit - 1) < 0.12))
-        *rows = (kd_rows){rows->count - zero, t, w, 1, 1};
+    const int64_t count = rows->count - zero;
+    const wake_limit limit = limit_of(t, w, count);
+    const bool halved = fabs(w[0] / limit.value - 0.5) < (count >= FEWEST_SAMPLES ? 0.12 : 1e-6);
+    if (halved)
+        wake[zero] = fabs(2 * w[0] - limit.value) <= limit.doubt ? 2 * w[0] : limit.value;
+    else if (limit.jumps && w[0] == 0 && limit.doubt < 0.05 * fabs(limit.value))
+        wake[zero] = limit.value;
+    if (halved || (limit.jumps && (w[0] == 0 || fabs(w[0] / limit.value - 1) < 0.12)))
+        *rows = (kd_rows){count, t, w, 1, 1};
 }
 
 static inline bool check_wake_rows(kd_setup *setup, const char *key, const kd_rows *rows,
@@ -61,6 +79,11 @@ static inline bool check_wake_rows(kd_setup *setup, const char *key, const kd_ro
                            "its table is too coarse: the wake jumps from row to row, most near %g "
                            "s; give it 20 rows or more for each swing, or fit resonators to it",
                            where);
+    if (part == KD_LONGITUDINAL && t[0] == 0 && w[0] == 0 && limit_of(t, w, rows->count).jumps)
+        return setup->fail(setup, key,
+                           "its table is too coarse: the wake leaps from 0 to %g V/C in its first "
+                           "step; give its limit at time 0, or more rows",
+                           w[1]);
     if (t[0] > 0 && t[0] < 1.01 * (t[1] - t[0]) && fabs(w[0]) * t[0] > 0.005 * area)
         return setup->fail(setup, key,
                            "its table starts one step after time 0, at %g V/C, so the most "
@@ -106,4 +129,27 @@ static inline double doubt_of_rows(const kd_source *source, const kd_rows *rows,
         worst = fmax(worst, doubt);
     }
     return sqrt(squares);
+}
+
+/* A resonance between two rows of an impedance. Its admittance is linear in the frequency, so those
+ * two tell its width however narrow it is. */
+typedef struct {
+    double frequency, width; /* Hz, the second at half height */
+    double rows;             /* in that width */
+    double wake;             /* V/C, that it gives a bunch */
+} table_peak;
+
+static inline table_peak peak_after(const kd_source *source, const kd_rows *rows, int64_t row,
+                                    double sigma)
+{
+    const double from = rows->at[row] * rows->at_unit, to = rows->at[row + 1] * rows->at_unit;
+    const double complex low = point_at(source, fabs(from)).impedance,
+                         high = point_at(source, fabs(to)).impedance;
+    if (rows->count < FEWEST_SAMPLES || from <= 0 || !(cimag(low) > 0 && cimag(high) <= 0) ||
+        !(creal(low) > 0 && creal(high) > 0))
+        return (table_peak){0};
+    const double slope = cimag(1 / high - 1 / low) / (to - from),
+                 width = creal(1 / low + 1 / high) / slope;
+    return (table_peak){from, width, width / (to - from),
+                        4 * M_PI / slope * exp(-pow(2 * M_PI * from * sigma, 2) / 2)};
 }

@@ -22,6 +22,7 @@ typedef struct {
     int64_t longest;         /* run */
     double horizon;          /* s, the longest delay that matters */
     bool shared;             /* as for smoothing_for */
+    double turn;             /* s, the period if earlier turns are remembered; otherwise 0 */
     bool trusting;           /* no table is too coarse */
 
     int64_t mode_count, term_count;
@@ -144,6 +145,44 @@ static inline double peak_in_bunch(const double *around_zero, double sigma)
     return peak;
 }
 
+/* Straight lines through n rows a width miss a peak's area by up to 2 exp(-pi n), and its shape,
+ * which only later turns feel, by about 1/n^2. `felt` (V/C) is the whole table's wake in a bunch.
+ */
+static inline bool check_peaks(const wake_curve *curve, const kd_source *source,
+                               const kd_rows *rows, double felt, kd_setup *setup, const char *key)
+{
+    table_peak worst = {.rows = 8};
+    for (int64_t row = 0; row + 1 < rows->count; row++) {
+        const table_peak peak = peak_after(source, rows, row, RESOLVING_BINS * curve->coarsest);
+        const double turns = curve->turn > 0 ? 1 / expm1(M_PI * peak.width * curve->turn) : 0;
+        if (peak.wake * fmin(1, 2 * exp(-M_PI * peak.rows)) > 0.02 * felt)
+            return setup->fail(setup, key,
+                               "its table is too coarse: the peak near %g Hz has %.2g rows to its "
+                               "width; give it 10 or more, or make it a \"resonator\"",
+                               peak.frequency, peak.rows);
+        if (peak.wake > 0 && peak.rows < worst.rows &&
+            peak.wake * turns > 0.02 * felt * peak.rows * peak.rows)
+            worst = peak;
+    }
+    if (worst.wake > 0)
+        setup->warn(
+            setup, key,
+            "the peak near %g Hz outlasts a turn, but has only %.2g rows to its width, which "
+            "leaves growth rates unsure by some %.0f%%; give it 10 or more",
+            worst.frequency, worst.rows, 100 / fmax(1, worst.rows * worst.rows));
+    return true;
+}
+
+/* The mean wake (V/C) in a Gaussian bunch of an rms length in bins. */
+static inline double loss_in_bunch(const double *around_zero, double sigma)
+{
+    double sum = 0;
+    bell curve = bell_at(-SHORT_RUN / 2.0 / (M_SQRT2 * sigma), 1 / (M_SQRT2 * sigma));
+    for (int k = 0; k < SHORT_RUN; k++, advance_bell(&curve))
+        sum += around_zero[k] * curve.value;
+    return sum / (2 * sqrt(M_PI) * sigma);
+}
+
 static inline bool check_term(const wake_curve *curve, const wake_term *term, const kd_rows *rows,
                               kd_setup *setup, const char *key)
 {
@@ -157,9 +196,15 @@ static inline bool check_term(const wake_curve *curve, const wake_term *term, co
                            kernel.width);
     if (curve->trusting)
         return true;
+    const double peak = peak_in_bunch(values, RESOLVING_BINS);
+    if (term->rows.count >= FEWEST_SAMPLES && term->part == KD_LONGITUDINAL &&
+        loss_in_bunch(values, RESOLVING_BINS) < -0.05 * peak)
+        setup->warn(setup, key,
+                    "a bunch gains energy from this wake, which no passive structure gives; if the "
+                    "table has the opposite sign, as CST's has, \"scale\" its wake by a negative "
+                    "factor");
     if (term->rows.count)
         return check_wake_rows(setup, key, &term->rows, term->part);
-    const double peak = peak_in_bunch(values, RESOLVING_BINS);
     if (term->line.points &&
         doubt_of_rows(term->source, rows, RESOLVING_BINS * kernel.width, &where) > peak / 2)
         return setup->fail(
@@ -167,7 +212,7 @@ static inline bool check_term(const wake_curve *curve, const wake_term *term, co
             "its table is too coarse: the impedance jumps from row to row, most near "
             "%g Hz; give each peak 10 rows or more, or make that one a \"resonator\"",
             where);
-    return true;
+    return !term->line.points || check_peaks(curve, term->source, rows, peak, setup, key);
 }
 
 static inline bool add_term(wake_curve *curve, kd_setup *setup, const kd_source *source,

@@ -86,6 +86,7 @@ static inline wake_curve curve_for(const wake_layout *layout)
                         .coarsest = layout->width * (layout->moves ? layout->most : 1),
                         .longest = 2 * layout->bins - 1,
                         .horizon = longest_memory * layout->period,
+                        .turn = layout->remembers ? layout->period : 0,
                         .shared = layout->shared};
 }
 

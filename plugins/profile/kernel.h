@@ -6,11 +6,14 @@
     stage(count, bin) stage(count, bin_in_windows) stage(sum, share, 1) stage(solve, spread)
 #include "../common/windows.h"
 
+enum { DROPPED, KEPT, WRAPPED };
+
 typedef struct {
     window_layout layout;
     kd_real end;        /* bins */
     kd_real lead;       /* bins from the start of the first gap to the layout's */
     int32_t bins, gaps; /* of a window; and of all, one before and after each centre */
+    int32_t outer;      /* the shares beyond a window's first and last centres */
     double stretch;
     const int32_t *slots;
     const double *shares;
@@ -43,7 +46,13 @@ KD_FUNCTION int32_t share(const kd_particle *p, const kd_constants *c, kd_term *
 
 KD_FUNCTION void spread(int32_t k, const kd_constants *c)
 {
-    const int32_t before = k + k / c->bins;
+    const int32_t bin = k % c->bins, before = k + k / c->bins;
     const double *halves = c->shares + c->gaps;
-    c->counts[k] = 2 * halves[before] + (c->shares[before + 1] - 2 * halves[before + 1]);
+    double count = 2 * halves[before] + (c->shares[before + 1] - 2 * halves[before + 1]);
+    const int32_t first = before - bin, last = first + c->bins;
+    if (c->outer != DROPPED && bin == (c->outer == KEPT ? 0 : c->bins - 1))
+        count += c->shares[first] - 2 * halves[first];
+    if (c->outer != DROPPED && bin == (c->outer == KEPT ? c->bins - 1 : 0))
+        count += 2 * halves[last];
+    c->counts[k] = count;
 }

@@ -157,6 +157,9 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
         const double margin = fmin(width, fmax(0, pitch - (wall->to - wall->from))) / 2;
         c->layout.from = (kd_real)((wall->from - margin) * c->stretch);
         c->lead = (kd_real)(0.5 - margin / width);
+        const bool round = window_count(&wall->shape) == 1 &&
+                           fabs(wall->to - wall->from - reference->period / c->stretch) < width / 2;
+        c->outer = !isfinite(reference->wrap) ? DROPPED : (round ? WRAPPED : KEPT);
     }
 }
 

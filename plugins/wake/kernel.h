@@ -5,8 +5,8 @@
         column(write, py)
 #define KD_BUFFERS(buffer)                                                                         \
     buffer(input, sums) buffer(input, recent) buffer(turn, others) buffer(turn, modes)             \
-        buffer(scratch, moments) buffer(scratch, phasors) buffer(scratch, shares)                  \
-            buffer(write, kicks) buffer(write, knots)
+        buffer(turn, channel) buffer(scratch, moments) buffer(scratch, phasors)                    \
+            buffer(scratch, shares) buffer(write, kicks) buffer(write, knots)
 #define KD_STAGES(stage)                                                                           \
     stage(solve, remember) stage(solve, convolve) stage(solve, combine) stage(solve, tabulate)     \
         stage(map, kick_slices) stage(map, kick_each) stage(map, kick_smoothly)                    \
@@ -45,7 +45,6 @@ typedef struct {
     int32_t newest;        /* of the turns in `moments` */
     int32_t stride;        /* doubles in a row of `others` */
     bool echoes;
-    channel channel[MOST_CHANNELS];
     double transverse, longitudinal; /* px and eV, for a macroparticle and a wake of 1 V/C */
     double speed;                    /* over that of turn 0 */
     double width;                    /* s */
@@ -53,6 +52,7 @@ typedef struct {
     const double *recent; /* for each channel, the wake at the 2 bins - 1 lags of this passage */
     double *others;       /* for each other passage and channel, a row of near_sum.h */
     carried_mode *modes;
+    channel *channel;
     double *moments; /* of each turn, kind and slice */
     mode_sums *phasors;
     double *shares; /* of each block, channel and slice */

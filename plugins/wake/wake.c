@@ -98,6 +98,7 @@ static bool create(void *self, kd_setup *setup)
                   terms = plain && converged ? TO_PY + 1 : TERMS;
     return add_recent(w, setup) && setup->add_buffer(setup, "others", others_length(w)) &&
            setup->add_buffer(setup, "modes", w->mode_count) &&
+           setup->add_buffer(setup, "channel", w->count) &&
            setup->add_buffer(setup, "moments", w->turns * MOMENTS * bins) &&
            setup->add_buffer(setup, "phasors", w->mode_count) &&
            setup->add_buffer(setup, "shares", shares) &&

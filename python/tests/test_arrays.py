@@ -121,7 +121,7 @@ def test_function_on_the_gpu():
     need_gpu("cupy")
 
     def damp(beam, reference):
-        beam.dE *= 0.99
+        beam.dE *= 0.999
 
     lattice = sps(*WAKE, damp, KICK, DRIFT)
     tracker, beam = start(lattice)

@@ -186,11 +186,11 @@ def test_a_table_with_many_narrow_peaks_is_remembered():
     assert max(study.errors(tabled_impedance(random, study, count=24, qualities=(1e3, 1e5)))) <= 0.5
 
 
-def coasting_kicks(source, element, uniform, turns):
+def coasting_kicks(source, element, uniform, turns, **keys):
     bins, count = 256, 256 * 40
     lattice = Study(SIGMA, PERIOD, element=element).lattice(source)
     lattice["ring"]["periodic"] = True
-    lattice["elements"][0] |= {"bins": bins, "to": PERIOD}
+    lattice["elements"][0] |= {"bins": bins, "to": PERIOD} | keys
     dt = (np.arange(count) + 0.5) / count * PERIOD / (1 if uniform else 4)
     names = ["dE"] + ["x", "px", "y", "py"] * (element == "wake")
     beam = kickdrift.Beam(dt=dt, **{name: np.zeros(count) for name in names})
@@ -218,9 +218,36 @@ def test_a_settled_uniform_beam_feels_nothing(source, turns, element):
     assert np.abs(coasting_kicks(source, element, True, turns)).max() < 2e-3 * np.abs(bunched).max()
 
 
+def test_linear_weights_give_a_periodic_ring_no_edge():
+    uniform, bunched = (
+        coasting_kicks(INDUCTIVE, "impedance", each, 2, weights="linear") for each in (True, False)
+    )
+    assert np.abs(uniform).max() < 1e-6 * np.abs(bunched).max()
+
+
+@pytest.mark.parametrize(("share", "rows"), [(0.5, 13), (0, 25), (0.5, 25), (0, 100), (0.47, 100)])
+def test_the_row_at_zero_is_the_limit_in_any_convention(share, rows):
+    mode, times = theory.resonator(3e4, 1e8, 2), np.arange(0, 1e-7, 1e-8 / rows)
+    whole, given = (
+        Study(SIGMA, PERIOD).measure(theory.wake_table([mode], times, each)) for each in (1, share)
+    )
+    assert given.mean() == pytest.approx(whole.mean(), rel=0.01)
+
+
+def test_doubtful_tables_are_warned_of():
+    lasting = theory.resonator(1e6, 1e8, 1e8 / 3e4)
+    with pytest.warns(kickdrift.KickdriftWarning, match="only 3 rows to its width"):
+        Study(SIGMA, PERIOD).measure(theory.impedance_table([lasting], np.arange(5e7, 1.5e8, 1e4)))
+    gaining = theory.wake_table([theory.resonator(-3e4, 1e8, 2)], np.arange(1000) * 1e-10)
+    with pytest.warns(kickdrift.KickdriftWarning, match="opposite sign"):
+        Study(SIGMA, PERIOD).measure(gaining)
+
+
 @pytest.mark.parametrize(
     "source",
     [
+        theory.impedance_table([theory.resonator(3e4, 1.003e8, 110)], SCAN),
+        theory.wake_table([theory.resonator(3e4, 1e8, 2)], np.arange(100) * 1e-9, 0),
         theory.wake_table([theory.resonator(3e4, 2e8, 20)], np.arange(200) * 2e-9),
         theory.impedance_table([theory.resonator(3e4, 1.003e8, 300)], SCAN),
     ],
