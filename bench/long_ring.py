@@ -1,4 +1,4 @@
-"""What a long ring costs the host: for one new strength, and for a turn in which nothing changes."""
+"""What a long ring costs the host: for a new strength, and for a turn in which nothing changes."""
 
 import statistics
 import time
