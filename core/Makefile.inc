@@ -28,7 +28,8 @@ libkickdrift_la_SOURCES = \
 	core/conformance/inverse.c core/conformance/writes.c core/conformance/cells.c \
 	core/conformance/columns.c core/conformance/spectrum.c \
 	core/cpu/convert.c core/cpu/convolver.c core/cpu/cpu.c core/cpu/cpu.h core/cpu/finite.c \
-	core/cpu/polyphase.c core/cpu/tiles.c
+	core/cpu/polyphase.c core/cpu/runaways.c core/cpu/tiles.c core/runaways.c core/runaways.h \
+	core/last_turn.c
 libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \
 	-DPLUGIN_DIR='"$(pkglibdir)"'
 libkickdrift_la_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -fvisibility=hidden -fno-trapping-math
@@ -48,7 +49,8 @@ plugins/formats/openpmd.so: $(openpmd_sources) core/table.h $(public_headers)
 		$(AM_CFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -shared $(LDFLAGS) -o $@ $(filter %.c,$^) \
 		$(HDF5_LIBS) $(GLIB_LIBS) $(LIBS)
 
-device_sources = core/cuda/runtime.cuh core/cuda/arguments.h core/publish.h core/convolution.h
+device_sources = core/cuda/runtime.cuh core/cuda/arguments.h core/publish.h core/convolution.h \
+	core/runaways.h
 EXTRA_DIST += core/cuda/kernels.cu $(device_sources)
 
 if HAVE_CUDA

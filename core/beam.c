@@ -24,7 +24,7 @@ static bool make_beam(kd_tracker *tracker, int64_t particles, bool losses, GErro
     return (tracker->backend = kd_tracker_open_for(tracker, &order, error)) != NULL;
 }
 
-static bool start_over(kd_tracker *tracker, GError **error)
+bool kd_tracker_start_over(kd_tracker *tracker, GError **error)
 {
     kd_tracker_drop_beam(tracker);
     tracker->beam_checksum = -1;
@@ -41,8 +41,8 @@ static bool keep_if(kd_tracker *tracker, bool made)
 
 bool kd_tracker_make_beam(kd_tracker *tracker, int64_t particles, bool losses, GError **error)
 {
-    return keep_if(tracker,
-                   start_over(tracker, error) && make_beam(tracker, particles, losses, error));
+    return keep_if(tracker, kd_tracker_start_over(tracker, error) &&
+                                make_beam(tracker, particles, losses, error));
 }
 
 bool kd_tracker_new_beam(kd_tracker *tracker, int64_t particles, kd_error **error)
@@ -163,7 +163,7 @@ bool kd_tracker_load_beam(kd_tracker *tracker, kd_error **error)
 {
     KD_ENTER(error, false, tracker);
     kd_tracker_use_defaults(tracker, NULL);
-    if (!start_over(tracker, kd_gerror(error)))
+    if (!kd_tracker_start_over(tracker, kd_gerror(error)))
         return false;
     const kd_model *model = tracker->model;
     if (model->beam.file)

@@ -182,18 +182,21 @@ bool kd_write_states(kd_backend *backend, int64_t first, int64_t count, const in
                            (size_t)count * sizeof *states, error);
 }
 
-/* No kernel looks for these in every turn, which would cost a tenth of a simple ring's time. */
-static bool mark_not_finite(kd_tracker *tracker, overlap own, int64_t *states, GError **error)
+/* Those that are not finite, or beyond the bounds. No kernel looks for them in every turn, which
+ * would cost a tenth of a simple ring's time. */
+static bool mark_unsound(kd_tracker *tracker, overlap own, int64_t *states, GError **error)
 {
     const int64_t lost = kd_lost_state(tracker->position.turn, (uint32_t)KD_NO_ELEMENT);
+    const bool tracked = kd_position_before((kd_position){0}, tracker->position);
     g_autofree double *values = g_new0(double, MIN(own.count, KD_STAGING));
     for (int64_t done = 0; done < own.count; done += KD_STAGING)
         for (guint c = 0; c < tracker->model->columns->len; c++) {
             const int64_t part = MIN(KD_STAGING, own.count - done);
+            const double bound = tracked ? tracker->model->bounds.wide[c] : INFINITY;
             if (!kd_read_column(tracker->backend, c, own.first + done, part, values, error))
                 return false;
             for (int64_t i = 0; i < part; i++)
-                if (!isfinite(values[i]) && states[done + i] > 0)
+                if (!(fabs(values[i]) < bound) && states[done + i] > 0)
                     states[done + i] = lost;
         }
     return true;
@@ -205,7 +208,7 @@ bool kd_tracker_read_states(kd_tracker *tracker, int64_t first, int64_t count, b
     const overlap own = overlap_of(tracker, first, count);
     return (own.count == 0 ||
             (kd_read_states(tracker->backend, own.first, own.count, states + own.skipped, error) &&
-             (!judged || mark_not_finite(tracker, own, states + own.skipped, error)))) &&
+             (!judged || mark_unsound(tracker, own, states + own.skipped, error)))) &&
            gather(tracker, states, count, own, error);
 }
 

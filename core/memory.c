@@ -30,7 +30,7 @@ void kd_tracker_drop_beam(kd_tracker *tracker)
     kd_tracker_free_host_side(tracker);
     tracker->model->starved = false;
     tracker->started = tracker->failed = tracker->bound = false;
-    tracker->resolution_checked = tracker->warned_not_finite = false;
+    tracker->resolution_checked = tracker->warned_not_finite = tracker->warned_runaways = false;
     tracker->weighed_count = tracker->injected = tracker->schedule.first_id = 0;
     tracker->count_given = tracker->is_batch = false;
     tracker->timeless = 0;

@@ -173,9 +173,11 @@ static bool build(kd_model *model, const kd_model *predecessor, GError **error)
         return false;
     /* Schedules and the tracker keep copies of a turn's constants and of the state. */
     set_aside(model, 4 * model->row_size + 10 * model->state_size);
-    return kd_model_check_room(model, error) &&
-           (predecessor || model->for_probes || !model->distribution ||
-            kd_element_create(model, model->distribution, error));
+    const bool built = kd_model_check_room(model, error) &&
+                       (predecessor || model->for_probes || !model->distribution ||
+                        kd_element_create(model, model->distribution, error));
+    model->bounds = kd_model_bounds(model, &clock.start);
+    return built;
 }
 
 static kd_model *new_model(const kd_lattice *lattice, const kd_registry *registry,

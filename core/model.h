@@ -7,6 +7,7 @@
 #include "convolution.h"
 #include "filling.h"
 #include "ring.h"
+#include "runaways.h"
 #include "sequence.h"
 
 #include <kickdrift/ext/inspection.h>
@@ -113,6 +114,7 @@ typedef struct {
     GPtrArray *stores;
     uint32_t written_columns; /* by the elements, a bit each */
     double induced_peak;      /* eV a turn, the most that the distribution was matched to */
+    kd_bounds bounds;
     bool can_lose, watches, for_probes;
     size_t real_size, row_size, state_size, arena_size, accumulator_words;
 } kd_model;
@@ -200,6 +202,15 @@ enum { KD_LONG_ROW = 1 << 15 };
 static inline bool kd_model_has_long_rows(const kd_model *model)
 {
     return model->row_size >= KD_LONG_ROW;
+}
+
+/* runaways.c: once the columns are known. */
+kd_bounds kd_model_bounds(const kd_model *model, const kd_reference *start);
+
+static inline bool kd_stage_loses_runaways(const kd_stage *stage, int64_t turn)
+{
+    return stage->kind == KD_STAGE_DEPOSIT && stage->code->kind == KD_CODE_sum &&
+           kd_looks_for_runaways(turn, stage->every);
 }
 
 static inline size_t kd_record_length(const kd_stage *record)

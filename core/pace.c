@@ -28,8 +28,9 @@ bool kd_pace_start(kd_pace *pace, const kd_backend *backend, GError **error)
         return false;
     pace->particles = (int64_t)words[0];
     /* At each cut all ranks wait for the slowest, and over a longer stretch their jitter evens out.
-     * In a collective lattice they meet in every turn anyway. */
-    pace->aim = team && words[1] == 0 ? 4 * usual_seconds : usual_seconds;
+     * In a collective lattice they meet in every turn anyway. After SIGTERM mpirun leaves them a
+     * second in which to stop. */
+    pace->aim = team && words[1] == 0 ? 2 * usual_seconds : usual_seconds;
     pace->longest = guess_longest(backend, pace->aim);
     pace->turns = 0;
     if (!team)

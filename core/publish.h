@@ -3,8 +3,9 @@
 
 #include <kickdrift/glue/accumulator.h>
 
-/* The status words of a run: the particles lost, then three for each deposit. */
-enum { KD_STATUS_LOST, KD_STATUS_DEPOSITS };
+/* The status words of a run: the particles lost, those that ran away, then three for each deposit.
+ */
+enum { KD_STATUS_LOST, KD_STATUS_RUNAWAYS, KD_STATUS_DEPOSITS };
 enum { KD_MOST_OUTSIDE, KD_OUT_OF_RANGE, KD_MOST_NOT_FINITE, KD_DEPOSIT_STATUS_WORDS };
 
 /* An item is a count, one of the three words after the counts, or a sum. */
@@ -44,16 +45,18 @@ KD_FUNCTION void kd_publish_sum(uint64_t *words, bool clear, double *high, doubl
     *low = rest - (*high - sum);
 }
 
-/* `status` is the deposit's own, or NULL to leave it alone. */
+/* `status` is the deposit's own, or NULL to leave it alone. A term out of range is a fault only
+ * if the deposit has `looked` for runaways. */
 KD_FUNCTION void kd_publish_item(int32_t item, uint64_t *accumulator, int32_t cells, int terms,
-                                 bool clear, double *buffer, uint64_t *status)
+                                 bool clear, double *buffer, uint64_t *status, bool looked)
 {
     const int32_t sum = item - cells - KD_DEPOSIT_STATUS_WORDS;
     if (item < cells) {
         buffer[item] = (double)(int64_t)kd_take_word(accumulator + item, clear);
     } else if (sum < 0) {
         const uint64_t count = kd_take_word(accumulator + item, clear);
-        if (status && count > 0 && count > status[item - cells])
+        if (status && count > 0 && count > status[item - cells] &&
+            (looked || item - cells != KD_OUT_OF_RANGE))
             status[item - cells] = count;
     } else {
         const int32_t cell = sum / terms, term = sum % terms;

@@ -110,6 +110,8 @@ bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_pla
         {KD_PARAMETER(kd_ring, start_time, KD_NUMBER), .fallback = "0"},
         {KD_PARAMETER(kd_ring, bending_radius, KD_NUMBER), .range = KD_ABOVE(0), .absent = ""},
         {KD_PARAMETER(kd_ring, periodic, KD_BOOLEAN), .fallback = "false"},
+        {KD_PARAMETER(kd_ring, runaway_bound, KD_NUMBER), .range = KD_BETWEEN(1, 1e15),
+         .fallback = "1"},
         {0}};
     const char *const others[] = {
         "particle",   ramp_keys[0],       ramp_keys[1],          ramp_keys[2],

@@ -13,6 +13,7 @@ typedef enum {
 typedef struct {
     const char *particle; /* NULL if given by mass and charge */
     double mass, charge, circumference, start_time, bending_radius;
+    double runaway_bound; /* of x and y in m, and of px and py */
     bool periodic, simplify;
     kd_ramp_quantity quantity;
     const kd_program *ramp;

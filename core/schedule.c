@@ -126,6 +126,7 @@ static void evaluate_turn(kd_schedule *schedule, char *row, uint64_t *stamp)
 {
     const kd_model *model = schedule->model;
     kd_clock *clock = &schedule->now.clock;
+    clock->start.all_record = clock->start.turn == schedule->recorded_turns - 1;
     kd_model_follow_programs(model, clock);
     const bool steady = kd_steady_prepare(&schedule->steady, model, clock);
     if (steady) {

@@ -27,6 +27,7 @@ typedef struct {
     kd_mark origin;              /* turn 0, or the turn of the last change of a parameter */
     kd_position held;            /* where that change was made */
     char *held_state;            /* what the elements before it had made of that turn */
+    int64_t recorded_turns;      /* the tracker's */
     char *scratch_row;
     uint64_t scratch_stamp;
     kd_steady steady;

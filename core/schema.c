@@ -35,6 +35,7 @@ static const char frame[] = KD_JSON({
           {"type": "array", "minItems": 1, "maxItems": 3, "items": {"$ref": "#/definitions/any"}}]},
         "start_time": {"type": "number", "default": 0, "description": "s, the clock in turn 0"},
         "simplify": {"type": "boolean", "default": true},
+        "runaway_bound": {"type": "number", "minimum": 1, "maximum": 1e15, "default": 1},
         "periodic": {"type": "boolean", "default": false}}},
     "beam": {
       "type": "object", "additionalProperties": false,

@@ -27,6 +27,7 @@ static kd_window *window_for(kd_tracker *tracker, int64_t first, int64_t turns, 
     window->turns = MAX(turns, tracker->lookahead);
     tracker->lookahead =
         MIN(2 * window->turns, MIN(KD_FIRST_TURNS, tracker->backend->memory.window_rows));
+    tracker->schedule.recorded_turns = tracker->recorded_turns;
     kd_schedule_fill(&tracker->schedule, window);
     return window;
 }
@@ -40,8 +41,11 @@ static stretch plan_stretch(kd_tracker *tracker, kd_cursor from, kd_position goa
     const int64_t paced = kd_pace_next(&tracker->pace, tracker->backend),
                   turns = still ? paced : MIN(paced, tracker->backend->memory.window_rows);
     const kd_cursor last = kd_cursor_at(tracker->model, goal);
-    const kd_cursor limit = {MIN(from.turn + turns, kd_next_injection(tracker->model, from.turn)),
-                             0};
+    const int64_t extra = kd_tracker_extra_turn(tracker);
+    kd_cursor limit = {MIN(from.turn + turns, kd_next_injection(tracker->model, from.turn)), 0};
+    /* A turn with extra records opens a stretch, so that they follow all earlier ones. */
+    if (from.turn < extra)
+        limit.turn = MIN(limit.turn, extra);
     const bool cut_short = kd_cursor_before(limit, last);
     const kd_cursor to = cut_short ? limit : last;
     return (stretch){from, to, cut_short ? (kd_position){limit.turn, 0} : goal,
@@ -104,12 +108,69 @@ static bool catch_up(kd_tracker *tracker, kd_cursor from, GError **error)
     return pass.step_count == 0 || tracker->backend->class->run(tracker->backend, &pass, error);
 }
 
-static bool launch(kd_tracker *tracker, const stretch *work, GError **error)
+/* Moves `at` on as far as it gets. */
+static bool run_stages(kd_tracker *tracker, kd_cursor *at, kd_cursor to, GError **error)
+{
+    kd_backend *backend = tracker->backend;
+    const kd_plan *plan = backend->plan;
+    const int lap_start = plan->segments[0].first;
+    kd_pass pass = {.steps = tracker->steps};
+    for (kd_cursor next = *at; kd_cursor_before(*at, to); *at = next) {
+        const int64_t laps = to.turn - at->turn - (to.stage < lap_start);
+        bool done = false;
+        if (backend->site.streamed) {
+            done = backend->class->run_stretch(backend, *at, next = to, tracker->steps, error);
+        } else if (backend->runs_laps && at->stage == lap_start && laps > 1) {
+            done = backend->class->run_laps(backend, at->turn, laps, error);
+            next.turn += laps;
+        } else {
+            kd_plan_next_pass(plan, &next, to, &pass);
+            done = backend->class->run(backend, &pass, error);
+        }
+        if (!done)
+            return false;
+    }
+    return true;
+}
+
+static bool hand_over(const kd_tracker *tracker, const kd_window *window, const kd_stage *record,
+                      int64_t turn, const char *contents, double *values)
+{
+    kd_convert_record(record, (char *)kd_window_row(window, turn), contents, values);
+    return tracker->on_record(tracker->record_user, (size_t)record->serial, turn,
+                              window->clocks[turn - window->first_turn].start.time, values);
+}
+
+/* Every rank measures, whether or not it has a callback. */
+static bool take_extra_records(kd_tracker *tracker, const stretch *work, kd_cursor *at, bool *go_on,
+                               GError **error)
+{
+    const int64_t turn = work->from.turn;
+    g_autoptr(GArray) list = kd_list_extra_records(tracker->model, turn);
+    for (guint i = 0; i < list->len; i++) {
+        const kd_extra_record *extra = &g_array_index(list, kd_extra_record, i);
+        const kd_cursor place = {turn, extra->start->index};
+        if (kd_cursor_before(place, work->from) || !kd_cursor_before(place, work->to))
+            continue;
+        if (!run_stages(tracker, at, place, error) ||
+            !kd_tracker_measure(tracker, extra, turn, error))
+            return false;
+        g_autofree double *values = g_try_new0(double, kd_record_length(extra->record) + 1);
+        if (!values)
+            return kd_check_room(INFINITY, extra->record->element->name, error);
+        if (tracker->on_record)
+            *go_on &=
+                hand_over(tracker, work->window, extra->record, turn, tracker->records, values);
+    }
+    return true;
+}
+
+static bool launch(kd_tracker *tracker, const stretch *work, kd_cursor *at, bool *go_on,
+                   GError **error)
 {
     if (tracker->model->starved)
         return kd_check_room(INFINITY, tracker->model->reader.root.key, error);
     kd_backend *backend = tracker->backend;
-    const kd_plan *plan = backend->plan;
     if ((work->window != tracker->current &&
          !backend->class->begin(backend, work->window, error)) ||
         !kd_tracker_inject(tracker, work->from.turn, error) ||
@@ -119,23 +180,9 @@ static bool launch(kd_tracker *tracker, const stretch *work, GError **error)
     tracker->started = true;
     tracker->reached = work->to;
     tracker->unchecked++;
-    if (backend->site.streamed)
-        return backend->class->run_stretch(backend, work->from, work->to, tracker->steps, error);
-    kd_pass pass = {.steps = tracker->steps};
-    const int lap_start = plan->segments[0].first;
-    for (kd_cursor at = work->from; kd_cursor_before(at, work->to);) {
-        const int64_t laps = work->to.turn - at.turn - (work->to.stage < lap_start);
-        if (backend->runs_laps && at.stage == lap_start && laps > 1) {
-            if (!backend->class->run_laps(backend, at.turn, laps, error))
-                return false;
-            at.turn += laps;
-            continue;
-        }
-        kd_plan_next_pass(plan, &at, work->to, &pass);
-        if (!backend->class->run(backend, &pass, error))
-            return false;
-    }
-    return true;
+    return (work->from.turn != kd_tracker_extra_turn(tracker) ||
+            take_extra_records(tracker, work, at, go_on, error)) &&
+           run_stages(tracker, at, work->to, error);
 }
 
 /* A particle whose dt is not finite finds no cell either, but a wider window is no cure for it. */
@@ -153,16 +200,28 @@ bool kd_tracker_check_status(kd_tracker *tracker, GError **error)
 {
     kd_model *model = tracker->model;
     const int64_t turn = tracker->position.turn;
+    if (tracker->status[KD_STATUS_RUNAWAYS] > 0 && !tracker->warned_runaways) {
+        tracker->warned_runaways = true;
+        tracker->warned_not_finite |= !model->bounds.marks;
+        kd_warn_at(
+            &model->warnings, &model->reader.root,
+            "by turn %" G_GINT64_FORMAT ", %" G_GUINT64_FORMAT
+            " particles had run away, and are lost; the bounds are %g in x and y (m), px and "
+            "py (ring.runaway_bound), %.2g s in dt and %.2g eV in dE",
+            turn, tracker->status[KD_STATUS_RUNAWAYS], model->ring.runaway_bound,
+            model->bounds.wide[0], model->bounds.wide[KD_COLUMN_OF_ENERGY]);
+    }
     for (guint i = 0; i < model->deposits->len; i++) {
         const kd_stage *deposit = model->deposits->pdata[i];
         const uint64_t *status = kd_deposit_status(tracker->status, deposit);
         tracker->failed |= status[KD_OUT_OF_RANGE] > 0;
         if (status[KD_OUT_OF_RANGE] > 0)
-            return kd_fail(error, KD_ERROR_RUN,
-                           "%s: by turn %" G_GINT64_FORMAT ", element \"%s\" met particles whose "
-                           "coordinates are huge; check the parameters before it, or remove such "
-                           "particles with an aperture or a cut",
-                           model->reader.root.key, turn, deposit->element->name);
+            return kd_fail(
+                error, KD_ERROR_RUN,
+                "%s: by turn %" G_GINT64_FORMAT ", element \"%s\" met particles whose "
+                "terms are too huge for its sums; remove such particles with an aperture or a "
+                "cut, or scale the terms in its plugin",
+                model->reader.root.key, turn, deposit->element->name);
         const uint64_t not_finite =
             MAX(status[KD_MOST_NOT_FINITE],
                 deposit->outside ? MIN(status[KD_MOST_OUTSIDE], tracker->timeless) : 0);
@@ -236,15 +295,22 @@ static bool deliver_records(kd_tracker *tracker, const stretch *work, const kd_s
     g_autofree double *values = g_try_new0(double, kd_record_length(record) + 1);
     if (!values)
         return kd_check_room(INFINITY, record->element->name, error);
-    for (int64_t due = first; due < end; due++) {
-        const int64_t turn = due * record->every;
-        kd_convert_record(record, (char *)kd_window_row(work->window, turn),
-                          tracker->records + (size_t)(due - first) * size, values);
-        *go_on &= tracker->on_record(
-            tracker->record_user, (size_t)record->serial, turn,
-            work->window->clocks[turn - work->window->first_turn].start.time, values);
-    }
+    for (int64_t due = first; due < end; due++)
+        *go_on &= hand_over(tracker, work->window, record, due * record->every,
+                            tracker->records + (size_t)(due - first) * size, values);
     return true;
+}
+
+/* After a failure, hands over the records from before it, if the device still gives them up. */
+static bool salvage(kd_tracker *tracker, stretch work, kd_cursor reached)
+{
+    const GPtrArray *monitors = tracker->model->monitors;
+    bool read = true, go_on = true;
+    work.to = (kd_cursor){reached.turn, 0};
+    for (guint i = 0; read && tracker->on_record && i < monitors->len; i++)
+        read = deliver_records(tracker, &work, monitors->pdata[i], &go_on, NULL);
+    tracker->position = (kd_position){read ? reached.turn : work.from.turn, 0};
+    return false;
 }
 
 static bool collect(kd_tracker *tracker, const stretch *work, bool waits, bool *go_on,
@@ -263,7 +329,7 @@ static bool collect(kd_tracker *tracker, const stretch *work, bool waits, bool *
     }
     tracker->position = work->end;
     if (waits && !settle_with_beam(tracker, error))
-        return false;
+        return salvage(tracker, *work, work->to);
     for (guint i = 0; tracker->on_record && i < monitors->len; i++)
         if (!deliver_records(tracker, work, monitors->pdata[i], go_on, error))
             return false;
@@ -280,8 +346,9 @@ static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool de
 {
     stretch now = plan_stretch(tracker, from, goal);
     for (;;) {
-        if (!launch(tracker, &now, error))
-            return false;
+        kd_cursor reached = now.from;
+        if (!launch(tracker, &now, &reached, go_on, error))
+            return salvage(tracker, now, reached);
         const bool last = !kd_cursor_before(now.to, kd_cursor_at(tracker->model, goal));
         const stretch next = last ? now : plan_stretch(tracker, now.to, goal);
         if (!collect(tracker, &now, !last || !detached, go_on, error))

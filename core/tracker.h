@@ -60,7 +60,7 @@ struct kd_tracker {
     int64_t injected;        /* the turn up to which bunches are in */
     int64_t woken;           /* the last turn in which that brought a particle to life, or 0 */
     bool *warned_outside;    /* for each deposit */
-    bool warned_not_finite, started, failed;
+    bool warned_not_finite, warned_runaways, started, failed;
     kd_position position;
     kd_cursor reached; /* the end of the last stretch that ran */
     kd_reference reference;
@@ -69,6 +69,7 @@ struct kd_tracker {
     int64_t submitted, collected;
     uint64_t collected_losses;
 
+    int64_t recorded_turns; /* all monitors record in the last of so many; or 0 */
     kd_progress_callback on_progress;
     kd_record_callback on_record;
     void *progress_user, *record_user;
@@ -102,6 +103,8 @@ void kd_tracker_drop_beam(kd_tracker *tracker);
 bool kd_tracker_require_beam(const kd_tracker *tracker, GError **error);
 
 /* beam.c */
+/* Drops the beam, and reads the lattice again if it has changed. */
+bool kd_tracker_start_over(kd_tracker *tracker, GError **error);
 /* As kd_tracker_new_beam; with `losses` it has states even if no element loses particles. */
 bool kd_tracker_make_beam(kd_tracker *tracker, int64_t particles, bool losses, GError **error);
 /* The lattice's beam file, checked. */
@@ -110,7 +113,7 @@ kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error);
 /* columns.c */
 enum { KD_STAGING = 1 << 16 }; /* particles that are converted at a time */
 enum { KD_NO_ELEMENT = (1 << KD_LOSS_ELEMENT_BITS) - 1 }; /* in the state of a lost particle */
-/* Of the whole beam. If `judged`, a particle that is not finite reads as lost. */
+/* Of the whole beam. If `judged`, a runaway or a particle that is not finite reads as lost. */
 bool kd_tracker_read_states(kd_tracker *tracker, int64_t first, int64_t count, bool judged,
                             int64_t *states, GError **error);
 /* These take a rank's share. */
@@ -174,6 +177,19 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
 /* The first waits for the device and reads its status. The second judges what has been read. */
 bool kd_tracker_settle(kd_tracker *tracker, GError **error);
 bool kd_tracker_check_status(kd_tracker *tracker, GError **error);
+
+/* last_turn.c */
+typedef struct {
+    const kd_stage *record;
+    const kd_stage *start; /* the first that it needs and that is not due, or else the record */
+} kd_extra_record;
+/* The turn in which some monitor records though it is not due, or -1. */
+int64_t kd_tracker_extra_turn(const kd_tracker *tracker);
+/* Of kd_extra_record, in the order of their starts. */
+GArray *kd_list_extra_records(const kd_model *model, int64_t turn);
+/* For a beam that stands before `start`. It leaves the monitor's buffer in `records`. */
+bool kd_tracker_measure(kd_tracker *tracker, const kd_extra_record *extra, int64_t turn,
+                        GError **error);
 
 /* inspection.c: for when the device is idle. */
 bool kd_tracker_inspect(kd_tracker *tracker, GError **error);

@@ -180,18 +180,6 @@ static void moments_keep_their_digits(const setting *where)
     check_moments(where, 1e-9, -3e7);
 }
 
-static void moments_refuse_what_is_huge(const setting *where)
-{
-    const double dt[] = {0, 1e200, 0};
-    g_autoptr(kd_tracker) tracker = start_with(
-        LATTICE(SPS, "'beam': {}", "{'type': 'moments'}," LINEAR_DRIFT), where, 3, dt, NULL);
-    g_autoptr(kd_error) error = NULL;
-    g_assert_false(kd_tracker_track(tracker, 5, &error));
-    g_assert_cmpint(kd_error_get_kind(error), ==, KD_ERROR_RUN);
-    assert_mentions(kd_error_get_message(error),
-                    "\"moments\" met particles whose coordinates are huge");
-}
-
 static void single_follows_double(const setting *where)
 {
     const char *text =
@@ -216,6 +204,5 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/beams/many-stations", matched_with_many_stations);
     add_device_test("/beams/train", train);
     add_device_test("/beams/moments", moments_keep_their_digits);
-    add_device_test("/beams/moments-of-huge", moments_refuse_what_is_huge);
     add_device_test("/beams/single", single_follows_double);
 }

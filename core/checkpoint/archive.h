@@ -6,8 +6,15 @@
 
 #include <stdio.h>
 
-enum { KD_CHECKPOINT_FORMAT = 1 };
+/* The second is for a preface in HDF5, which may then be opened for writing. */
+enum { KD_CHECKPOINT_FORMAT = 1, KD_CHECKPOINT_IN_HDF5 = 2 };
 #define KD_ARCHIVE_SIGNATURE "kickdrift state\n"
+
+/* Only in the second format, between the header and the trailer. */
+typedef struct {
+    int64_t size;      /* the trailer's checksum starts here */
+    uint64_t checksum; /* CRC-32, from the end of HDF5's superblock */
+} kd_archive_preface;
 
 typedef struct {
     int64_t header_size;
@@ -25,6 +32,7 @@ typedef struct {
     int failure; /* an errno */
     uint32_t checksum;
     int64_t size;
+    kd_archive_preface preface; /* zeros in the first format */
     json_t *blocks;
 } kd_archive_writer;
 
@@ -42,6 +50,7 @@ typedef struct {
     FILE *stream;
     int64_t blocks_end;
     uint32_t checksum;
+    bool preface_changed;
     json_t *header;
 } kd_archive;
 

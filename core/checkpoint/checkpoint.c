@@ -150,6 +150,8 @@ static bool pass_all(const passage *way)
 {
     bool (*pass_array)(const passage *, const char *) = way->writer ? save_array : restore_array;
     const GPtrArray *columns = way->tracker->model->columns;
+    if (way->tracker->bound)
+        return pass_elements(way);
     for (guint c = 0; c < columns->len; c++)
         if (!pass_array(way, columns->pdata[c]))
             return false;
@@ -163,6 +165,19 @@ typedef struct {
     double weight; /* -1 unless it was set */
     int losses, reached_stage, started;
 } place;
+
+/* The "bound" of the header, which stands for the beam if that is in the caller's arrays. */
+typedef struct {
+    json_int_t start_turn, start_element, first_id, lost;
+    int count_given;
+} binding;
+
+static json_t *describe_binding(const kd_tracker *t, int64_t lost)
+{
+    return json_pack("{s[II] sI sI sb}", "run_start", (json_int_t)t->run_start.turn,
+                     (json_int_t)t->run_start.element, "first_id", (json_int_t)t->schedule.first_id,
+                     "lost", (json_int_t)lost, "count_given", t->count_given);
+}
 
 static json_t *describe_place(const kd_tracker *t)
 {
@@ -188,9 +203,11 @@ static bool read_place(const kd_tracker *tracker, const kd_archive *archive, pla
                     &p->started) != 0)
         return kd_archive_fail_damaged(archive, "it does not say where the run stood", error);
     const json_int_t turns[] = {p->turn, p->held_turn, p->reached_turn, p->injected};
-    bool sound = p->particles >= 1 && p->particles <= archive->blocks_end / 16 && p->weighed >= 0 &&
-                 p->element >= 0 && p->element < model->element_count && p->held_element >= 0 &&
-                 p->held_element < model->element_count && p->reached_stage >= 0;
+    bool sound = (json_object_get(archive->header, "bound") ||
+                  (p->particles >= 1 && p->particles <= archive->blocks_end / 16)) &&
+                 p->weighed >= 0 && p->element >= 0 && p->element < model->element_count &&
+                 p->held_element >= 0 && p->held_element < model->element_count &&
+                 p->reached_stage >= 0;
     for (size_t i = 0; i < G_N_ELEMENTS(turns); i++)
         sound &= turns[i] >= 0 && turns[i] <= (json_int_t)KD_MAX_TURNS + 1;
     return sound || kd_archive_fail_damaged(archive, "its place in the run is impossible", error);
@@ -200,12 +217,12 @@ bool kd_tracker_save(kd_tracker *tracker, const char *file, const char *preface,
 {
     KD_ENTER(failure, false, tracker, file);
     GError **error = kd_gerror(failure);
-    if (!kd_tracker_wait(tracker, failure))
+    const int64_t lost = kd_tracker_count_losses(tracker, failure);
+    if (lost < 0)
         return false;
-    if (tracker->bound || tracker->failed)
-        return kd_fail(error, KD_ERROR_INPUT, "%s: cannot save %s", file,
-                       tracker->bound ? "the caller's arrays; let the tracker own the beam"
-                                      : "a beam that a failure left half tracked");
+    if (tracker->failed)
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: cannot save a beam that a failure left half tracked", file);
     g_auto(kd_archive_writer) writer = {0};
     if (!tracker->team || tracker->team->rank == 0)
         kd_archive_create(&writer, file, preface);
@@ -213,7 +230,10 @@ bool kd_tracker_save(kd_tracker *tracker, const char *file, const char *preface,
     if (!pass_all(&(passage){.tracker = tracker, .writer = &writer, .error = error}))
         return false;
     g_autoptr(json_t) header = kd_describe_origin(tracker);
-    const bool described = json_object_set_new(header, "place", describe_place(tracker)) == 0;
+    const bool described =
+        json_object_set_new(header, "place", describe_place(tracker)) == 0 &&
+        (!tracker->bound ||
+         json_object_set_new(header, "bound", describe_binding(tracker, lost)) == 0);
     const bool written = kd_archive_commit(&writer, described ? header : NULL, error);
     bool everywhere = written;
     return kd_team_agree(tracker->team, &everywhere, written ? error : NULL) && written &&
@@ -231,14 +251,44 @@ static bool take_place(kd_tracker *tracker, const kd_archive *archive, const pla
     if (schedule->now.clock.start.turn != p->turn)
         return kd_archive_fail_damaged(archive, "its clock is of another turn", error);
     kd_schedule_start_from_now(schedule);
-    tracker->backend->memory.beam.lent_state =
-        tracker->backend->memory.beam.state && tracker->model->beam.last_injection > 0;
+    tracker->backend->memory.beam.lent_state = !tracker->bound &&
+                                               tracker->backend->memory.beam.state &&
+                                               tracker->model->beam.last_injection > 0;
     tracker->position = (kd_position){p->turn, p->element};
     tracker->reached = (kd_cursor){p->reached_turn, p->reached_stage};
     tracker->injected = p->injected;
     tracker->beam_checksum = kd_saved_beam_checksum(archive);
     tracker->resolution_checked = tracker->started = p->started;
     return kd_tracker_settle(tracker, error);
+}
+
+/* The elements' memory waits with an empty beam, and moves on to any arrays that are bound. */
+static bool restore_for_arrays(kd_tracker *tracker, const kd_archive *archive, const place *p,
+                               GError **error)
+{
+    binding b = {0};
+    if (json_unpack(json_object_get(archive->header, "bound"), "{s[II] sI sI sb}", "run_start",
+                    &b.start_turn, &b.start_element, "first_id", &b.first_id, "lost", &b.lost,
+                    "count_given", &b.count_given) != 0)
+        return kd_archive_fail_damaged(archive, "it does not say how the beam was bound", error);
+    const bool was_bound = tracker->bound;
+    const kd_site site = was_bound ? tracker->backend->site : (kd_site){0};
+    const kd_particles before = was_bound ? tracker->backend->memory.beam : (kd_particles){0};
+    kd_arrays arrays = tracker->arrays;
+    arrays.columns = before.columns;
+    const kd_arrays empty = {.columns = (void *[KD_MAX_BEAM_COLUMNS]){0}};
+    const uint64_t lost = tracker->team && tracker->team->rank > 0 ? 0 : (uint64_t)b.lost;
+    if (!kd_tracker_start_over(tracker, error) ||
+        !kd_tracker_bind_at(tracker, &empty, (kd_site){.device = KD_DEVICE_CPU}, error))
+        return false;
+    kd_backend *backend = tracker->backend;
+    tracker->schedule.first_id = b.first_id;
+    tracker->run_start = (kd_position){b.start_turn, b.start_element};
+    tracker->count_given = b.count_given;
+    return backend->class->write(backend, backend->memory.status + KD_STATUS_LOST, &lost,
+                                 sizeof lost, error) &&
+           take_place(tracker, archive, p, error) &&
+           (!was_bound || kd_tracker_bind_at(tracker, &arrays, site, error));
 }
 
 bool kd_tracker_restore(kd_tracker *tracker, const char *file, kd_error **failure)
@@ -256,8 +306,14 @@ bool kd_tracker_restore(kd_tracker *tracker, const char *file, kd_error **failur
     tracker->weight = saved.weight < 0 ? NAN : saved.weight;
     g_autoptr(json_t) defaults = kd_saved_defaults(tracker, &archive);
     kd_tracker_use_defaults(tracker, defaults);
-    if (kd_tracker_make_beam(tracker, saved.particles, saved.losses, error) &&
-        take_place(tracker, &archive, &saved, error)) {
+    if (json_object_get(archive.header, "bound")
+            ? restore_for_arrays(tracker, &archive, &saved, error)
+            : kd_tracker_make_beam(tracker, saved.particles, saved.losses, error) &&
+                  take_place(tracker, &archive, &saved, error)) {
+        if (archive.preface_changed)
+            kd_warn_at(&tracker->model->warnings, KD_AT_KEY(NULL, file),
+                       "its HDF5 part has been changed since it was saved; the state of the run "
+                       "is whole");
         kd_warn_of_defaults(tracker, file);
         return true;
     }

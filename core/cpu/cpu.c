@@ -168,8 +168,9 @@ static void publish_span(const job *work, int64_t first, int64_t end)
     uint64_t *status = kd_deposit_status(memory->status, stage);
     const int32_t cells = stage->binding.cells;
     const int terms = stage->code->terms;
+    const bool looked = kd_stage_loses_runaways(stage, work->step->turn);
     for (int32_t item = (int32_t)first; item < end; item++)
-        kd_publish_item(item, accumulator, cells, terms, true, buffer, status);
+        kd_publish_item(item, accumulator, cells, terms, true, buffer, status, looked);
 }
 
 static void solve_span(const job *work, int64_t first, int64_t end)

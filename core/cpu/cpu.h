@@ -1,5 +1,5 @@
 /* The CPU back end: cpu.c (the interface and the work on buffers), tiles.c (the pass over the
- * particles), finite.c, convolver.c, polyphase.c and convert.c. */
+ * particles), finite.c, runaways.c, convolver.c, polyphase.c and convert.c. */
 #pragma once
 
 #include "../backend.h"
@@ -41,6 +41,9 @@ int kd_cpu_run_tiles(kd_cpu *cpu, const kd_pass *pass);
 bool kd_cpu_is_surely_finite(const kd_cpu *cpu, const kd_work *work);
 /* Runs a deposit on the finite particles of a tile, and counts the others. */
 void kd_cpu_deposit_finite(const kd_cpu *cpu, const kd_stage *deposit, const kd_work *work);
+
+/* Returns their number. If there are any it sets `lost_now`, and spoils those that get no mark. */
+int64_t kd_cpu_find_runaways(const kd_cpu *cpu, const kd_work *work);
 
 kd_cpu_convolver *kd_cpu_convolver_new(const kd_convolution *convolution, kd_instruction_set set);
 void kd_cpu_convolver_run(kd_cpu_convolver *convolver, const double *input, double *output,

@@ -110,6 +110,16 @@ static void retire(tile *t, const kd_stage *stage, int64_t length)
     pack(t, length);
 }
 
+static void lose_runaways(tile *t, const kd_stage *stage, int64_t length)
+{
+    const int64_t found = kd_cpu_find_runaways(t->cpu, &t->work);
+    if (found == 0)
+        return;
+    __atomic_fetch_add(&t->cpu->backend.memory.status[KD_STATUS_RUNAWAYS], found, __ATOMIC_RELAXED);
+    if (t->cpu->backend.model->bounds.marks)
+        retire(t, stage, length);
+}
+
 /* The stages and constants of a long lattice do not stay in the caches from tile to tile. */
 static void look_ahead(const tile *t, const kd_stage *stage)
 {
@@ -129,6 +139,8 @@ static void apply(tile *t, const kd_stage *stage, int64_t turn, int64_t length)
     t->work.turn = turn;
     t->work.row = kd_window_row(t->cpu->backend.window, turn);
     look_ahead(t, stage);
+    if (kd_stage_loses_runaways(stage, turn))
+        lose_runaways(t, stage, length);
     if (stage->kind == KD_STAGE_DEPOSIT && kd_model_screens_deposits(t->cpu->backend.model) &&
         !kd_cpu_is_surely_finite(t->cpu, &t->work)) {
         kd_cpu_deposit_finite(t->cpu, stage, &t->work);

@@ -4,6 +4,7 @@
 #include <kickdrift/glue/abi.h>
 
 #include "../convolution.h"
+#include "../runaways.h"
 
 enum {
     KD_VECTOR_BYTES = 16,
@@ -39,9 +40,11 @@ typedef struct {
     const kd_table_entry *table;
     const kd_binding *bindings; /* of the same stages */
     int32_t lead, first, end;
-    uint32_t due; /* a bit for each deposit of the segment */
+    uint32_t due;   /* a bit for each deposit of the segment */
+    uint32_t looks; /* the same for those that look for runaways */
     int32_t store, backwards;
     int32_t row_size; /* of the window, for long rows */
+    kd_bounds bounds;
 } kd_pass_arguments;
 
 typedef struct {
@@ -53,4 +56,5 @@ typedef struct {
     char *records[KD_LAP_MONITORS];
     int64_t first_record[KD_LAP_MONITORS]; /* of the window, counted from turn 0 */
     int32_t laps;
+    kd_bounds bounds;
 } kd_lap_arguments;

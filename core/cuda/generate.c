@@ -103,11 +103,15 @@ static void emit_maps(writer *w, int first, int end, bool guarded)
 static void emit_deposit(writer *w, int index)
 {
     const kd_stage *stage = kd_plan_stage(w->plan, index);
+    emit(w, "{\n");
+    if (stage->code->kind == KD_CODE_sum)
+        emit(w, "if (looks%d) kd_lose_runaways<%s>(batch, a.bounds, turn%d, %u);\n", index,
+             w->model->can_lose ? "true" : "false", turn_of(w, index), stage->binding.element);
     emit(w, "if (due%d) ", index);
     emit_call(w, "deposit", stage);
     emit(w, "tally%d, ", index);
     emit_binding(w, &stage->binding);
-    emit(w, ", arena, row%d, turn%d%s);\n", turn_of(w, index), turn_of(w, index),
+    emit(w, ", arena, row%d, turn%d%s);\n}\n", turn_of(w, index), turn_of(w, index),
          kd_model_screens_deposits(w->model) ? ", batch.finite_slots()" : "");
 }
 
@@ -284,9 +288,10 @@ static void emit_pass(writer *w, int number)
         const kd_stage *stage = kd_plan_stage(w->plan, index);
         if (stage->kind == KD_STAGE_DEPOSIT)
             emit(w,
-                 "const bool due%d = a.due & %uU;\n"
+                 "const bool due%d = a.due & %uU, looks%d = a.looks & %uU;\n"
                  "uint64_t *accumulator%d = a.work.accumulators + %" G_GUINT64_FORMAT ";\n",
-                 index, kd_due_bit(stage, turn_of(w, index)), index, stage->binding.accumulator);
+                 index, kd_due_bit(stage, turn_of(w, index)), index,
+                 kd_due_bit(stage, turn_of(w, index)), index, stage->binding.accumulator);
     }
     emit_sweep(w, segment, true);
     emit(w, "}\n");
@@ -323,9 +328,9 @@ static void emit_buffer_work(writer *w, int index)
     if (stage->kind == KD_STAGE_DEPOSIT) {
         emit(w, "kd_publish_in_lap(accumulator%d, ", index);
         emit_accumulator_copy(w, index, 2);
-        emit(w, ", %d, %d, (double *)(arena + %" G_GUINT64_FORMAT "), a.status + %d);\n",
+        emit(w, ", %d, %d, (double *)(arena + %" G_GUINT64_FORMAT "), a.status + %d, looks%d);\n",
              stage->binding.cells, stage->code->terms, stage->output->offset,
-             KD_STATUS_DEPOSITS + stage->serial * KD_DEPOSIT_STATUS_WORDS);
+             KD_STATUS_DEPOSITS + stage->serial * KD_DEPOSIT_STATUS_WORDS, index);
     } else if (stage->kind == KD_STAGE_SOLVE) {
         emit(w, "kd_solve<");
         emit_stage_type(w, stage);
@@ -366,6 +371,8 @@ static void emit_lap_segment(writer *w, const kd_segment *segment)
         emit(w, "const bool due%d = firing%d * %" G_GINT64_FORMAT " == turn%d;\n", index, index,
              stage->every, turn_of(w, index));
         if (stage->kind == KD_STAGE_DEPOSIT) {
+            emit(w, "const bool looks%d = kd_looks_for_runaways(turn%d, %" G_GINT64_FORMAT ");\n",
+                 index, turn_of(w, index), stage->every);
             emit(w, "uint64_t *accumulator%d = ", index);
             emit_accumulator_copy(w, index, 0);
             emit(w, ";\n");

@@ -34,7 +34,7 @@ typedef struct {
     GHashTable *own_kernel;   /* by kd_stage_code */
     GHashTable *fused_module; /* by kd_shape_key */
     CUmodule core;
-    CUfunction publish, convert, laps;
+    CUfunction publish, convert, lose_runaways, laps;
     kd_shape shape;
     kd_fused_pass *passes; /* for each segment */
     GPtrArray *convolvers;

@@ -5,11 +5,11 @@
 
 /* Also copies to `record` if that is not NULL, which is for a launch of one block. */
 extern "C" __global__ void publish(uint64_t *accumulator, int32_t cells, int32_t terms,
-                                   double *buffer, uint64_t *status, double *record)
+                                   double *buffer, uint64_t *status, int32_t looked, double *record)
 {
     const int64_t item = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
     if (item < kd_publish_items(cells, terms))
-        kd_publish_item(item, accumulator, cells, terms, true, buffer, status);
+        kd_publish_item(item, accumulator, cells, terms, true, buffer, status, looked);
     if (record) {
         __syncthreads();
         kd_block_copy(record, buffer, cells * (1 + 2 * terms));
@@ -92,4 +92,43 @@ extern "C" __global__ void convert_single(const kd_conversion c, float *times, f
                                           const int64_t *state, int64_t count)
 {
     convert(c, times, energies, state, count);
+}
+
+/* For a deposit that is not fused. `work` has the columns in the beam's order. */
+template <class Real>
+KD_FUNCTION void lose_runaways(const kd_work &work, const kd_bounds &bounds, int32_t columns,
+                               uint32_t element)
+{
+    const int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= work.count)
+        return;
+    bool beyond = false;
+    KD_UNROLL
+    for (int c = 0; c < KD_MAX_BEAM_COLUMNS; c++)
+        if (c < columns)
+            beyond |= kd_is_beyond(((const Real *)work.columns[c])[i], bounds.wide[c]);
+    if (!beyond || (work.state && work.state[i] <= 0))
+        return;
+    kd_add_word(work.lost_total + (KD_STATUS_RUNAWAYS - KD_STATUS_LOST), 1);
+    if (bounds.marks) {
+        work.state[i] = kd_lost_state(work.turn, element);
+        kd_add_word(work.lost_total, 1);
+        return;
+    }
+    KD_UNROLL
+    for (int c = 0; c < KD_MAX_BEAM_COLUMNS; c++)
+        if (bounds.spoilt >> c & 1)
+            ((Real *)work.columns[c])[i] = kd_spoilt<Real>();
+}
+
+extern "C" __global__ void lose_runaways_double(const kd_work work, const kd_bounds bounds,
+                                                int32_t columns, uint32_t element)
+{
+    lose_runaways<double>(work, bounds, columns, element);
+}
+
+extern "C" __global__ void lose_runaways_single(const kd_work work, const kd_bounds bounds,
+                                                int32_t columns, uint32_t element)
+{
+    lose_runaways<float>(work, bounds, columns, element);
 }

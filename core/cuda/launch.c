@@ -69,12 +69,24 @@ static void order_columns(kd_work *work, const kd_model *model, const kd_stage *
     work->screened = kd_model_screens_deposits(model) ? count : 0;
 }
 
+static bool lose_runaways(kd_gpu *gpu, const kd_stage *stage, kd_work *work, GError **error)
+{
+    kd_model *model = gpu->backend.model;
+    void *arguments[] = {work, &model->bounds, &model->columns->len,
+                         (void *)&stage->binding.element};
+    return kd_gpu_launch(gpu, gpu->lose_runaways, divide_up(work->count, ITEM_THREADS),
+                         ITEM_THREADS, arguments, error);
+}
+
 static bool run_alone(kd_gpu *gpu, const kd_stage *stage, kd_target target, int64_t turn,
                       GError **error)
 {
     CUfunction function = kd_gpu_own_kernel(gpu, stage, error);
     kd_work work = work_at(gpu, target, turn);
     void *arguments[] = {(void *)&stage->binding, &work};
+    if (function && kd_stage_loses_runaways(stage, turn) &&
+        !lose_runaways(gpu, stage, &work, error))
+        return false;
     order_columns(&work, gpu->backend.model, stage, target.beam);
     work.chunk =
         chunk_for(work.count, 1, KD_PASS_THREADS, (int64_t)ROUNDS * 4 * gpu->card.processors);
@@ -113,11 +125,14 @@ static bool run_fused(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fus
                            .first = pass->first,
                            .end = pass->end,
                            .store = pass->lead > 0,
-                           .row_size = (int32_t)gpu->backend.window->row_size};
+                           .row_size = (int32_t)gpu->backend.window->row_size,
+                           .bounds = gpu->backend.model->bounds};
     for (const kd_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
         a.store |= step->stage->kind == KD_STAGE_MAP;
         if (step->stage->kind == KD_STAGE_DEPOSIT)
             a.due |= kd_due_bit(step->stage, step->turn > pass->turn);
+        if (kd_stage_loses_runaways(step->stage, step->turn))
+            a.looks |= kd_due_bit(step->stage, step->turn > pass->turn);
     }
     if (!a.store && !a.due)
         return true;
@@ -178,7 +193,8 @@ static int publish(kd_gpu *gpu, const kd_step *step, const kd_step *next, kd_tar
     void *buffer = memory->arena + stage->output->offset;
     void *status = kd_deposit_status(memory->status, stage);
     void *record = rides ? kd_record_slot(&gpu->backend, next) : NULL;
-    void *arguments[] = {&accumulator, &cells, &terms, &buffer, &status, &record};
+    int32_t looked = kd_stage_loses_runaways(stage, step->turn);
+    void *arguments[] = {&accumulator, &cells, &terms, &buffer, &status, &looked, &record};
     if (gpu->backend.team &&
         !sum_over_ranks(gpu, accumulator, (size_t)kd_sum_offset(cells, terms, cells, 0), error))
         return 0;
@@ -237,7 +253,8 @@ bool kd_gpu_run_laps(kd_gpu *gpu, int64_t turn, int64_t laps, GError **error)
                           .status = memory->status,
                           .barrier = (uint32_t *)(gpu->accumulators + words),
                           .responses = gpu->responses,
-                          .laps = (int32_t)laps};
+                          .laps = (int32_t)laps,
+                          .bounds = model->bounds};
     a.work.chunk = gpu->shape.lap_chunk;
     for (guint i = 0; i < model->monitors->len; i++) {
         a.records[i] = memory->records[i];

@@ -117,7 +117,10 @@ bool kd_gpu_load_kernels(kd_gpu *gpu, GError **error)
     const kd_plan *plan = gpu->backend.plan;
     g_autofree char *convert =
         g_strconcat("convert_", kd_kernel_suffix(plan->model->real_size), NULL);
+    g_autofree char *lose =
+        g_strconcat("lose_runaways_", kd_kernel_suffix(plan->model->real_size), NULL);
     if (!KD_CUDA(gpu, error, cuModuleGetFunction, &gpu->publish, gpu->core, "publish") ||
+        !KD_CUDA(gpu, error, cuModuleGetFunction, &gpu->lose_runaways, gpu->core, lose) ||
         !KD_CUDA(gpu, error, cuModuleGetFunction, &gpu->convert, gpu->core, convert))
         return false;
     kd_gpu_fit_kernels(gpu);

@@ -80,14 +80,63 @@ KD_FUNCTION void kd_grid_barrier(uint32_t *counter, uint32_t &target)
 /* In laps every block publishes into its own copy of the buffers, so none may clear what it
  * reads; the first clears the copy that all finished reading a firing ago. */
 KD_FUNCTION void kd_publish_in_lap(uint64_t *accumulator, uint64_t *stale, int32_t cells, int terms,
-                                   double *buffer, uint64_t *status)
+                                   double *buffer, uint64_t *status, bool looked)
 {
     const bool first = blockIdx.x == 0;
     for (int item = threadIdx.x; item < kd_publish_items(cells, terms); item += blockDim.x)
-        kd_publish_item(item, accumulator, cells, terms, false, buffer, first ? status : nullptr);
+        kd_publish_item(item, accumulator, cells, terms, false, buffer, first ? status : nullptr,
+                        looked);
     for (int word = threadIdx.x; first && word < kd_sum_offset(cells, terms, cells, 0);
          word += blockDim.x)
         stale[word] = 0;
+}
+
+/* The bits of the host's NAN. */
+template <class Real>
+KD_FUNCTION Real kd_spoilt()
+{
+    if constexpr (sizeof(Real) == sizeof(double))
+        return __longlong_as_double(0x7ff8000000000000L);
+    else
+        return __int_as_float(0x7fc00000);
+}
+
+template <bool Marks, class Real, int Columns, int Size, unsigned Written, bool Losses>
+KD_FUNCTION void kd_lose_runaways(kd_batch<Real, Columns, Size, Written, Losses> &batch,
+                                  const kd_bounds &bounds, int64_t turn, uint32_t element)
+{
+    unsigned slots = 0;
+    KD_UNROLL
+    for (int slot = 0; slot < Size; slot++) {
+        bool beyond = false;
+        KD_UNROLL
+        for (int c = 0; c < Columns; c++) {
+            const Real size = fabs(batch.value[c][slot]);
+            if constexpr (sizeof(Real) == sizeof(double))
+                beyond |= kd_is_beyond(size, bounds.wide[c]);
+            else
+                beyond |= size >= bounds.narrow[c] && isfinite(size);
+        }
+        slots |= (unsigned)beyond << slot;
+    }
+    slots &= batch.alive;
+    if (__builtin_expect(slots == 0, 1))
+        return;
+    kd_add_word(batch.chunk.lost_total + (KD_STATUS_RUNAWAYS - KD_STATUS_LOST), __popc(slots));
+    if constexpr (Marks) {
+        batch.lose(slots, kd_lost_state(turn, element));
+    } else {
+        /* To memory too, since this pass may store no columns, or not these. */
+        asm volatile("" : "+r"(batch.first));
+        KD_UNROLL
+        for (int slot = 0; slot < Size; slot++) {
+            KD_UNROLL
+            for (int c = 0; c < Columns; c++)
+                if (slots >> slot & bounds.spoilt >> c & 1)
+                    batch.chunk.columns[c][batch.index(slot)] = batch.value[c][slot] =
+                        kd_spoilt<Real>();
+        }
+    }
 }
 
 /* A warp that walks alone through a long lattice would wait for memory at every stage, so its lanes

@@ -1,8 +1,12 @@
 #include "records.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <float.h>
 #include <math.h>
 #include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 /* Any identifier of HDF5's. Calls with one that failed fail in their turn. */
 typedef hid_t handle;
@@ -131,10 +135,24 @@ static double count_of(hid_t component)
     return (double)H5Sget_simple_extent_npoints(space);
 }
 
+/* HDF5's lock tells of a program that is writing the file, but many file systems have none. */
+static hid_t open_file(const char *name)
+{
+    g_auto(handle) access = H5Pcreate(H5P_FILE_ACCESS);
+#if H5_VERSION_GE(1, 10, 7) && !(H5_VERS_MAJOR == 1 && H5_VERS_MINOR == 12 && H5_VERS_RELEASE == 0)
+    const int probe = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (probe >= 0 && flock(probe, LOCK_SH | LOCK_NB) != 0 && errno != EWOULDBLOCK)
+        (void)H5Pset_file_locking(access, false, true);
+    if (probe >= 0)
+        (void)close(probe);
+#endif
+    return H5Fopen(name, H5F_ACC_RDONLY, access);
+}
+
 bool kd_records_open(kd_records *records, kd_openpmd_request *request)
 {
-    *records = (kd_records){request, H5Fopen(request->table->file, H5F_ACC_RDONLY, H5P_DEFAULT),
-                            H5I_INVALID_HID, .arrays = g_ptr_array_new()};
+    *records = (kd_records){request, open_file(request->table->file), H5I_INVALID_HID,
+                            .arrays = g_ptr_array_new()};
     if (records->file < 0)
         return kd_records_fail(records, "cannot open it as HDF5; check that it is whole, and that "
                                         "no program is writing it");

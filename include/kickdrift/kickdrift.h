@@ -232,8 +232,8 @@ bool kd_tracker_read(kd_tracker *tracker, const char *column, int64_t first, int
 bool kd_tracker_write(kd_tracker *tracker, const char *column, int64_t first, int64_t count,
                       const double *values, kd_error **error);
 /* The turns that each completed and the index of the element that lost it; -1 while it lives,
- * -2 and -1 until it is injected, and 0 and -1 if the caller marked it. One that is NaN or
- * infinite, and that no element has lost, has the present turn and -1. */
+ * -2 and -1 until it is injected, and 0 and -1 if the caller marked it. One that is NaN, infinite
+ * or beyond the bounds of runaways, and that no element has lost, has the present turn and -1. */
 bool kd_tracker_read_losses(kd_tracker *tracker, int64_t first, int64_t count, int64_t *turns,
                             int64_t *elements, kd_error **error);
 
@@ -278,6 +278,12 @@ typedef bool (*kd_record_callback)(void *user, size_t monitor, int64_t turn, dou
 void kd_tracker_on_progress(kd_tracker *tracker, kd_progress_callback callback, void *user);
 void kd_tracker_on_record(kd_tracker *tracker, kd_record_callback callback, void *user);
 
+/* Has every monitor record in turn `turns` - 1, even if it is not due then; 0 ends that. The beam
+ * and the elements go on as they would without it. Since 1.1. */
+void kd_tracker_record_last_turn(kd_tracker *tracker, int64_t turns);
+/* The turns between a monitor's records. Since 1.1. */
+int64_t kd_tracker_get_record_interval(const kd_tracker *tracker, size_t monitor);
+
 /* NULL past the last monitor or field. */
 const char *kd_tracker_get_monitor(const kd_tracker *tracker, size_t monitor);
 const char *kd_tracker_get_field(const kd_tracker *tracker, size_t monitor, size_t field);
@@ -315,14 +321,16 @@ double kd_buckets_find(const kd_buckets *buckets, double dt, double dE);
 
 /* ---- Checkpoints ---- */
 
-/* Saves the tracker's own beam, its place, and all that the elements hold. The file appears whole
- * or not at all. `preface` is NULL, or a file of the caller's whose bytes then open the checkpoint.
- */
+/* Saves the tracker's place, all that the elements hold, and its own beam; arrays that are bound
+ * are the caller's to save. The file appears whole or not at all. `preface` is NULL, or a file of
+ * the caller's whose bytes then open the checkpoint. */
 bool kd_tracker_save(kd_tracker *tracker, const char *file, const char *preface, kd_error **error);
-/* Replaces the beam, the weight and the place, on any device or team. A checkpoint of another
- * lattice is refused with the difference; only "turns", comments and the paths of files may differ.
- */
+/* Replaces what was saved, and the weight, on any device or team. If the checkpoint has no beam,
+ * arrays may be bound before or after this call. A checkpoint of another lattice is refused with
+ * the difference; only "turns", comments and the paths of files may differ. */
 bool kd_tracker_restore(kd_tracker *tracker, const char *file, kd_error **error);
+/* A quick look, which does not tell whether it is sound. Since 1.1. */
+bool kd_is_checkpoint(const char *file);
 
 /* ---- Teams: processes that share one beam. kickdrift/mpi.h makes one of a communicator. ---- */
 

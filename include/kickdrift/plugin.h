@@ -356,7 +356,8 @@ struct kd_setup {
      * has 2n - 1 values and comes from `allocate`. */
     bool (*add_convolution)(kd_setup *setup, const kd_buffer *input, const kd_buffer *output,
                             const double *response, int64_t every);
-    /* Makes the element a monitor. `fields` is static or from `allocate`. */
+    /* Makes the element a monitor. `fields` is static or from `allocate`. It may also record in the
+     * last turn of a run, for which `turn` sees `all_record` in the reference. */
     bool (*add_record)(kd_setup *setup, const kd_buffer *buffer, int64_t every,
                        const kd_field *fields, kd_record_function convert);
     /* A stage that takes the whole beam. `on_host` gets host arrays, which on a GPU costs a round

@@ -32,7 +32,8 @@ typedef struct kd_reference {
     int64_t particles;       /* macroparticles at the start; 0 until there is a beam */
     double momentum_ratio;   /* of the momentum before this element's step to that after it */
     /* Since 1.1 */
-    int64_t first_id; /* from which a monitor counts the particles that it picks, as in a batch */
+    int64_t first_id;   /* from which a monitor counts the particles that it picks, as in a batch */
+    int64_t all_record; /* not 0 in a turn in which monitors record even if they are not due */
 } kd_reference;
 
 #endif

@@ -231,7 +231,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->omega = 2 * (double)cavity->harmonic / reference->period;
     c->charge = reference->charge;
     set_cavity(cavity, reference, c);
-    if (cavity->rf && reference->turn % cavity->record_every == 0) {
+    if (cavity->rf && (reference->turn % cavity->record_every == 0 || reference->all_record)) {
         const kd_wave wave = cavity->rf->wave(cavity->rf, c->omega / 2);
         c->set_omega = 2 * wave.frequency;
         c->steered = cavity->steered;

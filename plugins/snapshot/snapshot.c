@@ -75,7 +75,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->stride = fmax(1, ceil((double)reference->particles / c->cells));
     c->per_time = 1 / monitor->time_unit;
     c->per_energy = 1 / monitor->energy_unit;
-    if (reference->turn % monitor->every == 0)
+    if (reference->turn % monitor->every == 0 || reference->all_record)
         c->bucket = tabulate_buckets(monitor->watch, monitor->points, c->depths);
 }
 

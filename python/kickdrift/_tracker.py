@@ -147,6 +147,25 @@ class Tracker:
         """The lattice's own beam, in NumPy arrays. The run starts again, with no records."""
         self._native.load_beam(self._asked_device)
         self._read_outline()
+        return self._copy_own_beam()
+
+    def save(self, file: FileName) -> None:
+        """Saves the place, the weight and all that the elements remember, such as wakes and loops.
+        The Beam that it tracks and the records are the caller's to save."""
+        self._native.save(os.fsencode(file))
+
+    def restore(self, file: FileName) -> Beam | None:
+        """Goes on from a checkpoint of the same lattice, with no records. Returns the beam if the
+        file holds one, as those of `kickdrift run` do."""
+        has_beam = self._native.restore(os.fsencode(file), self._asked_device)
+        self._read_outline()
+        return self._copy_own_beam() if has_beam else None
+
+    def record_last_turn(self, turns: int) -> None:
+        """Has every monitor record in turn `turns` - 1 too, as in a run file."""
+        self._native.record_last_turn(turns)
+
+    def _copy_own_beam(self) -> Beam:
         columns: dict[str, Any] = {
             name: np.frombuffer(self._native.read_beam(name)).astype(self._dtype, copy=False)
             for name in self.columns

@@ -298,6 +298,57 @@ static TRACKER_METHOD(load_beam)
     return tracker_end_call(self, error);
 }
 
+static TRACKER_METHOD(save)
+{
+    tracker_object *self = (tracker_object *)object;
+    const char *file = NULL;
+    kd_error *error = NULL;
+    if (!PyArg_ParseTuple(arguments, "y", &file) || !tracker_begin_call(self, NULL))
+        return NULL;
+    (void)kd_tracker_save(self->tracker, file, NULL, &error);
+    return tracker_end_call(self, error);
+}
+
+/* The arrays of an earlier call may be gone by now. */
+static bool unbind(tracker_object *self, kd_error **error)
+{
+    enum { MOST_COLUMNS = 64 };
+    kd_arrays none = {.size = sizeof none,
+                      .columns = (void *[MOST_COLUMNS]){0},
+                      .precision = self->real_size == sizeof(float) ? KD_PRECISION_SINGLE
+                                                                    : KD_PRECISION_DOUBLE};
+    while (kd_tracker_get_column(self->tracker, (size_t)none.column_count))
+        none.column_count++;
+    return !kd_tracker_get_device(self->tracker) || kd_tracker_bind(self->tracker, &none, error);
+}
+
+/* As load_beam. Returns whether the checkpoint has a beam. */
+static TRACKER_METHOD(restore)
+{
+    tracker_object *self = (tracker_object *)object;
+    const char *file = NULL, *device = NULL;
+    kd_error *error = NULL;
+    if (!PyArg_ParseTuple(arguments, "ys", &file, &device) || !tracker_begin_call(self, NULL))
+        return NULL;
+    const bool done = kd_tracker_set_device(self->tracker, "cpu", &error) && unbind(self, &error) &&
+                      kd_tracker_restore(self->tracker, file, &error);
+    (void)kd_tracker_set_device(self->tracker, device, error ? NULL : &error);
+    OWNED result = tracker_end_call(self, error);
+    if ((done && !tracker_reset_records(self)) || !result)
+        return NULL;
+    return PyBool_FromLong(kd_tracker_get_particle_count(self->tracker) > 0);
+}
+
+static TRACKER_METHOD(record_last_turn)
+{
+    tracker_object *self = (tracker_object *)object;
+    const long long turns = PyLong_AsLongLong(arguments);
+    if (PyErr_Occurred() || !tracker_is_free(self))
+        return NULL;
+    kd_tracker_record_last_turn(self->tracker, turns);
+    return Py_NewRef(Py_None);
+}
+
 static PyMethodDef methods[] = {{"track", tracker_track, METH_VARARGS, NULL},
                                 {"track_back", tracker_track_back, METH_VARARGS, NULL},
                                 {"submit", tracker_submit, METH_VARARGS, NULL},
@@ -307,6 +358,9 @@ static PyMethodDef methods[] = {{"track", tracker_track, METH_VARARGS, NULL},
                                 {"set_weight", tracker_set_weight, METH_O, NULL},
                                 {"set_macroparticles", tracker_set_macroparticles, METH_O, NULL},
                                 {"load_beam", tracker_load_beam, METH_VARARGS, NULL},
+                                {"save", tracker_save, METH_VARARGS, NULL},
+                                {"restore", tracker_restore, METH_VARARGS, NULL},
+                                {"record_last_turn", tracker_record_last_turn, METH_O, NULL},
                                 {"read_beam", tracker_read_beam, METH_VARARGS, NULL},
                                 {"outline", tracker_outline, METH_NOARGS, NULL},
                                 {"describe", tracker_describe, METH_NOARGS, NULL},

@@ -1,7 +1,7 @@
 /* Deposits in fixed point, so that the order of the particles does not change a sum.
  *
  * A deposit's accumulator is an array of 64-bit words: a count for each cell, the count of
- * particles outside, of terms out of range and of particles that are not finite, then
+ * particles outside, with a term out of range, and not finite, then
  * KD_SUM_WORDS for each cell and term.
  * Word w of a sum weighs 2^(25 w - 100), which leaves room for the carries of 2^38 particles. */
 #ifndef KICKDRIFT_GLUE_ACCUMULATOR_H
@@ -69,15 +69,13 @@ KD_FUNCTION void kd_add_limbs(uint64_t *sum, kd_limbs limbs, uint64_t count)
     kd_add_limb(sum, kd_limb_total(limbs.low, count, KD_LOW_ROUNDER));
 }
 
-/* Adds one term of any size. One that kd_split takes gives the same total as by that route. */
-KD_FUNCTION bool kd_add_term(uint64_t *sum, double left, double right)
+/* Adds one term below 2^100. One that kd_split takes gives the same total as by that route. */
+KD_FUNCTION void kd_add_term(uint64_t *sum, double left, double right)
 {
     const double limb_weight = 1125899906842624.0; /* 2^50 */
     kd_limbs limbs = kd_split(left, right);
     if (kd_split_excess(limbs) >> 52) {
         const double term = left * right;
-        if (!(kd_abs_double(term) < limb_weight * limb_weight))
-            return false;
         const double top = (term / limb_weight + KD_ROUNDER) - KD_ROUNDER;
         const double rest = term - top * limb_weight;
         const double whole = (rest + KD_ROUNDER) - KD_ROUNDER;
@@ -86,7 +84,6 @@ KD_FUNCTION bool kd_add_term(uint64_t *sum, double left, double right)
         limbs = kd_split(rest - whole, 1);
     }
     kd_add_limbs(sum, limbs, 1);
-    return true;
 }
 
 /* The cell whose count a particle goes to: `cells` stands for outside. */
@@ -105,19 +102,17 @@ KD_FUNCTION void kd_add_particle(uint64_t *accumulator, int32_t cells, int terms
                                  const double *factors)
 {
     const uint32_t counted = kd_cell_or_outside(cell, cells);
-    const double largest = 1.7976931348623157e308;
-    bool finite = true;
-    for (int k = 0; counted != (uint32_t)cells && k < 2 * terms; k++)
-        finite &= kd_abs_double(factors[k]) <= largest;
-    kd_add_word(accumulator + counted, finite);
-    kd_add_not_finite(accumulator, cells, !finite);
-    if (counted == (uint32_t)cells || !finite)
-        return;
-    for (int term = 0; term < terms; term++, factors += 2) {
-        uint64_t *sum = accumulator + kd_sum_offset(cells, terms, cell, term);
-        if (!kd_add_term(sum, factors[0], factors[1]))
-            kd_add_word(accumulator + cells + 1, 1);
+    const double largest = 1.7976931348623157e308, range = 1125899906842624.0 * 1125899906842624.0;
+    bool finite = true, in_range = true;
+    for (int k = 0; counted != (uint32_t)cells && k < 2 * terms; k += 2) {
+        finite &= kd_abs_double(factors[k]) <= largest && kd_abs_double(factors[k + 1]) <= largest;
+        in_range &= kd_abs_double(factors[k] * factors[k + 1]) < range;
     }
+    kd_add_word(accumulator + (in_range ? counted : (uint32_t)cells + 1 + !finite), 1);
+    if (counted == (uint32_t)cells || !in_range)
+        return;
+    for (int term = 0; term < terms; term++, factors += 2)
+        kd_add_term(accumulator + kd_sum_offset(cells, terms, cell, term), factors[0], factors[1]);
 }
 
 #endif

@@ -226,6 +226,18 @@ struct kd_batch {
         return slots;
     }
 
+    /* The lanes add up first, or a beam of such particles would queue at one word. */
+    static KD_FUNCTION void count_not_finite(uint64_t *accumulator, int32_t cells, unsigned slots)
+    {
+        const unsigned lanes = __activemask();
+        int count = 0;
+        KD_UNROLL
+        for (int slot = 0; slot < Size; slot++)
+            count += __popc(__ballot_sync(lanes, slots >> slot & 1));
+        if (threadIdx.x % KD_WARP == __ffs(lanes) - 1)
+            kd_add_not_finite(accumulator, cells, count);
+    }
+
     /* The living particles that are not in the slots `finite` are only counted. */
     template <class Stage, uint64_t Order, class Tally>
     KD_FUNCTION void deposit(Tally &tally, const kd_binding &binding, char *arena, const char *row,
@@ -240,7 +252,8 @@ struct kd_batch {
                 tally.add(visit<Stage, Order>(slot, constants, turn, binding.element, factors),
                           factors);
         } else {
-            kd_add_not_finite(tally.accumulator, binding.cells, __popc(alive & ~finite));
+            if (alive & ~finite)
+                count_not_finite(tally.accumulator, binding.cells, alive & ~finite);
             KD_UNROLL
             for (int slot = 0; slot < Size; slot++)
                 if ((alive & finite) >> slot & 1)
@@ -350,7 +363,16 @@ template <int Terms>
 __device__ __noinline__ void kd_add_rare_particle(uint64_t *accumulator, int32_t cells,
                                                   int32_t cell, const kd_factors<Terms> factors)
 {
-    kd_add_particle(accumulator, cells, Terms, cell, factors.item);
+    double probe = 0;
+    KD_UNROLL
+    for (int k = 0; k < 2 * Terms; k++)
+        probe = fma(factors.item[k], 0.0, probe);
+    if (probe == 0)
+        return kd_add_particle(accumulator, cells, Terms, cell, factors.item);
+    /* Lanes may have come here for different deposits. */
+    const unsigned lanes = __match_any_sync(__activemask(), (unsigned long long)accumulator);
+    if (threadIdx.x % KD_WARP == __ffs(lanes) - 1)
+        kd_add_not_finite(accumulator, cells, __popc(lanes));
 }
 
 /* Sums for one cell. Small terms add up in registers, so a thread takes at most 64 particles
