@@ -8,11 +8,12 @@ kickdrift_SOURCES = \
 	cli/recorder.h cli/signals.c cli/signals.h cli/summary.c cli/summary.h \
 	cli/optics.c cli/schema.c cli/verify.c cli/import.c
 kickdrift_SOURCES += \
+	cli/claim.c cli/claim.h cli/older.c cli/older.h \
 	cli/recorded_shot.c cli/recorded_shot.h cli/tomo.c cli/tomo_results.c cli/tomo_results.h
 kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS)
 kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(HDF5_LIBS)
 # So that the program finds its library wherever an install is moved.
-kickdrift_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../lib'
+kickdrift_LDFLAGS = -pthread -Wl,-rpath,'$$ORIGIN/../lib'
 
 EXTRA_DIST += cli/mpi/module.c
 if HAVE_MPI

@@ -26,6 +26,7 @@ int check_plugin_command(int argc, char **argv);
 /* Both print the message on standard error, and return an exit status. */
 int complain(int status, const char *format, ...) G_GNUC_PRINTF(2, 3);
 int report(const kd_error *error);
+const char *get_first_failure(void);
 /* From now on a message is printed only if `filter` says so. */
 void filter_complaints(bool (*filter)(int status, const char *message));
 

@@ -6,12 +6,34 @@ hid_t hdf_check(hdf_file *file, hid_t result)
     return result;
 }
 
+/* Many cluster file systems have no locks. None is needed, since a draft has a name of its own, and
+ * a file under its final name is never written. */
+static hid_t access_without_locks(void)
+{
+    (void)H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+#if H5_VERSION_GE(1, 10, 7) && !(H5_VERS_MAJOR == 1 && H5_VERS_MINOR == 12 && H5_VERS_RELEASE == 0)
+    (void)H5Pset_file_locking(access, false, true);
+#endif
+    return access;
+}
+
+hid_t hdf_open_to_read(const char *path)
+{
+    const hid_t access = access_without_locks(), file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    (void)H5Pclose(access);
+    return file;
+}
+
 hdf_file hdf_open(const char *path, bool anew)
 {
     hdf_file file = {.sound = true};
-    hdf_check(&file, H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
-    file.root = hdf_check(&file, anew ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT)
-                                      : H5Fopen(path, H5F_ACC_RDWR, H5P_DEFAULT));
+    const hid_t access = access_without_locks();
+    /* A checkpoint needs the first version of the superblock. */
+    hdf_check(&file, H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST));
+    file.root = hdf_check(&file, anew ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access)
+                                      : H5Fopen(path, H5F_ACC_RDWR, access));
+    hdf_check(&file, H5Pclose(access));
     file.scalar = hdf_check(&file, H5Screate(H5S_SCALAR));
     file.text_type = hdf_check(&file, H5Tcopy(H5T_C_S1));
     hdf_check(&file, H5Tset_size(file.text_type, H5T_VARIABLE));

@@ -9,6 +9,8 @@ typedef struct {
     bool sound;
 } hdf_file;
 
+hid_t hdf_open_to_read(const char *path);
+
 /* Empties the file if `anew`. */
 hdf_file hdf_open(const char *path, bool anew);
 /* Returns whether all went well. */

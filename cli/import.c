@@ -42,7 +42,7 @@ static int save(job *work, const char *text, const char *name)
         !(work->tracker =
               kd_tracker_new(work->lattice, work->registry, KD_PRECISION_DOUBLE, &error)))
         return report(error);
-    int status = output_open(&file, name, true);
+    int status = output_open(&file, name, OUTPUT_LATTICE);
     if (status || (status = output_write(&file, text)) || (status = output_commit(&file)))
         return status;
     const kd_reference *reference = kd_tracker_get_reference(work->tracker);

@@ -7,6 +7,13 @@
 
 static bool (*is_printed)(int status, const char *message);
 
+static char first_failure[1024];
+
+const char *get_first_failure(void)
+{
+    return first_failure;
+}
+
 void filter_complaints(bool (*filter)(int status, const char *message))
 {
     is_printed = filter;
@@ -18,6 +25,8 @@ int complain(int status, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    if (status != EXIT_DONE && !first_failure[0])
+        g_strlcpy(first_failure, message, sizeof first_failure);
     if (!is_printed || is_printed(status, message))
         (void)fprintf(stderr, "kickdrift: %s\n", message);
     return status;

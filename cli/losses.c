@@ -63,13 +63,13 @@ int loss_tally_add(loss_tally *tally, kd_tracker *tracker, int sign)
     return error ? report(error) : EXIT_DONE;
 }
 
-GArray *loss_tally_list(loss_tally *tally)
+GArray *loss_tally_list(loss_tally *tally, int64_t turns)
 {
     GArray *list = g_array_new(FALSE, FALSE, sizeof(loss));
     GHashTableIter each;
     g_hash_table_iter_init(&each, tally);
     for (void *entry; g_hash_table_iter_next(&each, &entry, NULL);)
-        if (((const loss *)entry)->count > 0)
+        if (((const loss *)entry)->count > 0 && ((const loss *)entry)->turn < turns)
             g_array_append_vals(list, entry, 1);
     g_array_sort(list, compare);
     return list;

@@ -15,5 +15,5 @@ void loss_tally_put(loss_tally *tally, loss more);
 /* Adds `sign` for each particle that is lost by now. Taking off those of the start leaves out what
  * came lost in a beam file. Returns an exit status. */
 int loss_tally_add(loss_tally *tally, kd_tracker *tracker, int sign);
-/* Of `loss`, by element and then by turn. */
-GArray *loss_tally_list(loss_tally *tally);
+/* Of `loss`, by element and then by turn, within so many turns. */
+GArray *loss_tally_list(loss_tally *tally, int64_t turns);

@@ -113,7 +113,7 @@ static int save(const kd_optics *optics, const char *name)
 {
     g_auto(output) file = {0};
     g_autofree char *text = table_of(optics);
-    int status = output_open(&file, name, true);
+    int status = output_open(&file, name, OUTPUT_TEXT);
     return status || (status = output_write(&file, text)) ? status : output_commit(&file);
 }
 

@@ -1,5 +1,7 @@
 #include "output.h"
 
+#include "older.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glib/gstdio.h>
@@ -42,8 +44,34 @@ static bool may_replace(const char *target, uid_t owner)
            user == facts.st_uid;
 }
 
-int output_open(output *file, const char *name, bool streams)
+static void remove_drafts_of(const char *target)
 {
+    g_autofree char *folder = g_path_get_dirname(target), *base = g_path_get_basename(target),
+                    *stem = g_strconcat(base, ".part-", NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *entry; listing && (entry = g_dir_read_name(listing));)
+        if (g_str_has_prefix(entry, stem) &&
+            g_regex_match_simple("^[A-Z0-9]{6}$", entry + strlen(stem), G_REGEX_RAW, 0)) {
+            g_autofree char *path = g_build_filename(folder, entry, NULL);
+            (void)g_unlink(path);
+        }
+}
+
+static int make_draft(output *file, int status)
+{
+    struct stat facts;
+    g_autofree char *draft = g_strconcat(file->target, ".part-XXXXXX", NULL);
+    const int mode = stat(file->target, &facts) == 0 ? (int)(facts.st_mode & 0777) : 0666,
+              descriptor = g_mkstemp_full(draft, O_WRONLY, mode);
+    if (descriptor < 0)
+        return cannot_write(file, status, errno);
+    file->draft = g_steal_pointer(&draft);
+    return close(descriptor) == 0 ? EXIT_DONE : cannot_write(file, EXIT_FAILED, errno);
+}
+
+int output_open(output *file, const char *name, output_kind kind)
+{
+    const bool streams = kind == OUTPUT_TEXT || kind == OUTPUT_LATTICE;
     struct stat facts;
     const bool exists = stat(name, &facts) == 0;
     file->name = name;
@@ -65,13 +93,19 @@ int output_open(output *file, const char *name, bool streams)
                         "%s: it is another user's, in a folder where only they may replace it; "
                         "choose another name",
                         name);
-    g_autofree char *draft = g_strconcat(file->target, ".part-XXXXXX", NULL);
-    const int descriptor =
-        g_mkstemp_full(draft, O_WRONLY, exists ? (int)(facts.st_mode & 0777) : 0666);
-    if (descriptor < 0)
-        return cannot_write(file, EXIT_BAD_INPUT, errno);
-    file->draft = g_steal_pointer(&draft);
-    return close(descriptor) == 0 ? EXIT_DONE : cannot_write(file, EXIT_FAILED, errno);
+    int status = claim_take(&file->claim, name, file->target);
+    if (status ||
+        (kind != OUTPUT_CHECKPOINT && (status = older_check(name, kind == OUTPUT_LATTICE))))
+        return status;
+    if (file->claim)
+        remove_drafts_of(file->target);
+    return make_draft(file, EXIT_BAD_INPUT);
+}
+
+int output_open_again(output *file, const output *first)
+{
+    *file = (output){.name = first->name, .target = g_strdup(first->target)};
+    return make_draft(file, EXIT_FAILED);
 }
 
 int output_write(const output *file, const char *text)
@@ -83,14 +117,14 @@ int output_write(const output *file, const char *text)
     return number ? cannot_write(file, EXIT_FAILED, number) : EXIT_DONE;
 }
 
-int output_copy(const output *file, const char *source)
+int output_copy(const output *file, const char *source, int64_t bytes)
 {
     enum { PIECE = 1 << 20 };
     g_autofree char *piece = g_malloc(PIECE);
     FILE *from = fopen(source, "rb"), *to = from ? fopen(file->draft, "wb") : NULL;
     int number = to ? 0 : errno;
-    for (size_t size = 1; to && number == 0 && size > 0;) {
-        size = fread(piece, 1, PIECE, from);
+    for (size_t size = 1; to && number == 0 && size > 0; bytes -= (int64_t)size) {
+        size = fread(piece, 1, (size_t)MIN(PIECE, bytes), from);
         number = !ferror(from) && fwrite(piece, 1, size, to) == size ? 0 : errno;
     }
     if (to && fclose(to) != 0 && number == 0)
@@ -125,6 +159,20 @@ static bool is_stdout(const output *file)
            own.st_ino == standard.st_ino;
 }
 
+/* Returns an errno. */
+static int keep_unlike(const output *file)
+{
+    struct stat facts;
+    if (stat(file->target, &facts) != 0 || facts.st_size == 0 ||
+        older_is_alike(file->target, file->draft))
+        return 0;
+    g_autofree char *kept = older_keep(file->target);
+    if (!kept)
+        return errno;
+    complain(EXIT_DONE, "warning: %s held something else, which is kept as %s", file->name, kept);
+    return 0;
+}
+
 int output_commit(output *file)
 {
     /* What the command goes on to print would end up in the data. */
@@ -136,6 +184,7 @@ int output_commit(output *file)
     int number = descriptor < 0 || fsync(descriptor) != 0 ? errno : 0;
     if (descriptor >= 0 && close(descriptor) != 0)
         number = errno;
+    number = number ? number : keep_unlike(file);
     if (number == 0 && rename(file->draft, file->target) != 0)
         number = errno;
     if (number != 0)
@@ -153,6 +202,7 @@ void output_clear(output *file)
 {
     if (file->target && file->draft)
         (void)g_unlink(file->draft);
+    claim_release(file->claim);
     g_free(file->draft);
     g_free(file->target);
 }
@@ -179,17 +229,4 @@ bool job_has_input(const job *work, const char *name)
             : NULL;
     const char *beam = tracker ? kd_tracker_get_beam_file(tracker) : NULL;
     return tracker && (is_an_input(tracker, name) || (beam && is_same_file(name, beam)));
-}
-
-void remove_drafts_of(const char *name)
-{
-    g_autofree char *target = resolve(name), *folder = g_path_get_dirname(target),
-                    *base = g_path_get_basename(target), *stem = g_strconcat(base, ".part-", NULL);
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    for (const char *entry; listing && (entry = g_dir_read_name(listing));)
-        if (g_str_has_prefix(entry, stem) &&
-            g_regex_match_simple("^[A-Z0-9]{6}$", entry + strlen(stem), 0, 0)) {
-            g_autofree char *path = g_build_filename(folder, entry, NULL);
-            (void)g_unlink(path);
-        }
 }

@@ -1,5 +1,5 @@
 /* Hands over to the Python scripts that are installed with the program. */
-#include "cli.h"
+#include "older.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -73,6 +73,8 @@ int plot_command(int argc, char **argv)
         return complain(EXIT_BAD_INPUT, "give one run file; see kickdrift plot --help");
     if (!g_file_test(argv[1], G_FILE_TEST_EXISTS))
         return complain(EXIT_BAD_INPUT, "%s: no such file", argv[1]);
+    if (picture && (status = older_check(picture, false)))
+        return status;
     const char *const arguments[] = {argv[1], picture ? picture : "", turn ? turn : "",
                                      bunch ? bunch : "", NULL};
     return hand_over(arguments, panels);

@@ -10,6 +10,7 @@
 static const mpi_module *mpi; /* NULL when alone */
 static kd_team team = {.ranks = 1};
 static mpi_alarm own_alarm;
+static bool out_of_step;
 
 static int64_t number_of(const char *variable)
 {
@@ -117,7 +118,19 @@ int ranks_count(void)
     return team.ranks;
 }
 
-typedef enum { END, START_BEAM, TRACK, SAVE, READ, READ_LOSSES, COUNT_LOSSES } task;
+bool ranks_are_in_step(void)
+{
+    return !mpi || (!out_of_step && !mpi->get_alarm());
+}
+
+char *ranks_explain_failure(void)
+{
+    const mpi_alarm *heard = mpi ? mpi->get_alarm() : NULL;
+    return heard ? g_strdup_printf("rank %d: %s", heard->rank, heard->message)
+                 : g_strdup(get_first_failure());
+}
+
+typedef enum { END, START_BEAM, TRACK, SAVE, READ, READ_LOSSES, COUNT_LOSSES, NOTHING } task;
 
 typedef struct {
     int64_t task, first, count, choice;
@@ -143,6 +156,14 @@ static bool start_beam(kd_tracker *tracker, const char *resume, kd_error **error
            kd_tracker_track(tracker, 0, error);
 }
 
+static bool track(kd_tracker *tracker, int64_t turns, kd_error **error)
+{
+    kd_tracker_record_last_turn(tracker, kd_tracker_get_position(tracker).turn + turns);
+    const bool done = kd_tracker_track(tracker, turns, error);
+    out_of_step |= mpi && !done && kd_error_get_kind(*error) != KD_ERROR_CANCELLED;
+    return done;
+}
+
 static void obey(const order *given, kd_tracker *tracker, const char *resume, kd_error **error)
 {
     const bool reads = given->task == READ || given->task == READ_LOSSES;
@@ -150,7 +171,7 @@ static void obey(const order *given, kd_tracker *tracker, const char *resume, kd
     if (given->task == START_BEAM)
         (void)start_beam(tracker, given->choice ? resume : NULL, error);
     else if (given->task == TRACK)
-        (void)kd_tracker_track(tracker, given->count, error);
+        (void)track(tracker, given->count, error);
     else if (given->task == SAVE)
         (void)kd_tracker_save(tracker, "the checkpoint", NULL, error);
     else if (given->task == READ)
@@ -159,7 +180,7 @@ static void obey(const order *given, kd_tracker *tracker, const char *resume, kd
     else if (given->task == READ_LOSSES)
         (void)kd_tracker_read_losses(tracker, given->first, given->count, room, room + given->count,
                                      error);
-    else
+    else if (given->task == COUNT_LOSSES)
         (void)kd_tracker_count_losses(tracker, error);
 }
 
@@ -203,6 +224,11 @@ int ranks_end(int status)
     return status;
 }
 
+void ranks_share_signals(void)
+{
+    (void)exchange(&(order){.task = NOTHING});
+}
+
 bool all_start_beam(kd_tracker *tracker, const char *resume, kd_error **error)
 {
     (void)exchange(&(order){.task = START_BEAM, .choice = resume != NULL});
@@ -212,7 +238,7 @@ bool all_start_beam(kd_tracker *tracker, const char *resume, kd_error **error)
 bool all_track(kd_tracker *tracker, int64_t turns, kd_error **error)
 {
     (void)exchange(&(order){.task = TRACK, .count = turns});
-    return kd_tracker_track(tracker, turns, error);
+    return track(tracker, turns, error);
 }
 
 bool all_save(kd_tracker *tracker, const char *file, const char *preface, kd_error **error)

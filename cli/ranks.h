@@ -15,9 +15,14 @@ int ranks_end(int status);
 
 bool ranks_is_leader(void);
 int ranks_count(void);
+/* After it, the leader knows of a signal to any rank. */
+void ranks_share_signals(void);
+/* After a failure: whether the calls below still work, and its message, which the caller frees. */
+bool ranks_are_in_step(void);
+char *ranks_explain_failure(void);
 
 /* The leader's forms of the library's calls that need all ranks. With no `resume`, the first makes
- * the lattice's beam. */
+ * the lattice's beam. The second records in its last turn. */
 bool all_start_beam(kd_tracker *tracker, const char *resume, kd_error **error);
 bool all_track(kd_tracker *tracker, int64_t turns, kd_error **error);
 bool all_save(kd_tracker *tracker, const char *file, const char *preface, kd_error **error);

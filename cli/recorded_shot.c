@@ -1,6 +1,7 @@
 #include "recorded_shot.h"
 
-#include <hdf5.h>
+#include "hdf.h"
+
 #include <math.h>
 
 typedef hid_t handle;
@@ -102,7 +103,7 @@ static int read_frames(recorded_shot *recorded, hid_t group, const char *file)
 
 int recorded_shot_read(recorded_shot *recorded, const char *file, const char *monitor)
 {
-    g_auto(handle) root = H5Fopen(file, H5F_ACC_RDONLY, H5P_DEFAULT);
+    g_auto(handle) root = hdf_open_to_read(file);
     g_auto(handle) monitors = H5Gopen2(root, "monitors", H5P_DEFAULT);
     if (monitors < 0 || !(recorded->lattice = read_text(root, "lattice")))
         return complain(EXIT_BAD_INPUT,

@@ -11,6 +11,8 @@
 #include <stdio.h>
 
 static const double usual_interval = 600; /* s between checkpoints */
+/* The run file is brought up to date after so many seconds, or so many times what that takes. */
+static const double least_pause = 5, pause_over_cost = 100;
 
 typedef struct {
     job work;
@@ -22,7 +24,8 @@ typedef struct {
 
     output beam_output;
     progress_bar bar;
-    double saved_at; /* s, on the bar's clock */
+    double saved_at, published_at; /* s, on the bar's clock */
+    double pause;                  /* s, until the run file is next due */
 } run;
 
 static void run_clear(run *state)
@@ -66,9 +69,6 @@ static int check_names(const run *state)
             return complain(EXIT_BAD_INPUT, "%s %s would replace the %s; name another file",
                             options[i], names[i], input);
     }
-    for (int i = 0; state->resume && i < OUTPUTS; i++)
-        if (names[i])
-            remove_drafts_of(names[i]);
     return EXIT_DONE;
 }
 
@@ -78,11 +78,6 @@ static const char *checkpoint_to_resume(const run *state)
     const char *own = state->keeper.checkpoint_name;
     const bool exists = own && g_file_test(own, G_FILE_TEST_EXISTS),
                same = are_same(own, state->resume);
-    if (exists && !state->resume)
-        complain(EXIT_DONE,
-                 "warning: starting from turn 0, and the next checkpoint will replace %s; to go on "
-                 "from it, add --resume %s",
-                 own, own);
     if (same && !exists)
         (void)fprintf(stderr, "There is no %s yet, so the run starts from turn 0\n", own);
     return same && !exists ? NULL : state->resume;
@@ -95,6 +90,11 @@ static int start_beam(run *state)
     const char *resume = checkpoint_to_resume(state);
     if (!all_start_beam(tracker, resume, &error))
         return report(error);
+    if (kd_tracker_get_particle_count(tracker) == 0)
+        return complain(EXIT_BAD_INPUT,
+                        "%s: it has no beam, since a program with arrays of its own saved it; go "
+                        "on in that program",
+                        resume);
     const int64_t turn = kd_tracker_get_position(tracker).turn;
     if (turn > kd_tracker_get_turns(tracker) || kd_tracker_get_position(tracker).element > 0)
         return complain(EXIT_BAD_INPUT,
@@ -117,14 +117,30 @@ static int start_beam(run *state)
 static int prepare(run *state)
 {
     int status = check_names(state);
-    if (status || (status = recorder_open(&state->keeper)) ||
-        (state->beam_name && (status = output_open(&state->beam_output, state->beam_name,
-                                                   !kd_is_openpmd_name(state->beam_name)))) ||
+    if (status || (status = recorder_open(&state->keeper, state->resume)) ||
+        (state->beam_name &&
+         (status =
+              output_open(&state->beam_output, state->beam_name,
+                          kd_is_openpmd_name(state->beam_name) ? OUTPUT_HDF5 : OUTPUT_TEXT))) ||
         (status = start_beam(state)))
         return status;
     /* As text, a double takes three times its size. */
     const int growth = state->beam_name && !kd_is_openpmd_name(state->beam_name) ? 3 : 1;
     return output_check_room(&state->beam_output, growth * bytes_of_beam(state->work.tracker));
+}
+
+static bool is_checkpoint_due(const run *state)
+{
+    return state->keeper.checkpoint_name &&
+           progress_seconds(&state->bar) >= state->saved_at + state->interval;
+}
+
+static bool is_run_file_due(const run *state)
+{
+    const double waited = progress_seconds(&state->bar) - state->published_at;
+    return waited >= state->pause &&
+           waited >=
+               pause_over_cost * recorder_seconds_to_publish(&state->keeper, state->work.tracker);
 }
 
 static bool on_progress(void *user, int64_t turns_done)
@@ -137,50 +153,90 @@ static bool on_progress(void *user, int64_t turns_done)
         kd_free(warning);
     }
     progress_draw(&state->bar, turns_done);
-    return !is_stop_asked() && (!state->keeper.checkpoint_name ||
-                                progress_seconds(&state->bar) < state->saved_at + state->interval);
+    return !is_stop_asked() && !is_checkpoint_due(state) && !is_run_file_due(state);
 }
 
-/* Tracks to the end, or until a checkpoint is due or a signal comes. */
-static int track_on(run *state)
+static int64_t turns_left(const run *state)
+{
+    const kd_tracker *tracker = state->work.tracker;
+    return kd_tracker_get_turns(tracker) - kd_tracker_get_position(tracker).turn;
+}
+
+/* Tracks so many turns, or until a file is due or a signal comes. */
+static int track_on(run *state, int64_t turns)
 {
     kd_tracker *tracker = state->work.tracker;
     g_autoptr(kd_error) error = NULL;
-    (void)all_track(tracker, kd_tracker_get_turns(tracker) - kd_tracker_get_position(tracker).turn,
-                    &error);
+    (void)all_track(tracker, turns, &error);
     progress_erase(&state->bar);
     print_warnings(tracker);
     if (error && kd_error_get_kind(error) != KD_ERROR_CANCELLED)
         return report(error);
+    ranks_share_signals();
     return recorder_check(&state->keeper);
 }
 
-static int track(run *state, double *seconds)
+/* A run file that is only a precaution must not end the run. */
+static int save_what_is_due(run *state)
+{
+    const double start = progress_seconds(&state->bar);
+    int status = EXIT_DONE;
+    if (is_checkpoint_due(state)) {
+        status = recorder_save_checkpoint(&state->keeper, state->work.tracker);
+        state->saved_at = progress_seconds(&state->bar);
+    } else if (is_run_file_due(state)) {
+        const bool published = recorder_publish(&state->keeper, state->work.tracker) == EXIT_DONE;
+        const double cost = progress_seconds(&state->bar) - start;
+        state->pause = published ? fmax(least_pause, pause_over_cost * cost) : INFINITY;
+        status = recorder_check(&state->keeper);
+    }
+    state->published_at = progress_seconds(&state->bar);
+    return status;
+}
+
+/* To the end, or to a signal. After that comes one more turn, to be recorded as the last. */
+static int track(run *state)
 {
     kd_tracker *tracker = state->work.tracker;
-    const char *checkpoint = state->keeper.checkpoint_name;
     kd_tracker_on_progress(tracker, on_progress, state);
     progress_start(&state->bar, kd_tracker_get_position(tracker).turn,
                    kd_tracker_get_turns(tracker));
+    state->pause = least_pause;
     for (;;) {
-        int status = track_on(state);
-        const int64_t turn = kd_tracker_get_position(tracker).turn;
-        *seconds = progress_seconds(&state->bar);
-        if (status || (checkpoint && (status = recorder_save_checkpoint(&state->keeper, tracker))))
+        int status = track_on(state, turns_left(state));
+        if (status || turns_left(state) == 0)
             return status;
-        if (turn == kd_tracker_get_turns(tracker))
-            return checkpoint ? EXIT_DONE : recorder_close(&state->keeper, tracker);
-        if (!checkpoint)
-            return complain(EXIT_FAILED,
-                            "interrupted after %" G_GINT64_FORMAT
-                            " turns; nothing was written, as there is no --checkpoint",
-                            turn);
         if (is_stop_asked())
-            return complain(EXIT_RESUMABLE,
-                            "stopped after %" G_GINT64_FORMAT " turns; go on with --resume %s",
-                            turn, checkpoint);
-        state->saved_at = progress_seconds(&state->bar);
+            return track_on(state, 1);
+        if ((status = save_what_is_due(state)))
+            return status;
     }
+}
+
+static int end_by_failure(run *state, int status)
+{
+    g_autofree char *reason = ranks_explain_failure();
+    (void)recorder_finish(&state->keeper, state->work.tracker, RUN_FAILED, reason);
+    return status;
+}
+
+static int end_by_signal(run *state)
+{
+    const char *checkpoint = state->keeper.checkpoint_name, *records = state->keeper.run_name;
+    const int64_t turns = kd_tracker_get_position(state->work.tracker).turn;
+    g_autofree char *reason = g_strdup_printf("interrupted by a signal (%s)", get_stop_cause());
+    const int status = recorder_finish(&state->keeper, state->work.tracker, RUN_STOPPED, reason);
+    if (status)
+        return status;
+    if (checkpoint)
+        return complain(EXIT_RESUMABLE,
+                        "stopped after %" G_GINT64_FORMAT " turns; go on with --resume %s", turns,
+                        checkpoint);
+    return complain(EXIT_FAILED,
+                    "%s after %" G_GINT64_FORMAT " turns; %s%sto go on after a signal, a run needs "
+                    "--checkpoint",
+                    reason, turns, records ? records : "",
+                    records ? " has their records, but " : "");
 }
 
 static int save_beam(run *state, const beam_summary *beam)
@@ -195,12 +251,17 @@ static int save_beam(run *state, const beam_summary *beam)
 static int lead(run *state)
 {
     beam_summary beam;
-    double seconds = 0;
     int status = prepare(state);
-    if (status || (status = track(state, &seconds)))
+    if (status)
         return status;
+    if ((status = track(state)))
+        return end_by_failure(state, status);
+    if (turns_left(state) > 0)
+        return end_by_signal(state);
+    const double seconds = progress_seconds(&state->bar);
     /* The tracking is done, so an output that fails must not take the other with it. */
-    const int recorded = recorder_commit(&state->keeper);
+    const int recorded = recorder_finish(&state->keeper, state->work.tracker, RUN_FINISHED,
+                                         "all turns were tracked");
     if ((status = summarise_beam(&state->work, &beam)) ||
         (state->beam_name && (status = save_beam(state, &beam))) || (status = recorded))
         return status;

@@ -2,22 +2,62 @@
 
 #include "hdf.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <kickdrift/plugin.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { RUN_FILE_FORMAT = 1, CHUNK_VALUES = 1024, WIDE_CHUNK_VALUES = 16384 };
+/* Bounds on the bytes that HDF5 takes for its index of chunks and for a group; and the room that is
+ * kept for the conclusion. */
+enum { CHUNK_INDEX = 192, SERIES_INDEX = 4096, GROUP_BYTES = 2048, ENDING_BYTES = 12 << 10 };
+enum { LOSS_BYTES = GROUP_BYTES + 2 * (SERIES_INDEX + CHUNK_INDEX + 8 * CHUNK_VALUES) };
 
 /* Rows of 8-byte numbers, to which more are added a chunk at a time. */
 typedef struct {
     hid_t dataset, type;
     int rank;
     hsize_t width, chunk_rows, written, waiting;
+    int64_t chunk_bytes; /* on disk, for so many rows */
     uint64_t rows[];
 } series;
 
 struct run_file {
     hdf_file hdf;
     GPtrArray *groups; /* of arrays of series; first the monitors': turn, time, then the fields */
+    bool guarded;
+    int descriptor, shortage;
+    int64_t needed, reserved; /* bytes */
+    int64_t first_missing;    /* the turn of the earliest record that found no room */
 };
+
+/* Returns an errno, or 0 also where the file system cannot tell. */
+static int reserve(run_file *file, int64_t more)
+{
+    const int64_t size = file->needed + more;
+    int number = EINTR;
+    while (number == EINTR)
+        number = size > file->reserved
+                     ? posix_fallocate(file->descriptor, file->reserved, size - file->reserved)
+                     : 0;
+    if (number == ENOSPC || number == EDQUOT || number == EFBIG)
+        return number;
+    file->needed = size;
+    file->reserved = MAX(file->reserved, size);
+    return 0;
+}
+
+int64_t run_file_get_size(const run_file *file)
+{
+    hsize_t size = 0;
+    return H5Fget_filesize(file->hdf.root, &size) < 0 ? 0 : (int64_t)size;
+}
+
+int run_file_get_shortage(const run_file *file)
+{
+    return file->shortage;
+}
 
 static void set_integer(run_file *file, const char *name, int64_t value)
 {
@@ -68,8 +108,14 @@ static void add_series(run_file *file, GPtrArray *list, hid_t group, const char 
     const hid_t space = hdf_check(&file->hdf, H5Screate_simple(rank, empty, most));
     const hid_t layout = hdf_check(&file->hdf, H5Pcreate(H5P_DATASET_CREATE));
     *column = (series){.type = type, .rank = rank, .width = width, .chunk_rows = chunk[0]};
+    const hsize_t across = (width + chunk[1] - 1) / chunk[1];
+    column->chunk_bytes =
+        (int64_t)(across * (chunk[0] * chunk[1] * sizeof *column->rows + CHUNK_INDEX));
+    file->needed += SERIES_INDEX + column->chunk_bytes;
     g_ptr_array_add(list, column);
     hdf_check(&file->hdf, H5Pset_chunk(layout, rank, chunk));
+    if (file->guarded)
+        hdf_check(&file->hdf, H5Pset_fletcher32(layout));
     column->dataset = hdf_check(
         &file->hdf, H5Dcreate2(group, name, type, space, H5P_DEFAULT, layout, H5P_DEFAULT));
     hdf_set_text(&file->hdf, column->dataset, "unit", unit);
@@ -109,6 +155,9 @@ static run_file *open_file(const char *path, bool anew)
     run_file *file = g_new0(run_file, 1);
     file->groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     file->hdf = hdf_open(path, anew);
+    file->descriptor = open(path, O_RDWR | O_CLOEXEC);
+    file->first_missing = G_MAXINT64;
+    file->needed = file->reserved = run_file_get_size(file);
     return file;
 }
 
@@ -117,12 +166,15 @@ run_file *run_file_open_copy(const char *path)
     return open_file(path, false);
 }
 
-run_file *run_file_new(const char *path, const job *work)
+run_file *run_file_new(const char *path, const job *work, bool guarded)
 {
     run_file *file = open_file(path, true);
+    file->guarded = guarded;
     describe_run(file, work);
     add_monitors(file, work->tracker);
-    hdf_check(&file->hdf, H5Fflush(file->hdf.root, H5F_SCOPE_LOCAL));
+    file->needed += run_file_get_size(file) + ENDING_BYTES +
+                    (kd_tracker_can_lose(work->tracker) ? 2 * LOSS_BYTES : 0);
+    (void)run_file_flush(file);
     return file;
 }
 
@@ -161,6 +213,16 @@ bool run_file_add_record(run_file *file, size_t monitor, int64_t turn, double ti
                          const double *values)
 {
     const GPtrArray *list = file->groups->pdata[monitor];
+    int64_t more = 0;
+    for (guint i = 0; i < list->len; i++) {
+        const series *column = list->pdata[i];
+        const hsize_t rows = column->written + column->waiting;
+        more += rows > 0 && rows % column->chunk_rows == 0 ? column->chunk_bytes : 0;
+    }
+    if (file->shortage || (more > 0 && (file->shortage = reserve(file, more)))) {
+        file->first_missing = MIN(file->first_missing, turn);
+        return false;
+    }
     add_row(file, list->pdata[0], &turn);
     add_row(file, list->pdata[1], &time);
     for (guint i = 2; i < list->len; i++) {
@@ -190,19 +252,37 @@ static hssize_t read_rows(hid_t dataset, hid_t type, hsize_t width, hsize_t firs
     return H5Sclose(place) >= 0 && done ? (hssize_t)count[0] : -1;
 }
 
-static bool continue_series(run_file *file, series *column, hid_t earlier)
+static hid_t open_its_like(const series *column, hid_t earlier)
 {
-    const ssize_t length = H5Iget_name(column->dataset, NULL, 0);
-    g_autofree char *path = g_malloc0((size_t)MAX(length, 0) + 1);
-    hdf_check(&file->hdf, H5Iget_name(column->dataset, path, (size_t)MAX(length, 0) + 1));
-    const hid_t dataset = H5Dopen2(earlier, path, H5P_DEFAULT);
+    const size_t size = (size_t)MAX(H5Iget_name(column->dataset, NULL, 0), 0) + 1;
+    g_autofree char *path = g_malloc0(size);
+    return H5Iget_name(column->dataset, path, size) < 0 ? -1 : H5Dopen2(earlier, path, H5P_DEFAULT);
+}
+
+/* Of a monitor in the earlier file, but for a last one in a turn that `every` does not divide. */
+static hsize_t count_records(const series *turns, hid_t earlier, int64_t every)
+{
+    const hid_t dataset = open_its_like(turns, earlier), space = H5Dget_space(dataset);
+    const hsize_t count = (hsize_t)MAX(H5Sget_simple_extent_npoints(space), 0);
+    int64_t last = 0;
+    if (count > 0)
+        (void)read_rows(dataset, H5T_NATIVE_INT64, 1, count - 1, 1, &last);
+    (void)(H5Sclose(space) | H5Dclose(dataset));
+    return count - (last % every != 0);
+}
+
+static bool continue_series(run_file *file, series *column, hid_t earlier, hsize_t count)
+{
+    const hid_t dataset = open_its_like(column, earlier);
     hssize_t rows = 0;
-    while ((rows = read_rows(dataset, column->type, column->width, column->written,
-                             column->chunk_rows, column->rows)) > 0) {
-        column->waiting = (hsize_t)rows;
+    while (!file->shortage &&
+           (rows = read_rows(dataset, column->type, column->width, column->written,
+                             MIN(column->chunk_rows, count - column->written), column->rows)) > 0) {
+        file->shortage = column->written > 0 ? reserve(file, column->chunk_bytes) : 0;
+        column->waiting = file->shortage ? 0 : (hsize_t)rows;
         flush_series(file, column);
     }
-    return H5Dclose(dataset) >= 0 && rows == 0;
+    return H5Dclose(dataset) >= 0 && (file->shortage || (rows == 0 && column->written == count));
 }
 
 typedef struct {
@@ -233,15 +313,18 @@ static herr_t read_losses(hid_t parent, const char *name, const H5L_info_t *link
 bool run_file_continue(run_file *file, const char *earlier, const kd_tracker *tracker,
                        loss_tally *losses)
 {
-    const hid_t source = H5Fopen(earlier, H5F_ACC_RDONLY, H5P_DEFAULT);
+    const hid_t source = hdf_open_to_read(earlier);
+    const bool goes_on = kd_tracker_get_position(tracker).turn < kd_tracker_get_turns(tracker);
     const htri_t has_losses = H5Lexists(source, "losses", H5P_DEFAULT);
     bool done = has_losses == 0 ||
                 H5Literate_by_name(source, "losses", H5_INDEX_NAME, H5_ITER_NATIVE, NULL,
                                    read_losses, &(loss_reading){tracker, losses}, H5P_DEFAULT) >= 0;
     for (guint m = 0; m < file->groups->len; m++) {
         const GPtrArray *list = file->groups->pdata[m];
+        const hsize_t count = count_records(
+            list->pdata[0], source, goes_on ? kd_tracker_get_record_interval(tracker, m) : 1);
         for (guint i = 0; done && i < list->len; i++)
-            done = continue_series(file, list->pdata[i], source);
+            done = continue_series(file, list->pdata[i], source, count);
     }
     return H5Fclose(source) >= 0 && done;
 }
@@ -267,11 +350,31 @@ static void add_losses(run_file *file, const kd_tracker *tracker, const GArray *
     hdf_check(&file->hdf, H5Gclose(parent));
 }
 
-void run_file_conclude(run_file *file, const kd_tracker *tracker, loss_tally *losses)
+static bool has_room_for(run_file *file, const GArray *losses)
 {
-    g_autoptr(GArray) list = loss_tally_list(losses);
-    set_integer(file, "turns", kd_tracker_get_position(tracker).turn);
-    if (kd_tracker_can_lose(tracker))
+    int64_t bytes = 17 * (int64_t)losses->len;
+    for (guint i = 0; i < losses->len; i++)
+        if (i == 0 ||
+            g_array_index(losses, loss, i).element != g_array_index(losses, loss, i - 1).element)
+            bytes += LOSS_BYTES;
+    /* A file that is not a copy has kept room for the losses of two elements. */
+    const int number = reserve(file, MAX(0, bytes - (file->groups->len ? 2 * LOSS_BYTES : 0)));
+    file->shortage = file->shortage ? file->shortage : number;
+    return number == 0;
+}
+
+void run_file_conclude(run_file *file, const kd_tracker *tracker, loss_tally *losses,
+                       run_ending ending, const char *reason)
+{
+    static const char *const words[] = {"running", "finished", "stopped", "failed"};
+    const int64_t turns = MIN(kd_tracker_get_position(tracker).turn, file->first_missing);
+    g_autofree char *text = g_utf8_make_valid(reason, -1);
+    g_autoptr(GArray) list =
+        losses && kd_tracker_can_lose(tracker) ? loss_tally_list(losses, turns) : NULL;
+    set_integer(file, "turns", turns);
+    hdf_set_text(&file->hdf, file->hdf.root, "ending", words[ending]);
+    hdf_set_text(&file->hdf, file->hdf.root, "reason", text);
+    if (list && has_room_for(file, list))
         add_losses(file, tracker, list);
 }
 
@@ -291,13 +394,21 @@ bool run_file_flush(run_file *file)
 {
     flush_all(file, false);
     hdf_check(&file->hdf, H5Fflush(file->hdf.root, H5F_SCOPE_LOCAL));
+    /* HDF5 may have cut off the room that was set aside. */
+    file->reserved = run_file_get_size(file);
+    file->shortage = file->shortage ? file->shortage : reserve(file, 0);
     return file->hdf.sound;
 }
 
 bool run_file_close(run_file *file)
 {
+    struct stat facts;
     flush_all(file, true);
-    const bool sound = hdf_close(&file->hdf);
+    hdf_check(&file->hdf, H5Fflush(file->hdf.root, H5F_SCOPE_LOCAL));
+    const int64_t size = run_file_get_size(file);
+    bool sound = hdf_close(&file->hdf) && size > 0 && fstat(file->descriptor, &facts) == 0 &&
+                 (facts.st_size <= size || ftruncate(file->descriptor, size) == 0);
+    sound &= file->descriptor >= 0 && close(file->descriptor) == 0;
     g_ptr_array_unref(file->groups);
     g_free(file);
     return sound;

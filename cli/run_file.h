@@ -5,13 +5,21 @@
 
 typedef struct run_file run_file;
 
-/* The tracker has its beam. A failure is remembered, and the rest then return false. */
-run_file *run_file_new(const char *path, const job *work);
+typedef enum { RUN_GOING, RUN_FINISHED, RUN_STOPPED, RUN_FAILED } run_ending;
+
+/* The tracker has its beam. A failure is remembered, and the rest then return false. With `guarded`
+ * the records have checksums. */
+run_file *run_file_new(const char *path, const job *work, bool guarded);
 bool run_file_is_sound(const run_file *file);
+/* A record is taken only once the disk has set room aside for it, so a file that is full can still
+ * be concluded. This is the errno that says why it is, or 0. */
+int run_file_get_shortage(const run_file *file);
+int64_t run_file_get_size(const run_file *file);
 bool run_file_add_record(run_file *file, size_t monitor, int64_t turn, double time,
                          const double *values);
 /* Takes over the records of an earlier run of the lattice, and adds its losses to the tally.
- * Returns false if that file cannot be read. */
+ * If the run goes on, that leaves out those which only its last turn had. Returns false if that
+ * file cannot be read. */
 bool run_file_continue(run_file *file, const char *earlier, const kd_tracker *tracker,
                        loss_tally *losses);
 
@@ -19,7 +27,8 @@ bool run_file_continue(run_file *file, const char *earlier, const kd_tracker *tr
 bool run_file_flush(run_file *file);
 run_file *run_file_open_copy(const char *path);
 
-/* Notes how far the run has come, and what it has lost. */
-void run_file_conclude(run_file *file, const kd_tracker *tracker, loss_tally *losses);
+/* Notes how far the run has come, why it ended, and what it has lost unless `losses` is NULL. */
+void run_file_conclude(run_file *file, const kd_tracker *tracker, loss_tally *losses,
+                       run_ending ending, const char *reason);
 /* Writes what is buffered, closes the file and frees the object. */
 bool run_file_close(run_file *file);

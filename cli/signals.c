@@ -28,6 +28,9 @@ void catch_signals(bool hears_interrupt)
 {
     catch_signal(SIGHUP, false);
     catch_signal(SIGINT, hears_interrupt);
+    catch_signal(SIGUSR2, false);
+    catch_signal(SIGALRM, false);
+    catch_signal(SIGXCPU, false);
     catch_batch_signals();
     (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGPIPE, SIG_IGN);
@@ -40,5 +43,14 @@ bool is_stop_asked(void)
 
 void ask_to_stop(void)
 {
-    asked = SIGTERM;
+    if (!asked)
+        asked = -1;
+}
+
+const char *get_stop_cause(void)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "SIGHUP",   [SIGINT] = "SIGINT",   [SIGTERM] = "SIGTERM", [SIGUSR1] = "SIGUSR1",
+        [SIGUSR2] = "SIGUSR2", [SIGALRM] = "SIGALRM", [SIGXCPU] = "SIGXCPU"};
+    return asked > 0 ? names[asked] : "to another rank";
 }

@@ -9,3 +9,5 @@ void catch_signals(bool hears_interrupt);
 void catch_batch_signals(void);
 bool is_stop_asked(void);
 void ask_to_stop(void);
+/* Such as "SIGTERM". */
+const char *get_stop_cause(void);

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 
-static const double absurd = 1e100; /* s or eV; squares of more could overflow */
 /* A bucket with no more than this share of the fullest one's particles holds no bunch. */
 static const double nearly_empty = 0.01;
 static const char *const plane_names[PLANES][2] = {{"dt", "dE"}, {"x", "px"}, {"y", "py"}};
@@ -20,21 +19,17 @@ static bool is_there(const plane_sums *plane)
     return plane->columns[0] >= 0 && plane->columns[1] >= 0;
 }
 
-/* Returns whether the particle is of a sane size. */
-static bool add_to_plane(plane_sums *plane, const beam_slice *part, int64_t i, bool first)
+static void add_to_plane(plane_sums *plane, const beam_slice *part, int64_t i, bool first)
 {
     double offset[2];
-    bool sane = true;
     for (int k = 0; k < 2; k++) {
         const double value = value_of(part, (size_t)plane->columns[k], i);
         plane->origin[k] = first ? value : plane->origin[k];
         offset[k] = value - plane->origin[k];
         plane->sum[k] += offset[k];
         plane->square[k] += offset[k] * offset[k];
-        sane &= fabs(value) < absurd;
     }
     plane->product += offset[0] * offset[1];
-    return sane;
 }
 
 /* Both have the same columns. */
@@ -136,7 +131,8 @@ int summarise_beam(const job *work, beam_summary *beam)
 {
     g_auto(beam_slice) part = beam_slice_new(work->tracker);
     g_autofree char *example = NULL;
-    int64_t huge = 0;
+    const int64_t turns = kd_tracker_get_position(work->tracker).turn;
+    int64_t beyond = 0;
     *beam = (beam_summary){0};
     g_auto(census) all = {.buckets = kd_buckets_new(work->tracker, &part.error),
                           .filled = g_ptr_array_new_with_free_func(g_free),
@@ -153,30 +149,32 @@ int summarise_beam(const job *work, beam_summary *beam)
             const bool spoilt = part.lost_turn[i] >= 0 && !is_finite(&part, i);
             if (spoilt && beam->not_finite++ == 0)
                 example = describe_loss(work->tracker, &part, i);
+            beyond +=
+                !spoilt && turns > 0 && part.lost_turn[i] == turns && part.lost_element[i] < 0;
             if (part.lost_turn[i] != -1)
                 continue;
-            bool sane = true;
             particle_sums *sums = sums_for(&all, &part, i);
             for (plane_sums *plane = sums->planes; plane < sums->planes + PLANES; plane++)
-                sane &= !is_there(plane) || add_to_plane(plane, &part, i, sums->count == 0);
+                if (is_there(plane))
+                    add_to_plane(plane, &part, i, sums->count == 0);
             sums->count++;
-            huge += !sane;
         }
     if (part.error)
         return report(part.error);
     add_up(&all, beam);
     if (example)
+        complain(
+            EXIT_DONE,
+            "warning: %s: %" G_GINT64_FORMAT
+            " particles turned NaN or infinite, and count as lost; the first is number %s. "
+            "Unless they ran away, check the size of the parameters, and the domain of any formula",
+            work->file, beam->not_finite, example);
+    if (beyond > 0)
         complain(EXIT_DONE,
-                 "warning: %s: %" G_GINT64_FORMAT
-                 " particles turned NaN or infinite, and count as lost; the first is number %s. "
-                 "Check the size of the parameters, and the domain of any formula",
-                 work->file, beam->not_finite, example);
-    return huge == 0
-               ? EXIT_DONE
-               : complain(EXIT_FAILED,
-                          "%s: %" G_GINT64_FORMAT " particles ended with coordinates beyond %g; "
-                          "check the size of the parameters, or add a cut",
-                          work->file, huge, absurd);
+                 "warning: %s: %" G_GINT64_FORMAT " particles ended beyond the bounds of runaways, "
+                 "and count as lost; check the size of the parameters, or raise ring.runaway_bound",
+                 work->file, beyond);
+    return EXIT_DONE;
 }
 
 typedef struct {

@@ -23,6 +23,6 @@ typedef struct {
     particle_sums alive, bunched;
 } beam_summary;
 
-/* Warns of particles that are not finite, and fails if some are huge. Returns an exit status. */
+/* Warns of particles that are not finite, or have run away. Returns an exit status. */
 int summarise_beam(const job *work, beam_summary *beam);
 void print_summary(const job *work, const beam_summary *beam, int64_t turns, double seconds);

@@ -101,20 +101,24 @@ static int open_outputs(tomo *state)
         const char *name = state->names[i];
         if (!name)
             continue;
-        const int status =
-            output_open(file, name, i != RESULTS && !(i == BEAM && kd_is_openpmd_name(name)));
-        if (status)
-            return status;
-        bool taken = output_is(file, state->file) || output_is(file, state->lattice_name);
+        bool taken = is_same_file(name, state->file) ||
+                     (state->lattice_name && is_same_file(name, state->lattice_name));
+        const char *data = state->input.shot ? kd_shot_get_data_file(state->input.shot) : NULL;
         if (state->input.shot)
-            taken |= output_is(file, kd_shot_get_data_file(state->input.shot)) ||
-                     job_has_input(&state->work, name);
+            taken |= (data && is_same_file(name, data)) || job_has_input(&state->work, name);
         for (int k = 0; k < i; k++)
-            taken |= output_is(file, state->files[k].target);
+            taken |= output_is(&state->files[k], name);
         if (taken)
             return complain(EXIT_BAD_INPUT,
                             "%s: it would replace an input or another output; name another file",
                             name);
+        const bool in_hdf5 = i == RESULTS || (i == BEAM && kd_is_openpmd_name(name));
+        const int status = output_open(file, name,
+                                       in_hdf5        ? OUTPUT_HDF5
+                                       : i == LATTICE ? OUTPUT_LATTICE
+                                                      : OUTPUT_TEXT);
+        if (status)
+            return status;
     }
     return EXIT_DONE;
 }

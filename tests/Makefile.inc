@@ -13,6 +13,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/checkpoints.c \
 	tests/chunks.c \
 	tests/coherent_radiation.c \
+	tests/endings.c \
 	tests/expression.c \
 	tests/filling.c \
 	tests/host_beam.c \
@@ -40,6 +41,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/rf.c \
 	tests/ring.c \
 	tests/scarcity.c \
+	tests/runaways.c \
 	tests/shell.c \
 	tests/shell.h \
 	tests/stateful.c \
@@ -62,6 +64,7 @@ faults = sound no_help overlap bad_default no_example crash not_finite not_cuda 
 	hidden_state gpu_differs single_differs not_symplectic host_pointer frozen_program \
 	reads_beyond race idle cell_above cell_below map_divides solve_divides
 check_DATA += $(patsubst %,tests/plugins/faults/%.so,$(faults))
+check_DATA += tests/plugins/no_locks/no_locks.so
 CLEANFILES += $(check_DATA)
 EXTRA_DIST += tests/fuzz/run tests/fuzz/seeds.py $(wildcard $(srcdir)/tests/fuzz/*.[ch])
 EXTRA_DIST += tests/installed.sh tests/reference tests/version1 tests/plugins/foreign/foreign.c \
@@ -100,6 +103,10 @@ tests/plugins/driver/stand_in.so: tests/cuda/stand_in.c
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) $(CUDA_CPPFLAGS) $(CFLAGS) -fPIC -shared $(LDFLAGS) \
 		-Wl,-soname,libcuda.so.1 -o $@ $<
 endif
+
+EXTRA_DIST += tests/plugins/no_locks/no_locks.c
+tests/plugins/no_locks/no_locks.so: tests/plugins/no_locks/no_locks.c
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -fPIC -shared -o $@ $<
 
 .PHONY: test-data
 test-data: $(check_DATA)

@@ -1,4 +1,5 @@
 /* kd_tracker_save and kd_tracker_restore. */
+#include "host_beam.h"
 #include "stateful.h"
 
 #include <string.h>
@@ -16,7 +17,7 @@ static void go_to(kd_tracker *tracker, kd_position place)
     OK(kd_tracker_track_range(tracker, kd_tracker_get_position(tracker), place, &last_error));
 }
 
-static void assert_same_beam(kd_tracker *one, kd_tracker *other)
+static void assert_same_own_beam(kd_tracker *one, kd_tracker *other)
 {
     const int64_t count = kd_tracker_get_particle_count(one);
     const size_t bytes = (size_t)count * sizeof(double);
@@ -51,7 +52,7 @@ static void compare_with_unbroken(const kd_lattice *lattice, const setting *cons
         broken = restore(lattice, settings[(i + 1) % 2], "saved");
         record_into(&found, broken);
     }
-    assert_same_beam(whole, broken);
+    assert_same_own_beam(whole, broken);
     for (size_t m = 0; kd_tracker_get_monitor(whole, m); m++)
         g_assert_cmpmem(expected.of[m]->data, expected.of[m]->len * sizeof(double),
                         found.of[m]->data, found.of[m]->len * sizeof(double));
@@ -106,7 +107,7 @@ static void keeps_what_was_set_on_the_way(void)
     g_autoptr(kd_tracker) second = restore(lattice, &on_cpu, "saved");
     track(first, 20);
     track(second, 20);
-    assert_same_beam(first, second);
+    assert_same_own_beam(first, second);
 }
 
 static void refuse(const kd_lattice *lattice, const setting *where, const char *name,
@@ -168,9 +169,45 @@ static void any_damage_is_refused(void)
     }
 }
 
+static void go_on_lent(kd_tracker *tracker, host_beam *beam, const setting *where, kd_position to)
+{
+    OK(track_lent(tracker, beam, where, kd_tracker_get_position(tracker), to, &last_error));
+}
+
+/* The host keeps its arrays, and the checkpoint has all else. */
+static void bound_arrays_resume(const setting *where)
+{
+    const kd_position stops[] = {{0, 2}, {10, 6}, {399, 9}, {403, 7}, {500, 0}};
+    g_autofree char *file = scratch_file("saved", NULL);
+    g_auto(host_beam) whole = host_beam_new(stateful_lattice);
+    whole.with_state = true;
+    for (int64_t i = whole.count / 2 + 1; i < whole.count; i++)
+        whole.state[i] = KD_NOT_INJECTED;
+    g_auto(host_beam) broken = host_beam_copy(&whole);
+    g_autoptr(kd_tracker) unbroken = open_for_arrays(stateful_lattice, where),
+                          tracker = open_for_arrays(stateful_lattice, where);
+    go_on_lent(unbroken, &whole, where, stops[G_N_ELEMENTS(stops) - 1]);
+    for (size_t i = 0; i < G_N_ELEMENTS(stops); i++) {
+        go_on_lent(tracker, &broken, where, stops[i]);
+        OK(kd_tracker_save(tracker, file, NULL, &last_error));
+        kd_tracker_free(tracker);
+        tracker = open_for_arrays(stateful_lattice, where);
+        const kd_arrays arrays = host_beam_arrays(&broken, 0, broken.count);
+        OK(i % 2 == 0 || kd_tracker_bind(tracker, &arrays, &last_error));
+        OK(kd_tracker_restore(tracker, file, &last_error));
+        g_assert_cmpint(kd_tracker_get_particle_count(tracker), ==, i % 2 ? broken.count : 0);
+    }
+    assert_same_beam(&whole, &broken);
+    g_assert_cmpint(kd_tracker_count_losses(tracker, NULL), ==,
+                    kd_tracker_count_losses(unbroken, NULL));
+    write_stateful_lattice();
+    expect("$K run " BUSY " --resume saved", 2, "", "it has no beam");
+}
+
 TESTS_OF_THIS_FILE
 {
     add_device_test("/checkpoints/same-bits", same_bits_on_another_device);
+    add_device_test("/checkpoints/bound-arrays", bound_arrays_resume);
     g_test_add_func("/checkpoints/examples", every_example_resumes);
     g_test_add_func("/checkpoints/changes", keeps_what_was_set_on_the_way);
     g_test_add_func("/checkpoints/another-lattice", another_lattice_is_refused);

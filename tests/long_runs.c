@@ -157,12 +157,13 @@ static void records_start_at_the_start(void)
 {
     expect("printf 'dt,dE,lost_turn,lost_element\\n2e-9,1e7,-1,-1\\n1e-9,-9e10,-1,-1\\n0,0,0,2\\n' "
            ">in.csv;"
-           "run() { $K run ring.json --beam in.csv \"$@\" || exit; }; run --turns 9 --checkpoint "
+           "run() { $K run ring.json --beam in.csv \"$@\" >said || exit; }; run --turns 9 "
+           "--checkpoint "
            "saved;"
            "run --turns 30 --resume saved -o run.h5 --save-beam beam.csv; run --turns 30 -o "
            "whole.h5 --save-beam whole.csv;"
            "run --turns 1 --checkpoint saved",
-           0, "", "will replace saved");
+           2, "", "would replace an earlier checkpoint");
     assert_as_unbroken();
     expect("$K run ring.json --beam in.csv --resume saved --set m.every=3", 2, "",
            "elements[0].every: it is 3 here, but 2 in the checkpoint");

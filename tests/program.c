@@ -86,8 +86,9 @@ static void run_file_describes_itself(void)
     g_auto(recording) records = {0};
     record_into(&records, tracker);
     track(tracker, 2500);
-    g_autofree double *turns = read_series(file, "monitors/m/turn", 1250);
-    g_autofree double *spreads = read_series(file, "monitors/m/sigma_dE", 1250);
+    g_autofree double *turns = read_series(file, "monitors/m/turn", 1251);
+    g_autofree double *spreads = read_series(file, "monitors/m/sigma_dE", 1251);
+    g_assert_cmpfloat(turns[1250], ==, 2499);
     for (int row = 0; row < 1250; row++) {
         g_assert_cmpfloat(turns[row], ==, 2 * row);
         g_assert_cmpfloat(spreads[row], ==, g_array_index(records.of[0], double, 8 * row + 6));
@@ -151,10 +152,7 @@ static void failures_leave_files_alone(void)
            "$K run ring.json --beam in.csv --turns 0 --save-beam beam.csv; said=$?; rm in.csv; "
            "exit $said",
            1, "", "beam.csv: cannot write it: ");
-    expect("$K run ring.json --save-beam beam.csv --set drift.solver=linear --set m.every=1e9"
-           " --set rf_kick.voltage='{\"turn\": [5, 6], \"value\": [2e6, 1e150]}'",
-           1, "", "coordinates beyond 1e+100");
-    expect("$K run ring.json -o run.h5 --save-beam beam.csv --device cpu --turns 1e11 --set "
+    expect("$K run ring.json --save-beam beam.csv --device cpu --turns 1e11 --set "
            "m.every=1e6 &"
            "until ls beam.csv.part-* >/dev/null 2>&1; do sleep 0.05; done; kill $!; wait $!",
            1, "", "interrupted");

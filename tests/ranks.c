@@ -172,6 +172,7 @@ static void one_failure_ends_all(void)
         "$M -n 2 $K run " BUSY
         " -o run.h5 --set 'recenter.share={\"turn\": [300, 301], \"value\": [0, -1]}'",
         1, "failed in turn 301");
+    g_assert_cmpint(turns_in("run.h5"), >=, 300);
     expect(MPIRUN "$M -n 2 $K run ring.json --no-mpi | grep -c Tracked", 0, "2\n", "");
 }
 
@@ -186,6 +187,15 @@ static void one_signal_stops_all(void)
         "$M -n 1 $K $R : -n 1 sh -c \"echo \\$\\$ >pid; exec $K $R\"",
         75, "go on with --resume saved");
     g_assert_cmpint(turns_in("saved"), >, 0);
+    expect_one_message(
+        "rm pid; R='run ring.json --device cpu --turns 1e11 --set m.every=1e4 -o run.h5';"
+        "(until ls run.h5.part-* >/dev/null 2>&1; do sleep 0.02; done; kill -TERM $(cat pid)) &"
+        "$M -n 1 $K $R : -n 1 sh -c \"echo \\$\\$ >pid; exec $K $R\"",
+        1, "run.h5 has their records");
+    g_autofree char *whole = g_strdup_printf(
+        "$K run ring.json --set m.every=1e4 -o whole.h5 --turns %d", (int)turns_in("run.h5"));
+    expect(whole, 0, "", "");
+    assert_same_records("run.h5", "whole.h5", true);
 }
 
 static void srun_without_mpi(void)

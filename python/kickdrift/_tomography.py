@@ -71,9 +71,9 @@ class Shot:
         self._native = _native.new_shot(os.fsencode(name), frames, given.astype(np.int64), *window)
 
     def _read_run(self, name: str) -> None:
-        import h5py
+        from ._plots.opening import open_to_read
 
-        with h5py.File(name, "r") as file:
+        with open_to_read(name) as file:
             if file.attrs.get("format") != "kickdrift run":
                 raise InputError(f"{name}: not a run file; name the file of `kickdrift run -o`")
             known = [key for key, group in file["monitors"].items() if "counts" in group]

@@ -88,6 +88,7 @@ def test_profiles_from_arrays_and_from_a_run_file(tmp_path):
     program("run", tmp_path / "ring.json", "-o", tmp_path / "run.h5")
     tracker = kickdrift.Tracker(LATTICE)
     beam = tracker.make_beam()
+    tracker.record_last_turn(LATTICE["turns"])
     tracker.track(beam)
     records = tracker.records("profile")
     shot = kickdrift.Shot.from_profiles(
@@ -99,7 +100,7 @@ def test_profiles_from_arrays_and_from_a_run_file(tmp_path):
     np.testing.assert_allclose(from_file.image, result.image, atol=1e-5)
     with pytest.raises(kickdrift.InputError, match="give its lattice"):
         kickdrift.Tomograph(shot)
-    with pytest.raises(kickdrift.InputError, match="a whole turn for each of the 24 frames"):
+    with pytest.raises(kickdrift.InputError, match="a whole turn for each of the 25 frames"):
         kickdrift.Shot.from_profiles(records["counts"], records["turn"][1:], (0, 1))
 
 

@@ -80,7 +80,10 @@ def test_a_run_ends_as_it_did(name, resumes, device, veteran, tmp_path):
         for path in paths:
             assert {*old[path].attrs} <= {*new[path].attrs}
             if isinstance(old[path], h5py.Dataset) and path != "lattice":
-                assert_agree(new[path][()], old[path][()], path)
+                # Today's monitors also record in the last turn.
+                added = path.startswith("monitors/") and old[path].parent["turn"][-1] != 39
+                assert len(new[path]) == len(old[path]) + added
+                assert_agree(new[path][: len(old[path])], old[path][()], path)
 
 
 @pytest.mark.parametrize("spelt_out", [False, True])

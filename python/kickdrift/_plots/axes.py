@@ -44,7 +44,8 @@ def whole_ticks(axis: Any, label: str) -> None:
 
 
 def add_colour_bar(axes: Axes, image: Any, label: str) -> None:
-    axes.figure.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.035, 1)), label=label)
+    bar = axes.figure.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.035, 1)))
+    bar.set_label(label, parse_math=False)
 
 
 def say(axes: Axes, text: str) -> None:

@@ -1,10 +1,13 @@
 """The rest of `kickdrift plot`, once its options are read and the libraries are found."""
 
+import contextlib
+import glob
 import io
 import os
 import secrets
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import matplotlib
@@ -14,6 +17,7 @@ from .figure import draw_file
 from .run import Choice, PlotError
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
+STALE_SECONDS = 60  # a draft lasts only for one write
 
 
 def complain(status: int, message: str) -> int:
@@ -36,6 +40,10 @@ def check_output(output: Path, file: Path) -> str:
 
 
 def write_whole(target: Path, contents: bytes) -> None:
+    for stale in target.parent.glob(f"{glob.escape(target.name)}.part-{'[0-9a-f]' * 6}"):
+        with contextlib.suppress(OSError):
+            if time.time() - stale.stat().st_mtime > STALE_SECONDS:
+                stale.unlink()
     draft = target.with_name(f"{target.name}.part-{secrets.token_hex(3)}")
     try:
         with draft.open("xb") as stream:

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import h5py
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .bins import draw_voltage, draw_waterfall
+from .opening import open_to_read
 from .phase_space import draw_phase_space
 from .run import Choice, PlotError, Reconstruction, Run, read_reconstruction, read_run
 from .series import draw_losses, draw_series
@@ -107,7 +107,9 @@ def draw_run(run: Run, names: Sequence[str], choice: Choice, axes: Axes | None =
     try:
         for panel, place in zip(panels, places, strict=True):
             suffix = f" ({panel.monitor})" if repeats[panel.name] > 1 else ""
-            place.set_title(panel.draw(place) + suffix, loc="left", fontsize="medium")
+            place.set_title(
+                panel.draw(place) + suffix, loc="left", fontsize="medium", parse_math=False
+            )
     except BaseException:
         if axes is None:
             pyplot.close(figure)
@@ -151,7 +153,7 @@ def draw_file(
     if not Path(name).exists():
         raise PlotError(f"{name}: no such file")
     try:
-        with h5py.File(name, "r") as file:
+        with open_to_read(name) as file:
             draw = KINDS.get(str(file.attrs.get("format")))
             if not draw:
                 raise PlotError(f"{name}: not a run file; {cure}")

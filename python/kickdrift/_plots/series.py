@@ -77,7 +77,7 @@ def draw_series(axes: Axes, monitor: Monitor, choice: Choice, field: str) -> str
         axes.plot(turns, factor * values, lw=1, marker=marker, label=f"bunch {bunch}")
     if data.ndim > 1 and data.shape[1] > 1:
         axes.legend(fontsize="small")
-    axes.set_ylabel(label)
+    axes.set_ylabel(label, parse_math=False)
     axes.ticklabel_format(axis="y", useOffset=False)
     axes.margins(x=0)
     axes.grid(alpha=0.25)
@@ -91,12 +91,16 @@ def draw_losses(axes: Axes, run: Run) -> str:
         others = others[:, np.argsort(others[0])]
         ranked[MOST_ELEMENTS - 1 :] = [("others", (others[0], others[1]))]
     share = 100 / (run.particles or 1)
-    for name, (turns, counts) in ranked:
+    lines = []
+    for _, (turns, counts) in ranked:
         lost = share * np.cumsum(counts)
-        label = f"{name}: {counts.sum()}"
-        axes.step(np.r_[0, turns, run.turns], np.r_[0, lost, lost[-1]], where="post", label=label)
+        lines += axes.step(np.r_[0, turns, run.turns], np.r_[0, lost, lost[-1]], where="post")
     if ranked:
-        axes.legend(fontsize="small")
+        # As labels, names would be hidden by a leading underscore, or taken for formulas.
+        legend = axes.legend(lines, ["."] * len(lines), fontsize="small")
+        for text, line, (name, (_, counts)) in zip(legend.get_texts(), lines, ranked, strict=True):
+            line.set_label(f"{name}: {counts.sum()}")
+            text.set(text=line.get_label(), parse_math=False)
     else:
         say(axes, "no particle was lost")
     whole_ticks(axes.xaxis, "turn")
