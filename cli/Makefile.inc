@@ -1,15 +1,17 @@
 bin_PROGRAMS = kickdrift
 kickdrift_SOURCES = \
 	cli/check.c cli/check_plugin.c cli/cli.h cli/difference.c cli/difference.h cli/elements.c \
-	cli/csv_beam.c cli/csv_beam.h cli/hdf.c cli/hdf.h cli/job.c cli/main.c cli/new_plugin.c cli/output.c \
-	cli/output.h cli/progress.c cli/progress.h cli/run.c cli/run_file.c cli/run_file.h \
-	cli/openpmd_beam.c cli/openpmd_beam.h cli/losses.c cli/losses.h cli/plot.c \
-	cli/beam_slice.c cli/beam_slice.h cli/ranks.c cli/ranks.h cli/mpi/module.h cli/recorder.c \
+	cli/job.c cli/main.c cli/new_plugin.c cli/output.c \
+	cli/output.h cli/progress.c cli/progress.h cli/run.c \
+	cli/plot.c \
+	cli/ranks.c cli/ranks.h cli/mpi/module.h cli/recorder.c \
 	cli/recorder.h cli/signals.c cli/signals.h cli/summary.c cli/summary.h \
 	cli/optics.c cli/schema.c cli/verify.c cli/import.c
 kickdrift_SOURCES += \
 	cli/claim.c cli/claim.h cli/older.c cli/older.h \
 	cli/recorded_shot.c cli/recorded_shot.h cli/tomo.c cli/tomo_results.c cli/tomo_results.h
+# The command adds to the writers what a host does not need: streams, claims and checkpoints.
+kickdrift_SOURCES += core/draft.c formats/beam/write_csv.c $(hdf5_writers)
 kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS)
 kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(HDF5_LIBS)
 # So that the program finds its library wherever an install is moved.

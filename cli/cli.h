@@ -31,8 +31,6 @@ const char *get_first_failure(void);
 void filter_complaints(bool (*filter)(int status, const char *message));
 
 void print_warnings(kd_tracker *tracker);
-/* Its index, or -1. */
-int find_column(const kd_tracker *tracker, const char *name);
 
 /* A lattice with the options that change it or find its plugins. */
 typedef struct {

@@ -44,14 +44,6 @@ void print_warnings(kd_tracker *tracker)
         complain(EXIT_DONE, "warning: %s", warning);
 }
 
-int find_column(const kd_tracker *tracker, const char *name)
-{
-    for (int c = 0; kd_tracker_get_column(tracker, (size_t)c); c++)
-        if (strcmp(kd_tracker_get_column(tracker, (size_t)c), name) == 0)
-            return c;
-    return -1;
-}
-
 void job_clear(job *work)
 {
     kd_tracker_free(work->tracker);

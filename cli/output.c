@@ -1,37 +1,19 @@
 #include "output.h"
 
+#include "../core/draft.h"
+#include "../formats/beam/writers.h"
 #include "older.h"
+#include "ranks.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static int cannot_write(const output *file, int status, int number)
 {
     return complain(status, "%s: cannot write it: %s", file->name, g_strerror(number));
-}
-
-/* Also follows links to a file that is not there yet. */
-static char *resolve(const char *name)
-{
-    enum { MOST_LINKS = 40 };
-    char *path = g_strdup(name);
-    for (int links = 0;; links++) {
-        g_autofree char *last = path, *folder = g_path_get_dirname(last),
-                        *base = g_path_get_basename(last), *link = g_file_read_link(last, NULL);
-        if (link && links < MOST_LINKS) {
-            path = g_path_is_absolute(link) ? g_strdup(link) : g_build_filename(folder, link, NULL);
-            continue;
-        }
-        char *real_folder = realpath(folder, NULL);
-        path = g_canonicalize_filename(real_folder ? base : last, real_folder);
-        free(real_folder);
-        return path;
-    }
 }
 
 /* In a sticky folder, such as /tmp, only the owner of a file or of the folder may replace it. */
@@ -44,29 +26,10 @@ static bool may_replace(const char *target, uid_t owner)
            user == facts.st_uid;
 }
 
-static void remove_drafts_of(const char *target)
-{
-    g_autofree char *folder = g_path_get_dirname(target), *base = g_path_get_basename(target),
-                    *stem = g_strconcat(base, ".part-", NULL);
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    for (const char *entry; listing && (entry = g_dir_read_name(listing));)
-        if (g_str_has_prefix(entry, stem) &&
-            g_regex_match_simple("^[A-Z0-9]{6}$", entry + strlen(stem), G_REGEX_RAW, 0)) {
-            g_autofree char *path = g_build_filename(folder, entry, NULL);
-            (void)g_unlink(path);
-        }
-}
-
 static int make_draft(output *file, int status)
 {
-    struct stat facts;
-    g_autofree char *draft = g_strconcat(file->target, ".part-XXXXXX", NULL);
-    const int mode = stat(file->target, &facts) == 0 ? (int)(facts.st_mode & 0777) : 0666,
-              descriptor = g_mkstemp_full(draft, O_WRONLY, mode);
-    if (descriptor < 0)
-        return cannot_write(file, status, errno);
-    file->draft = g_steal_pointer(&draft);
-    return close(descriptor) == 0 ? EXIT_DONE : cannot_write(file, EXIT_FAILED, errno);
+    const int number = kd_draft_make(file->target, &file->draft, NULL);
+    return number ? cannot_write(file, status, number) : EXIT_DONE;
 }
 
 int output_open(output *file, const char *name, output_kind kind)
@@ -87,7 +50,7 @@ int output_open(output *file, const char *name, output_kind kind)
     }
     if (exists && access(name, W_OK) != 0)
         return cannot_write(file, EXIT_BAD_INPUT, errno);
-    file->target = resolve(name);
+    file->target = kd_follow_links(name);
     if (exists && !may_replace(file->target, facts.st_uid))
         return complain(EXIT_BAD_INPUT,
                         "%s: it is another user's, in a folder where only they may replace it; "
@@ -98,7 +61,7 @@ int output_open(output *file, const char *name, output_kind kind)
         (kind != OUTPUT_CHECKPOINT && (status = older_check(name, kind == OUTPUT_LATTICE))))
         return status;
     if (file->claim)
-        remove_drafts_of(file->target);
+        kd_remove_drafts(file->target, KD_ANY_DRAFT);
     return make_draft(file, EXIT_BAD_INPUT);
 }
 
@@ -115,6 +78,18 @@ int output_write(const output *file, const char *text)
     if (stream && fclose(stream) != 0 && number == 0)
         number = errno;
     return number ? cannot_write(file, EXIT_FAILED, number) : EXIT_DONE;
+}
+
+int output_write_beam(const output *file, kd_tracker *tracker, bool losses)
+{
+    g_autoptr(kd_error) error = NULL;
+    const beam_source beam = all_of(tracker);
+    const int number = (kd_is_openpmd_name(file->name) ? write_beam_openpmd : write_beam_csv)(
+        &beam, losses, file->draft, &error);
+    if (number == 0 || error)
+        return error ? report(error) : EXIT_DONE;
+    g_autofree char *cause = explain_write_failure(number);
+    return complain(EXIT_FAILED, "%s: cannot write it%s", file->name, cause);
 }
 
 int output_copy(const output *file, const char *source, int64_t bytes)
@@ -136,15 +111,7 @@ int output_copy(const output *file, const char *source, int64_t bytes)
 
 int output_check_room(const output *file, int64_t bytes)
 {
-    if (!file->target)
-        return EXIT_DONE;
-    const int descriptor = open(file->draft, O_WRONLY);
-    if (descriptor < 0)
-        return cannot_write(file, EXIT_FAILED, errno);
-    int number = fallocate(descriptor, 0, 0, bytes) == 0 ? 0 : errno;
-    number = number == ENOSPC || number == EDQUOT || number == EFBIG ? number : 0;
-    if ((ftruncate(descriptor, 0) | close(descriptor)) != 0 && number == 0)
-        number = errno;
+    const int number = file->target ? kd_draft_check_room(file->draft, bytes) : 0;
     return number == 0
                ? EXIT_DONE
                : complain(EXIT_FAILED, "%s: cannot write it, as it will take %.3g MB or so: %s",
@@ -180,14 +147,9 @@ int output_commit(output *file)
         return cannot_write(file, EXIT_FAILED, errno);
     if (!file->target)
         return EXIT_DONE;
-    const int descriptor = open(file->draft, O_WRONLY);
-    int number = descriptor < 0 || fsync(descriptor) != 0 ? errno : 0;
-    if (descriptor >= 0 && close(descriptor) != 0)
-        number = errno;
-    number = number ? number : keep_unlike(file);
-    if (number == 0 && rename(file->draft, file->target) != 0)
-        number = errno;
-    if (number != 0)
+    int number = kd_draft_sync(file->draft);
+    if (number || (number = keep_unlike(file)) ||
+        (number = kd_draft_rename(file->draft, file->target)))
         return cannot_write(file, EXIT_FAILED, number);
     g_clear_pointer(&file->draft, g_free);
     return EXIT_DONE;
@@ -209,7 +171,7 @@ void output_clear(output *file)
 
 bool is_same_file(const char *one, const char *other)
 {
-    g_autofree char *first = resolve(one), *second = resolve(other);
+    g_autofree char *first = kd_follow_links(one), *second = kd_follow_links(other);
     return strcmp(first, second) == 0;
 }
 

@@ -20,6 +20,8 @@ int output_open(output *file, const char *name, output_kind kind);
 /* One more draft for the same place. */
 int output_open_again(output *file, const output *first);
 int output_write(const output *file, const char *text);
+/* As openPMD or as text, by its name. `losses` adds their columns. */
+int output_write_beam(const output *file, kd_tracker *tracker, bool losses);
 int output_copy(const output *file, const char *source, int64_t bytes);
 /* Whether its disk has room for that many bytes now, where the file system can tell. */
 int output_check_room(const output *file, int64_t bytes);

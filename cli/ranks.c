@@ -247,19 +247,24 @@ bool all_save(kd_tracker *tracker, const char *file, const char *preface, kd_err
     return kd_tracker_save(tracker, file, preface, error);
 }
 
-bool all_read(kd_tracker *tracker, const char *column, int64_t first, int64_t count, double *values,
-              kd_error **error)
+static bool all_read(kd_tracker *tracker, const char *column, int64_t first, int64_t count,
+                     double *values, kd_error **error)
 {
     (void)exchange(&(order){
-        .task = READ, .first = first, .count = count, .choice = find_column(tracker, column)});
+        .task = READ, .first = first, .count = count, .choice = column_index(tracker, column)});
     return kd_tracker_read(tracker, column, first, count, values, error);
 }
 
-bool all_read_losses(kd_tracker *tracker, int64_t first, int64_t count, int64_t *turns,
-                     int64_t *elements, kd_error **error)
+static bool all_read_losses(kd_tracker *tracker, int64_t first, int64_t count, int64_t *turns,
+                            int64_t *elements, kd_error **error)
 {
     (void)exchange(&(order){.task = READ_LOSSES, .first = first, .count = count});
     return kd_tracker_read_losses(tracker, first, count, turns, elements, error);
+}
+
+beam_source all_of(kd_tracker *tracker)
+{
+    return (beam_source){tracker, all_read, all_read_losses};
 }
 
 int64_t all_count_losses(kd_tracker *tracker, kd_error **error)

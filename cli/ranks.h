@@ -2,6 +2,7 @@
  * orders. A process that is alone is a leader with no followers. */
 #pragma once
 
+#include "../formats/beam/slices.h"
 #include "cli.h"
 
 /* These return an exit status. */
@@ -26,8 +27,5 @@ char *ranks_explain_failure(void);
 bool all_start_beam(kd_tracker *tracker, const char *resume, kd_error **error);
 bool all_track(kd_tracker *tracker, int64_t turns, kd_error **error);
 bool all_save(kd_tracker *tracker, const char *file, const char *preface, kd_error **error);
-bool all_read(kd_tracker *tracker, const char *column, int64_t first, int64_t count, double *values,
-              kd_error **error);
-bool all_read_losses(kd_tracker *tracker, int64_t first, int64_t count, int64_t *turns,
-                     int64_t *elements, kd_error **error);
+beam_source all_of(kd_tracker *tracker);
 int64_t all_count_losses(kd_tracker *tracker, kd_error **error);

@@ -42,8 +42,7 @@ static int check_checkpoint(const char *name, const char *resumed)
 
 int recorder_open(recorder *self, const char *resumed)
 {
-    if (self->run_name &&
-        g_regex_match_simple("[.](csv|tsv|txt|dat|json)$", self->run_name, G_REGEX_CASELESS, 0))
+    if (self->run_name && is_name_of_text(self->run_name))
         return complain(EXIT_BAD_INPUT,
                         "-o %s: a run file is HDF5, so name it .h5; --save-beam writes CSV",
                         self->run_name);
@@ -76,12 +75,13 @@ static int take_over_records(recorder *self, const kd_tracker *tracker, const ch
                           checkpoint);
 }
 
-int64_t bytes_of_beam(const kd_tracker *tracker)
+static int count_losses(loss_tally *tally, kd_tracker *tracker, int sign)
 {
-    int64_t bytes = 0;
-    for (size_t c = 0; kd_tracker_get_column(tracker, c); c++)
-        bytes += kd_tracker_get_particle_count(tracker) * (int64_t)sizeof(double);
-    return bytes;
+    g_autoptr(kd_error) error = NULL;
+    const beam_source beam = all_of(tracker);
+    if (all_count_losses(tracker, &error) > 0)
+        (void)loss_tally_add(tally, &beam, sign, &error);
+    return error ? report(error) : EXIT_DONE;
 }
 
 int recorder_start(recorder *self, const job *work, const char *resumed)
@@ -94,7 +94,10 @@ int recorder_start(recorder *self, const job *work, const char *resumed)
                  "warning: %s will hold no records, since the lattice has no monitor; add "
                  "{\"type\": \"moments\"}",
                  self->run_name);
-    self->file = run_file_new(self->records.draft, work, self->checkpoint_name != NULL);
+    kd_precision precision = KD_PRECISION_DOUBLE;
+    (void)job_find_precision(work, &precision);
+    self->file = run_file_new(self->records.draft, tracker, work->lattice, precision,
+                              self->checkpoint_name != NULL);
     self->is_own = resumed && output_is(&self->checkpoint, resumed);
     self->offset = loss_tally_new();
     kd_tracker_on_record(tracker, on_record, self->file);
@@ -107,7 +110,7 @@ int recorder_start(recorder *self, const job *work, const char *resumed)
         (resumed && (status = take_over_records(self, tracker, resumed))) ||
         (status = recorder_check(self)))
         return status;
-    return loss_tally_add(self->offset, tracker, -1);
+    return count_losses(self->offset, tracker, -1);
 }
 
 int recorder_check(const recorder *self)
@@ -124,7 +127,7 @@ static bool conclude(const recorder *self, run_file *file, kd_tracker *tracker, 
 {
     g_autoptr(GHashTable) losses = loss_tally_copy(self->offset);
     const bool was_full = run_file_get_shortage(file), reachable = ranks_are_in_step();
-    *status = reachable ? loss_tally_add(losses, tracker, 1) : EXIT_DONE;
+    *status = reachable ? count_losses(losses, tracker, 1) : EXIT_DONE;
     run_file_conclude(file, tracker, reachable && !*status ? losses : NULL, ending, reason);
     const int shortage = was_full ? 0 : run_file_get_shortage(file);
     const bool whole = run_file_close(file);

@@ -2,8 +2,8 @@
  * run file as it then stands, so the two never disagree. */
 #pragma once
 
+#include "../formats/run/run_file.h"
 #include "output.h"
-#include "run_file.h"
 
 typedef struct {
     char *run_name, *checkpoint_name; /* either may be NULL */
@@ -28,6 +28,3 @@ int recorder_finish(recorder *self, kd_tracker *tracker, run_ending ending, cons
 double recorder_seconds_to_publish(const recorder *self, const kd_tracker *tracker);
 
 void recorder_clear(recorder *self);
-
-/* What a file of the beam takes at least. */
-int64_t bytes_of_beam(const kd_tracker *tracker);

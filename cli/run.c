@@ -1,5 +1,4 @@
-#include "csv_beam.h"
-#include "openpmd_beam.h"
+#include "../formats/beam/writers.h"
 #include "progress.h"
 #include "ranks.h"
 #include "recorder.h"
@@ -243,8 +242,7 @@ static int save_beam(run *state, const beam_summary *beam)
 {
     kd_tracker *tracker = state->work.tracker;
     const bool losses = kd_tracker_can_lose(tracker) || beam->not_finite > 0;
-    const int status = (kd_is_openpmd_name(state->beam_name) ? write_beam_openpmd : write_beam_csv)(
-        tracker, losses, &state->beam_output);
+    const int status = output_write_beam(&state->beam_output, tracker, losses);
     return status ? status : output_commit(&state->beam_output);
 }
 
@@ -260,8 +258,8 @@ static int lead(run *state)
         return end_by_signal(state);
     const double seconds = progress_seconds(&state->bar);
     /* The tracking is done, so an output that fails must not take the other with it. */
-    const int recorded = recorder_finish(&state->keeper, state->work.tracker, RUN_FINISHED,
-                                         "all turns were tracked");
+    const int recorded =
+        recorder_finish(&state->keeper, state->work.tracker, RUN_FINISHED, RUN_ALL_TRACKED);
     if ((status = summarise_beam(&state->work, &beam)) ||
         (state->beam_name && (status = save_beam(state, &beam))) || (status = recorded))
         return status;

@@ -1,6 +1,6 @@
 #include "summary.h"
 
-#include "beam_slice.h"
+#include "ranks.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -129,7 +129,7 @@ static char *describe_loss(const kd_tracker *tracker, const beam_slice *part, in
 
 int summarise_beam(const job *work, beam_summary *beam)
 {
-    g_auto(beam_slice) part = beam_slice_new(work->tracker);
+    g_auto(beam_slice) part = beam_slice_new(all_of(work->tracker));
     g_autofree char *example = NULL;
     const int64_t turns = kd_tracker_get_position(work->tracker).turn;
     int64_t beyond = 0;
@@ -141,9 +141,9 @@ int summarise_beam(const job *work, beam_summary *beam)
         return report(part.error);
     for (int k = 0; k < 2 * PLANES; k++)
         all.empty.planes[k / 2].columns[k % 2] =
-            find_column(work->tracker, plane_names[k / 2][k % 2]);
+            column_index(work->tracker, plane_names[k / 2][k % 2]);
     all.outside = all.empty;
-    while (beam_slice_next(&part, work->tracker))
+    while (beam_slice_next(&part))
         for (int64_t i = 0; i < part.count; i++) {
             beam->waiting += part.lost_turn[i] == KD_NOT_INJECTED;
             const bool spoilt = part.lost_turn[i] >= 0 && !is_finite(&part, i);

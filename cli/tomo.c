@@ -1,5 +1,4 @@
-#include "csv_beam.h"
-#include "openpmd_beam.h"
+#include "../formats/beam/writers.h"
 #include "recorded_shot.h"
 #include "tomo_results.h"
 
@@ -199,8 +198,7 @@ static int save_beam(tomo *state)
         !kd_tracker_write(tracker, "dE", 0, count, dE, &error) ||
         !kd_tracker_track_range(tracker, place, place, &error))
         return report(error);
-    return (kd_is_openpmd_name(state->names[BEAM]) ? write_beam_openpmd : write_beam_csv)(
-        tracker, kd_tracker_can_lose(tracker), &state->files[BEAM]);
+    return output_write_beam(&state->files[BEAM], tracker, kd_tracker_can_lose(tracker));
 }
 
 static int write_outputs(tomo *state)

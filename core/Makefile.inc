@@ -2,7 +2,7 @@ lib_LTLIBRARIES = libkickdrift.la
 libkickdrift_la_SOURCES = \
 	core/arrays.c core/backend.c core/backend.h core/batches.c core/beam.c core/bucket.c \
 	core/bucket.h core/convolution.c core/convolution.h core/coordinates.h core/describe.c \
-	core/device.c core/error.c core/error.h core/fft.c core/fft.h core/host.c core/host.h \
+	core/device.c core/draft.c core/draft.h core/error.c core/error.h core/fft.c core/fft.h core/host.c core/host.h \
 	core/lattice.c core/lattice.h core/memory.c core/model.c core/model.h core/plan.c core/plan.h \
 	core/program.h core/publish.h core/reader.c core/reader.h core/readout.c \
 	core/registry.c core/registry.h core/resolution.c core/retune.c core/ring.c core/ring.h \
@@ -35,19 +35,6 @@ libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \
 libkickdrift_la_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -fvisibility=hidden -fno-trapping-math
 libkickdrift_la_LIBADD = $(GLIB_LIBS) $(JANSSON_LIBS) $(FFTW_LIBS)
 libkickdrift_la_LDFLAGS = -version-info 0:0:0 -no-undefined
-
-# The library opens this only for an openPMD beam, which keeps HDF5 off its link line.
-formatdir = $(pkglibdir)/formats
-format_DATA = plugins/formats/openpmd.so
-openpmd_sources = \
-	core/openpmd/conventions.h core/openpmd/module.h core/openpmd/openpmd.c core/openpmd/records.c \
-	core/openpmd/records.h core/openpmd/species.c core/openpmd/species.h
-EXTRA_DIST += $(openpmd_sources)
-CLEANFILES += $(format_DATA)
-plugins/formats/openpmd.so: $(openpmd_sources) core/table.h $(public_headers)
-	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) $(DEFS) $(AM_CPPFLAGS) $(HDF5_CFLAGS) $(CPPFLAGS) \
-		$(AM_CFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -shared $(LDFLAGS) -o $@ $(filter %.c,$^) \
-		$(HDF5_LIBS) $(GLIB_LIBS) $(LIBS)
 
 device_sources = core/cuda/runtime.cuh core/cuda/arguments.h core/publish.h core/convolution.h \
 	core/runaways.h

@@ -1,11 +1,10 @@
 #include "beam_file.h"
 
+#include "../formats/hdf5/module.h"
 #include "host.h"
 #include "openpmd/conventions.h"
-#include "openpmd/module.h"
 #include "units.h"
 
-#include <dlfcn.h>
 #include <math.h>
 #include <string.h>
 #include <zlib.h>
@@ -73,25 +72,6 @@ static kd_text_table *read_text(const kd_model *model, GError **error)
     return table && check_the_living(model, table, error) ? g_steal_pointer(&table) : NULL;
 }
 
-/* It stays open, since HDF5 leaves handlers for the process's exit. */
-static const kd_openpmd_module *open_module(const char *file, GError **error)
-{
-    g_autofree char *folder = kd_registry_own_folder();
-    g_autofree char *path = g_build_filename(folder, "formats", "openpmd.so", NULL);
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    /* HDF5 brings some thirty libraries, and the loader does not say if it lacked room. */
-    if (!kd_check_room(library ? KD_FRESH_LOOK : 64e6, file, error))
-        return NULL;
-    const kd_openpmd_module *module = library ? dlsym(library, "kd_openpmd_entry") : NULL;
-    if (module && strcmp(module->version, PACKAGE_VERSION) == 0)
-        return module;
-    kd_set_error(error, KD_ERROR_INPUT,
-                 "%s: cannot load the reader of openPMD (%s); install HDF5 and Kickdrift again, or "
-                 "give the beam as text",
-                 file, module ? "it is of another version" : dlerror());
-    return NULL;
-}
-
 static bool read_openpmd(kd_model *model, kd_text_table *table, GError **error)
 {
     if (model->beam.layout.columns || model->beam.layout.scales)
@@ -101,13 +81,15 @@ static bool read_openpmd(kd_model *model, kd_text_table *table, GError **error)
                        table->file);
     if (!g_file_test(table->file, G_FILE_TEST_EXISTS))
         return kd_fail(error, KD_ERROR_INPUT, "%s: no such file", table->file);
-    const kd_openpmd_module *module = open_module(table->file, error);
+    const kd_hdf5_module *module = kd_load_hdf5(table->file, error);
     if (!module)
         return false;
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
     kd_openpmd_request request = {&clock.start, table, kd_host_allocate, kd_host_free, NULL, NULL};
-    const bool done = module->read(&request);
+    module->enter();
+    const bool done = module->read_beam(&request);
+    module->leave();
     g_autofree char *failure = request.failure, *warning = request.warning;
     if (!done)
         return kd_fail(error, KD_ERROR_INPUT, "%s: %s", table->file, failure);

@@ -4,3 +4,25 @@ libkickdrift_la_SOURCES += \
 	formats/import/tfs.c formats/import/tfs.h formats/import/tfs_apertures.c \
 	formats/import/tfs_elements.c formats/import/xsuite.c formats/import/xsuite.h \
 	formats/import/xsuite_elements.c
+libkickdrift_la_SOURCES += \
+	formats/beam/save_beam.c formats/beam/saving.c formats/beam/saving.h formats/beam/slices.c \
+	formats/beam/slices.h formats/beam/write_csv.c formats/beam/writers.h formats/hdf5/load.c \
+	formats/hdf5/module.h formats/run/host.c formats/run/losses.c formats/run/losses.h \
+	formats/run/run_file.h
+
+hdf5_writers = \
+	formats/beam/slices.c formats/beam/write_openpmd.c formats/hdf5/hdf.c formats/hdf5/hdf.h \
+	formats/run/losses.c formats/run/run_file.c
+hdf5_sources = $(hdf5_writers) formats/hdf5/module.c \
+	core/openpmd/conventions.h core/openpmd/openpmd.c core/openpmd/records.c \
+	core/openpmd/records.h core/openpmd/request.h core/openpmd/species.c core/openpmd/species.h
+
+# The library opens this only for a file in HDF5, which keeps HDF5 off its link line.
+formatdir = $(pkglibdir)/formats
+format_DATA = plugins/formats/hdf5.so
+EXTRA_DIST += $(hdf5_sources)
+CLEANFILES += $(format_DATA)
+plugins/formats/hdf5.so: $(hdf5_sources) libkickdrift.la
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) $(DEFS) $(AM_CPPFLAGS) $(HDF5_CFLAGS) $(CPPFLAGS) \
+		$(AM_CFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -shared $(LDFLAGS) -o $@ $(filter %.c,$^) \
+		.libs/libkickdrift.so -Wl,-rpath,'$$ORIGIN/../..' $(HDF5_LIBS) $(GLIB_LIBS) $(LIBS)

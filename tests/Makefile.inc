@@ -23,6 +23,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/magnets.h \
 	tests/not_finite.c \
 	tests/optics.c \
+	tests/saving.c \
 	tests/sequence.c \
 	tests/input.c \
 	tests/limits.c \

@@ -132,7 +132,7 @@ plugins_link_nothing_of_ours() {
 }
 
 library_links_no_hdf5_or_mpi() {
-    [ -f "$stage/moved/lib/kickdrift/formats/openpmd.so" ] &&
+    [ -f "$stage/moved/lib/kickdrift/formats/hdf5.so" ] &&
         ! objdump -p "$stage/moved/lib/libkickdrift.so" | grep -E 'NEEDED.*(hdf5|mpi)'
 }
 

@@ -1,6 +1,7 @@
 /* A beam shared among ranks: threads as a team of the library, and the program under mpirun. */
 #include "stateful.h"
 
+#include <kickdrift/formats.h>
 #include <pthread.h>
 #include <sched.h>
 
@@ -36,6 +37,22 @@ static bool sum(void *user, uint64_t *words, size_t count)
     return true;
 }
 
+/* It writes beside the checkpoint. All ranks must hear of a file that rank 0 cannot write. */
+static bool track_and_write(const member *self, kd_error **error)
+{
+    g_autofree char *records = g_strconcat(self->to, ".h5", NULL),
+                    *beam = g_strconcat(self->to, ".csv", NULL),
+                    *nowhere = g_strconcat(self->to, ".none/beam.csv", NULL);
+    kd_run_file *run = kd_run_file_new(self->tracker, records, error);
+    kd_tracker_on_record(self->tracker, kd_run_file_add_record, run);
+    const bool done = run && kd_tracker_track(self->tracker, self->turns, error) &&
+                      kd_run_file_finish(run, KD_RUN_FINISHED, NULL, error);
+    kd_tracker_on_record(self->tracker, NULL, NULL);
+    kd_run_file_free(run);
+    g_assert_false(kd_tracker_save_beam(self->tracker, nowhere, NULL));
+    return done && kd_tracker_save_beam(self->tracker, beam, error);
+}
+
 static void *take_part(void *user)
 {
     member *self = user;
@@ -45,8 +62,7 @@ static void *take_part(void *user)
     if (!kd_tracker_join(self->tracker, &team, &error) ||
         !(self->from ? kd_tracker_restore(self->tracker, self->from, &error)
                      : kd_tracker_load_beam(self->tracker, &error)) ||
-        !kd_tracker_track(self->tracker, self->turns, &error) ||
-        !kd_tracker_save(self->tracker, self->to, NULL, &error))
+        !track_and_write(self, &error) || !kd_tracker_save(self->tracker, self->to, NULL, &error))
         g_error("rank %d: %s", self->rank, kd_error_get_message(error));
     return NULL;
 }
@@ -81,6 +97,10 @@ static void teams_give_the_same_bits(const setting *where)
     OK(kd_tracker_restore(after, file, &last_error));
     track(after, 10);
     track(alone, 600);
+    g_autofree char *beam = scratch_file("alone.csv", NULL);
+    OK(kd_tracker_save_beam(alone, beam, &last_error));
+    expect("cmp alone.csv saved.csv", 0, "", "");
+    g_assert_cmpint(turns_in("saved.h5"), ==, 600);
     track(alone, 10);
     g_assert_cmpint(kd_tracker_count_losses(alone, NULL), >, 0);
     g_autoptr(GBytes) found = state_of(after, "after"), expected = state_of(alone, "alone");

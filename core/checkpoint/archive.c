@@ -1,7 +1,8 @@
 #include "archive.h"
 
+#include "../draft.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,7 +10,7 @@
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
-enum { PIECE = 1 << 20, LARGEST_HEADER = 1 << 30, QUICK_SEARCH = 256 << 20, STALE_SECONDS = 3600 };
+enum { PIECE = 1 << 20, LARGEST_HEADER = 1 << 30, QUICK_SEARCH = 256 << 20 };
 
 /* The start of HDF5's superblock of version 0, with addresses of 8 bytes. */
 typedef struct {
@@ -69,41 +70,17 @@ static void extend_hdf5(kd_archive_writer *writer)
                       fwrite(&writer->size, sizeof writer->size, 1, writer->stream) == 1);
 }
 
-/* Those of a host that was killed as it saved. */
-static void remove_stale_drafts(const char *file)
-{
-    g_autofree char *folder = g_path_get_dirname(file), *base = g_path_get_basename(file),
-                    *stem = g_strconcat(base, ".part-", NULL);
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    for (const char *entry; listing && (entry = g_dir_read_name(listing));) {
-        if (!g_str_has_prefix(entry, stem) ||
-            !g_regex_match_simple("^[A-Z0-9]{6}$", entry + strlen(stem), G_REGEX_RAW, 0))
-            continue;
-        g_autofree char *path = g_build_filename(folder, entry, NULL);
-        struct stat facts;
-        if (stat(path, &facts) == 0 && time(NULL) - facts.st_mtime > STALE_SECONDS)
-            (void)unlink(path);
-    }
-}
-
 void kd_archive_create(kd_archive_writer *writer, const char *file, const char *preface)
 {
-    *writer = (kd_archive_writer){
-        .file = file, .draft = g_strconcat(file, ".part-XXXXXX", NULL), .blocks = json_object()};
+    *writer = (kd_archive_writer){.file = file, .blocks = json_object()};
     /* A caller with a preface may keep drafts of its own there. */
     if (!preface)
-        remove_stale_drafts(file);
-    struct stat facts;
-    const bool exists = stat(file, &facts) == 0;
-    const int mode = exists ? (int)(facts.st_mode & 0777) : 0666;
-    if (exists && !S_ISREG(facts.st_mode))
-        writer->failure = S_ISDIR(facts.st_mode) ? EISDIR : ESPIPE;
-    const int descriptor =
-        writer->failure ? -1 : g_mkstemp_full(writer->draft, O_WRONLY | O_CLOEXEC, mode);
-    check(writer, descriptor >= 0 && (writer->stream = fdopen(descriptor, "wb")));
-    if (descriptor < 0)
-        g_clear_pointer(&writer->draft, g_free);
-    else if (!writer->stream)
+        kd_remove_drafts(file, KD_STALE_DRAFT);
+    int descriptor = -1;
+    if ((writer->failure = kd_draft_make(file, &writer->draft, &descriptor)))
+        return;
+    check(writer, (writer->stream = fdopen(descriptor, "wb")) != NULL);
+    if (!writer->stream)
         (void)close(descriptor);
     else if (preface)
         copy_preface(writer, preface);
@@ -115,17 +92,6 @@ void kd_archive_begin_block(kd_archive_writer *writer, const char *name, size_t 
         check(writer, json_object_set_new(
                           writer->blocks, name,
                           json_pack("[II]", (json_int_t)writer->size, (json_int_t)size)) == 0);
-}
-
-/* So that the new name outlasts a power cut. Some file systems cannot, and need not. */
-static void sync_folder(const char *file)
-{
-    g_autofree char *folder = g_path_get_dirname(file);
-    const int descriptor = open(folder, O_RDONLY | O_CLOEXEC);
-    if (descriptor >= 0) {
-        (void)fsync(descriptor);
-        (void)close(descriptor);
-    }
 }
 
 bool kd_archive_commit(kd_archive_writer *writer, json_t *header, GError **error)
@@ -150,17 +116,14 @@ bool kd_archive_commit(kd_archive_writer *writer, json_t *header, GError **error
     kd_archive_write(writer, &end, sizeof end);
     if (writer->stream && writer->preface.size)
         extend_hdf5(writer);
-    if (writer->stream) {
-        check(writer, fflush(writer->stream) == 0 && fsync(fileno(writer->stream)) == 0);
+    if (writer->stream)
         check(writer, fclose(g_steal_pointer(&writer->stream)) == 0);
-    }
-    check(writer, !writer->failure && rename(writer->draft, writer->file) == 0);
-    if (writer->failure)
+    if (writer->failure || (writer->failure = kd_draft_sync(writer->draft)) ||
+        (writer->failure = kd_draft_rename(writer->draft, writer->file)))
         return kd_fail(error, KD_ERROR_RUN,
                        "%s: cannot write it: %s; an earlier checkpoint of that name is unharmed",
                        writer->file, g_strerror(writer->failure));
     g_clear_pointer(&writer->draft, g_free);
-    sync_folder(writer->file);
     return true;
 }
 

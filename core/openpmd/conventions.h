@@ -1,4 +1,4 @@
-/* What the reader here and the program's writer agree on about openPMD with BeamPhysics. */
+/* What the reader and the writer agree on about openPMD with BeamPhysics. */
 #pragma once
 
 #include <glib.h>

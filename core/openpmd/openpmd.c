@@ -279,21 +279,10 @@ static bool read_beam(beam *read)
     return !records->request->failure;
 }
 
-static bool read_file(kd_openpmd_request *request)
+bool kd_openpmd_read(kd_openpmd_request *request)
 {
-    /* HDF5 is not always built for threads. */
-    static GMutex one_reader;
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&one_reader);
     beam read = {.mass = request->reference->mass, .momentum = request->reference->momentum};
-    bool done = false;
-    /* This keeps it from printing, and leaves the host program's own handler as it was. */
-    H5E_BEGIN_TRY
-    {
-        done = kd_records_open(&read.records, request) && read_beam(&read);
-        kd_records_close(&read.records);
-    }
-    H5E_END_TRY;
+    const bool done = kd_records_open(&read.records, request) && read_beam(&read);
+    kd_records_close(&read.records);
     return done;
 }
-
-const kd_openpmd_module kd_openpmd_entry = {PACKAGE_VERSION, read_file};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conventions.h"
-#include "module.h"
+#include "request.h"
 
 #include <hdf5.h>
 

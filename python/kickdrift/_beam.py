@@ -1,5 +1,6 @@
 import difflib
 import importlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
@@ -7,6 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ._storage import DeviceArray
+
+if TYPE_CHECKING:
+    from ._tracker import FileName, Tracker
 
 ELEMENT_BITS = 24  # of a lost particle's state
 NOT_INJECTED = -2
@@ -48,6 +52,11 @@ class Beam:
         known = placed & (element < (1 << ELEMENT_BITS) - 1)
         turns = placed * (turn - 1) - (state > 0) * 1 + (state == NOT_INJECTED) * NOT_INJECTED
         return turns, known * (element + 1) - 1
+
+    def save(self, file: "FileName", tracker: "Tracker") -> None:
+        """Writes the columns that `tracker` uses, as `kickdrift run --save-beam` does: as openPMD
+        if the name ends in .h5, with the reference where `tracker` stands, and otherwise as CSV."""
+        tracker._native.save_beam(*tracker._arrays(self), os.fsencode(file))
 
     @contextmanager
     def on_gpu(self, device: str = "cuda") -> Iterator[Self]:

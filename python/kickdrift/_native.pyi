@@ -99,6 +99,36 @@ class Tracker:
     def set_weight(self, weight: float, /) -> None: ...
     def load_beam(self, device: str, /) -> None: ...
     def save(self, file: bytes, /) -> None: ...
+    def save_beam(
+        self,
+        arrays: tuple[Any, ...],
+        names: tuple[str, ...],
+        first_id: int,
+        zeta_delta: bool,
+        file: bytes,
+        /,
+    ) -> None: ...
+    def start_run_file(
+        self,
+        arrays: tuple[Any, ...],
+        names: tuple[str, ...],
+        first_id: int,
+        zeta_delta: bool,
+        file: bytes,
+        /,
+    ) -> None: ...
+    def finish_run_file(
+        self,
+        arrays: tuple[Any, ...],
+        names: tuple[str, ...],
+        first_id: int,
+        zeta_delta: bool,
+        file: bytes,
+        ending: int,
+        reason: str | None,
+        /,
+    ) -> None: ...
+    def drop_run_file(self) -> None: ...
     def restore(self, file: bytes, device: str, /) -> bool: ...
     def record_last_turn(self, turns: int, /) -> None: ...
     def read_beam(self, column: str | None, /) -> bytearray: ...

@@ -3,7 +3,8 @@ import operator
 import os
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, NoReturn
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._beam import ELEMENT_BITS, Beam
-from ._errors import InputError
+from ._errors import InputError, RunError
 from ._interrupts import held_interrupt
 from ._lattice import native_arguments, take_functions, to_json
 
@@ -22,6 +23,7 @@ Lattice = FileName | Mapping[str, Any]
 Element = int | str
 Place = Element | tuple[int, Element]
 Progress = Callable[[int], bool | None]
+FINISHED, STOPPED, FAILED = range(3)  # kd_run_ending
 
 
 class Position(NamedTuple):
@@ -82,6 +84,7 @@ class Tracker:
         self._items = list(listed) if isinstance(listed, list | tuple) else []  # for the adapters
         self._asked_device = device
         self._weight_given = False
+        self._last_turn = 0
         self._dtype = np.float32 if precision == "single" else np.float64
         self._batches: deque[tuple[Beam, tuple[Any, ...]]] = deque()
         self._read_outline()
@@ -164,6 +167,28 @@ class Tracker:
     def record_last_turn(self, turns: int) -> None:
         """Has every monitor record in turn `turns` - 1 too, as in a run file."""
         self._native.record_last_turn(turns)
+        self._last_turn = turns
+
+    @contextmanager
+    def record_to(self, file: FileName, beam: Beam) -> Iterator[None]:
+        """Writes what the monitors record inside the block, and what `beam` loses there, to a run
+        file like that of `kickdrift run -o`. The file appears when the block is left."""
+        name = os.fsencode(file)
+        self._native.start_run_file(*self._arrays(beam), name)
+        try:
+            self._native.record_last_turn(self._last_turn or max(self._turns, 0))
+            yield
+        except BaseException as cause:
+            ending = FAILED if isinstance(cause, Exception) else STOPPED
+            reason = ascii(cause)
+            with suppress(InputError, RunError):  # the first error is the one to hear of
+                self._native.finish_run_file(*self._arrays(beam), name, ending, reason)
+            raise
+        else:
+            self._native.finish_run_file(*self._arrays(beam), name, FINISHED, None)
+        finally:
+            self._native.drop_run_file()
+            self._native.record_last_turn(self._last_turn)
 
     def _copy_own_beam(self) -> Beam:
         columns: dict[str, Any] = {

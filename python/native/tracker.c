@@ -34,7 +34,9 @@ static bool on_record(void *user, size_t monitor, int64_t turn, double time, con
 {
     tracker_object *self = user;
     self->records_dropped |= !record_list_add(&self->records[monitor], turn, time, values);
-    return !self->records_dropped;
+    return (!self->run_file ||
+            kd_run_file_add_record(self->run_file, monitor, turn, time, values)) &&
+           !self->records_dropped;
 }
 
 bool tracker_is_free(const tracker_object *self)
@@ -99,6 +101,7 @@ static void tracker_dealloc(PyObject *object)
 {
     tracker_object *self = (tracker_object *)object;
     PyTypeObject *type = Py_TYPE(object);
+    kd_run_file_free(self->run_file);
     /* At exit the context that it worked in may be gone already, unless a batch still needs it. */
     if (Py_IsInitialized() || self->submitted > self->collected) {
         kd_tracker_free(self->tracker);
@@ -286,7 +289,8 @@ static TRACKER_METHOD(load_beam)
     tracker_object *self = (tracker_object *)object;
     const char *device = NULL;
     kd_error *error = NULL;
-    if (!PyArg_ParseTuple(arguments, "s", &device) || !tracker_is_free(self))
+    if (!PyArg_ParseTuple(arguments, "s", &device) || !tracker_is_free(self) ||
+        !tracker_has_no_run_file(self))
         return NULL;
     if (self->submitted > self->collected)
         return PyErr_Format(run_error, "a batch is still in flight; collect it first");
@@ -328,7 +332,8 @@ static TRACKER_METHOD(restore)
     tracker_object *self = (tracker_object *)object;
     const char *file = NULL, *device = NULL;
     kd_error *error = NULL;
-    if (!PyArg_ParseTuple(arguments, "ys", &file, &device) || !tracker_begin_call(self, NULL))
+    if (!PyArg_ParseTuple(arguments, "ys", &file, &device) || !tracker_has_no_run_file(self) ||
+        !tracker_begin_call(self, NULL))
         return NULL;
     const bool done = kd_tracker_set_device(self->tracker, "cpu", &error) && unbind(self, &error) &&
                       kd_tracker_restore(self->tracker, file, &error);
@@ -362,6 +367,10 @@ static PyMethodDef methods[] = {{"track", tracker_track, METH_VARARGS, NULL},
                                 {"restore", tracker_restore, METH_VARARGS, NULL},
                                 {"record_last_turn", tracker_record_last_turn, METH_O, NULL},
                                 {"read_beam", tracker_read_beam, METH_VARARGS, NULL},
+                                {"save_beam", tracker_save_beam, METH_VARARGS, NULL},
+                                {"start_run_file", tracker_start_run_file, METH_VARARGS, NULL},
+                                {"finish_run_file", tracker_finish_run_file, METH_VARARGS, NULL},
+                                {"drop_run_file", tracker_drop_run_file, METH_NOARGS, NULL},
                                 {"outline", tracker_outline, METH_NOARGS, NULL},
                                 {"describe", tracker_describe, METH_NOARGS, NULL},
                                 {"device", tracker_device, METH_NOARGS, NULL},

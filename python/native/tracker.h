@@ -1,7 +1,10 @@
-/* kd_tracker as a Python object: tracker.c (its life and the calls that track) and queries.c. */
+/* kd_tracker as a Python object: tracker.c (its life and the calls that track), queries.c and
+ * files.c. */
 #pragma once
 
 #include "native.h"
+
+#include <kickdrift/formats.h>
 
 typedef struct {
     PyObject base;
@@ -13,6 +16,7 @@ typedef struct {
     record_list *records; /* for each monitor */
     size_t monitors;
     bool records_dropped;
+    kd_run_file *run_file; /* or NULL */
 
     /* During a call. */
     PyThreadState *thread;
@@ -25,6 +29,8 @@ typedef struct {
 
 /* False, with an exception, while another thread or a callback's caller uses the tracker. */
 bool tracker_is_free(const tracker_object *self);
+/* The same while it writes a run file. */
+bool tracker_has_no_run_file(const tracker_object *self);
 
 /* Round a call of the library, which then runs without the interpreter's lock. The second returns
  * None, or raises what went wrong. */
@@ -45,3 +51,7 @@ TRACKER_METHOD(buffer);
 TRACKER_METHOD(records);
 TRACKER_METHOD(count_losses);
 TRACKER_METHOD(read_beam);
+TRACKER_METHOD(save_beam);
+TRACKER_METHOD(start_run_file);
+TRACKER_METHOD(finish_run_file);
+TRACKER_METHOD(drop_run_file);

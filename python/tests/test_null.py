@@ -19,7 +19,11 @@ PROTOTYPES = re.findall(
     re.MULTILINE,
 )
 OPTIONAL = {"path", "preface", "options", "user"}
-ALSO_OPTIONAL = {("kd_lattice_parse", "file"), ("kd_shot_new", "name")}
+ALSO_OPTIONAL = {
+    ("kd_lattice_parse", "file"),
+    ("kd_shot_new", "name"),
+    ("kd_run_file_finish", "reason"),
+}
 
 
 class Position(ctypes.Structure):

@@ -1,6 +1,6 @@
 #include "run_file.h"
 
-#include "hdf.h"
+#include "../hdf5/hdf.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -64,19 +64,20 @@ static void set_integer(run_file *file, const char *name, int64_t value)
     hdf_set(&file->hdf, file->hdf.root, name, H5T_NATIVE_INT64, &value);
 }
 
-static void describe_run(run_file *file, const job *work)
+static void describe_run(run_file *file, const kd_tracker *tracker, const kd_lattice *source,
+                         kd_precision precision)
 {
     hdf_set_text(&file->hdf, file->hdf.root, "format", "kickdrift run");
     set_integer(file, "format_version", RUN_FILE_FORMAT);
     hdf_set_text(&file->hdf, file->hdf.root, "kickdrift_version", kd_version());
-    hdf_set_text(&file->hdf, file->hdf.root, "device", kd_tracker_get_device(work->tracker));
+    hdf_set_text(&file->hdf, file->hdf.root, "device", kd_tracker_get_device(tracker));
     hdf_set_text(&file->hdf, file->hdf.root, "device_description",
-                 kd_tracker_get_device_description(work->tracker));
+                 kd_tracker_get_device_description(tracker));
     hdf_set_text(&file->hdf, file->hdf.root, "precision",
-                 work->precision ? work->precision : "double");
-    set_integer(file, "particles", kd_tracker_get_particle_count(work->tracker));
+                 precision == KD_PRECISION_SINGLE ? "single" : "double");
+    set_integer(file, "particles", kd_tracker_get_particle_count(tracker));
 
-    char *lattice = kd_lattice_to_json(work->lattice);
+    char *lattice = kd_lattice_to_json(source);
     const hid_t dataset =
         hdf_check(&file->hdf, H5Dcreate2(file->hdf.root, "lattice", file->hdf.text_type,
                                          file->hdf.scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
@@ -88,7 +89,7 @@ static void describe_run(run_file *file, const job *work)
 
     const hid_t plugins = hdf_add_group(&file->hdf, file->hdf.root, "plugins");
     const kd_plugin *plugin = NULL;
-    for (size_t i = 0; (plugin = kd_tracker_get_plugin(work->tracker, i)); i++)
+    for (size_t i = 0; (plugin = kd_tracker_get_plugin(tracker, i)); i++)
         hdf_set_text(&file->hdf, plugins, plugin->type, plugin->version);
     hdf_check(&file->hdf, H5Gclose(plugins));
 }
@@ -166,14 +167,15 @@ run_file *run_file_open_copy(const char *path)
     return open_file(path, false);
 }
 
-run_file *run_file_new(const char *path, const job *work, bool guarded)
+run_file *run_file_new(const char *path, const kd_tracker *tracker, const kd_lattice *lattice,
+                       kd_precision precision, bool guarded)
 {
     run_file *file = open_file(path, true);
     file->guarded = guarded;
-    describe_run(file, work);
-    add_monitors(file, work->tracker);
+    describe_run(file, tracker, lattice, precision);
+    add_monitors(file, tracker);
     file->needed += run_file_get_size(file) + ENDING_BYTES +
-                    (kd_tracker_can_lose(work->tracker) ? 2 * LOSS_BYTES : 0);
+                    (kd_tracker_can_lose(tracker) ? 2 * LOSS_BYTES : 0);
     (void)run_file_flush(file);
     return file;
 }

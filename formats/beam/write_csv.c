@@ -1,6 +1,4 @@
-#include "csv_beam.h"
-
-#include "beam_slice.h"
+#include "writers.h"
 
 #include <errno.h>
 #include <math.h>
@@ -27,25 +25,26 @@ static void append_rows(GString *text, const beam_slice *part, bool losses)
     }
 }
 
-int write_beam_csv(kd_tracker *tracker, bool losses, const output *file)
+int write_beam_csv(const beam_source *beam, bool losses, const char *path, kd_error **error)
 {
-    g_auto(beam_slice) part = beam_slice_new(tracker);
+    g_auto(beam_slice) part = beam_slice_new(*beam);
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t c = 0; c < part.columns; c++)
-        g_string_append_printf(text, "%s%s", c ? "," : "", kd_tracker_get_column(tracker, c));
+        g_string_append_printf(text, "%s%s", c ? "," : "", kd_tracker_get_column(beam->tracker, c));
     g_string_append(text, losses ? ",lost_turn,lost_element\n" : "\n");
 
-    FILE *stream = fopen(file->draft, "a");
-    int number = stream ? 0 : errno;
-    while (number == 0 && beam_slice_next(&part, tracker)) {
+    FILE *stream = fopen(path, "ae");
+    int number = stream && fputs(text->str, stream) >= 0 ? 0 : errno;
+    while (number == 0 && beam_slice_next(&part)) {
+        g_string_truncate(text, 0);
         append_rows(text, &part, losses);
         number = fwrite(text->str, 1, text->len, stream) == text->len ? 0 : errno;
-        g_string_truncate(text, 0);
     }
     if (stream && fclose(stream) != 0 && number == 0)
         number = errno;
-    if (part.error)
-        return report(part.error);
-    return number ? complain(EXIT_FAILED, "%s: cannot write it: %s", file->name, g_strerror(number))
-                  : EXIT_DONE;
+    if (!part.error)
+        return number;
+    if (error && !*error)
+        *error = g_steal_pointer(&part.error);
+    return WRITE_FAILED;
 }

@@ -6,10 +6,19 @@
 typedef struct run_file run_file;
 
 typedef enum { RUN_GOING, RUN_FINISHED, RUN_STOPPED, RUN_FAILED } run_ending;
+#define RUN_ALL_TRACKED "all turns were tracked" /* the reason of one that has finished */
+
+/* Such a name would mislead. */
+static inline bool is_name_of_text(const char *name)
+{
+    return g_regex_match_simple("[.](csv|tsv|txt|dat|json)$", name, G_REGEX_CASELESS | G_REGEX_RAW,
+                                0);
+}
 
 /* The tracker has its beam. A failure is remembered, and the rest then return false. With `guarded`
  * the records have checksums. */
-run_file *run_file_new(const char *path, const job *work, bool guarded);
+run_file *run_file_new(const char *path, const kd_tracker *tracker, const kd_lattice *lattice,
+                       kd_precision precision, bool guarded);
 bool run_file_is_sound(const run_file *file);
 /* A record is taken only once the disk has set room aside for it, so a file that is full can still
  * be concluded. This is the errno that says why it is, or 0. */

@@ -1,8 +1,5 @@
 #include "losses.h"
 
-#include "beam_slice.h"
-#include "ranks.h"
-
 static guint hash(const void *key)
 {
     const loss *place = key;
@@ -46,21 +43,19 @@ loss_tally *loss_tally_copy(loss_tally *tally)
     return copy;
 }
 
-int loss_tally_add(loss_tally *tally, kd_tracker *tracker, int sign)
+bool loss_tally_add(loss_tally *tally, const beam_source *beam, int sign, kd_error **error)
 {
-    g_autoptr(kd_error) error = NULL;
     g_autofree int64_t *turns = g_new(int64_t, SLICE), *elements = g_new(int64_t, SLICE);
-    const int64_t particles =
-        all_count_losses(tracker, &error) > 0 ? kd_tracker_get_particle_count(tracker) : 0;
+    const int64_t particles = kd_tracker_get_particle_count(beam->tracker);
     for (int64_t first = 0; first < particles; first += SLICE) {
         const int64_t count = MIN(SLICE, particles - first);
-        if (!all_read_losses(tracker, first, count, turns, elements, &error))
-            break;
+        if (!beam->read_losses(beam->tracker, first, count, turns, elements, error))
+            return false;
         for (int64_t i = 0; i < count; i++)
             if (elements[i] >= 0)
                 loss_tally_put(tally, (loss){elements[i], turns[i], sign});
     }
-    return error ? report(error) : EXIT_DONE;
+    return true;
 }
 
 GArray *loss_tally_list(loss_tally *tally, int64_t turns)

@@ -1,8 +1,6 @@
-#include "openpmd_beam.h"
+#include "writers.h"
 
-#include "beam_slice.h"
-#include "hdf.h"
-#include "ranks.h"
+#include "../hdf5/hdf.h"
 
 #include <string.h>
 
@@ -18,7 +16,7 @@ static const unit pure = {1, {0}}, metre = {1, {1}}, second = {1, {0, 0, 1}},
                   ev_per_c = {KD_OPENPMD_EV_PER_C, {1, 1, -1}};
 
 typedef struct {
-    kd_tracker *tracker;
+    const beam_source *from;
     kd_reference reference;
     hid_t species;
     hsize_t particles;
@@ -26,7 +24,7 @@ typedef struct {
     int64_t *turns, *elements;
     bool losses;
     hdf_file hdf;
-    kd_error *error;
+    kd_error **error;
 } writer;
 
 /* Puts a slice of a record in `values`. */
@@ -98,7 +96,7 @@ static void add_dataset(writer *out, const char *path, const unit *measure, hid_
 
 static bool fill_column(writer *out, const char *column, int64_t first, int64_t count)
 {
-    return all_read(out->tracker, column, first, count, out->values, &out->error);
+    return out->from->read(out->from->tracker, column, first, count, out->values, out->error);
 }
 
 /* pz over the reference momentum; 0 for a particle with too little energy for one. */
@@ -114,9 +112,10 @@ static bool fill_forward(writer *out, const char *column, int64_t first, int64_t
                         ? 0
                         : 1 + square[i] * (2 * energy + square[i]) / (momentum * momentum);
     for (size_t axis = 0; axis < G_N_ELEMENTS(across); axis++) {
-        if (find_column(out->tracker, across[axis]) < 0)
+        if (column_index(out->from->tracker, across[axis]) < 0)
             continue;
-        if (!all_read(out->tracker, across[axis], first, count, out->scratch, &out->error))
+        if (!out->from->read(out->from->tracker, across[axis], first, count, out->scratch,
+                             out->error))
             return false;
         for (int64_t i = 0; i < count; i++)
             square[i] -= out->scratch[i] * out->scratch[i];
@@ -137,7 +136,8 @@ static int status_of(int64_t lost_turn)
 static bool fill_losses(writer *out, const char *column, int64_t first, int64_t count)
 {
     const int64_t *source = g_strcmp0(column, "lost_element") == 0 ? out->elements : out->turns;
-    if (!all_read_losses(out->tracker, first, count, out->turns, out->elements, &out->error))
+    if (!out->from->read_losses(out->from->tracker, first, count, out->turns, out->elements,
+                                out->error))
         return false;
     for (int64_t i = 0; i < count; i++)
         out->values[i] = column ? (double)source[i] : status_of(source[i]);
@@ -146,7 +146,7 @@ static bool fill_losses(writer *out, const char *column, int64_t first, int64_t 
 
 static void add_column(writer *out, const char *path, const unit *measure, const char *column)
 {
-    if (find_column(out->tracker, column) >= 0)
+    if (column_index(out->from->tracker, column) >= 0)
         add_dataset(out, path, measure, H5T_IEEE_F64LE, fill_column, column);
     else
         add_constant(out, path, measure, 0);
@@ -176,7 +176,7 @@ static void add_coordinates(writer *out)
     add_column(out, "time", &second, "dt");
 
     const char *const standard[] = {"dt", "x", "px", "y", "py", NULL}, *name = NULL;
-    for (size_t c = 0; (name = kd_tracker_get_column(out->tracker, c)); c++) {
+    for (size_t c = 0; (name = kd_tracker_get_column(out->from->tracker, c)); c++) {
         g_autofree char *path = g_strconcat(KD_OPENPMD_OWN, name, NULL);
         if (!g_strv_contains(standard, name))
             add_column(out, path, strcmp(name, "dE") == 0 ? &electronvolt : &pure, name);
@@ -233,25 +233,20 @@ static void add_series(writer *out, hid_t file)
     hdf_check(&out->hdf, H5Gclose(data));
 }
 
-int write_beam_openpmd(kd_tracker *tracker, bool losses, const output *file)
+int write_beam_openpmd(const beam_source *beam, bool losses, const char *path, kd_error **error)
 {
     g_autofree double *values = g_new(double, SLICE), *scratch = g_new(double, SLICE);
     g_autofree int64_t *turns = g_new(int64_t, SLICE), *elements = g_new(int64_t, SLICE);
-    writer out = {.tracker = tracker,
-                  .reference = *kd_tracker_get_reference(tracker),
-                  .particles = (hsize_t)kd_tracker_get_particle_count(tracker),
+    writer out = {.from = beam,
+                  .reference = *kd_tracker_get_reference(beam->tracker),
+                  .particles = (hsize_t)kd_tracker_get_particle_count(beam->tracker),
                   .values = values,
                   .scratch = scratch,
                   .turns = turns,
                   .elements = elements,
                   .losses = losses,
-                  .hdf = hdf_open(file->draft, true)};
+                  .hdf = hdf_open(path, true),
+                  .error = error};
     add_series(&out, out.hdf.root);
-    const bool written = hdf_close(&out.hdf);
-    g_autoptr(kd_error) error = out.error;
-    if (error)
-        return report(error);
-    return written ? EXIT_DONE
-                   : complain(EXIT_FAILED, "%s: cannot write it; check the room on its disk",
-                              file->name);
+    return hdf_close(&out.hdf) ? 0 : WRITE_FAILED;
 }

@@ -1,0 +1,19 @@
+/* The beam as text, and as openPMD with the BeamPhysics extension; docs/files.md has the layouts.
+ */
+#pragma once
+
+#include "../../core/openpmd/conventions.h"
+#include "slices.h"
+
+/* With `losses` the file has their columns. The result is 0, an errno, or WRITE_FAILED, with
+ * `error` if it was the tracker that failed. */
+enum { WRITE_FAILED = -1 };
+int write_beam_csv(const beam_source *beam, bool losses, const char *path, kd_error **error);
+int write_beam_openpmd(const beam_source *beam, bool losses, const char *path, kd_error **error);
+
+/* What follows "cannot write it", for a result other than 0. The caller frees it. */
+static inline char *explain_write_failure(int number)
+{
+    return number > 0 ? g_strconcat(": ", g_strerror(number), NULL)
+                      : g_strdup("; check the room on its disk");
+}
