@@ -1,5 +1,5 @@
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(OLD_SYMBOLS) $(GLIB_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include $(OLD_SYMBOLS) $(GLIB_CFLAGS)
 # No contraction, even on the host: the constants of a turn must be the same on every machine.
 AM_CFLAGS = -std=gnu11 -ffp-contract=off -fno-math-errno $(WARNINGS) $(WERROR)
 
@@ -42,7 +42,12 @@ dist_example_DATA = $(wildcard $(srcdir)/examples/*.*)
 EXTRA_DIST = quickstart tools/bundle tools/kickdrift-build-plugin.in tools/old_symbols.h
 CLEANFILES =
 
+lib_LTLIBRARIES = libkickdrift.la
+libkickdrift_la_SOURCES =
+include library/Makefile.inc
 include core/Makefile.inc
+include backends/Makefile.inc
+include physics/Makefile.inc
 include formats/Makefile.inc
 include tomography/Makefile.inc
 include plugins/Makefile.inc

@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([Kickdrift], [1.0.0], [], [kickdrift])
-AC_CONFIG_SRCDIR([core/tracker.c])
+AC_CONFIG_SRCDIR([core/tracker/tracker.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability -Wno-override])

@@ -13,6 +13,7 @@ from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).resolve().parent
 FOLDERS = (
+    "backends",
     "bench",
     "cli",
     "core",
@@ -21,6 +22,8 @@ FOLDERS = (
     "formats",
     "include",
     "lattices",
+    "library",
+    "physics",
     "plugins",
     "python",
     "templates",

@@ -1,6 +1,6 @@
 #include "older.h"
 
-#include "../formats/hdf5/hdf.h"
+#include "formats/hdf5/hdf.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "output.h"
 
-#include "../core/draft.h"
-#include "../formats/beam/writers.h"
+#include "core/support/draft.h"
+#include "formats/beam/writers.h"
 #include "older.h"
 #include "ranks.h"
 

@@ -1,6 +1,6 @@
 #include "ranks.h"
 
-#include "mpi/module.h"
+#include "cli/mpi/module.h"
 #include "signals.h"
 
 #include <dlfcn.h>

@@ -2,8 +2,8 @@
  * orders. A process that is alone is a leader with no followers. */
 #pragma once
 
-#include "../formats/beam/slices.h"
 #include "cli.h"
+#include "formats/beam/slices.h"
 
 /* These return an exit status. */
 /* Starts MPI if the process is one of several that were launched together. */

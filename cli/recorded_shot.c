@@ -1,6 +1,6 @@
 #include "recorded_shot.h"
 
-#include "../formats/hdf5/hdf.h"
+#include "formats/hdf5/hdf.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
  * run file as it then stands, so the two never disagree. */
 #pragma once
 
-#include "../formats/run/run_file.h"
+#include "formats/run/run_file.h"
 #include "output.h"
 
 typedef struct {

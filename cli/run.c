@@ -1,4 +1,4 @@
-#include "../formats/beam/writers.h"
+#include "formats/beam/writers.h"
 #include "progress.h"
 #include "ranks.h"
 #include "recorder.h"

@@ -1,4 +1,4 @@
-#include "../formats/beam/writers.h"
+#include "formats/beam/writers.h"
 #include "recorded_shot.h"
 #include "tomo_results.h"
 

@@ -1,6 +1,6 @@
 #include "tomo_results.h"
 
-#include "../formats/hdf5/hdf.h"
+#include "formats/hdf5/hdf.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -14,8 +14,8 @@ hdf5_writers = \
 	formats/beam/slices.c formats/beam/write_openpmd.c formats/hdf5/hdf.c formats/hdf5/hdf.h \
 	formats/run/losses.c formats/run/run_file.c
 hdf5_sources = $(hdf5_writers) formats/hdf5/module.c \
-	core/openpmd/conventions.h core/openpmd/openpmd.c core/openpmd/records.c \
-	core/openpmd/records.h core/openpmd/request.h core/openpmd/species.c core/openpmd/species.h
+	formats/openpmd/conventions.h formats/openpmd/openpmd.c formats/openpmd/records.c \
+	formats/openpmd/records.h formats/openpmd/request.h formats/openpmd/species.c formats/openpmd/species.h
 
 # The library opens this only for a file in HDF5, which keeps HDF5 off its link line.
 formatdir = $(pkglibdir)/formats
@@ -26,3 +26,18 @@ plugins/formats/hdf5.so: $(hdf5_sources) libkickdrift.la
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) $(DEFS) $(AM_CPPFLAGS) $(HDF5_CFLAGS) $(CPPFLAGS) \
 		$(AM_CFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -shared $(LDFLAGS) -o $@ $(filter %.c,$^) \
 		.libs/libkickdrift.so -Wl,-rpath,'$$ORIGIN/../..' $(HDF5_LIBS) $(GLIB_LIBS) $(LIBS)
+
+# Lattices, tables, beam files and checkpoints.
+libkickdrift_la_SOURCES += \
+	formats/beam/beam_file.c formats/beam/beam_file.h formats/beam/loading.c formats/beam/loading.h \
+	formats/checkpoint/archive.c formats/checkpoint/archive.h formats/checkpoint/checkpoint.c \
+	formats/checkpoint/defaults.c formats/checkpoint/same_lattice.c \
+	formats/checkpoint/same_lattice.h \
+	formats/lattice/document.c formats/lattice/document.h formats/lattice/includes.c \
+	formats/table/cells.c formats/table/cells.h formats/table/header.c formats/table/header.h \
+	formats/table/header_lines.c formats/table/header_lines.h formats/table/header_units.c \
+	formats/table/labels.c formats/table/labels.h formats/table/summary_rows.c \
+	formats/table/summary_rows.h formats/table/table.c formats/table/table.h formats/table/text.c \
+	formats/table/text.h formats/table/text_file.c formats/table/text_file.h \
+	formats/table/unit_columns.c formats/table/unit_columns.h formats/table/units.c \
+	formats/table/units.h

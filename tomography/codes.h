@@ -4,7 +4,7 @@
  * own code. */
 #pragma once
 
-#include "../core/error.h"
+#include "core/support/error.h"
 #include "map.h"
 
 typedef struct {

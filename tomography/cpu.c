@@ -1,8 +1,8 @@
 /* Threads share the tiles of a map. */
 #include "engine.h"
 
-#include "../core/host.h"
 #include "codes.h"
+#include "core/support/host.h"
 
 #include <omp.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The interface behind which the CPU and a GPU work on a map. */
 #pragma once
 
-#include "../core/error.h"
+#include "core/support/error.h"
 #include "map.h"
 
 typedef struct kd_engine kd_engine;

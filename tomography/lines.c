@@ -1,6 +1,6 @@
 #include "lines.h"
 
-#include "../core/cells.h"
+#include "formats/table/cells.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* A text file line by line, gzipped or not, encoded as a table may be, with blanks stripped. */
 #pragma once
 
-#include "../core/table.h"
+#include "formats/table/table.h"
 
 #include <zlib.h>
 

@@ -1,6 +1,6 @@
 #include "polarity.h"
 
-#include "../core/table.h"
+#include "formats/table/table.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Whether a pick-up's signal is upright. */
 #pragma once
 
-#include "../core/error.h"
+#include "core/support/error.h"
 
 /* `profiles` has a row of `bins` for each frame, less the baseline if one `was_taken` off. A signal
  * that is upside down is put upright, and one whose sign cannot be told is refused. */

@@ -1,7 +1,7 @@
 /* A shot's parts: shot.c (from samples to profiles), tomoscope.c and table.c (the two formats). */
 #pragma once
 
-#include "../core/host.h"
+#include "core/support/host.h"
 #include "lines.h"
 
 #include <kickdrift/tomography.h>

@@ -1,8 +1,8 @@
 /* A table of profiles: "turn" and the bins' centres, then a turn and its profile on each line. */
 #include "shot.h"
 
-#include "../core/cells.h"
-#include "../core/summary_rows.h"
+#include "formats/table/cells.h"
+#include "formats/table/summary_rows.h"
 #include "map.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "tomograph.h"
 
-#include "../core/backend.h"
+#include "library/devices.h"
 #include "machine.h"
 
 #include <math.h>
@@ -192,15 +192,16 @@ static bool gpu_is_faster(const kd_tomograph *tomograph, int threads)
     const double sweeps = (double)map->frames * (double)(tomograph->result.iterations + 2);
     const double work = (double)map->count * (turns + sweeps) * 1e-9;
     const double gain = work / pow(threads, 0.78) - 0.4;
-    return gain > 0 &&
-           gain > work / 600 * kd_cuda_slowdown(0, map->single ? sizeof(float) : sizeof(double));
+    const kd_device_kind *gpus = kd_usual_accelerator(NULL);
+    return gain > 0 && gpus &&
+           gain > work / 600 * gpus->slowdown(0, map->single ? sizeof(float) : sizeof(double));
 }
 
 static kd_engine *try_gpu(kd_tomograph *tomograph, double bytes)
 {
     g_autoptr(GError) obstacle = NULL;
     kd_engine *engine = kd_gpu_engine_new(0, &obstacle);
-    if (obstacle && kd_cuda_count_gpus() > 0)
+    if (obstacle && kd_count_cards(kd_usual_accelerator(NULL)) > 0)
         g_queue_push_tail(&tomograph->warnings,
                           g_strdup_printf("using the CPU, because %s", obstacle->message));
     if (!engine || bytes <= engine->free_memory(engine))
@@ -213,7 +214,7 @@ static bool open_engine(kd_tomograph *tomograph, const request *asked, GError **
 {
     g_autofree char *device =
         g_ascii_strdown(asked->options.device ? asked->options.device : "auto", -1);
-    const int threads = kd_cpu_threads(asked->options.threads);
+    const int threads = kd_host_threads(asked->options.threads);
     const double bytes = kd_tomograph_map_bytes(tomograph);
     if (!kd_tracker_set_device(tomograph->tracker, device, kd_public_error(error)))
         return false;

@@ -1,7 +1,7 @@
 /* kd_tracker_save_beam. */
-#include "../../core/draft.h"
-#include "../../core/tracker.h"
-#include "../hdf5/module.h"
+#include "core/support/draft.h"
+#include "core/tracker/tracker.h"
+#include "formats/hdf5/module.h"
 #include "saving.h"
 
 #include <kickdrift/formats.h>

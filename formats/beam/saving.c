@@ -1,7 +1,7 @@
 #include "saving.h"
 
-#include "../../core/draft.h"
-#include "../../core/tracker.h"
+#include "core/support/draft.h"
+#include "core/tracker/tracker.h"
 #include "writers.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What the library's calls that write a beam or a run file share. */
 #pragma once
 
-#include "../../core/error.h"
+#include "core/support/error.h"
 #include "slices.h"
 
 /* Fails unless the tracker has a beam that a file can describe. It waits for the tracking. */

@@ -1,6 +1,6 @@
 #include "writers.h"
 
-#include "../hdf5/hdf.h"
+#include "formats/hdf5/hdf.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "../../core/openpmd/conventions.h"
+#include "formats/openpmd/conventions.h"
 #include "slices.h"
 
 /* With `losses` the file has their columns. The result is 0, an errno, or WRITE_FAILED, with

@@ -1,6 +1,7 @@
 #include "module.h"
 
-#include "../../core/registry.h"
+#include "core/lattice/registry.h"
+#include "core/support/host.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -8,7 +9,7 @@
 /* It stays open, since HDF5 leaves handlers for the process's exit. */
 const kd_hdf5_module *kd_load_hdf5(const char *file, GError **error)
 {
-    g_autofree char *folder = kd_registry_own_folder();
+    g_autofree char *folder = kd_host_plugin_folder();
     g_autofree char *path = g_build_filename(folder, "formats", "hdf5.so", NULL);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     /* HDF5 brings some thirty libraries, and the loader does not say if it lacked room. */

@@ -3,9 +3,9 @@
  * ABI. */
 #pragma once
 
-#include "../../core/openpmd/request.h"
-#include "../beam/writers.h"
-#include "../run/run_file.h"
+#include "formats/beam/writers.h"
+#include "formats/openpmd/request.h"
+#include "formats/run/run_file.h"
 
 typedef struct {
     const char *version;

@@ -1,5 +1,5 @@
 /* Reads another code's ring, and checks the lattice made of it. */
-#include "../../core/text.h"
+#include "formats/table/text.h"
 #include "line.h"
 
 #include <errno.h>

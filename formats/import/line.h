@@ -1,7 +1,7 @@
 /* The lattice that an importer makes: each element defined once, and a list of their names. */
 #pragma once
 
-#include "../../core/lattice.h"
+#include "core/lattice/lattice.h"
 
 #include <kickdrift/formats.h>
 

@@ -2,7 +2,7 @@
  */
 #include "tfs.h"
 
-#include "../../core/cells.h"
+#include "formats/table/cells.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* kd_run_file: a run file as a host program writes it. */
-#include "../../core/tracker.h"
-#include "../beam/saving.h"
-#include "../hdf5/module.h"
+#include "core/tracker/tracker.h"
+#include "formats/beam/saving.h"
+#include "formats/hdf5/module.h"
 
 #include <kickdrift/formats.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The particles that a run has lost, counted by element and turn. */
 #pragma once
 
-#include "../beam/slices.h"
+#include "formats/beam/slices.h"
 
 typedef struct {
     int64_t element, turn, count;

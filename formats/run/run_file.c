@@ -1,6 +1,6 @@
 #include "run_file.h"
 
-#include "../hdf5/hdf.h"
+#include "formats/hdf5/hdf.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -98,10 +98,10 @@ def checkpoint() -> Iterator[str]:
 
 FUZZERS = {
     "expression": (expression, ["plugins/expression/parser.h"]),
-    "table": (table, ["core/cells.c", "core/labels.c", "core/units.c"]),
+    "table": (table, ["formats/table/cells.c", "formats/table/labels.c", "formats/table/units.c"]),
     "import": (importers, ["formats/import/*.c"]),
-    "tomography": (tomography, ["core/cells.c", "tomography/table.c"]),
-    "lattice": (lattice, ["core/ring.c", "core/filling.c", "core/sequence.c", "plugins/*/*.c"]),
+    "tomography": (tomography, ["formats/table/cells.c", "tomography/table.c"]),
+    "lattice": (lattice, ["core/lattice/ring.c", "core/model/bunch_pattern.c", "core/lattice/sequence.c", "plugins/*/*.c"]),
     "checkpoint": (checkpoint, ["core/checkpoint/*.c"]),
 }
 

@@ -1,5 +1,5 @@
 /* Stands in for gpu.c in a build without the toolkit. */
-#include "../engine.h"
+#include "tomography/engine.h"
 
 kd_engine *kd_gpu_engine_new(int ordinal, GError **error)
 {

@@ -1,7 +1,7 @@
 /* Launches kernels.cu in a card's primary context, on a stream that the tracker shares. */
-#include "../engine.h"
+#include "tomography/engine.h"
 
-#include "../../core/cuda/context.h"
+#include "backends/cuda/context.h"
 
 enum { THREADS = 256 };
 

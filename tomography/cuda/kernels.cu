@@ -1,5 +1,5 @@
 /* The operations of ../engine.h. Blocks are whole warps. */
-#include "../map.h"
+#include "tomography/map.h"
 
 typedef unsigned long long atomic_word;
 

@@ -1,0 +1,89 @@
+/* Convolutions: small ones by direct sums, the rest by FFT. */
+#include "cpu.h"
+
+#include "core/support/host.h"
+
+#include <string.h>
+
+enum { PARTS = KD_CONVOLUTION_PARTS, BLOCK = 32 };
+
+typedef void (*direct_sum)(const kd_cpu_convolver *convolver, const double *input, double *output);
+
+struct kd_cpu_convolver {
+    const kd_convolution *convolution;
+    direct_sum direct;
+    double *padded; /* the response, with a block of zeros after it */
+    kd_polyphase *by_fft;
+};
+
+/* A block of outputs stays in registers. */
+KD_FUNCTION void sum_directly(const kd_cpu_convolver *convolver, const double *input,
+                              double *output)
+{
+    const kd_convolution *c = convolver->convolution;
+    const int part_length = (c->points + PARTS - 1) / PARTS;
+    for (int first = 0; first < c->points; first += BLOCK) {
+        double parts[PARTS][BLOCK];
+        for (int part = 0; part < PARTS; part++) {
+            double sums[BLOCK] = {0};
+            const int end =
+                MIN(MIN((part + 1) * part_length, c->points), first + BLOCK - c->first_lag);
+            for (int j = MAX(part * part_length, first - c->last_lag); j < end; j++) {
+                const double *response = convolver->padded + c->points - 1 + first - j;
+#pragma omp simd
+                for (int k = 0; k < BLOCK; k++)
+                    sums[k] = kd_fma_double(input[j], response[k], sums[k]);
+            }
+            memcpy(parts[part], sums, sizeof sums);
+        }
+        for (int k = 0; k < MIN(BLOCK, c->points - first); k++)
+            output[first + k] = (parts[0][k] + parts[1][k]) + (parts[2][k] + parts[3][k]);
+    }
+}
+
+static void sum_baseline(const kd_cpu_convolver *convolver, const double *input, double *output)
+{
+    sum_directly(convolver, input, output);
+}
+
+KD_WITH_AVX2 static void sum_avx2(const kd_cpu_convolver *convolver, const double *input,
+                                  double *output)
+{
+    sum_directly(convolver, input, output);
+}
+
+static bool prepare_direct(kd_cpu_convolver *convolver, kd_instruction_set set)
+{
+    const kd_convolution *c = convolver->convolution;
+    const size_t bytes = (2 * (size_t)c->points - 1) * sizeof(double);
+    convolver->direct = set == KD_BASELINE ? sum_baseline : sum_avx2;
+    convolver->padded = kd_host_allocate((double)(bytes + BLOCK * sizeof(double)));
+    return convolver->padded && memcpy(convolver->padded, c->at_lag + 1 - c->points, bytes);
+}
+
+kd_cpu_convolver *kd_cpu_convolver_new(const kd_convolution *convolution, kd_instruction_set set)
+{
+    kd_cpu_convolver *convolver = g_new0(kd_cpu_convolver, 1);
+    convolver->convolution = convolution;
+    if (kd_convolution_is_small(convolution)
+            ? !prepare_direct(convolver, set)
+            : !(convolver->by_fft = kd_polyphase_new(convolution, set)))
+        g_clear_pointer(&convolver, kd_cpu_convolver_free);
+    return convolver;
+}
+
+void kd_cpu_convolver_run(kd_cpu_convolver *convolver, const double *input, double *output,
+                          int threads)
+{
+    if (convolver->direct)
+        convolver->direct(convolver, input, output);
+    else
+        kd_polyphase_run(convolver->by_fft, input, output, threads);
+}
+
+void kd_cpu_convolver_free(kd_cpu_convolver *convolver)
+{
+    kd_polyphase_free(convolver->by_fft);
+    kd_host_free(convolver->padded);
+    g_free(convolver);
+}

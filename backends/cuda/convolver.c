@@ -1,0 +1,162 @@
+/* Convolutions on the card: by direct sums while those are cheap, otherwise by cuFFT. */
+#include "gpu.h"
+
+#include "core/support/host.h"
+
+enum { THREADS = 512, WARP = 32 };
+/* Products in a direct sum that take about as long as the two FFTs' launches. */
+static const double most_direct_work = 4e7;
+
+typedef struct {
+    int64_t size;
+    double *signal, *result;
+    void *lines, *response;
+    CUfunction copy, multiply;
+} fft_route;
+
+struct kd_gpu_convolver {
+    kd_reach reach;
+    fft_route route;
+    CUfunction direct;
+    const kd_cufft *cufft;
+    cufftHandle plans[2];
+    int plan_count;
+    CUgraphExec graph; /* the FFT route's copies and kernels, as one launch */
+};
+
+static bool check_cufft(const kd_gpu *gpu, cufftResult result, GError **error)
+{
+    return result == CUFFT_SUCCESS ||
+           kd_fail(
+               error, KD_ERROR_RUN, "%s: cuFFT failed with code %d%s", gpu->backend.name, result,
+               result == CUFFT_ALLOC_FAILED ? " (out of memory); use fewer bins or particles" : "");
+}
+
+static bool enqueue_ffts(kd_gpu *gpu, const kd_gpu_convolver *convolver, const kd_stage *stage,
+                         fft_route *route, GError **error)
+{
+    const kd_cufft *cufft = convolver->cufft;
+    void *input = gpu->backend.memory.arena + stage->input->offset;
+    void *output = gpu->backend.memory.arena + stage->output->offset;
+    int64_t lines = route->size / 2 + 1, points = convolver->reach.points;
+    const int64_t blocks = points / THREADS + 1;
+    return kd_gpu_launch(gpu, route->copy, blocks, THREADS,
+                         (void *[]){&route->signal, &input, &points}, error) &&
+           check_cufft(gpu, cufft->cufftExecD2Z(convolver->plans[0], route->signal, route->lines),
+                       error) &&
+           kd_gpu_launch(gpu, route->multiply, lines / THREADS + 1, THREADS,
+                         (void *[]){&route->lines, &route->response, &lines}, error) &&
+           check_cufft(gpu, cufft->cufftExecZ2D(convolver->plans[1], route->lines, route->result),
+                       error) &&
+           kd_gpu_launch(gpu, route->copy, blocks, THREADS,
+                         (void *[]){&output, &route->result, &points}, error);
+}
+
+static bool capture_ffts(kd_gpu *gpu, kd_gpu_convolver *convolver, const kd_stage *stage,
+                         fft_route *route, GError **error)
+{
+    CUgraph graph = NULL;
+    if (!KD_CUDA(gpu, error, cuStreamBeginCapture, gpu->stream, CU_STREAM_CAPTURE_MODE_RELAXED))
+        return false;
+    const bool enqueued = enqueue_ffts(gpu, convolver, stage, route, error);
+    const bool built =
+        KD_CUDA(gpu, error, cuStreamEndCapture, gpu->stream, &graph) && enqueued &&
+        KD_CUDA(gpu, error, cuGraphInstantiateWithFlags, &convolver->graph, graph, 0);
+    return (!graph || KD_CUDA(gpu, error, cuGraphDestroy, graph)) && built;
+}
+
+static bool prepare_ffts(kd_gpu *gpu, kd_gpu_convolver *convolver, const kd_stage *stage,
+                         GError **error)
+{
+    static const cufftType directions[] = {CUFFT_D2Z, CUFFT_Z2D};
+    fft_route *route = &convolver->route;
+    route->size = kd_convolution_fft_size(&stage->convolution);
+    const size_t bytes = (size_t)(route->size + 2) * sizeof(double);
+    double *spectrum = kd_convolution_spectrum(&stage->convolution, 1, 0);
+    bool ready =
+        (spectrum || kd_fail_at(error, stage->element->instance.place,
+                                "its convolution does not fit in memory; use fewer bins")) &&
+        (route->response = kd_gpu_allocate(gpu, bytes, 0, error)) &&
+        kd_gpu_upload(gpu, route->response, spectrum, bytes, error) &&
+        (route->signal = kd_gpu_allocate(gpu, bytes, 0, error)) &&
+        (route->result = kd_gpu_allocate(gpu, bytes, 0, error)) &&
+        (route->lines = kd_gpu_allocate(gpu, bytes, 0, error)) &&
+        KD_CUDA(gpu, error, cuModuleGetFunction, &route->copy, gpu->core, "copy") &&
+        KD_CUDA(gpu, error, cuModuleGetFunction, &route->multiply, gpu->core, "multiply_spectra");
+    kd_host_free(spectrum);
+    for (size_t i = 0; ready && i < G_N_ELEMENTS(directions); i++) {
+        cufftHandle *plan = &convolver->plans[i];
+        ready = check_cufft(
+            gpu, convolver->cufft->cufftPlan1d(plan, (int)route->size, directions[i], 1), error);
+        convolver->plan_count += ready;
+        ready =
+            ready && check_cufft(gpu, convolver->cufft->cufftSetStream(*plan, gpu->stream), error);
+    }
+    return ready && capture_ffts(gpu, convolver, stage, route, error);
+}
+
+static bool prepare_one(kd_gpu *gpu, const kd_stage *stage, GError **error)
+{
+    const kd_convolution *c = &stage->convolution;
+    kd_model *model = gpu->backend.model;
+    kd_gpu_convolver *convolver = g_new0(kd_gpu_convolver, 1);
+    g_ptr_array_add(gpu->convolvers, convolver);
+    convolver->reach = (kd_reach){c->points, c->first_lag, c->last_lag};
+    if ((double)c->points * (c->last_lag - c->first_lag + 1) > most_direct_work) {
+        g_autoptr(GError) cause = NULL;
+        if ((convolver->cufft = kd_load_cufft(&cause)))
+            return prepare_ffts(gpu, convolver, stage, error);
+        kd_warn_at(&model->warnings, stage->element->instance.place,
+                   "summing its convolution directly, which is slow, because %s", cause->message);
+    }
+    double *response = gpu->responses + kd_response_offset(model, (guint)stage->serial);
+    return kd_gpu_upload(gpu, response + KD_RESPONSE_MARGIN, c->at_lag + 1 - c->points,
+                         (2 * (size_t)c->points - 1) * sizeof(double), error) &&
+           KD_CUDA(gpu, error, cuModuleGetFunction, &convolver->direct, gpu->core,
+                   kd_convolution_is_small(c) ? "convolve_small" : "convolve_wide");
+}
+
+bool kd_gpu_prepare_convolvers(kd_gpu *gpu, GError **error)
+{
+    const kd_model *model = gpu->backend.model;
+    kd_gpu_free_convolvers(gpu);
+    if (!gpu->responses)
+        gpu->responses = kd_gpu_allocate(
+            gpu, kd_response_offset(model, model->convolutions->len) * sizeof(double), 0, error);
+    for (guint i = 0; gpu->responses && i < model->convolutions->len; i++)
+        if (!prepare_one(gpu, model->convolutions->pdata[i], error))
+            return false;
+    return gpu->responses != NULL;
+}
+
+bool kd_gpu_convolve(kd_gpu *gpu, const kd_stage *stage, GError **error)
+{
+    kd_gpu_convolver *convolver = gpu->convolvers->pdata[stage->serial];
+    if (convolver->graph)
+        return KD_CUDA(gpu, error, cuGraphLaunch, convolver->graph, gpu->stream);
+    void *response = gpu->responses + kd_response_offset(gpu->backend.model, (guint)stage->serial);
+    void *input = gpu->backend.memory.arena + stage->input->offset;
+    void *output = gpu->backend.memory.arena + stage->output->offset;
+    const int64_t blocks = kd_convolution_is_small(&stage->convolution)
+                               ? 1
+                               : (convolver->reach.points + WARP - 1) / WARP;
+    return kd_gpu_launch(gpu, convolver->direct, blocks, THREADS,
+                         (void *[]){&convolver->reach, &response, &input, &output}, error);
+}
+
+void kd_gpu_free_convolvers(kd_gpu *gpu)
+{
+    for (guint i = 0; i < gpu->convolvers->len; i++) {
+        kd_gpu_convolver *convolver = gpu->convolvers->pdata[i];
+        if (convolver->graph)
+            (void)gpu->context.driver->cuGraphExecDestroy(convolver->graph);
+        for (int plan = 0; plan < convolver->plan_count; plan++)
+            (void)convolver->cufft->cufftDestroy(convolver->plans[plan]);
+        void *const arrays[] = {convolver->route.signal, convolver->route.result,
+                                convolver->route.lines, convolver->route.response};
+        for (size_t k = 0; k < G_N_ELEMENTS(arrays); k++)
+            kd_gpu_release(gpu, arrays[k]);
+        g_free(convolver);
+    }
+    g_ptr_array_set_size(gpu->convolvers, 0);
+}

@@ -1,0 +1,32 @@
+/* One run of a plugin's `create`: creation.c runs it, and services.c has what it may call. */
+#pragma once
+
+#include "physics.h"
+
+typedef struct {
+    kd_setup services; /* first, so that the plugin's pointer leads back here */
+    kd_model *model;
+    kd_element *element; /* NULL for a source */
+    const kd_instance *instance;
+    struct kd_matching *matching; /* what the physics keeps during the call */
+    GError *error;
+} creation;
+
+static inline creation *of(kd_setup *setup)
+{
+    return (creation *)setup;
+}
+
+/* For services that need the slip factor. */
+bool kd_require_compaction(kd_setup *setup);
+
+/* For what only the plugin's author can mend. */
+static inline bool require(kd_setup *setup, bool holds, const char *rule, const char *subject)
+{
+    if (!holds)
+        setup->fail(setup, NULL, "broken plugin \"%s\": %s%s", of(setup)->instance->plugin->type,
+                    rule, subject);
+    return holds && !of(setup)->error;
+}
+
+extern const kd_setup kd_element_services;

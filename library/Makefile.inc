@@ -1,0 +1,13 @@
+libkickdrift_la_SOURCES += \
+	library/arrays.c library/arrays.h library/batches.c library/buckets.c \
+	library/conformance/cells.c library/conformance/columns.c library/conformance/constants.c \
+	library/conformance/declarations.c library/conformance/inverse.c library/conformance/repeats.c \
+	library/conformance/spectrum.c library/conformance/symplectic.c library/conformance/trial.c \
+	library/conformance/trial.h library/conformance/writes.c \
+	library/describe.c library/devices.c library/devices.h library/joining.c library/plugins.c \
+	library/readout.c library/schema.c library/storage.c library/tracker.c
+libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \
+	-DPLUGIN_DIR='"$(pkglibdir)"'
+libkickdrift_la_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -fvisibility=hidden -fno-trapping-math
+libkickdrift_la_LIBADD = $(GLIB_LIBS) $(JANSSON_LIBS) $(FFTW_LIBS)
+libkickdrift_la_LDFLAGS = -version-info 0:0:0 -no-undefined

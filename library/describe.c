@@ -1,0 +1,201 @@
+/* The report of `kickdrift check`. */
+#include "core/tracker/tracker.h"
+#include "devices.h"
+#include "formats/beam/loading.h"
+#include "physics/rf/bucket.h"
+
+#include <math.h>
+
+enum { MOST_LISTED = 24 };
+
+G_GNUC_PRINTF(3, 4) static void row(GString *text, const char *label, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_printf(text, "  %-22s ", label);
+    g_string_append_vprintf(text, format, arguments);
+    g_string_append_c(text, '\n');
+    va_end(arguments);
+}
+
+static void figure(GString *text, const char *label, double first, double last, const char *unit)
+{
+    if (first == last)
+        row(text, label, "%.9g%s", first, unit);
+    else
+        row(text, label, "%.9g%s -> %.9g%s", first, unit, last, unit);
+}
+
+/* Turn by turn, unless that would take long. */
+static kd_clock follow_run(kd_tracker *tracker, GString *text)
+{
+    const kd_model *model = tracker->model;
+    const int64_t turns = MAX(model->turns, 0), stride = turns > 10000000 ? turns / 1000000 : 1;
+    kd_clock clock;
+    kd_clock_start(&clock, &model->ring, 0);
+    for (int crossings = 0; clock.start.turn < turns;) {
+        const bool below = clock.start.slip_factor < 0;
+        if (stride == 1)
+            kd_clock_advance(&clock, &model->ring);
+        else
+            kd_clock_leap(&clock, &model->ring, MIN(turns, clock.start.turn + stride));
+        if (below != (clock.start.slip_factor < 0) && crossings++ < 4)
+            row(text, "transition", "crossed in turn %" G_GINT64_FORMAT, clock.start.turn);
+    }
+    return clock;
+}
+
+static void describe_ring(kd_tracker *tracker, GString *text)
+{
+    const kd_ring *ring = &tracker->model->ring;
+    kd_clock start;
+    kd_clock_start(&start, ring, 0);
+    g_string_append(text, "Ring\n");
+    row(text, "particle", "%s, mass %.10g eV, charge %g e", ring->particle ? ring->particle : "ion",
+        ring->mass, ring->charge);
+    row(text, "circumference", "%.10g m", ring->circumference);
+    const kd_clock end = follow_run(tracker, text);
+    const kd_reference *first = &start.start, *last = &end.start;
+    if (tracker->model->turns >= 0)
+        row(text, "turns", "%" G_GINT64_FORMAT " (%.6g s)", last->turn, last->time - first->time);
+    figure(text, "momentum", first->momentum, last->momentum, " eV/c");
+    figure(text, "total energy", first->energy, last->energy, " eV");
+    figure(text, "beta", first->beta, last->beta, "");
+    figure(text, "gamma", first->gamma, last->gamma, "");
+    figure(text, "revolution period", first->period, last->period, " s");
+    if (!kd_ring_has_compaction(ring))
+        return;
+    figure(text, "slip factor", first->slip_factor, last->slip_factor, "");
+
+    g_autoptr(kd_survey) survey = kd_survey_new(tracker->model, &start);
+    kd_bucket bucket;
+    g_string_append(text, "First bucket, in turn 0\n");
+    row(text, "energy gain", "%.6g eV a turn", survey->ramp_gain);
+    if (!kd_survey_find_bucket(survey, NAN, 0, &bucket) || !bucket.holds_ramp) {
+        row(text, "stable point", "none");
+        return;
+    }
+    row(text, "RF period", "%.9g s", bucket.rf_period);
+    row(text, "stable point", "dt = %.6g s",
+        fabs(bucket.center) < 1e-12 * bucket.rf_period ? 0 : bucket.center);
+    row(text, "synchrotron tune", "%.6g", bucket.tune);
+    row(text, "half height", "%.4g eV", bucket.half_height);
+    row(text, "area", "%.4g eV s", bucket.area);
+}
+
+static void describe_beam(const kd_model *model, int64_t particles, GString *text)
+{
+    g_string_append(text, "Beam\n");
+    if (model->beam.file)
+        row(text, "particles", "%" G_GINT64_FORMAT " from %s", particles, model->beam.file);
+    else if (model->distribution)
+        row(text, "particles", "%" G_GINT64_FORMAT ", %s, in %" G_GINT64_FORMAT " bunch(es)",
+            particles, model->distribution->instance.plugin->type, model->beam.count);
+    else
+        row(text, "particles", "none given");
+    if (!isnan(model->beam.intensity))
+        row(text, "intensity", "%g", model->beam.intensity);
+    g_autoptr(GString) columns = g_string_new(NULL);
+    for (guint c = 0; c < model->columns->len; c++)
+        g_string_append_printf(columns, "%s%s", c ? ", " : "", (char *)model->columns->pdata[c]);
+    row(text, "columns", "%s", columns->str);
+    row(text, "memory", "%zu bytes a particle",
+        model->columns->len * model->real_size + (model->can_lose ? sizeof(int64_t) : 0));
+}
+
+static void append_stage(GString *text, const kd_stage *stage)
+{
+    static const char *const work[] = {[KD_STAGE_CONVOLUTION] = "convolution",
+                                       [KD_STAGE_RECORD] = "record",
+                                       [KD_STAGE_WHOLE_BEAM] = "whole beam"};
+    const char *type = stage->element->instance.plugin->type;
+    g_string_append_printf(text, "%s (", stage->element->name);
+    if (!g_str_has_prefix(stage->element->name, type))
+        g_string_append_printf(text, "%s: ", type);
+    g_string_append(text, stage->code ? stage->code->name : work[stage->kind]);
+    if (stage->every > 1)
+        g_string_append_printf(text, ", every %" G_GINT64_FORMAT " turns", stage->every);
+    g_string_append_c(text, ')');
+}
+
+static void list_stages(const kd_plan *plan, const kd_segment *segment, bool particles,
+                        const char *label, GString *text)
+{
+    g_autoptr(GString) list = g_string_new(NULL);
+    int count = 0;
+    for (int index = segment->first; index < segment->end; index++) {
+        const kd_stage *stage = kd_plan_stage(plan, index);
+        if (kd_stage_takes_particles(stage) != particles || count++ >= MOST_LISTED)
+            continue;
+        g_string_append(list, count > 1 ? ", " : "");
+        append_stage(list, stage);
+    }
+    if (count > MOST_LISTED)
+        g_string_append_printf(list, " and %d more", count - MOST_LISTED);
+    if (count > 0)
+        row(text, label, "%s", list->str);
+}
+
+static void describe_segment(const kd_plan *plan, int number, bool fused, GString *text)
+{
+    const kd_segment *segment = &plan->segments[number];
+    const kd_segment *next = &plan->segments[(number + 1) % plan->segment_count];
+    const kd_element *first = kd_plan_stage(plan, segment->first)->element;
+    const kd_element *waiter = kd_plan_stage(plan, next->first)->element;
+    const bool withheld = kd_element_code(first) && !kd_element_code(first)->source;
+    g_autofree char *label =
+        g_strdup_printf("pass %d, %s", number + 1, fused && !withheld ? "fused" : "not fused");
+    list_stages(plan, segment, true, label, text);
+    list_stages(plan, segment, false, "  then", text);
+    if (next->cut == KD_CUT_WAITS)
+        row(text, "  ends because", "\"%s\" needs a result from the whole beam", waiter->name);
+    else if (next->cut == KD_CUT_WHOLE_BEAM)
+        row(text, "  ends because", "a stage takes the whole beam at once");
+    else if (next->cut == KD_CUT_NO_SOURCE)
+        row(text, "  ends because", "plugin \"%s\" carries no source to fuse on a GPU",
+            (withheld ? first : waiter)->instance.plugin->type);
+    else if (!plan->spans_turns)
+        row(text, "  ends because", "a pass holds at most %d deposits", KD_MAX_SEGMENT_DEPOSITS);
+}
+
+static void describe_plan(kd_tracker *tracker, int64_t particles, GString *text)
+{
+    g_autoptr(kd_plan) plan = kd_plan_new(tracker->model, true);
+    bool fused = true;
+    g_autofree char *compiled =
+        tracker->accelerator
+            ? tracker->accelerator->try_compiling(tracker->model, plan, particles, &fused)
+            : g_strdup("none; this Kickdrift was built without the CUDA Toolkit");
+    g_string_append(text, "Plan\n");
+    if (tracker->model->element_count > MOST_LISTED)
+        row(text, "stages", "%d, from %d elements", tracker->model->stage_count,
+            tracker->model->element_count);
+    for (int i = 0; tracker->model->stage_count > 0 && i < MIN(plan->segment_count, MOST_LISTED);
+         i++)
+        describe_segment(plan, i, fused, text);
+    if (plan->spans_turns)
+        row(text, "passes", "one for many turns, since nothing is collective");
+    else
+        row(text, "passes", "%d a turn", plan->segment_count);
+    row(text, "CUDA kernels", "%s", compiled);
+}
+
+char *kd_tracker_describe(kd_tracker *tracker, kd_error **error)
+{
+    KD_ENTER(error, NULL, tracker);
+    int64_t particles = tracker->model->beam.particles;
+    if (!kd_model_check_room(tracker->model, kd_gerror(error)) ||
+        !kd_tracker_check_weight(tracker, kd_gerror(error)))
+        return NULL;
+    if (tracker->model->beam.file) {
+        g_autoptr(kd_text_table) table = kd_tracker_read_beam_file(tracker, kd_gerror(error));
+        if (!table)
+            return NULL;
+        particles = table->rows;
+    }
+    GString *text = g_string_new(NULL);
+    describe_ring(tracker, text);
+    describe_beam(tracker->model, particles, text);
+    describe_plan(tracker, particles, text);
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,11 @@
+libkickdrift_la_SOURCES += \
+	physics/lookahead.h \
+	physics/matching/induced_voltage.c physics/matching/matching.c physics/matching/matching.h \
+	physics/optics/algebra.c physics/optics/algebra.h physics/optics/chromaticity.c \
+	physics/optics/chromaticity.h physics/optics/modes.c physics/optics/modes.h \
+	physics/optics/optics.c physics/optics/phases.c physics/optics/phases.h physics/optics/probe.c \
+	physics/optics/probe.h \
+	physics/physics.c physics/physics.h physics/review.c \
+	physics/rf/acceptance.c physics/rf/acceptance.h physics/rf/bucket.c physics/rf/bucket.h \
+	physics/rf/lost_buckets.c physics/rf/shift.c physics/rf/slip.c physics/rf/systems.c \
+	physics/single_precision.c

@@ -1,0 +1,229 @@
+/* The services that a distribution's `create` calls. */
+#include "matching.h"
+
+#include "physics/optics/modes.h"
+
+#include <kickdrift/ext/slip.h>
+#include <math.h>
+#include <string.h>
+
+static bool is_distribution(kd_setup *setup, const char *service)
+{
+    return require(setup, of(setup)->matching->survey != NULL,
+                   "only distributions have the service ", service);
+}
+
+static bool require_slip(kd_setup *setup)
+{
+    creation *current = of(setup);
+    if (!current->matching->knows_slip)
+        kd_survey_set_slip_factor(current->matching->survey,
+                                  kd_measure_slip_factor(current->model, setup->reference->turn));
+    current->matching->knows_slip = true;
+    return !isnan(current->matching->survey->start.slip_factor) || kd_require_compaction(setup);
+}
+
+static kd_effect effect(kd_setup *setup, int64_t element, double dt)
+{
+    if (!require(setup, element >= 0 && element < setup->element_count,
+                 "`effect` is for distributions, and for elements that exist", "") ||
+        !require_slip(setup))
+        return (kd_effect){0};
+    return kd_survey_effect(of(setup)->matching->survey, (int)element, dt);
+}
+
+static bool find_bucket(kd_setup *setup, double dt, double sigma_dt, kd_bucket *bucket)
+{
+    return is_distribution(setup, "find_bucket") && require_slip(setup) &&
+           kd_survey_find_bucket(of(setup)->matching->survey, dt, sigma_dt, bucket);
+}
+
+double kd_matching_delay(kd_setup *setup, double dE)
+{
+    if (!is_distribution(setup, KD_EXT_SLIP) || !require_slip(setup))
+        return 0;
+    const kd_survey *survey = of(setup)->matching->survey;
+    return kd_survey_delay(survey, survey->first_arc ? survey->first_arc : &survey->start, dE);
+}
+
+double kd_matching_stretch(kd_setup *setup)
+{
+    return is_distribution(setup, KD_EXT_SLIP) ? of(setup)->matching->survey->stretch : 0;
+}
+
+static void add_scaled(double *sums, double factor, const double *terms, int64_t count)
+{
+    for (int64_t k = 0; sums && k < count; k++)
+        sums[k] += factor * terms[k];
+}
+
+static bool sample_gain(kd_setup *setup, double from, double step, int64_t count, double *gain,
+                        double *lead)
+{
+    creation *current = of(setup);
+    const kd_model *model = current->model;
+    const size_t bytes = (size_t)count * sizeof(double);
+    if (!is_distribution(setup, "sample_gain") ||
+        !kd_check_room(2.0 * (double)bytes, model->reader.root.key, &current->error))
+        return false;
+    g_autofree double *own = g_malloc(bytes), *induced = g_malloc0(bytes);
+    memset(gain, 0, bytes);
+    if (lead)
+        memset(lead, 0, bytes);
+    for (int i = 0; i < model->element_count; i++) {
+        const kd_element *element = &model->elements[i];
+        const bool is_rf = element->instance.plugin->rf_gain,
+                   induces = element->instance.plugin->induces && current->matching->induction;
+        const double demand = kd_survey_demand_of(current->matching->survey, i);
+        if (!is_rf && !induces && demand == 0)
+            continue;
+        memset(own, 0, bytes);
+        if (induces) {
+            kd_induction_add_gain(current->matching->induction, element, from, step, count, own);
+            add_scaled(induced, 1, own, count);
+        }
+        if (is_rf)
+            kd_survey_add_samples(current->matching->survey, i, from, step, count, own);
+        for (int64_t k = 0; k < count; k++)
+            own[k] -= demand;
+        add_scaled(gain, 1, own, count);
+        add_scaled(lead, kd_survey_lead(current->matching->survey, 0, i), own, count);
+    }
+    for (int64_t k = 0; k < count; k++)
+        current->matching->induced_peak = MAX(current->matching->induced_peak, fabs(induced[k]));
+    return true;
+}
+
+static bool induces(kd_setup *setup)
+{
+    const kd_model *model = of(setup)->model;
+    bool any = false;
+    for (int i = 0; i < model->element_count; i++)
+        any |= model->elements[i].instance.plugin->induces;
+    return is_distribution(setup, "induce") && any && model->beam.intensity > 0;
+}
+
+static double induce(kd_setup *setup, const kd_line *lines, int64_t count, double share)
+{
+    creation *current = of(setup);
+    current->matching->induced_peak = 0;
+    if (!current->matching->induction && induces(setup))
+        current->matching->induction =
+            kd_induction_new(current->model, &current->matching->clock.start,
+                             current->matching->row, &current->error);
+    return current->matching->induction
+               ? kd_induction_update(current->matching->induction, lines, count, share)
+               : 0;
+}
+
+static bool find_oscillations(kd_setup *setup, double dt, double sigma_dt, kd_oscillations *found)
+{
+    creation *current = of(setup);
+    if (!is_distribution(setup, "find_oscillations"))
+        return false;
+    if (!current->matching->probe)
+        current->matching->probe =
+            kd_probe_new(current->model->lattice, current->model->reader.registry,
+                         setup->reference->turn, &current->error);
+    return current->matching->probe &&
+           kd_find_oscillations(current->matching->probe, dt, sigma_dt, found, &current->error);
+}
+
+static void leave_turn(creation *current)
+{
+    current->model->induced_peak =
+        fmax(current->model->induced_peak, current->matching->induced_peak);
+    current->matching->knows_slip = false;
+    g_clear_pointer(&current->matching->induction, kd_induction_free);
+    g_clear_pointer(&current->matching->survey, kd_survey_free);
+    g_clear_pointer(&current->matching->probe, kd_probe_free);
+}
+
+static bool visit_turn(kd_setup *setup, int64_t turn)
+{
+    creation *current = of(setup);
+    if (!require(setup, current->matching->row && turn >= 0,
+                 "`visit_turn` is for distributions, and for turns from 0 on", ""))
+        return false;
+    leave_turn(current);
+    kd_schedule_fill(&current->matching->schedule,
+                     &(kd_window){.first_turn = turn,
+                                  .turns = 1,
+                                  .rows = current->matching->row,
+                                  .clocks = &current->matching->clock});
+    current->matching->survey = kd_survey_with_states(current->model, &current->matching->clock,
+                                                      current->matching->schedule.now.state);
+    setup->reference = &current->matching->clock.start;
+    return true;
+}
+
+/* A bunch that comes later goes where its bucket is by then. */
+static bool place_bunches(kd_setup *setup)
+{
+    const kd_model *model = of(setup)->model;
+    const double pitch = of(setup)->matching->survey->rf_period, period = setup->reference->period;
+    kd_bucket first = {0}, then;
+    const bool follows = model->beam.last_injection > 0 && find_bucket(setup, NAN, 0, &first);
+    for (int64_t turn = 0; turn != G_MAXINT64; turn = kd_next_injection(&model->beam, turn)) {
+        if (turn > 0 && !visit_turn(setup, turn))
+            return false;
+        const double stretch = setup->reference->period / period;
+        const bool found =
+            follows && turn > 0 && find_bucket(setup, first.center * stretch, 0, &then);
+        const double moved = found ? then.center - first.center : 0;
+        for (kd_bunch *bunch = model->beam.list; bunch < model->beam.list + model->beam.count;
+             bunch++)
+            if (bunch->turn == turn) {
+                bunch->place = (double)bunch->bucket * pitch * stretch + moved;
+                bunch->dt += bunch->place;
+            }
+    }
+    return visit_turn(setup, 0);
+}
+
+bool kd_matching_open(kd_setup *setup, const kd_clock *clock)
+{
+    creation *current = of(setup);
+    kd_model *model = current->model;
+    current->matching = g_new0(kd_matching, 1);
+    setup->visit_turn = visit_turn;
+    setup->effect = effect;
+    setup->find_bucket = find_bucket;
+    setup->sample_gain = sample_gain;
+    setup->induces = induces;
+    setup->induce = induce;
+    setup->find_oscillations = find_oscillations;
+    if (current->instance->plugin->kind != KD_DISTRIBUTION)
+        return true;
+    const double weight = model->beam.intensity / (double)model->beam.particles;
+    current->matching->row = g_malloc(model->row_size + 1);
+    kd_schedule_init(&current->matching->schedule, model, weight);
+    kd_schedule_resume(&current->matching->schedule, model, weight, model->beam.particles);
+    if (!visit_turn(setup, 0))
+        return false;
+    setup->element_count = model->element_count;
+    const kd_place *place = KD_AT_KEY(current->instance->place->parent, "bunches");
+    const double last = (double)model->beam.list[model->beam.count - 1].bucket;
+    const double length = last * current->matching->survey->rf_period;
+    if (last > 0 && length == 0)
+        return kd_fail_at(&current->error, place,
+                          "a train is spaced in buckets, but there is no RF voltage in turn 0");
+    if (length > clock->start.period * (1 - 1e-9))
+        return kd_fail_at(&current->error, place,
+                          "the train lasts %g s, but a turn only %g s; lower \"count\", "
+                          "\"spacing\" or \"buckets\"",
+                          length, clock->start.period);
+    return place_bunches(setup);
+}
+
+void kd_matching_close(kd_setup *setup)
+{
+    creation *current = of(setup);
+    g_autofree kd_matching *matching = current->matching;
+    if (!matching->row)
+        return;
+    leave_turn(current);
+    kd_model_follow_programs(current->model, kd_schedule_seek(&current->matching->schedule, 0));
+    kd_schedule_clear(&current->matching->schedule);
+    g_free(current->matching->row);
+}

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "core/model/creation.h"
+#include "core/plan/schedule.h"
+#include "physics/rf/bucket.h"
+
+typedef struct kd_induction kd_induction;
+
+typedef struct kd_matching {
+    /* For a distribution, of the turn that it visits. */
+    kd_survey *survey;
+    kd_schedule schedule;
+    kd_clock clock;
+    char *row;
+    bool knows_slip;         /* the survey has any that magnets make */
+    kd_induction *induction; /* once it has called `induce` */
+    double induced_peak;     /* eV, the most that it has sampled of that since the last call */
+    struct kd_probe *probe;  /* once it has called `find_oscillations` */
+} kd_matching;
+
+/* Adds the other services, and for a distribution places the bunches. */
+bool kd_matching_open(kd_setup *setup, const kd_clock *clock);
+void kd_matching_close(kd_setup *setup);
+/* As in kd_ext_slip. */
+double kd_matching_delay(kd_setup *setup, double dE);
+double kd_matching_stretch(kd_setup *setup);
+
+/* induced_voltage.c: the elements that induce, run on the host with a smooth beam. The reference
+ * and the row of its turn must outlast it. */
+kd_induction *kd_induction_new(const kd_model *model, const kd_reference *reference,
+                               const char *row, GError **error);
+void kd_induction_free(kd_induction *induction);
+/* As kd_setup.induce. */
+double kd_induction_update(kd_induction *induction, const kd_line *lines, int64_t count,
+                           double share);
+/* Adds what an element gives at dt = from + k step. */
+void kd_induction_add_gain(kd_induction *induction, const kd_element *element, double from,
+                           double step, int64_t count, double *gain);

@@ -1,0 +1,53 @@
+/* Takes a few particles round the ring once, through the plugins' own loops, to find the map of a
+ * turn and its derivatives. Only maps run, with no intensity and with the buffers as they start, so
+ * the particles meet nothing collective; and none is lost.
+ *
+ * The coordinates are x, px, y, py, -beta c dt and dE/(beta p), which are canonical pairs. */
+#pragma once
+
+#include "core/plan/schedule.h"
+
+enum { KD_AXES = 6, KD_TIME_AXIS = 4, KD_ENERGY_AXIS = 5 };
+
+typedef struct {
+    double item[KD_AXES];
+} kd_point;
+
+/* Where a point has gone, and by how much each coordinate (row) follows each at the start. */
+typedef struct {
+    kd_point image;
+    double slope[KD_AXES][KD_AXES];
+} kd_jet;
+
+typedef struct {
+    /* The maps do not change what is held. The image of a held dt has the sum of what they would
+     * add. */
+    bool holds_time, holds_energy;
+    double wide_step;   /* if not 0, the derivatives along the time axis are means over +- this */
+    int finer[KD_AXES]; /* each axis's usual step is divided by 4 so many times */
+    /* If not NULL, it sees the jet after each element and each map. `done` is the element that has
+     * just been finished, or -1. */
+    void (*watch)(void *user, int done, const kd_jet *jet);
+    void *user;
+} kd_lap;
+
+typedef struct kd_probe kd_probe;
+
+kd_probe *kd_probe_new(const kd_lattice *lattice, const kd_registry *registry, int64_t turn,
+                       GError **error);
+void kd_probe_free(kd_probe *probe);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_probe, kd_probe_free)
+
+const kd_model *kd_probe_get_model(const kd_probe *probe);
+const kd_reference *kd_probe_get_reference(const kd_probe *probe);
+/* s, of the strongest RF system; 0 without any. */
+double kd_probe_get_rf_period(const kd_probe *probe);
+/* What takes a coordinate to the unit of its column. */
+double kd_probe_get_unit(const kd_probe *probe, int axis);
+
+/* Sets `finer`, so that the map about `start` is as linear over the steps as rounding lets it be.
+ * Steps that suit one place are far too long at a waist, or in a field that is as narrow as a flat
+ * beam. */
+void kd_probe_choose_steps(kd_probe *probe, kd_lap *lap, kd_point start);
+
+bool kd_probe_run(kd_probe *probe, const kd_lap *lap, kd_point start, kd_jet *end, GError **error);

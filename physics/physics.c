@@ -1,0 +1,33 @@
+#include "physics.h"
+
+#include "physics/matching/matching.h"
+
+#include <kickdrift/ext/ramp.h>
+#include <kickdrift/ext/slip.h>
+#include <string.h>
+
+static void find_periods(kd_setup *setup, double *shortest, double *longest)
+{
+    kd_ring_find_periods(&of(setup)->model->ring, shortest, longest);
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_ramp ramp = {find_periods};
+    static const kd_ext_buckets buckets = {kd_watch_tabulate};
+    static const kd_ext_slip slip = {kd_matching_delay, kd_matching_stretch};
+    if (strcmp(name, KD_EXT_BUCKETS) == 0)
+        return &buckets;
+    if (strcmp(name, KD_EXT_SLIP) == 0)
+        return &slip;
+    return strcmp(name, KD_EXT_RAMP) == 0 ? &ramp : NULL;
+}
+
+const kd_physics kd_ring_physics = {.open = kd_matching_open,
+                                    .close = kd_matching_close,
+                                    .extension = extension,
+                                    .new_watch = kd_watch_new,
+                                    .review = kd_model_review,
+                                    .warn_of_lost_buckets = kd_warn_of_lost_buckets,
+                                    .inspect = kd_element_inspect,
+                                    .judge_precision = kd_judge_precision};

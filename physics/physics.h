@@ -1,0 +1,13 @@
+/* The physics that kd_setup and the tracker offer beyond stages. */
+#pragma once
+
+#include "core/model/physics.h"
+
+extern const kd_physics kd_ring_physics;
+
+/* As in that table. */
+void kd_model_review(kd_model *model);
+bool kd_element_inspect(kd_model *model, const kd_element *element, const void *contents,
+                        const kd_reference *reference);
+bool kd_judge_precision(kd_model *model, const kd_reference *reference, double farthest,
+                        double rms_dE, GError **error);
