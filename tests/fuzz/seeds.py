@@ -101,7 +101,15 @@ FUZZERS = {
     "table": (table, ["formats/table/cells.c", "formats/table/labels.c", "formats/table/units.c"]),
     "import": (importers, ["formats/import/*.c"]),
     "tomography": (tomography, ["formats/table/cells.c", "tomography/table.c"]),
-    "lattice": (lattice, ["core/lattice/ring.c", "core/model/bunch_pattern.c", "core/lattice/sequence.c", "plugins/*/*.c"]),
+    "lattice": (
+        lattice,
+        [
+            "core/lattice/ring.c",
+            "core/model/bunch_pattern.c",
+            "core/lattice/sequence.c",
+            "plugins/*/*.c",
+        ],
+    ),
     "checkpoint": (checkpoint, ["core/checkpoint/*.c"]),
 }
 
