@@ -17,7 +17,7 @@ extension_headers = \
 	include/kickdrift/ext/buckets.h include/kickdrift/ext/defaults.h \
 	include/kickdrift/ext/inspection.h include/kickdrift/ext/ramp.h \
 	include/kickdrift/ext/slip.h include/kickdrift/ext/source.h \
-	include/kickdrift/ext/cleanup.h include/kickdrift/ext/steady.h
+	include/kickdrift/ext/cleanup.h include/kickdrift/ext/steady.h include/kickdrift/ext/subject.h
 all_headers = $(public_headers) $(extension_headers) $(dialect_headers) $(glue_headers)
 dialectdir = $(pkgincludedir)/kernel
 gluedir = $(pkgincludedir)/glue

@@ -26,7 +26,6 @@ FOLDERS = (
     "physics",
     "plugins",
     "python",
-    "templates",
     "tests",
     "tomography",
     "tools",

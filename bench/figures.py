@@ -267,7 +267,7 @@ def single_precision_error(kickdrift: Kickdrift) -> None:
 
 def third_party(kickdrift: Kickdrift, devices: Sequence[Device]) -> None:
     """A copy of rf_kick under another type, built as an outsider would."""
-    folder = shutil.copytree(HERE.parent / "plugins", kickdrift.scratch / "copy") / "rf_kick"
+    folder = shutil.copytree(HERE.parent / "plugins", kickdrift.scratch / "copy") / "rf/rf_kick"
     source, plugin = folder / "rf_kick.c", folder / "copy.so"
     source.write_text(source.read_text().replace('"rf_kick"', '"copied_kick"'))
     output_of(

@@ -28,13 +28,13 @@ plugins/mpi/ranks.so: cli/mpi/module.c cli/mpi/module.h include/kickdrift/mpi.h 
 endif
 
 # The templates of `new-plugin` are part of the program, so that it needs no file beside it.
-templates = $(wildcard $(addprefix $(srcdir)/templates/,Makefile *.* */*))
+templates = $(wildcard $(addprefix $(srcdir)/plugins/templates/,Makefile *.* */*))
 EXTRA_DIST += tools/embed-templates $(templates)
 CLEANFILES += cli/templates.inc
 template_object = cli/kickdrift-new_plugin.$(OBJEXT)
 $(template_object): cli/templates.inc
 cli/templates.inc: tools/embed-templates $(templates)
-	$(AM_V_GEN)$(MKDIR_P) cli && $(SHELL) $(srcdir)/tools/embed-templates $(srcdir)/templates >$@.new && mv $@.new $@
+	$(AM_V_GEN)$(MKDIR_P) cli && $(SHELL) $(srcdir)/tools/embed-templates $(srcdir)/plugins/templates >$@.new && mv $@.new $@
 
 man1_MANS = kickdrift.1
 EXTRA_DIST += tools/man-page

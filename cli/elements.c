@@ -1,12 +1,8 @@
 /* Prints what the plugins declare. */
 #include "cli.h"
 
-#include <kickdrift/plugin.h>
+#include <kickdrift/ext/subject.h>
 #include <stdio.h>
-
-static const char *const headings[] = {[KD_ELEMENT] = "Elements",
-                                       [KD_SOURCE] = "Impedance sources",
-                                       [KD_DISTRIBUTION] = "Distributions"};
 
 static char *describe_type(const kd_parameter *parameter)
 {
@@ -54,9 +50,23 @@ static void print_parameters(const kd_parameter *parameter, const char *prefix, 
     }
 }
 
+static const char *const kinds[] = {
+    [KD_ELEMENT] = "", [KD_SOURCE] = "(source) ", [KD_DISTRIBUTION] = "(distribution) "};
+
+static const char *subject_of(const kd_plugin *plugin)
+{
+    const kd_ext_subject *subject = kd_plugin_extension(plugin, KD_EXT_SUBJECT);
+    return subject && subject->title ? subject->title : "Others";
+}
+
+static int by_title(const void *a, const void *b)
+{
+    return g_strcmp0(*(const char *const *)a, *(const char *const *)b);
+}
+
 static void print_markdown(const kd_plugin *plugin)
 {
-    printf("\n### %s\n\n%s.\n", plugin->type, plugin->help);
+    printf("\n### %s\n\n%s%s.\n", plugin->type, kinds[plugin->kind], plugin->help);
     if (plugin->parameters && plugin->parameters->name)
         printf("\n| Key | Value | Unit | Default | Meaning |\n|---|---|---|---|---|\n");
     print_parameters(plugin->parameters, "", true);
@@ -70,14 +80,22 @@ static void print_all(const kd_registry *registry, bool markdown)
                "Every "
                "element may also have a `name` and a\n`comment`. [physics.md](physics.md) has the "
                "formulas.\n");
-    for (size_t kind = 0; kind < G_N_ELEMENTS(headings); kind++) {
-        printf(markdown ? "\n## %s\n" : "%s\n", headings[kind]);
-        for (size_t i = 0; (plugin = kd_registry_get_plugin(registry, i)); i++) {
-            if (plugin->kind == kind && markdown)
-                print_markdown(plugin);
-            else if (plugin->kind == kind)
-                printf("  %-17s %s\n", plugin->type, plugin->help);
-        }
+    g_autoptr(GPtrArray) subjects = g_ptr_array_new();
+    for (size_t i = 0; (plugin = kd_registry_get_plugin(registry, i)); i++)
+        if (!g_ptr_array_find_with_equal_func(subjects, subject_of(plugin), g_str_equal, NULL))
+            g_ptr_array_add(subjects, (char *)subject_of(plugin));
+    g_ptr_array_sort(subjects, by_title);
+    for (guint k = 0; k < subjects->len; k++) {
+        printf(markdown ? "\n## %s\n" : "%s\n", (const char *)subjects->pdata[k]);
+        for (kd_kind kind = KD_ELEMENT; kind <= KD_DISTRIBUTION; kind++)
+            for (size_t i = 0; (plugin = kd_registry_get_plugin(registry, i)); i++) {
+                if (plugin->kind != kind || !g_str_equal(subject_of(plugin), subjects->pdata[k]))
+                    continue;
+                if (markdown)
+                    print_markdown(plugin);
+                else
+                    printf("  %-21s %s%s\n", plugin->type, kinds[kind], plugin->help);
+            }
     }
 }
 

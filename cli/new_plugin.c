@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* From templates/, by tools/embed-templates. Files at its top go into every project. */
+/* From plugins/templates/, by tools/embed-templates. Files at its top go into every project. */
 static const struct {
     const char *path, *text;
 } files[] = {

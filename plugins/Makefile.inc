@@ -9,7 +9,8 @@ aclocaldir = $(datadir)/aclocal
 dist_aclocal_DATA = tools/kickdrift.m4
 
 plugindir = $(pkglibdir)
-plugin_sources = $(wildcard $(srcdir)/plugins/*/*.[ch])
+subjects = $(addprefix $(srcdir)/plugins/,beams common magnets monitors rf wakes)
+plugin_sources = $(wildcard $(foreach subject,$(subjects),$(subject)/*.h $(subject)/*/*.[ch]))
 plugin_names = $(sort $(notdir $(patsubst %/,%,$(dir $(filter %.c,$(plugin_sources))))))
 plugin_DATA = $(patsubst %,plugins/%.so,$(plugin_names))
 EXTRA_DIST += $(plugin_sources)
@@ -23,5 +24,7 @@ BUILD_PLUGIN = $(MKDIR_P) $(@D) && KICKDRIFT_INCLUDE_DIR='$(srcdir)/include' CC=
 	./kickdrift-build-plugin -o $@
 
 .SECONDEXPANSION:
-plugins/%.so: plugins/$$*/$$*.c $$(wildcard $(srcdir)/plugins/$$*/*.h $(srcdir)/plugins/common/*.h) $(plugin_tools) | kickdrift-build-plugin
+folder_of = $(patsubst %/,%,$(dir $(filter %/$(1)/$(1).c,$(plugin_sources))))
+headers_of = $(wildcard $(1)/*.h $(dir $(1))*.h $(srcdir)/plugins/common/*.h)
+plugins/%.so: $$(call folder_of,$$*)/$$*.c $$(call headers_of,$$(call folder_of,$$*)) $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<

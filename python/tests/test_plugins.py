@@ -98,7 +98,7 @@ def test_the_schema_agrees_with_the_reader(validator, path, value, valid):
 
 def test_the_guide_quotes_the_templates():
     listings = re.findall(r"```c\n(.*?)```", (ROOT / "docs" / "plugins.md").read_text(), re.S)
-    sources = [file.read_text() for file in ROOT.glob("templates/*/*.[ch]")]
+    sources = [file.read_text() for file in ROOT.glob("plugins/templates/*/*.[ch]")]
     assert len(listings) >= 5
     for listing in listings:
         assert any(listing.replace("linear_rf", "my_plugin") in source for source in sources), (

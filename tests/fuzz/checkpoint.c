@@ -2,7 +2,7 @@
  * then a header, and gets a sound trailer, since no mutation would keep the checksum. */
 #include "fuzz.h"
 
-#include "formats/checkpoint/archive.h"
+#include "../../formats/checkpoint/archive.h"
 
 #include <string.h>
 #include <zlib.h>

@@ -1,7 +1,7 @@
 /* The input is an Xsuite line or a TFS table. What is made of it must be JSON. */
 #include "fuzz.h"
 
-#include "formats/import/line.h"
+#include "../../formats/import/line.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -2,8 +2,8 @@
  * functions before every call by which the parsers reach a file that their input names. */
 #include "fuzz.h"
 
-#include "core/support/host.h"
-#include "formats/table/text_file.h"
+#include "../../core/support/host.h"
+#include "../../formats/table/text_file.h"
 
 #include <errno.h>
 #include <stdio.h>

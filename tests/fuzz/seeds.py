@@ -97,7 +97,7 @@ def checkpoint() -> Iterator[str]:
 
 
 FUZZERS = {
-    "expression": (expression, ["plugins/expression/parser.h"]),
+    "expression": (expression, ["plugins/rf/expression/parser.h"]),
     "table": (table, ["formats/table/cells.c", "formats/table/labels.c", "formats/table/units.c"]),
     "import": (importers, ["formats/import/*.c"]),
     "tomography": (tomography, ["formats/table/cells.c", "tomography/table.c"]),
@@ -107,7 +107,7 @@ FUZZERS = {
             "core/lattice/ring.c",
             "core/model/bunch_pattern.c",
             "core/lattice/sequence.c",
-            "plugins/*/*.c",
+            "plugins/*/*/*.c",
         ],
     ),
     "checkpoint": (checkpoint, ["core/checkpoint/*.c"]),

@@ -1,7 +1,7 @@
 /* The input's first character chooses what is asked of the table, and the rest is its file. */
 #include "fuzz.h"
 
-#include "core/lattice/table_parameter.h"
+#include "../../core/lattice/table_parameter.h"
 
 #include <math.h>
 #include <string.h>

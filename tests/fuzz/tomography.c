@@ -1,7 +1,7 @@
 /* The input is a tomoscope's input or a table of profiles, then a data file that it may name. */
 #include "fuzz.h"
 
-#include "tomography/shot.h"
+#include "../../tomography/shot.h"
 
 #include <math.h>
 

@@ -1,0 +1,1 @@
+#include "../matched_kernel.h"

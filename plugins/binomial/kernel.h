@@ -1,1 +1,0 @@
-#include "../common/matched_kernel.h"

@@ -1,0 +1,40 @@
+#include "kernel.h"
+
+#include "../../common/subjects.h"
+#include "../magnet.h"
+
+static const kd_parameter parameters[] = {
+    FIELD_PARAMETERS(ANY_FACTOR),
+    {KD_PARAMETER(magnet, angle, KD_NUMBER), .unit = "rad", .fallback = "0",
+     .help = "by which the reference turns; in a dipole, normal[0] is the same"},
+    {KD_PARAMETER(magnet, curvature, KD_NUMBER), .unit = "1/m", .absent = "angle/length, or 0",
+     .help = "of the magnet that it stands for, which focuses"},
+    {KD_PARAMETER(magnet, length, KD_NUMBER), .unit = "m", .range = KD_AT_LEAST(0), .fallback = "0",
+     .help = "over which the kicks are spread"},
+    STRAIGHT_MAGNET_PARAMETERS("expanded", "expanded", "exact"),
+    {0}};
+
+static bool create(void *self, kd_setup *setup)
+{
+    magnet *m = self;
+    if (isnan(m->curvature))
+        m->curvature = m->length > 0 ? m->angle / m->length : 0;
+    return add_magnet(m, setup);
+}
+
+const kd_plugin KD_PLUGIN = {
+    KD_PLUGIN_HEADER,
+    .kind = KD_ELEMENT,
+    .type = "multipole",
+    .version = "1.0",
+    .help = "A kick by fields of any order up to 20, thin unless it has a length",
+    .parameters = parameters,
+    .example = "{\"normal\": [1e-3, 1e-3, 0.1, 5, 100], \"skew\": [1e-6, 1e-4], \"angle\": 1e-3, "
+               "\"curvature\": 0.01}",
+    .self_size = sizeof(magnet),
+    .create = create,
+    .turn = set_magnet,
+    .symplectic = true,
+    .length = magnet_length,
+    .extension = steady_about_magnets,
+};

@@ -1,0 +1,185 @@
+/* The voltage Re(v exp(i omega dt)) that the beam and the feedback add to a cavity's set voltage:
+ *
+ *   dv/dt = rate v + beam - feedback v(t - delay)
+ *
+ * A turn is cut into equal cells of time, from the first bin on. In a cell the feedback is driven
+ * by the mean of v over the same span a delay earlier; all else is exact for charges at the bins'
+ * centres. Cells work on their own bins at once, and only `circulate` goes from one to the next. */
+#define KD_COLUMNS(column) column(read, dt) column(write, dE)
+#define KD_BUFFERS(buffer)                                                                         \
+    buffer(input, counts) buffer(input, buckets) buffer(read, slots) buffer(input, steering)       \
+        buffer(scratch, links) buffer(scratch, means) buffer(scratch, envelope)                    \
+            buffer(scratch, voltage) buffer(scratch, probes) buffer(write, kicks)
+#define KD_STAGES(stage)                                                                           \
+    stage(solve, gather) stage(solve, circulate) stage(solve, spread) stage(solve, tabulate)       \
+        stage(solve, probe) stage(map, kick) stage(map, kick_windows)
+#include "../../common/complex.h"
+#include "../../common/steering.h"
+#include "../../common/table_kick.h"
+
+typedef struct {
+    phasor added, mean_added; /* V that its own bins add to v at its end, and to the mean */
+    phasor start, goal;       /* V: v at its start, and where the feedback alone would lead it */
+} cell_link;
+
+typedef struct {
+    phasor set, induced; /* V, the factors of sin(omega dt) and cos(omega dt) */
+} cavity_probe;
+
+typedef struct {
+    kd_real first_center; /* s */
+    kd_real last;         /* bins - 1 */
+    window_layout layout;
+    int32_t bins, length;  /* of a window, and of all */
+    int32_t cells, past;   /* of a turn, and of the turns before that `means` keeps */
+    int32_t lag;           /* whole cells in the delay */
+    int32_t window_probes; /* in a window */
+    bool steered;
+    double origin, width, pitch, cell; /* s */
+    double omega;                      /* half turns a second */
+    double set_omega, set_phase;       /* half turns, of the RF at this harmonic */
+    double set_voltage;                /* V */
+    double charge;                     /* e */
+    phasor rate;                       /* 1/s */
+    phasor jump;                       /* V for a macroparticle at dt = 0 */
+    phasor bin_decay, bin_carrier;     /* exp(rate width), and exp(i omega width) */
+    phasor cell_decay, cell_mean;      /* exp(rate t) at the end of a cell, and its mean there */
+    phasor cell_growth;                /* 1 - cell_decay */
+    phasor per_exponent;               /* 1/(rate cell) */
+    phasor newer, older;               /* the goal for 1 V in each of the two delayed cells */
+    const double *counts, *buckets;
+    const int32_t *slots;
+    const double *steering;
+    cell_link *links; /* the cells; the start of one more is that of the next turn */
+    phasor *means;    /* V, of v: the past cells, then this turn's */
+    phasor *envelope; /* V, v at the centres */
+    double *voltage;  /* V, at the centres */
+    cavity_probe *probes;
+    kd_knot *kicks; /* eV */
+} kd_constants;
+
+/* s from the first centre to that of bin k. */
+KD_FUNCTION double time_of(int32_t k, const kd_constants *c)
+{
+    return (c->buckets[k / c->bins] - c->buckets[0]) * c->pitch + k % c->bins * c->width;
+}
+
+KD_FUNCTION int32_t first_bin_of(int32_t cell, const kd_constants *c)
+{
+    const double start = cell * c->cell;
+    if (cell == c->cells || time_of(c->length - 1, c) < start)
+        return c->length;
+    int32_t low = 0, high = cell == 0 ? 0 : c->length - 1;
+    while (low < high) {
+        const int32_t middle = low + (high - low) / 2;
+        if (time_of(middle, c) < start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+typedef struct {
+    phasor end, jumps; /* V: v - goal at the cell's end, and the sum of the bins' jumps */
+} passage;
+
+/* Takes v - goal through the bins of a cell. A bin feels half of its own jump. */
+KD_FUNCTION passage pass_cell(int32_t cell, phasor v, phasor goal, bool publish,
+                              const kd_constants *c)
+{
+    const int32_t end = first_bin_of(cell + 1, c);
+    phasor jumps = phasor_of(0, 0);
+    double now = cell * c->cell;
+    for (int32_t k = first_bin_of(cell, c); k < end;) {
+        const int32_t window_end = (k / c->bins + 1) * c->bins,
+                      stop = window_end < end ? window_end : end;
+        phasor carrier = rotation(c->omega * (c->origin + time_of(k, c)));
+        phasor decay = evolve(c->rate, time_of(k, c) - now);
+        for (now = time_of(stop - 1, c); k < stop; k++) {
+            const phasor jump = times(c->jump, conjugate(carrier));
+            const double count = c->counts[k];
+            v = times(v, decay);
+            if (publish) {
+                const phasor felt = scaled_plus(jump, count / 2, plus(v, goal));
+                c->envelope[k] = felt;
+                c->voltage[k] = times(felt, carrier).re;
+            }
+            v = scaled_plus(jump, count, v);
+            jumps = scaled_plus(jump, count, jumps);
+            carrier = times(carrier, c->bin_carrier);
+            decay = c->bin_decay;
+        }
+    }
+    const passage result = {times(v, evolve(c->rate, (cell + 1) * c->cell - now)), jumps};
+    return result;
+}
+
+KD_FUNCTION void gather(int32_t cell, const kd_constants *c)
+{
+    const passage own = pass_cell(cell, phasor_of(0, 0), phasor_of(0, 0), false, c);
+    c->links[cell].added = own.end;
+    c->links[cell].mean_added = times(minus(own.end, own.jumps), c->per_exponent);
+}
+
+KD_FUNCTION void circulate(int32_t item, const kd_constants *c)
+{
+    const phasor *delayed = c->means + c->past - c->lag;
+    phasor v = c->links[c->cells].start, older = delayed[-1];
+    (void)item;
+    for (int32_t cell = 0; cell < c->cells; cell++) {
+        const phasor newer = delayed[cell];
+        const phasor added = c->links[cell].added, mean_added = c->links[cell].mean_added;
+        const phasor goal = times_plus(newer, c->newer, times(older, c->older));
+        c->links[cell].start = v;
+        c->links[cell].goal = goal;
+        c->means[c->past + cell] = times_plus(minus(v, goal), c->cell_mean, plus(goal, mean_added));
+        v = times_plus(v, c->cell_decay, times_plus(goal, c->cell_growth, added));
+        older = newer;
+    }
+    c->links[c->cells].start = v;
+    for (int32_t k = 0; k < c->past; k++)
+        c->means[k] = c->means[c->cells + k];
+}
+
+KD_FUNCTION void spread(int32_t cell, const kd_constants *c)
+{
+    const cell_link own = c->links[cell];
+    pass_cell(cell, minus(own.start, own.goal), own.goal, true, c);
+}
+
+KD_FUNCTION void tabulate(int32_t k, const kd_constants *c)
+{
+    if (k % c->bins < c->bins - 1)
+        c->kicks[k] = knot_between(c->charge * c->voltage[k], c->charge * c->voltage[k + 1]);
+}
+
+/* In bins from the start of its window: the middle of one of its equal parts. */
+KD_FUNCTION double place_of_probe(int32_t index, const kd_constants *c)
+{
+    return (index % c->window_probes + 0.5) * c->bins / c->window_probes;
+}
+
+KD_FUNCTION void probe(int32_t index, const kd_constants *c)
+{
+    const double place = place_of_probe(index, c) - 0.5;
+    const int32_t bin = (int32_t)place < c->bins - 1 ? (int32_t)place : c->bins - 2;
+    const int32_t k = index / c->window_probes * c->bins + bin;
+    const double dt = c->origin + time_of(k, c) + (place - bin) * c->width;
+    const phasor v =
+        scaled_plus(minus(c->envelope[k + 1], c->envelope[k]), place - bin, c->envelope[k]);
+    const double set_time = c->steered ? steered_time(c->steering, dt) : dt;
+    const phasor set = rotation(c->set_omega * set_time - c->omega * dt + c->set_phase);
+    c->probes[index].set = scaled_plus(set, c->set_voltage, phasor_of(0, 0));
+    c->probes[index].induced = phasor_of(-v.im, v.re);
+}
+
+KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
+{
+    p->dE += kd_interpolate(c->kicks, c->last, (p->dt - c->first_center) * c->layout.per_bin);
+}
+
+KD_FUNCTION void kick_windows(kd_particle *p, const kd_constants *c)
+{
+    p->dE += kick_in_windows(&c->layout, c->slots, c->kicks, c->bins, 0, p->dt);
+}
