@@ -6,6 +6,10 @@ AM_CFLAGS = -std=gnu11 -ffp-contract=off -fno-math-errno $(WARNINGS) $(WERROR)
 public_headers = \
 	include/kickdrift/kickdrift.h include/kickdrift/reference.h \
 	include/kickdrift/plugin.h include/kickdrift/kernel.h
+abi_headers = \
+	include/kickdrift/plugin/buffers.h include/kickdrift/plugin/parameters.h \
+	include/kickdrift/plugin/physics.h include/kickdrift/plugin/setup.h \
+	include/kickdrift/plugin/table.h
 dialect_headers = \
 	include/kickdrift/kernel/types.h include/kickdrift/kernel/math.h \
 	include/kickdrift/kernel/motion.h include/kickdrift/kernel/random.h
@@ -18,10 +22,12 @@ extension_headers = \
 	include/kickdrift/ext/inspection.h include/kickdrift/ext/ramp.h \
 	include/kickdrift/ext/slip.h include/kickdrift/ext/source.h \
 	include/kickdrift/ext/cleanup.h include/kickdrift/ext/steady.h include/kickdrift/ext/subject.h
-all_headers = $(public_headers) $(extension_headers) $(dialect_headers) $(glue_headers)
+all_headers = $(public_headers) $(abi_headers) $(extension_headers) $(dialect_headers) $(glue_headers)
 dialectdir = $(pkgincludedir)/kernel
 gluedir = $(pkgincludedir)/glue
 pkginclude_HEADERS = $(public_headers) include/kickdrift/mpi.h
+abidir = $(pkgincludedir)/plugin
+abi_HEADERS = $(abi_headers)
 extdir = $(pkgincludedir)/ext
 ext_HEADERS = $(extension_headers)
 dialect_HEADERS = $(dialect_headers)
