@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,8 @@ def median_seconds(work: Callable[[int], object], repeats: int) -> float:
 
 def host_costs() -> None:
     tracker = kickdrift.Tracker(ring(), device="cpu")
-    beam = kickdrift.Beam(**{name: np.zeros(0) for name in ("dt", "dE", "x", "px", "y", "py")})
+    columns: dict[str, Any] = {name: np.zeros(0) for name in ("dt", "dE", "x", "px", "y", "py")}
+    beam = kickdrift.Beam(**columns)
     tracker.track(beam, 20)
     change = median_seconds(lambda index: tracker.set(f"qf{index * 70}.k1", 0.61), 100)
     turn = median_seconds(lambda _: tracker.track(beam, 1000), 5) / 1000

@@ -44,7 +44,7 @@ static void calls_are_few(void)
 
 /* Long enough that only the changes of a row go to a GPU. */
 #define LONG_RING(cavity)                                                                          \
-    LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH_6D(64),                                                \
+    LATTICE(SYNCHROTRON ", " MAGNETS, "'beam': {'intensity': 1}",                                  \
             "{'type': 'multipole', 'name': 'a.b', 'normal': [1e-5, 1e-4], 'shift_x': 1e-4}, "      \
             "{'type': 'quadrupole', 'name': 'trim', 'length': 0.01, 'k1': 0.01}, "                 \
             "{'repeat': 240, 'elements': ['cell']}, {'use': 'sf', 'name': 'last'}," cavity)
@@ -73,7 +73,11 @@ static void check_changes(const char *text, const setting *where)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     g_autoptr(kd_lattice) lattice = parse(text);
     g_autoptr(kd_tracker) tracker = open_tracker(lattice, where);
-    OK(kd_tracker_load_beam(tracker, &last_error));
+    OK(kd_tracker_new_beam(tracker, 64, &last_error));
+    double offsets[64];
+    for (int i = 0; i < 64; i++)
+        offsets[i] = g_rand_double_range(random, -1e-3, 1e-3);
+    OK(kd_tracker_write(tracker, "x", 0, 64, offsets, &last_error));
     for (int round = 0; round < 8; round++) {
         for (int count = g_rand_int_range(random, 1, 4); count > 0; count--) {
             const int k = g_rand_int_range(random, 0, G_N_ELEMENTS(knobs));

@@ -17,6 +17,7 @@ struct kd_probe {
     kd_model *model;
     kd_clock clock;
     double rf_period;
+    kd_instruction_set set;
     char *row, *arena;
     guint column[KD_AXES];
     double unit[KD_AXES];
@@ -60,6 +61,7 @@ kd_probe *kd_probe_new(const kd_lattice *lattice, const kd_registry *registry, i
                        GError **error)
 {
     g_autoptr(kd_probe) probe = g_new0(kd_probe, 1);
+    probe->set = kd_host_instruction_set();
     probe->model = kd_model_new_for_probes(lattice, registry, &kd_ring_physics, error);
     return probe->model && prepare(probe, turn, error) ? g_steal_pointer(&probe) : NULL;
 }
@@ -157,7 +159,7 @@ static void run_map(kd_probe *probe, const kd_lap *lap, const kd_stage *stage)
         work.columns[c] = probe->values[c];
     for (int k = 0; k < KD_MOTION_VALUES; k++)
         work.motion[k] = probe->values[KD_MAX_BEAM_COLUMNS + k];
-    stage->code->loop[kd_host_instruction_set()](&stage->binding, &work);
+    stage->code->loop[probe->set](&stage->binding, &work);
     hold(probe, lap);
 }
 
