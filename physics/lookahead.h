@@ -1,4 +1,4 @@
-/* What review.c and stability.c share, which both look ahead through a run. */
+/* What review.c and rf/lost_buckets.c share, which both look ahead through a run. */
 #pragma once
 
 #include "core/model/model.h"

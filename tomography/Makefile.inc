@@ -19,7 +19,7 @@ $(tomography_embedding_object): tomography/cuda/kernels.fatbin
 
 tomography/cuda/kernels.fatbin: tomography/cuda/kernels.cu tomography/map.h $(dialect_headers)
 	$(AM_V_GEN)$(MKDIR_P) tomography/cuda && $(NVCC) -fatbin -std=c++17 --fmad=false $(NVCC_TARGETS) \
-		-DKD_DEVICE -I$(srcdir)/include -o $@ $(srcdir)/tomography/cuda/kernels.cu
+		-DKD_DEVICE -I$(srcdir) -I$(srcdir)/include -o $@ $(srcdir)/tomography/cuda/kernels.cu
 else
 libkickdrift_la_SOURCES += tomography/cuda/absent.c
 endif

@@ -1,4 +1,4 @@
-/* The lines above a table's numbers, and their cells. table_head.c finds the columns' names in
+/* The lines above a table's numbers, and their cells. header.c finds the columns' names in
  * them, and head_units.c the factors. */
 #pragma once
 

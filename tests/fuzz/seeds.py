@@ -110,7 +110,7 @@ FUZZERS = {
             "plugins/*/*/*.c",
         ],
     ),
-    "checkpoint": (checkpoint, ["core/checkpoint/*.c"]),
+    "checkpoint": (checkpoint, ["formats/checkpoint/*.c"]),
 }
 
 
