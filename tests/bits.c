@@ -417,10 +417,20 @@ static void start_anywhere(const setting *where)
     g_assert_cmpmem(a, 3001 * sizeof *a, b, 3001 * sizeof *b);
 }
 
+/* In this program the library reads this clock instead of GLib's. Unless 0, a test's time rules. */
+static int64_t pretended_microseconds;
+
+gint64 g_get_monotonic_time(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return pretended_microseconds ?: now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
+}
+
 static bool dawdle(void *user, size_t monitor, int64_t turn, double time, const double *values)
 {
-    (void)user, (void)monitor, (void)time, (void)values;
-    g_usleep(turn == 0 ? 500000 : 0);
+    (void)user, (void)monitor, (void)turn, (void)time, (void)values;
+    pretended_microseconds += 12000;
     return true;
 }
 
@@ -439,8 +449,11 @@ static void slow_stretches_shorten(void)
     g_autoptr(GArray) cuts = g_array_new(FALSE, FALSE, sizeof(int64_t));
     kd_tracker_on_record(tracker, dawdle, NULL);
     kd_tracker_on_progress(tracker, note_cut, cuts);
+    pretended_microseconds = 1;
     g_assert_false(kd_tracker_track(tracker, 100000, NULL));
+    pretended_microseconds = 0;
     const int64_t *turn = (const int64_t *)(void *)cuts->data;
+    g_assert_cmpint(turn[2] - turn[1], ==, 20); /* of 12 ms each, in a quarter of a second */
     g_assert_cmpint(turn[2] - turn[1], <=, turn[0] / 2);
 }
 
