@@ -179,13 +179,11 @@ static kd_tracker *track_case(const char *folder, const setting *where, int64_t 
 static void agrees_with_xtrack(const setting *where)
 {
     enum { MOST = 1000, AXES = 6 };
-    if (!g_getenv("KICKDRIFT_REFERENCE_DIR")) {
-        g_test_skip("KICKDRIFT_REFERENCE_DIR is not set");
+    g_autofree char *cases = outside_cases("optics");
+    if (!cases)
         return;
-    }
     g_auto(GStrv) path = g_strsplit(g_test_get_path(), "/", -1);
-    g_autofree char *top = g_canonicalize_filename(g_getenv("KICKDRIFT_REFERENCE_DIR"), NULL);
-    g_autofree char *folder = g_build_filename(top, "optics", path[2], NULL),
+    g_autofree char *folder = g_build_filename(cases, path[2], NULL),
                     *quoted = g_shell_quote(folder);
     g_autofree char *command =
                         g_strconcat("$K import ", quoted, "/line.json* -o machine.json", NULL),

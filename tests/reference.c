@@ -1,7 +1,26 @@
-/* The cases of tests/reference, against BLonD. */
+/* The cases of tests/reference, and any from outside, against BLonD. */
 #include "support.h"
 
 #include <jansson.h>
+
+/* BLonD samples an impedance at points, and forgets it after a turn unless it is told otherwise. */
+static void take_blonds_defaults(kd_lattice *lattice, const char *file)
+{
+    const char *const defaults[][2] = {{"sampling", "points"}, {"multi_turn", "none"}};
+    json_t *root = json_load_file(file, 0, NULL), *element;
+    size_t place;
+    json_array_foreach(json_object_get(root, "elements"), place, element)
+    {
+        if (g_strcmp0(json_string_value(json_object_get(element, "type")), "impedance") != 0)
+            continue;
+        for (size_t i = 0; i < G_N_ELEMENTS(defaults); i++) {
+            g_autofree char *key = g_strdup_printf("elements[%zu].%s", place, defaults[i][0]);
+            if (!json_object_get(element, defaults[i][0]))
+                OK(kd_lattice_set(lattice, key, defaults[i][1], &last_error));
+        }
+    }
+    json_decref(root);
+}
 
 static void check_case(const char *folder, const setting *where)
 {
@@ -14,6 +33,7 @@ static void check_case(const char *folder, const setting *where)
 
     g_autoptr(kd_lattice) lattice = NULL;
     OK(lattice = kd_lattice_load(lattice_file, &last_error));
+    take_blonds_defaults(lattice, lattice_file);
     g_autoptr(kd_tracker) tracker = open_tracker(lattice, where);
     OK(kd_tracker_load_beam(tracker, &last_error));
     if (where == &on_gpu)
@@ -44,8 +64,23 @@ static void agrees_with_blond(const setting *where)
     check_case(folder, where);
 }
 
+static void outside_cases_agree(const setting *where)
+{
+    g_autofree char *cases = outside_cases("longitudinal");
+    if (!cases)
+        return;
+    g_autoptr(GDir) listing = g_dir_open(cases, 0, NULL);
+    g_assert_nonnull(listing);
+    for (const char *name; (name = g_dir_read_name(listing));) {
+        g_autofree char *folder = g_build_filename(cases, name, NULL);
+        g_test_message("%s", name);
+        check_case(folder, where);
+    }
+}
+
 TESTS_OF_THIS_FILE
 {
+    add_device_test("/reference/outside", outside_cases_agree);
     g_autofree char *cases = data_path("tests/reference");
     g_autoptr(GDir) listing = g_dir_open(cases, 0, NULL);
     g_assert_nonnull(listing);

@@ -47,6 +47,18 @@ char *data_path(const char *relative)
     return g_build_filename(g_getenv("KICKDRIFT_TEST_DATA"), relative, NULL);
 }
 
+char *outside_cases(const char *subject)
+{
+    const char *given = g_getenv("KICKDRIFT_REFERENCE_DIR");
+    g_autofree char *beside = data_path("../shared/reference");
+    if (!given && !g_file_test(beside, G_FILE_TEST_IS_DIR)) {
+        g_test_skip("no KICKDRIFT_REFERENCE_DIR, and no ../shared/reference");
+        return NULL;
+    }
+    g_autofree char *folder = g_build_filename(given ? given : beside, subject, NULL);
+    return g_canonicalize_filename(folder, NULL);
+}
+
 char *scratch_file(const char *name, const char *contents)
 {
     g_autofree char *folder = g_build_filename(scratch_root, g_test_get_path(), NULL);

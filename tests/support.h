@@ -62,6 +62,10 @@ bool have_gpu(void);
 const kd_registry *registry(void);
 const char *test_plugins(void);
 char *data_path(const char *relative);
+/* The peers' cases of that subject, which are not the project's to ship: in
+ * KICKDRIFT_REFERENCE_DIR, or else in ../shared/reference beside the source. If there is neither,
+ * skips and returns NULL. */
+char *outside_cases(const char *subject);
 /* A file in the test's own folder, written if `contents` is not NULL. The caller frees the path. */
 char *scratch_file(const char *name, const char *contents);
 /* Quick, as it does not wait for the disk. */

@@ -358,13 +358,11 @@ static void check_case(const char *folder, const setting *where)
  */
 static void reference_cases(const setting *where)
 {
-    const char *root = g_getenv("KICKDRIFT_REFERENCE_DIR");
-    g_autofree char *cases = root ? g_build_filename(root, "tomography", NULL) : NULL;
-    g_autoptr(GDir) listing = cases ? g_dir_open(cases, 0, NULL) : NULL;
-    if (!listing) {
-        g_test_skip("KICKDRIFT_REFERENCE_DIR names no folder with cases of tomography");
+    g_autofree char *cases = outside_cases("tomography");
+    if (!cases)
         return;
-    }
+    g_autoptr(GDir) listing = g_dir_open(cases, 0, NULL);
+    g_assert_nonnull(listing);
     for (const char *name; (name = g_dir_read_name(listing));) {
         g_autofree char *folder = g_build_filename(cases, name, NULL);
         check_case(folder, where);
