@@ -64,6 +64,7 @@ faults = sound no_help overlap bad_default no_example crash not_finite not_cuda 
 	turn_changes_self map_writes solve_writes solve_overruns writes_column moves_lost counter \
 	hidden_state gpu_differs single_differs not_symplectic host_pointer frozen_program \
 	reads_beyond race idle cell_above cell_below map_divides solve_divides
+device_faults = gpu_differs single_differs not_symplectic not_finite
 check_DATA += $(patsubst %,tests/plugins/faults/%.so,$(faults))
 check_DATA += tests/plugins/no_locks/no_locks.so
 CLEANFILES += $(check_DATA)
@@ -90,7 +91,7 @@ tests/plugins/source_only.so: $(scatter_files) | kickdrift-build-plugin
 broken_files = tests/plugins/broken/broken.c tests/plugins/broken/kernel.h $(plugin_tools)
 tests/plugins/faults/%.so: override PLUGIN_NVCC = no
 tests/plugins/faults/%.so: $(broken_files) | kickdrift-build-plugin
-	$(AM_V_GEN)export CPPFLAGS='-DFAULT=$* $(if $(filter not_cuda,$*),-DONLY_C)' && $(BUILD_PLUGIN) $<
+	$(AM_V_GEN)export CPPFLAGS='-DFAULT=$* $(if $(filter not_cuda,$*),-DONLY_C) $(if $(filter $(device_faults),$*),-DALSO_ON_DEVICE)' KICKDRIFT_LOOP_FLAGS=-O1 && $(BUILD_PLUGIN) $<
 
 tests/plugins/other_abi/foreign.so: tests/plugins/foreign/foreign.c $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<

@@ -15,7 +15,7 @@ static const breakage breakages[] = {
     {"no_example", "tracks", "slope: missing"},
     {"crash", "tracks", "it crashed"},
     {"not_finite", "tracks", "ends not finite"},
-    {"not_cuda", "compiles", "kernel.h(67): error"},
+    {"not_cuda", "compiles", "kernel.h(71): error"},
     {"turn_overruns", "constants", "beyond the .state_size"},
     {"turn_changes_self", "constants", "changes `self`"},
     {"host_pointer", "constants", "puts a pointer into kd_constants"},

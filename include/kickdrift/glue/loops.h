@@ -390,8 +390,10 @@ static const kd_stage_code kd_stage_table[] = {KD_EACH_STAGE{0}};
 static const kd_access kd_column_table[] = {KD_COLUMNS(KD_COLUMN_ENTRY){0}};
 static const kd_access kd_buffer_table[] = {KD_BUFFERS(KD_BUFFER_ENTRY){0}};
 
-/* The build script assembles these from the preprocessed source and nvcc's output. */
-extern KD_HIDDEN const char kd_source_double[], kd_source_single[], kd_fatbin[];
+/* The build script assembles these from the preprocessed source and nvcc's output. One that it
+ * leaves out is NULL. */
+extern KD_HIDDEN __attribute__((weak)) const char kd_source_double[], kd_source_single[],
+    kd_fatbin[];
 
 const kd_code KD_FOR_PRECISION(kd_code) = {
     .size = sizeof(kd_code),
@@ -400,12 +402,8 @@ const kd_code KD_FOR_PRECISION(kd_code) = {
     .buffers = kd_buffer_table,
     .stages = kd_stage_table,
     .uses_motion = kd_motion_values > 0,
-#ifdef KD_HAS_SOURCE
     .source = KD_FOR_PRECISION(kd_source),
-#endif
-#ifdef KD_HAS_FATBIN
     .fatbin = kd_fatbin,
-#endif
 };
 
 #endif

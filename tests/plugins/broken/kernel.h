@@ -12,6 +12,10 @@ enum {
     reads_beyond, race, idle, cell_above, cell_below, map_divides, solve_divides
 };
 /* clang-format on */
+/* Most faults are found before a GPU's turn comes. These share one source, which compiles once. */
+#if defined(KD_DEVICE) && !defined(ALSO_ON_DEVICE)
+#undef FAULT
+#endif
 #ifndef FAULT
 #define FAULT sound
 #endif
