@@ -118,8 +118,9 @@ GBytes *kd_compile(const char *source, int capability, GError **error)
     const bool native = target == capability;
     g_autofree char *architecture =
         g_strdup_printf("-arch=%s_%d", native ? "sm" : "compute", target);
-    const char *const options[] = {architecture,      "--std=c++17", "--fmad=false",
-                                   "-default-device", "-w",          NULL};
+    const char *haste = major >= 13 && g_getenv("KICKDRIFT_QUICK_COMPILE") ? "-Ofc=max" : NULL;
+    const char *const options[] = {
+        architecture, "--std=c++17", "--fmad=false", "-default-device", "-w", haste, NULL};
 
     g_autofree char *flags = g_strjoinv(" ", (char **)options);
     g_autofree char *inputs = g_strdup_printf("NVRTC %d.%d %s\n%s", major, minor, flags, source);
