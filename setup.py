@@ -47,12 +47,14 @@ class BuildWithAutotools(build_ext):
                 shutil.copytree(ROOT / name, tree / name, ignore=shutil.ignore_patterns(*BUILT))
             for name in FILES:
                 shutil.copy(ROOT / name, tree)
+            build = tree / "build"
+            build.mkdir()
             flags = os.environ.get("KICKDRIFT_CONFIGURE_FLAGS", "").split()
             steps = [
-                ["autoreconf", "-i"],
+                ["autoreconf", "-i", ".."],
                 # For a library in /usr/lib, Libtool adds no run path of its own.
                 [
-                    "./configure",
+                    "../configure",
                     "--prefix=/usr",
                     f"CFLAGS={os.environ.get('CFLAGS', '-O2')}",
                     *flags,
@@ -61,10 +63,10 @@ class BuildWithAutotools(build_ext):
             ]
             try:
                 for step in steps:
-                    subprocess.run(step, cwd=tree, check=True)
+                    subprocess.run(step, cwd=build, check=True)
             except (OSError, subprocess.CalledProcessError) as failure:
                 raise SystemExit(f"{failure}\n{NEEDS}") from None
-            shutil.copytree(tree / "python" / "site", self.build_lib, dirs_exist_ok=True)
+            shutil.copytree(build / "python" / "site", self.build_lib, dirs_exist_ok=True)
 
 
 setup(
