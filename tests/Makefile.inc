@@ -1,60 +1,60 @@
 check_PROGRAMS = tests/test-kickdrift
 tests_test_kickdrift_SOURCES = \
-	tests/authoring.c \
-	tests/backwards.c \
-	tests/batches.c \
-	tests/beam_control.c \
-	tests/beam_loading.c \
-	tests/beams.c \
-	tests/bits.c \
-	tests/buckets.c \
-	tests/bunch_monitors.c \
-	tests/cards.c \
-	tests/checkpoints.c \
-	tests/chunks.c \
-	tests/coherent_radiation.c \
-	tests/endings.c \
-	tests/expression.c \
-	tests/filling.c \
-	tests/host_beam.c \
-	tests/host_beam.h \
-	tests/hosting.c \
-	tests/import.c \
-	tests/magnets.h \
-	tests/not_finite.c \
-	tests/optics.c \
-	tests/saving.c \
-	tests/sequence.c \
-	tests/input.c \
-	tests/limits.c \
-	tests/long_runs.c \
-	tests/losses.c \
-	tests/monitors.c \
-	tests/matching.c \
-	tests/physics.c \
-	tests/plugins.c \
-	tests/program.c \
-	tests/quickstart.c \
-	tests/radiation.c \
-	tests/ranks.c \
-	tests/reference.c \
-	tests/retune.c \
-	tests/rf.c \
-	tests/ring.c \
-	tests/scarcity.c \
-	tests/runaways.c \
-	tests/shell.c \
-	tests/shell.h \
-	tests/stateful.c \
-	tests/stateful.h \
-	tests/steady.c \
-	tests/support.c \
-	tests/tables.c \
-	tests/tomography.c \
-	tests/tomography_input.c \
-	tests/wakes.c \
-	tests/support.h
-tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HDF5_CFLAGS)
+	tests/authoring/authoring.c \
+	tests/authoring/plugins.c \
+	tests/beams/beams.c \
+	tests/beams/buckets.c \
+	tests/beams/filling.c \
+	tests/beams/losses.c \
+	tests/beams/matching.c \
+	tests/bits/bits.c \
+	tests/elements/beam_control.c \
+	tests/elements/bunch_monitors.c \
+	tests/elements/expression.c \
+	tests/elements/monitors.c \
+	tests/elements/optics.c \
+	tests/elements/physics.c \
+	tests/elements/radiation.c \
+	tests/elements/reference.c \
+	tests/elements/rf.c \
+	tests/input/import.c \
+	tests/input/input.c \
+	tests/input/limits.c \
+	tests/input/ring.c \
+	tests/input/sequence.c \
+	tests/input/tables.c \
+	tests/program/endings.c \
+	tests/program/long_runs.c \
+	tests/program/program.c \
+	tests/program/quickstart.c \
+	tests/program/saving.c \
+	tests/support/host_beam.c \
+	tests/support/host_beam.h \
+	tests/support/magnets.h \
+	tests/support/shell.c \
+	tests/support/shell.h \
+	tests/support/stateful.c \
+	tests/support/stateful.h \
+	tests/support/support.c \
+	tests/support/support.h \
+	tests/tomography/tomography.c \
+	tests/tomography/tomography_input.c \
+	tests/tracking/backwards.c \
+	tests/tracking/batches.c \
+	tests/tracking/cards.c \
+	tests/tracking/checkpoints.c \
+	tests/tracking/chunks.c \
+	tests/tracking/hosting.c \
+	tests/tracking/not_finite.c \
+	tests/tracking/ranks.c \
+	tests/tracking/retune.c \
+	tests/tracking/runaways.c \
+	tests/tracking/scarcity.c \
+	tests/tracking/steady.c \
+	tests/wakes/beam_loading.c \
+	tests/wakes/coherent_radiation.c \
+	tests/wakes/wakes.c
+tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests/support $(JANSSON_CFLAGS) $(HDF5_CFLAGS)
 tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall
 tests_test_kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(JANSSON_LIBS) $(HDF5_LIBS)
 
@@ -113,12 +113,21 @@ tests/plugins/no_locks/no_locks.so: tests/plugins/no_locks/no_locks.c
 .PHONY: test-data
 test-data: $(check_DATA)
 
-TESTS = tests/test-kickdrift tests/installed.sh
+# The program runs once for each folder of tests, so that make runs them side by side. Longest first.
+TESTS = tests/authoring tests/bits tests/installed.sh tests/tracking tests/program tests/elements \
+	tests/beams tests/input tests/tomography tests/wakes
+TEST_EXTENSIONS = .sh
+LOG_COMPILER = tests/test-kickdrift
+SH_LOG_DRIVER = $(LOG_DRIVER)
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 AM_TESTS_ENVIRONMENT = export KICKDRIFT_TEST_DATA='$(abs_srcdir)' \
 	KICKDRIFT_TEST_PLUGINS='$(abs_builddir)/tests/plugins' KICKDRIFT_PROGRAM='$(abs_builddir)/kickdrift' \
 	KICKDRIFT_CACHE_DIR='$(abs_builddir)/tests/kernel-cache' PREFIX='$(prefix)' CC='$(CC)' NVCC='$(NVCC)' \
 	CFLAGS='$(CFLAGS)' MAKE='$(MAKE)';
+
+unrun_tests = $(filter-out $(TESTS:=/) tests/support/,$(dir $(tests_test_kickdrift_SOURCES)))
+check-local:
+	$(if $(and $(unrun_tests),$(filter file,$(origin TESTS))),$(error TESTS lacks $(sort $(unrun_tests))))
 
 clean-local:
 	rm -rf tests/kernel-cache kickdrift-bundle python/site

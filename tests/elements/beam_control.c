@@ -1,7 +1,7 @@
 /* The loops of beam_control, against their linear theory in docs/rf.md. */
 #include "support.h"
 
-#include "../plugins/common/complex.h"
+#include "../../plugins/common/complex.h"
 
 enum { PHASE_ERROR = 2, RADIAL_POSITION, FREQUENCY_SHIFT, PHASE_SHIFT, RECORD_LENGTH };
 

@@ -115,7 +115,7 @@ void fill_with_quantiles(double *values, int64_t count, double center, double si
     static void add_tests(void);                                                                   \
     __attribute__((constructor)) static void enlist(void)                                          \
     {                                                                                              \
-        enlist_tests(add_tests);                                                                   \
+        enlist_tests(__FILE__, add_tests);                                                         \
     }                                                                                              \
     static void add_tests(void)
-void enlist_tests(void (*add_tests)(void));
+void enlist_tests(const char *file, void (*add_tests)(void));

@@ -269,11 +269,34 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
     return remove(path);
 }
 
+typedef struct {
+    const char *name;
+    void (*add_tests)(void);
+} test_file;
+
 static GSList *test_files;
 
-void enlist_tests(void (*add_tests)(void))
+void enlist_tests(const char *file, void (*add_tests)(void))
 {
-    test_files = g_slist_append(test_files, (gpointer)add_tests);
+    test_files =
+        g_slist_append(test_files, g_memdup2(&(test_file){file, add_tests}, sizeof(test_file)));
+}
+
+/* Of that folder of tests/, or of all if it is NULL. */
+static void add_tests_of(const char *folder)
+{
+    g_autofree char *area = folder ? g_path_get_basename(folder) : NULL;
+    bool any = false;
+    for (const GSList *item = test_files; item; item = item->next) {
+        const test_file *file = item->data;
+        g_autofree char *path = g_path_get_dirname(file->name), *own = g_path_get_basename(path);
+        if (!area || strcmp(area, own) == 0) {
+            file->add_tests();
+            any = true;
+        }
+    }
+    if (!any)
+        g_error("there are no tests in %s", folder);
 }
 
 int main(int argc, char **argv)
@@ -281,8 +304,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     if (!g_getenv("KICKDRIFT_TEST_DATA") || !test_plugins() || !g_getenv("KICKDRIFT_PROGRAM"))
         g_error("run the tests through `make check`, or a bundle's run-tests");
-    for (const GSList *file = test_files; file; file = file->next)
-        ((void (*)(void))file->data)();
+    add_tests_of(argc > 1 ? argv[1] : NULL);
     scratch_root = g_dir_make_tmp("kickdrift-test-XXXXXX", NULL);
     g_assert_nonnull(scratch_root);
     const int status = g_test_run();
