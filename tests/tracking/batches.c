@@ -97,6 +97,7 @@ static void each_beam_is_counted(const setting *where)
 static void each_beam_is_sampled(const setting *where)
 {
     enum { PICKED = 10 };
+    const double x_step = 0x1p-14; /* m; exact, and far inside the bound for runaways */
     const char *lattice = LATTICE(SPS, "'beam': {}",
                                   "{'type': 'snapshot', 'every': 1, 'particles': 10},"
                                   "{'type': 'position_monitor', 'particles': 10}," LINEAR_DRIFT);
@@ -107,7 +108,8 @@ static void each_beam_is_sampled(const setting *where)
         double values[6][171] = {0};
         int64_t ids[171];
         for (int64_t i = 0; i < count; i++) {
-            values[1][i] = values[2][i] = (double)(first + i);
+            values[1][i] = (double)(first + i);
+            values[2][i] = values[1][i] * x_step;
             ids[i] = first + i;
         }
         void *columns[] = {values[0], values[1], values[2], values[3], values[4], values[5]};
@@ -130,7 +132,8 @@ static void each_beam_is_sampled(const setting *where)
         for (int64_t k = 0; k < PICKED; k++) {
             const double dE = g_array_index(records.of[0], double, 2 + PICKED + k);
             g_assert_true(k * stride < count ? dE == (double)(first + k * stride) : isnan(dE));
-            g_assert_cmpfloat(g_array_index(records.of[1], double, 2 + k), ==, (double)(first + k));
+            g_assert_cmpfloat(g_array_index(records.of[1], double, 2 + k), ==,
+                              (double)(first + k) * x_step);
         }
     }
 }
