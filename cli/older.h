@@ -9,3 +9,5 @@ int older_check(const char *name, bool for_lattice);
 bool older_is_alike(const char *target, const char *draft);
 /* Gives it a second name, which the caller frees; or returns NULL, with errno. */
 char *older_keep(const char *target);
+/* Whether it is a run file with the same lattice and options as the checkpoint. */
+bool older_is_of_run(const char *target, const char *checkpoint);

@@ -98,7 +98,8 @@ int recorder_start(recorder *self, const job *work, const char *resumed)
     (void)job_find_precision(work, &precision);
     self->file = run_file_new(self->records.draft, tracker, work->lattice, precision,
                               self->checkpoint_name != NULL);
-    self->is_own = resumed && output_is(&self->checkpoint, resumed);
+    self->is_own = resumed && output_is(&self->checkpoint, resumed) && self->run_name &&
+                   older_is_of_run(self->records.target, resumed);
     self->offset = loss_tally_new();
     kd_tracker_on_record(tracker, on_record, self->file);
     const int64_t states =

@@ -12,7 +12,7 @@ libkickdrift_la_SOURCES += \
 
 hdf5_writers = \
 	formats/beam/slices.c formats/beam/write_openpmd.c formats/hdf5/hdf.c formats/hdf5/hdf.h \
-	formats/run/losses.c formats/run/run_file.c
+	formats/run/losses.c formats/run/notes.c formats/run/notes.h formats/run/run_file.c
 hdf5_sources = $(hdf5_writers) formats/hdf5/module.c \
 	formats/openpmd/conventions.h formats/openpmd/openpmd.c formats/openpmd/records.c \
 	formats/openpmd/records.h formats/openpmd/request.h formats/openpmd/species.c formats/openpmd/species.h

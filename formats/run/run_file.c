@@ -1,6 +1,7 @@
 #include "run_file.h"
 
 #include "formats/hdf5/hdf.h"
+#include "notes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -328,6 +329,7 @@ bool run_file_continue(run_file *file, const char *earlier, const kd_tracker *tr
         for (guint i = 0; done && i < list->len; i++)
             done = continue_series(file, list->pdata[i], source, count);
     }
+    done = done && (file->shortage || copy_notes(source, file->hdf.root));
     return H5Fclose(source) >= 0 && done;
 }
 

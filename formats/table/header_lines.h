@@ -1,5 +1,5 @@
 /* The lines above a table's numbers, and their cells. header.c finds the columns' names in
- * them, and head_units.c the factors. */
+ * them, and header_units.c the factors. */
 #pragma once
 
 #include "header.h"
