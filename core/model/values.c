@@ -105,7 +105,7 @@ bool kd_model_renew_element(kd_model *model, int index)
     kd_element *element = &model->elements[index];
     const kd_element old = *element;
     const kd_plugin *plugin = old.instance.plugin;
-    if (!stands_alone(element))
+    if (!plugin || !stands_alone(element))
         return false;
     kd_model trial = open_trial(model);
     trial.reader.warnings = &trial.warnings;

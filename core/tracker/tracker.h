@@ -30,8 +30,8 @@ struct kd_tracker {
     const struct kd_device_kind *accelerator; /* of whose cards `device` is one; or NULL */
     kd_lattice *lattice;                      /* its own copy, which the model points into */
     kd_model *model;
-    bool retuned; /* since the model's distribution was made */
     kd_schedule schedule;
+    bool retuned;        /* since the model's distribution was made */
     int stranded;        /* an element whose times count on `first_period` */
     double first_period; /* s, of turn 0 before a change of the ramp moved it; otherwise 0 */
     double weight;       /* NaN unless set */
@@ -52,11 +52,11 @@ struct kd_tracker {
     kd_arrays arrays;      /* as bound, without the columns */
     int64_t weighed_count; /* of the particles that share the intensity; 0 before there are any */
     bool count_given;      /* the caller has named that number */
+    bool resolution_checked;
     kd_position run_start; /* a call from here, or from before, starts a run */
     uint64_t timeless;     /* the most particles that were seen with a dt that is not finite */
     int64_t total_count;   /* over all ranks: of its own beam, or at the last call */
     int64_t beam_checksum; /* of the file that its own beam started from, or -1 */
-    bool resolution_checked;
     kd_pace pace;
 
     kd_window windows[2];        /* one is filled while the device works through the other */

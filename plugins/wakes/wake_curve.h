@@ -67,8 +67,9 @@ static inline double wake_of_term(const void *self, double time)
 
 static inline int64_t modes_of(const kd_source *source, kd_wake_part part, kd_mode *modes)
 {
-    if (details_of(source)->modes)
-        return details_of(source)->modes(source->self, part, modes);
+    const kd_ext_source *details = details_of(source);
+    if (details->modes)
+        return details->modes(source->self, part, modes);
     return part == KD_LONGITUDINAL && source->plugin->modes
                ? source->plugin->modes(source->self, modes)
                : 0;
