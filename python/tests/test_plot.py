@@ -52,7 +52,7 @@ def run_file(folder, ring, *options):
 def tracked(ring):
     tracker = Tracker(ring, device="cpu")
     beam = tracker.make_beam()
-    tracker.record_last_turn(ring["turns"])
+    tracker.record_last_turn(int(ring["turns"]))
     tracker.track(beam)
     return tracker, beam
 
