@@ -38,10 +38,12 @@ static void usage(void)
 
 static void examples_run(void)
 {
-    expect("for lattice in \"$KICKDRIFT_TEST_DATA\"/lattices/*.json; do"
-           " $K run \"$lattice\" --particles 5000 --device cpu >out 2>err || exit;"
-           " ! grep warning err && grep -q '(0 lost)' out || exit; done",
-           0, "", "");
+    g_autofree char *script =
+        g_strdup_printf("for lattice in \"$KICKDRIFT_TEST_DATA\"/lattices/*.json; do"
+                        " $K run \"$lattice\" --particles 5000 --device cpu %s >out 2>err || exit;"
+                        " ! grep warning err && grep -q '(0 lost)' out || exit; done",
+                        SANITIZED ? "--turns 10" : "");
+    expect(script, 0, "", "");
 }
 
 static double *read_series(hid_t file, const char *name, hssize_t expected_length)
