@@ -305,6 +305,13 @@ static void checkpoint_opened_for_writing(void)
         H5Fclose(file);
         expect(RUN "--turns 90 --resume saved -o run.h5 --save-beam b.csv && cmp b.csv whole.csv",
                0, "", added ? "has been changed" : "");
+        /* Every note so far has gone on with the run, and the rest is as if unbroken. */
+        const hid_t run = open_file("run.h5", H5F_ACC_RDWR);
+        for (hsize_t size = 1500000; size <= added; size += 1500000) {
+            g_autofree char *carried = g_strdup_printf("note%d", (int)size);
+            g_assert_cmpint(H5Ldelete(run, carried, H5P_DEFAULT), >=, 0);
+        }
+        H5Fclose(run);
         assert_same_records("run.h5", "whole.h5", true);
         expect(RUN "-o saved", 2, "", "would replace a checkpoint");
     }
