@@ -41,7 +41,7 @@ dist_lattice_DATA = $(wildcard $(srcdir)/lattices/*.*)
 
 manualdir = $(docdir)/docs
 exampledir = $(docdir)/examples
-dist_doc_DATA = README.md
+dist_doc_DATA = README.md CHANGELOG.md
 dist_manual_DATA = $(wildcard $(srcdir)/docs/*)
 dist_example_DATA = $(wildcard $(srcdir)/examples/*.*)
 
