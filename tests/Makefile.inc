@@ -91,7 +91,7 @@ tests/plugins/source_only.so: $(scatter_files) | kickdrift-build-plugin
 broken_files = tests/plugins/broken/broken.c tests/plugins/broken/kernel.h $(plugin_tools)
 tests/plugins/faults/%.so: override PLUGIN_NVCC = no
 tests/plugins/faults/%.so: $(broken_files) | kickdrift-build-plugin
-	$(AM_V_GEN)export CPPFLAGS='-DFAULT=$* $(if $(filter not_cuda,$*),-DONLY_C) $(if $(filter $(device_faults),$*),-DALSO_ON_DEVICE)' KICKDRIFT_LOOP_FLAGS=-O1 && $(BUILD_PLUGIN) $<
+	$(AM_V_GEN)export CPPFLAGS='-DFAULT=$* $(if $(filter not_cuda,$*),-DONLY_C) $(if $(filter $(device_faults),$*),-DALSO_ON_DEVICE)' KICKDRIFT_LOOP_FLAGS="$${KICKDRIFT_LOOP_FLAGS:--O1}" && $(BUILD_PLUGIN) $<
 
 tests/plugins/other_abi/foreign.so: tests/plugins/foreign/foreign.c $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<
