@@ -73,14 +73,9 @@ bool older_is_alike(const char *target, const char *draft)
 /* NULL unless it is a run file or a checkpoint. */
 static char *lattice_of(const char *name)
 {
-    char *text = NULL;
-    const hid_t file = hdf_open_to_read(name), dataset = H5Dopen2(file, "lattice", H5P_DEFAULT),
-                type = H5Dget_type(dataset), space = H5Dget_space(dataset);
-    if (H5Tis_variable_str(type) > 0 && H5Sget_simple_extent_npoints(space) == 1)
-        (void)H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, (void *)&text);
-    char *lattice = g_strdup(text);
-    (void)H5free_memory(text);
-    (void)(H5Sclose(space) | H5Tclose(type) | H5Dclose(dataset) | H5Fclose(file));
+    const hid_t file = hdf_open_to_read(name);
+    char *lattice = hdf_read_text(file, "lattice");
+    (void)H5Fclose(file);
     return lattice;
 }
 

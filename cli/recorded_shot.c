@@ -31,20 +31,6 @@ static void *read_rows(hid_t group, const char *name, hid_t type, hsize_t shape[
                : NULL;
 }
 
-static char *read_text(hid_t file, const char *name)
-{
-    g_auto(handle) dataset = H5Dopen2(file, name, H5P_DEFAULT);
-    g_auto(handle) space = H5Dget_space(dataset);
-    g_auto(handle) type = H5Dget_type(dataset);
-    char *text = NULL;
-    if (H5Tis_variable_str(type) <= 0 || H5Sget_simple_extent_npoints(space) != 1 ||
-        H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, (void *)&text) < 0)
-        return NULL;
-    char *copy = g_strdup(text);
-    (void)H5free_memory(text);
-    return copy;
-}
-
 static herr_t note_profile(hid_t monitors, const char *name, const H5L_info_t *link, void *names)
 {
     g_autofree char *counts = g_strconcat(name, "/counts", NULL);
@@ -105,7 +91,7 @@ int recorded_shot_read(recorded_shot *recorded, const char *file, const char *mo
 {
     g_auto(handle) root = hdf_open_to_read(file);
     g_auto(handle) monitors = H5Gopen2(root, "monitors", H5P_DEFAULT);
-    if (monitors < 0 || !(recorded->lattice = read_text(root, "lattice")))
+    if (monitors < 0 || !(recorded->lattice = hdf_read_text(root, "lattice")))
         return complain(EXIT_BAD_INPUT,
                         "%s: not a run file; name the file of `kickdrift run -o RUN.h5`", file);
     const int status = choose_monitor(recorded, monitors, file, monitor);

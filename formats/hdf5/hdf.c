@@ -1,5 +1,7 @@
 #include "hdf.h"
 
+#include <glib.h>
+
 hid_t hdf_check(hdf_file *file, hid_t result)
 {
     file->sound &= result >= 0;
@@ -23,6 +25,19 @@ hid_t hdf_open_to_read(const char *path)
     const hid_t access = access_without_locks(), file = H5Fopen(path, H5F_ACC_RDONLY, access);
     (void)H5Pclose(access);
     return file;
+}
+
+char *hdf_read_text(hid_t file, const char *name)
+{
+    char *text = NULL;
+    const hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT), type = H5Dget_type(dataset),
+                space = H5Dget_space(dataset);
+    const bool read = H5Tis_variable_str(type) > 0 && H5Sget_simple_extent_npoints(space) == 1 &&
+                      H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, (void *)&text) >= 0;
+    char *copy = read ? g_strdup(text) : NULL;
+    (void)H5free_memory(text);
+    (void)(H5Sclose(space) | H5Tclose(type) | H5Dclose(dataset));
+    return copy;
 }
 
 hdf_file hdf_open(const char *path, bool anew)

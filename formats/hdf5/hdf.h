@@ -10,6 +10,8 @@ typedef struct {
 } hdf_file;
 
 hid_t hdf_open_to_read(const char *path);
+/* A dataset of one string, for g_free; NULL if there is no such thing. */
+char *hdf_read_text(hid_t file, const char *name);
 
 /* Empties the file if `anew`. */
 hdf_file hdf_open(const char *path, bool anew);
