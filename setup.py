@@ -30,7 +30,7 @@ FOLDERS = (
     "tomography",
     "tools",
 )
-FILES = ("README.md", "configure.ac", "Makefile.am", "kickdrift.pc.in")
+FILES = ("README.md", "CHANGELOG.md", "configure.ac", "Makefile.am", "kickdrift.pc.in")
 BUILT = ("*.o", "*.lo", "*.so", "*.fatbin", "runtime.txt", ".deps", ".libs", ".dirstamp", "site")
 NEEDS = (
     "Building Kickdrift failed; see above. On Debian or Ubuntu it needs: apt-get install gcc g++ "
