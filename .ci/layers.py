@@ -7,16 +7,18 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-MOST_CORE_LINES = 8500
+MOST_CORE_LINES = 10000
 
 # Beside its own folder, include/ and core/support. A name stands for the folders in it too.
-LATTICE = ["formats/table", "core/lattice"]
+SYNTAX = ["formats/formula", "formats/table"]
+LATTICE = [*SYNTAX, "core/lattice"]
 PLAN = [*LATTICE, "core/model", "core/plan"]
 CORE = [*PLAN, "core/tracker"]
 MAY_USE = {
     "core/support": [],
+    "formats/formula": [],
     "formats/table": [],
-    "core/lattice": ["formats/table"],
+    "core/lattice": SYNTAX,
     "core/model": LATTICE,
     "core/plan": PLAN,
     "core/tracker": PLAN,
@@ -69,7 +71,7 @@ def find_faults(sources: dict[str, str]) -> list[str]:
             used = str(beside.resolve().relative_to(ROOT)) if beside.exists() else name
             if used in sources and not may_use(file, used):
                 faults.append(f"{file} includes {used}")
-        client = file.startswith(CLIENTS) and not lies_in(file, "formats/table")
+        client = file.startswith(CLIENTS) and not file.startswith(tuple(SYNTAX))
         code = re.sub(r'"(\\.|[^"\n])*"', "", text)
         for name in sorted(set(re.findall(r"\bkd_\w+", code)) & homes.keys()):
             home = homes[name]

@@ -3,6 +3,7 @@ libkickdrift_la_SOURCES += \
 	core/lattice/parameters.h core/lattice/program.h core/lattice/registry.c \
 	core/lattice/registry.h core/lattice/ring.c core/lattice/ring.h core/lattice/sequence.c \
 	core/lattice/sequence.h core/lattice/table_parameter.c core/lattice/table_parameter.h \
+	core/lattice/variables.c core/lattice/variables.h \
 	core/model/bunch_pattern.c core/model/bunch_pattern.h core/model/companions.c \
 	core/model/creation.c core/model/creation.h core/model/lengths.c core/model/model.c \
 	core/model/model.h core/model/physics.h core/model/runaways.c core/model/runaways.h \

@@ -27,12 +27,14 @@ plugins/formats/hdf5.so: $(hdf5_sources) libkickdrift.la
 		$(AM_CFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -shared $(LDFLAGS) -o $@ $(filter %.c,$^) \
 		.libs/libkickdrift.so -Wl,-rpath,'$$ORIGIN/../..' $(HDF5_LIBS) $(GLIB_LIBS) $(LIBS)
 
-# Lattices, tables, beam files and checkpoints.
+# Lattices, formulas, tables, beam files and checkpoints.
 libkickdrift_la_SOURCES += \
 	formats/beam/beam_file.c formats/beam/beam_file.h formats/beam/loading.c formats/beam/loading.h \
 	formats/checkpoint/archive.c formats/checkpoint/archive.h formats/checkpoint/checkpoint.c \
 	formats/checkpoint/defaults.c formats/checkpoint/same_lattice.c \
 	formats/checkpoint/same_lattice.h \
+	formats/formula/formula.c formats/formula/formula.h formats/formula/parser.c \
+	formats/formula/parser.h \
 	formats/lattice/document.c formats/lattice/document.h formats/lattice/includes.c \
 	formats/table/cells.c formats/table/cells.h formats/table/header.c formats/table/header.h \
 	formats/table/header_lines.c formats/table/header_lines.h formats/table/header_units.c \

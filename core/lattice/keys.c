@@ -67,6 +67,15 @@ static json_t *find_by_type(const kd_sequence *sequence, const char *type, char 
     return NULL;
 }
 
+static kd_sequence *spell_out(const kd_lattice *lattice, GError **error)
+{
+    kd_reader reader;
+    kd_reader_init(&reader, lattice, NULL, KD_PRECISION_DOUBLE);
+    kd_sequence *sequence = kd_sequence_new(lattice, &reader, error);
+    kd_reader_clear(&reader);
+    return sequence;
+}
+
 /* The element that the key starts with; `*rest` becomes what follows its name. */
 static json_t *find_element(const kd_lattice *lattice, const kd_sequence *sequence, const char *key,
                             const char **rest, GError **error)
@@ -78,7 +87,7 @@ static json_t *find_element(const kd_lattice *lattice, const kd_sequence *sequen
         if (element)
             return element;
     }
-    g_autoptr(kd_sequence) spelt = sequence ? NULL : kd_sequence_new(lattice, error);
+    g_autoptr(kd_sequence) spelt = sequence ? NULL : spell_out(lattice, error);
     sequence = sequence ? sequence : spelt;
     size_t length = 0;
     const kd_entry *entry = sequence ? find_entry(sequence, key, &length) : NULL;
@@ -139,12 +148,41 @@ static char **split_key(const char *key)
     return g_strsplit(dotted->str, ".", -1);
 }
 
+/* The longest start of `rest` that is a variable's name, and the steps into its program. */
+static json_t *enter_variable(const kd_lattice *lattice, const char *rest, char ***steps,
+                              GError **error)
+{
+    json_t *variables = json_object_get(lattice->root, "variables"), *value = NULL;
+    for (size_t length = strlen(rest); length > 0; length--) {
+        g_autofree char *name =
+            !rest[length] || rest[length] == '.' ? g_strndup(rest, length) : NULL;
+        value = name ? json_object_get(variables, name) : NULL;
+        if (!value || (rest[length] && !json_is_object(value)))
+            continue;
+        *steps = split_key(rest[length] ? rest + length : "name");
+        g_free(**steps);
+        **steps = g_steal_pointer(&name);
+        return variables;
+    }
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    const char *name = NULL;
+    json_object_foreach(variables, name, value) g_ptr_array_add(known, (char *)name);
+    g_autofree char *hint = kd_suggest(rest, known);
+    kd_set_error(error, KD_ERROR_INPUT,
+                 "%s: cannot set variables.%s: no variable has that name; %s", lattice->file, rest,
+                 known->len ? hint : "add it to the lattice's \"variables\"");
+    return NULL;
+}
+
 json_t *kd_lattice_enter(const kd_lattice *lattice, const kd_sequence *sequence, const char *key,
                          char ***steps, GError **error)
 {
     const char *const sections[] = {"ring", "beam", "definitions", "elements", NULL};
     g_autofree char *first = g_strndup(key, strcspn(key, ".["));
     const char *rest = key;
+    if (g_str_has_prefix(key, "variables.") && (json_object_get(lattice->root, "variables") ||
+                                                !find_written(lattice, sequence, "variables")))
+        return enter_variable(lattice, strchr(key, '.') + 1, steps, error);
     json_t *node = strchr(key, '.') && !g_strv_contains(sections, first)
                        ? find_element(lattice, sequence, key, &rest, error)
                        : lattice->root;

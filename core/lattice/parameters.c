@@ -1,6 +1,7 @@
 #include "parameters.h"
 
 #include "table_parameter.h"
+#include "variables.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,6 +13,8 @@ void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_regis
         (kd_reader){.registry = registry,
                     .precision = precision,
                     .element = -1,
+                    .start_time = NAN,
+                    .uses = g_ptr_array_new(),
                     .defaults = lattice->defaults,
                     .memory = g_ptr_array_new_with_free_func(g_free),
                     .tables = g_ptr_array_new_with_free_func((GDestroyNotify)kd_text_table_free),
@@ -23,6 +26,8 @@ void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_regis
 
 void kd_reader_clear(kd_reader *reader)
 {
+    g_clear_pointer(&reader->variables, kd_variables_release);
+    g_ptr_array_unref(reader->uses);
     g_ptr_array_unref(reader->memory);
     g_ptr_array_unref(reader->tables);
     g_array_unref(reader->driven);
@@ -75,40 +80,66 @@ bool kd_fail_type(const json_t *value, const char *expected, const kd_place *pla
     return kd_fail_at(error, place, "expected %s, not %s", expected, text);
 }
 
-bool kd_check_range(double number, kd_range range, const kd_place *place, GError **error)
+char *kd_describe_range(kd_range range)
 {
-    if (range.kind == KD_RANGE_ABOVE && !(number > range.low))
-        return kd_fail_at(error, place, "%.15g is out of range; it must be above %.15g", number,
-                          range.low);
-    if (range.kind == KD_RANGE_AT_LEAST && !(number >= range.low))
-        return kd_fail_at(error, place, "%.15g is out of range; it must be at least %.15g", number,
-                          range.low);
-    if (range.kind == KD_RANGE_BETWEEN && !(number >= range.low && number <= range.high))
-        return kd_fail_at(error, place, "%.15g is out of range; it must be from %.15g to %.15g",
-                          number, range.low, range.high);
-    return true;
+    return range.kind == KD_RANGE_BETWEEN
+               ? g_strdup_printf("from %.15g to %.15g", range.low, range.high)
+               : g_strdup_printf("%s %.15g", range.kind == KD_RANGE_ABOVE ? "above" : "at least",
+                                 range.low);
 }
 
-static bool read_number(const json_t *value, kd_range range, double *target, const kd_place *place,
-                        GError **error)
+bool kd_check_range(double number, kd_range range, const kd_place *place, GError **error)
 {
+    if (range.kind == KD_RANGE_ANY ||
+        (range.kind == KD_RANGE_ABOVE
+             ? number > range.low
+             : number >= range.low && (range.kind == KD_RANGE_AT_LEAST || number <= range.high)))
+        return true;
+    g_autofree char *limits = kd_describe_range(range);
+    return error &&
+           kd_fail_at(error, place, "%.15g is out of range; it must be %s", number, limits);
+}
+
+static bool read_number(kd_reader *reader, const json_t *value, kd_range range, double *target,
+                        const kd_place *place, GError **error)
+{
+    kd_use *use = NULL;
+    if (json_is_string(value))
+        return kd_read_formula(reader, json_string_value(value), "a number", range, target, place,
+                               &use, error) &&
+               (!use || !use->moves || use->self ||
+                kd_refuse_moving(use, "this number is read once, before the first turn", error));
     if (!json_is_number(value))
         return kd_fail_type(value, "a number", place, error);
     *target = json_number_value(value);
     return kd_check_range(*target, range, place, error);
 }
 
-static bool read_integer(const json_t *value, kd_range range, int64_t *target,
+static bool read_integer(kd_reader *reader, const json_t *value, kd_range range, int64_t *target,
                          const kd_place *place, GError **error)
 {
-    const double number = json_number_value(value);
-    if (!json_is_number(value) || number != floor(number))
+    double number = json_number_value(value);
+    const char *text = json_string_value(value);
+    kd_use *use = NULL;
+    if (text &&
+        !kd_read_formula(reader, text, "a whole number", range, &number, place, &use, error))
+        return false;
+    if (use && use->moves)
+        return kd_refuse_moving(use, "a whole number is the same in all turns", error);
+    if (use)
+        use->target = NULL;
+    /* The formula's own rounding is forgiven, as in 0.1 * 30. */
+    if (text && fabs(number - round(number)) > fmin(1e-3, 1e-15 * fabs(number)))
+        return kd_fail_at(error, place,
+                          "expected a whole number, but " KD_QUOTED " is %.17g; put it in round()",
+                          KD_QUOTE(text), number);
+    if (!text && (!json_is_number(value) || number != floor(number)))
         return kd_fail_type(value, "a whole number", place, error);
     if (!kd_check_range(number, range, place, error))
         return false;
     if (fabs(number) > 1e15)
         return kd_fail_at(error, place, "%g is too large; the limit is 1e15", number);
-    *target = (int64_t)number;
+    *target = (int64_t)round(number);
     return true;
 }
 
@@ -129,7 +160,7 @@ static bool read_choice(const json_t *value, const char *const *words, int *targ
 bool kd_read_numbers(kd_reader *reader, const json_t *value, kd_range range, kd_numbers *target,
                      const kd_place *place, GError **error)
 {
-    if (!json_is_number(value) && json_array_size(value) == 0)
+    if (!json_is_number(value) && !json_is_string(value) && json_array_size(value) == 0)
         return kd_fail_type(value, "a list of numbers", place, error);
     target->count = json_is_array(value) ? (int64_t)json_array_size(value) : 1;
     double *values = kd_reader_keep(reader, g_try_new(double, target->count));
@@ -138,12 +169,21 @@ bool kd_read_numbers(kd_reader *reader, const json_t *value, kd_range range, kd_
     reader->bytes += (double)target->count * sizeof *values;
     target->values = values;
     if (!json_is_array(value))
-        return read_number(value, range, values, place, error);
+        return read_number(reader, value, range, values, place, error);
     for (int64_t i = 0; i < target->count; i++)
-        if (!read_number(json_array_get(value, (size_t)i), range, values + i, KD_AT_INDEX(place, i),
-                         error))
+        if (!read_number(reader, json_array_get(value, (size_t)i), range, values + i,
+                         KD_AT_INDEX(place, i), error))
             return false;
     return true;
+}
+
+bool kd_read_fixed_numbers(kd_reader *reader, const json_t *value, kd_range range,
+                           kd_numbers *target, const kd_place *place, GError **error)
+{
+    const void *self = g_steal_pointer(&reader->self);
+    const bool done = kd_read_numbers(reader, value, range, target, place, error);
+    reader->self = self;
+    return done;
 }
 
 static bool read_program_points(kd_reader *reader, json_t *object, kd_range range,
@@ -152,10 +192,10 @@ static bool read_program_points(kd_reader *reader, json_t *object, kd_range rang
     const bool by_time = json_object_get(object, "time") != NULL;
     const char *axis = by_time ? "time" : "turn";
     kd_numbers at = {0}, values = {0};
-    if (!kd_read_numbers(reader, json_object_get(object, axis), (kd_range){0}, &at,
-                         KD_AT_KEY(place, axis), error) ||
-        !kd_read_numbers(reader, json_object_get(object, "value"), range, &values,
-                         KD_AT_KEY(place, "value"), error))
+    if (!kd_read_fixed_numbers(reader, json_object_get(object, axis), (kd_range){0}, &at,
+                               KD_AT_KEY(place, axis), error) ||
+        !kd_read_fixed_numbers(reader, json_object_get(object, "value"), range, &values,
+                               KD_AT_KEY(place, "value"), error))
         return false;
     if (at.count != values.count)
         return kd_fail_at(error, place,
@@ -167,17 +207,24 @@ static bool read_program_points(kd_reader *reader, json_t *object, kd_range rang
             return kd_fail_at(error, KD_AT_INDEX(KD_AT_KEY(place, axis), i),
                               "%.15g comes after %.15g; put the points in increasing order",
                               at.values[i], at.values[i - 1]);
-    *program = (kd_program){at.count, at.values, values.values, by_time};
+    *program = (kd_program){at.count, at.values, values.values, by_time, NULL};
     return true;
 }
 
 static bool read_program(kd_reader *reader, json_t *value, kd_range range, const char *unit,
                          kd_program *program, const kd_place *place, GError **error)
 {
-    if (json_is_number(value)) {
+    if (json_is_number(value) || json_is_string(value)) {
         double *number = kd_reader_keep(reader, g_new(double, 1));
-        *program = (kd_program){1, number, number, false};
-        return read_number(value, range, number, place, error);
+        kd_use *use = NULL;
+        const bool done =
+            json_is_string(value)
+                ? kd_read_formula(reader, json_string_value(value), "a number, or a program,",
+                                  range, number, place, &use, error)
+                : read_number(reader, value, range, number, place, error);
+        *program = use && use->moves ? (kd_program){.use = use}
+                                     : (kd_program){1, number, number, false, NULL};
+        return done;
     }
     if (!json_is_object(value))
         return kd_fail_type(value,
@@ -210,11 +257,21 @@ static bool read_driven(kd_reader *reader, json_t *value, const kd_parameter *pa
                         double *target, const kd_place *place, GError **error)
 {
     if (json_is_number(value))
-        return read_number(value, parameter->range, target, place, error);
-    kd_program *program = kd_reader_keep(reader, g_new0(kd_program, 1));
-    if (!read_program(reader, value, parameter->range, parameter->unit, program, place, error))
+        return read_number(reader, value, parameter->range, target, place, error);
+    const guint before = reader->uses->len;
+    const kd_program *program =
+        kd_read_program(reader, value, parameter->range, parameter->unit, place, error);
+    if (!program)
         return false;
-    g_array_append_vals(reader->driven, &(kd_driven){program, target}, 1);
+    if (json_is_string(value) && reader->uses->len > before) {
+        kd_use *use = reader->uses->pdata[before];
+        use->target = target;
+        use->is_knob = true;
+    }
+    if (json_is_string(value) && !program->use)
+        *target = program->value[0];
+    else
+        g_array_append_vals(reader->driven, &(kd_driven){program, target}, 1);
     return true;
 }
 
@@ -265,6 +322,17 @@ static bool read_sources(kd_reader *reader, const json_t *list, kd_sources *targ
     return true;
 }
 
+/* Where a word or a number may stand, a lone name is a word unless only a variable has it. */
+static bool is_word(const kd_reader *reader, const json_t *value, const char *const *words)
+{
+    const char *text = json_string_value(value);
+    for (; text && *words; words++)
+        if (g_ascii_strcasecmp(text, *words) == 0)
+            return true;
+    return text && kd_is_formula_name(text) &&
+           !g_hash_table_contains(reader->variables->numbers, text);
+}
+
 static bool read_value(kd_reader *reader, json_t *value, const kd_parameter *parameter,
                        void *target, const kd_place *place, GError **error)
 {
@@ -275,17 +343,17 @@ static bool read_value(kd_reader *reader, json_t *value, const kd_parameter *par
         return false;
     switch (parameter->type) {
     case KD_NUMBER:
-        return read_number(value, parameter->range, target, place, error);
+        return read_number(reader, value, parameter->range, target, place, error);
     case KD_PROGRAM:
         return read_driven(reader, value, parameter, target, place, error);
     case KD_INTEGER:
-        if (parameter->words && json_is_string(value)) {
+        if (parameter->words && is_word(reader, value, parameter->words)) {
             int index = 0;
             const bool known = read_choice(value, parameter->words, &index, place, error);
             *(int64_t *)target = KD_WORD(MAX(index, 0));
             return known;
         }
-        return read_integer(value, parameter->range, target, place, error);
+        return read_integer(reader, value, parameter->range, target, place, error);
     case KD_BOOLEAN:
         *(bool *)target = json_is_true(value);
         return json_is_boolean(value) || kd_fail_type(value, "true or false", place, error);
@@ -435,7 +503,11 @@ bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_
     for (size_t i = 0; wrapped && wrapper->parameters[i].name && count + 1 < G_N_ELEMENTS(others);
          i++)
         others[count++] = wrapper->parameters[i].name;
-    return kd_read_object(reader, object, instance->plugin->parameters, others, instance->self,
-                          place, error) &&
-           read_earlier_defaults(reader, object, instance, error);
+    const void *outer = reader->self;
+    reader->self = NULL;
+    const bool done = kd_read_object(reader, object, instance->plugin->parameters, others,
+                                     instance->self, place, error) &&
+                      read_earlier_defaults(reader, object, instance, error);
+    reader->self = outer;
+    return done;
 }

@@ -29,6 +29,8 @@ typedef struct {
     const kd_place *place;
 } kd_instance;
 
+typedef struct kd_variables kd_variables;
+
 /* It owns all that is read, so it lives as long as the tracker. */
 typedef struct {
     const kd_registry *registry;
@@ -37,7 +39,11 @@ typedef struct {
     const char *file;       /* that paths are relative to */
     GHashTable *homes;      /* NULL, or other such files, by the JSON text that holds the path */
     int element;            /* that is being read, or -1 */
+    const void *self;       /* of that element or its wrapper, if `create` alone reads the number */
+    double start_time;      /* s; NaN until the ring has given it */
     kd_place root;
+    kd_variables *variables;
+    GPtrArray *uses; /* of kd_use, in the order read */
     GPtrArray *memory, *tables;
     GArray *driven;   /* of kd_driven */
     GArray *knobs;    /* of kd_knob */
@@ -56,12 +62,15 @@ const kd_place *kd_reader_keep_place(kd_reader *reader, const kd_place *place);
 /* A path in the lattice, as it can be opened. */
 const char *kd_reader_resolve(kd_reader *reader, const json_t *path);
 
-/* Keys in `others` (which may be NULL) are allowed, and left to the caller. Plain numbers need no
- * reader. */
+/* Keys in `others` (which may be NULL) are allowed, and left to the caller. With no parameters it
+ * needs no reader. */
 bool kd_read_object(kd_reader *reader, json_t *object, const kd_parameter *parameters,
                     const char *const *others, void *target, const kd_place *place, GError **error);
 bool kd_read_numbers(kd_reader *reader, const json_t *value, kd_range range, kd_numbers *target,
                      const kd_place *place, GError **error);
+/* The same for those that cannot follow a program, even in an element. */
+bool kd_read_fixed_numbers(kd_reader *reader, const json_t *value, kd_range range,
+                           kd_numbers *target, const kd_place *place, GError **error);
 const kd_program *kd_read_program(kd_reader *reader, json_t *value, kd_range range,
                                   const char *unit, const kd_place *place, GError **error);
 /* The same, but any other key is allowed. */
@@ -71,6 +80,8 @@ bool kd_read_parameters(kd_reader *reader, json_t *object, const kd_parameter *p
 bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_plugin *wrapper,
                       kd_instance *instance, const kd_place *place, GError **error);
 
+/* As in "above 0". */
+char *kd_describe_range(kd_range range);
 bool kd_check_range(double number, kd_range range, const kd_place *place, GError **error);
 /* A plugin that has one of the wrapper's keys as its own does that work itself. */
 bool kd_plugin_takes_wrapper(const kd_plugin *plugin, const kd_plugin *wrapper);

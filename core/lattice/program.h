@@ -4,15 +4,22 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+typedef struct kd_use kd_use;
+
 typedef struct {
-    int64_t count;
+    int64_t count;            /* 0 for a formula of programs */
     const double *at, *value; /* `at` never falls */
     bool by_time;
+    const kd_use *use; /* that formula, or NULL */
 } kd_program;
+
+double kd_use_value(const kd_use *use, int64_t turn, double time);
 
 /* Linear between points and held beyond the ends. At a step the later value holds. */
 static inline double kd_program_value(const kd_program *program, int64_t turn, double time)
 {
+    if (program->use)
+        return kd_use_value(program->use, turn, time);
     const double x = program->by_time ? time : (double)turn;
     const double *at = program->at, *value = program->value;
     int64_t low = 0, high = program->count - 1;

@@ -1,5 +1,7 @@
 #include "ring.h"
 
+#include "variables.h"
+
 #include <math.h>
 
 /* Masses in eV, CODATA 2022. */
@@ -118,6 +120,7 @@ bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_pla
         ramp_keys[3], "gamma_transition", "momentum_compaction", NULL};
     if (!kd_read_object(reader, object, parameters, others, ring, place, error))
         return false;
+    reader->start_time = ring->start_time;
     return read_particle(ring, reader, json_object_get(object, "particle"),
                          KD_AT_KEY(place, "particle"), error) &&
            read_ramp(ring, reader, object, place, error) &&
@@ -211,9 +214,10 @@ void kd_ring_find_periods(const kd_ring *ring, double *shortest, double *longest
         extremes[1] = fmin(extremes[1], ring->ramp->value[i]);
     }
     for (int i = 0; i < 2; i++) {
+        extremes[i] = ring->ramp->use ? ring->ramp->use->extremes[1 - i] : extremes[i];
         kd_ring flat = *ring;
         kd_clock clock;
-        flat.ramp = &(kd_program){1, &extremes[i], &extremes[i], false};
+        flat.ramp = &(kd_program){1, &extremes[i], &extremes[i], false, NULL};
         kd_clock_start(&clock, &flat, 0);
         *periods[i] = clock.start.period;
     }

@@ -1,6 +1,6 @@
 #include "sequence.h"
 
-#include "parameters.h"
+#include "variables.h"
 
 #include <string.h>
 
@@ -9,6 +9,7 @@ enum { LONGEST_NAME = 255 }; /* bytes; every copy has a name of its own */
 typedef struct {
     kd_sequence *sequence;
     const kd_lattice *lattice;
+    kd_reader *reader;
     const kd_place *definitions;
     GHashTable *spelt; /* a stretch for each defined list that has been spelt out */
     GError **error;
@@ -131,7 +132,10 @@ static bool add_group(const walk *w, json_t *group, site at)
                                               {0}};
     int64_t repeat = 1;
     const guint first = w->sequence->entries->len;
-    if (!kd_read_object(NULL, group, parameters, KD_WORDS("elements", KD_FILE_KEY), &repeat,
+    if (json_is_string(json_object_get(group, "repeat")) && !w->reader->variables &&
+        !kd_read_variables(w->reader, w->lattice->root, w->error))
+        return false;
+    if (!kd_read_object(w->reader, group, parameters, KD_WORDS("elements", KD_FILE_KEY), &repeat,
                         at.place, w->error) ||
         !add_list(w, json_object_get(group, "elements"),
                   (site){place_in(w, at.place, "elements", 0), at.file, at.depth}))
@@ -282,7 +286,7 @@ static void number_the_rest(const walk *w, GHashTable *taken)
     }
 }
 
-kd_sequence *kd_sequence_new(const kd_lattice *lattice, GError **error)
+kd_sequence *kd_sequence_new(const kd_lattice *lattice, kd_reader *reader, GError **error)
 {
     g_autoptr(kd_sequence) sequence = g_new(kd_sequence, 1);
     *sequence = (kd_sequence){g_array_new(FALSE, FALSE, sizeof(kd_entry)),
@@ -293,7 +297,7 @@ kd_sequence *kd_sequence_new(const kd_lattice *lattice, GError **error)
                               g_hash_table_new(NULL, NULL),
                               json_array()};
     g_autoptr(GHashTable) spelt = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    walk w = {sequence, lattice, NULL, spelt, error};
+    walk w = {sequence, lattice, reader, NULL, spelt, error};
     const kd_place *root = place_in(&w, NULL, lattice->file, 0);
     w.definitions = place_in(&w, root, "definitions", 0);
     const json_t *definitions = json_object_get(lattice->root, "definitions");

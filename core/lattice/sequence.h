@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "lattice.h"
+#include "parameters.h"
 
 enum { KD_MOST_ELEMENTS = 2000000, KD_MOST_NESTING = 32 };
 
@@ -28,8 +28,8 @@ typedef struct {
     json_t *copies;     /* a list of the objects that are not in the document */
 } kd_sequence;
 
-/* It points into the lattice. */
-kd_sequence *kd_sequence_new(const kd_lattice *lattice, GError **error);
+/* It points into the lattice. The reader has its variables, or else reads them if need be. */
+kd_sequence *kd_sequence_new(const kd_lattice *lattice, kd_reader *reader, GError **error);
 void kd_sequence_free(kd_sequence *sequence);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_sequence, kd_sequence_free)
 

@@ -295,8 +295,8 @@ static bool read_lists(kd_reader *reader, const json_t *object, const kd_paramet
         const kd_place *at = KD_AT_KEY(place, names[i]);
         if (i > 0 && parameter->sparse && !json_object_get(object, names[i]))
             continue;
-        if (!kd_read_numbers(reader, json_object_get(object, names[i]), (kd_range){0}, &column, at,
-                             error))
+        if (!(i == 0 ? kd_read_fixed_numbers : kd_read_numbers)(
+                reader, json_object_get(object, names[i]), (kd_range){0}, &column, at, error))
             return false;
         if ((ordered && column.count < 2) || (i > 0 && column.count != *rows))
             return kd_fail_at(error, at,
@@ -348,7 +348,7 @@ static bool pick_program(const kd_text_table *text, kd_range range, kd_program *
                                "a program has either a \"turn\" or a \"time\" column; name one, in "
                                "the header or in \"columns\" beside \"file\"");
     *program = (kd_program){text->rows, kd_text_table_find(text, axis),
-                            kd_text_table_require(text, "value", error), by_time};
+                            kd_text_table_require(text, "value", error), by_time, NULL};
     if (!program->value || !check_order(text, axis, error))
         return false;
     for (int64_t row = 0; row < text->rows; row++)

@@ -54,7 +54,7 @@ static bool place_steps(kd_model *model, int steps, double arcs, GError **error)
 {
     const double circumference = model->ring.circumference;
     const int momenta = has_column(model, "px") + has_column(model, "py");
-    const bool rescales = momenta == 2 || (momenta == 1 && model->ring.ramp->count > 1);
+    const bool rescales = momenta == 2 || (momenta == 1 && model->ring.ramp->count != 1);
     const double stretch =
         fabs(arcs - circumference) <= 1e-9 * circumference ? 1 : circumference / arcs;
     kd_element *last = NULL;

@@ -37,7 +37,8 @@ static bool read_header(kd_model *model, json_t *root, GError **error)
                           "%g is newer than this Kickdrift reads (%d); upgrade it",
                           json_number_value(format), KD_LATTICE_FORMAT);
     model->turns = -1;
-    if (!kd_read_object(&model->reader, root, parameters, KD_WORDS(KD_SECTIONS), model, place,
+    if (!kd_read_variables(&model->reader, root, error) ||
+        !kd_read_object(&model->reader, root, parameters, KD_WORDS(KD_SECTIONS), model, place,
                         error))
         return false;
     return json_number_value(format) == KD_LATTICE_FORMAT ||
@@ -115,7 +116,8 @@ static bool read_entry(kd_model *model, const kd_entry *entry, GError **error)
 
 static bool read_elements(kd_model *model, const kd_place *place, GError **error)
 {
-    const kd_sequence *sequence = model->sequence = kd_sequence_new(model->lattice, error);
+    const kd_sequence *sequence = model->sequence =
+        kd_sequence_new(model->lattice, &model->reader, error);
     if (!sequence)
         return false;
     if (!(model->elements = kd_host_allocate((double)sequence->entries->len * sizeof(kd_element))))

@@ -7,6 +7,7 @@
 #include "bunch_pattern.h"
 #include "core/lattice/ring.h"
 #include "core/lattice/sequence.h"
+#include "core/lattice/variables.h"
 #include "core/support/convolution.h"
 #include "runaways.h"
 

@@ -63,6 +63,8 @@ static kd_model open_trial(const kd_model *model)
 {
     kd_model trial = *model;
     kd_reader_init(&trial.reader, model->lattice, model->reader.registry, model->reader.precision);
+    trial.reader.variables = g_rc_box_acquire(model->reader.variables);
+    trial.reader.start_time = model->reader.start_time;
     trial.owned = kd_owned_new();
     trial.companions = g_ptr_array_new_with_free_func(g_free);
     trial.stores = g_ptr_array_new_with_free_func(g_free);
@@ -105,7 +107,7 @@ bool kd_model_renew_element(kd_model *model, int index)
     kd_element *element = &model->elements[index];
     const kd_element old = *element;
     const kd_plugin *plugin = old.instance.plugin;
-    if (!plugin || !stands_alone(element))
+    if (!plugin || !stands_alone(element) || model->reader.uses->len > 0)
         return false;
     kd_model trial = open_trial(model);
     trial.reader.warnings = &trial.warnings;

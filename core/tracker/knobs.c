@@ -19,6 +19,7 @@ static bool set_program(kd_tracker *tracker, json_t *owner, char **steps, json_t
     bool turned = false;
     /* A "use" has a copy of the old number, and a table would stay among the lattice's. */
     if (!json_is_number(number) || g_hash_table_contains(tracker->model->sequence->bases, owner) ||
+        json_is_string(json_object_get(owner, *steps)) ||
         json_object_get(json_object_get(owner, *steps), "file"))
         return false;
     /* An element that repeats has a knob for each copy. */

@@ -62,8 +62,9 @@ bool kd_tracker_set_macroparticles(kd_tracker *tracker, int64_t count, kd_error 
 
 /* Numbers are data, whatever follows from them; a word chooses another method. */
 static bool check_shape(const kd_tracker *tracker, const kd_model *model, const char *key,
-                        bool is_word, GError **error)
+                        const char *text, GError **error)
 {
+    const bool is_word = text && !g_hash_table_contains(model->reader.variables->formulas, text);
     const kd_ring *ring = &model->ring, *old = &tracker->model->ring;
     const bool fits = kd_models_have_one_shape(tracker->model, model) ||
                       (!is_word && kd_tracker_can_reshape(tracker, model));
@@ -168,8 +169,9 @@ bool kd_tracker_check_first_period(kd_tracker *tracker, kd_position from, GError
                       tracker->first_period, first_period(model));
 }
 
-/* Takes the lattice over, unless it is the tracker's own. */
-static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, bool is_word,
+/* Takes the lattice over, unless it is the tracker's own. `text` is the key's, if it is a string.
+ */
+static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, const char *text,
                   GError **error)
 {
     g_autoptr(kd_lattice) dropped = lattice == tracker->lattice ? NULL : lattice;
@@ -178,7 +180,7 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, boo
     g_autoptr(kd_model) model =
         kd_model_new(lattice, reader->registry, tracker->model->physics, reader->precision,
                      backend ? tracker->model : NULL, error);
-    if (!model || (backend && !check_shape(tracker, model, key, is_word, error)))
+    if (!model || (backend && !check_shape(tracker, model, key, text, error)))
         return false;
     if (backend && isnan(model->beam.intensity) && !isnan(tracker->model->beam.intensity))
         return kd_fail_at(error, &reader->root, "cannot take the intensity from under a beam");
@@ -231,7 +233,7 @@ void kd_tracker_use_defaults(kd_tracker *tracker, json_t *defaults)
 
 bool kd_tracker_rebuild(kd_tracker *tracker, GError **error)
 {
-    return adopt(tracker, tracker->lattice, NULL, false, error);
+    return adopt(tracker, tracker->lattice, NULL, NULL, error);
 }
 
 bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_error **error)
@@ -244,6 +246,6 @@ bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_
         return kd_fail(kd_gerror(error), KD_ERROR_RUN, "no memory for a copy of the lattice");
     g_autoptr(json_t) parsed = json_loads(value, JSON_DECODE_ANY, NULL);
     return kd_lattice_set(copy, key, value, error) &&
-           adopt(tracker, g_steal_pointer(&copy), key, !parsed || json_is_string(parsed),
+           adopt(tracker, g_steal_pointer(&copy), key, parsed ? json_string_value(parsed) : value,
                  kd_gerror(error));
 }

@@ -1,5 +1,5 @@
 /* Puts included files into the document, so that it stands alone in a run file and --set reaches
- * all of it. Their definitions join the lattice's own. */
+ * all of it. Their definitions and variables join the lattice's own. */
 #include "document.h"
 
 #include "core/lattice/sequence.h"
@@ -63,6 +63,45 @@ static bool adopt_definitions(inclusion *all, const json_t *root, const char *fi
     return true;
 }
 
+/* A program's file stays the same, as seen from the lattice. */
+static bool adopt_variables(inclusion *all, const json_t *root, const char *file,
+                            const kd_place *place)
+{
+    json_t *own = json_object_get(root, "variables"), *value = NULL;
+    const kd_place *at = KD_AT_KEY(place, "variables");
+    if (!own)
+        return true;
+    if (!json_object_get(all->lattice->root, "variables") &&
+        json_object_set_new(all->lattice->root, "variables", json_object()) != 0)
+        return no_memory(all);
+    json_t *variables = json_object_get(all->lattice->root, "variables");
+    if (!json_is_object(own) || !json_is_object(variables))
+        return kd_fail_type(
+            json_is_object(own) ? variables : own, "an object of numbers, formulas and programs",
+            json_is_object(own) ? KD_AT_KEY(KD_AT_KEY(NULL, all->lattice->file), "variables") : at,
+            all->error);
+    const char *name = NULL;
+    json_object_foreach(own, name, value)
+    {
+        if (strcmp(name, "comment") == 0)
+            continue;
+        const char *table = json_string_value(json_object_get(value, "file"));
+        g_autofree char *path = table ? kd_path_beside(file, table) : NULL;
+        if (path && json_object_set_new(value, "file", json_string(path)) != 0)
+            return no_memory(all);
+        const json_t *other = json_object_get(variables, name);
+        if (other && !json_equal(other, value) &&
+            !(json_is_number(other) && json_is_number(value) &&
+              json_number_value(other) == json_number_value(value)))
+            return kd_fail_at(
+                all->error, KD_AT_KEY(at, name),
+                "another file gives this variable another value; rename or remove one");
+        if (!other && json_object_set(variables, name, value) != 0)
+            return no_memory(all);
+    }
+    return true;
+}
+
 /* If `group` is not NULL, it gets the file's elements. */
 static bool include(inclusion *all, const json_t *name, json_t *group, level at,
                     const kd_place *place)
@@ -87,7 +126,7 @@ static bool include(inclusion *all, const json_t *name, json_t *group, level at,
     if (!kd_read_object(NULL, root, NULL, KD_WORDS(KD_SECTIONS, "include", "turns"), NULL, top,
                         all->error) ||
         !resolve_document(all, root, (level){file, at.depth + 1}, top) ||
-        !adopt_definitions(all, root, file, top))
+        !adopt_definitions(all, root, file, top) || !adopt_variables(all, root, file, top))
         return false;
     if (!group)
         return true;

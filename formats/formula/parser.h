@@ -1,0 +1,11 @@
+/* From a formula's text to its terms; kickdrift/ext/formulas.h has the grammar. */
+#pragma once
+
+#include <kickdrift/ext/formulas.h>
+
+enum { KD_DEEPEST_FORMULA = 100 };
+
+bool kd_parse_formula(kd_parser *parser, const char *text);
+
+/* Letters, digits, underscores and dots, of which the first is neither a digit nor a dot. */
+bool kd_is_formula_name(const char *text);
