@@ -7,6 +7,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/beams/filling.c \
 	tests/beams/losses.c \
 	tests/beams/matching.c \
+	tests/beams/smoothness.c \
 	tests/bits/bits.c \
 	tests/elements/beam_control.c \
 	tests/elements/bunch_monitors.c \

@@ -455,9 +455,9 @@ static double emittance_of(kd_tracker *tracker, const char *position, const char
 
 static void matched_beam_stays(const setting *where)
 {
-    enum { COUNT = 4000 };
+    enum { COUNT = 12000 }; /* so that the sampling noise of a mean swings well within its limit */
     g_autoptr(kd_tracker) tracker =
-        start(LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH_6D(4000),
+        start(LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH_6D(12000),
                       "{'type': 'multipole', 'normal': 1e-4, 'skew': [1e-4, 0.002]}," CELLS
                       ", {'type': 'cavity', 'harmonic': 4, 'voltage': 2e6}"),
               where);

@@ -90,7 +90,7 @@ typedef struct kd_oscillations {
     double dispersion[4]; /* of the orbit, for 1 eV of dE */
     /* What mode k (horizontal, vertical, longitudinal) adds to a coordinate, at two phases a
      * quarter period apart, in columns 2k and 2k + 1. Times unit normal numbers, they make a beam
-     * with an rms emittance of 1 m. */
+     * with an rms emittance of 1 m. The first phase is arbitrary, and may jump with any setting. */
     double modes[6][6];
     bool bunched; /* if not, there is no third mode, and the others leave dt and dE alone */
 } kd_oscillations;

@@ -69,6 +69,24 @@ static bool find_modes(const gaussian *given, kd_setup *setup, double near, kd_o
     return true;
 }
 
+/* The phase of an eigenvector follows the rounding, and with it which random number goes where. In
+ * Courant and Snyder's phase, a mode's second column leaves the position in its own plane alone.
+ * That holds most of its area even on a coupling resonance, so it never comes near 0. */
+static void pin_phases(kd_oscillations *found)
+{
+    for (int u = 0; u < (found->bunched ? AXES : DT); u += 2) {
+        const double *own = found->modes[u] + u;
+        const double size = sqrt(own[0] * own[0] + own[1] * own[1]);
+        const double cosine = own[0] / size, sine = own[1] / size;
+        for (int axis = 0; size > 0 && axis < AXES; axis++) {
+            double *pair = found->modes[axis] + u;
+            const double first = pair[0];
+            pair[0] = cosine * first + sine * pair[1];
+            pair[1] = cosine * pair[1] - sine * first;
+        }
+    }
+}
+
 /* A bunch that fills its well is drawn as if the ring slipped evenly along its length, with no
  * coupling. This takes the ellipse of that ring to the true one, and adds the orbit of each dt and
  * dE. */
@@ -105,6 +123,8 @@ static bool match(const gaussian *given, kd_setup *setup, double near, double pl
     kd_oscillations found = {0};
     if (!find_modes(given, setup, near, &found))
         return false;
+    if (given->asked.matching != LINEAR) /* which promises the particles of version 1.0 */
+        pin_phases(&found);
     const double normalising = setup->reference->beta * setup->reference->gamma;
     const double *along = found.modes[DT] + DT;
     found.bunched &= isnan(asked->sigma_dE) != 0;
