@@ -1,4 +1,4 @@
-pkginclude_HEADERS += include/kickdrift/formats.h
+pkginclude_HEADERS += include/kickdrift/ensemble.h include/kickdrift/formats.h
 libkickdrift_la_SOURCES += \
 	formats/import/claims.c formats/import/import.c formats/import/line.c formats/import/line.h \
 	formats/import/tfs.c formats/import/tfs.h formats/import/tfs_apertures.c \
@@ -8,11 +8,16 @@ libkickdrift_la_SOURCES += \
 	formats/beam/save_beam.c formats/beam/saving.c formats/beam/saving.h formats/beam/slices.c \
 	formats/beam/slices.h formats/beam/write_csv.c formats/beam/writers.h formats/hdf5/load.c \
 	formats/hdf5/module.h formats/run/host.c formats/run/losses.c formats/run/losses.h \
-	formats/run/run_file.h
+	formats/run/run_file.h formats/beam/summary.c formats/beam/summary.h
+libkickdrift_la_SOURCES += \
+	formats/scan/figures.h formats/scan/members.c formats/scan/members.h formats/scan/scan_file.h \
+	formats/scan/spelling.c formats/scan/table.c formats/scan/values.c
 
 hdf5_writers = \
 	formats/beam/slices.c formats/beam/write_openpmd.c formats/hdf5/hdf.c formats/hdf5/hdf.h \
-	formats/run/losses.c formats/run/notes.c formats/run/notes.h formats/run/run_file.c
+	formats/run/losses.c formats/run/notes.c formats/run/notes.h formats/run/origin.c \
+	formats/run/origin.h formats/run/run_file.c formats/scan/scan_file.c formats/scan/scan_layout.c \
+	formats/scan/scan_layout.h
 hdf5_sources = $(hdf5_writers) formats/hdf5/module.c \
 	formats/openpmd/conventions.h formats/openpmd/openpmd.c formats/openpmd/records.c \
 	formats/openpmd/records.h formats/openpmd/request.h formats/openpmd/species.c formats/openpmd/species.h
@@ -31,7 +36,7 @@ plugins/formats/hdf5.so: $(hdf5_sources) libkickdrift.la
 libkickdrift_la_SOURCES += \
 	formats/beam/beam_file.c formats/beam/beam_file.h formats/beam/loading.c formats/beam/loading.h \
 	formats/checkpoint/archive.c formats/checkpoint/archive.h formats/checkpoint/checkpoint.c \
-	formats/checkpoint/defaults.c formats/checkpoint/same_lattice.c \
+	formats/checkpoint/checkpoint.h formats/checkpoint/defaults.c formats/checkpoint/same_lattice.c \
 	formats/checkpoint/same_lattice.h \
 	formats/formula/formula.c formats/formula/formula.h formats/formula/parser.c \
 	formats/formula/parser.h \

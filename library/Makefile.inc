@@ -4,7 +4,13 @@ libkickdrift_la_SOURCES += \
 	library/conformance/declarations.c library/conformance/inverse.c library/conformance/repeats.c \
 	library/conformance/spectrum.c library/conformance/symplectic.c library/conformance/trial.c \
 	library/conformance/trial.h library/conformance/writes.c \
-	library/describe.c library/devices.c library/devices.h library/joining.c library/plugins.c \
+	library/describe.c library/devices.c library/devices.h library/joining.c library/joining.h \
+	library/ensemble/crew.c library/ensemble/crew.h library/ensemble/ensemble.c \
+	library/ensemble/ensemble.h library/ensemble/outline.c library/ensemble/placing.c \
+	library/ensemble/readout.c library/ensemble/recording.c library/ensemble/residence.c \
+	library/ensemble/rounds.c library/ensemble/saving.c library/ensemble/spool.c \
+	library/ensemble/spool.h library/ensemble/tracking.c library/ensemble/warnings.c \
+	library/plugins.c \
 	library/readout.c library/schema.c library/storage.c library/tracker.c
 libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \
 	-DPLUGIN_DIR='"$(pkglibdir)"'

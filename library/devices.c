@@ -73,11 +73,10 @@ static int threads_of(const kd_tracker *tracker)
     return tracker->team && tracker->threads <= 0 ? MIN(threads, tracker->own_cores) : threads;
 }
 
-/* Whether a GPU would finish the lattice's turns first, its start-up included. It is a model and
- * not a timing, so that one command always takes the same device. The figures are seconds, from
- * bench/ on a Xeon with AVX-512 and an H100, than which the card is `slowdown` times slower. */
-static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, double slowdown,
-                          bool streamed)
+/* It is a model and not a timing, so that one command always takes the same device. The figures are
+ * seconds, from bench/ on a Xeon with AVX-512 and an H100. */
+kd_run_times kd_guess_run_times(const kd_tracker *tracker, int64_t particles, int cpu_threads,
+                                double slowdown)
 {
     static const double cpu_slowdown[] = {[KD_BASELINE] = 4, [KD_AVX2] = 1.7, [KD_AVX512] = 1};
     const kd_model *model = tracker->model;
@@ -97,13 +96,21 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, double s
     }
     const double count = (double)particles, turns = (double)MAX(model->turns, 1);
     /* Threads share cores and memory: 16 do the work of 8 or 9. */
-    const double threads = pow(fmax(1, fmin(threads_of(tracker), count / 1024)), 0.78);
+    const double threads = pow(fmax(1, fmin(cpu_threads, count / 1024)), 0.78);
     cpu_turn += count * cpu_particle * cpu_slowdown[kd_host_instruction_set()] / threads *
                 (model->real_size == sizeof(float) ? 0.6 : 1);
     gpu_turn += count * cpu_particle * slowdown / 600;
-    const double cpu_start = 10e-9 * count / threads;
-    const double gpu_start = 0.37 + (streamed ? 10e-9 * count : 0); /* to pin the memory */
-    return gpu_start + turns * gpu_turn < cpu_start + turns * cpu_turn;
+    return (kd_run_times){10e-9 * count / threads + turns * cpu_turn, turns * gpu_turn};
+}
+
+/* Whether a GPU would finish the lattice's turns first, its start-up included. */
+static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, double slowdown,
+                          bool streamed)
+{
+    const kd_run_times times =
+        kd_guess_run_times(tracker, particles, threads_of(tracker), slowdown);
+    const double pinning = streamed ? 10e-9 * (double)particles : 0;
+    return KD_GPU_START + pinning + times.gpu < times.cpu;
 }
 
 static kd_backend *open_site(kd_tracker *tracker, kd_site site, GError **error)

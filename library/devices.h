@@ -12,6 +12,15 @@ int kd_count_cards(const kd_device_kind *accelerator);
 bool kd_parse_device(const char *text, const kd_device_kind **accelerator, int *device,
                      GError **error);
 
+/* Seconds for the lattice's turns, on a card that is `slowdown` times slower than an H100; and for
+ * a GPU to start. */
+typedef struct {
+    double cpu, gpu;
+} kd_run_times;
+#define KD_GPU_START 0.37
+kd_run_times kd_guess_run_times(const kd_tracker *tracker, int64_t particles, int cpu_threads,
+                                double slowdown);
+
 /* For "auto": one warning, in the place of those that the attempt on the GPU gave. */
 void kd_tracker_give_up_gpu(kd_tracker *tracker, guint warnings_before, const GError *obstacle);
 /* Tells a new tracker of the devices. */

@@ -1,4 +1,5 @@
-/* A tracker joins a team of ranks. */
+#include "joining.h"
+
 #include "core/support/host.h"
 #include "core/tracker/tracker.h"
 
@@ -27,8 +28,7 @@ static bool check_same_lattice(const kd_tracker *tracker, const kd_team *team, G
                               error);
 }
 
-/* Each core that this rank may run on is shared equally by the host's ranks that may run on it. */
-static bool share_cores(const kd_team *team, int *own, GError **error)
+bool kd_team_share_cores(const kd_team *team, int *own, GError **error)
 {
     struct seat {
         uint64_t host;
@@ -54,18 +54,24 @@ static bool share_cores(const kd_team *team, int *own, GError **error)
     return true;
 }
 
+bool kd_team_check(const kd_team *team, GError **error)
+{
+    return (team->size == sizeof *team && team->sum && team->rank >= 0 && team->rank < team->ranks &&
+            team->rank_on_host >= 0 && team->rank_on_host < team->ranks_on_host) ||
+           kd_fail(error, KD_ERROR_INPUT,
+                       "kd_team needs its size, a sum, and each rank from 0 to its count - 1");
+}
+
 bool kd_tracker_join(kd_tracker *tracker, const kd_team *team, kd_error **failure)
 {
     KD_ENTER(failure, false, tracker, team);
     GError **error = kd_gerror(failure);
-    if (team->size != sizeof *team || !team->sum || team->rank < 0 || team->rank >= team->ranks ||
-        team->rank_on_host < 0 || team->rank_on_host >= team->ranks_on_host)
-        return kd_fail(error, KD_ERROR_INPUT,
-                       "kd_team needs its size, a sum, and each rank from 0 to its count - 1");
+    if (!kd_team_check(team, error))
+        return false;
     if (tracker->backend)
         return kd_fail(error, KD_ERROR_INPUT,
                        "the tracker has a beam already; join the team first");
-    if (!check_same_lattice(tracker, team, error) || !share_cores(team, &tracker->own_cores, error))
+    if (!check_same_lattice(tracker, team, error) || !kd_team_share_cores(team, &tracker->own_cores, error))
         return false;
     g_free(tracker->team);
     tracker->team = team->ranks > 1 ? g_memdup2(team, sizeof *team) : NULL;

@@ -4,12 +4,17 @@
 #include <math.h>
 #include <stdio.h>
 
-static void append_rows(GString *text, const beam_slice *part, bool losses)
+/* `sources` has the beam's column for each of the file's, or -1. */
+static void append_rows(GString *text, const beam_slice *part, const beam_layout *layout, const GArray *sources)
 {
     char number[G_ASCII_DTOSTR_BUF_SIZE];
+    const bool losses = layout->losses;
     for (int64_t i = 0; i < part->count; i++) {
-        for (size_t c = 0; c < part->columns; c++) {
-            const double value = part->values[c * SLICE + (size_t)i];
+        if (layout->columns)
+            g_string_append_printf(text, "%" G_GINT64_FORMAT ",", layout->member);
+        for (guint c = 0; c < sources->len; c++) {
+            const int source = g_array_index(sources, int, c);
+            const double value = source < 0 ? NAN : part->values[(int64_t)source * SLICE + i];
             g_string_append(text, c ? "," : "");
             /* The sign of a NaN differs between devices. */
             g_string_append(text, isnan(value)
@@ -25,19 +30,25 @@ static void append_rows(GString *text, const beam_slice *part, bool losses)
     }
 }
 
-int write_beam_csv(const beam_source *beam, bool losses, const char *path, kd_error **error)
+int write_beam_csv(const beam_source *beam, const beam_layout *layout, const char *path, kd_error **error)
 {
     g_auto(beam_slice) part = beam_slice_new(*beam);
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (size_t c = 0; c < part.columns; c++)
-        g_string_append_printf(text, "%s%s", c ? "," : "", kd_tracker_get_column(beam->tracker, c));
-    g_string_append(text, losses ? ",lost_turn,lost_element\n" : "\n");
+    g_autoptr(GString) text = g_string_new(layout->columns ? "member," : "");
+    g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(int));
+    const char *name = NULL;
+    for (size_t c = 0; (name = layout->columns ? layout->columns[c] : kd_tracker_get_column(beam->tracker, c)); c++) {
+        g_string_append_printf(text, "%s%s", c ? "," : "", name);
+        g_array_append_vals(sources, &(int){column_index(beam->tracker, name)}, 1);
+    }
+    g_string_append(text, layout->losses ? ",lost_turn,lost_element\n" : "\n");
+    if (layout->continues)
+        g_string_truncate(text, 0);
 
     FILE *stream = fopen(path, "ae");
     int number = stream && fputs(text->str, stream) >= 0 ? 0 : errno;
     while (number == 0 && beam_slice_next(&part)) {
         g_string_truncate(text, 0);
-        append_rows(text, &part, losses);
+        append_rows(text, &part, layout, sources);
         number = fwrite(text->str, 1, text->len, stream) == text->len ? 0 : errno;
     }
     if (stream && fclose(stream) != 0 && number == 0)

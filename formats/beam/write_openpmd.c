@@ -22,7 +22,7 @@ typedef struct {
     hsize_t particles;
     double *values, *scratch; /* a slice each */
     int64_t *turns, *elements;
-    bool losses;
+    const beam_layout *layout;
     hdf_file hdf;
     kd_error **error;
 } writer;
@@ -83,12 +83,8 @@ static void add_dataset(writer *out, const char *path, const unit *measure, hid_
         const hsize_t count = MIN(SLICE, out->particles - first);
         if (!(out->hdf.sound = fill(out, column, (int64_t)first, (int64_t)count)))
             break;
-        const hid_t part = hdf_check(&out->hdf, H5Screate_simple(1, &count, NULL));
         hdf_check(&out->hdf,
-                  H5Sselect_hyperslab(space, H5S_SELECT_SET, &first, NULL, &count, NULL));
-        hdf_check(&out->hdf,
-                  H5Dwrite(dataset, H5T_NATIVE_DOUBLE, part, space, H5P_DEFAULT, out->values));
-        hdf_check(&out->hdf, H5Sclose(part));
+                  hdf_pass_block(dataset, H5T_NATIVE_DOUBLE, true, &first, &count, out->values));
     }
     hdf_check(&out->hdf, H5Sclose(space));
     close_component(out, dataset, measure);
@@ -190,7 +186,8 @@ static void add_species(writer *out, hid_t particles)
     /* Without an intensity, each stands for itself. */
     const double charge = fabs(reference->charge) * KD_ELEMENTARY_CHARGE *
                           (reference->weight > 0 ? reference->weight : 1);
-    out->species = hdf_add_group(&out->hdf, particles, species);
+    g_autofree char *member = g_strdup_printf("member_%" G_GINT64_FORMAT, out->layout->member);
+    out->species = hdf_add_group(&out->hdf, particles, out->layout->columns ? member : species);
     set_text(out, out->species, "speciesType", species);
     hdf_set(&out->hdf, out->species, "numParticles", H5T_NATIVE_INT64,
             &(int64_t){(int64_t)out->particles});
@@ -199,7 +196,7 @@ static void add_species(writer *out, hid_t particles)
     add_constant(out, "weight", &coulomb, charge);
     add_coordinates(out);
     add_dataset(out, "particleStatus", &pure, H5T_STD_I32LE, fill_losses, NULL);
-    if (out->losses) {
+    if (out->layout->losses) {
         add_dataset(out, KD_OPENPMD_OWN "lost_turn", &pure, H5T_STD_I64LE, fill_losses,
                     "lost_turn");
         add_dataset(out, KD_OPENPMD_OWN "lost_element", &pure, H5T_STD_I32LE, fill_losses,
@@ -220,20 +217,27 @@ static void add_series(writer *out, hid_t file)
                                          {"softwareVersion", kd_version()}};
     for (size_t i = 0; i < G_N_ELEMENTS(attributes); i++)
         set_text(out, file, attributes[i][0], attributes[i][1]);
-    g_autofree char *turn = g_strdup_printf("%" G_GINT64_FORMAT, out->reference.turn);
-    const hid_t data = hdf_add_group(&out->hdf, file, "data"),
-                iteration = hdf_add_group(&out->hdf, data, turn);
-    set_number(out, iteration, "time", out->reference.time);
-    set_number(out, iteration, "dt", out->reference.period);
-    set_number(out, iteration, "timeUnitSI", 1);
-    const hid_t particles = hdf_add_group(&out->hdf, iteration, "particles");
-    add_species(out, particles);
-    hdf_check(&out->hdf, H5Gclose(particles));
-    hdf_check(&out->hdf, H5Gclose(iteration));
-    hdf_check(&out->hdf, H5Gclose(data));
+    hdf_check(&out->hdf, H5Gclose(hdf_add_group(&out->hdf, file, "data")));
 }
 
-int write_beam_openpmd(const beam_source *beam, bool losses, const char *path, kd_error **error)
+/* Members that stand in the same turn share it, and its times are those of the first. */
+static void add_beam(writer *out, hid_t file)
+{
+    g_autofree char *turn = g_strdup_printf("data/%" G_GINT64_FORMAT, out->reference.turn),
+                    *path = g_strconcat(turn, "/particles", NULL);
+    if (H5Lexists(file, turn, H5P_DEFAULT) <= 0) {
+        const hid_t iteration = hdf_add_group(&out->hdf, file, turn);
+        set_number(out, iteration, "time", out->reference.time);
+        set_number(out, iteration, "dt", out->reference.period);
+        set_number(out, iteration, "timeUnitSI", 1);
+        hdf_check(&out->hdf, H5Gclose(hdf_add_group(&out->hdf, file, path)) | H5Gclose(iteration));
+    }
+    const hid_t particles = hdf_check(&out->hdf, H5Gopen2(file, path, H5P_DEFAULT));
+    add_species(out, particles);
+    hdf_check(&out->hdf, H5Gclose(particles));
+}
+
+int write_beam_openpmd(const beam_source *beam, const beam_layout *layout, const char *path, kd_error **error)
 {
     g_autofree double *values = g_new(double, SLICE), *scratch = g_new(double, SLICE);
     g_autofree int64_t *turns = g_new(int64_t, SLICE), *elements = g_new(int64_t, SLICE);
@@ -244,9 +248,11 @@ int write_beam_openpmd(const beam_source *beam, bool losses, const char *path, k
                   .scratch = scratch,
                   .turns = turns,
                   .elements = elements,
-                  .losses = losses,
-                  .hdf = hdf_open(path, true),
+                  .layout = layout,
+                  .hdf = hdf_open(path, !layout->continues),
                   .error = error};
-    add_series(&out, out.hdf.root);
+    if (!layout->continues)
+        add_series(&out, out.hdf.root);
+    add_beam(&out, out.hdf.root);
     return hdf_close(&out.hdf) ? 0 : WRITE_FAILED;
 }

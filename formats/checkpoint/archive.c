@@ -86,6 +86,11 @@ void kd_archive_create(kd_archive_writer *writer, const char *file, const char *
         copy_preface(writer, preface);
 }
 
+void kd_archive_create_within(kd_archive_writer *writer, const char *name, FILE *stream)
+{
+    *writer = (kd_archive_writer){.file = name, .stream = stream, .blocks = json_object()};
+}
+
 void kd_archive_begin_block(kd_archive_writer *writer, const char *name, size_t size)
 {
     if (writer->stream)
@@ -114,6 +119,11 @@ bool kd_archive_commit(kd_archive_writer *writer, json_t *header, GError **error
                                      offsetof(kd_archive_trailer, checksum));
     memcpy(end.signature, KD_ARCHIVE_SIGNATURE, sizeof end.signature);
     kd_archive_write(writer, &end, sizeof end);
+    if (writer->stream && !writer->draft) {
+        check(writer, fflush(writer->stream) == 0);
+        return !writer->failure || kd_fail(error, KD_ERROR_RUN, "%s: cannot write it: %s",
+                                           writer->file, g_strerror(writer->failure));
+    }
     if (writer->stream && writer->preface.size)
         extend_hdf5(writer);
     if (writer->stream)
@@ -129,7 +139,7 @@ bool kd_archive_commit(kd_archive_writer *writer, json_t *header, GError **error
 
 void kd_archive_writer_clear(kd_archive_writer *writer)
 {
-    if (writer->stream)
+    if (writer->stream && writer->draft)
         (void)fclose(writer->stream);
     if (writer->draft)
         (void)unlink(writer->draft);
@@ -240,21 +250,28 @@ static bool read_header(kd_archive *archive, int64_t end, int64_t size, GError *
 bool kd_archive_open(kd_archive *archive, const char *file, GError **error)
 {
     struct stat facts;
-    kd_archive_trailer end = {0};
     *archive = (kd_archive){.file = file};
     if (stat(file, &facts) == 0 && !S_ISREG(facts.st_mode))
         return kd_fail(error, KD_ERROR_INPUT, "%s: not a regular file; name a checkpoint", file);
     if (!(archive->stream = fopen(file, "rbe")) || fstat(fileno(archive->stream), &facts) != 0)
         return kd_fail(error, KD_ERROR_INPUT, "%s: cannot read it: %s", file, g_strerror(errno));
-    const int64_t last = find_trailer(archive, facts.st_size, G_MAXINT64, &end);
+    return kd_archive_open_stream(archive, file, archive->stream, facts.st_size, error);
+}
+
+bool kd_archive_open_stream(kd_archive *archive, const char *name, FILE *stream, int64_t size,
+                            GError **error)
+{
+    kd_archive_trailer end = {0};
+    *archive = (kd_archive){.file = name, .stream = stream};
+    const int64_t last = find_trailer(archive, size, G_MAXINT64, &end);
     if (last < 0)
         return kd_fail(error, KD_ERROR_INPUT,
-                       "%s: not a checkpoint, or one that is cut short; name a whole one", file);
+                       "%s: not a checkpoint, or one that is cut short; name a whole one", name);
     if (end.format > KD_CHECKPOINT_IN_HDF5)
         return kd_fail(error, KD_ERROR_INPUT,
                        "%s: a checkpoint of format %u, and Kickdrift " PACKAGE_VERSION
                        " reads up to %d; use a later version",
-                       file, end.format, KD_CHECKPOINT_IN_HDF5);
+                       name, end.format, KD_CHECKPOINT_IN_HDF5);
     archive->checksum = end.checksum;
     kd_archive_preface preface = {0};
     const bool in_hdf5 = end.format == KD_CHECKPOINT_IN_HDF5;

@@ -27,7 +27,7 @@ typedef struct {
  * all zeros writes nothing. */
 typedef struct {
     const char *file;
-    char *draft;
+    char *draft; /* NULL within another file */
     FILE *stream;
     int failure; /* an errno */
     uint32_t checksum;
@@ -38,6 +38,8 @@ typedef struct {
 
 /* `preface` is NULL, or a file whose bytes come first. */
 void kd_archive_create(kd_archive_writer *writer, const char *file, const char *preface);
+/* An archive within another file, from where the stream stands. The stream stays the caller's. */
+void kd_archive_create_within(kd_archive_writer *writer, const char *name, FILE *stream);
 void kd_archive_begin_block(kd_archive_writer *writer, const char *name, size_t size);
 void kd_archive_write(kd_archive_writer *writer, const void *bytes, size_t size);
 /* Puts the file in its place, whole. `header` may be NULL, for want of memory. */
@@ -56,6 +58,9 @@ typedef struct {
 
 /* Reads all of it, to check the checksum. */
 bool kd_archive_open(kd_archive *archive, const char *file, GError **error);
+/* The same for a stream of so many bytes, which it takes. */
+bool kd_archive_open_stream(kd_archive *archive, const char *name, FILE *stream, int64_t size,
+                            GError **error);
 /* Where a block of that name and size starts, or -1. */
 int64_t kd_archive_find(const kd_archive *archive, const char *name, size_t size, GError **error);
 bool kd_archive_read(const kd_archive *archive, int64_t offset, void *bytes, size_t size,

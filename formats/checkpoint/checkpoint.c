@@ -1,5 +1,7 @@
 /* What a checkpoint holds. It goes by names, and not by where the back end keeps things, so that it
  * opens on any device and team, and in later versions. */
+#include "checkpoint.h"
+
 #include "core/support/host.h"
 #include "same_lattice.h"
 
@@ -213,12 +215,28 @@ static bool read_place(const kd_tracker *tracker, const kd_archive *archive, pla
     return sound || kd_archive_fail_damaged(archive, "its place in the run is impossible", error);
 }
 
+bool kd_tracker_save_into(kd_tracker *tracker, kd_archive_writer *writer, GError **error)
+{
+    const int64_t lost = kd_tracker_count_losses(tracker, (kd_error **)error);
+    kd_schedule_seek(&tracker->schedule, tracker->position.turn);
+    if (lost < 0 || !pass_all(&(passage){.tracker = tracker, .writer = writer, .error = error}))
+        return false;
+    g_autoptr(json_t) header = kd_describe_origin(tracker);
+    const bool described =
+        json_object_set_new(header, "place", describe_place(tracker)) == 0 &&
+        (!tracker->bound ||
+         json_object_set_new(header, "bound", describe_binding(tracker, lost)) == 0);
+    const bool written = kd_archive_commit(writer, described ? header : NULL, error);
+    bool everywhere = written;
+    return kd_team_agree(tracker->team, &everywhere, written ? error : NULL) && written &&
+           (everywhere || kd_fail(error, KD_ERROR_RUN, "rank 0 could not write the checkpoint"));
+}
+
 bool kd_tracker_save(kd_tracker *tracker, const char *file, const char *preface, kd_error **failure)
 {
     KD_ENTER(failure, false, tracker, file);
     GError **error = kd_gerror(failure);
-    const int64_t lost = kd_tracker_count_losses(tracker, failure);
-    if (lost < 0)
+    if (!kd_tracker_wait(tracker, failure))
         return false;
     if (tracker->failed)
         return kd_fail(error, KD_ERROR_INPUT,
@@ -226,18 +244,7 @@ bool kd_tracker_save(kd_tracker *tracker, const char *file, const char *preface,
     g_auto(kd_archive_writer) writer = {0};
     if (!tracker->team || tracker->team->rank == 0)
         kd_archive_create(&writer, file, preface);
-    kd_schedule_seek(&tracker->schedule, tracker->position.turn);
-    if (!pass_all(&(passage){.tracker = tracker, .writer = &writer, .error = error}))
-        return false;
-    g_autoptr(json_t) header = kd_describe_origin(tracker);
-    const bool described =
-        json_object_set_new(header, "place", describe_place(tracker)) == 0 &&
-        (!tracker->bound ||
-         json_object_set_new(header, "bound", describe_binding(tracker, lost)) == 0);
-    const bool written = kd_archive_commit(&writer, described ? header : NULL, error);
-    bool everywhere = written;
-    return kd_team_agree(tracker->team, &everywhere, written ? error : NULL) && written &&
-           (everywhere || kd_fail(error, KD_ERROR_RUN, "%s: rank 0 could not write it", file));
+    return kd_tracker_save_into(tracker, &writer, error);
 }
 
 static bool take_place(kd_tracker *tracker, const kd_archive *archive, const place *p,
@@ -291,26 +298,26 @@ static bool restore_for_arrays(kd_tracker *tracker, const kd_archive *archive, c
            (!was_bound || kd_tracker_bind_at(tracker, &arrays, site, error));
 }
 
-bool kd_tracker_restore(kd_tracker *tracker, const char *file, kd_error **failure)
+bool kd_tracker_restore_from(kd_tracker *tracker, const kd_archive *archive, GError **error)
 {
-    KD_ENTER(failure, false, tracker, file);
-    GError **error = kd_gerror(failure);
-    g_auto(kd_archive) archive = {0};
+    const char *file = archive->file;
+    if (json_object_get(archive->header, "members"))
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: it is the checkpoint of a scan; resume it with `kickdrift scan`, or as an ensemble", file);
     place saved = {0};
-    if (!kd_archive_open(&archive, file, error) ||
-        !kd_team_check_same(tracker->team, archive.checksum, KD_AT_KEY(NULL, file), "checkpoint",
+    if (!kd_team_check_same(tracker->team, archive->checksum, KD_AT_KEY(NULL, file), "checkpoint",
                             error) ||
-        !kd_check_origin(tracker, &archive, error) || !read_place(tracker, &archive, &saved, error))
+        !kd_check_origin(tracker, archive, error) || !read_place(tracker, archive, &saved, error))
         return false;
     const double weight = tracker->weight;
     tracker->weight = saved.weight < 0 ? NAN : saved.weight;
-    g_autoptr(json_t) defaults = kd_saved_defaults(tracker, &archive);
+    g_autoptr(json_t) defaults = kd_saved_defaults(tracker, archive);
     kd_tracker_use_defaults(tracker, defaults);
-    if (json_object_get(archive.header, "bound")
-            ? restore_for_arrays(tracker, &archive, &saved, error)
+    if (json_object_get(archive->header, "bound")
+            ? restore_for_arrays(tracker, archive, &saved, error)
             : kd_tracker_make_beam(tracker, saved.particles, saved.losses, error) &&
-                  take_place(tracker, &archive, &saved, error)) {
-        if (archive.preface_changed)
+                  take_place(tracker, archive, &saved, error)) {
+        if (archive->preface_changed)
             kd_warn_at(&tracker->model->warnings, KD_AT_KEY(NULL, file),
                        "its HDF5 part has been changed since it was saved; the state of the run "
                        "is whole");
@@ -322,4 +329,12 @@ bool kd_tracker_restore(kd_tracker *tracker, const char *file, kd_error **failur
     kd_schedule_clear(&tracker->schedule);
     kd_schedule_init(&tracker->schedule, tracker->model, 0);
     return false;
+}
+
+bool kd_tracker_restore(kd_tracker *tracker, const char *file, kd_error **failure)
+{
+    KD_ENTER(failure, false, tracker, file);
+    g_auto(kd_archive) archive = {0};
+    return kd_archive_open(&archive, file, kd_gerror(failure)) &&
+           kd_tracker_restore_from(tracker, &archive, kd_gerror(failure));
 }

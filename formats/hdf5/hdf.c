@@ -78,6 +78,11 @@ void hdf_set(hdf_file *file, hid_t object, const char *name, hid_t type, const v
     hdf_set_shaped(file, object, name, type, file->scalar, value);
 }
 
+void hdf_set_integer(hdf_file *file, hid_t object, const char *name, int64_t value)
+{
+    hdf_set(file, object, name, H5T_NATIVE_INT64, &value);
+}
+
 void hdf_set_text(hdf_file *file, hid_t object, const char *name, const char *text)
 {
     hdf_set(file, object, name, file->text_type, (const void *)&text);
@@ -86,4 +91,15 @@ void hdf_set_text(hdf_file *file, hid_t object, const char *name, const char *te
 hid_t hdf_add_group(hdf_file *file, hid_t parent, const char *name)
 {
     return hdf_check(file, H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+}
+
+herr_t hdf_pass_block(hid_t dataset, hid_t type, bool writes, const hsize_t *start,
+                      const hsize_t *count, void *values)
+{
+    const hid_t place = H5Dget_space(dataset),
+                block = H5Screate_simple(H5Sget_simple_extent_ndims(place), count, NULL);
+    const bool done = H5Sselect_hyperslab(place, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&
+                      (writes ? H5Dwrite(dataset, type, block, place, H5P_DEFAULT, values)
+                              : H5Dread(dataset, type, block, place, H5P_DEFAULT, values)) >= 0;
+    return (H5Sclose(block) | H5Sclose(place)) >= 0 && done ? 0 : -1;
 }

@@ -24,5 +24,9 @@ hid_t hdf_check(hdf_file *file, hid_t result);
 void hdf_set_shaped(hdf_file *file, hid_t object, const char *name, hid_t type, hid_t space,
                     const void *values);
 void hdf_set(hdf_file *file, hid_t object, const char *name, hid_t type, const void *value);
+void hdf_set_integer(hdf_file *file, hid_t object, const char *name, int64_t value);
 void hdf_set_text(hdf_file *file, hid_t object, const char *name, const char *text);
 hid_t hdf_add_group(hdf_file *file, hid_t parent, const char *name);
+/* Writes or reads a block of a dataset, with a `start` and a `count` for each of its axes. */
+herr_t hdf_pass_block(hid_t dataset, hid_t type, bool writes, const hsize_t *start,
+                      const hsize_t *count, void *values);

@@ -5,7 +5,7 @@
 
 #include "formats/beam/writers.h"
 #include "formats/openpmd/request.h"
-#include "formats/run/run_file.h"
+#include "formats/scan/scan_file.h"
 
 typedef struct {
     const char *version;
@@ -22,6 +22,14 @@ typedef struct {
     __typeof__(run_file_add_record) *add_record;
     __typeof__(run_file_conclude) *conclude;
     __typeof__(run_file_close) *close;
+    __typeof__(scan_file_new) *new_scan;
+    __typeof__(scan_file_conclude) *conclude_scan;
+
+    /* These call nothing of HDF5. */
+    __typeof__(scan_file_get_fault) *get_scan_fault;
+    __typeof__(scan_file_add_record) *add_scan_record;
+    __typeof__(scan_file_flush) *flush_scan;
+    __typeof__(scan_file_free) *free_scan;
 } kd_hdf5_module;
 
 extern __attribute__((visibility("default"))) const kd_hdf5_module kd_hdf5_entry;

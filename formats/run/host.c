@@ -104,11 +104,8 @@ bool kd_run_file_finish(kd_run_file *run, kd_run_ending ending, const char *reas
                         kd_error **failure)
 {
     KD_ENTER(failure, false, run);
-    static const run_ending endings[] = {[KD_RUN_FINISHED] = RUN_FINISHED,
-                                         [KD_RUN_STOPPED] = RUN_STOPPED,
-                                         [KD_RUN_FAILED] = RUN_FAILED};
     GError **error = kd_gerror(failure);
-    if (run->is_finished || (unsigned)ending >= G_N_ELEMENTS(endings))
+    if (run->is_finished || (unsigned)ending > KD_RUN_FAILED)
         return kd_fail(
             error, KD_ERROR_INPUT,
             "kd_run_file_finish needs a run file that is not yet finished, and a kd_run_ending");
@@ -116,7 +113,7 @@ bool kd_run_file_finish(kd_run_file *run, kd_run_ending ending, const char *reas
         return false;
     run->is_finished = true;
     reason = reason ? reason : (ending == KD_RUN_FINISHED ? RUN_ALL_TRACKED : "");
-    return kd_leave_to_leader(run->tracker, finish, &(request){run, reason, endings[ending]},
+    return kd_leave_to_leader(run->tracker, finish, &(request){run, reason, (run_ending)ending},
                               error);
 }
 

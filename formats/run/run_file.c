@@ -1,15 +1,14 @@
 #include "run_file.h"
 
-#include "formats/hdf5/hdf.h"
 #include "notes.h"
+#include "origin.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <kickdrift/plugin.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { RUN_FILE_FORMAT = 1, CHUNK_VALUES = 1024, WIDE_CHUNK_VALUES = 16384 };
+enum { CHUNK_VALUES = 1024, WIDE_CHUNK_VALUES = 16384 };
 /* Bounds on the bytes that HDF5 takes for its index of chunks and for a group; and the room that is
  * kept for the conclusion. */
 enum { CHUNK_INDEX = 192, SERIES_INDEX = 4096, GROUP_BYTES = 2048, ENDING_BYTES = 12 << 10 };
@@ -18,7 +17,6 @@ enum { LOSS_BYTES = GROUP_BYTES + 2 * (SERIES_INDEX + CHUNK_INDEX + 8 * CHUNK_VA
 /* Rows of 8-byte numbers, to which more are added a chunk at a time. */
 typedef struct {
     hid_t dataset, type;
-    int rank;
     hsize_t width, chunk_rows, written, waiting;
     int64_t chunk_bytes; /* on disk, for so many rows */
     uint64_t rows[];
@@ -60,41 +58,6 @@ int run_file_get_shortage(const run_file *file)
     return file->shortage;
 }
 
-static void set_integer(run_file *file, const char *name, int64_t value)
-{
-    hdf_set(&file->hdf, file->hdf.root, name, H5T_NATIVE_INT64, &value);
-}
-
-static void describe_run(run_file *file, const kd_tracker *tracker, const kd_lattice *source,
-                         kd_precision precision)
-{
-    hdf_set_text(&file->hdf, file->hdf.root, "format", "kickdrift run");
-    set_integer(file, "format_version", RUN_FILE_FORMAT);
-    hdf_set_text(&file->hdf, file->hdf.root, "kickdrift_version", kd_version());
-    hdf_set_text(&file->hdf, file->hdf.root, "device", kd_tracker_get_device(tracker));
-    hdf_set_text(&file->hdf, file->hdf.root, "device_description",
-                 kd_tracker_get_device_description(tracker));
-    hdf_set_text(&file->hdf, file->hdf.root, "precision",
-                 precision == KD_PRECISION_SINGLE ? "single" : "double");
-    set_integer(file, "particles", kd_tracker_get_particle_count(tracker));
-
-    char *lattice = kd_lattice_to_json(source);
-    const hid_t dataset =
-        hdf_check(&file->hdf, H5Dcreate2(file->hdf.root, "lattice", file->hdf.text_type,
-                                         file->hdf.scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
-    file->hdf.sound &= lattice != NULL;
-    hdf_check(&file->hdf, H5Dwrite(dataset, file->hdf.text_type, H5S_ALL, H5S_ALL, H5P_DEFAULT,
-                                   (const void *)&lattice));
-    hdf_check(&file->hdf, H5Dclose(dataset));
-    kd_free(lattice);
-
-    const hid_t plugins = hdf_add_group(&file->hdf, file->hdf.root, "plugins");
-    const kd_plugin *plugin = NULL;
-    for (size_t i = 0; (plugin = kd_tracker_get_plugin(tracker, i)); i++)
-        hdf_set_text(&file->hdf, plugins, plugin->type, plugin->version);
-    hdf_check(&file->hdf, H5Gclose(plugins));
-}
-
 static void add_series(run_file *file, GPtrArray *list, hid_t group, const char *name,
                        const char *unit, hid_t type, int64_t length)
 {
@@ -109,7 +72,7 @@ static void add_series(run_file *file, GPtrArray *list, hid_t group, const char 
         return;
     const hid_t space = hdf_check(&file->hdf, H5Screate_simple(rank, empty, most));
     const hid_t layout = hdf_check(&file->hdf, H5Pcreate(H5P_DATASET_CREATE));
-    *column = (series){.type = type, .rank = rank, .width = width, .chunk_rows = chunk[0]};
+    *column = (series){.type = type, .width = width, .chunk_rows = chunk[0]};
     const hsize_t across = (width + chunk[1] - 1) / chunk[1];
     column->chunk_bytes =
         (int64_t)(across * (chunk[0] * chunk[1] * sizeof *column->rows + CHUNK_INDEX));
@@ -173,7 +136,11 @@ run_file *run_file_new(const char *path, const kd_tracker *tracker, const kd_lat
 {
     run_file *file = open_file(path, true);
     file->guarded = guarded;
-    describe_run(file, tracker, lattice, precision);
+    note_origin(&file->hdf,
+                &(run_origin){kd_tracker_get_device(tracker), kd_tracker_get_device_description(tracker),
+                              precision, kd_tracker_get_particle_count(tracker), lattice});
+    for (size_t i = 0; kd_tracker_get_plugin(tracker, i); i++)
+        note_plugin(&file->hdf, kd_tracker_get_plugin(tracker, i));
     add_monitors(file, tracker);
     file->needed += run_file_get_size(file) + ENDING_BYTES +
                     (kd_tracker_can_lose(tracker) ? 2 * LOSS_BYTES : 0);
@@ -192,13 +159,8 @@ static void flush_series(run_file *file, series *column)
     const hsize_t start[] = {column->written, 0}, count[] = {column->waiting, column->width};
     if (file->hdf.sound && column->waiting > 0) {
         hdf_check(&file->hdf, H5Dset_extent(column->dataset, extent));
-        const hid_t rows = hdf_check(&file->hdf, H5Screate_simple(column->rank, count, NULL));
-        const hid_t place = hdf_check(&file->hdf, H5Dget_space(column->dataset));
-        hdf_check(&file->hdf, H5Sselect_hyperslab(place, H5S_SELECT_SET, start, NULL, count, NULL));
         hdf_check(&file->hdf,
-                  H5Dwrite(column->dataset, column->type, rows, place, H5P_DEFAULT, column->rows));
-        hdf_check(&file->hdf, H5Sclose(place));
-        hdf_check(&file->hdf, H5Sclose(rows));
+                  hdf_pass_block(column->dataset, column->type, true, start, count, column->rows));
     }
     column->written = extent[0];
     column->waiting = 0;
@@ -246,12 +208,7 @@ static hssize_t read_rows(hid_t dataset, hid_t type, hsize_t width, hsize_t firs
                 extent[1] == width;
     const hsize_t start[] = {first, 0},
                   count[] = {MIN(most, extent[0] - MIN(first, extent[0])), width};
-    if (done && count[0] > 0) {
-        const hid_t space = H5Screate_simple(rank, count, NULL);
-        done = H5Sselect_hyperslab(place, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&
-               H5Dread(dataset, type, space, place, H5P_DEFAULT, rows) >= 0;
-        done &= H5Sclose(space) >= 0;
-    }
+    done = done && (count[0] == 0 || hdf_pass_block(dataset, type, false, start, count, rows) >= 0);
     return H5Sclose(place) >= 0 && done ? (hssize_t)count[0] : -1;
 }
 
@@ -370,14 +327,10 @@ static bool has_room_for(run_file *file, const GArray *losses)
 void run_file_conclude(run_file *file, const kd_tracker *tracker, loss_tally *losses,
                        run_ending ending, const char *reason)
 {
-    static const char *const words[] = {"running", "finished", "stopped", "failed"};
     const int64_t turns = MIN(kd_tracker_get_position(tracker).turn, file->first_missing);
-    g_autofree char *text = g_utf8_make_valid(reason, -1);
     g_autoptr(GArray) list =
         losses && kd_tracker_can_lose(tracker) ? loss_tally_list(losses, turns) : NULL;
-    set_integer(file, "turns", turns);
-    hdf_set_text(&file->hdf, file->hdf.root, "ending", words[ending]);
-    hdf_set_text(&file->hdf, file->hdf.root, "reason", text);
+    note_ending(&file->hdf, turns, ending, reason);
     if (list && has_room_for(file, list))
         add_losses(file, tracker, list);
 }

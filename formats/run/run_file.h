@@ -3,9 +3,16 @@
 
 #include "losses.h"
 
+#include <kickdrift/formats.h>
+
 typedef struct run_file run_file;
 
-typedef enum { RUN_GOING, RUN_FINISHED, RUN_STOPPED, RUN_FAILED } run_ending;
+typedef enum {
+    RUN_FINISHED = KD_RUN_FINISHED,
+    RUN_STOPPED = KD_RUN_STOPPED,
+    RUN_FAILED = KD_RUN_FAILED,
+    RUN_GOING
+} run_ending;
 #define RUN_ALL_TRACKED "all turns were tracked" /* the reason of one that has finished */
 
 /* Such a name would mislead. */
