@@ -8,10 +8,12 @@ kickdrift_SOURCES = \
 	cli/recorder.h cli/signals.c cli/signals.h cli/summary.c cli/summary.h \
 	cli/optics.c cli/schema.c cli/verify.c cli/import.c
 kickdrift_SOURCES += \
+	cli/run_records.c cli/run_records.h cli/scan.c cli/scan_records.c cli/scan_records.h \
+	cli/scan_table.c cli/scan_table.h cli/session.c cli/session.h \
 	cli/claim.c cli/claim.h cli/older.c cli/older.h \
 	cli/recorded_shot.c cli/recorded_shot.h cli/tomo.c cli/tomo_results.c cli/tomo_results.h
 # The command adds to the writers what a host does not need: streams, claims and checkpoints.
-kickdrift_SOURCES += core/support/draft.c formats/beam/write_csv.c $(hdf5_writers)
+kickdrift_SOURCES += core/support/draft.c formats/beam/summary.c formats/beam/write_csv.c $(hdf5_writers)
 kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS)
 kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(HDF5_LIBS)
 # So that the program finds its library wherever an install is moved.

@@ -13,6 +13,7 @@ static const struct {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"run", "LATTICE.json", "track a beam", run_command},
+    {"scan", "LATTICE.json", "track many runs that differ in their settings", scan_command},
     {"check", "LATTICE.json", "validate; print the ring's figures and the plan", check_command},
     {"tomo", "INPUT.dat", "reconstruct a bunch's phase space from its profiles", tomo_command},
     {"plot", "RUN.h5", "draw the records of a run, or a reconstruction", plot_command},

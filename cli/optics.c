@@ -86,14 +86,6 @@ static void print_json(const kd_optics *optics)
     printf("}}\n");
 }
 
-/* A spreadsheet would take a name that starts like a formula for one. */
-static void append_name(GString *text, const char *name)
-{
-    g_autoptr(GString) quoted = g_string_new(name);
-    g_string_replace(quoted, "\"", "\"\"", 0);
-    g_string_append_printf(text, "\"%s%s\"", strchr("=+-@\t\r", name[0]) ? "'" : "", quoted->str);
-}
-
 static char *table_of(const kd_optics *optics)
 {
     GString *text = g_string_new("name");
@@ -102,7 +94,7 @@ static char *table_of(const kd_optics *optics)
     for (size_t i = 0; (name = kd_optics_get_column(optics, i, &values)); i++)
         g_string_append_printf(text, ",%s", name);
     for (size_t row = 0; (name = kd_optics_get_row(optics, row)); row++) {
-        append_name(g_string_append_c(text, '\n'), name);
+        append_text_cell(g_string_append_c(text, '\n'), name);
         for (size_t i = 0; kd_optics_get_column(optics, i, &values); i++)
             g_string_append_printf(text, ",%.12g", values[row] + 0.0);
     }

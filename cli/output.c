@@ -1,9 +1,7 @@
 #include "output.h"
 
 #include "core/support/draft.h"
-#include "formats/beam/writers.h"
 #include "older.h"
-#include "ranks.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -80,12 +78,11 @@ int output_write(const output *file, const char *text)
     return number ? cannot_write(file, EXIT_FAILED, number) : EXIT_DONE;
 }
 
-int output_write_beam(const output *file, kd_tracker *tracker, bool losses)
+int output_write_beam(const output *file, const beam_source *beam, const beam_layout *layout)
 {
     g_autoptr(kd_error) error = NULL;
-    const beam_source beam = all_of(tracker);
     const int number = (kd_is_openpmd_name(file->name) ? write_beam_openpmd : write_beam_csv)(
-        &beam, losses, file->draft, &error);
+        beam, layout, file->draft, &error);
     if (number == 0 || error)
         return error ? report(error) : EXIT_DONE;
     g_autofree char *cause = explain_write_failure(number);
@@ -167,6 +164,13 @@ void output_clear(output *file)
     claim_release(file->claim);
     g_free(file->draft);
     g_free(file->target);
+}
+
+void append_text_cell(GString *text, const char *cell)
+{
+    g_autoptr(GString) quoted = g_string_new(cell);
+    g_string_replace(quoted, "\"", "\"\"", 0);
+    g_string_append_printf(text, "\"%s%s\"", strchr("=+-@\t\r", cell[0]) ? "'" : "", quoted->str);
 }
 
 bool is_same_file(const char *one, const char *other)

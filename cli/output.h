@@ -2,6 +2,7 @@
 #pragma once
 
 #include "claim.h"
+#include "formats/beam/writers.h"
 
 /* Text and lattices may go straight to a pipe or a device. */
 typedef enum { OUTPUT_HDF5, OUTPUT_TEXT, OUTPUT_LATTICE, OUTPUT_CHECKPOINT } output_kind;
@@ -20,8 +21,8 @@ int output_open(output *file, const char *name, output_kind kind);
 /* One more draft for the same place. */
 int output_open_again(output *file, const output *first);
 int output_write(const output *file, const char *text);
-/* As openPMD or as text, by its name. `losses` adds their columns. */
-int output_write_beam(const output *file, kd_tracker *tracker, bool losses);
+/* As openPMD or as text, by its name. */
+int output_write_beam(const output *file, const beam_source *beam, const beam_layout *layout);
 int output_copy(const output *file, const char *source, int64_t bytes);
 /* Whether its disk has room for that many bytes now, where the file system can tell. */
 int output_check_room(const output *file, int64_t bytes);
@@ -34,6 +35,9 @@ bool output_is(const output *file, const char *other);
 /* Removes a draft that was not committed. */
 void output_clear(output *file);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(output, output_clear)
+
+/* For CSV, so that a spreadsheet does not take it for a formula. */
+void append_text_cell(GString *text, const char *cell);
 
 bool is_same_file(const char *one, const char *other);
 /* Whether the lattice names it, as a table or an include. */

@@ -16,7 +16,7 @@ double progress_seconds(const progress_bar *bar)
     return (double)(g_get_monotonic_time() - bar->started) / G_USEC_PER_SEC;
 }
 
-void progress_draw(progress_bar *bar, int64_t turns_done)
+void progress_draw(progress_bar *bar, int64_t turns_done, const char *place)
 {
     const int64_t now = g_get_monotonic_time();
     if (!bar->on_terminal || turns_done == bar->first || now - bar->drawn < REDRAW_MICROSECONDS)
@@ -27,9 +27,9 @@ void progress_draw(progress_bar *bar, int64_t turns_done)
     char filled[WIDTH + 1] = "";
     for (int i = 0; i < WIDTH; i++)
         filled[i] = i < share * WIDTH ? '#' : '.';
-    (void)fprintf(stderr, "\r[%s] %3.0f%%  turn %lld  %.3g turns/s  %lld:%02lld:%02lld left\033[K",
-                  filled, 100 * share, (long long)turns_done, rate, left / 3600, left / 60 % 60,
-                  left % 60);
+    g_autofree char *turn = g_strdup_printf("turn %lld  %.3g turns/s", (long long)turns_done, rate);
+    (void)fprintf(stderr, "\r[%s] %3.0f%%  %s  %lld:%02lld:%02lld left\033[K", filled, 100 * share,
+                  place ? place : turn, left / 3600, left / 60 % 60, left % 60);
     bar->drawn = now;
     bar->visible = true;
 }

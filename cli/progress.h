@@ -10,6 +10,7 @@ typedef struct {
 } progress_bar;
 
 void progress_start(progress_bar *bar, int64_t first, int64_t last);
-void progress_draw(progress_bar *bar, int64_t turns_done);
+/* `place` stands for the turn and the rate, unless it is NULL. */
+void progress_draw(progress_bar *bar, int64_t turns_done, const char *place);
 void progress_erase(progress_bar *bar);
 double progress_seconds(const progress_bar *bar);

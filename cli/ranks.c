@@ -108,6 +108,11 @@ int ranks_join(kd_tracker *tracker)
                     kd_error_get_message(error));
 }
 
+const kd_team *ranks_get_team(void)
+{
+    return mpi ? &team : NULL;
+}
+
 bool ranks_is_leader(void)
 {
     return team.rank == 0;
@@ -222,6 +227,20 @@ int ranks_end(int status)
     if (is_orderly(status))
         mpi->finalize();
     return status;
+}
+
+void ranks_give_order(int64_t number, int64_t member)
+{
+    (void)exchange(&(order){.task = number, .choice = member});
+}
+
+bool ranks_await_order(int64_t *number, int64_t *member)
+{
+    order given = {0};
+    const bool heard = exchange(&given);
+    *number = given.task;
+    *member = given.choice;
+    return heard && given.task != END;
 }
 
 void ranks_share_signals(void)

@@ -1,4 +1,4 @@
-/* `kickdrift run` under mpirun. Rank 0 leads: it alone prints and writes, and the others follow its
+/* A command under mpirun. Rank 0 leads: it alone prints and writes, and the others follow its
  * orders. A process that is alone is a leader with no followers. */
 #pragma once
 
@@ -14,6 +14,11 @@ int ranks_follow(kd_tracker *tracker, const char *resume);
 /* The last call, when the leader has cleaned up. All ranks then have the same status. */
 int ranks_end(int status);
 
+/* A scan's ranks have their own orders, numbered from 1. The second is false when all ends. */
+void ranks_give_order(int64_t number, int64_t member);
+bool ranks_await_order(int64_t *number, int64_t *member);
+
+const kd_team *ranks_get_team(void);
 bool ranks_is_leader(void);
 int ranks_count(void);
 /* After it, the leader knows of a signal to any rank. */

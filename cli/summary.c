@@ -23,8 +23,7 @@ static void print_figures(const particle_sums *sums, const kd_reference *referen
         const plane_figures across = figures_of(sums, k, reference);
         if (has_plane(&sums->planes[k]))
             printf("  %-10s mean %.6e m, rms %.6e m, emittance %.6g m (normalised)\n",
-                   plane_names[k][0], across.mean[0], across.sigma[0],
-                   across.emittance);
+                   plane_names[k][0], across.mean[0], across.sigma[0], across.emittance);
     }
 }
 

@@ -198,7 +198,9 @@ static int save_beam(tomo *state)
         !kd_tracker_write(tracker, "dE", 0, count, dE, &error) ||
         !kd_tracker_track_range(tracker, place, place, &error))
         return report(error);
-    return output_write_beam(&state->files[BEAM], tracker, kd_tracker_can_lose(tracker));
+    return output_write_beam(&state->files[BEAM],
+                             &(beam_source){tracker, kd_tracker_read, kd_tracker_read_losses},
+                             &(beam_layout){.losses = kd_tracker_can_lose(tracker)});
 }
 
 static int write_outputs(tomo *state)

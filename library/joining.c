@@ -56,10 +56,11 @@ bool kd_team_share_cores(const kd_team *team, int *own, GError **error)
 
 bool kd_team_check(const kd_team *team, GError **error)
 {
-    return (team->size == sizeof *team && team->sum && team->rank >= 0 && team->rank < team->ranks &&
-            team->rank_on_host >= 0 && team->rank_on_host < team->ranks_on_host) ||
+    return (team->size == sizeof *team && team->sum && team->rank >= 0 &&
+            team->rank < team->ranks && team->rank_on_host >= 0 &&
+            team->rank_on_host < team->ranks_on_host) ||
            kd_fail(error, KD_ERROR_INPUT,
-                       "kd_team needs its size, a sum, and each rank from 0 to its count - 1");
+                   "kd_team needs its size, a sum, and each rank from 0 to its count - 1");
 }
 
 bool kd_tracker_join(kd_tracker *tracker, const kd_team *team, kd_error **failure)
@@ -71,7 +72,8 @@ bool kd_tracker_join(kd_tracker *tracker, const kd_team *team, kd_error **failur
     if (tracker->backend)
         return kd_fail(error, KD_ERROR_INPUT,
                        "the tracker has a beam already; join the team first");
-    if (!check_same_lattice(tracker, team, error) || !kd_team_share_cores(team, &tracker->own_cores, error))
+    if (!check_same_lattice(tracker, team, error) ||
+        !kd_team_share_cores(team, &tracker->own_cores, error))
         return false;
     g_free(tracker->team);
     tracker->team = team->ranks > 1 ? g_memdup2(team, sizeof *team) : NULL;

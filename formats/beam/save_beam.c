@@ -30,7 +30,7 @@ static int write_openpmd(const kd_hdf5_module *hdf5, const beam_source *beam, bo
     if (number)
         return number;
     hdf5->enter();
-    number = hdf5->write_beam(beam, losses, draft, error);
+    number = hdf5->write_beam(beam, &(beam_layout){.losses = losses}, draft, error);
     hdf5->leave();
     return number;
 }
@@ -51,7 +51,8 @@ static bool save(void *user, const beam_source *beam, GError **error)
                        name, error))
         return false;
     const int number = hdf5 ? write_openpmd(hdf5, beam, losses, file.draft, (kd_error **)error)
-                            : write_beam_csv(beam, losses, file.draft, (kd_error **)error);
+                            : write_beam_csv(beam, &(beam_layout){.losses = losses}, file.draft,
+                                             (kd_error **)error);
     return number ? kd_output_fail(&file, number, error) : kd_output_commit(&file, error);
 }
 

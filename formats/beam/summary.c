@@ -108,11 +108,13 @@ static bool is_finite(const beam_slice *part, int64_t i)
     return true;
 }
 
-static void name_first_spoilt(const kd_tracker *tracker, const beam_slice *part, int64_t i, beam_summary *beam)
+static void name_first_spoilt(const kd_tracker *tracker, const beam_slice *part, int64_t i,
+                              beam_summary *beam)
 {
     const char *element = kd_tracker_get_element(tracker, part->lost_element[i]);
     g_snprintf(beam->first_spoilt, sizeof beam->first_spoilt,
-               element ? "%" G_GINT64_FORMAT ", which \"%s\" met in turn %" G_GINT64_FORMAT : "%" G_GINT64_FORMAT,
+               element ? "%" G_GINT64_FORMAT ", which \"%s\" met in turn %" G_GINT64_FORMAT
+                       : "%" G_GINT64_FORMAT,
                part->first + i, element, part->lost_turn[i]);
 }
 
@@ -162,16 +164,21 @@ GPtrArray *list_doubts(const beam_summary *beam, const char *file)
 {
     GPtrArray *doubts = g_ptr_array_new_with_free_func(g_free);
     if (beam->not_finite > 0)
-        g_ptr_array_add(doubts, g_strdup_printf(
-            "%s: %" G_GINT64_FORMAT
-            " particles turned NaN or infinite, and count as lost; the first is number %s. "
-            "Unless they ran away, check the size of the parameters, and the domain of any formula",
-            file, beam->not_finite, beam->first_spoilt));
+        g_ptr_array_add(
+            doubts,
+            g_strdup_printf(
+                "%s: %" G_GINT64_FORMAT
+                " particles turned NaN or infinite, and count as lost; the first is number %s. "
+                "Unless they ran away, check the size of the parameters, and the domain of any "
+                "formula",
+                file, beam->not_finite, beam->first_spoilt));
     if (beam->beyond > 0)
-        g_ptr_array_add(doubts, g_strdup_printf(
-                 "%s: %" G_GINT64_FORMAT " particles ended beyond the bounds of runaways, "
-                 "and count as lost; check the size of the parameters, or raise ring.runaway_bound",
-                 file, beam->beyond));
+        g_ptr_array_add(
+            doubts,
+            g_strdup_printf(
+                "%s: %" G_GINT64_FORMAT " particles ended beyond the bounds of runaways, "
+                "and count as lost; check the size of the parameters, or raise ring.runaway_bound",
+                file, beam->beyond));
     return doubts;
 }
 
@@ -190,6 +197,7 @@ plane_figures figures_of(const particle_sums *sums, int index, const kd_referenc
     const double covariance =
         plane->product / count - plane->sum[0] / count * (plane->sum[1] / count);
     figures.emittance = sqrt(fmax(0, variance[0] * variance[1] - covariance * covariance));
-    figures.emittance = index == 0 ? G_PI * figures.emittance : figures.emittance * reference->beta * reference->gamma;
+    figures.emittance = index == 0 ? G_PI * figures.emittance
+                                   : figures.emittance * reference->beta * reference->gamma;
     return figures;
 }

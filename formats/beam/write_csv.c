@@ -5,7 +5,8 @@
 #include <stdio.h>
 
 /* `sources` has the beam's column for each of the file's, or -1. */
-static void append_rows(GString *text, const beam_slice *part, const beam_layout *layout, const GArray *sources)
+static void append_rows(GString *text, const beam_slice *part, const beam_layout *layout,
+                        const GArray *sources)
 {
     char number[G_ASCII_DTOSTR_BUF_SIZE];
     const bool losses = layout->losses;
@@ -30,13 +31,16 @@ static void append_rows(GString *text, const beam_slice *part, const beam_layout
     }
 }
 
-int write_beam_csv(const beam_source *beam, const beam_layout *layout, const char *path, kd_error **error)
+int write_beam_csv(const beam_source *beam, const beam_layout *layout, const char *path,
+                   kd_error **error)
 {
     g_auto(beam_slice) part = beam_slice_new(*beam);
     g_autoptr(GString) text = g_string_new(layout->columns ? "member," : "");
     g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(int));
     const char *name = NULL;
-    for (size_t c = 0; (name = layout->columns ? layout->columns[c] : kd_tracker_get_column(beam->tracker, c)); c++) {
+    for (size_t c = 0;
+         (name = layout->columns ? layout->columns[c] : kd_tracker_get_column(beam->tracker, c));
+         c++) {
         g_string_append_printf(text, "%s%s", c ? "," : "", name);
         g_array_append_vals(sources, &(int){column_index(beam->tracker, name)}, 1);
     }

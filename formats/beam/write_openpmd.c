@@ -237,7 +237,8 @@ static void add_beam(writer *out, hid_t file)
     hdf_check(&out->hdf, H5Gclose(particles));
 }
 
-int write_beam_openpmd(const beam_source *beam, const beam_layout *layout, const char *path, kd_error **error)
+int write_beam_openpmd(const beam_source *beam, const beam_layout *layout, const char *path,
+                       kd_error **error)
 {
     g_autofree double *values = g_new(double, SLICE), *scratch = g_new(double, SLICE);
     g_autofree int64_t *turns = g_new(int64_t, SLICE), *elements = g_new(int64_t, SLICE);

@@ -16,8 +16,10 @@ typedef struct {
 /* The result is 0, an errno, or WRITE_FAILED, with
  * `error` if it was the tracker that failed. */
 enum { WRITE_FAILED = -1 };
-int write_beam_csv(const beam_source *beam, const beam_layout *layout, const char *path, kd_error **error);
-int write_beam_openpmd(const beam_source *beam, const beam_layout *layout, const char *path, kd_error **error);
+int write_beam_csv(const beam_source *beam, const beam_layout *layout, const char *path,
+                   kd_error **error);
+int write_beam_openpmd(const beam_source *beam, const beam_layout *layout, const char *path,
+                       kd_error **error);
 
 /* What follows "cannot write it", for a result other than 0. The caller frees it. */
 static inline char *explain_write_failure(int number)

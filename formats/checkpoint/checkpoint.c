@@ -303,7 +303,9 @@ bool kd_tracker_restore_from(kd_tracker *tracker, const kd_archive *archive, GEr
     const char *file = archive->file;
     if (json_object_get(archive->header, "members"))
         return kd_fail(error, KD_ERROR_INPUT,
-                       "%s: it is the checkpoint of a scan; resume it with `kickdrift scan`, or as an ensemble", file);
+                       "%s: it is the checkpoint of a scan; resume it with `kickdrift scan`, or as "
+                       "an ensemble",
+                       file);
     place saved = {0};
     if (!kd_team_check_same(tracker->team, archive->checksum, KD_AT_KEY(NULL, file), "checkpoint",
                             error) ||

@@ -33,4 +33,10 @@ const kd_hdf5_module kd_hdf5_entry = {.version = PACKAGE_VERSION,
                                       .get_shortage = run_file_get_shortage,
                                       .add_record = run_file_add_record,
                                       .conclude = run_file_conclude,
-                                      .close = run_file_close, .new_scan = scan_file_new, .conclude_scan = scan_file_conclude, .get_scan_fault = scan_file_get_fault, .add_scan_record = scan_file_add_record, .flush_scan = scan_file_flush, .free_scan = scan_file_free};
+                                      .close = run_file_close,
+                                      .new_scan = scan_file_new,
+                                      .conclude_scan = scan_file_conclude,
+                                      .get_scan_fault = scan_file_get_fault,
+                                      .add_scan_record = scan_file_add_record,
+                                      .flush_scan = scan_file_flush,
+                                      .free_scan = scan_file_free};

@@ -16,8 +16,9 @@ void note_origin(hdf_file *hdf, const run_origin *origin)
     hdf_set_integer(hdf, hdf->root, "particles", origin->particles);
 
     char *lattice = kd_lattice_to_json(origin->lattice);
-    const hid_t dataset = hdf_check(hdf, H5Dcreate2(hdf->root, "lattice", hdf->text_type, hdf->scalar,
-                                                    H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    const hid_t dataset =
+        hdf_check(hdf, H5Dcreate2(hdf->root, "lattice", hdf->text_type, hdf->scalar, H5P_DEFAULT,
+                                  H5P_DEFAULT, H5P_DEFAULT));
     hdf->sound &= lattice != NULL;
     hdf_check(hdf, H5Dwrite(dataset, hdf->text_type, H5S_ALL, H5S_ALL, H5P_DEFAULT,
                             (const void *)&lattice));

@@ -21,12 +21,10 @@ typedef enum {
 static const struct {
     const char *name, *unit;
     const char *column; /* without which there is no such figure; or NULL */
-} scan_figures[FIGURES] = {{"alive", "", NULL},       {"mean_dt", "s", NULL},
-                           {"sigma_dt", "s", NULL},   {"mean_dE", "eV", NULL},
-                           {"sigma_dE", "eV", NULL},  {"emittance", "eV s", NULL},
-                           {"mean_x", "m", "px"},     {"sigma_x", "m", "px"},
-                           {"emittance_x", "m", "px"}, {"mean_y", "m", "py"},
-                           {"sigma_y", "m", "py"},    {"emittance_y", "m", "py"},
-                           {"lost", "", NULL},        {"outside", "", NULL},
-                           {"not_finite", "", NULL},  {"waiting", "", NULL},
-                           {"momentum", "eV/c", NULL}, {"turns_done", "", NULL}};
+} scan_figures[FIGURES] = {
+    {"alive", "", NULL},     {"mean_dt", "s", NULL},     {"sigma_dt", "s", NULL},
+    {"mean_dE", "eV", NULL}, {"sigma_dE", "eV", NULL},   {"emittance", "eV s", NULL},
+    {"mean_x", "m", "px"},   {"sigma_x", "m", "px"},     {"emittance_x", "m", "px"},
+    {"mean_y", "m", "py"},   {"sigma_y", "m", "py"},     {"emittance_y", "m", "py"},
+    {"lost", "", NULL},      {"outside", "", NULL},      {"not_finite", "", NULL},
+    {"waiting", "", NULL},   {"momentum", "eV/c", NULL}, {"turns_done", "", NULL}};

@@ -160,7 +160,8 @@ uint32_t kd_members_checksum(const kd_members *members)
         const kd_varied_key *key = kd_members_key(members, k);
         checksum = crc32_z(checksum + key->axis, (const Bytef *)key->name, strlen(key->name) + 1);
         for (guint row = 0; row < key->values->len; row++)
-            checksum = crc32_z(checksum, key->values->pdata[row], strlen(key->values->pdata[row]) + 1);
+            checksum =
+                crc32_z(checksum, key->values->pdata[row], strlen(key->values->pdata[row]) + 1);
     }
     return (uint32_t)checksum;
 }

@@ -48,7 +48,8 @@ static monitor_table *table_at(const scan_file *file, size_t monitor)
 }
 
 /* The records of so many turns; if they are all of the member's, the last turn has one too. */
-static int64_t count_rows(const kd_ensemble *ensemble, int64_t member, size_t monitor, int64_t turns)
+static int64_t count_rows(const kd_ensemble *ensemble, int64_t member, size_t monitor,
+                          int64_t turns)
 {
     const int64_t every = kd_ensemble_get_record_interval(ensemble, member, monitor);
     if (every == 0 || turns <= 0)
@@ -82,8 +83,8 @@ static void add_series(scan_file *file, hdf_file *hdf, size_t monitor, const cha
     const monitor_table *table = table_at(file, monitor);
     const hsize_t extent[] = {(hsize_t)file->members, (hsize_t)table->rows, (hsize_t)length};
     series column = {.path = g_strconcat("monitors/",
-                                         kd_ensemble_get_monitor(file->ensemble, monitor, NULL), "/",
-                                         name, NULL),
+                                         kd_ensemble_get_monitor(file->ensemble, monitor, NULL),
+                                         "/", name, NULL),
                      .width = (size_t)MAX(length, 1),
                      .type = type};
     const hid_t dataset =
@@ -106,7 +107,8 @@ static void add_monitors(scan_file *file, hdf_file *hdf)
         hdf_check(hdf, H5Gclose(group));
         add_series(file, hdf, m, "turn", "", H5T_NATIVE_INT64, 0);
         add_series(file, hdf, m, "time", "s", H5T_NATIVE_DOUBLE, 0);
-        for (size_t f = 0; (name = kd_ensemble_get_field(file->ensemble, m, f, &unit, &length)); f++)
+        for (size_t f = 0; (name = kd_ensemble_get_field(file->ensemble, m, f, &unit, &length));
+             f++)
             add_series(file, hdf, m, name, unit, H5T_NATIVE_DOUBLE, length);
     }
     hdf_check(hdf, H5Gclose(monitors));
@@ -232,8 +234,8 @@ bool scan_file_flush(scan_file *file)
     return !file->fault;
 }
 
-bool scan_file_add_record(scan_file *file, int64_t member, size_t monitor, int64_t row, int64_t turn,
-                          double time, const double *values)
+bool scan_file_add_record(scan_file *file, int64_t member, size_t monitor, int64_t row,
+                          int64_t turn, double time, const double *values)
 {
     const monitor_table *table = monitor < file->tables->len ? table_at(file, monitor) : NULL;
     if (!file->fault &&

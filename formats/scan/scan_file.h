@@ -16,8 +16,8 @@ scan_file *scan_file_new(const char *path, const kd_ensemble *ensemble, const kd
                          kd_precision precision);
 int scan_file_get_fault(const scan_file *file);
 int64_t scan_file_get_size(const scan_file *file);
-bool scan_file_add_record(scan_file *file, int64_t member, size_t monitor, int64_t row, int64_t turn,
-                          double time, const double *values);
+bool scan_file_add_record(scan_file *file, int64_t member, size_t monitor, int64_t row,
+                          int64_t turn, double time, const double *values);
 /* Takes over the records up to where the members stand. False if that file cannot be read. */
 bool scan_file_continue(scan_file *file, const char *path, const char *earlier);
 /* After it, the file has every record so far. */
@@ -41,8 +41,9 @@ static inline bool read_value_as_number(const char *value, double *number)
 static inline char *explain_scan_fault(int fault)
 {
     return fault == SCAN_OVERRUN
-               ? g_strdup(": it has room for the monitors and \"turns\" with which it began, and no "
-                          "others; set them before it is made")
+               ? g_strdup(
+                     ": it has room for the monitors and \"turns\" with which it began, and no "
+                     "others; set them before it is made")
                : g_strconcat(fault > 0 ? ": " : "", fault > 0 ? g_strerror(fault) : "",
                              "; check the room on its disk", NULL);
 }

@@ -125,10 +125,12 @@ static GHashTable *find_loss_runs(const kd_ensemble *ensemble, double *bytes)
             while (g_strcmp0(kd_ensemble_get_loss(ensemble, m, end, &turn, &count), name) == 0)
                 end++;
             if (!g_hash_table_contains(runs, name)) {
-                g_hash_table_insert(runs, (char *)name, g_array_new(FALSE, FALSE, sizeof(loss_run)));
+                g_hash_table_insert(runs, (char *)name,
+                                    g_array_new(FALSE, FALSE, sizeof(loss_run)));
                 *bytes += GROUP_BYTES;
             }
-            g_array_append_vals(g_hash_table_lookup(runs, name), &(loss_run){m, first, end - first}, 1);
+            g_array_append_vals(g_hash_table_lookup(runs, name), &(loss_run){m, first, end - first},
+                                1);
             *bytes += 2 * ceil((double)(end - first) / LOSS_CHUNK) * (8 * LOSS_CHUNK + CHUNK_INDEX);
         }
     }

@@ -56,7 +56,8 @@ static bool mend_all(const vocabulary *known, const kd_members *members)
 {
     bool all = true;
     for (guint k = 0; k < members->keys->len; k++)
-        all &= !kd_members_key(members, k)->from_table || mend(known, kd_members_key(members, k)->name);
+        all &= !kd_members_key(members, k)->from_table ||
+               mend(known, kd_members_key(members, k)->name);
     return all;
 }
 

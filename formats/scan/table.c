@@ -1,10 +1,10 @@
 /* A table of members. Its cells are any values of a lattice, so it is no table of numbers. */
 #include "members.h"
 
+#include "figures.h"
 #include "formats/table/cells.h"
 #include "formats/table/table.h"
 #include "formats/table/text_file.h"
-#include "figures.h"
 
 #include <math.h>
 #include <string.h>
@@ -141,9 +141,10 @@ static bool check_marks(const reading *table, GError **error)
     const int64_t comma = table->comma_line;
     const bool lone = table->header->len == 1;
     if (comma && lone && 2 * table->commas <= table->rows)
-        return kd_fail_in_line(error, table->file, comma,
-                               "its comma could be decimal, or part two values where the header has "
-                               "one column; give one value, with a decimal point");
+        return kd_fail_in_line(
+            error, table->file, comma,
+            "its comma could be decimal, or part two values where the header has "
+            "one column; give one value, with a decimal point");
     return !comma || (table->has_decimal_comma && !table->has_point) ||
            kd_fail_in_line(error, table->file, comma,
                            "a comma in a number could be decimal here, or set off thousands; write "

@@ -125,7 +125,7 @@ bool kd_members_vary(kd_members *members, const char *key, const char *values, k
     g_autoptr(GPtrArray) list = is_range(parts) && !strchr(values, ',')
                                     ? spell_out_range(members, subject, parts, error)
                                     : read_list(subject, values, error);
-    return list && kd_members_add_rows(members, (const char *const[]){key, NULL},
-                                       (const char *const *)list->pdata, *values ? list->len : 0,
-                                       failure);
+    return list &&
+           kd_members_add_rows(members, (const char *const[]){key, NULL},
+                               (const char *const *)list->pdata, *values ? list->len : 0, failure);
 }

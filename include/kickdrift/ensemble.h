@@ -45,7 +45,8 @@ typedef struct kd_ensemble kd_ensemble;
 
 /* Callbacks run in the caller's thread, and call nothing of the ensemble but its `get` functions.
  * One that returns false stops the call with KD_ERROR_CANCELLED, at a place from which it can go
- * on; the records up to there are still handed over. `done` goes from 0 to 1 with each pass over the members. */
+ * on; the records up to there are still handed over. `done` goes from 0 to 1 with each pass over
+ * the members. */
 typedef bool (*kd_ensemble_progress_callback)(void *user, double done);
 /* A member's records come in order, but the members in any. `row` counts that member's records of
  * that monitor from 0. `values` has the ensemble's fields, with NaN where the member has none. */

@@ -185,8 +185,8 @@ bool kd_crew_run(const kd_job *job, bool *stopped, GError **error)
     crew.stops = !job->tick(job->user, 0);
     /* As many as the system allows will do. */
     g_mutex_lock(&crew.lock);
-    for (GThread *thread; crew.working < job->workers &&
-                          (thread = g_thread_try_new("member", work, &crew, NULL));
+    for (GThread *thread;
+         crew.working < job->workers && (thread = g_thread_try_new("member", work, &crew, NULL));
          crew.working++)
         g_ptr_array_add(threads, thread);
     crew.starved = crew.working == 0 && job->workers > 0;

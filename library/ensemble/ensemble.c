@@ -49,7 +49,8 @@ static bool try_if_need_be(const kd_round *round, kd_crew *crew, int64_t member,
     kd_ensemble *ensemble = round->ensemble;
     kd_crew_add_steps(crew, 1);
     return !ensemble->list[member].outline.needs_trial ||
-           (try_beam(ensemble, crew, member, seat, error) && kd_member_rest(ensemble, member, error));
+           (try_beam(ensemble, crew, member, seat, error) &&
+            kd_member_rest(ensemble, member, error));
 }
 
 static bool pass_on_obstacle(const kd_round *round, kd_crew *crew, int64_t member, int seat,
@@ -81,7 +82,8 @@ static bool check_members(kd_ensemble *ensemble, GError **error)
         any_trial |= ensemble->list[m].outline.needs_trial;
     round.work = try_if_need_be;
     round.workers = ensemble->placing.workers;
-    if (!kd_ensemble_go_round(&telling, error) || (any_trial && !kd_ensemble_go_round(&round, error)))
+    if (!kd_ensemble_go_round(&telling, error) ||
+        (any_trial && !kd_ensemble_go_round(&round, error)))
         return false;
     kd_ensemble_fit_members(ensemble);
     return true;
@@ -90,8 +92,9 @@ static bool check_members(kd_ensemble *ensemble, GError **error)
 static bool join(kd_ensemble *ensemble, const kd_team *team, GError **error)
 {
     char *text = json_dumps(ensemble->lattice->root, JSON_COMPACT | JSON_SORT_KEYS);
-    const uLong checksum = crc32_z(kd_members_checksum(ensemble->members) + ensemble->options.precision,
-                                   (const Bytef *)text, text ? strlen(text) : 0);
+    const uLong checksum =
+        crc32_z(kd_members_checksum(ensemble->members) + ensemble->options.precision,
+                (const Bytef *)text, text ? strlen(text) : 0);
     free(text);
     int cores = 1;
     if (!kd_team_check(team, error) ||
@@ -197,8 +200,8 @@ void kd_ensemble_free(kd_ensemble *ensemble)
 bool kd_ensemble_check_state(const kd_ensemble *ensemble, int64_t member, GError **error)
 {
     const kd_member *own = &ensemble->list[member];
-    const bool discarded = ensemble->options.discard_beams && own->has_result &&
-                           own->turns_done == own->outline.turns;
+    const bool discarded =
+        ensemble->options.discard_beams && own->has_result && own->turns_done == own->outline.turns;
     if (!own->failed && !discarded)
         return true;
     g_autofree char *who = kd_members_describe(ensemble->members, member);
@@ -265,9 +268,9 @@ static bool set(const kd_round *round, kd_crew *crew, int64_t member, int seat, 
                          : kd_member_make_tracker(ensemble, member, error)) &&
                 kd_tracker_set(own->tracker, round->key, round->value, (kd_error **)error);
     if (done && !started)
-        done = check_tracker(own->tracker, error) &&
-               (!kd_outline_of(own->tracker).needs_trial ||
-                try_beam(ensemble, crew, member, seat, error));
+        done =
+            check_tracker(own->tracker, error) && (!kd_outline_of(own->tracker).needs_trial ||
+                                                   try_beam(ensemble, crew, member, seat, error));
     if (done) {
         kd_spool_release(&ensemble->spool, &own->saved);
         kd_member_post_warnings(crew, member, own->tracker);

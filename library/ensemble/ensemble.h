@@ -11,7 +11,14 @@
 #include "formats/scan/members.h"
 #include "spool.h"
 
-typedef enum { NEWS_OUTLINE, NEWS_RECORD, NEWS_WARNING, NEWS_FAILURE, NEWS_RESULT, NEWS_SET } news_kind;
+typedef enum {
+    NEWS_OUTLINE,
+    NEWS_RECORD,
+    NEWS_WARNING,
+    NEWS_FAILURE,
+    NEWS_RESULT,
+    NEWS_SET
+} news_kind;
 
 /* What checking a member finds. As news, it is followed by the member's shape. */
 typedef struct {
@@ -35,14 +42,14 @@ typedef struct {
     kd_outline outline;
     const GArray *intervals; /* of int64_t, by the ensemble's monitors; those past its end are 0 */
     int64_t turns_done;
-    bool has_result;  /* of where it stands */
+    bool has_result; /* of where it stands */
     bool failed;
     GArray *losses;     /* NULL, or of kd_named_loss */
     GPtrArray *changes; /* NULL, or the keys and values of kd_ensemble_set, in turn */
 
     /* Its owner's. */
-    kd_tracker *tracker; /* or NULL */
-    kd_slot saved;       /* its present state, if that is in the spool */
+    kd_tracker *tracker;   /* or NULL */
+    kd_slot saved;         /* its present state, if that is in the spool */
     loss_tally *came_lost; /* with its beam file, and negative; or NULL */
     double held_bytes;     /* that it counts for while it is idle */
 } kd_member;
@@ -142,9 +149,9 @@ typedef struct kd_round {
         KD_MEMBER_FAILS   /* it ends that member's run */
     } on_failure;
     int workers;
-    int64_t only;  /* a member, or -1 */
-    double steps;  /* in all; 0 for a round that shows no progress, and cannot be stopped */
-    int64_t turn;  /* to track to */
+    int64_t only; /* a member, or -1 */
+    double steps; /* in all; 0 for a round that shows no progress, and cannot be stopped */
+    int64_t turn; /* to track to */
     const char *key, *value; /* to set */
     const GError *obstacle;  /* to tell of, in the name of member `blamed` */
     int64_t blamed;
@@ -167,7 +174,8 @@ bool kd_member_save(kd_ensemble *ensemble, int64_t member, GError **error);
 void kd_member_drop(kd_ensemble *ensemble, int64_t member, bool state);
 
 /* tracking.c */
-bool kd_member_track(const kd_round *round, kd_crew *crew, int64_t member, int seat, GError **error);
+bool kd_member_track(const kd_round *round, kd_crew *crew, int64_t member, int seat,
+                     GError **error);
 void kd_ensemble_take_result(kd_ensemble *ensemble, const kd_news *news);
 static inline int64_t kd_member_goal(const kd_member *member, int64_t turn)
 {
@@ -185,8 +193,8 @@ int kd_ensemble_find_monitor(const kd_ensemble *ensemble, const char *name);
 /* Where the field starts in the monitor's record. */
 size_t kd_ensemble_field_offset(const kd_ensemble *ensemble, int monitor, const char *name);
 
-/* placing.c: the first is for checking. The second chooses the device by the outlines, and tries the
- * largest member on it. The third keeps the device, after the members' sizes have changed. */
+/* placing.c: the first is for checking. The second chooses the device by the outlines, and tries
+ * the largest member on it. The third keeps the device, after the members' sizes have changed. */
 void kd_ensemble_place_on_host(kd_ensemble *ensemble);
 bool kd_ensemble_place(kd_ensemble *ensemble, int64_t *tried, GError **error);
 void kd_ensemble_fit_members(kd_ensemble *ensemble);

@@ -5,7 +5,12 @@
 #include <string.h>
 
 /* Rough sizes of a tracker's parts, by which a wave is made to fit. */
-enum { TRACKER_BYTES = 256 << 10, ELEMENT_BYTES = 4096, WINDOW_TURNS = 8192, WINDOW_BYTES = 16 << 20 };
+enum {
+    TRACKER_BYTES = 256 << 10,
+    ELEMENT_BYTES = 4096,
+    WINDOW_TURNS = 8192,
+    WINDOW_BYTES = 16 << 20
+};
 
 static void clear_field(void *item)
 {
@@ -28,8 +33,8 @@ void kd_outlines_init(kd_ensemble *ensemble)
     ensemble->columns = g_ptr_array_new();
     ensemble->files = g_ptr_array_new();
     ensemble->plugins = g_ptr_array_new();
-    ensemble->shapes =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)g_array_unref);
+    ensemble->shapes = g_hash_table_new_full(
+        g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)g_array_unref);
     ensemble->known_files = g_hash_table_new(NULL, NULL);
     ensemble->names = g_string_chunk_new(1024);
 }
@@ -60,9 +65,10 @@ kd_outline kd_outline_of(const kd_tracker *tracker)
     return (kd_outline){.turns = model->turns,
                         .particles = particles,
                         .idle_bytes = idle,
-                        .bytes = 2 * idle + windows +
-                                 (double)particles *
-                                     (double)(model->columns->len * model->real_size + sizeof(int64_t)),
+                        .bytes =
+                            2 * idle + windows +
+                            (double)particles *
+                                (double)(model->columns->len * model->real_size + sizeof(int64_t)),
                         .needs_trial = model->beam.file || model->real_size == sizeof(float)};
 }
 
@@ -138,7 +144,8 @@ static guint share_monitor(kd_ensemble *ensemble, const char *name, const char *
         return (guint)known;
     const kd_shared_monitor monitor = {.name = g_strdup(name),
                                        .type = g_strdup(type),
-                                       .fields = g_array_new(FALSE, FALSE, sizeof(kd_shared_field))};
+                                       .fields =
+                                           g_array_new(FALSE, FALSE, sizeof(kd_shared_field))};
     g_array_set_clear_func(monitor.fields, clear_field);
     g_array_append_val(ensemble->monitors, monitor);
     return ensemble->monitors->len - 1;
@@ -152,7 +159,8 @@ static void share_field(kd_shared_monitor *monitor, const char *name, const char
            strcmp(g_array_index(monitor->fields, kd_shared_field, f).name, name) != 0)
         f++;
     if (f == monitor->fields->len) {
-        g_array_append_vals(monitor->fields, &(kd_shared_field){g_strdup(name), g_strdup(unit), 0}, 1);
+        g_array_append_vals(monitor->fields, &(kd_shared_field){g_strdup(name), g_strdup(unit), 0},
+                            1);
         monitor->length++;
     }
     kd_shared_field *field = &g_array_index(monitor->fields, kd_shared_field, f);
@@ -199,8 +207,8 @@ void kd_ensemble_take_outline(kd_ensemble *ensemble, const kd_news *news)
     GBytes *shape = g_bytes_new(outline + 1, (size_t)news->size - sizeof *outline);
     GArray *intervals = g_hash_table_lookup(ensemble->shapes, shape);
     if (!intervals) {
-        intervals = share_shape(ensemble, (const char *)(outline + 1),
-                                (const char *)outline + news->size);
+        intervals =
+            share_shape(ensemble, (const char *)(outline + 1), (const char *)outline + news->size);
         g_hash_table_insert(ensemble->shapes, g_bytes_ref(shape), intervals);
     }
     g_bytes_unref(shape);

@@ -37,8 +37,8 @@ static void share_out(kd_ensemble *ensemble, int most_workers)
     const double each = placing->accelerator ? 0 : placing->largest;
     placing->workers = (int)fmax(1, fmin(fmin(most_workers, (double)wave), usable / fmax(each, 1)));
     placing->threads_each = MAX(1, ensemble->threads / placing->workers);
-    placing->budget = wave == own && usable >= each * (double)own ? usable
-                                                                  : usable - placing->workers * each;
+    placing->budget =
+        wave == own && usable >= each * (double)own ? usable : usable - placing->workers * each;
     placing->most_idle = wave == own ? own : wave - placing->workers;
 }
 
@@ -80,10 +80,9 @@ static void describe(kd_ensemble *ensemble, const char *reason)
     g_free(placing->description);
     g_autofree char *threads =
         g_strdup_printf("%d thread%s", placing->threads_each, placing->threads_each > 1 ? "s" : "");
-    placing->description =
-        g_strdup_printf("%d member%s at a time, on %s%s; %s", placing->workers,
-                        placing->workers > 1 ? "s" : "", placing->accelerator ? "a GPU" : threads,
-                        placing->workers > 1 ? " each" : "", reason);
+    placing->description = g_strdup_printf(
+        "%d member%s at a time, on %s%s; %s", placing->workers, placing->workers > 1 ? "s" : "",
+        placing->accelerator ? "a GPU" : threads, placing->workers > 1 ? " each" : "", reason);
 }
 
 static void use_cpu(kd_ensemble *ensemble, const char *reason)

@@ -35,8 +35,8 @@ static bool start(kd_scan_file *scan, const char *name, GError **error)
     if (!hdf5 || !kd_output_open(&scan->output, name, error))
         return false;
     hdf5->enter();
-    scan->file =
-        hdf5->new_scan(scan->output.draft, ensemble, ensemble->lattice, ensemble->options.precision);
+    scan->file = hdf5->new_scan(scan->output.draft, ensemble, ensemble->lattice,
+                                ensemble->options.precision);
     hdf5->leave();
     const int fault = hdf5->get_scan_fault(scan->file);
     return !fault || fail(scan, fault, error);
@@ -70,8 +70,9 @@ static bool finish(kd_scan_file *scan, run_ending ending, const char *reason, GE
     (void)hdf5->flush_scan(scan->file);
     const int fault = hdf5->get_scan_fault(scan->file);
     hdf5->enter();
-    const int last = hdf5->conclude_scan(scan->output.draft, scan->ensemble, fault ? RUN_FAILED : ending,
-                                         fault ? "it could not take all records" : reason);
+    const int last =
+        hdf5->conclude_scan(scan->output.draft, scan->ensemble, fault ? RUN_FAILED : ending,
+                            fault ? "it could not take all records" : reason);
     hdf5->leave();
     if (last != SCAN_BROKEN && !kd_output_commit(&scan->output, error))
         return false;

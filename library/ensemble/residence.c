@@ -26,7 +26,8 @@ static bool start_idling(kd_ensemble *ensemble, kd_member *member)
         backend->class->free_memory(backend) < 2 * placing->largest + card_margin)
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ensemble->idle_lock);
-    if (ensemble->idle_count >= placing->most_idle || ensemble->idle_bytes + bytes > placing->budget)
+    if (ensemble->idle_count >= placing->most_idle ||
+        ensemble->idle_bytes + bytes > placing->budget)
         return false;
     ensemble->idle_count++;
     ensemble->idle_bytes += member->held_bytes = bytes;
@@ -54,7 +55,8 @@ static kd_lattice *lattice_of(const kd_ensemble *ensemble, int64_t member, GErro
         done = kd_lattice_set(lattice, kd_members_key(members, k)->name,
                               kd_members_get_value(members, member, k), (kd_error **)error);
     for (guint i = 0; done && changes && i < changes->len; i += 2)
-        done = kd_lattice_set(lattice, changes->pdata[i], changes->pdata[i + 1], (kd_error **)error);
+        done =
+            kd_lattice_set(lattice, changes->pdata[i], changes->pdata[i + 1], (kd_error **)error);
     return done ? g_steal_pointer(&lattice) : NULL;
 }
 

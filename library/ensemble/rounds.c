@@ -8,7 +8,8 @@ static void work(void *user, kd_crew *crew, int64_t member, int seat)
 {
     const kd_round *round = user;
     g_autoptr(GError) error = NULL;
-    if (!kd_ensemble_owns(round->ensemble, member) || round->work(round, crew, member, seat, &error))
+    if (!kd_ensemble_owns(round->ensemble, member) ||
+        round->work(round, crew, member, seat, &error))
         return;
     const int64_t kind = error->code;
     kd_crew_post(crew, NEWS_FAILURE, member, &kind, sizeof kind, error->message,

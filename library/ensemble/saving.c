@@ -45,8 +45,8 @@ static size_t share_piece(transfer *way, int64_t member, int64_t size, int64_t d
     const size_t part = (size_t)MIN(PIECE, size - done), words = (part + 7) / 8;
     memset(way->piece, 0, words * 8);
     if (kd_ensemble_owns(ensemble, member) && !way->failure)
-        (void)kd_spool_read(&ensemble->spool, ensemble->list[member].saved.offset + done, way->piece,
-                            part, &way->failure);
+        (void)kd_spool_read(&ensemble->spool, ensemble->list[member].saved.offset + done,
+                            way->piece, part, &way->failure);
     return kd_team_sum(ensemble->options.team, way->piece, words, error) ? part : 0;
 }
 
@@ -90,8 +90,8 @@ bool kd_ensemble_save(kd_ensemble *ensemble, const char *file, const char *prefa
     for (int64_t m = 0; m < ensemble->count; m++)
         if (!ensemble->list[m].failed && !kd_ensemble_check_state(ensemble, m, error))
             return false;
-    if (!kd_ensemble_go_round(&(kd_round){.ensemble = ensemble, .work = save, .workers = 1, .only = -1},
-                              error))
+    if (!kd_ensemble_go_round(
+            &(kd_round){.ensemble = ensemble, .work = save, .workers = 1, .only = -1}, error))
         return false;
     g_auto(transfer) way = transfer_new(ensemble);
     g_auto(kd_archive_writer) writer = {0};
@@ -123,10 +123,11 @@ static bool check_header(const kd_ensemble *ensemble, const kd_archive *archive,
     const json_t *members = json_object_get(archive->header, "members");
     const size_t count = json_array_size(json_object_get(members, "turns_done"));
     if (!members)
-        return kd_fail(error, KD_ERROR_INPUT,
-                       "%s: it is the checkpoint of a single run; resume it with `kickdrift run`, or "
-                       "with a tracker",
-                       archive->file);
+        return kd_fail(
+            error, KD_ERROR_INPUT,
+            "%s: it is the checkpoint of a single run; resume it with `kickdrift run`, or "
+            "with a tracker",
+            archive->file);
     return count == (size_t)ensemble->count ||
            kd_fail(error, KD_ERROR_INPUT,
                    "%s: it has %zu members, and this scan has %" G_GINT64_FORMAT
@@ -136,7 +137,8 @@ static bool check_header(const kd_ensemble *ensemble, const kd_archive *archive,
 
 static int64_t saved_turns(const kd_archive *archive, int64_t member)
 {
-    const json_t *turns = json_object_get(json_object_get(archive->header, "members"), "turns_done");
+    const json_t *turns =
+        json_object_get(json_object_get(archive->header, "members"), "turns_done");
     return MAX(json_integer_value(json_array_get(turns, (size_t)member)), 0);
 }
 
@@ -160,7 +162,8 @@ static bool take_state(transfer *way, const kd_archive *archive, int64_t member)
 }
 
 /* Each state says what lattice it is of, so that waking it finds any difference. */
-static bool try_state(const kd_round *round, kd_crew *crew, int64_t member, int seat, GError **error)
+static bool try_state(const kd_round *round, kd_crew *crew, int64_t member, int seat,
+                      GError **error)
 {
     kd_ensemble *ensemble = round->ensemble;
     const kd_member *own = &ensemble->list[member];
@@ -172,7 +175,8 @@ static bool try_state(const kd_round *round, kd_crew *crew, int64_t member, int 
     if (!kd_member_wake(ensemble, member, seat, error))
         return false;
     if (own->tracker->position.turn != own->turns_done)
-        return kd_fail(error, KD_ERROR_INPUT, "%s: the checkpoint is damaged", ensemble->restored_from);
+        return kd_fail(error, KD_ERROR_INPUT, "%s: the checkpoint is damaged",
+                       ensemble->restored_from);
     kd_member_post_warnings(crew, member, own->tracker);
     return kd_member_rest(ensemble, member, error);
 }
@@ -215,9 +219,10 @@ bool kd_ensemble_restore(kd_ensemble *ensemble, const char *file, kd_error **fai
                                          .steps = (double)ensemble->count},
                              error)) {
         if (archive.preface_changed) {
-            g_autofree char *warning = g_strdup_printf(
-                "%s: its HDF5 part has been changed since it was saved; the members' states are whole",
-                file);
+            g_autofree char *warning =
+                g_strdup_printf("%s: its HDF5 part has been changed since it was saved; the "
+                                "members' states are whole",
+                                file);
             kd_ensemble_warn(ensemble, -1, warning);
         }
         return true;

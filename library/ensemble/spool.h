@@ -26,5 +26,6 @@ void kd_spool_release(kd_spool *spool, kd_slot *slot);
 
 /* The first adds bytes to a slot that is the last one, or none yet; no other thread may then save.
  */
-bool kd_spool_extend(kd_spool *spool, kd_slot *slot, const void *bytes, size_t size, GError **error);
+bool kd_spool_extend(kd_spool *spool, kd_slot *slot, const void *bytes, size_t size,
+                     GError **error);
 bool kd_spool_read(const kd_spool *spool, int64_t offset, void *bytes, size_t size, GError **error);

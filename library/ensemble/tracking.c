@@ -12,7 +12,7 @@ typedef struct {
     kd_crew *crew;
     int64_t member, turns_told;
     kd_tracker *tracker;
-    double *values; /* with room for any of the ensemble's records */
+    double *values;    /* with room for any of the ensemble's records */
     GPtrArray *routes; /* for each of its monitors: the ensemble's, and then each field's offset */
 } passage;
 
@@ -132,7 +132,8 @@ static GByteArray *list_losses(const kd_member *member, const beam_source *beam,
     const double places = (double)tracker->position.turn * tracker->model->element_count;
     g_autoptr(GHashTable) tally =
         member->came_lost ? loss_tally_copy(member->came_lost) : loss_tally_new();
-    if (lost < 0 || !kd_check_room(BYTES_A_LOSS * fmin((double)lost, places), "the losses", error) ||
+    if (lost < 0 ||
+        !kd_check_room(BYTES_A_LOSS * fmin((double)lost, places), "the losses", error) ||
         (lost > 0 && !loss_tally_add(tally, beam, 1, (kd_error **)error)))
         return NULL;
     g_autoptr(GArray) list = loss_tally_list(tally, tracker->position.turn);
@@ -176,7 +177,8 @@ void kd_ensemble_take_result(kd_ensemble *ensemble, const kd_news *news)
     member->turns_done = (int64_t)figures[FIGURE_TURNS_DONE];
     member->has_result = true;
     g_clear_pointer(&member->losses, g_array_unref);
-    for (const char *at = (const char *)(figures + FIGURES), *end = (const char *)figures + news->size;
+    for (const char *at = (const char *)(figures + FIGURES),
+                    *end = (const char *)figures + news->size;
          at < end; at += strlen(at) + 1) {
         int64_t numbers[2];
         memcpy(numbers, at, sizeof numbers);

@@ -67,7 +67,8 @@ void kd_ensemble_warn(kd_ensemble *ensemble, int64_t member, const char *text)
 
 static int compare(const void *a, const void *b)
 {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
 }
 
 /* As in "2, 5 to 9"; returns how many members that are. */
