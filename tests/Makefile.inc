@@ -18,6 +18,9 @@ tests_test_kickdrift_SOURCES = \
 	tests/elements/radiation.c \
 	tests/elements/reference.c \
 	tests/elements/rf.c \
+	tests/ensembles/ensembles.c \
+	tests/ensembles/members.c \
+	tests/ensembles/scans.c \
 	tests/input/import.c \
 	tests/input/input.c \
 	tests/input/limits.c \
@@ -38,6 +41,8 @@ tests_test_kickdrift_SOURCES = \
 	tests/support/stateful.h \
 	tests/support/support.c \
 	tests/support/support.h \
+	tests/support/team.c \
+	tests/support/team.h \
 	tests/tomography/tomography.c \
 	tests/tomography/tomography_input.c \
 	tests/tracking/backwards.c \
@@ -116,7 +121,7 @@ test-data: $(check_DATA)
 
 # The program runs once for each folder of tests, so that make runs them side by side. Longest first.
 TESTS = tests/authoring tests/bits tests/installed.sh tests/tracking tests/program tests/elements \
-	tests/beams tests/input tests/tomography tests/wakes
+	tests/beams tests/ensembles tests/input tests/tomography tests/wakes
 TEST_EXTENSIONS = .sh
 LOG_COMPILER = tests/test-kickdrift
 SH_LOG_DRIVER = $(LOG_DRIVER)

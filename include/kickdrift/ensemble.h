@@ -49,7 +49,8 @@ typedef struct kd_ensemble kd_ensemble;
  * the members. */
 typedef bool (*kd_ensemble_progress_callback)(void *user, double done);
 /* A member's records come in order, but the members in any. `row` counts that member's records of
- * that monitor from 0. `values` has the ensemble's fields, with NaN where the member has none. */
+ * that monitor from 0; only the extra one of its last turn shares its row with the next, if it is
+ * tracked further. `values` has the ensemble's fields, with NaN where the member has none. */
 typedef bool (*kd_ensemble_record_callback)(void *user, int64_t member, size_t monitor, int64_t row,
                                             int64_t turn, double time, const double *values);
 

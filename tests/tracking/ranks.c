@@ -1,41 +1,15 @@
 /* A beam shared among ranks: threads as a team of the library, and the program under mpirun. */
 #include "stateful.h"
+#include "team.h"
 
 #include <kickdrift/formats.h>
-#include <pthread.h>
 #include <sched.h>
 
-enum { MOST_RANKS = 3 };
-
 typedef struct {
-    pthread_barrier_t barrier;
-    int ranks;
-    uint64_t *words[MOST_RANKS];
-} meeting;
-
-typedef struct {
-    meeting *all;
-    int rank;
     kd_tracker *tracker;
     const char *from, *to; /* checkpoints; with no `from` it makes the beam */
     int64_t turns;
 } member;
-
-static bool sum(void *user, uint64_t *words, size_t count)
-{
-    const member *self = user;
-    meeting *all = self->all;
-    all->words[self->rank] = words;
-    pthread_barrier_wait(&all->barrier);
-    for (size_t i = 0; self->rank == 0 && i < count; i++) {
-        for (int rank = 1; rank < all->ranks; rank++)
-            words[i] += all->words[rank][i];
-        for (int rank = 1; rank < all->ranks; rank++)
-            all->words[rank][i] = words[i];
-    }
-    pthread_barrier_wait(&all->barrier);
-    return true;
-}
 
 /* It writes beside the checkpoint. All ranks must hear of a file that rank 0 cannot write. */
 static bool track_and_write(const member *self, kd_error **error)
@@ -53,37 +27,27 @@ static bool track_and_write(const member *self, kd_error **error)
     return done && kd_tracker_save_beam(self->tracker, beam, error);
 }
 
-static void *take_part(void *user)
+static void take_part(const kd_team *team, void *user)
 {
-    member *self = user;
+    const member *self = (member *)user + team->rank;
     kd_error *error = NULL;
-    const kd_team team = {sizeof team, self->rank, self->all->ranks, self->rank, self->all->ranks,
-                          self,        sum};
-    if (!kd_tracker_join(self->tracker, &team, &error) ||
+    if (!kd_tracker_join(self->tracker, team, &error) ||
         !(self->from ? kd_tracker_restore(self->tracker, self->from, &error)
                      : kd_tracker_load_beam(self->tracker, &error)) ||
         !track_and_write(self, &error) || !kd_tracker_save(self->tracker, self->to, NULL, &error))
-        g_error("rank %d: %s", self->rank, kd_error_get_message(error));
-    return NULL;
+        g_error("rank %d: %s", team->rank, kd_error_get_message(error));
 }
 
 static void run_team(const setting *where, int ranks, const char *from, int64_t turns,
                      const char *to)
 {
     g_autoptr(kd_lattice) lattice = parse(stateful_lattice);
-    meeting all = {.ranks = ranks};
     member members[MOST_RANKS];
-    GThread *threads[MOST_RANKS];
-    pthread_barrier_init(&all.barrier, NULL, (unsigned)ranks);
     for (int rank = 0; rank < ranks; rank++)
-        members[rank] = (member){&all, rank, open_tracker(lattice, where), from, to, turns};
-    for (int rank = 0; rank < ranks; rank++)
-        threads[rank] = g_thread_new("rank", take_part, &members[rank]);
-    for (int rank = 0; rank < ranks; rank++)
-        g_thread_join(threads[rank]);
+        members[rank] = (member){open_tracker(lattice, where), from, to, turns};
+    run_as_team(ranks, take_part, members);
     for (int rank = 0; rank < ranks; rank++)
         kd_tracker_free(members[rank].tracker);
-    pthread_barrier_destroy(&all.barrier);
 }
 
 static void teams_give_the_same_bits(const setting *where)
@@ -105,21 +69,6 @@ static void teams_give_the_same_bits(const setting *where)
     g_assert_cmpint(kd_tracker_count_losses(alone, NULL), >, 0);
     g_autoptr(GBytes) found = state_of(after, "after"), expected = state_of(alone, "alone");
     g_assert_true(g_bytes_equal(found, expected));
-}
-
-#define MPIRUN                                                                                     \
-    "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1; M='timeout 120 mpirun "     \
-    "--oversubscribe --mca btl self,vader --mca mpi_yield_when_idle 1';"
-
-static bool skipped_without_mpi(void)
-{
-    g_auto(result) run = shell(MPIRUN "$M -n 2 $K run ring.json --turns 0");
-    if (run.status != 0 && g_getenv("KICKDRIFT_REQUIRE_MPI"))
-        g_error("%s", run.err);
-    if (run.status != 0)
-        g_test_skip("no MPI");
-    write_stateful_lattice();
-    return run.status != 0;
 }
 
 static void compare_under_mpirun(const char *options, const char *said)
