@@ -55,12 +55,12 @@ def watch(command: Sequence[str | Path], weigh_gpu: bool = False, **variables: s
     with subprocess.Popen(
         command,
         env=os.environ | variables,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
         text=True,
     ) as process:
-        assert process.stdout
-        line = process.stdout.readline()
+        assert process.stderr
+        line = process.stderr.readline()
         first_turn = time.perf_counter() - start
         gpu_bytes = gpu_bytes_used() - idle if weigh_gpu else 0
         # The peak that wait4 reports would start from this script's own.
@@ -71,9 +71,9 @@ def watch(command: Sequence[str | Path], weigh_gpu: bool = False, **variables: s
                     host_bytes = int(entry.split()[1]) * 1024
             time.sleep(0.002)
         total = time.perf_counter() - start
-        summary = process.stdout.read()
+        rest = process.stderr.read()
     if process.returncode:
-        raise SystemExit(line + summary)
+        raise SystemExit(line + rest)
     return Watched(line.split()[1].partition(":")[0], first_turn, total, host_bytes, gpu_bytes)
 
 

@@ -16,6 +16,7 @@ import long_ring
 import optics
 import plot
 import ranks
+import scans
 import tomography
 import wakes
 from tools import HERE, Device, Kickdrift
@@ -40,6 +41,7 @@ PARTS = (
     "head-tail",
     "tomo",
     "ranks",
+    "scans",
 )
 
 
@@ -68,7 +70,7 @@ def run(
     cores = len(os.sched_getaffinity(0))
     gpu, cpu = Device("cuda", cores), Device("cpu", cores)
     rows = []
-    if "gpu" in parts or "cpu" in parts:
+    if {"gpu", "cpu", "scans"} & {*parts}:
         compare.build_blond(has_gpu)
     if "gpu" in parts and has_gpu:
         rows += compare.compare(kickdrift, gpu, (1e6, 1e7, 1e8))
@@ -121,6 +123,11 @@ def run(
         ranks.weak_scaling(kickdrift, cores)
     elif "ranks" in parts:
         print("\nThe ranks are left out: they need mpirun.")
+    if "scans" in parts:
+        for device in [gpu] * has_gpu + [cpu]:
+            scans.turns_of_members(kickdrift, device, line and line.resolve())
+        devices = [Device("cpu", threads) for threads in teams or sorted({1, cores})]
+        scans.whole_scans(kickdrift, [gpu] * has_gpu + devices)
 
 
 def main() -> None:

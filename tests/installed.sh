@@ -61,7 +61,7 @@ found_by_pkg_config() (
 )
 
 headers_stand_alone() {
-    for header in formats.h kickdrift.h plugin.h tomography.h; do
+    for header in ensemble.h formats.h kickdrift.h plugin.h tomography.h; do
         echo "#include <kickdrift/$header>" |
             ${CC:-cc} -x c -std=c11 -pedantic -Wall -Werror -fsyntax-only -I"$stage/moved/include" - || return
     done
@@ -123,7 +123,7 @@ exports_only_the_api() {
     headers=$stage/moved/include/kickdrift
     nm -D --defined-only "$stage/moved/lib/libkickdrift.so" | while read -r _ _ symbol; do
         case $symbol in _*) continue ;; esac
-        grep -q "[ *]$symbol(" "$headers/kickdrift.h" "$headers/formats.h" "$headers/tomography.h" || { echo "$symbol"; exit 1; }
+        grep -q "[ *]$symbol(" "$headers"/*.h || { echo "$symbol"; exit 1; }
     done
 }
 

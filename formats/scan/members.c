@@ -96,16 +96,14 @@ static bool check_values(const char *const *keys, size_t width, const char *cons
 bool kd_members_add_rows(kd_members *members, const char *const *keys, const char *const *values,
                          int64_t rows, kd_error **failure)
 {
-    KD_ENTER(failure, false, members, keys);
+    KD_ENTER(failure, false, members, keys, values);
     GError **error = kd_gerror(failure);
     const size_t width = g_strv_length((char **)keys);
     if (width == 0)
         return kd_fail(error, KD_ERROR_INPUT, "no key is varied; name at least one");
     if (!check_keys(members, keys, error) ||
-        !kd_members_check_growth(members, *keys, (double)rows, error))
-        return false;
-    KD_REQUIRE(failure, false, values);
-    if (!check_values(keys, width, values, width * (size_t)rows, error))
+        !kd_members_check_growth(members, *keys, (double)rows, error) ||
+        !check_values(keys, width, values, width * (size_t)rows, error))
         return false;
     for (size_t k = 0; k < width; k++) {
         const kd_varied_key key = {.name = g_strdup(keys[k]),

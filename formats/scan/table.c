@@ -16,6 +16,7 @@ typedef struct {
     char delimiter;
     GPtrArray *header; /* NULL until it is found; a column that is passed over is "" */
     int64_t header_line;
+    char *stray; /* the first label that has kept a line with keys from being the header */
     GPtrArray *values;
     int64_t rows;
     /* Of the numbers with a comma: how many there are, and the line of the last. */
@@ -27,13 +28,17 @@ static void reading_clear(reading *table)
 {
     g_clear_pointer(&table->header, g_ptr_array_unref);
     g_ptr_array_unref(table->values);
+    g_free(table->stray);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(reading, reading_clear)
 
-/* What a saved table has beside its keys, and the nameless index of a data frame. */
+/* Remarks, what a saved table has beside its keys, and the nameless index of a data frame. Any
+ * other label may be a misspelt key. */
 static bool is_passed_over(const char *label)
 {
-    bool known = !*label || g_ascii_strcasecmp(label, "member") == 0;
+    const char *const words[] = {"", "member", "comment", "comments", "note", "notes", NULL};
+    g_autofree char *lower = g_ascii_strdown(label, -1);
+    bool known = g_strv_contains(words, lower);
     for (size_t i = 0; i < FIGURES; i++)
         known |= g_ascii_strcasecmp(label, scan_figures[i].name) == 0;
     return known;
@@ -56,19 +61,22 @@ static guint count_filled(char **cells)
 }
 
 /* The labels, if the line is a header with some delimiter; or NULL. */
-static GPtrArray *read_header(const char *line, char *delimiter)
+static GPtrArray *read_header(const char *line, char *delimiter, char **stray)
 {
     for (const char *trial = "\t;, "; *trial; trial++) {
         g_autofree char *copy = g_strdup(line + strspn(line, "#!% "));
         g_autofree char **cells = kd_list_cells(copy, *trial);
         g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
-        guint keys = 0, others = 0;
+        guint keys = 0;
+        const char *other = NULL;
         for (char **cell = cells, **end = cells + count_filled(cells); cell < end; cell++) {
             keys += looks_like_key(*cell);
-            others += is_passed_over(*cell);
+            other = other || looks_like_key(*cell) || is_passed_over(*cell) ? other : *cell;
             g_ptr_array_add(labels, g_strdup(is_passed_over(*cell) ? "" : *cell));
         }
-        if (keys > 0 && keys + others == labels->len) {
+        if (keys > 0 && other && !*stray && *trial != ' ')
+            *stray = g_utf8_make_valid(other, -1);
+        if (keys > 0 && !other) {
             *delimiter = *trial;
             return g_steal_pointer(&labels);
         }
@@ -88,7 +96,8 @@ static guint count_keys(const GPtrArray *labels)
 static bool take_header(reading *table, const char *line, int64_t number)
 {
     char delimiter = 0;
-    g_autoptr(GPtrArray) labels = table->rows == 0 ? read_header(line, &delimiter) : NULL;
+    g_autoptr(GPtrArray) labels =
+        table->rows == 0 ? read_header(line, &delimiter, &table->stray) : NULL;
     if (count_keys(labels) <= count_keys(table->header))
         return false;
     g_clear_pointer(&table->header, g_ptr_array_unref);
@@ -165,11 +174,17 @@ static bool read_lines(reading *table, const kd_members *members, char *text, GE
              !kd_members_check_growth(members, table->file, (double)table->rows, error)))
             return false;
     }
+    if (!table->header && table->stray)
+        return kd_fail_in_line(
+            error, table->file, 0,
+            "the column \"%.80s\" is no key; write it as --set takes it, such as "
+            "beam.intensity, with no unit, or to pass it over call it \"comment\"",
+            table->stray);
     if (!table->header)
         return kd_fail_in_line(
             error, table->file, 0,
             "no line is a header; give each column a key as --set takes it, such as beam.intensity "
-            "or variables.ratio, with no unit, and remove other columns");
+            "or variables.ratio");
     return kd_members_check_growth(members, table->file, (double)table->rows, error) &&
            check_marks(table, error);
 }

@@ -11,6 +11,8 @@
 static const double usable_share = 0.5;
 /* Bytes of checked members that are kept so that they need not be matched again. */
 static const double most_kept_unstarted = 5e8;
+/* Bytes of addresses that a thread takes for its stack and heap, which ulimit counts. */
+static const double worker_addresses = 200e6;
 /* s, a guess of what it takes to give one more member its memory and kernels on a GPU. */
 static const double gpu_member_start = 0.01;
 
@@ -35,6 +37,8 @@ static void share_out(kd_ensemble *ensemble, int most_workers)
     const double usable = usable_memory(ensemble);
     /* On a GPU a member takes little of the host. */
     const double each = placing->accelerator ? 0 : placing->largest;
+    const double within_limits = kd_room_within_limits() / (worker_addresses + each);
+    most_workers = (int)fmin(most_workers, within_limits);
     placing->workers = (int)fmax(1, fmin(fmin(most_workers, (double)wave), usable / fmax(each, 1)));
     placing->threads_each = MAX(1, ensemble->threads / placing->workers);
     placing->budget =

@@ -11,7 +11,7 @@ import kickdrift
 ROOT = Path(__file__).parents[2]
 HEADERS = "".join(
     (ROOT / "include/kickdrift" / name).read_text()
-    for name in ("kickdrift.h", "formats.h", "tomography.h")
+    for name in ("kickdrift.h", "formats.h", "ensemble.h", "tomography.h")
 )
 PROTOTYPES = re.findall(
     r"^(?!typedef)([\w ]+?[ *]+)(kd_\w+)\(([^;{]*?)\);",
@@ -23,6 +23,7 @@ ALSO_OPTIONAL = {
     ("kd_lattice_parse", "file"),
     ("kd_shot_new", "name"),
     ("kd_run_file_finish", "reason"),
+    ("kd_scan_file_finish", "reason"),
 }
 
 
@@ -43,14 +44,21 @@ def make(function, *arguments):
 
 
 @pytest.fixture(scope="module")
-def objects():
+def objects(tmp_path_factory):
     library = load_library()
     registry = make(library.kd_registry_new, None)
     lattice = make(library.kd_lattice_load, bytes(ROOT / "lattices/fodo_ring.json"))
     tracker = make(library.kd_tracker_new, lattice, registry, 0)
     library.kd_tracker_new_beam(tracker, ctypes.c_int64(4), None)
     shot = make(library.kd_shot_load, bytes(ROOT / "lattices/hollow_bunch.dat"))
+    members = make(library.kd_members_new)
+    library.kd_members_vary(members, b"beam.particles", b"1,2", None)
+    ensemble = make(library.kd_ensemble_new, lattice, members, registry, None)
+    scan_file = bytes(tmp_path_factory.mktemp("null") / "scan.h5")
     return {
+        "kd_members": members,
+        "kd_ensemble": ensemble,
+        "kd_scan_file": make(library.kd_scan_file_new, ensemble, scan_file),
         "kd_registry": registry,
         "kd_lattice": lattice,
         "kd_tracker": tracker,
@@ -69,7 +77,8 @@ def plain_value(declaration, objects):
         return {"kd_position": Position(), "double": ctypes.c_double(1)}.get(
             kind, ctypes.c_int64(1)
         )
-    return objects.get(kind) or ctypes.create_string_buffer(b"dt" if kind == "char" else b"", 4096)
+    text = b"dt" if kind == "char" and declaration.count("*") == 1 else b""
+    return objects.get(kind) or ctypes.create_string_buffer(text, 4096)
 
 
 @pytest.mark.parametrize(

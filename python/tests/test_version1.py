@@ -37,6 +37,17 @@ def test_the_plugin_conforms(veteran):
     assert "same bits" in command("check-plugin", veteran)
 
 
+def test_the_plugin_joins_a_scan(veteran, tmp_path):
+    common = [STORED / "longitudinal.json", "--plugin-path", veteran, "--device", "cpu"]
+    one, both = tmp_path / "one.csv", tmp_path / "both.csv"
+    command("run", *common, "--set", "beam.intensity=2e10", "--save-beam", one)
+    command(
+        "scan", *common, "--vary", "beam.intensity=1e10,2e10", "--wave", "1", "--save-beam", both
+    )
+    rows = [row[2:] for row in both.read_text().splitlines() if row.startswith("1,")]
+    assert rows == one.read_text().splitlines()[1:]
+
+
 def assert_agree(found, expected, name):
     """The host's C library samples the wakes, so the last bits may differ between hosts."""
     np.testing.assert_allclose(

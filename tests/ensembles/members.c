@@ -112,17 +112,18 @@ static void tables_are_read_as_people_save_them(void)
 
 static void wrong_tables_are_refused(void)
 {
-    const char *const cases[][2] = {{"", "no line is a header"},
-                                    {"1,2\n3,4\n", "no line is a header"},
-                                    {"a.b,voltage [V]\n1,2\n", "with no unit"},
-                                    {"a.b,c.d\n", "no members"},
-                                    {"a.b,c.d\n1,2\n3\n", ":3: this row has no value for c.d"},
-                                    {"a.b,c.d\n,2\n", ":2: this row has no value for a.b"},
-                                    {"a.b,c.d\n1,2,3\n", ":2: this row has 3 values"},
-                                    {"a.b\n100\n200,300\n", ":3: its comma could be decimal"},
-                                    {"a.b;c.d\n1,234;5\n", "set off thousands"},
-                                    {"a.b;c.d\n1,5;2.500\n", "set off thousands"},
-                                    {"a.b,a.b\n1,2\n", "varied twice"}};
+    const char *const cases[][2] = {
+        {"", "no line is a header"},
+        {"1,2\n3,4\n", "no line is a header"},
+        {"a.b,voltage [V]\n1,2\n", "the column \"voltage [V]\" is no key"},
+        {"a.b,c.d\n", "no members"},
+        {"a.b,c.d\n1,2\n3\n", ":3: this row has no value for c.d"},
+        {"a.b,c.d\n,2\n", ":2: this row has no value for a.b"},
+        {"a.b,c.d\n1,2,3\n", ":2: this row has 3 values"},
+        {"a.b\n100\n200,300\n", ":3: its comma could be decimal"},
+        {"a.b;c.d\n1,234;5\n", "set off thousands"},
+        {"a.b;c.d\n1,5;2.500\n", "set off thousands"},
+        {"a.b,a.b\n1,2\n", "varied twice"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *file = scratch_file("members.csv", cases[i][0]);
         g_autoptr(kd_members) members = kd_members_new(NULL);

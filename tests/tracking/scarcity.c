@@ -33,10 +33,10 @@ static int least_to_run(void)
 }
 
 /* Limits rise, by seeded steps, until the run succeeds. */
-static void sweep(const char *lattice, const char *options, int step)
+static void sweep(const char *lattice, const char *command, int step)
 {
     g_autofree char *json = with_quotes(lattice), *file = scratch_file("large.json", json);
-    g_autofree char *arguments = g_strconcat("run large.json --turns 1 ", options, NULL);
+    g_autofree char *arguments = g_strconcat(command, " large.json --turns 1", NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(15);
     for (int limit = least_to_run();; limit += g_rand_int_range(random, step / 2, 3 * step / 2)) {
         g_auto(result) run = run_within(limit, arguments);
@@ -56,7 +56,7 @@ static void many_elements(void)
             LATTICE(SPS, BUNCH(10),
                     "{'repeat': 40000, 'elements': [{'type': 'multipole', 'normal': [1e-9]}]}," KICK
                     "," DRIFT),
-            "--threads 1", 12);
+            "run --threads 1", 12);
 }
 
 static void fine_spectrum(void)
@@ -68,7 +68,14 @@ static void fine_spectrum(void)
                                 "'frequency_resolution': 4000, 'sources': [{'type': 'resonator', "
                                 "'shunt_impedance': 1e4, 'frequency': 6e8, 'quality_factor': 10, "
                                 "'method': 'spectrum'}]}," KICK "," DRIFT),
-            "--threads 1", 12);
+            "run --threads 1", 12);
+}
+
+static void many_members(void)
+{
+    if (!skipped_without_limits())
+        sweep(LATTICE(SPS, BUNCH(1e5), "{'type': 'moments'}," KICK "," DRIFT),
+              "scan --threads 8 --vary rf_kick.voltage=1e6:2e6:12 -o scan.h5", 8);
 }
 
 static void threads_without_room_for_their_stacks(void)
@@ -128,6 +135,7 @@ TESTS_OF_THIS_FILE
 {
     g_test_add_func("/scarcity/elements", many_elements);
     g_test_add_func("/scarcity/spectrum", fine_spectrum);
+    g_test_add_func("/scarcity/members", many_members);
     g_test_add_func("/scarcity/threads", threads_without_room_for_their_stacks);
     g_test_add_func("/scarcity/host", a_host_that_has_taken_everything);
 }
