@@ -19,7 +19,7 @@ glue_headers = \
 	include/kickdrift/glue/knots.h include/kickdrift/glue/loops.h include/kickdrift/glue/stages.h
 extension_headers = \
 	include/kickdrift/ext/buckets.h include/kickdrift/ext/defaults.h \
-	include/kickdrift/ext/formulas.h \
+	include/kickdrift/ext/formulas.h include/kickdrift/ext/variables.h \
 	include/kickdrift/ext/inspection.h include/kickdrift/ext/ramp.h \
 	include/kickdrift/ext/slip.h include/kickdrift/ext/source.h \
 	include/kickdrift/ext/cleanup.h include/kickdrift/ext/steady.h include/kickdrift/ext/subject.h

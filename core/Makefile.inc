@@ -3,11 +3,11 @@ libkickdrift_la_SOURCES += \
 	core/lattice/parameters.h core/lattice/program.h core/lattice/registry.c \
 	core/lattice/registry.h core/lattice/ring.c core/lattice/ring.h core/lattice/sequence.c \
 	core/lattice/sequence.h core/lattice/table_parameter.c core/lattice/table_parameter.h \
-	core/lattice/variables.c core/lattice/variables.h \
+	core/lattice/uses.c core/lattice/uses.h \
 	core/model/bunch_pattern.c core/model/bunch_pattern.h core/model/companions.c \
 	core/model/creation.c core/model/creation.h core/model/lengths.c core/model/model.c \
 	core/model/model.h core/model/physics.h core/model/runaways.c core/model/runaways.h \
-	core/model/services.c core/model/stages.c core/model/values.c \
+	core/model/followers.c core/model/services.c core/model/stages.c core/model/values.c \
 	core/plan/backend.c core/plan/backend.h core/plan/coordinates.h core/plan/plan.c \
 	core/plan/plan.h core/plan/publish.h core/plan/schedule.c core/plan/schedule.h \
 	core/plan/steady.c core/plan/steady.h \
@@ -19,4 +19,4 @@ libkickdrift_la_SOURCES += \
 	core/tracker/columns.c core/tracker/inspection.c core/tracker/knobs.c core/tracker/last_turn.c \
 	core/tracker/memory.c core/tracker/own_beam.c core/tracker/pace.c core/tracker/pace.h \
 	core/tracker/place.c core/tracker/ranges.c core/tracker/reshape.c core/tracker/retune.c \
-	core/tracker/tracker.h core/tracker/turn_loop.c
+	core/tracker/refills.c core/tracker/tracker.h core/tracker/turn_loop.c

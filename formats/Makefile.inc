@@ -39,7 +39,7 @@ libkickdrift_la_SOURCES += \
 	formats/checkpoint/checkpoint.h formats/checkpoint/defaults.c formats/checkpoint/same_lattice.c \
 	formats/checkpoint/same_lattice.h \
 	formats/formula/formula.c formats/formula/formula.h formats/formula/parser.c \
-	formats/formula/parser.h \
+	formats/formula/parser.h formats/formula/variables.c formats/formula/variables.h \
 	formats/lattice/document.c formats/lattice/document.h formats/lattice/includes.c \
 	formats/table/cells.c formats/table/cells.h formats/table/header.c formats/table/header.h \
 	formats/table/header_lines.c formats/table/header_lines.h formats/table/header_units.c \

@@ -5,6 +5,7 @@
 #include "physics/rf/bucket.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MOST_LISTED = 24 };
 
@@ -81,6 +82,90 @@ static void describe_ring(kd_tracker *tracker, GString *text)
     row(text, "synchrotron tune", "%.6g", bucket.tune);
     row(text, "half height", "%.4g eV", bucket.half_height);
     row(text, "area", "%.4g eV s", bucket.area);
+}
+
+static void note_used(const kd_formula *formula, bool *used)
+{
+    for (int k = 0; formula && k < formula->count; k++)
+        if (kd_term_variable(&formula->terms[k]) >= 0)
+            used[kd_term_variable(&formula->terms[k])] = true;
+}
+
+/* For each variable, whether any number of the lattice depends on it. */
+static bool *find_used(const kd_reader *reader)
+{
+    const kd_variables *all = reader->variables;
+    bool *used = g_new0(bool, all->count);
+    for (guint k = 0; k < reader->uses->len; k++)
+        note_used(((const kd_use *)reader->uses->pdata[k])->formula, used);
+    for (int k = all->count; k-- > 0;) {
+        const int i = all->order[k];
+        if ((used[i] |= all->list[i].lent))
+            note_used(all->list[i].formula, used);
+    }
+    return used;
+}
+
+static void append_origin(GString *line, const kd_variable *variable, const kd_variables *all)
+{
+    const kd_program *program = variable->program;
+    if (program)
+        g_string_append_printf(
+            line, ", a program of %" G_GINT64_FORMAT " point(s) up to %s %.9g%s, ending at %.9g",
+            program->count, program->by_time ? "time" : "turn", program->at[program->count - 1],
+            program->by_time ? " s" : "", program->value[program->count - 1]);
+    if (!variable->formula)
+        return;
+    g_string_append_printf(line, ", from " KD_QUOTED, KD_QUOTE(variable->formula->text));
+    if (variable->moves)
+        g_string_append_printf(line, ", follows %s", kd_find_program(variable->formula, all)->name);
+}
+
+static void describe_variables(const kd_model *model, GString *text)
+{
+    kd_variables *all = model->reader.variables;
+    if (all->count == 0)
+        return;
+    g_autofree bool *used = find_used(&model->reader);
+    kd_variables_visit(all, (kd_moment){0, model->ring.start_time}, NULL, NULL);
+    g_string_append(text, "Variables\n");
+    for (int i = 0; i < all->count; i++) {
+        g_autoptr(GString) line = g_string_new(all->list[i].moves ? " in turn 0" : "");
+        append_origin(line, &all->list[i], all);
+        row(text, all->list[i].name, "%.9g%s%s", all->values[i], line->str,
+            used[i] ? "" : " (not used)");
+    }
+}
+
+G_GNUC_PRINTF(2, 3) static char *message_at(const kd_place *place, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = kd_place_message(place, format, arguments);
+    va_end(arguments);
+    return message;
+}
+
+static void describe_moving(const kd_model *model, GString *text)
+{
+    const GPtrArray *uses = model->reader.uses;
+    int count = 0;
+    for (guint k = 0; k < uses->len; k++) {
+        const kd_use *use = uses->pdata[k];
+        const kd_element *element = use->element >= 0 ? &model->elements[use->element] : NULL;
+        if (!use->moves || (element && element->first_copy != element) || count++ >= MOST_LISTED)
+            continue;
+        g_autofree char *line =
+            message_at(use->place, KD_QUOTED ", between %.9g and %.9g",
+                       KD_QUOTE(use->formula->text), use->extremes[0], use->extremes[1]);
+        const kd_place *file = use->place;
+        while (file->parent)
+            file = file->parent;
+        g_string_append_printf(text, "%s  %s\n", count == 1 ? "What follows programs\n" : "",
+                               line + (file == &model->reader.root ? strlen(file->key) + 2 : 0));
+    }
+    if (count > MOST_LISTED)
+        g_string_append_printf(text, "  and %d more\n", count - MOST_LISTED);
 }
 
 static void describe_beam(const kd_model *model, int64_t particles, GString *text)
@@ -194,6 +279,8 @@ char *kd_tracker_describe(kd_tracker *tracker, kd_error **error)
         particles = table->rows;
     }
     GString *text = g_string_new(NULL);
+    describe_variables(tracker->model, text);
+    describe_moving(tracker->model, text);
     describe_ring(tracker, text);
     describe_beam(tracker->model, particles, text);
     describe_plan(tracker, particles, text);

@@ -21,21 +21,21 @@ static const char frame[] = KD_JSON({
         "particle": {"anyOf": [
           {"$ref": "#/definitions/species"},
           {"type": "object", "additionalProperties": false, "required": ["mass", "charge"],
-           "properties": {"comment": {}, "charge": {"type": "number", "description": "e"},
-                          "mass": {"type": "number", "exclusiveMinimum": 0, "description": "eV"}}}]},
-        "circumference": {"type": "number", "exclusiveMinimum": 0, "description": "m"},
+           "properties": {"comment": {}, "charge": {"type": ["number", "string"], "description": "e"},
+                          "mass": {"type": ["number", "string"], "exclusiveMinimum": 0, "description": "eV"}}}]},
+        "circumference": {"type": ["number", "string"], "exclusiveMinimum": 0, "description": "m"},
         "momentum": {"allOf": [{"$ref": "#/definitions/positive"}], "description": "eV/c"},
         "total_energy": {"allOf": [{"$ref": "#/definitions/positive"}], "description": "eV"},
         "kinetic_energy": {"allOf": [{"$ref": "#/definitions/positive"}], "description": "eV"},
         "magnetic_field": {"allOf": [{"$ref": "#/definitions/positive"}], "description": "T"},
-        "bending_radius": {"type": "number", "exclusiveMinimum": 0, "description": "m"},
+        "bending_radius": {"type": ["number", "string"], "exclusiveMinimum": 0, "description": "m"},
         "gamma_transition": {"$ref": "#/definitions/positive"},
         "momentum_compaction": {"anyOf": [
           {"$ref": "#/definitions/any"},
           {"type": "array", "minItems": 1, "maxItems": 3, "items": {"$ref": "#/definitions/any"}}]},
-        "start_time": {"type": "number", "default": 0, "description": "s, the clock in turn 0"},
+        "start_time": {"type": ["number", "string"], "default": 0, "description": "s, the clock in turn 0"},
         "simplify": {"type": "boolean", "default": true},
-        "runaway_bound": {"type": "number", "minimum": 1, "maximum": 1e15, "default": 1},
+        "runaway_bound": {"type": ["number", "string"], "minimum": 1, "maximum": 1e15, "default": 1},
         "periodic": {"type": "boolean", "default": false}}},
     "beam": {
       "type": "object", "additionalProperties": false,
@@ -44,21 +44,24 @@ static const char frame[] = KD_JSON({
                        "columns": ["file"], "scale": ["file"]},
       "properties": {
         "comment": {},
-        "intensity": {"type": "number", "minimum": 0, "description": "real particles in all bunches"},
+        "intensity": {"type": ["number", "string"], "minimum": 0, "description": "real particles in all bunches"},
         "file": {"type": "string", "description": "a table with the columns dt and dE, or openPMD (.h5)"},
         "columns": {"$ref": "#/definitions/columns"}, "scale": {"$ref": "#/definitions/scale"},
-        "particles": {"type": "integer", "minimum": 1, "description": "macroparticles in all bunches"},
+        "particles": {"type": ["integer", "string"], "minimum": 1, "description": "macroparticles in all bunches"},
         "distribution": {"$ref": "#/definitions/distribution"},
         "offset_dt": {"$ref": "#/definitions/numbers"}, "offset_dE": {"$ref": "#/definitions/numbers"},
         "bunches": {
           "type": "object", "additionalProperties": false,
-          "properties": {"comment": {}, "count": {"type": "integer", "minimum": 1},
-                         "spacing": {"type": "integer", "minimum": 1, "description": "buckets"},
+          "properties": {"comment": {}, "count": {"type": ["integer", "string"], "minimum": 1},
+                         "spacing": {"type": ["integer", "string"], "minimum": 1, "description": "buckets"},
                          "buckets": {"$ref": "#/definitions/numbers"},
                          "intensities": {"$ref": "#/definitions/numbers"},
                          "turns": {"$ref": "#/definitions/numbers"}}}}},
-    "turns": {"type": "integer", "minimum": 0},
-    "include": {"type": ["string", "array"], "items": {"type": "string"}, "description": "files of definitions"},
+    "turns": {"type": ["integer", "string"], "minimum": 0},
+    "variables": {"type": "object", "description": "numbers, formulas and programs, by name; a formula of them may stand for any number",
+                  "propertyNames": {"pattern": "^[A-Za-z_][A-Za-z0-9_.]*$"},
+                  "properties": {"comment": {}}, "additionalProperties": {"$ref": "#/definitions/any"}},
+    "include": {"type": ["string", "array"], "items": {"type": "string"}, "description": "files of definitions and variables"},
     "definitions": {"type": "object", "properties": {"comment": {}}, "additionalProperties": {"$ref": "#/definitions/item"}},
     "elements": {"$ref": "#/definitions/list"}},
   "definitions": {
@@ -70,11 +73,11 @@ static const char frame[] = KD_JSON({
         {"type": "string"}, {"$ref": "#/definitions/list"},
         {"type": "object", "required": ["use"], "properties": {"use": {"type": "string"}}},
         {"type": "object", "additionalProperties": false,
-         "properties": {"comment": {}, "$file": {"type": "string"}, "repeat": {"type": "integer", "minimum": 1},
+         "properties": {"comment": {}, "$file": {"type": "string"}, "repeat": {"type": ["integer", "string"], "minimum": 1},
                         "include": {"type": "string"}, "elements": {"$ref": "#/definitions/list"}}}]}},
-    "any": {"anyOf": [{"type": "number"}, {"$ref": "#/definitions/program"}]},
-    "positive": {"anyOf": [{"type": "number", "exclusiveMinimum": 0}, {"$ref": "#/definitions/program"}]},
-    "numbers": {"type": ["number", "array"], "minItems": 1, "items": {"type": "number"}},
+    "any": {"anyOf": [{"type": ["number", "string"]}, {"$ref": "#/definitions/program"}]},
+    "positive": {"anyOf": [{"type": ["number", "string"], "exclusiveMinimum": 0}, {"$ref": "#/definitions/program"}]},
+    "numbers": {"type": ["number", "string", "array"], "minItems": 1, "items": {"type": ["number", "string"]}},
     "columns": {"type": "array", "minItems": 1, "items": {"type": ["string", "null"]},
                 "description": "a name, with any unit, for each column of the file; null passes one over"},
     "scale": {"type": "object", "properties": {"comment": {}}, "additionalProperties": {"type": ["number", "string"]},
@@ -94,9 +97,10 @@ static json_t *reference_to(const char *name)
     return json_pack("{ss+}", "$ref", "#/definitions/", name);
 }
 
+/* A string is a formula. */
 static json_t *number_in(const char *type, kd_range range)
 {
-    json_t *schema = json_pack("{ss}", "type", type);
+    json_t *schema = json_pack("{s[ss]}", "type", type, "string");
     if (range.kind != KD_RANGE_ANY)
         json_object_set_new(schema, range.kind == KD_RANGE_ABOVE ? "exclusiveMinimum" : "minimum",
                             json_real(range.low));

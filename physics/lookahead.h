@@ -10,12 +10,15 @@ enum { KD_STEPS_AHEAD = 100, KD_POINTS_A_STEP = 8 };
 
 static inline guint kd_program_count(const kd_model *model)
 {
-    return 1 + model->reader.driven->len;
+    return 1 + model->reader.driven->len + model->reader.variables->programs->len;
 }
 
-/* The first is the ramp. */
+/* The first is the ramp. One that is a formula has no points, and those of the variables come last.
+ */
 static inline const kd_program *kd_program_at(const kd_model *model, guint index)
 {
+    if (index > model->reader.driven->len)
+        return model->reader.variables->programs->pdata[index - 1 - model->reader.driven->len];
     return index == 0 ? model->ring.ramp
                       : g_array_index(model->reader.driven, kd_driven, index - 1).program;
 }
@@ -26,4 +29,19 @@ static inline double kd_turn_of_point(const kd_program *program, int64_t point,
 {
     const double at = program->at[point];
     return ceil(program->by_time ? (double)start->turn + (at - start->time) / start->period : at);
+}
+
+/* The first turn after that of `start` in which the program has a point, or infinity. */
+static inline double kd_next_point(const kd_program *program, const kd_reference *start)
+{
+    int64_t low = 0;
+    for (int64_t high = program->count; low < high;) {
+        const int64_t middle = low + (high - low) / 2;
+        if (kd_turn_of_point(program, middle, start) > (double)start->turn)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return program->count > 1 && low < program->count ? kd_turn_of_point(program, low, start)
+                                                      : INFINITY;
 }

@@ -1,5 +1,6 @@
 #include "physics.h"
 
+#include "formats/formula/parser.h"
 #include "physics/matching/matching.h"
 
 #include <kickdrift/ext/ramp.h>
@@ -16,6 +17,11 @@ static const void *extension(const char *name)
     static const kd_ext_ramp ramp = {find_periods};
     static const kd_ext_buckets buckets = {kd_watch_tabulate};
     static const kd_ext_slip slip = {kd_matching_delay, kd_matching_stretch};
+    static const kd_ext_formulas formulas = {kd_parse_formula};
+    if (strcmp(name, KD_EXT_VARIABLES) == 0)
+        return &kd_variable_services;
+    if (strcmp(name, KD_EXT_FORMULAS) == 0)
+        return &formulas;
     if (strcmp(name, KD_EXT_BUCKETS) == 0)
         return &buckets;
     if (strcmp(name, KD_EXT_SLIP) == 0)
@@ -27,6 +33,7 @@ const kd_physics kd_ring_physics = {.open = kd_matching_open,
                                     .close = kd_matching_close,
                                     .extension = extension,
                                     .new_watch = kd_watch_new,
+                                    .survey_formulas = kd_survey_formulas,
                                     .review = kd_model_review,
                                     .warn_of_lost_buckets = kd_warn_of_lost_buckets,
                                     .inspect = kd_element_inspect,

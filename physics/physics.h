@@ -3,9 +3,13 @@
 
 #include "core/model/physics.h"
 
+#include <kickdrift/ext/variables.h>
+
 extern const kd_physics kd_ring_physics;
+extern const kd_ext_variables kd_variable_services;
 
 /* As in that table. */
+bool kd_survey_formulas(kd_model *model, GError **error);
 void kd_model_review(kd_model *model);
 bool kd_element_inspect(kd_model *model, const kd_element *element, const void *contents,
                         const kd_reference *reference);

@@ -81,19 +81,8 @@ static void review_turn(const kd_model *model, GArray *reviewers, const kd_clock
 static double next_point(const kd_model *model, const kd_reference *start)
 {
     double next = INFINITY;
-    for (guint i = 0; i < kd_program_count(model); i++) {
-        const kd_program *program = kd_program_at(model, i);
-        int64_t low = 0;
-        for (int64_t high = program->count; low < high;) {
-            const int64_t middle = low + (high - low) / 2;
-            if (kd_turn_of_point(program, middle, start) > (double)start->turn)
-                high = middle;
-            else
-                low = middle + 1;
-        }
-        if (program->count > 1 && low < program->count)
-            next = fmin(next, kd_turn_of_point(program, low, start));
-    }
+    for (guint i = 0; i < kd_program_count(model); i++)
+        next = fmin(next, kd_next_point(kd_program_at(model, i), start));
     return next;
 }
 

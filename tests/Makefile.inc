@@ -27,6 +27,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/input/ring.c \
 	tests/input/sequence.c \
 	tests/input/tables.c \
+	tests/input/variables.c \
 	tests/program/endings.c \
 	tests/program/long_runs.c \
 	tests/program/program.c \
@@ -50,6 +51,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/tracking/cards.c \
 	tests/tracking/checkpoints.c \
 	tests/tracking/chunks.c \
+	tests/tracking/following.c \
 	tests/tracking/hosting.c \
 	tests/tracking/not_finite.c \
 	tests/tracking/ranks.c \

@@ -1,7 +1,7 @@
 #include "parameters.h"
 
 #include "table_parameter.h"
-#include "variables.h"
+#include "uses.h"
 
 #include <math.h>
 #include <string.h>
@@ -504,7 +504,7 @@ bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_
          i++)
         others[count++] = wrapper->parameters[i].name;
     const void *outer = reader->self;
-    reader->self = NULL;
+    reader->self = kind == KD_ELEMENT ? instance->self : NULL;
     const bool done = kd_read_object(reader, object, instance->plugin->parameters, others,
                                      instance->self, place, error) &&
                       read_earlier_defaults(reader, object, instance, error);

@@ -6,7 +6,7 @@
 
 typedef struct kd_use kd_use;
 
-typedef struct {
+typedef struct kd_program {
     int64_t count;            /* 0 for a formula of programs */
     const double *at, *value; /* `at` never falls */
     bool by_time;

@@ -1,6 +1,6 @@
 #include "ring.h"
 
-#include "variables.h"
+#include "uses.h"
 
 #include <math.h>
 
@@ -184,6 +184,17 @@ void kd_clock_aim(kd_clock *clock, const kd_ring *ring)
     start->wrap = ring->periodic ? ring->circumference /
                                        (clock->end_momentum / clock->end_energy * KD_SPEED_OF_LIGHT)
                                  : INFINITY;
+}
+
+bool kd_clock_check(const kd_clock *clock, const kd_ring *ring, GError **error)
+{
+    const kd_program *all[] = {ring->ramp, ring->gamma_transition, ring->compaction[0],
+                               ring->compaction[1], ring->compaction[2]};
+    const kd_moment end = {clock->start.turn + 1, clock->end_time};
+    for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
+        if (all[i] && all[i]->use && !kd_use_evaluate(all[i]->use, end, &(double){0}, error))
+            return false;
+    return true;
 }
 
 void kd_clock_leap(kd_clock *clock, const kd_ring *ring, int64_t turn)

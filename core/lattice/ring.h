@@ -54,6 +54,8 @@ void kd_clock_start(kd_clock *clock, const kd_ring *ring, double weight);
 void kd_clock_advance(kd_clock *clock, const kd_ring *ring);
 /* Works out the end of the turn from its start. */
 void kd_clock_aim(kd_clock *clock, const kd_ring *ring);
+/* Fails if a formula of the ring has no value for that end. */
+bool kd_clock_check(const kd_clock *clock, const kd_ring *ring, GError **error);
 /* Jumps ahead as if the period stayed as it is: for estimates, since the time comes out rough. */
 void kd_clock_leap(kd_clock *clock, const kd_ring *ring, int64_t turn);
 

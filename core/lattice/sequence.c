@@ -1,6 +1,6 @@
 #include "sequence.h"
 
-#include "variables.h"
+#include "uses.h"
 
 #include <string.h>
 

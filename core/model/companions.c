@@ -9,10 +9,11 @@ static kd_element *add_companion(kd_model *model, const kd_element *host, const 
     g_ptr_array_add(model->companions, companion);
     companion->instance = (kd_instance){
         plugin, kd_reader_keep(&model->reader, g_malloc0(plugin->self_size)), host->instance.place};
-    return kd_read_parameters(&model->reader, object, plugin->parameters, companion->instance.self,
-                              host->instance.place, error)
-               ? companion
-               : NULL;
+    model->reader.self = companion->instance.self;
+    const bool done = kd_read_parameters(&model->reader, object, plugin->parameters,
+                                         companion->instance.self, host->instance.place, error);
+    model->reader.self = NULL;
+    return done ? companion : NULL;
 }
 
 bool kd_read_wrapped(kd_model *model, json_t *object, kd_element *element, const kd_place *place,

@@ -82,13 +82,12 @@ static bool create(kd_model *model, kd_element *element, const kd_instance *inst
                    GError **error)
 {
     const kd_plugin *plugin = instance->plugin;
-    kd_clock clock;
-    kd_clock_start(&clock, &model->ring, NAN);
+    kd_clock clock = model->start;
     creation current = {
         .services = kd_element_services, .model = model, .element = element, .instance = instance};
     kd_setup *setup = &current.services;
     setup->reference = &clock.start;
-    setup->simplify = model->ring.simplify;
+    setup->simplify = model->ring.simplify && !(element && element->has_variables);
     setup->companion = element && element != model->distribution &&
                        element != &model->elements[element->binding.element];
     setup->noiseless = model->for_probes;
@@ -103,7 +102,8 @@ static bool create(kd_model *model, kd_element *element, const kd_instance *inst
         require(setup, plugin->create(instance->self, setup), "`create` failed and gave no reason",
                 "");
         if (cleanup)
-            kd_own(model->owned, instance->self, cleanup->destroy);
+            kd_own(element && element->follows ? element->values : model->owned, instance->self,
+                   cleanup->destroy);
     }
     model->physics->close(setup);
     if (element && !current.error)

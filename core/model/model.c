@@ -1,4 +1,4 @@
-#include "model.h"
+#include "physics.h"
 
 #include "core/support/host.h"
 #include <kickdrift/ext/steady.h>
@@ -88,9 +88,11 @@ bool kd_model_read_element(kd_model *model, int index, GError **error)
     reader->homes = model->sequence->homes;
     reader->element = index;
     element->first_knob = reader->knobs->len;
+    element->first_use = reader->uses->len;
     const bool done = read_element(model, entry->object, KD_ELEMENT, element, (uint32_t)index,
                                    entry->place, error);
     element->end_knob = reader->knobs->len;
+    element->end_use = reader->uses->len;
     element->has_programs = reader->driven->len > programs;
     if (element->wrapper)
         element->wrapper->has_programs = element->has_programs;
@@ -160,9 +162,12 @@ static bool build(kd_model *model, const kd_model *predecessor, GError **error)
         !kd_model_find_circumference(model, KD_AT_KEY(place, "ring"), error))
         return false;
     model->ring.simplify &= !model->for_probes;
-    kd_clock clock;
-    kd_clock_start(&clock, &model->ring, 0);
-    kd_model_follow_programs(model, &clock);
+    kd_clock_start(&model->start, &model->ring, NAN);
+    if (!model->physics->survey_formulas(model, error))
+        return false;
+    kd_model_follow_programs(model, &model->start);
+    for (int i = 0; i < model->element_count; i++)
+        kd_element_note_variables(model, &model->elements[i]);
     for (int i = 0; i < model->element_count; i++)
         if (!kd_element_create(model, &model->elements[i], error))
             return false;
@@ -172,14 +177,14 @@ static bool build(kd_model *model, const kd_model *predecessor, GError **error)
         keep_room_of(model, predecessor);
         model->induced_peak = predecessor->induced_peak;
     }
-    if (!kd_model_list_stages(model, error))
+    if (!kd_model_list_stages(model, error) || !kd_model_rehearse(model, error))
         return false;
     /* Schedules and the tracker keep copies of a turn's constants and of the state. */
     set_aside(model, 4 * model->row_size + 10 * model->state_size);
     const bool built = kd_model_check_room(model, error) &&
                        (predecessor || model->for_probes || !model->distribution ||
                         kd_element_create(model, model->distribution, error));
-    model->bounds = kd_model_bounds(model, &clock.start);
+    model->bounds = kd_model_bounds(model, &model->start.start);
     return built;
 }
 
@@ -197,6 +202,8 @@ static kd_model *new_model(const kd_lattice *lattice, const kd_registry *registr
     model->owned = kd_owned_new();
     model->plugins = g_ptr_array_new();
     model->companions = g_ptr_array_new_with_free_func(g_free);
+    model->followers = g_ptr_array_new();
+    model->refilling = g_ptr_array_new();
     model->deposits = g_ptr_array_new();
     model->convolutions = g_ptr_array_new();
     model->monitors = g_ptr_array_new();
@@ -240,9 +247,9 @@ void kd_model_free(kd_model *model)
     for (guint i = 0; i < model->companions->len; i++)
         kd_element_clear(model->companions->pdata[i]);
     kd_owned_free(model->owned);
-    GPtrArray *const lists[] = {model->plugins,   model->deposits, model->convolutions,
-                                model->monitors,  model->stores,   model->columns,
-                                model->companions};
+    GPtrArray *const lists[] = {model->plugins,    model->deposits,  model->convolutions,
+                                model->monitors,   model->stores,    model->columns,
+                                model->companions, model->followers, model->refilling};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     kd_sequence_free(model->sequence);
@@ -253,14 +260,6 @@ void kd_model_free(kd_model *model)
     kd_host_free(model->elements);
     kd_set_aside(-model->margin);
     g_free(model);
-}
-
-void kd_model_follow_programs(const kd_model *model, const kd_clock *clock)
-{
-    for (guint i = 0; i < model->reader.driven->len; i++) {
-        const kd_driven *driven = &g_array_index(model->reader.driven, kd_driven, i);
-        *driven->target = kd_program_value(driven->program, clock->start.turn, clock->start.time);
-    }
 }
 
 bool kd_element_is_steady(const kd_element *element)

@@ -7,7 +7,7 @@
 #include "bunch_pattern.h"
 #include "core/lattice/ring.h"
 #include "core/lattice/sequence.h"
-#include "core/lattice/variables.h"
+#include "core/lattice/uses.h"
 #include "core/support/convolution.h"
 #include "runaways.h"
 
@@ -27,6 +27,7 @@ typedef struct {
     uint64_t offset; /* in the arena */
     bool doubles;
     bool borrowed; /* by another element */
+    bool refilled; /* `initial` follows a program, and no stage writes it */
 } kd_store;
 
 typedef enum {
@@ -69,9 +70,11 @@ struct kd_element {
     enum { KD_UNCREATED, KD_CREATING, KD_CREATED } progress;
     guint first_source, end_source; /* in the reader's list */
     guint first_knob, end_knob;     /* likewise */
+    guint first_use, end_use;       /* likewise */
     bool has_programs;
-    GArray *values;     /* NULL, or what its `self` lives in since it was renewed */
-    kd_binding binding; /* what its stages share */
+    bool has_variables, follows; /* whether `create` reads formulas of variables; of programs */
+    GArray *values;              /* NULL, or what its `self` lives in since it was renewed */
+    kd_binding binding;          /* what its stages share */
     const kd_store *bound[KD_MAX_PLUGIN_BUFFERS];
     uint32_t declared;     /* of KD_BUFFERS, a bit each: added or used, if only with no length */
     size_t constants_size; /* with the tables of a turn, which follow kd_constants */
@@ -99,6 +102,7 @@ typedef struct {
     kd_sequence *sequence;
     GArray *owned; /* what `create` has taken */
     kd_ring ring;
+    kd_clock start; /* with a weight of NaN */
     kd_beam_request beam;
     int64_t turns; /* -1 if not given */
 
@@ -108,6 +112,8 @@ typedef struct {
     kd_element *distribution; /* or NULL */
     GPtrArray *plugins;
     GPtrArray *companions; /* of kd_element */
+    GPtrArray *followers;  /* see followers.c */
+    GPtrArray *refilling;  /* of kd_use: those that change what a buffer holds */
 
     kd_stage **stages; /* of the elements, in order */
     int stage_count;
@@ -117,7 +123,7 @@ typedef struct {
     uint32_t written_columns; /* by the elements, a bit each */
     double induced_peak;      /* eV a turn, the most that the distribution was matched to */
     kd_bounds bounds;
-    bool can_lose, watches, for_probes;
+    bool can_lose, watches, for_probes, built;
     size_t real_size, row_size, state_size, arena_size, accumulator_words;
 } kd_model;
 
@@ -133,8 +139,16 @@ bool kd_model_check_room(const kd_model *model, GError **error);
 void kd_model_free(kd_model *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_model, kd_model_free)
 
-/* Sets the parameters that follow programs to their values in the clock's turn. */
-void kd_model_follow_programs(const kd_model *model, const kd_clock *clock);
+/* followers.c: sets the parameters that follow programs to their values in the clock's turn. If a
+ * formula fails there, its number is that of another turn. The second is for looking ahead. */
+bool kd_model_follow(const kd_model *model, const kd_clock *clock, GError **error);
+static inline void kd_model_follow_programs(const kd_model *model, const kd_clock *clock)
+{
+    (void)kd_model_follow(model, clock, NULL);
+}
+/* Before an element is created; and after all are, to try them with their formulas' extremes. */
+void kd_element_note_variables(kd_model *model, kd_element *element);
+bool kd_model_rehearse(kd_model *model, GError **error);
 
 /* Runs the `create` of an element or the distribution, and of its sources, once. */
 bool kd_element_create(kd_model *model, kd_element *element, GError **error);
@@ -146,6 +160,11 @@ bool kd_model_read_element(kd_model *model, int index, GError **error);
 
 /* values.c: takes in a change of one element's entry, or returns false and changes nothing. */
 bool kd_model_renew_element(kd_model *model, int index);
+/* The model as a trial sees it: what `create` adds goes to lists of the trial's own, in `owned`. */
+kd_model kd_trial_of(const kd_model *model);
+/* Moves those that are new to the model, or with NULL drops all. */
+void kd_take_warnings(kd_model *model, kd_model *trial);
+bool kd_have_same_stages(const kd_element *old, const kd_element *made);
 /* A list of things, which are released from the last to the first. */
 GArray *kd_owned_new(void);
 void *kd_own(GArray *owned, void *item, GDestroyNotify release);

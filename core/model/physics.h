@@ -17,6 +17,8 @@ struct kd_physics {
     const void *(*extension)(const char *name);
     kd_watch *(*new_watch)(kd_setup *setup);
 
+    /* Finds the extremes of the formulas that follow programs, or a turn in which one fails. */
+    bool (*survey_formulas)(kd_model *model, GError **error);
     /* These look through the lattice's turns, and warn: as the elements' `review` asks, and where
      * the RF holds no beam. */
     void (*review)(kd_model *model);

@@ -80,9 +80,12 @@ static void warn_of_unused_buffers(kd_model *model, const kd_element *element)
     }
 }
 
+/* A length may be a formula, since it cannot change under a beam. */
 static bool can_merge(const kd_element *element)
 {
-    return element->instance.plugin->merge && !element->wrapper && element->step_length == 0;
+    const kd_plugin *plugin = element->instance.plugin;
+    return plugin->merge && !element->wrapper && element->step_length == 0 && !element->follows &&
+           (plugin->length || !element->has_variables);
 }
 
 static void merge_neighbours(kd_model *model)

@@ -39,36 +39,66 @@ static bool stands_alone(const kd_element *element)
            !plugin->merge && !plugin->review && !plugin->arc_length && !plugin->rf_gain;
 }
 
-static bool has_same_stages(const kd_element *old, const kd_element *new)
+bool kd_have_same_stages(const kd_element *old, const kd_element *made)
 {
-    if (!old || !new)
-        return old == new;
-    bool same = stands_alone(old) && stands_alone(new) && old->stages->len == new->stages->len &&
-                old->constants_size ==
-                    new->constants_size &&memcmp(old->binding.buffer, new->binding.buffer,
-                                                 sizeof old->binding.buffer) == 0 &&
-                kd_element_is_steady(old) == kd_element_is_steady(new);
+    bool same =
+        old->stages->len == made->stages->len && old->constants_size == made->constants_size;
+    for (int k = 0; k < KD_MAX_PLUGIN_BUFFERS; k++)
+        same &= old->bound[k] ? made->bound[k] != NULL
+                              : old->binding.buffer[k] == made->binding.buffer[k];
     for (guint i = 0; same && i < old->stages->len; i++) {
         const kd_stage *a = &g_array_index(old->stages, kd_stage, i),
-                       *b = &g_array_index(new->stages, kd_stage, i);
-        same = a->kind == KD_STAGE_MAP && b->kind == KD_STAGE_MAP && a->code == b->code &&
-               a->inverse == b->inverse && a->own_constants == b->own_constants &&
-               a->second_passage == b->second_passage;
+                       *b = &g_array_index(made->stages, kd_stage, i);
+        same = a->kind == b->kind && a->code == b->code && a->inverse == b->inverse &&
+               a->own_constants == b->own_constants && a->second_passage == b->second_passage &&
+               a->every == b->every && a->binding.cells == b->binding.cells;
     }
     return same;
 }
 
-/* The model as the trial sees it: what `create` adds goes to lists of the trial's own. */
-static kd_model open_trial(const kd_model *model)
+static bool can_replace(const kd_element *old, const kd_element *made)
+{
+    if (!old || !made)
+        return old == made;
+    bool can = stands_alone(old) && stands_alone(made) && kd_have_same_stages(old, made) &&
+               kd_element_is_steady(old) == kd_element_is_steady(made);
+    for (guint i = 0; i < old->stages->len; i++)
+        can &= g_array_index(old->stages, kd_stage, i).kind == KD_STAGE_MAP;
+    return can;
+}
+
+static GPtrArray *own_list(GArray *owned)
+{
+    return kd_own(owned, g_ptr_array_new_with_free_func(g_free), (GDestroyNotify)g_ptr_array_unref);
+}
+
+kd_model kd_trial_of(const kd_model *model)
 {
     kd_model trial = *model;
+    trial.owned = kd_owned_new();
+    trial.reader.memory = own_list(trial.owned);
+    trial.stores = own_list(trial.owned);
+    g_queue_init(&trial.warnings);
+    return trial;
+}
+
+void kd_take_warnings(kd_model *model, kd_model *trial)
+{
+    for (char *warning; (warning = g_queue_pop_head(&trial->warnings));)
+        if (!model || g_queue_find_custom(&model->warnings, warning, (GCompareFunc)strcmp))
+            g_free(warning);
+        else
+            g_queue_push_tail(&model->warnings, warning);
+}
+
+/* This one also reads, with the model's variables. */
+static kd_model open_trial(const kd_model *model)
+{
+    kd_model trial = kd_trial_of(model);
     kd_reader_init(&trial.reader, model->lattice, model->reader.registry, model->reader.precision);
     trial.reader.variables = g_rc_box_acquire(model->reader.variables);
     trial.reader.start_time = model->reader.start_time;
-    trial.owned = kd_owned_new();
     trial.companions = g_ptr_array_new_with_free_func(g_free);
-    trial.stores = g_ptr_array_new_with_free_func(g_free);
-    g_queue_init(&trial.warnings);
     kd_own(trial.owned, g_ptr_array_ref(trial.reader.memory), (GDestroyNotify)g_ptr_array_unref);
     return trial;
 }
@@ -78,8 +108,7 @@ static void close_trial(kd_model *trial)
     for (guint i = 0; i < trial->companions->len; i++)
         kd_element_clear(trial->companions->pdata[i]);
     g_ptr_array_unref(trial->companions);
-    g_ptr_array_unref(trial->stores);
-    g_queue_clear_full(&trial->warnings, g_free);
+    kd_take_warnings(NULL, trial);
     g_clear_pointer(&trial->owned, kd_owned_free);
     kd_reader_clear(&trial->reader);
 }
@@ -95,11 +124,9 @@ static void take_values(kd_model *model, kd_element *element, const kd_element *
     for (guint k = element->first_knob; k < element->end_knob; k++)
         g_array_index(model->reader.knobs, kd_knob, k) =
             g_array_index(trial->reader.knobs, kd_knob, k - element->first_knob);
-    for (char *warning; (warning = g_queue_pop_head(&trial->warnings));)
-        if (g_queue_find_custom(&model->warnings, warning, (GCompareFunc)strcmp))
-            g_free(warning);
-        else
-            g_queue_push_tail(&model->warnings, warning);
+    for (guint k = element->first_use; k < element->end_use; k++)
+        model->reader.uses->pdata[k] = trial->reader.uses->pdata[k - element->first_use];
+    kd_take_warnings(model, trial);
 }
 
 bool kd_model_renew_element(kd_model *model, int index)
@@ -107,17 +134,22 @@ bool kd_model_renew_element(kd_model *model, int index)
     kd_element *element = &model->elements[index];
     const kd_element old = *element;
     const kd_plugin *plugin = old.instance.plugin;
-    if (!plugin || !stands_alone(element) || model->reader.uses->len > 0)
+    if (!plugin || !stands_alone(element))
         return false;
     kd_model trial = open_trial(model);
     trial.reader.warnings = &trial.warnings;
     *element = (kd_element){.name = old.name, .first_copy = old.first_copy, .repeats = old.repeats};
-    const bool same =
-        kd_model_read_element(&trial, index, NULL) && element->instance.plugin == plugin &&
-        trial.reader.tables->len == 0 && trial.reader.knobs->len == old.end_knob - old.first_knob &&
-        (!plugin->length || plugin->length(element->instance.self) == old.length) &&
-        !element->wrapper == !old.wrapper && kd_element_create(&trial, element, NULL) &&
-        has_same_stages(&old, element) && has_same_stages(old.wrapper, element->wrapper);
+    bool same = kd_model_read_element(&trial, index, NULL) && element->instance.plugin == plugin &&
+                trial.reader.tables->len == 0 &&
+                trial.reader.knobs->len == old.end_knob - old.first_knob &&
+                trial.reader.uses->len == old.end_use - old.first_use &&
+                (!plugin->length || plugin->length(element->instance.self) == old.length) &&
+                !element->wrapper == !old.wrapper;
+    element->has_variables = old.has_variables;
+    if (same && old.wrapper)
+        element->wrapper->has_variables = old.wrapper->has_variables;
+    same = same && kd_element_create(&trial, element, NULL) && can_replace(&old, element) &&
+           can_replace(old.wrapper, element->wrapper);
     kd_element made = *element;
     *element = old;
     if (same)

@@ -50,6 +50,7 @@ void kd_schedule_clear(kd_schedule *schedule)
     g_free(schedule->held_state);
     g_free(schedule->scratch_row);
     kd_steady_clear(&schedule->steady);
+    g_clear_error(&schedule->fault);
 }
 
 void kd_element_evaluate(const kd_element *element, const kd_clock *clock,
@@ -111,12 +112,26 @@ static void evaluate_restless(kd_schedule *schedule, bool watchers, char *row)
     }
 }
 
+/* The schedule runs ahead, so a fault waits for the beam to reach its turn. */
+static void follow(kd_schedule *schedule, const kd_clock *clock)
+{
+    GError *fault = NULL,
+           **error = schedule->fault && schedule->fault_turn <= clock->start.turn ? NULL : &fault;
+    if ((kd_model_follow(schedule->model, clock, error) &&
+         kd_clock_check(clock, &schedule->model->ring, error)) ||
+        !error)
+        return;
+    g_clear_error(&schedule->fault);
+    schedule->fault = fault;
+    schedule->fault_turn = clock->start.turn;
+}
+
 static void evaluate_turn(kd_schedule *schedule, char *row, uint64_t *stamp)
 {
     const kd_model *model = schedule->model;
     kd_clock *clock = &schedule->now.clock;
     clock->start.all_record = clock->start.turn == schedule->recorded_turns - 1;
-    kd_model_follow_programs(model, clock);
+    follow(schedule, clock);
     const bool steady = kd_steady_prepare(&schedule->steady, model, clock);
     if (steady) {
         kd_steady_catch_up(&schedule->steady, row, model->row_size, stamp);
@@ -210,6 +225,7 @@ void kd_schedule_resume(kd_schedule *schedule, const kd_model *model, double wei
         schedule->steady.valid = false;
     }
     schedule->model = model;
+    g_clear_error(&schedule->fault);
     schedule->now.clock.start.particles = schedule->particles = particles;
     schedule->now.clock.start.first_id = schedule->first_id;
     schedule->now.clock.start.weight = schedule->weight = weight;

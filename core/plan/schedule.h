@@ -31,6 +31,8 @@ typedef struct {
     char *scratch_row;
     uint64_t scratch_stamp;
     kd_steady steady;
+    GError *fault; /* NULL, or of the first turn in which a formula has failed */
+    int64_t fault_turn;
 } kd_schedule;
 
 void kd_schedule_init(kd_schedule *schedule, const kd_model *model, double weight);

@@ -10,6 +10,13 @@ static void refresh(kd_tracker *tracker, int index)
     kd_steady_refresh(&tracker->schedule.steady, element->wrapper);
 }
 
+/* A follower starts from its parameters as they were read, whenever it is created again. */
+static bool takes_knobs(const kd_tracker *tracker, int index)
+{
+    const kd_element *element = index >= 0 ? &tracker->model->elements[index] : NULL;
+    return !element || !(element->follows || (element->wrapper && element->wrapper->follows));
+}
+
 /* A parameter that may follow a program takes any value in any turn. */
 static bool set_program(kd_tracker *tracker, json_t *owner, char **steps, json_t *number)
 {
@@ -27,7 +34,8 @@ static bool set_program(kd_tracker *tracker, json_t *owner, char **steps, json_t
         const kd_knob *knob = &g_array_index(reader->knobs, kd_knob, i);
         if (knob->owner != owner || strcmp(knob->parameter->name, *steps) != 0)
             continue;
-        if (!turned && (!kd_check_range(json_number_value(number), knob->parameter->range,
+        if (!turned && (!takes_knobs(tracker, knob->element) ||
+                        !kd_check_range(json_number_value(number), knob->parameter->range,
                                         &reader->root, NULL) ||
                         json_object_set(owner, *steps, number) != 0))
             return false;
@@ -109,6 +117,47 @@ static bool renew_element(kd_tracker *tracker, json_t *node, char **steps, json_
     return false;
 }
 
+/* Stops at the first number that it cannot change. */
+static bool pass_on(kd_tracker *tracker, int variable, double number)
+{
+    const kd_reader *reader = &tracker->model->reader;
+    bool done = kd_variables_set(reader->variables, variable, number);
+    for (guint k = 0; done && k < reader->uses->len; k++) {
+        kd_use *use = reader->uses->pdata[k];
+        const int index = use->element;
+        if (!kd_formula_has_changed(use->formula, reader->variables))
+            continue;
+        const double value = kd_formula_value(use->formula, reader->variables->values);
+        if (!use->moves && kd_same_bits(value, use->last))
+            continue;
+        done = !use->moves && index >= 0 && takes_knobs(tracker, index) && isfinite(value) &&
+               kd_check_range(value, use->range, NULL, NULL);
+        if (done && use->is_knob)
+            *use->target = use->last = value;
+        else if (done)
+            done = kd_model_renew_element(tracker->model, index);
+        if (done)
+            refresh(tracker, index);
+    }
+    return done;
+}
+
+static bool set_variable(kd_tracker *tracker, json_t *variables, char **steps, json_t *number)
+{
+    const kd_variables *all = tracker->model->reader.variables;
+    const int index = GPOINTER_TO_INT(g_hash_table_lookup(all->numbers, *steps)) - 1;
+    if (index < 0 || !json_is_number(number) || !json_is_number(json_object_get(variables, *steps)))
+        return false;
+    const double before = all->values[index];
+    kd_tracker_pause(tracker);
+    if (pass_on(tracker, index, json_number_value(number)) &&
+        json_object_set(variables, *steps, number) == 0)
+        return true;
+    (void)pass_on(tracker, index, before);
+    kd_tracker_resume(tracker);
+    return false;
+}
+
 bool kd_tracker_turn_knob(kd_tracker *tracker, const char *key, const char *value)
 {
     g_auto(GStrv) steps = NULL;
@@ -116,7 +165,10 @@ bool kd_tracker_turn_knob(kd_tracker *tracker, const char *key, const char *valu
         kd_parse_json(value, strlen(value), JSON_DECODE_ANY, &(json_error_t){0}, &(bool){false});
     json_t *node = kd_lattice_enter(tracker->lattice, tracker->model->sequence, key, &steps, NULL);
     if (!node || !*steps || !parsed ||
-        !(set_program(tracker, node, steps, parsed) || renew_element(tracker, node, steps, parsed)))
+        !(node == json_object_get(tracker->lattice->root, "variables")
+              ? set_variable(tracker, node, steps, parsed)
+              : set_program(tracker, node, steps, parsed) ||
+                    renew_element(tracker, node, steps, parsed)))
         return false;
     tracker->retuned = true;
     kd_tracker_resume(tracker);

@@ -166,6 +166,12 @@ bool kd_tracker_run(kd_tracker *tracker, kd_position from, kd_position to, bool 
 bool kd_tracker_settle(kd_tracker *tracker, GError **error);
 bool kd_tracker_check_status(kd_tracker *tracker, GError **error);
 
+/* refills.c: the turns are in the window. The first finds how far from `turn`, in either direction,
+ * a stretch may reach; the second readies the buffers for it. */
+int64_t kd_tracker_last_alike(const kd_tracker *tracker, const kd_window *window, int64_t turn,
+                              int64_t farthest);
+bool kd_tracker_refill(kd_tracker *tracker, const kd_window *window, int64_t turn, GError **error);
+
 /* last_turn.c */
 typedef struct {
     const kd_stage *record;

@@ -47,10 +47,14 @@ static stretch plan_stretch(kd_tracker *tracker, kd_cursor from, kd_position goa
     /* A turn with extra records opens a stretch, so that they follow all earlier ones. */
     if (from.turn < extra)
         limit.turn = MIN(limit.turn, extra);
-    const bool cut_short = kd_cursor_before(limit, last);
-    const kd_cursor to = cut_short ? limit : last;
-    return (stretch){from, to, cut_short ? (kd_position){limit.turn, 0} : goal,
-                     window_for(tracker, from.turn, to.turn - from.turn + (to.stage > 0), still)};
+    /* Refills make short stretches, which use up a window before the next is filled. */
+    if (tracker->model->refilling->len > 0 && kd_window_holds(filled, from.turn))
+        limit.turn = MIN(limit.turn, filled->first_turn + filled->turns);
+    const int64_t end = MIN(limit.turn, last.turn + (last.stage > 0));
+    kd_window *window = window_for(tracker, from.turn, end - from.turn, still);
+    limit.turn = kd_tracker_last_alike(tracker, window, from.turn, end - 1) + 1;
+    return kd_cursor_before(limit, last) ? (stretch){from, limit, {limit.turn, 0}, window}
+                                         : (stretch){from, last, goal, window};
 }
 
 /* How often a stage has been due before that place. */
@@ -172,7 +176,8 @@ static bool launch(kd_tracker *tracker, const stretch *work, kd_cursor *at, bool
     if (tracker->model->starved)
         return kd_check_room(INFINITY, tracker->model->reader.root.key, error);
     kd_backend *backend = tracker->backend;
-    if ((work->window != tracker->current &&
+    if (!kd_tracker_refill(tracker, work->window, work->from.turn, error) ||
+        (work->window != tracker->current &&
          !backend->class->begin(backend, work->window, error)) ||
         !kd_tracker_inject(tracker, work->from.turn, error) ||
         !catch_up(tracker, work->from, error))
@@ -350,12 +355,24 @@ static bool collect(kd_tracker *tracker, const stretch *work, bool waits, bool *
     return kd_pace_meet(&tracker->pace, tracker->team, go_on, error);
 }
 
+/* A formula that fails stops the run before its turn, and leaves the beam whole. */
+static bool meets_fault(const kd_tracker *tracker, int64_t turn, bool *go_on, GError **error)
+{
+    const kd_schedule *schedule = &tracker->schedule;
+    if (!schedule->fault || turn < schedule->fault_turn)
+        return false;
+    *go_on = kd_fail(error, KD_ERROR_RUN, "%s", schedule->fault->message);
+    return true;
+}
+
 static bool track(kd_tracker *tracker, kd_cursor from, kd_position goal, bool detached, bool *go_on,
                   GError **error)
 {
     stretch now = plan_stretch(tracker, from, goal);
     for (;;) {
         kd_cursor reached = now.from;
+        if (meets_fault(tracker, now.from.turn, go_on, error))
+            return true;
         if (!launch(tracker, &now, &reached, go_on, error))
             return salvage(tracker, now, reached);
         const bool last = !kd_cursor_before(now.to, kd_cursor_at(tracker->model, goal));
@@ -386,9 +403,15 @@ static bool track_back(kd_tracker *tracker, kd_cursor from, kd_position goal, bo
     while (*go_on && kd_cursor_before(end, from)) {
         const int64_t latest = from.turn - (from.stage == 0);
         kd_window *window = window_ending_in(tracker, latest);
-        const kd_cursor limit = {MAX(window->first_turn, latest + 1 - tracker->pace.longest), 0};
+        if (meets_fault(tracker, latest, go_on, error))
+            break;
+        const kd_cursor limit = {
+            kd_tracker_last_alike(tracker, window, latest,
+                                  MAX(window->first_turn, latest + 1 - tracker->pace.longest)),
+            0};
         const bool last = !kd_cursor_before(end, limit);
-        if ((window != tracker->current && !backend->class->begin(backend, window, error)) ||
+        if (!kd_tracker_refill(tracker, window, latest, error) ||
+            (window != tracker->current && !backend->class->begin(backend, window, error)) ||
             !kd_undo_stretch(backend, from, last ? end : limit, error))
             return false;
         from = last ? end : limit;

@@ -69,7 +69,7 @@ bool kd_is_built_in(const char *name)
     return find_built_in(name) >= 0;
 }
 
-int kd_term_variable(const kd_term *term)
+int kd_term_variable(const kd_formula_term *term)
 {
     return term->meaning - BUILT_IN;
 }
@@ -117,7 +117,7 @@ kd_formula *kd_formula_new(const char *text, GHashTable *numbers, char **fault)
         return NULL;
     }
     /* A term takes at least one character. */
-    g_autofree kd_term *terms = g_new(kd_term, length + 1);
+    g_autofree kd_formula_term *terms = g_new(kd_formula_term, length + 1);
     vocabulary own = {{.look_up = look_up, .terms = terms, .room = (int)length + 1}, numbers};
     if (!kd_parse_formula(&own.parser, text)) {
         *fault = g_strdup(own.parser.fault);
@@ -131,7 +131,7 @@ kd_formula *kd_formula_new(const char *text, GHashTable *numbers, char **fault)
     return formula;
 }
 
-static double apply(const kd_term *term, double a, double b, const double *variables)
+static double apply(const kd_formula_term *term, double a, double b, const double *variables)
 {
     switch (term->meaning) {
     case KD_TERM_NUMBER:
@@ -163,7 +163,8 @@ double kd_formula_value(const kd_formula *formula, const double *variables)
     /* On each level there may wait a sum, a product, and a base or a first argument. */
     double stack[3 * KD_DEEPEST_FORMULA + 4], top = 0;
     int height = 0;
-    for (const kd_term *term = formula->terms; term < formula->terms + formula->count; term++) {
+    for (const kd_formula_term *term = formula->terms; term < formula->terms + formula->count;
+         term++) {
         if (term->left < 0)
             stack[height++] = top;
         top = term->right >= 0 && height > 0 ? apply(term, stack[--height], top, variables)

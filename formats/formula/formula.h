@@ -16,7 +16,7 @@ int kd_quoted_length(const char *text);
 typedef struct {
     const char *text;
     int count;
-    kd_term terms[];
+    kd_formula_term terms[];
 } kd_formula;
 
 /* `numbers` has each variable's name, with its index plus 1. If the text is no formula, it returns
@@ -26,7 +26,7 @@ kd_formula *kd_formula_new(const char *text, GHashTable *numbers, char **fault);
 double kd_formula_value(const kd_formula *formula, const double *variables);
 
 /* The index of the variable that a term stands for, or a negative number. */
-int kd_term_variable(const kd_term *term);
+int kd_term_variable(const kd_formula_term *term);
 
 /* Whether the name is that of a function or a constant. */
 bool kd_is_built_in(const char *name);

@@ -50,7 +50,7 @@ static bool take(reading *state, const char *token)
     return found;
 }
 
-static int add(reading *state, kd_term term)
+static int add(reading *state, kd_formula_term term)
 {
     kd_parser *parser = state->parser;
     if (parser->count == parser->room)
@@ -63,7 +63,7 @@ static int add(reading *state, kd_term term)
 
 static int join(reading *state, int meaning, int left, int right)
 {
-    return add(state, (kd_term){meaning, left, right, 0});
+    return add(state, (kd_formula_term){meaning, left, right, 0});
 }
 
 static int parse_sum(reading *state);
@@ -88,7 +88,7 @@ static int parse_number(reading *state)
     if (read != end || !isfinite(number))
         return reject(state, "this is no finite decimal number");
     state->at = end;
-    return add(state, (kd_term){KD_TERM_NUMBER, NONE, NONE, number});
+    return add(state, (kd_formula_term){KD_TERM_NUMBER, NONE, NONE, number});
 }
 
 static int parse_name(reading *state)

@@ -38,16 +38,21 @@ static bool prepare(kd_probe *probe, int64_t turn, GError **error)
     if (!(probe->row = kd_host_allocate((double)model->row_size + 1)) ||
         !(probe->arena = kd_host_allocate((double)model->arena_size + 1)))
         return kd_fail(error, KD_ERROR_RUN, "no memory to find the optics");
-    for (guint i = 0; i < model->stores->len; i++) {
-        const kd_store *store = model->stores->pdata[i];
-        memcpy(probe->arena + store->offset, store->buffer.initial, kd_store_size(store));
-    }
     kd_schedule schedule;
     kd_schedule_init(&schedule, model, 0);
     kd_schedule_fill(
         &schedule,
         &(kd_window){.first_turn = turn, .turns = 1, .rows = probe->row, .clocks = &probe->clock});
+    GError *fault = g_steal_pointer(&schedule.fault);
     kd_schedule_clear(&schedule);
+    if (fault) {
+        g_propagate_error(error, fault);
+        return false;
+    }
+    for (guint i = 0; i < model->stores->len; i++) {
+        const kd_store *store = model->stores->pdata[i];
+        memcpy(probe->arena + store->offset, store->buffer.initial, kd_store_size(store));
+    }
     g_autoptr(kd_survey) survey = kd_survey_new(model, &probe->clock);
     const kd_reference *at = &probe->clock.start;
     probe->rf_period = survey->rf_period;

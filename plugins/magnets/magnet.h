@@ -3,6 +3,7 @@
 
 #include "magnet_kernel.h"
 
+#include <kickdrift/ext/variables.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
 
@@ -31,10 +32,19 @@ typedef struct {
     int model, integrator;
     int64_t kicks;
 
-    /* A plugin sets these before add_magnet. */
+    /* A plugin sets these first. A curvature of NaN follows the angle, and such a k0 the curvature.
+     */
     double angle, curvature, k0;                  /* rad, 1/m, 1/m */
     double k[LOW_ORDERS + 1], ks[LOW_ORDERS + 1]; /* of each order from 1, for a metre */
 
+    /* The pieces are cut for the largest sizes in any turn, so that programs can move them. */
+    struct {
+        bool known;
+        double angle, curvature, k0, k1;
+        double gradient, in_kicks, skew; /* 1/m: normal_of and skew_of for order 1 */
+    } most;
+
+    bool twists;   /* the kicks have a gradient on a curved orbit */
     int order;     /* the highest in the kicks, or -1 */
     bool deflects; /* the kicks have order 0, or the angle */
     int piece_count;
@@ -117,6 +127,67 @@ static inline pole pole_of(const magnet *m, int n, double weight)
     return (pole){(kd_real)(weight * normal_of(m, n, true)), (kd_real)(weight * skew_of(m, n))};
 }
 
+static inline bool varies(kd_setup *setup, const double *number)
+{
+    return kd_variables_of(setup)->varies(setup, number, NULL);
+}
+
+/* Whether it is not 0, or a variable may move it from there. */
+static inline bool counts(kd_setup *setup, const double *number)
+{
+    return *number != 0 || varies(setup, number);
+}
+
+/* Whether a variable sets the integrated strength of order n; `own` are those for a metre, or NULL.
+ */
+static inline bool order_varies(kd_setup *setup, kd_numbers list, const double *own, int n)
+{
+    return (n < list.count && varies(setup, &list.values[n])) ||
+           (own && n <= LOW_ORDERS && varies(setup, &own[n]));
+}
+
+static inline double largest(kd_setup *setup, const double *number)
+{
+    double ends[2];
+    kd_variables_of(setup)->varies(setup, number, ends);
+    return fmax(fabs(ends[0]), fabs(ends[1]));
+}
+
+static inline double largest_gradient(kd_setup *setup, kd_numbers list, const double *own,
+                                      double length)
+{
+    double listed_ends[2] = {0}, own_ends[2];
+    if (list.count > 1)
+        kd_variables_of(setup)->varies(setup, &list.values[1], listed_ends);
+    kd_variables_of(setup)->varies(setup, own, own_ends);
+    return fmax(fabs(listed_ends[0] + own_ends[0] * length),
+                fabs(listed_ends[1] + own_ends[1] * length));
+}
+
+/* Fills in what was left to follow the angle, and finds `most`. */
+static inline void complete_magnet(magnet *m, kd_setup *setup)
+{
+    const bool by_angle = isnan(m->curvature), by_curvature = isnan(m->k0);
+    const bool curved =
+        by_angle ? m->length > 0 && counts(setup, &m->angle) : counts(setup, &m->curvature);
+    if (by_angle)
+        m->curvature = m->length > 0 ? m->angle / m->length : 0;
+    if (by_curvature)
+        m->k0 = m->curvature;
+    m->most.known = true;
+    m->most.angle = largest(setup, &m->angle);
+    m->most.curvature =
+        by_angle && curved ? m->most.angle / m->length : largest(setup, &m->curvature);
+    m->most.k0 = by_curvature ? m->most.curvature : largest(setup, &m->k0);
+    m->most.k1 = largest(setup, &m->k[1]);
+    m->most.gradient = largest_gradient(setup, m->normal, &m->k[1], m->length);
+    m->most.in_kicks =
+        largest_gradient(setup, m->normal, &m->k[1], m->model == MATRIX ? 0 : m->length);
+    m->most.skew = largest_gradient(setup, m->skew, &m->ks[1], m->length);
+    m->twists = curved && (normal_of(m, 1, false) != 0 || order_varies(setup, m->normal, m->k, 1) ||
+                           !kd_variables_of(setup)->may_simplify(setup));
+}
+
 /* Equal pieces share their constants. */
 static inline bool add_piece(magnet *m, kd_setup *setup, const char *function, int kind,
                              double share)
@@ -137,9 +208,9 @@ static inline bool add_body(magnet *m, kd_setup *setup, double share)
     const double length = fabs(share * m->length), longest_turn = 0.2; /* rad */
     double cuts = 1;
     if (m->model == MATRIX)
-        cuts = fmax(1, ceil(length * sqrt(fabs(m->k0 * m->curvature) + fabs(m->k[1]))));
+        cuts = fmax(1, ceil(length * sqrt(m->most.k0 * m->most.curvature + m->most.k1)));
     if (m->model == SECTOR)
-        cuts = fmax(1, ceil(length * fmax(fabs(m->k0), fabs(m->curvature)) / longest_turn));
+        cuts = fmax(1, ceil(length * fmax(m->most.k0, m->most.curvature) / longest_turn));
     if (cuts > 100)
         return setup->fail(setup, NULL,
                            "it is far too strong for its length; give strengths for a metre, over "
@@ -151,16 +222,11 @@ static inline bool add_body(magnet *m, kd_setup *setup, double share)
     return true;
 }
 
-static inline bool twists(const magnet *m, const kd_setup *setup)
-{
-    return m->curvature != 0 && (normal_of(m, 1, false) != 0 || !setup->simplify);
-}
-
 static inline bool add_kick(magnet *m, kd_setup *setup, double share)
 {
     static const char *const low[] = {NULL, "order_1", "order_2", "order_3"};
     return (!m->deflects || add_piece(m, setup, "dipole", DIPOLE, share)) &&
-           (!twists(m, setup) || add_piece(m, setup, "curved_gradient", TWIST, share)) &&
+           (!m->twists || add_piece(m, setup, "curved_gradient", TWIST, share)) &&
            (m->order < 1 ||
             add_piece(m, setup, low[m->order < LOW_ORDERS ? m->order : LOW_ORDERS], LOW, share)) &&
            (m->order <= LOW_ORDERS ||
@@ -207,18 +273,24 @@ static inline bool add_integrator(magnet *m, kd_setup *setup)
 static inline bool find_order(magnet *m, kd_setup *setup)
 {
     const int64_t given = m->normal.count > m->skew.count ? m->normal.count : m->skew.count;
+    const bool simplify = kd_variables_of(setup)->may_simplify(setup);
     m->order = -1;
     for (int n = 0; n < given || n <= LOW_ORDERS; n++) {
         const bool acts = normal_of(m, n, true) != 0 || skew_of(m, n) != 0;
         if (acts && n > HIGHEST_ORDER)
             return setup->fail(setup, listed(m->normal, n) != 0 ? "normal" : "skew",
                                "it has order %d, but the highest is %d", n, HIGHEST_ORDER);
-        if (acts || (!setup->simplify && n <= HIGHEST_ORDER))
+        const bool kept =
+            !simplify || order_varies(setup, m->skew, m->ks, n) ||
+            order_varies(setup, m->normal, n == 1 && m->model == MATRIX ? NULL : m->k, n);
+        if (acts || (kept && n <= HIGHEST_ORDER))
             m->order = n;
     }
     const bool in_kicks = m->length == 0 || m->model < MATRIX;
-    m->deflects = !setup->simplify || normal_of(m, 0, true) != 0 || skew_of(m, 0) != 0 ||
-                  (in_kicks && (m->angle != 0 || m->k0 != 0));
+    m->deflects = !simplify || normal_of(m, 0, true) != 0 || skew_of(m, 0) != 0 ||
+                  order_varies(setup, m->normal, NULL, 0) ||
+                  order_varies(setup, m->skew, NULL, 0) ||
+                  (in_kicks && (counts(setup, &m->angle) || counts(setup, &m->k0)));
     const kd_buffer *higher =
         setup->add_buffer(setup, "higher", m->order > LOW_ORDERS ? HIGHEST_ORDER - LOW_ORDERS : 0);
     for (int n = 0; higher && n < higher->length; n++)
@@ -230,9 +302,9 @@ static inline bool find_order(magnet *m, kd_setup *setup)
  * strong by phi^2/(6 n^2), and integrators of higher order need some steps for each radian. */
 static inline double count_kicks(const magnet *m, int integrator)
 {
-    const double in_kicks = m->length * hypot(normal_of(m, 1, true), skew_of(m, 1));
-    const double phase = sqrt(m->length * (hypot(normal_of(m, 1, false), skew_of(m, 1)) +
-                                           fabs(m->k0 * m->curvature * m->length)));
+    const double in_kicks = m->length * hypot(m->most.in_kicks, m->most.skew);
+    const double phase = sqrt(m->length * (hypot(m->most.gradient, m->most.skew) +
+                                           m->most.k0 * m->most.curvature * m->length));
     const double thin = ceil(phase * sqrt(in_kicks / 6e-5));
     if (!(thin > 1))
         return 1;
@@ -256,14 +328,16 @@ static inline void choose_kicks(magnet *m, double fewest)
 static inline bool add_magnet(void *self, kd_setup *setup)
 {
     magnet *m = self;
+    if (!m->most.known)
+        complete_magnet(m, setup);
     if (!find_order(m, setup))
         return false;
     if (m->kicks == 0)
         choose_kicks(m, 1);
     if (m->length == 0)
         return add_kick(m, setup, 1);
-    return m->deflects || m->order > 0 || twists(m, setup) ? add_integrator(m, setup)
-                                                           : add_body(m, setup, 1);
+    return m->deflects || m->order > 0 || m->twists ? add_integrator(m, setup)
+                                                    : add_body(m, setup, 1);
 }
 
 static inline void set_arc(const magnet *m, double length, double pace, kd_constants *c)

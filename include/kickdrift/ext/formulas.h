@@ -20,18 +20,18 @@ enum {
     KD_TERM_POWER
 };
 
-typedef struct kd_term {
+typedef struct kd_formula_term {
     int meaning;     /* one of the above; or from 0 on, what `look_up` has made of a name */
     int left, right; /* the indices of its arguments, which come before it, or -1 */
     double number;
-} kd_term;
+} kd_formula_term;
 
 typedef struct kd_parser kd_parser;
 struct kd_parser {
     /* Gives a name its meaning, and returns how many arguments it takes, from 0 to 2. If the name
      * is unknown, it writes the cure into `fault` and returns -1. */
     int (*look_up)(kd_parser *parser, const char *name, int *meaning);
-    kd_term *terms;
+    kd_formula_term *terms;
     int room, count;
     char fault[512];
 };

@@ -38,22 +38,23 @@ static const kd_parameter parameters[] = {
 
 static bool add_edge(bend *b, kd_setup *setup, const face *edge, int kind)
 {
-    const bool idle =
-        edge->angle == 0 && edge->fringe_angle == 0 && edge->half_gap * edge->fringe_integral == 0;
-    return (idle && setup->simplify) || add_piece(&b->body, setup, "edge", kind, 1);
+    const bool idle = !counts(setup, &edge->angle) && !counts(setup, &edge->fringe_angle) &&
+                      !(counts(setup, &edge->half_gap) && counts(setup, &edge->fringe_integral));
+    return (idle && kd_variables_of(setup)->may_simplify(setup)) ||
+           add_piece(&b->body, setup, "edge", kind, 1);
 }
 
 static bool create(void *self, kd_setup *setup)
 {
     bend *b = self;
     magnet *m = &b->body;
-    const bool shifted = b->shift_x != 0 || b->shift_y != 0 || !setup->simplify,
-               moved = shifted || b->roll != 0;
-    m->curvature = m->angle / m->length;
-    if (isnan(m->k0))
-        m->k0 = m->curvature;
+    const bool shifted = counts(setup, &b->shift_x) || counts(setup, &b->shift_y) ||
+                         !kd_variables_of(setup)->may_simplify(setup),
+               moved = shifted || counts(setup, &b->roll);
+    m->curvature = NAN;
+    complete_magnet(m, setup);
     if (m->kicks == 0)
-        choose_kicks(m, fmax(1, fmin(MOST_KICKS, floor(fabs(m->angle) / 3.14159e-3))));
+        choose_kicks(m, fmax(1, fmin(MOST_KICKS, floor(m->most.angle / 3.14159e-3))));
     return (!moved || add_piece(m, setup, "enter", ENTER, 1)) &&
            add_edge(b, setup, &b->entry, ENTRY) && add_magnet(m, setup) &&
            add_edge(b, setup, &b->exit, EXIT) &&

@@ -14,14 +14,6 @@ static const kd_parameter parameters[] = {
     STRAIGHT_MAGNET_PARAMETERS("expanded", "expanded", "exact"),
     {0}};
 
-static bool create(void *self, kd_setup *setup)
-{
-    magnet *m = self;
-    if (isnan(m->curvature))
-        m->curvature = m->length > 0 ? m->angle / m->length : 0;
-    return add_magnet(m, setup);
-}
-
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
     .kind = KD_ELEMENT,
@@ -32,7 +24,7 @@ const kd_plugin KD_PLUGIN = {
     .example = "{\"normal\": [1e-3, 1e-3, 0.1, 5, 100], \"skew\": [1e-6, 1e-4], \"angle\": 1e-3, "
                "\"curvature\": 0.01}",
     .self_size = sizeof(magnet),
-    .create = create,
+    .create = add_magnet,
     .turn = set_magnet,
     .symplectic = true,
     .length = magnet_length,

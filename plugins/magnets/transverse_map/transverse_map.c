@@ -2,6 +2,7 @@
 
 #include "../../common/subjects.h"
 
+#include <kickdrift/ext/variables.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
 
@@ -68,7 +69,8 @@ static bool create(void *self, kd_setup *setup)
 {
     transverse_map *map = self;
     return complete(&map->x, "x", setup) && complete(&map->y, "y", setup) &&
-           setup->add_map(setup, setup->simplify && is_linear(&map->x) && is_linear(&map->y)
+           setup->add_map(setup, kd_variables_of(setup)->may_simplify(setup) &&
+                                         is_linear(&map->x) && is_linear(&map->y)
                                      ? "linear"
                                      : "detuned");
 }

@@ -2,6 +2,7 @@
 
 #include "../../common/subjects.h"
 
+#include <kickdrift/ext/variables.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
 
@@ -78,8 +79,12 @@ static bool create(void *self, kd_setup *setup)
     aperture *a = self;
     const bool has_sides =
         !isnan(a->min_x) || !isnan(a->max_x) || !isnan(a->min_y) || !isnan(a->max_y);
-    const bool centered = a->shift_x == 0 && a->shift_y == 0;
-    const bool plain = setup->simplify && a->roll == 0 && isnan(a->corner_x);
+    const kd_ext_variables *variables = kd_variables_of(setup);
+    const bool centered = a->shift_x == 0 && a->shift_y == 0 &&
+                          !variables->varies(setup, &a->shift_x, NULL) &&
+                          !variables->varies(setup, &a->shift_y, NULL);
+    const bool plain = variables->may_simplify(setup) && a->roll == 0 &&
+                       !variables->varies(setup, &a->roll, NULL) && isnan(a->corner_x);
     const bool is_rectangle = plain && isnan(a->radius_x);
     const double x = is_rectangle ? a->shift_x : 0, y = is_rectangle ? a->shift_y : 0;
     a->constants = (kd_constants){or_else(a->min_x + x, -INFINITY),

@@ -56,16 +56,16 @@ static bool add_steps(expression *self, const node *part)
                                            : add_step(self, part->operation));
 }
 
-static double value_of(const expression *self, const node *part, const kd_reference *reference)
+static double value_of(const node *part, const kd_reference *reference)
 {
-    const double left = part->left ? value_of(self, part->left, reference) : 0;
-    const double right = part->right ? value_of(self, part->right, reference) : 0;
+    const double left = part->left ? value_of(part->left, reference) : 0;
+    const double right = part->right ? value_of(part->right, reference) : 0;
     double product = 1;
     switch (part->operation) {
     case NUMBER:
         return part->number;
     case PARAMETER:
-        return self->parameters.values[part->index];
+        return *part->value;
     case OF_REFERENCE:
         return *(const double *)((const char *)reference + part->index);
     case TURN:
@@ -111,11 +111,11 @@ static bool check_names(const expression *self, const parser *parsed, kd_setup *
 {
     for (int64_t i = 0; i < self->parameters.count; i++) {
         const char *name = self->parameters.names[i];
-        bool used = false, taken = !name[0] || name_length(name) != strlen(name);
+        bool used = false, taken = !is_word(name);
         for (size_t k = 0; k < NAMES; k++)
             taken |= strcmp(name, names[k].name) == 0;
         for (int k = 0; k < parsed->count; k++)
-            used |= parsed->nodes[k].operation == PARAMETER && parsed->nodes[k].index == (size_t)i;
+            used |= parsed->nodes[k].value == &self->parameters.values[i];
         if (taken)
             return setup->fail(setup, "parameters",
                                "\"%s\" is built in, or not a word of letters, digits and "
@@ -130,9 +130,9 @@ static bool check_names(const expression *self, const parser *parsed, kd_setup *
 static bool add_formula(expression *self, parser *state, const char *key, const char *text,
                         int last_step, kd_setup *setup)
 {
-    const node *root = text ? parse(state, text) : NULL;
+    const node *root = text ? parse(state, key, text) : NULL;
     if (text && !root)
-        return setup->fail(setup, key, "%s", state->fault);
+        return false;
     const int first_slot = self->slot_count;
     if (root && !(add_steps(self, root) && add_step(self, last_step)))
         return setup->fail(setup, key,
@@ -140,7 +140,7 @@ static bool add_formula(expression *self, parser *state, const char *key, const 
                            "over several elements",
                            MOST_STEPS, SLOTS, STACK);
     for (int slot = first_slot; slot < self->slot_count; slot++)
-        if (!isfinite(value_of(self, self->slots[slot], setup->reference)))
+        if (!isfinite(value_of(self->slots[slot], setup->reference)))
             return setup->fail(
                 setup, key,
                 "a part of it is not finite in turn 0; look for a division by 0, "
@@ -180,9 +180,9 @@ static bool create(void *memory, kd_setup *setup)
     expression *self = memory;
     if (!self->dE && !self->dt)
         return setup->fail(setup, "dE", "missing; give a formula for \"dE\", \"dt\" or both");
-    parser state = {.parameters = &self->parameters,
-                    .nodes = setup->allocate(setup, MOST_NODES, sizeof(node))};
-    if (!state.nodes || !add_formula(self, &state, "dE", self->dE, ADD_TO_DE, setup) ||
+    parser state;
+    if (!open_parser(&state, &self->parameters, setup) ||
+        !add_formula(self, &state, "dE", self->dE, ADD_TO_DE, setup) ||
         !add_formula(self, &state, "dt", self->dt, ADD_TO_DT, setup) ||
         !check_names(self, &state, setup))
         return false;
@@ -197,7 +197,7 @@ static void turn(const void *memory, const kd_reference *reference, void *state,
     const expression *self = memory;
     (void)state;
     for (int slot = 0; slot < self->slot_count; slot++)
-        ((kd_constants *)constants)->slots[slot] = value_of(self, self->slots[slot], reference);
+        ((kd_constants *)constants)->slots[slot] = value_of(self->slots[slot], reference);
 }
 
 const kd_plugin KD_PLUGIN = {

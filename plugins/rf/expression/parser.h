@@ -1,17 +1,13 @@
-/* From a formula's text to a tree. Only expression.c includes it.
- *
- *   sum = product {(+ | -) product}      signed = (+ | -) signed | atom [^ signed]
- *   product = signed {(* | /) signed}    atom = number | name | name(sum [, sum]) | (sum) */
+/* From a formula's text to a tree, through the host's parser. Only expression.c includes it. */
 #pragma once
 
-#include <locale.h>
+#include <kickdrift/ext/formulas.h>
+#include <kickdrift/ext/variables.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum { MOST_NODES = 512, DEEPEST = 100, LARGEST_WHOLE_POWER = 64 };
+enum { MOST_NODES = 512, LARGEST_WHOLE_POWER = 64 };
 
 /* What a node may be beside the kernel's steps. */
 enum { NUMBER = PUSH_SLOT, PARAMETER, OF_REFERENCE, TURN, WHOLE_POWER };
@@ -20,16 +16,18 @@ typedef struct node {
     int operation;
     bool per_particle;
     const struct node *left, *right;
-    double number; /* also a whole power's exponent */
-    size_t index;  /* of a parameter, or bytes into the reference */
+    double number;       /* also a whole power's exponent */
+    size_t index;        /* bytes into the reference */
+    const double *value; /* of a parameter, or of a variable of the lattice */
 } node;
 
 typedef struct {
-    const char *text, *at;
+    kd_parser syntax; /* first, so that its pointer leads back here */
+    kd_setup *setup;
     const kd_programs *parameters;
-    node *nodes;
-    int count, depth;
-    char fault[400];
+    node *nodes, *named; /* a term's meaning is an index into the second */
+    int count, name_count;
+    const char *ambiguous; /* a name that is both built in and a variable, or NULL */
 } parser;
 
 static const struct {
@@ -50,183 +48,119 @@ static const struct {
     {"max", MAXIMUM, 0}};
 enum { NAMES = sizeof names / sizeof *names };
 
-static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
-static const char digits[] = "0123456789";
-
-static size_t name_length(const char *text)
+static bool is_word(const char *text)
 {
-    return strspn(text, digits) ? 0 : strspn(text, letters);
+    return text[0] && !strchr("0123456789", text[0]) &&
+           !text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789")];
 }
 
-static bool is_called(const char *name, const char *text, size_t length)
+static int count_arguments(int operation)
 {
-    return strlen(name) == length && strncmp(name, text, length) == 0;
+    return operation >= NEGATE && operation < PUSH_SLOT ? 1 + (operation >= ADD) : 0;
 }
 
-__attribute__((format(printf, 2, 3))) static const node *reject(parser *state, const char *format,
-                                                                ...)
+/* The element's own parameters come first, then what is built in, and then the variables. */
+static bool find_meaning(parser *state, const char *name, node *meaning)
 {
-    if (state->fault[0])
-        return NULL;
-    const int used = snprintf(state->fault, sizeof state->fault,
-                              "at character %td: ", state->at - state->text + 1);
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(state->fault + used, sizeof state->fault - (size_t)used, format, arguments);
-    va_end(arguments);
-    return NULL;
+    *meaning = (node){.operation = PARAMETER};
+    for (int64_t i = 0; i < state->parameters->count; i++)
+        if (strcmp(state->parameters->names[i], name) == 0)
+            meaning->value = &state->parameters->values[i];
+    if (meaning->value)
+        return true;
+    meaning->value = kd_variables_of(state->setup)->find(state->setup, name);
+    for (size_t i = 0; i < NAMES; i++)
+        if (strcmp(names[i].name, name) == 0) {
+            state->ambiguous = meaning->value ? names[i].name : state->ambiguous;
+            *meaning =
+                (node){.operation = names[i].operation, .number = KD_PI, .index = names[i].index};
+            return true;
+        }
+    return meaning->value != NULL;
 }
 
-static bool take(parser *state, const char *token)
+static int look_up(kd_parser *syntax, const char *name, int *meaning)
 {
-    state->at += strspn(state->at, " \t\r\n");
-    const bool found = strncmp(state->at, token, strlen(token)) == 0;
-    state->at += found ? strlen(token) : 0;
-    return found;
+    parser *state = (parser *)syntax;
+    /* With more names than that, the parser runs out of room too. */
+    *meaning = state->name_count < MOST_NODES ? state->name_count++ : MOST_NODES;
+    if (find_meaning(state, name, &state->named[*meaning]))
+        return count_arguments(state->named[*meaning].operation);
+    char *end = syntax->fault + sprintf(syntax->fault, "add it to \"parameters\", or use one of");
+    for (size_t i = 0; i < NAMES; i++)
+        end += sprintf(end, " %s", names[i].name);
+    (void)sprintf(end, ", or a variable of the lattice");
+    return -1;
 }
 
-static const node *make(parser *state, node wanted)
+/* Or NULL, if there are too many. */
+static const node *make(parser *state, node wanted, const node *left, const node *right)
 {
     if (state->count == MOST_NODES)
-        reject(state, "the formula is too long; split it over several elements");
-    if (state->fault[0])
         return NULL;
+    wanted.left = left;
+    wanted.right = right;
     wanted.per_particle = wanted.operation == PUSH_DT || wanted.operation == PUSH_DE ||
-                          (wanted.left && wanted.left->per_particle) ||
-                          (wanted.right && wanted.right->per_particle);
+                          (left && left->per_particle) || (right && right->per_particle);
     state->nodes[state->count] = wanted;
     return &state->nodes[state->count++];
 }
 
-static const node *join(parser *state, int operation, const node *left, const node *right)
-{
-    return make(state, (node){.operation = operation, .left = left, .right = right});
-}
-
-static const node *parse_sum(parser *state);
-
-/* Decimal only, and with a point whatever the host program's locale. */
-static const node *parse_number(parser *state)
-{
-    const char *end = state->at + strspn(state->at, digits);
-    if (*end == '.')
-        end += 1 + strspn(end + 1, digits);
-    if (*end == 'e' || *end == 'E') {
-        const char *exponent = end + 1 + (end[1] == '+' || end[1] == '-');
-        end = strspn(exponent, digits) ? exponent + strspn(exponent, digits) : end;
-    }
-    const locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
-    if (!plain)
-        return reject(state, "no memory to read a number");
-    const locale_t before = uselocale(plain);
-    char *read = NULL;
-    const double number = strtod(state->at, &read);
-    uselocale(before);
-    freelocale(plain);
-    if (read != end || !isfinite(number))
-        return reject(state, "this is no finite decimal number");
-    state->at = end;
-    return make(state, (node){.operation = NUMBER, .number = number});
-}
-
-static const node *parse_call(parser *state, const char *name, int operation)
-{
-    const bool binary = operation >= ADD;
-    const node *left = take(state, "(") ? parse_sum(state) : NULL;
-    const node *right = left && binary && take(state, ",") ? parse_sum(state) : NULL;
-    if (!left || (binary && !right) || !take(state, ")"))
-        return reject(state, "write it as %s(%s)", name, binary ? "a, b" : "x");
-    return join(state, operation, left, right);
-}
-
-static const node *parse_name(parser *state)
-{
-    const char *name = state->at;
-    const size_t length = name_length(name);
-    state->at += length;
-    for (int64_t i = 0; i < state->parameters->count; i++)
-        if (is_called(state->parameters->names[i], name, length))
-            return make(state, (node){.operation = PARAMETER, .index = (size_t)i});
-    char known[300] = "";
-    for (size_t i = 0; i < NAMES; i++) {
-        const int operation = names[i].operation;
-        if (!is_called(names[i].name, name, length))
-            (void)snprintf(known + strlen(known), sizeof known - strlen(known), " %s",
-                           names[i].name);
-        else if (operation >= NEGATE && operation < PUSH_SLOT)
-            return parse_call(state, names[i].name, operation);
-        else
-            return make(state,
-                        (node){.operation = operation, .number = KD_PI, .index = names[i].index});
-    }
-    state->at = name;
-    return reject(state, "unknown name \"%.*s\"; add it to \"parameters\", or use one of%s",
-                  length < 40 ? (int)length : 40, name, known);
-}
-
-static const node *parse_atom(parser *state)
-{
-    if (take(state, "(")) {
-        const node *inner = parse_sum(state);
-        return take(state, ")") ? inner : reject(state, "expected an operator or \")\"");
-    }
-    if (*state->at == '.' || strspn(state->at, digits))
-        return parse_number(state);
-    return name_length(state->at) ? parse_name(state)
-                                  : reject(state, "expected a number, a name or \"(\"");
-}
-
 static const node *raise_to(parser *state, const node *base, const node *exponent)
 {
-    if (!exponent)
-        return NULL;
-    const bool negated = exponent->operation == NEGATE;
+    const bool negated = exponent->operation == NEGATE && exponent->left;
     const node *size = negated ? exponent->left : exponent;
     if (size->operation != NUMBER || size->number != floor(size->number) || size->number < 1 ||
         size->number > LARGEST_WHOLE_POWER)
-        return join(state, POWER, base, exponent);
+        return make(state, (node){.operation = POWER}, base, exponent);
     const node *product =
-        make(state, (node){.operation = WHOLE_POWER, .left = base, .number = size->number});
-    return negated ? join(state, INVERT, product, NULL) : product;
+        make(state, (node){.operation = WHOLE_POWER, .number = size->number}, base, NULL);
+    return negated ? make(state, (node){.operation = INVERT}, product, NULL) : product;
 }
 
-static const node *parse_signed(parser *state)
+static const node *translate(parser *state, int index)
 {
-    if (state->depth == DEEPEST)
-        return reject(state, "the formula is nested too deeply; split it over several elements");
-    state->depth++;
-    const node *result = NULL;
-    if (take(state, "-"))
-        result = join(state, NEGATE, parse_signed(state), NULL);
-    else if (take(state, "+"))
-        result = parse_signed(state);
-    else if ((result = parse_atom(state)) && (take(state, "^") || take(state, "**")))
-        result = raise_to(state, result, parse_signed(state));
-    state->depth--;
-    return result;
+    static const int operations[] = {NUMBER, NEGATE, ADD, SUBTRACT, MULTIPLY, DIVIDE};
+    const kd_formula_term *term = &state->syntax.terms[index];
+    const node *left = term->left >= 0 ? translate(state, term->left) : NULL;
+    const node *right = term->right >= 0 ? translate(state, term->right) : NULL;
+    if (term->meaning == KD_TERM_POWER)
+        return right ? raise_to(state, left, right) : NULL;
+    return make(state,
+                term->meaning >= 0 ? state->named[term->meaning]
+                                   : (node){.operation = operations[term->meaning - KD_TERM_NUMBER],
+                                            .number = term->number},
+                left, right);
 }
 
-static const node *parse_product(parser *state)
+static bool open_parser(parser *state, const kd_programs *parameters, kd_setup *setup)
 {
-    const node *left = parse_signed(state);
-    for (bool times; left && ((times = take(state, "*")) || take(state, "/"));)
-        left = join(state, times ? MULTIPLY : DIVIDE, left, parse_signed(state));
-    return left;
+    *state =
+        (parser){.syntax = {.look_up = look_up,
+                            .room = MOST_NODES,
+                            .terms = setup->allocate(setup, MOST_NODES, sizeof(kd_formula_term))},
+                 .setup = setup,
+                 .parameters = parameters,
+                 .nodes = setup->allocate(setup, MOST_NODES, sizeof(node)),
+                 .named = setup->allocate(setup, MOST_NODES + 1, sizeof(node))};
+    return state->syntax.terms && state->nodes && state->named;
 }
 
-static const node *parse_sum(parser *state)
+/* Fails at `key` if the text is no formula. */
+static const node *parse(parser *state, const char *key, const char *text)
 {
-    const node *left = parse_product(state);
-    for (bool plus; left && ((plus = take(state, "+")) || take(state, "-"));)
-        left = join(state, plus ? ADD : SUBTRACT, left, parse_product(state));
-    return left;
-}
-
-/* NULL, with the reason in `fault`, if the text is no formula. */
-static const node *parse(parser *state, const char *text)
-{
-    state->text = state->at = text;
-    const node *root = parse_sum(state);
-    return take(state, "") && *state->at ? reject(state, "expected an operator such as \"*\"")
-                                         : root;
+    kd_setup *setup = state->setup;
+    const kd_ext_formulas *formulas = setup->extension(setup, KD_EXT_FORMULAS);
+    const bool parsed = formulas->parse(&state->syntax, text);
+    const node *root =
+        parsed && !state->ambiguous ? translate(state, state->syntax.count - 1) : NULL;
+    if (parsed && state->ambiguous)
+        setup->fail(setup, key,
+                    "\"%s\" is built in here, and also a variable of the lattice; rename that",
+                    state->ambiguous);
+    else if (!root)
+        setup->fail(setup, key, "%s",
+                    parsed ? "the formula is too long; split it into several"
+                           : state->syntax.fault);
+    return root;
 }
