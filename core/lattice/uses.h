@@ -27,10 +27,9 @@ struct kd_use {
 bool kd_read_variables(kd_reader *reader, const json_t *root, GError **error);
 
 /* Brings those that move to a turn. It fails if one of them is not finite there. */
-bool kd_variables_visit(kd_variables *variables, kd_moment moment, const kd_place *root,
-                        GError **error);
+bool kd_variables_visit(kd_variables *all, kd_moment moment, const kd_place *root, GError **error);
 /* The same for `shown`, if any plugin reads that. */
-void kd_variables_show(kd_variables *variables, kd_moment moment);
+void kd_variables_show(kd_variables *all, kd_moment moment);
 /* Reads a formula, in the place of what is `expected`, as the number of turn 0. `*made` becomes
  * NULL if it has no variables. */
 bool kd_read_formula(kd_reader *reader, const char *text, const char *expected, kd_range range,

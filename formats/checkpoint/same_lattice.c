@@ -58,7 +58,7 @@ static char *show(const json_t *value)
 static bool may_differ(const char *key, const json_t *now, const json_t *saved,
                        const kd_place *parent)
 {
-    if (parent->parent && !parent->parent->parent && strcmp(parent->key, "variables") == 0)
+    if (parent->parent && !parent->parent->parent && g_strcmp0(parent->key, "variables") == 0)
         return strcmp(key, "comment") == 0; /* any other key is a variable's name */
     return g_strv_contains(KD_WORDS("comment", "$schema", KD_FILE_KEY), key) ||
            (!parent->parent && strcmp(key, "turns") == 0) ||

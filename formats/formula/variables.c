@@ -36,9 +36,9 @@ static void clear(void *memory)
     g_hash_table_unref(all->formulas);
 }
 
-void kd_variables_release(kd_variables *variables)
+void kd_variables_release(kd_variables *all)
 {
-    g_rc_box_release_full(variables, clear);
+    g_rc_box_release_full(all, clear);
 }
 
 const kd_formula *kd_variables_parse(kd_variables *all, const char *text, const char *expected,
@@ -69,9 +69,9 @@ static const kd_variable *find_flagged(const kd_formula *formula, const kd_varia
     return NULL;
 }
 
-bool kd_formula_has_changed(const kd_formula *formula, const kd_variables *variables)
+bool kd_formula_has_changed(const kd_formula *formula, const kd_variables *all)
 {
-    return find_flagged(formula, variables, offsetof(kd_variable, changed));
+    return find_flagged(formula, all, offsetof(kd_variable, changed));
 }
 
 const kd_variable *kd_find_moving(const kd_formula *formula, const kd_variables *all)

@@ -43,25 +43,25 @@ struct kd_variables {
 
 /* It counts its owners, as a GRcBox. */
 kd_variables *kd_variables_new(void);
-void kd_variables_release(kd_variables *variables);
+void kd_variables_release(kd_variables *all);
 
 /* The object, which may be NULL, outlasts them. A program is read once those that its points need
  * have their values. */
-bool kd_variables_read(kd_variables *variables, json_t *object, kd_program_reader read_program,
+bool kd_variables_read(kd_variables *all, json_t *object, kd_program_reader read_program,
                        void *reader, const kd_place *place, GError **error);
 /* A formula that stands in the place of what is `expected`. It lasts as long as the variables. */
-const kd_formula *kd_variables_parse(kd_variables *variables, const char *text,
-                                     const char *expected, const kd_place *place, GError **error);
+const kd_formula *kd_variables_parse(kd_variables *all, const char *text, const char *expected,
+                                     const kd_place *place, GError **error);
 
 /* Gives one that is a plain number another, and marks all that follow as changed. Returns false if
  * one of those moves, is lent, or is not finite. */
-bool kd_variables_set(kd_variables *variables, int index, double value);
-bool kd_formula_has_changed(const kd_formula *formula, const kd_variables *variables);
+bool kd_variables_set(kd_variables *all, int index, double value);
+bool kd_formula_has_changed(const kd_formula *formula, const kd_variables *all);
 
 /* The first of its variables that moves, or NULL. */
-const kd_variable *kd_find_moving(const kd_formula *formula, const kd_variables *variables);
+const kd_variable *kd_find_moving(const kd_formula *formula, const kd_variables *all);
 /* For one that has such a variable: a program at the end of that chain. */
-const kd_variable *kd_find_program(const kd_formula *formula, const kd_variables *variables);
+const kd_variable *kd_find_program(const kd_formula *formula, const kd_variables *all);
 
 /* For a value that is not finite, or not within the `limits`. `turn` is -1 if it is so in all. */
 bool kd_refuse_value(const kd_formula *formula, double value, const char *limits, int64_t turn,

@@ -55,7 +55,11 @@ def test_the_schema_takes_every_lattice_here(validator):
     [
         (["$schema"], "./schema.json", True),
         (["elements", 0], {"type": "expression", "dE": "v * dt", "parameters": {"v": 1}}, True),
-        (["elements", 0], {"type": "expression", "dE": "v * dt", "parameters": {"v": "1"}}, False),
+        (["elements", 0], {"type": "expression", "dE": "v * dt", "parameters": {"v": [1]}}, False),
+        (["elements", 3, "voltage"], "2 * 1e6", True),
+        (["elements", 1, "bins"], "2^6", True),
+        (["variables"], {"a.b": 1, "c": "a.b", "d": {"turn": [0, "c"], "value": [0, 1]}}, True),
+        (["variables"], {"a-b": 1}, False),
         (["elements", 0], {"type": "resonator"}, False),
         (["beam"], {"file": "b.txt", "columns": ["dt", None, "dE"], "scale": {"dt": 1e-9}}, True),
         (["beam", "scale"], {"dt": 1e-9}, False),

@@ -2,7 +2,9 @@
  * and checks that the CUDA source has no word but the plugin's own. */
 #include "fuzz.h"
 
-#include <kickdrift/plugin.h>
+#include "formats/formula/parser.h"
+
+#include <kickdrift/ext/variables.h>
 #include <string.h>
 
 static GPtrArray *memory;
@@ -54,6 +56,21 @@ static bool add_source(kd_setup *setup, const char *text)
     return true;
 }
 
+static const double *find_variable(kd_setup *setup, const char *name)
+{
+    static const double value = 3;
+    (void)setup;
+    return strcmp(name, "k.a1") == 0 ? &value : NULL;
+}
+
+static const void *extension(kd_setup *setup, const char *name)
+{
+    static const kd_ext_formulas formulas = {kd_parse_formula};
+    static const kd_ext_variables variables = {.find = find_variable};
+    (void)setup;
+    return strcmp(name, KD_EXT_FORMULAS) == 0 ? (const void *)&formulas : &variables;
+}
+
 static void *member(char *self, const char *name)
 {
     const kd_parameter *parameter = kd_plugin_entry.parameters;
@@ -72,7 +89,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                       .add_buffer = add_buffer,
                       .add_map = add_stage,
                       .add_inverse = add_stage,
-                      .add_source = add_source};
+                      .add_source = add_source,
+                      .extension = extension};
     g_autoptr(GPtrArray) owned = memory = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *text = g_strndup((const char *)data, size);
     char *self = allocate(&setup, 1, kd_plugin_entry.self_size), *rest = text;

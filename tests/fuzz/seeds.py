@@ -12,7 +12,7 @@ NEXT_FILE = "\n====\n"
 
 
 def expression() -> Iterator[str]:
-    yield "v * sin(2e9 * dt)^3 - dE / 1e4; 1e-20 * max(dE, 0)"
+    yield "v * sin(2e9 * dt)^3 - dE / 1e4; 1e-20 * max(dE, k.a1)"
     yield "-(dt - .5e-9)**-2 + long_name2 ^ turn * sqrt(abs(energy)) / min(1., exp(-dt))"
 
 
@@ -82,6 +82,21 @@ def lattice() -> Iterator[str]:
         '"quadrupole", "length": 1, "k1": 0.1}, "cell": ["q", {"type": "marker", "name": "m"}]}, '
         '"elements": [{"type": "straight", "length": 2}]}'
     )
+    variables = {
+        "n": 2,
+        "k.a1": "sqrt(n) * sin(pi * u)^2 / max(t, 1)",
+        "u": {"turn": [0, "4 * n"], "value": [0, 1]},
+        "t": {"file": "a.csv"},
+    }
+    magnets = [
+        {"type": "quadrupole", "length": "n / 2", "k1": "0.1 * k.a1", "shift_x": "1e-3 * u"},
+        {"type": "multipole", "normal": [0, "n - 2", 0, 0, "atan2(u, t)"]},
+        {"type": "expression", "dE": "k.a1 * v * dt", "parameters": {"v": "n * t"}},
+    ]
+    ring = {"particle": "proton", "momentum": "2e9 + 1e6 * u^2"}
+    elements = [{"repeat": "n", "elements": magnets}]
+    whole = {"format": 1, "variables": variables, "ring": ring, "elements": elements}
+    yield json.dumps(whole) + NEXT_FILE + "time value\n0 1\n1e-7 2"
 
 
 def checkpoint() -> Iterator[str]:
@@ -107,6 +122,7 @@ FUZZERS = {
             "core/lattice/ring.c",
             "core/model/bunch_pattern.c",
             "core/lattice/sequence.c",
+            "formats/formula/*.c",
             "plugins/*/*/*.c",
         ],
     ),

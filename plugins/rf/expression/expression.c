@@ -61,11 +61,11 @@ static double value_of(const node *part, const kd_reference *reference)
     const double left = part->left ? value_of(part->left, reference) : 0;
     const double right = part->right ? value_of(part->right, reference) : 0;
     double product = 1;
+    if (part->value)
+        return *part->value;
     switch (part->operation) {
     case NUMBER:
         return part->number;
-    case PARAMETER:
-        return *part->value;
     case OF_REFERENCE:
         return *(const double *)((const char *)reference + part->index);
     case TURN:
