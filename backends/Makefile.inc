@@ -1,7 +1,8 @@
 libkickdrift_la_SOURCES += \
 	backends/common/kind.h backends/common/whole_beam.c \
 	backends/cpu/convert.c backends/cpu/convolver.c backends/cpu/cpu.c backends/cpu/cpu.h \
-	backends/cpu/finite.c backends/cpu/polyphase.c backends/cpu/runaways.c backends/cpu/tiles.c
+	backends/cpu/finite.c backends/cpu/polyphase.c backends/cpu/pool.c backends/cpu/pool.h \
+	backends/cpu/runaways.c backends/cpu/tiles.c
 
 device_sources = backends/cuda/runtime.cuh backends/cuda/arguments.h core/plan/publish.h core/support/convolution.h \
 	core/model/runaways.h

@@ -16,4 +16,5 @@ libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \
 	-DPLUGIN_DIR='"$(pkglibdir)"'
 libkickdrift_la_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -fvisibility=hidden -fno-trapping-math
 libkickdrift_la_LIBADD = $(GLIB_LIBS) $(JANSSON_LIBS) $(FFTW_LIBS)
-libkickdrift_la_LDFLAGS = -version-info 0:0:0 -no-undefined
+# Its threads outlast a dlclose.
+libkickdrift_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread -Wl,-z,nodelete

@@ -60,11 +60,24 @@ KD_WITH_AVX2 static void convert_avx2(const kd_backend *backend, const kd_conver
     convert_piece(backend, c, first);
 }
 
+typedef struct {
+    const kd_backend *backend;
+    const kd_conversion *conversion;
+    kd_instruction_set set;
+} request;
+
+static void take_piece(void *user, int64_t piece, int seat)
+{
+    const request *asked = user;
+    (void)seat;
+    (asked->set == KD_BASELINE ? convert_baseline : convert_avx2)(asked->backend, asked->conversion,
+                                                                  piece * PIECE);
+}
+
 void kd_convert_on_host(const kd_backend *backend, const kd_conversion *conversion,
                         kd_instruction_set set, int threads)
 {
-    const int64_t count = backend->memory.beam.count;
-#pragma omp parallel for num_threads(threads) schedule(static) if (count > 2L * PIECE)
-    for (int64_t first = 0; first < count; first += PIECE)
-        (set == KD_BASELINE ? convert_baseline : convert_avx2)(backend, conversion, first);
+    const int64_t pieces = (backend->memory.beam.count + PIECE - 1) / PIECE;
+    kd_share_items(pieces > 2 ? threads : 1, pieces, take_piece,
+                   &(request){backend, conversion, set});
 }

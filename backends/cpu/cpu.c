@@ -2,23 +2,10 @@
 
 #include "core/support/host.h"
 
-#include <omp.h>
-#include <pthread.h>
 #include <string.h>
 
 /* Items of work on a buffer that are worth a thread. */
 enum { GRAIN = 4096, MERGED_WORDS = 128 };
-
-/* GNU OpenMP's child of a fork would wait for ever for threads that only its parent has. */
-static void end_threads(void)
-{
-    (void)omp_pause_resource_all(omp_pause_soft);
-}
-
-__attribute__((constructor)) static void prepare_for_forks(void)
-{
-    (void)pthread_atfork(end_threads, NULL, NULL);
-}
 
 static double free_memory(kd_backend *backend)
 {
@@ -72,7 +59,7 @@ static bool prepare(kd_backend *backend, GError **error)
 {
     kd_cpu *cpu = (kd_cpu *)backend;
     const kd_model *model = backend->model;
-    cpu->threads = kd_start_threads(cpu->threads);
+    cpu->threads = kd_threads_that_fit(cpu->threads);
     backend->description =
         g_strdup_printf("%d thread%s, %s", cpu->threads, cpu->threads > 1 ? "s" : "",
                         kd_instruction_set_name(cpu->set));
@@ -113,17 +100,23 @@ typedef struct {
 
 typedef void (*span_function)(const job *work, int64_t first, int64_t end);
 
+typedef struct {
+    const job *work;
+    int64_t items, parts;
+    span_function function;
+} spans;
+
+static void run_span(void *user, int64_t part, int seat)
+{
+    const spans *all = user;
+    (void)seat;
+    all->function(all->work, all->items * part / all->parts, all->items * (part + 1) / all->parts);
+}
+
 static void in_parallel(const job *work, int64_t items, span_function function)
 {
-    const int threads = (int)CLAMP(items / GRAIN, 1, work->cpu->threads);
-    if (threads == 1) {
-        function(work, 0, items);
-        return;
-    }
-    /* The whole team, since OpenMP ends and restarts threads when its size changes. */
-#pragma omp parallel for num_threads(MAX(threads, work->workers)) schedule(static)
-    for (int part = 0; part < threads; part++)
-        function(work, items * part / threads, items * (part + 1) / threads);
+    spans all = {work, items, MAX(items / GRAIN, 1), function};
+    kd_share_items(work->cpu->threads, all.parts, run_span, &all);
 }
 
 /* A worker meets only its own bunches of a train. Leaving its other words unwritten keeps them in

@@ -1,8 +1,9 @@
 /* The CPU back end: cpu.c (the interface and the work on buffers), tiles.c (the pass over the
- * particles), finite.c, runaways.c, convolver.c, polyphase.c and convert.c. */
+ * particles), finite.c, runaways.c, convolver.c, polyphase.c, convert.c and pool.c. */
 #pragma once
 
 #include "backends/common/kind.h"
+#include "pool.h"
 
 #ifdef __x86_64__
 #define KD_WITH_AVX2 __attribute__((target("avx2,fma")))

@@ -10,6 +10,8 @@
 #include <kickdrift/kernel/math.h>
 
 enum { MOST_PHASES = 8, LEAST_SPLIT_SIZE = 32768, LINES = 16 };
+/* The points, and the blocks of lines, that a thread takes at a time. */
+enum { SPAN = 2048, MIXED = 4 };
 
 /* Neighbouring lines of one spectrum, laid out for vectors. */
 typedef struct {
@@ -124,30 +126,64 @@ kd_polyphase *kd_polyphase_new(const kd_convolution *convolution, kd_instruction
     return self;
 }
 
+typedef struct {
+    const kd_polyphase *self;
+    const double *input;
+    double *output;
+} passage;
+
+static void deal(void *user, int64_t span, int seat)
+{
+    const passage *way = user;
+    const int phases = way->self->phases, shift = __builtin_ctz((unsigned)phases);
+    const int64_t pitch = way->self->pitch, end = MIN((span + 1) * SPAN, way->self->points);
+    double *signals = way->self->signals;
+    (void)seat;
+    for (int64_t i = span * SPAN; i < end; i++)
+        signals[(i & (phases - 1)) * pitch + (i >> shift)] = way->input[i];
+}
+
+static void transform(void *user, int64_t phase, int seat)
+{
+    (void)seat;
+    kd_fft_run(((const passage *)user)->self->forward[phase]);
+}
+
+static void mix_span(void *user, int64_t span, int seat)
+{
+    const kd_polyphase *self = ((const passage *)user)->self;
+    (void)seat;
+    for (int64_t block = span * MIXED; block < MIN((span + 1) * MIXED, self->blocks); block++)
+        self->mix(self, block);
+}
+
+static void transform_back(void *user, int64_t phase, int seat)
+{
+    (void)seat;
+    kd_fft_run(((const passage *)user)->self->inverse[phase]);
+}
+
+static void gather(void *user, int64_t span, int seat)
+{
+    const passage *way = user;
+    const int phases = way->self->phases, shift = __builtin_ctz((unsigned)phases);
+    const int64_t pitch = way->self->pitch, end = MIN((span + 1) * SPAN, way->self->points);
+    const double *results = way->self->results;
+    (void)seat;
+    for (int64_t i = span * SPAN; i < end; i++)
+        way->output[i] = results[(i & (phases - 1)) * pitch + (i >> shift)];
+}
+
 void kd_polyphase_run(const kd_polyphase *self, const double *input, double *output, int threads)
 {
-    const int phases = self->phases, shift = __builtin_ctz((unsigned)phases);
-    const int64_t pitch = self->pitch, points = self->points;
-    double *signals = self->signals;
-    const double *results = self->results;
-#pragma omp parallel num_threads(threads) if (phases > 1)
-    {
-#pragma omp for schedule(static)
-        for (int64_t i = 0; i < points; i++)
-            signals[(i & (phases - 1)) * pitch + (i >> shift)] = input[i];
-#pragma omp for schedule(static)
-        for (int p = 0; p < phases; p++)
-            kd_fft_run(self->forward[p]);
-#pragma omp for schedule(static)
-        for (int64_t block = 0; block < self->blocks; block++)
-            self->mix(self, block);
-#pragma omp for schedule(static)
-        for (int p = 0; p < phases; p++)
-            kd_fft_run(self->inverse[p]);
-#pragma omp for schedule(static) nowait
-        for (int64_t i = 0; i < points; i++)
-            output[i] = results[(i & (phases - 1)) * pitch + (i >> shift)];
-    }
+    passage way = {self, input, output};
+    const int64_t spans = (self->points + SPAN - 1) / SPAN;
+    threads = self->phases > 1 ? threads : 1;
+    kd_share_items(threads, spans, deal, &way);
+    kd_share_items(threads, self->phases, transform, &way);
+    kd_share_items(threads, (self->blocks + MIXED - 1) / MIXED, mix_span, &way);
+    kd_share_items(threads, self->phases, transform_back, &way);
+    kd_share_items(threads, spans, gather, &way);
 }
 
 void kd_polyphase_free(kd_polyphase *self)

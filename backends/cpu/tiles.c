@@ -3,7 +3,6 @@
  * any goes on as a packed copy of the living ones. */
 #include "cpu.h"
 
-#include <omp.h>
 #include <string.h>
 
 enum {
@@ -205,37 +204,35 @@ static void run_tile(tile *t, const kd_pass *pass, int particle_steps, int64_t l
     unpack(t);
 }
 
-/* Returns the number of particles lost. */
-static uint64_t run_share(kd_cpu *cpu, const kd_pass *pass, int particle_steps, int64_t length,
-                          int64_t *next_tile, int thread, int threads)
+typedef struct {
+    kd_cpu *cpu;
+    const kd_pass *pass;
+    int particle_steps;
+    int64_t length; /* of a tile */
+    bool any_lost;  /* before the pass */
+} tiling;
+
+static void take_tile(void *user, int64_t index, int seat)
 {
+    const tiling *all = user;
+    kd_cpu *cpu = all->cpu;
     const kd_memory *memory = &cpu->backend.memory;
-    kd_cpu_worker *worker = cpu->workers[thread];
-    const kd_particles *beam = &memory->beam;
-    const bool any_lost = beam->state && (beam->lent_state || memory->status[KD_STATUS_LOST] > 0);
-    tile t = {.cpu = cpu,
-              .beam = beam,
-              .worker = worker,
-              .work = {.lost_now = worker->lost_now,
-                       .accumulators = worker->accumulators,
-                       .arena = memory->arena},
-              .columns = cpu->backend.model->columns->len,
-              .real_size = cpu->backend.model->real_size};
+    kd_cpu_worker *worker = cpu->workers[seat];
+    tile *t = &(tile){.cpu = cpu,
+                      .beam = &memory->beam,
+                      .worker = worker,
+                      .work = {.lost_now = worker->lost_now,
+                               .accumulators = worker->accumulators,
+                               .arena = memory->arena},
+                      .columns = cpu->backend.model->columns->len,
+                      .real_size = cpu->backend.model->real_size};
     for (guint k = 0; k < KD_MOTION_VALUES; k++)
-        t.work.motion[k] = in_copy(&t, t.columns + k, 0);
-    const int64_t tiles = (beam->count + length - 1) / length;
-    /* In a short pass a thread keeps its own particles, which its caches may still hold. In a long
-     * one it takes whichever tile is next, since cores do not all run equally fast. */
-    const bool dealt = pass->lead > 0;
-    const int64_t end = dealt ? tiles : tiles * (thread + 1) / threads;
-    int64_t index = dealt ? thread : tiles * thread / threads;
-    while (index < end) {
-        const int64_t count = MIN(length, beam->count - index * length);
-        open_tile(&t, index * length, count, any_lost);
-        run_tile(&t, pass, particle_steps, count);
-        index = dealt ? threads + __atomic_fetch_add(next_tile, 1, __ATOMIC_RELAXED) : index + 1;
-    }
-    return t.lost;
+        t->work.motion[k] = in_copy(t, t->columns + k, 0);
+    const int64_t count = MIN(all->length, t->beam->count - index * all->length);
+    open_tile(t, index * all->length, count, all->any_lost);
+    run_tile(t, all->pass, all->particle_steps, count);
+    if (t->lost > 0)
+        __atomic_fetch_add(&memory->status[KD_STATUS_LOST], t->lost, __ATOMIC_RELAXED);
 }
 
 int kd_cpu_run_tiles(kd_cpu *cpu, const kd_pass *pass)
@@ -255,15 +252,10 @@ int kd_cpu_run_tiles(kd_cpu *cpu, const kd_pass *pass)
     const size_t share = (size_t)((count + threads - 1) / threads);
     const int64_t length = (int64_t)MIN(KD_MAX_TILE, kd_round_up(MIN(fits, share), TILE_UNIT));
 
-    int64_t next_tile = 0;
-    uint64_t lost = 0;
-    if (threads == 1) {
-        lost = run_share(cpu, pass, particle_steps, length, &next_tile, 0, 1);
-    } else {
-#pragma omp parallel num_threads(threads) reduction(+ : lost)
-        lost += run_share(cpu, pass, particle_steps, length, &next_tile, omp_get_thread_num(),
-                          omp_get_num_threads());
-    }
-    cpu->backend.memory.status[KD_STATUS_LOST] += lost;
+    const kd_memory *memory = &cpu->backend.memory;
+    const bool any_lost =
+        memory->beam.state && (memory->beam.lent_state || memory->status[KD_STATUS_LOST] > 0);
+    kd_share_items(threads, (count + length - 1) / length, take_tile,
+                   &(tiling){cpu, pass, particle_steps, length, any_lost});
     return threads;
 }

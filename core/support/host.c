@@ -69,6 +69,15 @@ void kd_host_find_cores(cpu_set_t *cores)
     }
 }
 
+void kd_host_free_thread(void)
+{
+    cpu_set_t cores;
+    if (omp_get_num_places() == 0)
+        return;
+    kd_host_find_cores(&cores);
+    (void)sched_setaffinity(0, sizeof cores, &cores);
+}
+
 double kd_host_own_memory(const char *label)
 {
     const double bytes = 1024 * number_in("/proc/self/status", label);

@@ -20,6 +20,8 @@ void kd_host_free(void *memory);
 /* Those that this process may run on, and how many its control group lets it keep busy. */
 void kd_host_find_cores(cpu_set_t *cores);
 double kd_host_core_quota(void);
+/* Lets a new thread run on all of them, though OpenMP may have bound its parent to one. */
+void kd_host_free_thread(void);
 
 /* The widest that the processor has; KICKDRIFT_SIMD may name a narrower one. */
 kd_instruction_set kd_host_instruction_set(void);

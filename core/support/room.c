@@ -130,6 +130,17 @@ static double stack_bytes(void)
     return (double)usual;
 }
 
+/* GNU OpenMP's child of a fork would wait for ever for threads that only its parent has. */
+static void end_threads(void)
+{
+    (void)omp_pause_resource_all(omp_pause_soft);
+}
+
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
+    (void)pthread_atfork(end_threads, NULL, NULL);
+}
+
 int kd_start_threads(int wanted)
 {
     if (wanted <= 1 || can_map(0x1p42))

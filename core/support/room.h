@@ -20,7 +20,7 @@ double kd_room_within_limits(void);
 /* Whether a call's own small allocations will succeed. It makes no system call. */
 bool kd_check_room_for_call(GError **error);
 
-/* As many of these threads as have room for their stacks, and at least 1. */
+/* As many of these OpenMP threads as have room for their stacks, and at least 1. */
 int kd_start_threads(int wanted);
 /* Those asked for, or with 0 all of OpenMP's. */
 int kd_host_threads(int asked);

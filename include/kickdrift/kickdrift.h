@@ -161,7 +161,7 @@ bool kd_tracker_set_macroparticles(kd_tracker *tracker, int64_t count, kd_error 
 /* Call these three before a beam is made, bound or submitted. */
 /* "auto" (the default: the faster for this beam and the lattice's turns), "cpu", "cuda[:K]". */
 bool kd_tracker_set_device(kd_tracker *tracker, const char *device, kd_error **error);
-/* 0, the default, leaves it to OpenMP. */
+/* 0, the default, takes as many as OpenMP would. */
 void kd_tracker_set_threads(kd_tracker *tracker, int threads);
 /* Without fusion a GPU runs each plugin's own kernels: the same bits, more slowly. */
 void kd_tracker_set_fusion(kd_tracker *tracker, bool fusion);

@@ -1,5 +1,7 @@
 #include "crew.h"
 
+#include "core/support/host.h"
+
 #include <math.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -83,6 +85,7 @@ static void *work(void *user)
     kd_crew *crew = user;
     const kd_job *job = crew->job;
     const int seat = crew->seats++;
+    kd_host_free_thread();
     for (int64_t task;
          !crew->stops && (task = atomic_fetch_add(&crew->next, job->stride)) < job->end;)
         job->work(job->user, crew, task, seat);
