@@ -54,15 +54,16 @@ int plot_command(int argc, char **argv)
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &picture,
          "The picture: .png, .pdf or .svg (default: RUN.png)", "FILE"},
         {"panel", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &panels,
-         "Only phase_space, profile, voltage, losses, or a field or monitor; may be repeated",
+         "Only phase_space, profile, voltage, losses, summary, or a field or monitor; may be "
+         "repeated",
          "NAME"},
         {"turn", 0, 0, G_OPTION_ARG_FILENAME, &turn,
          "Phase space and voltage nearest to this turn (default: the last)", "N"},
         {"bunch", 0, 0, G_OPTION_ARG_FILENAME, &bunch, "One bunch of a train, counted from 0", "K"},
         {0}};
-    g_autoptr(GOptionContext) options = g_option_context_new("RUN.h5");
+    g_autoptr(GOptionContext) options = g_option_context_new("RUN.h5 | SCAN.h5");
     g_option_context_set_summary(options,
-                                 "Draws the records of a run, or a reconstruction, and prints the "
+                                 "Draws a run, a scan or a reconstruction, and prints the "
                                  "name of the picture. It needs Python with Matplotlib and h5py.");
     g_option_context_add_main_entries(options, entries, NULL);
     int status = parse_options(options, &argc, &argv);

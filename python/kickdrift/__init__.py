@@ -3,13 +3,19 @@
 from . import _native
 from ._beam import Beam
 from ._blond import BlondElement
+from ._ensemble import Ensemble
 from ._errors import Error, InputError, KickdriftWarning, RunError
+from ._fit import Fit, fit
 from ._from_blond import from_blond
+from ._jacobian import jacobian
 from ._optics import import_lattice, optics
 from ._plot import plot
 from ._plots.run import Reconstruction
 from ._pyheadtail import PyHeadtailElement
+from ._rates import Estimate, frequency, growth_rate
+from ._scan import read_scan, scan
 from ._storage import pinned, pinned_zeros
+from ._threshold import threshold
 from ._tomography import Shot, Tomograph
 from ._tracker import Position, Reference, Tracker
 from ._xtrack import XtrackElement
@@ -18,7 +24,10 @@ __version__ = _native.version
 __all__ = [
     "Beam",
     "BlondElement",
+    "Ensemble",
     "Error",
+    "Estimate",
+    "Fit",
     "InputError",
     "KickdriftWarning",
     "Position",
@@ -30,10 +39,17 @@ __all__ = [
     "Tomograph",
     "Tracker",
     "XtrackElement",
+    "fit",
+    "frequency",
     "from_blond",
+    "growth_rate",
     "import_lattice",
+    "jacobian",
     "optics",
     "pinned",
     "pinned_zeros",
     "plot",
+    "read_scan",
+    "scan",
+    "threshold",
 ]

@@ -1,7 +1,7 @@
 import difflib
 import importlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
 
@@ -86,6 +86,20 @@ class Beam:
                     setattr(self, name, host)
                 elif hasattr(current, "__cuda_array_interface__"):
                     setattr(self, name, _replacement(current, host))
+
+
+def copied_beam(
+    columns: Iterable[tuple[str, bytearray]], losses: bytearray | None, dtype: Any
+) -> Beam:
+    """From the library's doubles, and its turns and elements of losses."""
+    arrays: dict[str, Any] = {
+        name: np.frombuffer(doubles).astype(dtype, copy=False) for name, doubles in columns
+    }
+    if losses is not None:
+        turns, elements = np.frombuffer(losses, np.int64).reshape(2, -1)
+        marks = (turns + 1) << ELEMENT_BITS | elements % (1 << ELEMENT_BITS)
+        arrays["state"] = np.select([turns == -1, turns < 0], [1, turns], -marks)
+    return Beam(**arrays)
 
 
 def _replacement(array: Any, host: Any) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._beam import ELEMENT_BITS, Beam
+from ._beam import Beam, copied_beam
 from ._errors import InputError, RunError
 from ._interrupts import held_interrupt
 from ._lattice import native_arguments, take_functions, to_json
@@ -51,6 +51,19 @@ class Reference:
     slip_factor: float
 
 
+def check_options(precision: str, threads: int | None) -> None:
+    if precision not in ("double", "single"):
+        raise InputError(f'unknown precision {precision!r}; use "double" or "single"')
+    if threads is not None and threads < 1:
+        raise InputError(f"cannot use {threads} threads; give 1 or more, or None for all")
+
+
+def whole_turns(turns: float) -> int:
+    if not 0 <= turns < 1 << 62 or turns != int(turns):
+        raise InputError(f"cannot track {turns} turns; give a whole number from 0 up")
+    return int(turns)
+
+
 class Tracker:
     """A checked lattice and a place in the run. It tracks a Beam where its arrays lie.
 
@@ -68,10 +81,7 @@ class Tracker:
         plugin_path: FileName | Iterable[FileName] = (),
         fusion: bool = True,
     ) -> None:
-        if precision not in ("double", "single"):
-            raise InputError(f'unknown precision {precision!r}; use "double" or "single"')
-        if threads is not None and threads < 1:
-            raise InputError(f"cannot use {threads} threads; give 1 or more, or None for all")
+        check_options(precision, threads)
         text, functions = take_functions(lattice) if isinstance(lattice, Mapping) else (None, {})
         self._native = _native.Tracker(
             *native_arguments(lattice, text, plugin_path),
@@ -191,15 +201,9 @@ class Tracker:
             self._native.record_last_turn(self._last_turn)
 
     def _copy_own_beam(self) -> Beam:
-        columns: dict[str, Any] = {
-            name: np.frombuffer(self._native.read_beam(name)).astype(self._dtype, copy=False)
-            for name in self.columns
-        }
-        if self._can_lose:
-            turns, elements = np.frombuffer(self._native.read_beam(None), np.int64).reshape(2, -1)
-            marks = (turns + 1) << ELEMENT_BITS | elements % (1 << ELEMENT_BITS)
-            columns["state"] = np.select([turns == -1, turns < 0], [1, turns], -marks)
-        return Beam(**columns)
+        columns = ((name, self._native.read_beam(name)) for name in self.columns)
+        losses = self._native.read_beam(None) if self._can_lose else None
+        return copied_beam(columns, losses, self._dtype)
 
     def set(self, key: str, value: Any) -> None:
         """Changes a key such as "cavity.voltage" from here on. Nothing is compiled."""
@@ -245,9 +249,7 @@ class Tracker:
                 raise TypeError("give either turns or stop")
             return first, self._find(stop, first, strictly=True)
         if turns is not None:
-            if turns != int(turns) or turns < 0:
-                raise InputError(f"cannot track {turns} turns; give a whole number from 0 up")
-            return first, (first[0] + int(turns), first[1])
+            return first, (first[0] + whole_turns(turns), first[1])
         if self._turns < first[0] + (first[1] > 0):
             raise InputError('give turns or stop; the lattice\'s "turns" are over, or missing')
         return first, (self._turns, 0)

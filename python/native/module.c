@@ -50,6 +50,7 @@ PyMODINIT_FUNC PyInit__native(void)
                        (run_error = PyObject_GetAttrString(errors, "RunError")) &&
                        (physics_warning = PyObject_GetAttrString(errors, "KickdriftWarning")) &&
                        add_type(module, "Tracker", &tracker_spec) &&
+                       add_type(module, "Ensemble", &ensemble_spec) &&
                        add_type(module, "Storage", &storage_spec) &&
                        PyModule_AddFunctions(module, tomography_functions) == 0 &&
                        PyModule_AddStringConstant(module, "version", kd_version()) == 0;

@@ -17,6 +17,18 @@ static inline void release_object(PyObject **object)
 /* A reference that is dropped at the end of its scope. */
 #define OWNED __attribute__((cleanup(release_object))) PyObject *
 
+/* Appends a new reference, which may be NULL after an exception. */
+static inline bool append(PyObject *list, PyObject *item)
+{
+    OWNED owned = item;
+    return list && owned && PyList_Append(list, owned) == 0;
+}
+
+static inline PyObject *new_bytes(int64_t doubles)
+{
+    return PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)((size_t)doubles * sizeof(double)));
+}
+
 extern PyObject *run_error;
 /* Raises the library's error and frees it. Returns NULL. */
 PyObject *raise_error(kd_error *error);
@@ -26,7 +38,7 @@ bool issue_warnings(kd_tracker *tracker);
 /* The same for one warning, which it frees. */
 bool issue_warning(char *text);
 
-extern PyType_Spec tracker_spec, storage_spec;
+extern PyType_Spec tracker_spec, ensemble_spec, storage_spec;
 extern PyMethodDef tomography_functions[];
 
 /* optics(text or None, file, plugin_path, delta) gives the figures, the rows' names and the
@@ -35,6 +47,24 @@ PyObject *find_optics(PyObject *module, PyObject *arguments);
 /* import_lattice(text or None, file, line, drop, particle, momentum, warnings) gives JSON, and
  * appends to the list of warnings. */
 PyObject *import_lattice(PyObject *module, PyObject *arguments);
+
+/* The doubles of a column, or with NULL the turns and then the elements of the losses. */
+PyObject *copy_column(kd_tracker *tracker, const char *column);
+
+/* ---- calls.c: long calls of the library, without the interpreter's lock ---- */
+
+typedef struct {
+    PyThreadState *thread;
+    PyObject *progress;
+    double last_look; /* s, when signals were last looked for */
+} unlocked_call;
+
+void unlocked_call_begin(unlocked_call *call, PyObject *progress);
+/* Looks for Ctrl-C, and gives `done` to the callback, if `whole` as an int. False stops the call.
+ */
+bool unlocked_call_report(unlocked_call *call, double done, bool whole);
+/* Frees `error`. False, with an exception, unless the call finished or its callback stopped it. */
+bool unlocked_call_end(unlocked_call *call, kd_error *error, bool records_dropped);
 
 /* ---- arrays.c: the caller's arrays, from whichever library, never copied ---- */
 

@@ -1,13 +1,6 @@
 /* The tracker's methods that only look. */
 #include "tracker.h"
 
-/* Appends a new reference, which may be NULL after an exception. */
-static bool append(PyObject *list, PyObject *item)
-{
-    OWNED owned = item;
-    return list && owned && PyList_Append(list, owned) == 0;
-}
-
 static PyObject *list_fields(const kd_tracker *tracker, size_t monitor)
 {
     OWNED fields = PyList_New(0);
@@ -104,11 +97,6 @@ TRACKER_METHOD(find_element)
     return index < 0 ? raise_error(error) : PyLong_FromLongLong(index);
 }
 
-static PyObject *new_bytes(int64_t doubles)
-{
-    return PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)((size_t)doubles * sizeof(double)));
-}
-
 /* (bytes, from, to) */
 TRACKER_METHOD(buffer)
 {
@@ -162,25 +150,26 @@ TRACKER_METHOD(count_losses)
     return done ? PyLong_FromLongLong(losses) : NULL;
 }
 
-/* After load_beam: the doubles of a column, or with None the turns and then the elements of losses.
- */
-TRACKER_METHOD(read_beam)
+PyObject *copy_column(kd_tracker *tracker, const char *column)
 {
-    tracker_object *self = (tracker_object *)object;
-    const char *column = NULL;
     kd_error *error = NULL;
-    if (!PyArg_ParseTuple(arguments, "z", &column) || !tracker_is_free(self))
-        return NULL;
-    const int64_t count = kd_tracker_get_particle_count(self->tracker);
+    const int64_t count = kd_tracker_get_particle_count(tracker);
     OWNED bytes = new_bytes(column ? count : 2 * count);
     void *values = bytes ? PyByteArray_AsString(bytes) : NULL;
-    if (!values || !tracker_begin_call(self, NULL))
+    if (!values)
         return NULL;
-    if (column)
-        (void)kd_tracker_read(self->tracker, column, 0, count, values, &error);
-    else
-        (void)kd_tracker_read_losses(self->tracker, 0, count, values, (int64_t *)values + count,
-                                     &error);
-    OWNED done = tracker_end_call(self, error);
-    return done ? Py_NewRef(bytes) : NULL;
+    const bool done = column ? kd_tracker_read(tracker, column, 0, count, values, &error)
+                             : kd_tracker_read_losses(tracker, 0, count, values,
+                                                      (int64_t *)values + count, &error);
+    return done ? Py_NewRef(bytes) : raise_error(error);
+}
+
+/* After load_beam. */
+TRACKER_METHOD(read_beam)
+{
+    const tracker_object *self = (tracker_object *)object;
+    const char *column = NULL;
+    return PyArg_ParseTuple(arguments, "z", &column) && tracker_is_free(self)
+               ? copy_column(self->tracker, column)
+               : NULL;
 }

@@ -1,33 +1,8 @@
 #include "tracker.h"
 
-#include <time.h>
-
-/* Taking the lock to look for Ctrl-C may mean waiting for other threads, so short calls do not. */
-static const double seconds_between_looks = 0.05;
-
-static double now(void)
-{
-    struct timespec time = {0};
-    (void)clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static bool on_progress(void *user, int64_t turns_done)
 {
-    tracker_object *self = user;
-    if (!self->progress && now() - self->last_look < seconds_between_looks)
-        return true;
-    PyEval_RestoreThread(self->thread);
-    bool go_on = PyErr_CheckSignals() == 0;
-    if (go_on && self->progress) {
-        OWNED answer = PyObject_CallFunction(self->progress, "L", (long long)turns_done);
-        /* Only False stops it, NumPy's too; a count of 0 that a callback passes on does not. */
-        go_on = answer && (answer == Py_None || PyLong_CheckExact(answer) ||
-                           PyFloat_Check(answer) || PyObject_IsTrue(answer) > 0);
-    }
-    self->last_look = now();
-    self->thread = PyEval_SaveThread();
-    return go_on;
+    return unlocked_call_report(&((tracker_object *)user)->call, (double)turns_done, true);
 }
 
 static bool on_record(void *user, size_t monitor, int64_t turn, double time, const double *values)
@@ -53,24 +28,15 @@ bool tracker_begin_call(tracker_object *self, PyObject *progress)
     if (!tracker_is_free(self))
         return false;
     self->busy = true;
-    self->progress = progress == Py_None ? NULL : progress;
-    self->last_look = now();
-    self->thread = PyEval_SaveThread();
+    unlocked_call_begin(&self->call, progress);
     return true;
 }
 
 PyObject *tracker_end_call(tracker_object *self, kd_error *error)
 {
-    PyEval_RestoreThread(self->thread);
-    self->busy = false;
-    if (self->records_dropped && !PyErr_Occurred())
-        PyErr_SetString(PyExc_MemoryError,
-                        "the monitors' records fill the memory; raise \"every\"");
-    self->records_dropped = false;
-    if (error && kd_error_get_kind(error) != KD_ERROR_CANCELLED && !PyErr_Occurred())
-        return raise_error(error);
-    kd_error_free(error);
-    return !PyErr_Occurred() && issue_warnings(self->tracker) ? Py_NewRef(Py_None) : NULL;
+    const bool done = unlocked_call_end(&self->call, error, self->records_dropped);
+    self->busy = self->records_dropped = false;
+    return done && issue_warnings(self->tracker) ? Py_NewRef(Py_None) : NULL;
 }
 
 static void free_records(tracker_object *self)

@@ -17,11 +17,7 @@ typedef struct {
     size_t monitors;
     bool records_dropped;
     kd_run_file *run_file; /* or NULL */
-
-    /* During a call. */
-    PyThreadState *thread;
-    PyObject *progress;
-    double last_look; /* s, when signals were last looked for */
+    unlocked_call call;
 
     beam_view batches[2];
     int64_t submitted, collected;

@@ -13,9 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .bins import draw_voltage, draw_waterfall
+from .members import draw_member_bins, draw_member_losses, draw_member_series, draw_over_keys
 from .opening import open_to_read
 from .phase_space import draw_phase_space
 from .run import Choice, PlotError, Reconstruction, Run, read_reconstruction, read_run
+from .scan import Scan, read_scan
 from .series import draw_losses, draw_series
 from .tomoscope import draw_reconstruction
 
@@ -29,6 +31,10 @@ WHOLE_RECORDS = {
 }
 ORDER = [*WHOLE_RECORDS, "mean_dt", "sigma_dt", "emittance", "mean_dE", "sigma_dE", "losses"]
 ON_REQUEST = ("alive", "fwhm_center", "fit_center")
+# Of a scan: the figures that are drawn only if they differ, or if asked for, and fields of bins.
+COUNTS = ("alive", "outside", "waiting", "not_finite")
+SCAN_ON_REQUEST = ("lost", "turns_done", "mean_dE", "momentum")
+BINNED = {"profile": "counts", "voltage": "voltage"}
 HINTS = {
     "phase_space": 'for the phase space, add {"type": "snapshot", "every": 100}',
     "profile": 'for the waterfall, give a profile "record_every": 10',
@@ -44,6 +50,10 @@ class Panel(NamedTuple):
     draw: Callable[[Axes], str]  # returns the title
 
 
+def place_in_order(name: str) -> tuple[int, str]:
+    return [*ORDER, name].index(name), name
+
+
 def list_panels(run: Run, choice: Choice) -> list[Panel]:
     panels = [] if run.losses is None else [Panel("losses", "", partial(draw_losses, run=run))]
     for monitor in run.monitors:
@@ -56,16 +66,16 @@ def list_panels(run: Run, choice: Choice) -> list[Panel]:
             draws = {field: partial(draw_series, field=field) for field in monitor.fields}
         for name, draw in draws.items() if len(monitor.turns) else ():
             panels.append(Panel(name, monitor.name, partial(draw, monitor=monitor, choice=choice)))
-    return sorted(panels, key=lambda panel: [*ORDER, panel.name].index(panel.name))
+    return sorted(panels, key=lambda panel: place_in_order(panel.name)[0])
 
 
-def find_panels(run: Run, panels: list[Panel], name: str) -> list[Panel]:
+def find_panels(source: str, panels: list[Panel], name: str) -> list[Panel]:
     found = [p for p in panels if name in (p.name, f"{p.monitor}.{p.name}")]
     found = found or [p for p in panels if name == p.monitor and p.name not in ON_REQUEST]
     if not found:
         known = ", ".join(dict.fromkeys(panel.name for panel in panels)) or "none"
         cure = HINTS.get(name, f"there are: {known}")
-        raise PlotError(f'{run.name}: no data for a panel "{name}"; {cure}')
+        raise PlotError(f'{source}: no data for a panel "{name}"; {cure}')
     return found
 
 
@@ -89,15 +99,7 @@ def short_name(file: str) -> str:
     return os.fsencode(Path(file).name).decode(errors="replace")
 
 
-def draw_run(run: Run, names: Sequence[str], choice: Choice, axes: Axes | None = None) -> Picture:
-    known = list_panels(run, choice)
-    hints = [hint for name, hint in HINTS.items() if all(panel.name != name for panel in known)]
-    if names:
-        panels, hints = [panel for name in names for panel in find_panels(run, known, name)], []
-    else:
-        panels = [p for p in known if p.name not in ON_REQUEST and not is_blank(run, p)]
-        if not run.losses and all(panel.name == "losses" for panel in panels):
-            raise PlotError(f"{run.name}: nothing was recorded; " + "; ".join(hints))
+def draw_panels(panels: list[Panel], known: list[Panel], axes: Axes | None) -> Any:
     if axes is not None and len(panels) > 1:
         listed = ", ".join(f"{p.monitor}.{p.name}".lstrip(".") for p in panels)
         raise PlotError(f"one set of axes takes one panel; name one of: {listed}")
@@ -106,7 +108,7 @@ def draw_run(run: Run, names: Sequence[str], choice: Choice, axes: Axes | None =
     repeats = Counter(panel.name for panel in known)
     try:
         for panel, place in zip(panels, places, strict=True):
-            suffix = f" ({panel.monitor})" if repeats[panel.name] > 1 else ""
+            suffix = f" ({panel.monitor})" if repeats[panel.name] > 1 and panel in known else ""
             place.set_title(
                 panel.draw(place) + suffix, loc="left", fontsize="medium", parse_math=False
             )
@@ -114,6 +116,22 @@ def draw_run(run: Run, names: Sequence[str], choice: Choice, axes: Axes | None =
         if axes is None:
             pyplot.close(figure)
         raise
+    return figure
+
+
+def draw_run(run: Run, names: Sequence[str], choice: Choice, axes: Axes | None = None) -> Picture:
+    known = list_panels(run, choice)
+    hints = [hint for name, hint in HINTS.items() if all(panel.name != name for panel in known)]
+    if names:
+        panels, hints = (
+            [panel for name in names for panel in find_panels(run.name, known, name)],
+            [],
+        )
+    else:
+        panels = [p for p in known if p.name not in ON_REQUEST and not is_blank(run, p)]
+        if not run.losses and all(panel.name == "losses" for panel in panels):
+            raise PlotError(f"{run.name}: nothing was recorded; " + "; ".join(hints))
+    figure = draw_panels(panels, known, axes)
     if axes is None:
         particles = f"{run.particles:,} particles, " if run.particles else ""
         figure.suptitle(f"{short_name(run.name)}: {particles}{run.turns:,} turns", parse_math=False)
@@ -122,9 +140,53 @@ def draw_run(run: Run, names: Sequence[str], choice: Choice, axes: Axes | None =
     return figure, hints
 
 
+def list_scan_panels(scan: Scan, choice: Choice) -> tuple[list[Panel], list[Panel]]:
+    """Those that are drawn unasked, and all."""
+    usual, known = [], []
+
+    def add(name: str, owner: str, unasked: Any, draw: Any, **arguments: Any) -> None:
+        known.append(Panel(name, owner, partial(draw, scan=scan, **arguments)))
+        usual.extend(known[-1:] if unasked else [])
+
+    for name, (values, _) in scan.figures.items():
+        finite = values[np.isfinite(values)]
+        dull = name in COUNTS and len(set(finite)) < 2 and not (name == "alive" and 0 in finite)
+        unasked = len(finite) and not dull and name not in SCAN_ON_REQUEST
+        add(name, "summary", unasked, draw_over_keys, figure=name)
+    recorded = [monitor for monitor in scan.monitors if (monitor.turns >= 0).any()]
+    for monitor in sorted(recorded, key=lambda monitor: "bin_width" in monitor.fields):
+        kinds = [name for name, (of, _) in WHOLE_RECORDS.items() if of <= monitor.fields.keys()]
+        about = {"monitor": monitor, "choice": choice}
+        for name in BINNED.keys() & kinds:
+            add(name, monitor.name, True, draw_member_bins, field=BINNED[name], **about)
+        for name in [] if kinds else sorted(monitor.fields.keys() - {"time"}, key=place_in_order):
+            unasked = name not in (*ON_REQUEST, "mean_dE", "mean_px", "mean_py")
+            add(name, monitor.name, unasked, draw_member_series, field=name, **about)
+    add("losses", "", scan.losses, draw_member_losses)
+    return usual, known
+
+
+def draw_scan(scan: Scan, names: Sequence[str], choice: Choice, axes: Axes | None) -> Picture:
+    panels, known = list_scan_panels(scan, choice)
+    if names:
+        # A figure is meant before the record of the same name, if there is room for one alone.
+        found = [find_panels(scan.name, known, name) for name in names]
+        lone = axes is not None and len({panel.name for panel in found[0]}) == 1
+        panels = [panel for some in found for panel in (some[:1] if lone else some)]
+    if not panels:
+        raise PlotError(f"{scan.name}: no member has a result yet; draw it later")
+    figure = draw_panels(panels, [panel for panel in known if panel.monitor != "summary"], axes)
+    if axes is None:
+        state = f" ({scan.ending})" * (scan.ending != "finished")
+        figure.suptitle(f"{short_name(scan.name)}: {scan.count:,} members{state}", parse_math=False)
+    return figure, []
+
+
 def draw_run_file(
     file: Any, name: str, panels: Sequence[str], choice: Choice, axes: Axes | None
 ) -> Picture:
+    if "members" in file:
+        return draw_scan(read_scan(file, name), panels, choice, axes)
     return draw_run(read_run(file, name), panels, choice, axes)
 
 
@@ -149,7 +211,7 @@ KINDS = {"kickdrift run": draw_run_file, "kickdrift tomography": draw_tomography
 def draw_file(
     name: str, panels: Sequence[str], choice: Choice, axes: Axes | None = None
 ) -> Picture:
-    cure = "name the file of `kickdrift run -o RUN.h5` or `kickdrift tomo -o OUT.h5`"
+    cure = "name the file of `kickdrift run -o RUN.h5`, of `scan`, or of `kickdrift tomo -o OUT.h5`"
     if not Path(name).exists():
         raise PlotError(f"{name}: no such file")
     try:

@@ -76,7 +76,7 @@ class Reconstruction:
 
 def check_version(file: Any, name: str) -> None:
     if file.attrs["format_version"] > FORMAT_VERSION:
-        raise PlotError(f"{name}: a later Kickdrift wrote it; plot it with that one")
+        raise PlotError(f"{name}: a later Kickdrift wrote it; read it with that one")
 
 
 def read_reconstruction(file: Any, name: str) -> Reconstruction:

@@ -43,9 +43,14 @@ def from_first(values: Array) -> Array:
     return moved
 
 
+def name_field(field: str) -> tuple[str, str]:
+    words = field.replace("_", " ")
+    return NAMES.get(field, (words[:1].upper() + words[1:], words))
+
+
 def draw_series(axes: Axes, monitor: Monitor, choice: Choice, field: str) -> str:
-    data, unit, words = monitor.fields[field], monitor.units[field], field.replace("_", " ")
-    title, label = NAMES.get(field, (words[:1].upper() + words[1:], words))
+    data, unit = monitor.fields[field], monitor.units[field]
+    title, label = name_field(field)
     chosen = choice.among(data.shape[1]) if data.ndim > 1 else [0]
     relative = field in POSITIONS and len(chosen) > 1
     label = f"change of {label}" if relative else label

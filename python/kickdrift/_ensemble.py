@@ -1,0 +1,255 @@
+import operator
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
+
+import numpy as np
+
+from . import _native
+from ._beam import Beam, copied_beam
+from ._errors import InputError, KickdriftWarning, RunError
+from ._labels import label_monitor, label_scan, label_summary
+from ._lattice import native_arguments, take_functions
+from ._members import Members, read_members, spell, spell_key, spell_settings
+from ._plots.run import Array, Monitor
+from ._plots.scan import Key, Scan, read_values
+from ._tracker import FAILED, FINISHED, STOPPED, FileName, Lattice, check_options, whole_turns
+
+if TYPE_CHECKING:
+    from xarray import Dataset, DataTree
+
+Progress = Callable[[float], bool | None]
+OWN_TURNS, ALL_MEMBERS = -1, -1
+
+
+class Ensemble:
+    """Many runs of one lattice, each with settings and a beam of its own.
+
+    `members` is a dict of keys and their values, which makes a grid; or a table with a row for each
+    member, as a list of dicts, a data frame or a file. `fixed` has settings for all members.
+    At most `wave` members are in memory at once. The other options are those of a Tracker.
+    """
+
+    _discards_beams = False
+
+    def __init__(
+        self,
+        lattice: Lattice,
+        members: Members,
+        *,
+        fixed: Mapping[str, Any] | None = None,
+        wave: int | None = None,
+        precision: Literal["double", "single"] = "double",
+        device: str = "auto",
+        threads: int | None = None,
+        plugin_path: FileName | Iterable[FileName] = (),
+        fusion: bool = True,
+    ) -> None:
+        check_options(precision, threads)
+        if wave is not None and wave < 1:
+            raise InputError(f"a wave cannot have {wave} members; give 1 or more, or None")
+        text, functions = take_functions(lattice) if isinstance(lattice, Mapping) else (None, {})
+        if functions:
+            raise InputError(
+                'a Python function cannot be an element of an ensemble; write it as an "expression"'
+            )
+        axes, shared = read_members(members)
+        settings = {**(fixed or {}), **shared}
+        self._native = _native.Ensemble(
+            *native_arguments(lattice, text, plugin_path),
+            spell_settings(settings),
+            axes,
+            precision == "single",
+            device,
+            threads or 0,
+            fusion,
+            wave or 0,
+            self._discards_beams,
+        )
+        self._keys = [Key(key, axis, read_values(of)) for key, axis, of in self._native.members()]
+        for key in self._keys:
+            if key.name in settings:
+                raise InputError(f"{key.name} is both varied and fixed; give it once")
+        together = len(self._keys) > len(axes) == 1
+        self._is_table = together or not isinstance(members, Mapping)
+        self._dtype = np.float32 if precision == "single" else np.float64
+        # By monitor, for each call that tracked: the members, the rows and the records.
+        self._records = defaultdict[str, list[tuple[Array, Array, Array]]](list)
+        self._warn()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an Ensemble cannot be copied or pickled; use its save and restore")
+
+    def __len__(self) -> int:
+        return self._outline().count
+
+    def _warn(self) -> None:
+        for text in self._native.take_warnings():
+            warnings.warn(text, KickdriftWarning, stacklevel=3)
+
+    def _outline(self) -> Scan:
+        return Scan("ensemble", self._keys, self._is_table, [], {}, {}, "")
+
+    def _turns(self, monitor: int = -1) -> Array:
+        """Rows of the members' own turns, those done, and those between the monitor's records."""
+        return np.frombuffer(self._native.turns(monitor), np.int64).reshape(3, -1)
+
+    def _member(self, member: int) -> int:
+        if not 0 <= operator.index(member) < len(self):
+            raise InputError(f"no member {member}; give 0 to {len(self) - 1}")
+        return member
+
+    @property
+    def monitors(self) -> dict[str, dict[str, str]]:
+        """The monitors' names, and for each the units of its fields."""
+        return {name: {f: unit for f, _, unit in of} for name, of in self._native.monitors()}
+
+    @property
+    def turns_done(self) -> Array:
+        """For each member. They differ after a call that was stopped."""
+        done: Array = self._turns()[1]
+        return done
+
+    def track(
+        self, turns: int | None = None, *, stop: int | None = None, progress: Progress | None = None
+    ) -> bool:
+        """Tracks all members to `turns` beyond the furthest of them, or until they have done `stop`
+        turns, or else to the end of their lattices' turns.
+
+        `progress(share_done)` is called several times a second, and stops the call by returning
+        False; the call then returns False. After that, or after Ctrl-C, the members can go on.
+        """
+        if turns is not None and stop is not None:
+            raise TypeError("give either turns or stop")
+        own, done, _ = self._turns()
+        goal = OWN_TURNS if stop is None else whole_turns(stop)
+        goal = goal if turns is None else whole_turns(int(done.max()) + whole_turns(turns))
+        if goal == OWN_TURNS and (own < 0).any():
+            raise InputError('give turns, since the lattice has no "turns"')
+        monitors = self._native.monitors()
+        self._check_room(monitors, np.maximum((own if goal == OWN_TURNS else goal) - done, 0))
+        try:
+            finished = self._native.track(goal, progress)
+        finally:
+            for (name, fields), (places, contents) in zip(
+                monitors, self._native.take_records(), strict=False
+            ):
+                layout = [("turn", 0), ("time", 0), *(field[:2] for field in fields)]
+                records = np.frombuffer(contents, [(f, "f8", (n,) if n else ()) for f, n in layout])
+                members, rows = np.frombuffer(places).reshape(-1, 2).T.astype(np.int64)
+                self._records[name].append((members, rows, records))
+        self._warn()
+        return finished
+
+    def _check_room(self, monitors: list[tuple[str, Any]], turns: Array) -> None:
+        size = 0.0
+        for index, (_, fields) in enumerate(monitors):
+            every = self._turns(index)[2]
+            width = 4 + sum(max(length, 1) for _, length, _ in fields)
+            size += 8 * width * np.ceil(turns[every > 0] / every[every > 0]).sum()
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if 2 * size > memory:  # they are copied once
+            raise InputError(
+                f"the records would need {2 * size / 1e9:.3g} GB of memory, and there are "
+                f'{memory / 1e9:.3g}; raise "every", or write them to a file with `kickdrift scan`'
+            )
+
+    def set(self, key: str, value: Any, member: int | None = None) -> None:
+        """Changes a key from here on, in one member or in all. The labels stay as they were."""
+        which = ALL_MEMBERS if member is None else self._member(member)
+        self._native.set(which, spell_key(key), spell(key, value))
+        self._warn()
+
+    def beam(self, member: int) -> Beam:
+        """A copy of a member's beam, in NumPy arrays."""
+        columns, losses = self._native.beam(self._member(member))
+        self._warn()
+        return copied_beam(columns, losses, self._dtype)
+
+    def save(self, file: FileName) -> None:
+        """Saves all members with their beams, but not the records."""
+        self._native.save(os.fsencode(file))
+
+    def restore(self, file: FileName) -> None:
+        """Goes on from a checkpoint of the same lattice, members and changes by `set`. The ensemble
+        must not have tracked."""
+        self._native.restore(os.fsencode(file))
+        self._warn()
+
+    @contextmanager
+    def record_to(self, file: FileName) -> Iterator[None]:
+        """Writes what the monitors record inside the block, and then the summary and the losses, to
+        a file like that of `kickdrift scan -o`. It has room for the lattice's turns."""
+        self._native.start_scan_file(os.fsencode(file))
+        try:
+            yield
+        except BaseException as cause:
+            with suppress(InputError, RunError):  # the first error is the one to hear of
+                ending = FAILED if isinstance(cause, Exception) else STOPPED
+                self._native.finish_scan_file(ending, ascii(cause))
+            raise
+        self._native.finish_scan_file(FINISHED if self._is_over() else STOPPED, None)
+
+    def _is_over(self) -> bool:
+        own, done, _ = self._turns()
+        return bool((done >= own).all())
+
+    def _monitor(self, name: str, fields: list[tuple[str, int, str]]) -> Monitor:
+        calls = [call for call in self._records[name] if len(call[0])]
+        first = min((rows.min() for _, rows, _ in calls), default=0)
+        shape = len(self), max((rows.max() + 1 for _, rows, _ in calls), default=0) - first
+        fields = [("time", 0, "s"), *fields]
+        turns = np.full(shape, -1)
+        tables = {field: np.full((*shape, n) if n else shape, np.nan) for field, n, _ in fields}
+        for members, rows, records in calls:
+            turns[members, rows - first] = records["turn"]
+            for field in tables.keys() & set(records.dtype.names or ()):
+                lengths = map(slice, records[field].shape[1:])
+                tables[field][members, rows - first, *lengths] = records[field]
+        return Monitor(name, turns, tables, {field: unit for field, _, unit in fields})
+
+    def _figures(self) -> dict[str, tuple[Array, str]]:
+        return {name: (np.frombuffer(of), unit) for name, unit, of in self._native.figures()}
+
+    def _losses(self) -> dict[str, tuple[Array, Array]]:
+        by_element, tables = defaultdict(list), {}
+        for element, *loss in self._native.losses():
+            by_element[element].append(loss)
+        for element, losses in by_element.items():
+            members, turns, counts = np.transpose(losses)
+            places = np.arange(len(members)) - np.searchsorted(members, members)
+            shape = len(self), places.max() + 1
+            tables[element] = np.full(shape, -1), np.zeros(shape, np.int64)
+            tables[element][0][members, places], tables[element][1][members, places] = turns, counts
+        return tables
+
+    def _results(self) -> Scan:
+        scan = self._outline()
+        scan.monitors = [self._monitor(*monitor) for monitor in self._native.monitors()]
+        scan.figures, scan.losses = self._figures(), self._losses()
+        scan.ending = "finished" if self._is_over() else "stopped"
+        return scan
+
+    def records(self, monitor: str = "moments", *, forget: bool = False) -> "Dataset":
+        """All that a monitor has recorded, labelled by the keys and the turn. With `forget` the
+        ensemble drops its own copy."""
+        known = dict(self._native.monitors())
+        if monitor not in known:
+            raise InputError(f'no monitor is called "{monitor}"; there are {list(known)}')
+        labelled = label_monitor(self._outline(), self._monitor(monitor, known[monitor]))
+        if forget:
+            self._records[monitor].clear()
+        return labelled
+
+    def summary(self) -> "Dataset":
+        """The figures of the beams where the last call of `track` left them."""
+        scan = self._outline()
+        scan.figures = self._figures()
+        return label_summary(scan)
+
+    def results(self) -> "DataTree":
+        """The summary, all records and the losses so far, as `kickdrift.scan` returns them."""
+        return label_scan(self._results())

@@ -1,0 +1,154 @@
+"""Settings from measured records, by least squares."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._errors import InputError, KickdriftWarning, RunError
+from ._jacobian import Slopes, largest_steps
+from ._least_squares import Problem, invert, search
+from ._plots.run import Array
+from ._response import Figure, Response
+from ._tracker import Lattice
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    values: dict[str, float]
+    errors: dict[str, float]  # one standard error; infinite for a setting that is undetermined
+    covariance: Array  # in the order of the settings
+    noise_errors: dict[str, float]  # the part of the errors that more macroparticles would lower
+    undetermined: tuple[str, ...]
+    at_bounds: tuple[str, ...]
+    chi_square: float  # over what the errors and the macroparticles explain; NaN without errors
+    model: "DataArray"  # the figure at the values
+
+
+def _read_bounds(response: Response, bounds: Mapping[str, Any]) -> tuple[Array, Array]:
+    low, high = np.full((2, len(response.keys)), [[-np.inf], [np.inf]])
+    for key, pair in bounds.items():
+        if key not in response.keys:
+            raise InputError(f"the bounds name {key}, which is not among {response.keys}")
+        index = response.keys.index(key)
+        if np.shape(pair) != (2,):
+            raise InputError(f"{key}: give its bounds as (low, high), with None for no bound")
+        low[index] = -np.inf if pair[0] is None else pair[0]
+        high[index] = np.inf if pair[1] is None else pair[1]
+        if not (low[index] <= response.start[index] <= high[index] and low[index] < high[index]):
+            raise InputError(f"{key}: give bounds that are apart, with its start between them")
+    return low, high
+
+
+def fit(
+    lattice: Lattice,
+    settings: Mapping[str, Any],
+    figure: Figure,
+    measured: Any,
+    errors: Any = None,
+    *,
+    bounds: Mapping[str, Any] | None = None,
+    steps: Mapping[str, Any] | None = None,
+    seeds: int = 16,
+    **options: Any,
+) -> Fit:
+    """Finds the `settings`, starting from their given values, at which a figure is as `measured`.
+
+    `figure`, `steps` and the options are those of `jacobian`. `errors` are the standard errors of
+    the measured values, which are taken to be independent; without them all count alike, and their
+    scatter gives the error. A measured NaN is passed over. `bounds` has (low, high) by key.
+    The error bars include the macroparticles' noise, as so many `seeds` show it; 0 leaves it out.
+    """
+    if seeds != int(seeds) or not (seeds == 0 or 5 <= seeds <= 10_000):
+        raise InputError(f"{seeds} seeds cannot show the noise; give 5 to 10000, or 0 to leave it")
+    response = Response(lattice, settings, figure, options)
+    limits = low, high = _read_bounds(response, bounds or {})
+    widths = high - low
+    sizes = np.where(response.start == 0, np.nan_to_num(widths, posinf=0), np.abs(response.start))
+    largest = np.minimum(largest_steps(response, steps, sizes), widths / 4)
+    problem = Problem(response, measured, errors)
+    point, found = search(problem, largest, 10 * largest, limits)
+    inverse, loose = invert(problem, found)
+    model = response.like.copy(data=problem.model(point).reshape(response.like.shape))
+
+    scatter = np.zeros((1, problem.count))
+    if seeds and response.is_random:
+        scatter = _scatter(problem, point, int(seeds))
+    noise = (inverse @ scatter.T) @ (inverse @ scatter.T).T
+    misfit = problem.misfit(point)
+    chi_square, factor = _judge_misfit(problem, misfit, scatter, found, inverse)
+    covariance = factor * inverse @ inverse.T + noise
+
+    margin = 0.05 * np.sqrt(np.diag(covariance)) + 1e-7 * largest
+    at_bounds = (np.minimum(point - low, high - point) <= margin) & ~loose
+    # Noise may stop the search short of the least squares.
+    short = np.clip(point - inverse @ misfit, low, high) - point
+    covariance += 0 if at_bounds.any() else np.outer(short, short)
+    loose |= np.sqrt(np.diag(covariance)) > widths / 2
+    covariance[loose], covariance[:, loose] = np.nan, np.nan
+    covariance[loose, loose] = noise[loose, loose] = np.inf
+
+    def by_key(values: Array) -> dict[str, float]:
+        return dict(zip(response.keys, values.tolist(), strict=True))
+
+    def chosen(which: Array) -> tuple[str, ...]:
+        return tuple(np.compress(which, response.keys).tolist())
+
+    result = Fit(
+        by_key(point),
+        by_key(np.sqrt(np.diag(covariance))),
+        covariance,
+        by_key(np.sqrt(np.diag(noise))),
+        chosen(loose),
+        chosen(at_bounds & ~loose),
+        float(chi_square),
+        model,
+    )
+    response.warn_of(point)
+    _warn(result, problem.has_errors and factor > 1)
+    return result
+
+
+def _scatter(problem: Problem, point: Array, seeds: int) -> Array:
+    """Rows whose products add up to the covariance of the figure from one beam to the next."""
+    others = problem.response(np.tile(point, (seeds - 1, 1)), np.arange(1, seeds))
+    figures = problem.weighted(np.r_[[problem.model(point)], others])
+    if not np.isfinite(figures).all():
+        raise RunError("with other seeds the figure is NaN; take more particles, or give seeds=0")
+    scatter: Array = (figures - figures.mean(axis=0)) / np.sqrt(seeds - 3)  # as for Student's t
+    return scatter
+
+
+def _judge_misfit(
+    problem: Problem, misfit: Array, scatter: Array, found: Slopes, inverse: Array
+) -> tuple[float, float]:
+    """The reduced chi-square, and the factor for the variance of the measured values."""
+    slopes, cost = problem.slopes(found), float(np.sum(misfit**2))
+    freedom = problem.count - round(np.trace(inverse @ slopes))
+    if not problem.has_errors:
+        return np.nan, cost / max(freedom - 2, 0.5)
+    left = scatter - scatter @ inverse.T @ slopes.T  # what no settings can take up
+    expected = freedom + np.sum(left**2)
+    if freedom == 0:
+        return np.nan, 1
+    spread = np.sqrt(2 * (freedom + 2 * np.sum(left**2) + np.sum((left @ left.T) ** 2)))
+    too_large = cost > expected + 4 * spread + 6
+    return cost / expected, (cost - np.sum(left**2)) / freedom if too_large else 1
+
+
+def _warn(result: Fit, misfits: bool) -> None:
+    doubts = {
+        f"the measured values do not determine {', '.join(result.undetermined)}; fit fewer "
+        "settings, or measure something that tells them apart": result.undetermined,
+        f"the fit ended at the bounds of {', '.join(result.at_bounds)}, where its error bars do "
+        "not hold; widen the bounds, or fix that setting": result.at_bounds,
+        f"the best fit has a chi-square of {result.chi_square:.3g}, so the error bars were "
+        "widened; check the errors, the lattice and the start": misfits,
+    }
+    for text in (text for text, holds in doubts.items() if holds):
+        warnings.warn(text, KickdriftWarning, stacklevel=3)

@@ -1,0 +1,181 @@
+"""Derivatives by differences across the members of one ensemble, which share their seeds."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ._errors import InputError
+from ._members import check_count
+from ._plots.run import Array
+from ._response import Figure, Response, read_numbers
+from ._tracker import Lattice
+
+if TYPE_CHECKING:
+    from xarray import Dataset
+
+# Each setting is tried with a ladder of steps, from a tenth of its size down to a millionth.
+RUNGS, RATIO, LARGEST_STEP = 9, 4, 0.1
+USABLE = 0.3  # relative error
+
+
+class Slopes(NamedTuple):
+    value: Array  # [seed, number]
+    slopes: Array  # [key, seed, number]
+    doubts: Array  # [key, 2, number]: the changes to the next smaller and from the next larger step
+    steps: Array  # [key]
+
+
+def stencil(point: Array, steps: Array, low: Array, high: Array) -> Array:
+    """Two offsets for each step of each key: to both sides, or next to a bound to one."""
+    offsets = steps[..., None] * [1.0, -1.0]
+    point, low, high = (each.reshape(-1, *[1] * steps.ndim) for each in (point, low, high))
+    offsets = np.where(point - steps[..., None] < low, steps[..., None] * [1, 2], offsets)
+    offsets = np.where(point + steps[..., None] > high, steps[..., None] * [-1, -2], offsets)
+    exact: Array = (point + offsets) - point
+    return exact
+
+
+def points_of(point: Array, offsets: Array) -> Array:
+    """A row of settings for each offset."""
+    own = np.eye(len(point)).repeat(offsets[0].size, axis=0)
+    points: Array = point + own * offsets.reshape(-1, 1)
+    return points
+
+
+def differences(offsets: Array, center: Array, values: Array) -> Array:
+    """The slope of the parabola through the centre and each pair, for `values` of points_of."""
+    a, b = (offsets[..., k].reshape(*offsets.shape[:-1], *[1] * center.ndim) for k in (0, 1))
+    at_a, at_b = (
+        (values[k::2] - center).reshape(*offsets.shape[:-1], *center.shape) for k in (0, 1)
+    )
+    slopes: Array = (at_a * b / a - at_b * a / b) / (b - a)
+    return slopes
+
+
+def _doubts(ladder: Array) -> Array:
+    """A step's truncation shows against the next smaller one. So does its noise, enlarged."""
+    changes = ladder[:-1] - ladder[1:]
+    return np.stack([changes, np.r_[changes[1:2], changes[:-1]] / RATIO], axis=1)
+
+
+def _choose(ladder: Array) -> int:
+    """The rung at which the error, coming from large steps, stops falling. A better one further
+    down is not to be trusted: where no particle changes its bin, a wake looks frozen."""
+    sizes = np.linalg.norm(ladder[:-1], axis=1)
+    errors = np.linalg.norm(_doubts(ladder), axis=(1, 2))
+    shares = np.r_[np.nan_to_num(errors / sizes, nan=np.inf), np.inf]
+    for rung in range(len(sizes)):
+        if shares[rung] < USABLE and shares[rung] <= shares[rung + 1]:
+            return rung
+    return int(np.isfinite(errors).argmax())  # noise is all there is, and large steps have least
+
+
+def largest_steps(response: Response, steps: Any, sizes: Array) -> Array:
+    given = read_numbers(steps or {}, response.keys, "steps")
+    pairs = zip(response.keys, sizes, strict=True)
+    largest = np.abs([given.get(key, LARGEST_STEP * size) for key, size in pairs])
+    for key in np.compress(largest == 0, response.keys):
+        raise InputError(
+            f"{key} is 0, which gives no scale; give the largest step to try, as in "
+            f'steps={{"{key}": 0.1}}'
+        )
+    return largest
+
+
+def find_slopes(
+    response: Response,
+    point: Array,
+    largest: Array,
+    bounds: tuple[Array, Array],
+    seeds: int = 1,
+    weights: Array | None = None,
+) -> Slopes:
+    """The steps are chosen for the mean over the seeds, times `weights`."""
+
+    def run() -> tuple[Array, Array]:
+        offsets = stencil(point, largest[:, None] / RATIO ** np.arange(RUNGS), *bounds)
+        points = np.r_[[point], points_of(point, offsets)]
+        values = response(points.repeat(seeds, axis=0), np.tile(np.arange(seeds), len(points)))
+        return offsets, values.reshape(len(points), seeds, -1)
+
+    try:
+        offsets, values = run()
+    except InputError:
+        largest, bounds = _within_the_lattice(response, point, largest, bounds)
+        offsets, values = run()
+    with np.errstate(all="ignore"):
+        ladders = differences(offsets, values[0], values[1:])
+        means = ladders.mean(axis=2)
+        scales = np.ones(values.shape[2]) if weights is None else weights
+        counted = np.isfinite(values[0]).all(axis=0) & (scales > 0)
+        rungs = [_choose((ladder * scales)[:, counted]) for ladder in means]
+    keys = np.arange(len(point))
+    doubts = np.array([_doubts(ladder)[rung] for ladder, rung in zip(means, rungs, strict=True)])
+    return Slopes(values[0], ladders[keys, rungs], doubts, largest / RATIO ** np.array(rungs))
+
+
+def _within_the_lattice(
+    response: Response, point: Array, largest: Array, bounds: tuple[Array, Array]
+) -> tuple[Array, tuple[Array, Array]]:
+    """Keeps the steps to the side on which the lattice takes them, or else makes them smaller."""
+    largest, low, high = largest.copy(), bounds[0].copy(), bounds[1].copy()
+    for key, own in enumerate(np.eye(len(point))):
+        for _ in range(4):
+            offsets = stencil(point, largest, *bounds)[key, :, None] * own
+            if response.accepts(point + offsets):
+                break
+            sides = [
+                s for s in (1, -1) if low[key] <= point[key] + 2 * s * largest[key] <= high[key]
+            ]
+            reach = largest[key] * np.outer([1, 2], own)
+            if side := next((s for s in sides if response.accepts(point + s * reach)), 0):
+                (low if side > 0 else high)[key] = point[key]
+                break
+            largest[key] /= RATIO
+    return largest, (low, high)
+
+
+def jacobian(
+    lattice: Lattice,
+    settings: Mapping[str, Any],
+    figure: Figure,
+    *,
+    steps: Mapping[str, Any] | None = None,
+    seeds: int = 1,
+    **options: Any,
+) -> "Dataset":
+    """The derivatives of a figure by each of the `settings`, at their given values.
+
+    `figure` is a name such as "moments/sigma_dt", or a function that takes what `scan` returns and
+    gives an array over the members. `steps` are the largest to try, by default a tenth of each
+    setting. With more `seeds` than the lattice's own, it is the mean over so many beams, and its
+    error includes their scatter. The options are those of an Ensemble, and `turns`.
+
+    The result has the figure's "value", and for each "key" its "derivative", "error" and "step".
+    """
+    import xarray
+
+    if seeds != int(seeds) or seeds < 1:
+        raise InputError(f"cannot use {seeds} seeds; give a whole number from 1 up")
+    response = Response(lattice, settings, figure, options)
+    check_count([int(seeds), 2 * RUNGS * len(response.keys) + 1])
+    seeds, point = int(seeds) if response.is_random else 1, response.start
+    free = np.full(len(point), np.inf)
+    found = find_slopes(
+        response, point, largest_steps(response, steps, point), (-free, free), seeds
+    )
+    response.warn_of(point)
+    value = found.value.mean(axis=0)
+    rounding = 1e-15 * np.abs(value) / found.steps[:, None]
+    variance = (found.doubts**2).sum(axis=1) + rounding**2
+    variance += found.slopes.var(axis=1, ddof=1) / seeds if seeds > 1 else 0
+    like = response.like
+    by_key, shape = ("key", *like.dims), (len(point), *like.shape)
+    parts = {
+        "value": (like.dims, value.reshape(like.shape), like.attrs),
+        "derivative": (by_key, found.slopes.mean(axis=1).reshape(shape)),
+        "error": (by_key, np.sqrt(variance).reshape(shape)),
+        "step": ("key", found.steps),
+    }
+    return xarray.Dataset(parts, {**like.coords, "key": response.keys})

@@ -1,0 +1,126 @@
+"""Turns the results of many members into xarray's objects, and back."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._errors import InputError
+from ._plots.run import Array, Monitor
+from ._plots.scan import Key, Scan
+
+if TYPE_CHECKING:
+    from xarray import Dataset, DataTree
+
+GROUPS = ("summary", "losses")
+
+
+def label_members(scan: Scan) -> tuple[list[str], dict[str, Any]]:
+    """The dimensions and the coordinates. Keys that vary together share a dimension of rows."""
+    dimensions, coordinates, tables = [], dict[str, Any](), 0
+    for axis, rows in enumerate(scan.shape):
+        keys = [key for key in scan.keys if key.axis == axis]
+        name = keys[0].name
+        if scan.is_table or len(keys) > 1:
+            tables += 1
+            name = "member" if scan.is_table else "row" if tables == 1 else f"row_{tables}"
+            coordinates[name] = np.arange(rows)
+        dimensions.append(name)
+        coordinates |= {key.name: (name, key.values) for key in keys}
+    coordinates["member"] = dimensions, np.arange(scan.count).reshape(scan.shape)
+    return dimensions, coordinates
+
+
+def _on_common_turns(turns: Array, fields: dict[str, Any], blank: float) -> tuple[Array, Any]:
+    """All turns in which any member has a record, and the fields with a place for each."""
+    there = turns >= 0
+    if there.all() and (turns == turns[0]).all():
+        return turns[0], {name: data[:] for name, data in fields.items()}
+    common, places = np.unique(turns[there], return_inverse=True)
+    members, spread = np.nonzero(there)[0], {}
+    for name, data in fields.items():
+        spread[name] = np.full((len(turns), len(common), *data.shape[2:]), blank)
+        spread[name][members, places] = data[:][there]
+    return common, spread
+
+
+def _dataset(scan: Scan, fields: dict[str, Array], units: dict[str, str], turns: Any) -> "Dataset":
+    import xarray
+
+    dimensions, coordinates = label_members(scan)
+    if turns is not None:
+        dimensions, coordinates["turn"] = [*dimensions, "turn"], turns
+    lengths = [data.shape[2] for data in fields.values() if data.ndim > 2]
+    variables = {}
+    for name, data in fields.items():
+        own = ["index" if n == max(lengths) else f"{name}_index" for n in data.shape[2:]]
+        shaped = data.reshape(*scan.shape, *data.shape[1:])
+        variables[name] = [*dimensions, *own], shaped, {"units": units[name]} if units[name] else {}
+    if turns is not None and "time" in variables:
+        coordinates["time"], times = variables.pop("time"), fields["time"]
+        shared = np.fmax.reduce(times)
+        if ((times == shared) | np.isnan(times)).all():
+            coordinates["time"] = "turn", shared, {"units": "s"}
+    return xarray.Dataset(variables, coordinates)
+
+
+def label_monitor(scan: Scan, monitor: Monitor) -> "Dataset":
+    turns, fields = _on_common_turns(monitor.turns, monitor.fields, np.nan)
+    return _dataset(scan, fields, monitor.units, turns)
+
+
+def label_summary(scan: Scan) -> "Dataset":
+    figures = {name: values for name, (values, _) in scan.figures.items()}
+    return _dataset(scan, figures, {name: unit for name, (_, unit) in scan.figures.items()}, None)
+
+
+def label_scan(scan: Scan) -> "DataTree":
+    import xarray
+
+    root = _dataset(scan, {}, {}, None).assign_attrs(ending=scan.ending)
+    nodes = {"summary": xarray.DataTree(label_summary(scan))}
+    for monitor in sorted(scan.monitors, key=lambda monitor: monitor.name):
+        taken = monitor.name in GROUPS or monitor.name in root.coords
+        nodes[monitor.name + "_monitor" * taken] = xarray.DataTree(label_monitor(scan, monitor))
+    losses = {}
+    for element, (turns, counts) in sorted(scan.losses.items()):
+        common, lost = _on_common_turns(turns, {"lost": counts}, 0)
+        name = element + "_element" * (element in root.coords)
+        losses[name] = xarray.DataTree(_dataset(scan, lost, {"lost": ""}, common))
+    return xarray.DataTree(root, nodes | {"losses": xarray.DataTree(children=losses)})
+
+
+def unlabel_scan(tree: "DataTree") -> Scan:
+    """Also of a part that was selected from a scan."""
+    if not {*GROUPS} <= getattr(tree, "children", {}).keys() or "member" not in tree.coords:
+        raise InputError(
+            "give a file, a Tracker, an Ensemble, or the whole result of kickdrift.scan"
+        )
+    members = tree.coords["member"]
+    dimensions, count = members.dims, members.size
+    keys = [
+        Key(str(name), dimensions.index(values.dims[0]), values.values)
+        for name, values in tree.coords.items()
+        if values.ndim == 1 and name != "member" and not str(name).startswith("row")
+    ] or [Key("member", 0, members.values.reshape(1) * 1.0)]
+
+    def flat(array: Any) -> Array:
+        ordered = array.transpose(*dimensions, ...)
+        return np.reshape(ordered.values, (count, *ordered.shape[len(dimensions) :]))
+
+    def read(name: str, node: Any) -> Monitor:
+        turns = np.broadcast_to(node["turn"].values, (count, node["turn"].size))
+        units = {field: data.attrs.get("units", "") for field, data in node.data_vars.items()}
+        return Monitor(name, turns, {field: flat(node[field]) for field in units}, units)
+
+    nodes = {name: node for name, node in tree.children.items() if "turn" in node.dims}
+    summary, lost = tree.children["summary"].data_vars, tree.children["losses"].children
+    losses = [read(name, node) for name, node in lost.items() if "turn" in node.dims]
+    return Scan(
+        "scan",
+        keys,
+        dimensions == ("member",),
+        [read(name, node) for name, node in nodes.items()],
+        {str(name): (flat(data), data.attrs.get("units", "")) for name, data in summary.items()},
+        {each.name: (each.turns, each.fields["lost"]) for each in losses},
+        tree.attrs.get("ending", "finished"),
+    )

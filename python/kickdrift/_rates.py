@@ -1,0 +1,166 @@
+"""Growth rates and frequencies of records, for one run or for all members."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._errors import InputError
+from ._oscillation import fit_oscillation, oscillates
+from ._plots.run import Array
+from ._regression import NOTHING, Finding
+from ._trend import fit_trend
+
+FEWEST_RECORDS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Each part is a number for one record, and for many an array that is labelled as they are."""
+
+    value: Any
+    error: Any  # one standard error
+    start: Any  # the first and the last turn, or time, that it was taken from
+    stop: Any
+    baseline: Any  # the level that the record leaves, nears or swings about
+
+
+def growth_rate(
+    record: Any,
+    turns: Any = None,
+    *,
+    oscillating: bool | None = None,
+    baseline: float | None = None,
+) -> Estimate:
+    """The rate g, per turn, of a record that goes as baseline + a·exp(g·turn), or of an oscillation
+    whose amplitude goes so. It is negative for damping. The noise before a growth, the saturation
+    after it, and NaN are left out.
+
+    `turns` are those of the records; a labelled record has its own. Give the times in their place
+    for a rate in 1/s. `oscillating` and `baseline` are found from the record unless given.
+    """
+    if oscillating and baseline is not None:
+        raise InputError("an oscillation finds its own centre; give no baseline")
+
+    def find(times: Array, values: Array) -> Finding:
+        if np.ptp(values) == 0:
+            return Finding(0, 0, times[0], times[-1], baseline or 0)
+        swings = oscillating
+        if swings is None and baseline is None:
+            swings = oscillates(times, values)
+        trend = None if swings else fit_trend(times, values, baseline)
+        if trend or oscillating is False:
+            return trend or NOTHING
+        line = _line_in(times, values) if oscillating else None
+        return fit_oscillation(times, values if line is None else line)[0]
+
+    return _for_each(find, record, turns, "growth_rate")
+
+
+def frequency(record: Any, turns: Any = None) -> Estimate:
+    """The frequency of the strongest oscillation, in cycles a turn, or NaN if there is none. With
+    the times in the place of `turns` it is in Hz. A period needs more than two records: a faster
+    oscillation is folded, as a tune is into 0 to 0.5."""
+
+    def find(times: Array, values: Array) -> Finding:
+        line = _line_in(times, values)
+        return NOTHING if line is None else fit_oscillation(times, line)[1]
+
+    return _for_each(find, record, turns, "frequency")
+
+
+def _line_in(times: Array, values: Array) -> Array | None:
+    """The record if it oscillates, if need be without its drift: a centroid on a ramp may move by
+    more than it swings."""
+    if np.ptp(values) > 0 and oscillates(times, values):
+        return values
+    drift = np.polynomial.Polynomial.fit(times, values, 3)(times)
+    level: Array = values - drift + drift.mean()
+    # What a cubic leaves of a smooth curve looks like a few cycles.
+    moves = np.ptp(level) > 1e-12 * np.abs(values).max()
+    return level if moves and oscillates(times, level, fewest_cycles=6) else None
+
+
+def _find_axis(shape: tuple[int, ...], turns: tuple[int, ...]) -> int:
+    if len(turns) > 1 and shape[: len(turns)] == turns:  # as in a scan file
+        return len(turns) - 1
+    fitting = [axis for axis, length in enumerate(shape) if (length,) == turns]
+    if len(fitting) != 1:
+        raise InputError(
+            f"cannot tell which axis of a record of shape {shape} goes with turns of shape {turns};"
+            " give one turn for each record, and if two axes are that long, one series at a time"
+        )
+    return fitting[0]
+
+
+def _analyse(find: Callable[[Array, Array], Finding], values: Array, times: Array) -> Array:
+    """Records go along the last axis, and the parts of the findings along the first."""
+    if values.shape[-1] < FEWEST_RECORDS:
+        raise InputError(
+            f"{values.shape[-1]} records are too few; it takes {FEWEST_RECORDS}, so track for "
+            'longer or lower "every"'
+        )
+    values, times = np.broadcast_arrays(values, times)
+    findings = np.full((len(NOTHING), *values.shape[:-1]), np.nan)
+    for index in np.ndindex(values.shape[:-1]):
+        known = np.isfinite(values[index]) & np.isfinite(times[index])
+        if (np.diff(times[index][known]) <= 0).any():
+            raise InputError("the turns must increase; give the record first, and then its turns")
+        if known.sum() >= FEWEST_RECORDS:
+            with np.errstate(all="ignore"):
+                findings[:, *index] = find(times[index][known], values[index][known])
+    return findings
+
+
+def _real(array: Any) -> Array:
+    if np.asarray(array).dtype.kind not in "fiub":
+        raise InputError(
+            'give one field of real numbers, such as records["mean_dt"], and its turns'
+        )
+    return np.asarray(np.ma.filled(np.ma.asarray(array, float), np.nan))
+
+
+def _for_each(
+    find: Callable[[Array, Array], Finding], record: Any, turns: Any, name: str
+) -> Estimate:
+    if isinstance(record, Mapping):
+        raise InputError(f'give {name} one field, such as records["mean_dt"]')
+    if hasattr(record, "dims") and hasattr(record, "coords"):
+        return _for_labelled(find, record, turns, name)
+    if turns is None:
+        raise InputError(f'give the turns too, as in {name}(records["mean_dt"], records["turn"])')
+    values, times = _real(record), _real(turns)
+    values = np.moveaxis(values, _find_axis(values.shape, times.shape), -1)
+    times = times.reshape(*times.shape[:-1], *[1] * (values.ndim - times.ndim), -1)
+    findings = _analyse(find, values, times)
+    return Estimate(*(findings.tolist() if values.ndim == 1 else findings))
+
+
+def _for_labelled(
+    find: Callable[[Array, Array], Finding], record: Any, turns: Any, name: str
+) -> Estimate:
+    import xarray
+
+    if "turn" not in record.dims:
+        raise InputError(
+            f'the record has no dimension "turn", only {record.dims}; give a monitor\'s'
+        )
+    turns = record["turn"] if turns is None else turns
+    if np.ndim(turns) == 0 or np.shape(turns)[-1] != record.sizes["turn"]:
+        raise InputError('give a turn or a time for each record, such as record["time"]')
+    turns = turns if hasattr(turns, "dims") else xarray.DataArray(turns, dims="turn")
+    record = record.transpose(..., "turn")
+    times = turns.variable.set_dims(dict(record.sizes))
+    findings = _analyse(find, _real(record.values), _real(times.values))
+    like, unit = record.isel(turn=0, drop=True), turns.attrs.get("units") or "turn"
+    like = like.drop_vars("time", errors="ignore")
+    rate = "Hz" if (name, unit) == ("frequency", "s") else f"1/{unit}"
+    names = name, f"{name}_error", "start", "stop", "baseline"
+    units = rate, rate, unit, unit, record.attrs.get("units", "")
+    return Estimate(
+        *(
+            xarray.DataArray(part, like.coords, like.dims, label, {"units": its_unit})
+            for part, label, its_unit in zip(findings, names, units, strict=True)
+        )
+    )
