@@ -3,7 +3,7 @@ libkickdrift_la_SOURCES += \
 	formats/import/claims.c formats/import/import.c formats/import/line.c formats/import/line.h \
 	formats/import/tfs.c formats/import/tfs.h formats/import/tfs_apertures.c \
 	formats/import/tfs_elements.c formats/import/xsuite.c formats/import/xsuite.h \
-	formats/import/xsuite_elements.c
+	formats/import/xsuite_elements.c formats/import/xsuite_keys.c formats/import/xsuite_keys.h
 libkickdrift_la_SOURCES += \
 	formats/beam/save_beam.c formats/beam/saving.c formats/beam/saving.h formats/beam/slices.c \
 	formats/beam/slices.h formats/beam/write_csv.c formats/beam/writers.h formats/hdf5/load.c \

@@ -1,73 +1,11 @@
 /* Xsuite's classes as Kickdrift's elements. Each key is taken out as it is used, and one that is
  * left with a value is refused, so that what Xsuite adds later is never skipped. */
-#include "xsuite.h"
+#include "xsuite_keys.h"
 
 #include <math.h>
 #include <string.h>
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static const double unlimited = 1e9; /* m; Xsuite's open sides are at 1e10 */
-
-G_GNUC_PRINTF(2, 3) static void refuse(xsuite_element *e, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    if (!e->refusal)
-        e->refusal = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-}
-
-static bool is(const xsuite_element *e, const char *class)
-{
-    return strcmp(e->class, class) == 0;
-}
-
-static void ignore(const xsuite_element *e, const char *const *keys)
-{
-    for (; *keys; keys++)
-        json_object_del(e->keys, *keys);
-}
-
-static double take_or(xsuite_element *e, const char *key, double fallback)
-{
-    const json_t *value = json_object_get(e->keys, key);
-    double number = value ? json_is_true(value) : fallback;
-    if (json_is_number(value))
-        number = json_number_value(value);
-    else if (value && !json_is_boolean(value))
-        refuse(e, "has a \"%s\" that is no number", key);
-    json_object_del(e->keys, key);
-    return number;
-}
-
-static double take(xsuite_element *e, const char *key)
-{
-    return take_or(e, key, 0);
-}
-
-/* Xsuite's word and number for a choice, and Kickdrift's word. */
-typedef struct {
-    const char *word;
-    int number;
-    const char *ours;
-} choice;
-
-/* NULL for the default. */
-static const char *take_choice(xsuite_element *e, const char *key, const choice *choices)
-{
-    const json_t *value = json_object_get(e->keys, key);
-    while (value && choices->word && g_strcmp0(json_string_value(value), choices->word) != 0 &&
-           !(json_is_number(value) && json_number_value(value) == choices->number))
-        choices++;
-    if (json_is_string(value) && !choices->word)
-        refuse(e, "has the %s \"%s\", which Kickdrift lacks", key, json_string_value(value));
-    else if (value && !choices->word)
-        refuse(e, "has the %s %g, which Kickdrift lacks", key, json_number_value(value));
-    const char *ours = value ? choices->ours : NULL;
-    json_object_del(e->keys, key);
-    return ours;
-}
 
 static const choice models[] = {{"adaptive", 0, NULL},
                                 {"full", 1, "sector"},
@@ -91,33 +29,6 @@ static const choice edge_models[] = {{"linear", 0, NULL}, {"suppressed", -1, "of
 static const choice drift_models[] = {
     {"adaptive", 0, NULL}, {"expanded", 1, NULL}, {"exact", 2, "exact"}, {0}};
 static const choice bodies[] = {{"adaptive", 0, NULL}, {"curved-body", 1, NULL}, {0}};
-
-static void take_strengths(xsuite_element *e, const char *key, double *strengths)
-{
-    const json_t *list = json_object_get(e->keys, key);
-    if (list && !json_is_array(list))
-        refuse(e, "has a \"%s\" that is no list", key);
-    for (size_t n = 0; n < json_array_size(list); n++) {
-        const json_t *value = json_array_get(list, n);
-        if (!json_is_number(value) || (n >= ORDERS && json_number_value(value) != 0))
-            refuse(e, "has a \"%s\" that is no number, or of an order above %d", key, ORDERS - 1);
-        else if (n < ORDERS)
-            strengths[n] += e->weight * json_number_value(value);
-    }
-    json_object_del(e->keys, key);
-}
-
-/* Returns whether it is shifted. */
-static bool take_alignment(xsuite_element *e, json_t *made)
-{
-    const double none = -999, sine = take_or(e, "sin_rot_s", none),
-                 cosine = take_or(e, "cos_rot_s", none);
-    const double x = take(e, "shift_x"), y = take(e, "shift_y");
-    put_number(made, "shift_x", x);
-    put_number(made, "shift_y", y);
-    put_number(made, "roll", take_or(e, "rot_s_rad", fabs(sine) <= 1 ? atan2(sine, cosine) : 0));
-    return x != 0 || y != 0;
-}
 
 static json_t *convert_drift(xsuite_element *e)
 {

@@ -1,0 +1,82 @@
+#include "xsuite_keys.h"
+
+#include <math.h>
+#include <string.h>
+
+void refuse(xsuite_element *e, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!e->refusal)
+        e->refusal = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+}
+
+bool is(const xsuite_element *e, const char *class)
+{
+    return strcmp(e->class, class) == 0;
+}
+
+void ignore(const xsuite_element *e, const char *const *keys)
+{
+    for (; *keys; keys++)
+        json_object_del(e->keys, *keys);
+}
+
+double take_or(xsuite_element *e, const char *key, double fallback)
+{
+    const json_t *value = json_object_get(e->keys, key);
+    double number = value ? json_is_true(value) : fallback;
+    if (json_is_number(value))
+        number = json_number_value(value);
+    else if (value && !json_is_boolean(value))
+        refuse(e, "has a \"%s\" that is no number", key);
+    json_object_del(e->keys, key);
+    return number;
+}
+
+double take(xsuite_element *e, const char *key)
+{
+    return take_or(e, key, 0);
+}
+
+const char *take_choice(xsuite_element *e, const char *key, const choice *choices)
+{
+    const json_t *value = json_object_get(e->keys, key);
+    while (value && choices->word && g_strcmp0(json_string_value(value), choices->word) != 0 &&
+           !(json_is_number(value) && json_number_value(value) == choices->number))
+        choices++;
+    if (json_is_string(value) && !choices->word)
+        refuse(e, "has the %s \"%s\", which Kickdrift lacks", key, json_string_value(value));
+    else if (value && !choices->word)
+        refuse(e, "has the %s %g, which Kickdrift lacks", key, json_number_value(value));
+    const char *ours = value ? choices->ours : NULL;
+    json_object_del(e->keys, key);
+    return ours;
+}
+
+void take_strengths(xsuite_element *e, const char *key, double *strengths)
+{
+    const json_t *list = json_object_get(e->keys, key);
+    if (list && !json_is_array(list))
+        refuse(e, "has a \"%s\" that is no list", key);
+    for (size_t n = 0; n < json_array_size(list); n++) {
+        const json_t *value = json_array_get(list, n);
+        if (!json_is_number(value) || (n >= ORDERS && json_number_value(value) != 0))
+            refuse(e, "has a \"%s\" that is no number, or of an order above %d", key, ORDERS - 1);
+        else if (n < ORDERS)
+            strengths[n] += e->weight * json_number_value(value);
+    }
+    json_object_del(e->keys, key);
+}
+
+bool take_alignment(xsuite_element *e, json_t *made)
+{
+    const double none = -999, sine = take_or(e, "sin_rot_s", none),
+                 cosine = take_or(e, "cos_rot_s", none);
+    const double x = take(e, "shift_x"), y = take(e, "shift_y");
+    put_number(made, "shift_x", x);
+    put_number(made, "shift_y", y);
+    put_number(made, "roll", take_or(e, "rot_s_rad", fabs(sine) <= 1 ? atan2(sine, cosine) : 0));
+    return x != 0 || y != 0;
+}
