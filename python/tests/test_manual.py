@@ -31,6 +31,7 @@ LINE = {
 }
 GIVEN = {
     "optics.md": "gzip line.json; echo dt dE x >beam.csv; echo 0 0 1e-3 >>beam.csv",
+    "importing.md": "gzip line.json",
     "files.md": "kickdrift run lattices/sps_impedance.json --turns 9 -o run.h5 --save-beam beam.h5",
     "tomography.md": """cp lattices/hollow_bunch.dat input.dat
         kickdrift run lattices/lhc_ramp.json --particles 1e4 --turns 120 -o run.h5 \\
