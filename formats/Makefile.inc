@@ -5,6 +5,8 @@ libkickdrift_la_SOURCES += \
 	formats/import/tfs_elements.c formats/import/xsuite.c formats/import/xsuite.h \
 	formats/import/xsuite_elements.c formats/import/xsuite_keys.c formats/import/xsuite_keys.h
 libkickdrift_la_SOURCES += \
+	formats/import/xsuite_formulas.c formats/import/xsuite_knobs.c formats/import/xsuite_knobs.h
+libkickdrift_la_SOURCES += \
 	formats/beam/save_beam.c formats/beam/saving.c formats/beam/saving.h formats/beam/slices.c \
 	formats/beam/slices.h formats/beam/write_csv.c formats/beam/writers.h formats/hdf5/load.c \
 	formats/hdf5/module.h formats/run/host.c formats/run/losses.c formats/run/losses.h \

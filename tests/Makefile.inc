@@ -23,6 +23,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/ensembles/scans.c \
 	tests/input/import.c \
 	tests/input/input.c \
+	tests/input/knobs.c \
 	tests/input/limits.c \
 	tests/input/ring.c \
 	tests/input/sequence.c \

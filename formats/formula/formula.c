@@ -31,6 +31,12 @@ static double sinc(double x)
     return x == 0 ? 1 : sin(x) / x;
 }
 
+/* A formula's own rounding is forgiven. */
+static double fixed(double x, double value)
+{
+    return fabs(x - value) <= 1e-10 * fabs(value) + 1e-15 ? value : NAN;
+}
+
 /* A term's meaning is an index into these; the variables follow. */
 static const struct {
     const char *name;
@@ -45,7 +51,7 @@ static const struct {
                 {"sinc", .of_one = sinc}, {"erf", .of_one = erf},     {"erfc", .of_one = erfc},
                 {"abs", .of_one = fabs},  {"sign", .of_one = sign},   {"floor", .of_one = floor},
                 {"ceil", .of_one = ceil}, {"round", .of_one = round}, {"min", .of_two = least},
-                {"max", .of_two = most},  {"pow", .of_two = power}};
+                {"max", .of_two = most},  {"pow", .of_two = power},   {"fixed", .of_two = fixed}};
 enum { BUILT_IN = G_N_ELEMENTS(built_in) };
 
 static int find_built_in(const char *name)

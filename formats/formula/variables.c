@@ -92,6 +92,13 @@ bool kd_refuse_value(const kd_formula *formula, double value, const char *limits
 {
     if (!error)
         return false;
+    if (isnan(value) && g_str_has_prefix(formula->text, "fixed("))
+        return kd_fail_at(error, place,
+                          KD_QUOTED
+                          " forbids another value, since not all that depends on it "
+                          "would follow; change it where the lattice came from, and import that "
+                          "again",
+                          KD_QUOTE(formula->text));
     g_autofree char *when = g_strdup_printf(" in turn %" G_GINT64_FORMAT, turn);
     return kd_fail_at(
         error, place, KD_QUOTED " is %.15g%s, which is %s%s", KD_QUOTE(formula->text),

@@ -11,6 +11,7 @@ void line_init(line *out, const char *file, const kd_import_options *asked, GErr
                   .asked = asked,
                   .error = error,
                   .ring = json_object(),
+                  .variables = json_object(),
                   .definitions = json_object(),
                   .elements = json_array(),
                   .refusals = json_object(),
@@ -21,8 +22,8 @@ void line_init(line *out, const char *file, const kd_import_options *asked, GErr
 
 void line_clear(line *out)
 {
-    json_t *const owned[] = {out->ring,     out->definitions, out->elements,
-                             out->refusals, out->dropped,     out->namesakes};
+    json_t *const owned[] = {out->ring,     out->variables, out->definitions, out->elements,
+                             out->refusals, out->dropped,   out->namesakes};
     for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
         json_decref(owned[i]);
 }
@@ -120,10 +121,24 @@ bool line_drops(line *out, const char *class, const char *name)
     return false;
 }
 
+/* Whether it bends, focuses, bunches or places the beam, in any code's spelling. */
+static bool makes_the_ring(const char *class)
+{
+    return g_regex_match_simple("^(?!crab|rfmult|ac).*(bend|dip|quad|sext|oct|m(ulti)?pole|magnet|"
+                                "cavity|drift|edge|map|matrix|rotation|translation|shift|misalign)",
+                                class, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 void line_refuse(line *out, const char *class, const char *name, const char *reason)
 {
-    g_autofree char *key = g_strdup_printf(
-        "(%s) %s; --drop %s leaves out every element of that class", class, reason, class);
+    g_autofree char *drop =
+        g_strdup_printf("; --drop %s leaves out every element of that class", class);
+    const char *cure = strstr(reason, "class that")
+                           ? "; put magnets, cavities and straights in its place in the source"
+                           : "; change that in the source, and save it again";
+    g_autofree char *key =
+        g_strdup_printf("(%s) %s%s", class, reason,
+                        !makes_the_ring(class) ? drop : (strstr(reason, "; ") ? "" : cure));
     note(out->refusals, key, name);
 }
 
@@ -172,24 +187,33 @@ static void append_json(GString *text, const json_t *value)
     }
 }
 
+static bool append_section(const line *out, GString *text, const char *key, json_t *section)
+{
+    const char *name = NULL;
+    json_t *member = NULL;
+    size_t count = 0;
+    g_string_append_printf(text, ",\n  \"%s\": {", key);
+    json_object_foreach(section, name, member)
+    {
+        if (!has_room_at(out, count, text->len))
+            return false;
+        g_autoptr(json_t) quoted = json_string(name);
+        append_json(g_string_append(text, count++ ? ",\n    " : "\n    "), quoted);
+        append_json(g_string_append(text, ": "), member);
+    }
+    g_string_append(text, "\n  }");
+    return true;
+}
+
 char *line_to_text(const line *out)
 {
     g_autoptr(GString) text = g_string_new("{\n  \"format\": 1,\n  \"ring\": ");
-    const char *name = NULL, *separator = "\n    ";
-    json_t *element = NULL;
-    size_t count = 0;
     append_json(text, out->ring);
-    g_string_append(text, ",\n  \"definitions\": {");
-    json_object_foreach(out->definitions, name, element)
-    {
-        if (!has_room_at(out, count++, text->len))
-            return NULL;
-        g_autoptr(json_t) key = json_string(name);
-        append_json(g_string_append(text, separator), key);
-        append_json(g_string_append(text, ": "), element);
-        separator = ",\n    ";
-    }
-    g_string_append(text, "\n  },\n  \"elements\": [");
+    if ((json_object_size(out->variables) > 0 &&
+         !append_section(out, text, "variables", out->variables)) ||
+        !append_section(out, text, "definitions", out->definitions))
+        return NULL;
+    g_string_append(text, ",\n  \"elements\": [");
     for (size_t i = 0, start = 0; i < json_array_size(out->elements); i++) {
         if (!has_room_at(out, i, text->len))
             return NULL;

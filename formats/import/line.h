@@ -16,7 +16,7 @@ typedef struct {
     const char *file;
     const kd_import_options *asked;
     GError **error;
-    json_t *ring, *definitions, *elements;
+    json_t *ring, *variables, *definitions, *elements;
     json_t *refusals, *dropped; /* by class and reason, or by class: the elements' names */
     json_t *namesakes;          /* by name, then by an element's text: its number */
     optics_summary claimed;     /* by the file */

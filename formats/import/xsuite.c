@@ -1,5 +1,5 @@
 /* Finds the line in Xsuite's JSON, its particle, and the elements that it reaches. */
-#include "xsuite.h"
+#include "xsuite_knobs.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,7 +10,8 @@ typedef struct {
     line *out;
     json_t *root, *chosen;
     json_t *elements; /* by name; in the oldest files, a list in the order of the line */
-    bool exact_drifts;
+    knobs *knobs;     /* or NULL */
+    bool exact_drifts, follows_time;
     double limit; /* m, beyond which a thick element loses a particle */
 } source;
 
@@ -122,8 +123,9 @@ static bool check_settings(source *s)
     if (is_set(json_object_get(s->chosen, "energy_program")) ||
         is_set(json_object_get(s->elements, "energy_program")))
         fault = "an energy program; remove that, and give the lattice a ramp";
-    if (is_set(json_object_get(extra, "enable_time_dependent_vars")))
-        fault = "variables that depend on time; turn those off, and use programs in the lattice";
+    s->follows_time = is_set(json_object_get(extra, "enable_time_dependent_vars"));
+    if (s->follows_time && is_set(json_object_get(extra, "dt_update_time_dependent_vars")))
+        fault = "variables that skip turns; set its dt_update_time_dependent_vars to 0";
     json_object_foreach(config, key, value)
     {
         if (g_str_has_prefix(key, "FREEZE_VAR") && is_set(value))
@@ -200,12 +202,23 @@ static json_t *convert(const source *s, const char *name, json_t *found)
     g_autoptr(json_t) keys = e.keys = copy_keys(found);
     e.class = class_of(found);
     e.weight = e.slice == WHOLE || isnan(number_in(own, "weight")) ? 1 : number_in(own, "weight");
-    json_t *made = line_drops(s->out, e.class, name) ||
-                           (own != found && line_drops(s->out, class_of(own), name))
-                       ? drop_xsuite_element(&e)
-                       : convert_xsuite_element(&e);
+    const xsuite_converter converter =
+        line_drops(s->out, e.class, name) ||
+                (own != found && line_drops(s->out, class_of(own), name))
+            ? drop_xsuite_element
+            : convert_xsuite_element;
+    xsuite_element before = e;
+    g_autoptr(json_t) all_keys = before.keys =
+        s->knobs && knobs_of_element(s->knobs, found) ? json_copy(keys) : NULL;
+    json_t *made = converter(&e);
     if (e.refusal)
         line_refuse(s->out, e.class, name, e.refusal);
+    else if (all_keys)
+        made = follow_knobs(s->knobs, found, &before, converter, made);
+    /* A slice's own attributes are its weight and its place. */
+    const GPtrArray *of_slice = s->knobs && own != found ? knobs_of_element(s->knobs, own) : NULL;
+    for (guint i = 0; of_slice && i < of_slice->len; i++)
+        knobs_freeze(s->knobs, of_slice->pdata[i]);
     g_free(e.refusal);
     return made ? made : new_element("marker");
 }
@@ -245,6 +258,26 @@ static bool add_elements(const source *s)
     return true;
 }
 
+static bool add_elements_with_knobs(source *s)
+{
+    const json_t *holder = json_object_get(s->chosen, "_var_manager") ? s->chosen : s->root,
+                 *names = json_object_get(s->chosen, "element_names");
+    g_autoptr(json_t) by_name =
+        json_is_array(s->elements) ? json_object() : json_incref(s->elements);
+    for (size_t i = 0; i < json_array_size(s->elements); i++)
+        json_object_set(by_name, json_string_value(json_array_get(names, i)),
+                        json_array_get(s->elements, i));
+    const bool has_knobs = json_array_size(json_object_get(holder, "_var_manager")) > 0 &&
+                           !line_drops(s->out, "knobs", "all formulas");
+    g_autoptr(knobs) all = s->knobs =
+        has_knobs ? knobs_new(s->out, holder, by_name, s->follows_time) : NULL;
+    if ((has_knobs && !all) || !add_elements(s))
+        return false;
+    if (all)
+        knobs_report(all);
+    return true;
+}
+
 bool import_xsuite(line *out, const char *text)
 {
     json_error_t fault;
@@ -259,5 +292,6 @@ bool import_xsuite(line *out, const char *text)
     if (!root)
         return line_fail(out, "%s:%d: malformed JSON: %s", out->file, fault.line, fault.text);
     source s = {.out = out, .root = root};
-    return choose_line(&s) && check_settings(&s) && read_particle(&s) && add_elements(&s);
+    return choose_line(&s) && check_settings(&s) && read_particle(&s) &&
+           add_elements_with_knobs(&s);
 }

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -35,9 +36,11 @@ def _describe(line: Any, keep: list[str]) -> dict[str, Any]:
     if missing := set(keep) - set(line.element_names):
         raise InputError(f"cannot keep {sorted(missing)}: the line has no such elements")
     elements: dict[str, Any] = {name: {"__class__": "Marker"} for name in keep}
-    waiting = list(line.element_names)
+    knobs = line.env._var_management_to_dict() if line.env._var_management else {}
+    sources = " ".join(formula for _, formula in knobs.get("_var_manager", []))
+    waiting = [*line.element_names, *re.findall(r"element_refs\['(.*?)'\]", sources)]
     while waiting:
-        if (name := waiting.pop()) in elements:
+        if (name := waiting.pop()) in elements or name not in line.element_dict:
             continue
         element = line.element_dict[name]
         plain = hasattr(element, "to_dict")
@@ -50,7 +53,7 @@ def _describe(line: Any, keep: list[str]) -> dict[str, Any]:
         if getattr(element, "isthick", False) and getattr(element, "length", 0):
             raise InputError(f'cannot keep "{name}", which has a length; keep only thin elements')
     particle = line.particle_ref
-    return {
+    return knobs | {
         "elements": elements,
         "element_names": list(line.element_names),
         "particle_ref": particle and {key: getattr(particle, key) for key in OF_PARTICLE},

@@ -80,6 +80,8 @@ static void refusals(void)
     import_text(cases[6][0], "--drop SpaceChargeBiGaussian", 0, "'a_b': {'type': 'marker'}",
                 "3 elements: 1 m");
     import_text(cases[8][0], "--particle electron --momentum 1e9", 0, "'electron'", "");
+    import_text(cases[0][0], "", 2, "", "no model for; change that in the source");
+    import_text(LINE("'LineSegmentMap'"), "", 2, "", "no model for; put magnets");
     expect("gzip -c other | head -c 40 >cut.gz; $K import cut.gz -o made.json; status=$?; test ! "
            "-e made.json && exit $status",
            2, "", "cut off");
