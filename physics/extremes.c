@@ -4,7 +4,8 @@
 #include "physics.h"
 
 /* Beside the points of the programs, since a formula may peak between them. */
-enum { SAMPLES = 4096, FEWEST_BETWEEN_POINTS = 4 };
+enum { MOST_SAMPLES = 4096, FEWEST_BETWEEN_POINTS = 4 };
+static const double most_evaluations = 2e6; /* so that thousands of formulas take fewer samples */
 
 static bool sample(const kd_model *model, const GPtrArray *moving, const kd_reference *at,
                    GError **error)
@@ -36,7 +37,9 @@ bool kd_survey_formulas(kd_model *model, GError **error)
             g_ptr_array_add(moving, uses->pdata[i]);
     for (guint i = 0; i < programs->len; i++)
         points += (double)((const kd_program *)programs->pdata[i])->count;
-    const double parts = fmax(FEWEST_BETWEEN_POINTS, 2 * SAMPLES / fmax(points, 2));
+    const double samples = fmin(
+        MOST_SAMPLES, most_evaluations / (1 + moving->len + model->reader.variables->moving->len));
+    const double parts = fmax(FEWEST_BETWEEN_POINTS, samples / fmax(points - programs->len, 1));
     kd_clock clock = model->start;
     for (double last_point = 0, jitter = 0; sample(model, moving, &clock.start, error);) {
         const double turn = (double)clock.start.turn;

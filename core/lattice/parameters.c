@@ -14,6 +14,7 @@ void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_regis
                     .precision = precision,
                     .element = -1,
                     .start_time = NAN,
+                    .variables = kd_variables_new(),
                     .uses = g_ptr_array_new(),
                     .defaults = lattice->defaults,
                     .memory = g_ptr_array_new_with_free_func(g_free),
@@ -26,7 +27,7 @@ void kd_reader_init(kd_reader *reader, const kd_lattice *lattice, const kd_regis
 
 void kd_reader_clear(kd_reader *reader)
 {
-    g_clear_pointer(&reader->variables, kd_variables_release);
+    kd_variables_release(reader->variables);
     g_ptr_array_unref(reader->uses);
     g_ptr_array_unref(reader->memory);
     g_ptr_array_unref(reader->tables);

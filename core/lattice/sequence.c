@@ -132,7 +132,7 @@ static bool add_group(const walk *w, json_t *group, site at)
                                               {0}};
     int64_t repeat = 1;
     const guint first = w->sequence->entries->len;
-    if (json_is_string(json_object_get(group, "repeat")) && !w->reader->variables &&
+    if (json_is_string(json_object_get(group, "repeat")) && w->reader->variables->count == 0 &&
         !kd_read_variables(w->reader, w->lattice->root, w->error))
         return false;
     if (!kd_read_object(w->reader, group, parameters, KD_WORDS("elements", KD_FILE_KEY), &repeat,

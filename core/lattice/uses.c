@@ -8,7 +8,6 @@ static const kd_program *read_program(void *reader, json_t *value, const kd_plac
 
 bool kd_read_variables(kd_reader *reader, const json_t *root, GError **error)
 {
-    reader->variables = kd_variables_new();
     return kd_variables_read(reader->variables, json_object_get(root, "variables"), read_program,
                              reader, KD_AT_KEY(&reader->root, "variables"), error);
 }

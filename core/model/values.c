@@ -96,6 +96,7 @@ static kd_model open_trial(const kd_model *model)
 {
     kd_model trial = kd_trial_of(model);
     kd_reader_init(&trial.reader, model->lattice, model->reader.registry, model->reader.precision);
+    kd_variables_release(trial.reader.variables);
     trial.reader.variables = g_rc_box_acquire(model->reader.variables);
     trial.reader.start_time = model->reader.start_time;
     trial.companions = g_ptr_array_new_with_free_func(g_free);

@@ -225,9 +225,9 @@ bool kd_variables_read(kd_variables *all, json_t *object, kd_program_reader read
                           "expected an object of numbers, formulas and programs, by name");
     if (!kd_check_room(256.0 * (double)room, file_of(place), error))
         return false;
-    all->list = g_new0(kd_variable, room);
-    all->values = g_new0(double, room);
-    all->order = g_new0(int, room);
+    all->list = g_renew(kd_variable, all->list, room);
+    all->values = g_renew(double, all->values, room);
+    all->order = g_renew(int, all->order, room);
     json_t *value = NULL;
     const char *name = NULL;
     json_object_foreach(object, name, value)
@@ -240,7 +240,8 @@ bool kd_variables_read(kd_variables *all, json_t *object, kd_program_reader read
                                   ? "formulas have this name built in"
                                   : "a name has letters, digits, underscores and dots, and starts "
                                     "with a letter or an underscore");
-        all->list[all->count++].name = name;
+        all->values[all->count] = 0;
+        all->list[all->count++] = (kd_variable){.name = name};
         g_hash_table_insert(all->numbers, (char *)name, GINT_TO_POINTER(all->count));
     }
     return read_in_order(all, (program_source){read_program, reader}, object, place, error);

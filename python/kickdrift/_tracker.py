@@ -213,7 +213,7 @@ class Tracker:
             )
         quick = isinstance(value, float) and math.isfinite(value)
         self._native.set(key, repr(float(value)) if quick else to_json(value))
-        if not quick or key.startswith(("beam", "turns")):
+        if not quick or key.startswith(("beam", "turns", "variables")):
             self._read_outline()
 
     def set_weight(self, weight: float) -> None:
