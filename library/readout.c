@@ -75,6 +75,16 @@ bool kd_tracker_read_buffer(kd_tracker *tracker, const char *element, const char
            read_store(tracker, store, values, kd_gerror(error));
 }
 
+/* A monitor may make its record from parameters that follow a program. */
+static void follow_last_record(kd_tracker *tracker, const kd_stage *record)
+{
+    const kd_cursor at = kd_cursor_at(tracker->model, tracker->position);
+    const int64_t records = kd_next_due(record, at.turn + (record->index < at.stage));
+    const kd_clock clock =
+        kd_schedule_peek(&tracker->schedule, MAX(records - 1, 0) * record->every);
+    kd_model_follow_programs(tracker->model, &clock);
+}
+
 bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values, size_t room,
                             kd_error **error)
 {
@@ -90,6 +100,8 @@ bool kd_tracker_read_record(kd_tracker *tracker, size_t monitor, double *values,
     if (!check_room(kd_record_length(record), room, kd_gerror(error)) ||
         !read_store(tracker, record->input, tracker->records, kd_gerror(error)))
         return false;
+    if (record->element->follows)
+        follow_last_record(tracker, record);
     kd_convert_record(record, tracker->recorded_row, tracker->records, values);
     return true;
 }

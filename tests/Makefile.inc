@@ -67,7 +67,7 @@ tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests/support $(JANSS
 tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall
 tests_test_kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(JANSSON_LIBS) $(HDF5_LIBS)
 
-test_kernel_plugins = damper dialect frugal recenter scatter slope
+test_kernel_plugins = damper dialect direct frugal recenter scatter slope
 check_DATA = $(patsubst %,tests/plugins/%.so,$(test_kernel_plugins) sealed source_only tabled idle_step other_abi/foreign no_plugin/foreign)
 faults = sound no_help overlap bad_default no_example crash not_finite not_cuda turn_overruns \
 	turn_changes_self map_writes solve_writes solve_overruns writes_column moves_lost counter \

@@ -9,7 +9,7 @@ typedef struct {
     kd_element *element;
     void *as_read;   /* its `self` before `create` */
     GPtrArray *uses; /* those that move, and that `create` reads */
-    bool refills;    /* they change what a buffer holds */
+    bool refills;    /* they change what a buffer holds, or `self` is read while the beam passes */
 } follower;
 
 static void add_follower(kd_model *model, kd_element *element, const kd_element *host)
@@ -205,26 +205,26 @@ bool kd_model_follow(const kd_model *model, const kd_clock *clock, GError **erro
     return done;
 }
 
-/* These read `self` after the turn has been worked out, or what `create` made of it. */
-static const char *find_obstacle(const kd_element *element)
+static bool has_stage(const kd_element *element, kd_stage_kind kind)
 {
-    for (guint i = 0; i < element->stages->len; i++) {
-        const kd_stage_kind kind = g_array_index(element->stages, kd_stage, i).kind;
-        if (kind > KD_STAGE_SOLVE)
-            return kind == KD_STAGE_CONVOLUTION
-                       ? "the element's response is worked out only once"
-                       : "an element that records, or takes the whole beam, keeps its settings";
-    }
-    return element->watch ? "an element that watches the RF keeps its settings" : NULL;
+    for (guint i = 0; i < element->stages->len; i++)
+        if (g_array_index(element->stages, kd_stage, i).kind == kind)
+            return true;
+    return false;
 }
 
 bool kd_model_rehearse(kd_model *model, GError **error)
 {
     for (guint i = 0; i < model->followers->len; i++) {
         follower *own = model->followers->pdata[i];
-        const char *obstacle = find_obstacle(own->element);
-        if (obstacle)
-            return kd_refuse_moving(own->uses->pdata[0], obstacle, error);
+        /* A watch follows programs into the next turn while its element's `turn` is running. */
+        if (own->element->watch || has_stage(own->element, KD_STAGE_CONVOLUTION))
+            return kd_refuse_moving(own->uses->pdata[0],
+                                    own->element->watch
+                                        ? "an element that watches the RF reads this number once"
+                                        : "the element's response is worked out once",
+                                    error);
+        own->refills = has_stage(own->element, KD_STAGE_WHOLE_BEAM);
         for (guint k = 0; k < 2 * own->uses->len; k++)
             if (!follow(model, own, ((kd_use *)own->uses->pdata[k / 2])->reached[k % 2], error))
                 return false;

@@ -113,7 +113,7 @@ typedef struct {
     GPtrArray *plugins;
     GPtrArray *companions; /* of kd_element */
     GPtrArray *followers;  /* see followers.c */
-    GPtrArray *refilling;  /* of kd_use: those that change what a buffer holds */
+    GPtrArray *refilling;  /* of kd_use: those at whose changes a stretch of turns must end */
 
     kd_stage **stages; /* of the elements, in order */
     int stage_count;

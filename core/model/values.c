@@ -51,7 +51,10 @@ bool kd_have_same_stages(const kd_element *old, const kd_element *made)
                        *b = &g_array_index(made->stages, kd_stage, i);
         same = a->kind == b->kind && a->code == b->code && a->inverse == b->inverse &&
                a->own_constants == b->own_constants && a->second_passage == b->second_passage &&
-               a->every == b->every && a->binding.cells == b->binding.cells;
+               a->every == b->every && a->binding.cells == b->binding.cells &&
+               a->convert == b->convert && a->on_host == b->on_host &&
+               a->on_device == b->on_device &&
+               (!a->fields || kd_record_length(a) == kd_record_length(b));
     }
     return same;
 }

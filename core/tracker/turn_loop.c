@@ -141,6 +141,8 @@ static bool run_stages(kd_tracker *tracker, kd_cursor *at, kd_cursor to, GError 
 static bool hand_over(const kd_tracker *tracker, const kd_window *window, const kd_stage *record,
                       int64_t turn, const char *contents, double *values)
 {
+    if (record->element->follows)
+        kd_model_follow_programs(tracker->model, &window->clocks[turn - window->first_turn]);
     kd_convert_record(record, (char *)kd_window_row(window, turn), contents, values);
     return tracker->on_record(tracker->record_user, (size_t)record->serial, turn,
                               window->clocks[turn - window->first_turn].start.time, values);

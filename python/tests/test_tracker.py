@@ -245,3 +245,11 @@ def test_mistakes_are_named():
     with pytest.raises(TypeError, match="give dt and dE"):
         Beam(dt=beam.dt, delta=beam.dE)
     assert tracker.position == (0, 0)
+
+
+def test_a_variable_may_set_the_turns():
+    lattice = sps(KICK, DRIFT) | {"variables": {"n": 2}, "turns": "2 * n", "beam": {}}
+    tracker = kickdrift.Tracker(lattice, device="cpu")
+    tracker.set("variables.n", 3.0)
+    tracker.track(kickdrift.Beam(dt=np.zeros(1), dE=np.zeros(1)))
+    assert tracker.reference.turn == 6

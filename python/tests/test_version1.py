@@ -10,7 +10,7 @@ import pytest
 
 import kickdrift
 from installed import ROOT, command
-from rings import have_gpu
+from rings import DRIFT, KICK, have_gpu, sps
 from surface import surface
 
 STORED = ROOT / "tests" / "version1"
@@ -46,6 +46,25 @@ def test_the_plugin_joins_a_scan(veteran, tmp_path):
     )
     rows = [row[2:] for row in both.read_text().splitlines() if row.startswith("1,")]
     assert rows == one.read_text().splitlines()[1:]
+
+
+def test_the_plugin_follows_a_formula_of_programs(veteran):
+    """Its `rms` is a plain number, and it has state, buffers and a record."""
+
+    def tracker_with(u):
+        own = {"type": "veteran", "rms": "1e3 * u^2"}
+        lattice = sps(own, KICK, DRIFT) | {"variables": {"u": u}}
+        del lattice["beam"]["particles"], lattice["beam"]["distribution"]
+        return kickdrift.Tracker(lattice, plugin_path=veteran, device="cpu")
+
+    driven, by_hand = (kickdrift.Beam(dt=np.zeros(50), dE=np.zeros(50)) for _ in range(2))
+    tracker_with({"turn": [0, 8], "value": [0, 1]}).track(driven, 12)
+    tracker = tracker_with(0)
+    for turn in range(12):
+        tracker.set("variables.u", min(turn, 8) / 8)
+        tracker.track(by_hand, 1)
+    assert driven.dE.std() > 1e3
+    np.testing.assert_array_equal(driven.dE, by_hand.dE)
 
 
 def assert_agree(found, expected, name):

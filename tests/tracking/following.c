@@ -207,6 +207,30 @@ static void only_what_depends(void)
     assert_calls(moving, "d");
 }
 
+static void late_readers(const setting *where)
+{
+    g_autoptr(kd_tracker) adding = start_with(
+                              SMOOTH(RISE, "{'type': 'direct', 'adds': true, 'added': '64 * u^2'}"),
+                              where, 1, NULL, NULL),
+                          monitor =
+                              start_with(SMOOTH(RISE, "{'type': 'direct', 'recorded': '64 * u^2'}"),
+                                         where, 1, NULL, NULL);
+    g_auto(recording) records = {0};
+    record_into(&records, monitor);
+    track(adding, 6);
+    track(monitor, 1);
+    track(monitor, 5);
+    g_autofree double *dE = column(adding, "dE");
+    g_assert_cmpfloat(dE[0], ==, 1 + 4 + 9 + 16 + 25);
+    g_assert_cmpuint(records.of[0]->len, ==, 9);
+    for (int k = 0; k < 3; k++)
+        g_assert_cmpfloat(g_array_index(records.of[0], double, 3 * k + 2), ==, 4 * k * k);
+    set_number(monitor, "beam.intensity", 2);
+    double last = 0;
+    OK(kd_tracker_read_record(monitor, 0, &last, 1, &last_error));
+    g_assert_cmpfloat(last, ==, 16);
+}
+
 static void zeros_stay(void)
 {
     g_autoptr(kd_lattice) lattice = parse(SMOOTH(
@@ -251,6 +275,7 @@ TESTS_OF_THIS_FILE
     add_device_test("/following/like-setting-by-hand", like_setting_by_hand);
     add_device_test("/following/kicks", kicks);
     add_device_test("/following/backwards", backwards);
+    add_device_test("/following/late-readers", late_readers);
     g_test_add_func("/following/strong-quadrupole", strong_quadrupole);
     g_test_add_func("/following/ring", ring_follows);
     g_test_add_func("/following/only-what-depends", only_what_depends);
