@@ -117,8 +117,8 @@ static bool renew_element(kd_tracker *tracker, json_t *node, char **steps, json_
     return false;
 }
 
-/* Stops at the first number that it cannot change. */
-static bool pass_on(kd_tracker *tracker, int variable, double number)
+/* Stops at the first use that it cannot change, and adds those that it has changed to `count`. */
+static bool pass_on(kd_tracker *tracker, int variable, double number, int *count)
 {
     const kd_reader *reader = &tracker->model->reader;
     bool done = kd_variables_set(reader->variables, variable, number);
@@ -138,6 +138,7 @@ static bool pass_on(kd_tracker *tracker, int variable, double number)
             done = kd_model_renew_element(tracker->model, index);
         if (done)
             refresh(tracker, index);
+        *count += done;
     }
     return done;
 }
@@ -149,11 +150,12 @@ static bool set_variable(kd_tracker *tracker, json_t *variables, char **steps, j
     if (index < 0 || !json_is_number(number) || !json_is_number(json_object_get(variables, *steps)))
         return false;
     const double before = all->values[index];
+    int changed = 0, undone = 0;
     kd_tracker_pause(tracker);
-    if (pass_on(tracker, index, json_number_value(number)) &&
+    if (pass_on(tracker, index, json_number_value(number), &changed) &&
         json_object_set(variables, *steps, number) == 0)
         return true;
-    (void)pass_on(tracker, index, before);
+    tracker->failed |= !pass_on(tracker, index, before, &undone) && undone < changed;
     kd_tracker_resume(tracker);
     return false;
 }

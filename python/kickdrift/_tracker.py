@@ -212,8 +212,8 @@ class Tracker:
                 "cannot replace elements among which are functions; make a new Tracker"
             )
         quick = isinstance(value, float) and math.isfinite(value)
-        self._native.set(key, repr(float(value)) if quick else to_json(value))
-        if not quick or key.startswith(("beam", "turns", "variables")):
+        resized = self._native.set(key, repr(float(value)) if quick else to_json(value))
+        if resized or not quick or key.startswith("beam"):
             self._read_outline()
 
     def set_weight(self, weight: float) -> None:

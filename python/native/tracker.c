@@ -212,6 +212,7 @@ static TRACKER_METHOD(in_flight)
     return PyLong_FromLongLong(self->submitted - self->collected);
 }
 
+/* Returns whether the turns, the intensity or the number of elements have changed. */
 static TRACKER_METHOD(set)
 {
     tracker_object *self = (tracker_object *)object;
@@ -219,12 +220,19 @@ static TRACKER_METHOD(set)
     kd_error *error = NULL;
     if (!PyArg_ParseTuple(arguments, "ss", &key, &value) || !tracker_begin_call(self, NULL))
         return NULL;
+    const int64_t turns = kd_tracker_get_turns(self->tracker),
+                  elements = kd_tracker_get_element_count(self->tracker);
+    const double intensity = kd_tracker_get_intensity(self->tracker);
     (void)kd_tracker_set(self->tracker, key, value, &error);
     OWNED result = tracker_end_call(self, error);
     /* Without a beam the monitors may have changed, and there are no records to lose. */
     if (!kd_tracker_get_device(self->tracker) && !tracker_reset_records(self))
         return NULL;
-    return Py_XNewRef(result);
+    return result
+               ? PyBool_FromLong(turns != kd_tracker_get_turns(self->tracker) ||
+                                 elements != kd_tracker_get_element_count(self->tracker) ||
+                                 islessgreater(intensity, kd_tracker_get_intensity(self->tracker)))
+               : NULL;
 }
 
 static TRACKER_METHOD(set_weight)

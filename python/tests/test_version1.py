@@ -57,7 +57,8 @@ def test_the_plugin_follows_a_formula_of_programs(veteran):
         del lattice["beam"]["particles"], lattice["beam"]["distribution"]
         return kickdrift.Tracker(lattice, plugin_path=veteran, device="cpu")
 
-    driven, by_hand = (kickdrift.Beam(dt=np.zeros(50), dE=np.zeros(50)) for _ in range(2))
+    columns = tracker_with(0).columns
+    driven, by_hand = (kickdrift.Beam(**{c: np.zeros(50) for c in columns}) for _ in range(2))
     tracker_with({"turn": [0, 8], "value": [0, 1]}).track(driven, 12)
     tracker = tracker_with(0)
     for turn in range(12):
