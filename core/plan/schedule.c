@@ -115,11 +115,12 @@ static void evaluate_restless(kd_schedule *schedule, bool watchers, char *row)
 /* The schedule runs ahead, so a fault waits for the beam to reach its turn. */
 static void follow(kd_schedule *schedule, const kd_clock *clock)
 {
-    GError *fault = NULL,
-           **error = schedule->fault && schedule->fault_turn <= clock->start.turn ? NULL : &fault;
-    if ((kd_model_follow(schedule->model, clock, error) &&
-         kd_clock_check(clock, &schedule->model->ring, error)) ||
-        !error)
+    const kd_model *model = schedule->model;
+    const bool known = schedule->fault && schedule->fault_turn <= clock->start.turn;
+    GError *fault = NULL, **error = known ? NULL : &fault;
+    if (kd_model_follow(model, clock, error) && model->reader.variables->moving->len > 0)
+        (void)kd_clock_check(clock, &model->ring, error);
+    if (!fault)
         return;
     g_clear_error(&schedule->fault);
     schedule->fault = fault;
