@@ -1,4 +1,5 @@
 libkickdrift_la_SOURCES += \
+	core/lattice/families.c \
 	core/lattice/keys.c core/lattice/lattice.c core/lattice/lattice.h core/lattice/parameters.c \
 	core/lattice/parameters.h core/lattice/program.h core/lattice/registry.c \
 	core/lattice/registry.h core/lattice/ring.c core/lattice/ring.h core/lattice/sequence.c \

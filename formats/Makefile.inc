@@ -40,6 +40,8 @@ libkickdrift_la_SOURCES += \
 	formats/checkpoint/archive.c formats/checkpoint/archive.h formats/checkpoint/checkpoint.c \
 	formats/checkpoint/checkpoint.h formats/checkpoint/defaults.c formats/checkpoint/same_lattice.c \
 	formats/checkpoint/same_lattice.h \
+	formats/formula/draws.c formats/formula/draws.h formats/formula/editing.c \
+	formats/formula/editing.h \
 	formats/formula/formula.c formats/formula/formula.h formats/formula/parser.c \
 	formats/formula/parser.h formats/formula/variables.c formats/formula/variables.h \
 	formats/lattice/document.c formats/lattice/document.h formats/lattice/includes.c \

@@ -63,6 +63,7 @@ static const char frame[] = KD_JSON({
                   "properties": {"comment": {}}, "additionalProperties": {"$ref": "#/definitions/any"}},
     "include": {"type": ["string", "array"], "items": {"type": "string"}, "description": "files of definitions and variables"},
     "definitions": {"type": "object", "properties": {"comment": {}}, "additionalProperties": {"$ref": "#/definitions/item"}},
+    "changes": {"type": "object", "properties": {"comment": {}}, "additionalProperties": {"type": "object"}, "description": "keys that differ in single copies, by their names"},
     "elements": {"$ref": "#/definitions/list"}},
   "definitions": {
     "list": {"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/item"}},

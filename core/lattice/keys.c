@@ -1,6 +1,8 @@
 /* Finds and changes a key such as "cavity.voltage" in a lattice. */
 #include "sequence.h"
 
+#include "formats/formula/editing.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -30,7 +32,7 @@ static json_t *find_written(const kd_lattice *lattice, const kd_sequence *sequen
 /* A name may hold dots itself, so this tries each start of the key, from the longest. */
 static const kd_entry *find_entry(const kd_sequence *sequence, const char *key, size_t *length)
 {
-    for (*length = strlen(key); *length > 0; --*length) {
+    for (*length = strlen(key); *length > 0 && !strpbrk(key + *length, "*?"); --*length) {
         g_autofree char *name = key[*length] == '.' ? g_strndup(key, *length) : NULL;
         const kd_entry *entry = name ? g_hash_table_lookup(sequence->names, name) : NULL;
         if (entry && (entry->naming != KD_BY_TYPE || entry->name != entry->stem))
@@ -80,7 +82,7 @@ static kd_sequence *spell_out(const kd_lattice *lattice, GError **error)
 static json_t *find_element(const kd_lattice *lattice, const kd_sequence *sequence, const char *key,
                             const char **rest, GError **error)
 {
-    for (const char *dot = key + strlen(key); dot > key; dot--) {
+    for (const char *dot = key + strlen(key); dot > key && !strpbrk(dot, "*?"); dot--) {
         g_autofree char *name = *dot == '.' ? g_strndup(key, (size_t)(dot - key)) : NULL;
         json_t *element = name ? find_written(lattice, sequence, name) : NULL;
         *rest = dot + 1;
@@ -96,10 +98,11 @@ static json_t *find_element(const kd_lattice *lattice, const kd_sequence *sequen
     json_t *element = entry ? entry->written : NULL;
     if (entry && entry->name != entry->stem &&
         kd_sequence_at(sequence, (guint)entry->first_copy)->later_copies > 0)
-        reason = g_strdup_printf("\"%s\" is one of several copies; set \"%s\" to change them "
-                                 "all, or write this one out",
-                                 entry->name, entry->stem);
-    if (sequence && !entry)
+        reason = g_strdup("it is one of several copies"); /* which kd_set_family is for */
+    else if (sequence && !entry && strpbrk(key, "*?"))
+        reason = g_strdup("no element's name matches; write PATTERN.KEY, in which * stands for any "
+                          "characters and ? for one");
+    else if (sequence && !entry)
         element = find_by_type(sequence, type, &reason);
     if (reason)
         kd_set_error(error, KD_ERROR_INPUT, "%s: cannot set %s: %s", lattice->file, key, reason);
@@ -170,7 +173,7 @@ static json_t *enter_variable(const kd_lattice *lattice, const char *rest, char 
     g_autofree char *hint = kd_suggest(rest, known);
     kd_set_error(error, KD_ERROR_INPUT,
                  "%s: cannot set variables.%s: no variable has that name; %s", lattice->file, rest,
-                 known->len ? hint : "add it to the lattice's \"variables\"");
+                 known->len ? hint : "add it to the lattice's \"variables\", or set it with :=");
     return NULL;
 }
 
@@ -208,10 +211,71 @@ static bool check_removal(const kd_lattice *lattice, const char *key, json_t *ow
                    lattice->file, key, g_str_has_suffix(hint, "?") ? hint : "leave that out");
 }
 
+bool kd_apply_edit(json_t *node, char **steps, const kd_edit *asked)
+{
+    const json_t *old = node;
+    for (char **step = steps; *step; step++)
+        old = kd_json_step(old, *step);
+    g_autoptr(json_t) value = asked->operation ? kd_combine(old, asked->operation, asked->value)
+                                               : json_deep_copy(asked->value);
+    return value && *steps && kd_json_set_path(node, steps, value);
+}
+
+/* An element's key is set in its changed copies too. */
+static bool set_written(const kd_lattice *lattice, const kd_sequence *sequence, json_t *node,
+                        char **steps, const kd_edit *asked)
+{
+    for (; sequence && *steps && steps[1] && kd_json_step(node, *steps) &&
+           !g_hash_table_contains(sequence->firsts, node);
+         steps++)
+        node = kd_json_step(node, *steps);
+    const kd_entry *first = sequence && *steps ? g_hash_table_lookup(sequence->firsts, node) : NULL;
+    if (!first)
+        return kd_apply_edit(node, steps, asked);
+    /* The entries' names may point into it. */
+    g_autoptr(json_t) old = json_incref(json_object_get(node, *steps));
+    bool done = kd_set_member(node, old ? node : first->unchanged, steps, asked);
+    for (guint i = 0; i < sequence->entries->len; i++) {
+        const kd_entry *entry = kd_sequence_at(sequence, i);
+        json_t *own = entry->written == node ? kd_changes_of(lattice, entry) : NULL;
+        done = done &&
+               (!json_object_get(own, *steps) || kd_set_member(own, entry->object, steps, asked));
+    }
+    return done;
+}
+
+/* `given` may end in '+' or '*', or for a variable that is new in ':'. */
+static bool set(kd_lattice *lattice, const char *given, json_t *value, GError **error)
+{
+    const size_t length = strlen(given);
+    const char *last = length > 0 ? strchr("+*:", given[length - 1]) : NULL;
+    const kd_edit asked = {value, (char)(last && *last != ':' ? *last : 0)};
+    g_autofree char *key = g_strndup(given, length - (last != NULL));
+    const char *rest = g_str_has_prefix(key, "variables.") ? strchr(key, '.') + 1 : NULL;
+    if (rest && !json_object_get(json_object_get(lattice->root, "variables"), rest) &&
+        !asked.operation && (last || kd_is_seed(lattice->root, rest)))
+        kd_json_set_path(lattice->root, (char *[]){"variables", (char *)rest, NULL}, value);
+    /* Most keys need no list of the elements, which takes time to make. */
+    const bool needs_list =
+        !rest && (g_regex_match_simple("[*?+[]|_[0-9]+[.]", given, G_REGEX_RAW, 0) ||
+                  json_object_get(lattice->root, "changes"));
+    g_autoptr(kd_sequence) sequence = needs_list ? spell_out(lattice, NULL) : NULL;
+    g_autoptr(GPtrArray) family = sequence ? kd_find_family(sequence, key, &rest) : NULL;
+    g_auto(GStrv) steps = family ? split_key(rest) : NULL;
+    json_t *node = family ? ((kd_entry *)family->pdata[0])->object
+                          : kd_lattice_enter(lattice, NULL, key, &steps, error);
+    if (!node || (json_is_null(value) && !check_removal(lattice, key, node, steps, error)))
+        return false;
+    return (value && (family ? kd_set_family(lattice, sequence, family, steps, &asked)
+                             : set_written(lattice, sequence, node, steps, &asked))) ||
+           kd_fail(error, KD_ERROR_INPUT, "%s: cannot set \"%s\": the lattice has no such place%s",
+                   lattice->file, key,
+                   asked.operation ? ", or += and *= have no numbers or formulas to work on" : "");
+}
+
 bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_error **error)
 {
     KD_ENTER(error, false, lattice, key, value);
-    g_auto(GStrv) steps = NULL;
     bool cramped = false;
     g_autoptr(json_t) parsed =
         kd_parse_json(value, strlen(value), JSON_DECODE_ANY | JSON_REJECT_DUPLICATES,
@@ -220,13 +284,7 @@ bool kd_lattice_set(kd_lattice *lattice, const char *key, const char *value, kd_
         return false;
     if (!parsed)
         parsed = json_string(value);
-    json_t *node = kd_lattice_enter(lattice, NULL, key, &steps, kd_gerror(error));
-    if (!node ||
-        (json_is_null(parsed) && !check_removal(lattice, key, node, steps, kd_gerror(error))))
-        return false;
-    return (parsed && *steps && kd_json_set_path(node, steps, parsed)) ||
-           kd_fail(kd_gerror(error), KD_ERROR_INPUT,
-                   "%s: cannot set \"%s\": the lattice has no such place", lattice->file, key);
+    return set(lattice, key, parsed, kd_gerror(error));
 }
 
 bool kd_lattice_set_beam_file(kd_lattice *lattice, const char *file, kd_error **error)

@@ -3,6 +3,8 @@
 #include "table_parameter.h"
 #include "uses.h"
 
+#include "formats/formula/editing.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -389,6 +391,16 @@ static bool read_parameter(kd_reader *reader, const json_t *object, const kd_par
     if (parameter->type == KD_PROGRAM && (value || parameter->fallback))
         g_array_append_vals(reader->knobs, &(kd_knob){object, parameter, target, reader->element},
                             1);
+    const char *text = json_string_value(value), *word = kd_find_default(text);
+    if (word && parameter->type != KD_TEXT) {
+        g_autoptr(json_t) filled = json_sprintf("%.*s(%s)%s", (int)(word - text), text,
+                                                parameter->fallback ? parameter->fallback : "",
+                                                word + strlen(KD_DEFAULT_WORD));
+        return parameter->fallback
+                   ? read_value(reader, filled, parameter, target, place, error)
+                   : kd_fail_at(error, place,
+                                "it is not given, and has no default to change; set it with =");
+    }
     if (value)
         return read_value(reader, value, parameter, target, place, error);
     if (parameter->fallback) {

@@ -39,8 +39,10 @@ typedef struct {
     const char *file;       /* that paths are relative to */
     GHashTable *homes;      /* NULL, or other such files, by the JSON text that holds the path */
     int element;            /* that is being read, or -1 */
-    const void *self;       /* of that element or its wrapper, if `create` alone reads the number */
-    double start_time;      /* s; NaN until the ring has given it */
+    const kd_place *owner;  /* of that element */
+    const char *owner_name;
+    const void *self;  /* of that element or its wrapper, if `create` alone reads the number */
+    double start_time; /* s; NaN until the ring has given it */
     kd_place root;
     kd_variables *variables;
     GPtrArray *uses; /* of kd_use, in the order read */

@@ -88,7 +88,7 @@ static bool add_element(const walk *w, json_t *object, json_t *written, site at,
     const json_t *name = json_object_get(object, "name");
     const char *own = json_string_value(name), *type = text_of(object, "type");
     kd_entry entry = {
-        object, written, at.place, at.file, type ? type : "element", .naming = KD_BY_TYPE};
+        object, written, object, at.place, at.file, type ? type : "element", .naming = KD_BY_TYPE};
     if (name || definition) {
         entry.stem = name ? own : definition;
         entry.naming = name ? KD_BY_OWN_NAME : KD_BY_DEFINITION;
@@ -286,6 +286,39 @@ static void number_the_rest(const walk *w, GHashTable *taken)
     }
 }
 
+/* A copy stays one, with its name, whatever is changed in it. */
+static bool change_copy(const walk *w, const char *name, json_t *own, const kd_place *place)
+{
+    kd_entry *entry = g_hash_table_lookup(w->sequence->names, name);
+    if (!entry || !json_is_object(own) || json_object_get(own, "name"))
+        return kd_fail_at(w->error, place, "%s",
+                          entry ? "expected an object of the keys that differ, but for \"name\""
+                                : "no element has that name; a copy goes by qf, qf_2 and so on");
+    json_t *changed = json_copy(entry->object), *value = NULL;
+    if (json_array_append_new(w->sequence->copies, changed) != 0 ||
+        !kd_check_room(KD_INSTANCE_BYTES, w->lattice->file, NULL))
+        return kd_fail(w->error, KD_ERROR_RUN, "no memory for the lattice");
+    json_object_foreach(own, name, value)
+        kd_json_set_path(changed, (char *[]){(char *)name, NULL}, value);
+    g_hash_table_add(w->sequence->bases, entry->written);
+    entry->object = changed;
+    entry->place = place;
+    return true;
+}
+
+static bool apply_changes(const walk *w, const kd_place *place)
+{
+    json_t *changes = json_object_get(w->lattice->root, "changes"), *own = NULL;
+    const char *name = NULL;
+    json_object_foreach(changes, name, own)
+    {
+        if (strcmp(name, "comment") != 0 && !change_copy(w, name, own, place_in(w, place, name, 0)))
+            return false;
+    }
+    return !changes || json_is_object(changes) ||
+           kd_fail_type(changes, "an object, by the elements' names", place, w->error);
+}
+
 kd_sequence *kd_sequence_new(const kd_lattice *lattice, kd_reader *reader, GError **error)
 {
     g_autoptr(kd_sequence) sequence = g_new(kd_sequence, 1);
@@ -312,7 +345,7 @@ kd_sequence *kd_sequence_new(const kd_lattice *lattice, kd_reader *reader, GErro
     if (!take_given_names(&w, sequence->names))
         return NULL;
     number_the_rest(&w, sequence->names);
-    return g_steal_pointer(&sequence);
+    return apply_changes(&w, place_in(&w, root, "changes", 0)) ? g_steal_pointer(&sequence) : NULL;
 }
 
 void kd_sequence_free(kd_sequence *sequence)

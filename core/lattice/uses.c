@@ -30,8 +30,9 @@ bool kd_variables_visit(kd_variables *all, kd_moment moment, const kd_place *roo
         for (guint k = 0; k < all->moving->len; k++) {
             const int i = g_array_index(all->moving, int, k);
             const kd_variable *own = &all->list[i];
-            all->values[i] = own->program ? kd_program_value(own->program, moment.turn, moment.time)
-                                          : kd_formula_value(own->formula, all->values);
+            all->values[i] = own->program
+                                 ? kd_program_value(own->program, moment.turn, moment.time)
+                                 : kd_formula_value(own->formula, all->values, own->stream);
             if (all->not_finite < 0 && own->formula && !isfinite(all->values[i]))
                 all->not_finite = i;
         }
@@ -54,7 +55,7 @@ void kd_variables_show(kd_variables *all, kd_moment moment)
 bool kd_use_evaluate(const kd_use *use, kd_moment moment, double *value, GError **error)
 {
     kd_variables_visit(use->variables, moment, NULL, NULL);
-    const double found = kd_formula_value(use->formula, use->variables->values);
+    const double found = kd_formula_value(use->formula, use->variables->values, use->stream);
     const bool good = check_value(use->formula, found, use->range, use->moves ? moment.turn : -1,
                                   use->place, error);
     *value = good ? found : use->first;
@@ -89,7 +90,8 @@ bool kd_read_formula(kd_reader *reader, const char *text, const char *expected, 
     if (moves && !isnan(reader->start_time) &&
         !kd_variables_visit(all, (kd_moment){0, reader->start_time}, &reader->root, error))
         return false;
-    const double value = *target = kd_formula_value(formula, all->values);
+    const uint64_t stream = kd_stream_at(place, reader->owner, reader->owner_name);
+    const double value = *target = kd_formula_value(formula, all->values, stream);
     for (int k = 0; !*made && k < formula->count; k++)
         if (kd_term_variable(&formula->terms[k]) >= 0)
             g_ptr_array_add(reader->uses, *made = kd_reader_keep(reader, g_new(kd_use, 1)));
@@ -101,6 +103,7 @@ bool kd_read_formula(kd_reader *reader, const char *text, const char *expected, 
                           reader->self,
                           reader->element,
                           .moves = moves,
+                          .stream = stream,
                           .first = value,
                           .last = value,
                           .extremes = {value, value},

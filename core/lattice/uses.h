@@ -16,6 +16,7 @@ struct kd_use {
     const void *self; /* of the element or wrapper whose `create` reads it, or NULL */
     int element;      /* or -1 */
     bool is_knob, moves;
+    uint64_t stream;       /* of its random numbers */
     double next;           /* that `create` is to see */
     double first, last;    /* in turn 0, and as `create` last saw it */
     double extremes[2];    /* the least and the most in any turn */

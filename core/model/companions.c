@@ -10,6 +10,7 @@ static kd_element *add_companion(kd_model *model, const kd_element *host, const 
     companion->instance = (kd_instance){
         plugin, kd_reader_keep(&model->reader, g_malloc0(plugin->self_size)), host->instance.place};
     model->reader.self = companion->instance.self;
+    model->reader.owner = model->reader.owner ? host->instance.place : NULL;
     const bool done = kd_read_parameters(&model->reader, object, plugin->parameters,
                                          companion->instance.self, host->instance.place, error);
     model->reader.self = NULL;

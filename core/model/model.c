@@ -87,6 +87,8 @@ bool kd_model_read_element(kd_model *model, int index, GError **error)
     reader->file = entry->file ? entry->file : reader->root.key;
     reader->homes = model->sequence->homes;
     reader->element = index;
+    reader->owner = entry->place;
+    reader->owner_name = entry->name;
     element->first_knob = reader->knobs->len;
     element->first_use = reader->uses->len;
     const bool done = read_element(model, entry->object, KD_ELEMENT, element, (uint32_t)index,
@@ -99,6 +101,7 @@ bool kd_model_read_element(kd_model *model, int index, GError **error)
     reader->file = reader->root.key;
     reader->homes = NULL;
     reader->element = -1;
+    reader->owner = NULL;
     return done;
 }
 

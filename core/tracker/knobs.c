@@ -127,7 +127,7 @@ static bool pass_on(kd_tracker *tracker, int variable, double number, int *count
         const int index = use->element;
         if (!kd_formula_has_changed(use->formula, reader->variables))
             continue;
-        const double value = kd_formula_value(use->formula, reader->variables->values);
+        const double value = kd_formula_value(use->formula, reader->variables->values, use->stream);
         if (!use->moves && kd_same_bits(value, use->last))
             continue;
         done = !use->moves && index >= 0 && takes_knobs(tracker, index) && isfinite(value) &&

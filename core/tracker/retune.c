@@ -244,7 +244,8 @@ bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_
     g_autoptr(kd_lattice) copy = kd_lattice_copy(tracker->lattice);
     if (!copy)
         return kd_fail(kd_gerror(error), KD_ERROR_RUN, "no memory for a copy of the lattice");
-    g_autoptr(json_t) parsed = json_loads(value, JSON_DECODE_ANY, NULL);
+    const bool combines = g_str_has_suffix(key, "*") || g_str_has_suffix(key, "+");
+    g_autoptr(json_t) parsed = combines ? json_null() : json_loads(value, JSON_DECODE_ANY, NULL);
     return kd_lattice_set(copy, key, value, error) &&
            adopt(tracker, g_steal_pointer(&copy), key, parsed ? json_string_value(parsed) : value,
                  kd_gerror(error));

@@ -1,6 +1,6 @@
 #include "formula.h"
 
-#include "core/support/error.h"
+#include "editing.h"
 
 #include <math.h>
 #include <string.h>
@@ -43,16 +43,17 @@ static const struct {
     double (*of_one)(double);
     double (*of_two)(double, double);
     double constant;
-} built_in[] = {{"pi", .constant = G_PI}, {"sqrt", .of_one = sqrt},   {"exp", .of_one = exp},
-                {"log", .of_one = log},   {"log10", .of_one = log10}, {"sin", .of_one = sin},
-                {"cos", .of_one = cos},   {"tan", .of_one = tan},     {"asin", .of_one = asin},
-                {"acos", .of_one = acos}, {"atan", .of_one = atan},   {"atan2", .of_two = atan2},
-                {"sinh", .of_one = sinh}, {"cosh", .of_one = cosh},   {"tanh", .of_one = tanh},
-                {"sinc", .of_one = sinc}, {"erf", .of_one = erf},     {"erfc", .of_one = erfc},
-                {"abs", .of_one = fabs},  {"sign", .of_one = sign},   {"floor", .of_one = floor},
-                {"ceil", .of_one = ceil}, {"round", .of_one = round}, {"min", .of_two = least},
-                {"max", .of_two = most},  {"pow", .of_two = power},   {"fixed", .of_two = fixed}};
-enum { BUILT_IN = G_N_ELEMENTS(built_in) };
+} built_in[] = {{.name = "gauss"},          {.name = "uniform"},        {"pi", .constant = G_PI},
+                {"sqrt", .of_one = sqrt},   {"exp", .of_one = exp},     {"log", .of_one = log},
+                {"log10", .of_one = log10}, {"sin", .of_one = sin},     {"cos", .of_one = cos},
+                {"tan", .of_one = tan},     {"asin", .of_one = asin},   {"acos", .of_one = acos},
+                {"atan", .of_one = atan},   {"atan2", .of_two = atan2}, {"sinh", .of_one = sinh},
+                {"cosh", .of_one = cosh},   {"tanh", .of_one = tanh},   {"sinc", .of_one = sinc},
+                {"erf", .of_one = erf},     {"erfc", .of_one = erfc},   {"abs", .of_one = fabs},
+                {"sign", .of_one = sign},   {"floor", .of_one = floor}, {"ceil", .of_one = ceil},
+                {"round", .of_one = round}, {"min", .of_two = least},   {"max", .of_two = most},
+                {"pow", .of_two = power},   {"fixed", .of_two = fixed}};
+enum { GAUSS, UNIFORM, BUILT_IN = G_N_ELEMENTS(built_in) };
 
 static int find_built_in(const char *name)
 {
@@ -72,7 +73,7 @@ int kd_quoted_length(const char *text)
 
 bool kd_is_built_in(const char *name)
 {
-    return find_built_in(name) >= 0;
+    return find_built_in(name) >= 0 || strcmp(name, KD_DEFAULT_WORD) == 0;
 }
 
 int kd_term_variable(const kd_formula_term *term)
@@ -108,6 +109,8 @@ static int look_up(kd_parser *parser, const char *name, int *meaning)
     *meaning = number > 0 ? BUILT_IN + number - 1 : find_built_in(name);
     if (number > 0)
         return 0;
+    if (*meaning == GAUSS || *meaning == UNIFORM)
+        return *meaning == GAUSS ? KD_ONE_OR_TWO_ARGUMENTS : 1;
     if (*meaning >= 0)
         return built_in[*meaning].of_two ? 2 : built_in[*meaning].of_one != NULL;
     g_autofree char *hint = kd_suggest_variable(name, numbers);
@@ -137,7 +140,12 @@ kd_formula *kd_formula_new(const char *text, GHashTable *numbers, char **fault)
     return formula;
 }
 
-static double apply(const kd_formula_term *term, double a, double b, const double *variables)
+typedef struct {
+    uint64_t stream, count;
+} draws;
+
+static double apply(const kd_formula_term *term, double a, double b, const double *variables,
+                    draws *from)
 {
     switch (term->meaning) {
     case KD_TERM_NUMBER:
@@ -154,6 +162,11 @@ static double apply(const kd_formula_term *term, double a, double b, const doubl
         return a / b;
     case KD_TERM_POWER:
         return power(a, b);
+    case GAUSS:
+        return kd_draw_gauss(kd_substream(from->stream, from->count++), a,
+                             term->right >= 0 ? b : INFINITY);
+    case UNIFORM:
+        return kd_draw_uniform(kd_substream(from->stream, from->count++), a);
     default:
         break;
     }
@@ -164,8 +177,9 @@ static double apply(const kd_formula_term *term, double a, double b, const doubl
     return term->left >= 0 ? built_in[term->meaning].of_one(a) : built_in[term->meaning].constant;
 }
 
-double kd_formula_value(const kd_formula *formula, const double *variables)
+double kd_formula_value(const kd_formula *formula, const double *variables, uint64_t stream)
 {
+    draws from = {stream, 0};
     /* On each level there may wait a sum, a product, and a base or a first argument. */
     double stack[3 * KD_DEEPEST_FORMULA + 4], top = 0;
     int height = 0;
@@ -173,8 +187,8 @@ double kd_formula_value(const kd_formula *formula, const double *variables)
          term++) {
         if (term->left < 0)
             stack[height++] = top;
-        top = term->right >= 0 && height > 0 ? apply(term, stack[--height], top, variables)
-                                             : apply(term, top, 0, variables);
+        top = term->right >= 0 && height > 0 ? apply(term, stack[--height], top, variables, &from)
+                                             : apply(term, top, 0, variables, &from);
     }
     return top;
 }

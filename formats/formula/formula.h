@@ -1,6 +1,7 @@
 /* A formula of numbered variables, with the functions that a lattice may use. */
 #pragma once
 
+#include "draws.h"
 #include "parser.h"
 
 #include <glib.h>
@@ -23,7 +24,8 @@ typedef struct {
  * NULL, with the reason in `*fault` for g_free. */
 kd_formula *kd_formula_new(const char *text, GHashTable *numbers, char **fault);
 
-double kd_formula_value(const kd_formula *formula, const double *variables);
+/* Each random number in it is drawn from a substream of its own. */
+double kd_formula_value(const kd_formula *formula, const double *variables, uint64_t stream);
 
 /* The index of the variable that a term stands for, or a negative number. */
 int kd_term_variable(const kd_formula_term *term);

@@ -103,7 +103,7 @@ static int parse_name(reading *state)
     if (arguments == 0)
         return join(state, meaning, NONE, NONE);
     const int left = take(state, "(") ? parse_sum(state) : NONE;
-    const int right = left != NONE && arguments == 2 && take(state, ",") ? parse_sum(state) : NONE;
+    const int right = left != NONE && arguments >= 2 && take(state, ",") ? parse_sum(state) : NONE;
     if (left == NONE || (arguments == 2 && right == NONE) || !take(state, ")"))
         return reject(state, "write it as %s(%s)", name, arguments == 2 ? "a, b" : "x");
     return join(state, meaning, left, right);

@@ -117,7 +117,7 @@ bool kd_variables_set(kd_variables *all, int index, double value)
         if (!(own->changed = i == index || kd_formula_has_changed(own->formula, all)))
             continue;
         if (own->formula && !own->moves)
-            all->values[i] = kd_formula_value(own->formula, all->values);
+            all->values[i] = kd_formula_value(own->formula, all->values, own->stream);
         plain &= !own->moves && !own->lent && isfinite(all->values[i]);
     }
     return plain;
@@ -149,6 +149,7 @@ static bool read_variable(kd_variables *all, program_source source, int index, j
                           const kd_place *place, GError **error)
 {
     kd_variable *own = &all->list[index];
+    own->stream = kd_stream_at(place, NULL, NULL);
     if (json_is_object(value)) {
         if (!(own->program = source.read(source.reader, value, place, error)))
             return false;
@@ -164,8 +165,8 @@ static bool read_variable(kd_variables *all, program_source source, int index, j
         g_array_append_val(all->moving, index);
         return true;
     }
-    all->values[index] =
-        own->formula ? kd_formula_value(own->formula, all->values) : json_number_value(value);
+    all->values[index] = own->formula ? kd_formula_value(own->formula, all->values, own->stream)
+                                      : json_number_value(value);
     return !own->formula || isfinite(all->values[index]) ||
            kd_refuse_value(own->formula, all->values[index], NULL, -1, place, error);
 }

@@ -16,6 +16,7 @@ typedef struct {
     const char *name;
     const kd_formula *formula; /* NULL for a number or a program */
     const kd_program *program; /* or NULL */
+    uint64_t stream;           /* of its formula's random numbers */
     bool moves;                /* it is a program, or depends on one */
     bool changed;              /* by the last kd_variables_set */
     bool lent;                 /* to a plugin, which reads `shown` if it moves */

@@ -121,7 +121,7 @@ static double evaluate(const knobs *all, const char *text, bool *constant)
     *constant = parsed;
     for (int k = 0; parsed && k < parsed->count; k++)
         *constant &= kd_term_variable(&parsed->terms[k]) < 0;
-    return parsed ? kd_formula_value(parsed, (const double *)all->values->data) : NAN;
+    return parsed ? kd_formula_value(parsed, (const double *)all->values->data, 0) : NAN;
 }
 
 /* Takes the formula, and returns a variable that stands for it. */

@@ -48,7 +48,9 @@ static void note_change(kd_member *member, const char *key, const char *value)
 {
     if (!member->changes)
         member->changes = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; strcmp(value, "null") != 0 && i < member->changes->len; i += 2)
+    const bool replaces =
+        strcmp(value, "null") != 0 && !g_str_has_suffix(key, "*") && !g_str_has_suffix(key, "+");
+    for (guint i = 0; replaces && i < member->changes->len; i += 2)
         if (strcmp(member->changes->pdata[i], key) == 0 &&
             strcmp(member->changes->pdata[i + 1], "null") != 0)
             g_ptr_array_remove_range(member->changes, i, 2);

@@ -38,7 +38,7 @@ static void setting_reaches_every_copy(void)
         start(WITH("'rf.1': " RF(1e6), "'rf.1', " HALF ", 'rf.1', " HALF), &on_cpu);
     g_autoptr(kd_error) error = NULL;
     OK(kd_tracker_set(quick, "rf.1.voltage", "2e6", &last_error));
-    refused(kd_tracker_set(quick, "rf.1_2.voltage", "1", &error), &error, "one of several copies");
+    refused(kd_tracker_set(quick, "rf.1_3.voltage", "1", &error), &error, "no element is called");
     g_autoptr(kd_tracker) derived =
         start(WITH("'rf': " RF(1e6), "'rf', " HALF ", {'use': 'rf', 'phase': 0}, " HALF), &on_cpu);
     OK(kd_tracker_set(derived, "rf.voltage", "2e6", &last_error));
