@@ -36,6 +36,27 @@ static double largest(const kd_optics *optics, const char *name)
     return found;
 }
 
+static void print_radiation(const kd_optics *optics)
+{
+    static const char *const rows[][3] = {{"energy loss", "energy_loss", " eV a turn"},
+                                          {"damping time in x", "damping_time_x", " s"},
+                                          {"damping time in y", "damping_time_y", " s"},
+                                          {"damping time in z", "damping_time_z", " s"},
+                                          {"emittance in x", "emittance_x", " m"},
+                                          {"emittance in y", "emittance_y", " m"},
+                                          {"momentum spread", "sigma_delta", ""},
+                                          {"bunch length", "bunch_length", " m"},
+                                          {"in time", "sigma_dt", " s"}};
+    if (isnan(figure(optics, "energy_loss")))
+        return;
+    printf("Radiation\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
+        if (isnan(figure(optics, rows[i][1])))
+            printf("  %-22s none\n", rows[i][0]);
+        else
+            printf("  %-22s %.6g%s\n", rows[i][0], figure(optics, rows[i][1]), rows[i][2]);
+}
+
 static void print_for_people(const kd_optics *optics)
 {
     static const char *const rows[][3] = {{"closed orbit (m)", "x", "y"},
@@ -67,6 +88,7 @@ static void print_for_people(const kd_optics *optics)
         printf("  %-22s %.8f\n  %-22s dt %.8g s, dE %.8g eV\n", "synchrotron tune",
                figure(optics, "synchrotron_tune"), "closed orbit", column(optics, "dt")[0] + 0.0,
                column(optics, "dE")[0] + 0.0);
+    print_radiation(optics);
 }
 
 static void print_json(const kd_optics *optics)
@@ -119,7 +141,7 @@ int optics_command(int argc, char **argv)
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &table,
          "Save the orbit, beta functions and dispersion at each element", "FILE.csv"},
         {"delta", 0, 0, G_OPTION_ARG_DOUBLE, &delta,
-         "Hold the momentum at this relative offset, whatever the RF does", "D"},
+         "Hold the momentum at this relative offset, whatever the RF does, with no radiation", "D"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print the figures as JSON", NULL},
         {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &work.settings,
          "Change a key of an element or the ring; may be repeated", "NAME.KEY=VALUE"},
@@ -127,7 +149,8 @@ int optics_command(int argc, char **argv)
     g_autoptr(GOptionContext) options = g_option_context_new("LATTICE.json");
     g_option_context_set_summary(
         options,
-        "Finds the closed orbit, tunes, chromaticity and beta functions of turn 0, by tracking.");
+        "Finds the closed orbit, tunes, chromaticity and beta functions of turn 0, by tracking.\n"
+        "With radiation it adds the energy loss, the damping times and the equilibrium.");
     g_option_context_add_main_entries(options, entries, NULL);
     job_add_plugin_option(&work, options);
     int status = parse_options(options, &argc, &argv);

@@ -8,7 +8,8 @@ libkickdrift_la_SOURCES += \
 	core/model/bunch_pattern.c core/model/bunch_pattern.h core/model/companions.c \
 	core/model/creation.c core/model/creation.h core/model/lengths.c core/model/model.c \
 	core/model/model.h core/model/physics.h core/model/runaways.c core/model/runaways.h \
-	core/model/followers.c core/model/services.c core/model/stages.c core/model/values.c \
+	core/model/followers.c core/model/guests.c \
+	core/model/services.c core/model/stages.c core/model/values.c \
 	core/plan/backend.c core/plan/backend.h core/plan/coordinates.h core/plan/plan.c \
 	core/plan/plan.h core/plan/publish.h core/plan/schedule.c core/plan/schedule.h \
 	core/plan/steady.c core/plan/steady.h \

@@ -36,6 +36,9 @@ static const char frame[] = KD_JSON({
         "start_time": {"type": ["number", "string"], "default": 0, "description": "s, the clock in turn 0"},
         "simplify": {"type": "boolean", "default": true},
         "runaway_bound": {"type": ["number", "string"], "minimum": 1, "maximum": 1e15, "default": 1},
+        "radiation": {"enum": ["none", "mean", "quantum"], "default": "none"},
+        "radiation_seed": {"type": "integer", "minimum": 0, "maximum": 4294967295, "default": 1},
+        "taper": {"type": "boolean", "default": false},
         "periodic": {"type": "boolean", "default": false}}},
     "beam": {
       "type": "object", "additionalProperties": false,

@@ -5,6 +5,7 @@ libkickdrift_la_SOURCES += \
 	physics/optics/chromaticity.h physics/optics/modes.c physics/optics/modes.h \
 	physics/optics/optics.c physics/optics/phases.c physics/optics/phases.h physics/optics/probe.c \
 	physics/optics/probe.h \
+	physics/optics/equilibrium.c physics/optics/equilibrium.h physics/radiation.c \
 	physics/physics.c physics/physics.h physics/review.c \
 	physics/rf/acceptance.c physics/rf/acceptance.h physics/rf/bucket.c physics/rf/bucket.h \
 	physics/rf/lost_buckets.c physics/rf/shift.c physics/rf/slip.c physics/rf/systems.c \

@@ -3,6 +3,7 @@
 #include "formats/formula/parser.h"
 #include "physics/matching/matching.h"
 
+#include <kickdrift/ext/guests.h>
 #include <kickdrift/ext/ramp.h>
 #include <kickdrift/ext/slip.h>
 #include <string.h>
@@ -18,8 +19,16 @@ static const void *extension(const char *name)
     static const kd_ext_buckets buckets = {kd_watch_tabulate};
     static const kd_ext_slip slip = {kd_matching_delay, kd_matching_stretch};
     static const kd_ext_formulas formulas = {kd_parse_formula};
+    static const kd_ext_guests guests = {kd_add_guest_map};
+    static const kd_ext_equilibrium equilibrium = {kd_matching_equilibrium};
     if (strcmp(name, KD_EXT_VARIABLES) == 0)
         return &kd_variable_services;
+    if (strcmp(name, KD_EXT_RADIATION) == 0)
+        return &kd_radiation_services;
+    if (strcmp(name, KD_EXT_GUESTS) == 0)
+        return &guests;
+    if (strcmp(name, KD_EXT_EQUILIBRIUM) == 0)
+        return &equilibrium;
     if (strcmp(name, KD_EXT_FORMULAS) == 0)
         return &formulas;
     if (strcmp(name, KD_EXT_BUCKETS) == 0)
@@ -34,6 +43,7 @@ const kd_physics kd_ring_physics = {.open = kd_matching_open,
                                     .extension = extension,
                                     .new_watch = kd_watch_new,
                                     .survey_formulas = kd_survey_formulas,
+                                    .settle_radiation = kd_settle_radiation,
                                     .review = kd_model_review,
                                     .warn_of_lost_buckets = kd_warn_of_lost_buckets,
                                     .inspect = kd_element_inspect,

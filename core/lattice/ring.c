@@ -105,6 +105,7 @@ static bool read_compaction(kd_ring *ring, kd_reader *reader, json_t *object, co
 bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_place *place,
                   GError **error)
 {
+    static const char *const radiations[] = {"none", "mean", "quantum", NULL};
     static const kd_parameter parameters[] = {
         {KD_PARAMETER(kd_ring, circumference, KD_NUMBER), .unit = "m", .range = KD_ABOVE(0),
          .absent = ""},
@@ -114,6 +115,10 @@ bool kd_ring_read(kd_ring *ring, kd_reader *reader, json_t *object, const kd_pla
         {KD_PARAMETER(kd_ring, periodic, KD_BOOLEAN), .fallback = "false"},
         {KD_PARAMETER(kd_ring, runaway_bound, KD_NUMBER), .range = KD_BETWEEN(1, 1e15),
          .fallback = "1"},
+        {KD_PARAMETER(kd_ring, radiation, KD_CHOICE), .words = radiations, .fallback = "\"none\""},
+        {KD_PARAMETER(kd_ring, radiation_seed, KD_INTEGER), .range = KD_BETWEEN(0, UINT32_MAX),
+         .fallback = "1"},
+        {KD_PARAMETER(kd_ring, taper, KD_BOOLEAN), .fallback = "false"},
         {0}};
     const char *const others[] = {
         "particle",   ramp_keys[0],       ramp_keys[1],          ramp_keys[2],

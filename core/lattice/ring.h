@@ -10,11 +10,15 @@ typedef enum {
     KD_MAGNETIC_FIELD
 } kd_ramp_quantity;
 
+enum { KD_NO_RADIATION, KD_MEAN_RADIATION, KD_QUANTUM_RADIATION };
+
 typedef struct {
     const char *particle; /* NULL if given by mass and charge */
     double mass, charge, circumference, start_time, bending_radius;
     double runaway_bound; /* of x and y in m, and of px and py */
-    bool periodic, simplify;
+    bool periodic, simplify, taper;
+    int radiation;
+    int64_t radiation_seed;
     kd_ramp_quantity quantity;
     const kd_program *ramp;
     const kd_program *gamma_transition, *compaction[3]; /* NULL where not given */
@@ -24,6 +28,11 @@ typedef struct {
 static inline bool kd_ring_has_compaction(const kd_ring *ring)
 {
     return ring->gamma_transition || ring->compaction[0];
+}
+
+static inline bool kd_ring_tapers_itself(const kd_ring *ring)
+{
+    return ring->taper && ring->radiation != KD_NO_RADIATION;
 }
 
 /* Whether neither the energy nor the compaction follows a program. */

@@ -13,7 +13,7 @@ bool kd_require_compaction(kd_setup *setup)
                        "ring of magnets, `kickdrift optics` prints them");
 }
 
-static bool bind_columns(kd_setup *setup, kd_element *element)
+bool kd_bind_columns(kd_setup *setup, kd_element *element)
 {
     kd_model *model = of(setup)->model;
     const kd_access *columns = kd_element_code(element)->columns;
@@ -38,20 +38,25 @@ static bool bind_columns(kd_setup *setup, kd_element *element)
     return true;
 }
 
-static void bind_stages(kd_element *element)
+static bool bind_stages(kd_setup *setup, kd_element *element)
 {
-    const kd_code *code = kd_element_code(element);
-    for (guint i = 0; code && i < element->stages->len; i++) {
+    for (guint i = 0; i < element->stages->len; i++) {
         kd_stage *stage = &g_array_index(element->stages, kd_stage, i);
+        const kd_code *code = kd_element_code(stage->element);
         const kd_binding own = stage->binding;
-        stage->binding = element->binding;
+        if (stage->element != element && !kd_bind_columns(setup, (kd_element *)stage->element))
+            return false;
+        stage->binding = stage->element->binding;
         stage->binding.cells = own.cells;
         stage->binding.accumulator = own.accumulator;
         stage->uses_motion = code->uses_motion && kd_stage_takes_particles(stage);
         for (int k = 0; stage->kind == KD_STAGE_MAP && code->columns[k].name; k++)
             stage->changes_energy |=
-                code->columns[k].written && element->binding.column[k] == KD_COLUMN_OF_ENERGY;
+                code->columns[k].written && stage->binding.column[k] == KD_COLUMN_OF_ENERGY;
+        if (stage->element != element && !kd_bind_guest(setup, stage))
+            return false;
     }
+    return true;
 }
 
 /* Gives the element its place in the state and the beam, and tells its stages. */
@@ -72,10 +77,9 @@ static bool lay_out(kd_setup *setup, kd_element *element)
                  "KD_MOTION is not for distributions or induced voltages; call kd_motion_of", "") ||
         !require(setup, !setup->companion || !plugin->wraps || element->stages->len % 2 == 0,
                  "a wrapper has as many maps before its element as after it", "") ||
-        !bind_columns(setup, element))
+        !kd_bind_columns(setup, element))
         return false;
-    bind_stages(element);
-    return true;
+    return bind_stages(setup, element);
 }
 
 static bool create(kd_model *model, kd_element *element, const kd_instance *instance,

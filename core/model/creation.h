@@ -29,4 +29,11 @@ static inline bool require(kd_setup *setup, bool holds, const char *rule, const 
     return holds && !of(setup)->error;
 }
 
+/* Finds the beam's columns for those of an element's kernel. */
+bool kd_bind_columns(kd_setup *setup, kd_element *element);
+
+/* guests.c: as kd_ext_guests.add_map; and, after `create`, finds the data of such a stage. */
+bool kd_add_guest_map(kd_setup *setup, const char *type, const char *function);
+bool kd_bind_guest(kd_setup *setup, kd_stage *stage);
+
 extern const kd_setup kd_element_services;

@@ -180,7 +180,8 @@ static bool build(kd_model *model, const kd_model *predecessor, GError **error)
         keep_room_of(model, predecessor);
         model->induced_peak = predecessor->induced_peak;
     }
-    if (!kd_model_list_stages(model, error) || !kd_model_rehearse(model, error))
+    if (!kd_model_list_stages(model, error) || !kd_model_rehearse(model, error) ||
+        (!model->for_probes && !model->physics->settle_radiation(model, error)))
         return false;
     /* Schedules and the tracker keep copies of a turn's constants and of the state. */
     set_aside(model, 4 * model->row_size + 10 * model->state_size);
@@ -205,6 +206,7 @@ static kd_model *new_model(const kd_lattice *lattice, const kd_registry *registr
     model->owned = kd_owned_new();
     model->plugins = g_ptr_array_new();
     model->companions = g_ptr_array_new_with_free_func(g_free);
+    model->guests = g_ptr_array_new_with_free_func(g_free);
     model->followers = g_ptr_array_new();
     model->refilling = g_ptr_array_new();
     model->deposits = g_ptr_array_new();
@@ -249,10 +251,12 @@ void kd_model_free(kd_model *model)
         kd_element_clear(model->distribution);
     for (guint i = 0; i < model->companions->len; i++)
         kd_element_clear(model->companions->pdata[i]);
+    for (guint i = 0; i < model->guests->len; i++)
+        kd_element_clear(model->guests->pdata[i]);
     kd_owned_free(model->owned);
-    GPtrArray *const lists[] = {model->plugins,    model->deposits,  model->convolutions,
-                                model->monitors,   model->stores,    model->columns,
-                                model->companions, model->followers, model->refilling};
+    GPtrArray *const lists[] = {
+        model->plugins, model->deposits,   model->convolutions, model->monitors,  model->stores,
+        model->columns, model->companions, model->followers,    model->refilling, model->guests};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     kd_sequence_free(model->sequence);

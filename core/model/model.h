@@ -41,7 +41,7 @@ typedef enum {
 
 typedef struct {
     kd_stage_kind kind;
-    const kd_element *element;
+    const kd_element *element; /* whose code it runs: its own, or a guest */
     int64_t every;
     int index; /* in the model's list */
     bool second_passage;
@@ -85,6 +85,8 @@ struct kd_element {
     size_t state;              /* bytes into the schedule's state */
     double length, arc_length; /* m; the second is 0 unless it is an arc */
     double step_length;        /* m whose share of the ramp the reference takes in it */
+    double taper;              /* in turn 0, if the ring tapers itself */
+    bool untapered;            /* for the time being, whatever the ring or its parameters say */
     bool last_arc, last_step;
     bool warned;                   /* in an inspection */
     bool has_turn, opens_frame;    /* whether `turn` runs; whether its kd_frame is a new one */
@@ -112,6 +114,7 @@ typedef struct {
     kd_element *distribution; /* or NULL */
     GPtrArray *plugins;
     GPtrArray *companions; /* of kd_element */
+    GPtrArray *guests;     /* of kd_element: one for each plugin that lends maps to others */
     GPtrArray *followers;  /* see followers.c */
     GPtrArray *refilling;  /* of kd_use: those at whose changes a stretch of turns must end */
 

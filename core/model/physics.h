@@ -19,6 +19,8 @@ struct kd_physics {
 
     /* Finds the extremes of the formulas that follow programs, or a turn in which one fails. */
     bool (*survey_formulas)(kd_model *model, GError **error);
+    /* Once the stages are listed: tapers the ring, and refuses radiation that would be wrong. */
+    bool (*settle_radiation)(kd_model *model, GError **error);
     /* These look through the lattice's turns, and warn: as the elements' `review` asks, and where
      * the RF holds no beam. */
     void (*review)(kd_model *model);

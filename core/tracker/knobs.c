@@ -166,7 +166,8 @@ bool kd_tracker_turn_knob(kd_tracker *tracker, const char *key, const char *valu
     g_autoptr(json_t) parsed =
         kd_parse_json(value, strlen(value), JSON_DECODE_ANY, &(json_error_t){0}, &(bool){false});
     json_t *node = kd_lattice_enter(tracker->lattice, tracker->model->sequence, key, &steps, NULL);
-    if (!node || !*steps || !parsed ||
+    /* The taper of each magnet follows from all the others. */
+    if (!node || !*steps || !parsed || kd_ring_tapers_itself(&tracker->model->ring) ||
         !(node == json_object_get(tracker->lattice->root, "variables")
               ? set_variable(tracker, node, steps, parsed)
               : set_program(tracker, node, steps, parsed) ||

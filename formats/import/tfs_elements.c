@@ -52,6 +52,8 @@ static json_t *convert_multipole(tfs_row *row)
     put_number(made, "angle", angle);
     if (angle != 0 && tfs_number(row, "LRAD") > 0)
         put_number(made, "curvature", angle / tfs_number(row, "LRAD"));
+    if (angle == 0)
+        put_number(made, "radiating_length", fmax(0, tfs_if_there(row, "LRAD")));
     return finish_magnet(row, made, normal, skew);
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     json_t *elements; /* by name; in the oldest files, a list in the order of the line */
     knobs *knobs;     /* or NULL */
     bool exact_drifts, follows_time;
+    xsuite_radiation radiation;
     double limit; /* m, beyond which a thick element loses a particle */
 } source;
 
@@ -118,8 +119,6 @@ static bool check_settings(source *s)
     json_t *config = json_object_get(s->chosen, "config"), *value = NULL;
     const json_t *extra = json_object_get(s->chosen, "_extra_config");
     const char *key = NULL, *fault = NULL;
-    if (is_set(json_object_get(extra, "_radiation_model")))
-        fault = "radiation; turn that off, and add a synchrotron_radiation to the lattice";
     if (is_set(json_object_get(s->chosen, "energy_program")) ||
         is_set(json_object_get(s->elements, "energy_program")))
         fault = "an energy program; remove that, and give the lattice a ramp";
@@ -133,6 +132,7 @@ static bool check_settings(source *s)
     }
     if (fault)
         return line_fail(s->out, "%s: cannot import a line with %s", s->out->file, fault);
+    s->radiation = find_xsuite_radiation(s->chosen, s->elements, s->out->ring);
     s->limit = number_in(config, "XTRACK_GLOBAL_XY_LIMIT");
     if (s->limit > 1)
         line_warn(s->out, "%s loses particles at %g m, but Kickdrift's magnets at 1 m",
@@ -201,6 +201,9 @@ static json_t *convert(const source *s, const char *name, json_t *found)
     }
     g_autoptr(json_t) keys = e.keys = copy_keys(found);
     e.class = class_of(found);
+    e.radiation = s->radiation;
+    if (e.slice != WHOLE)
+        take_slice_radiation(&e, own);
     e.weight = e.slice == WHOLE || isnan(number_in(own, "weight")) ? 1 : number_in(own, "weight");
     const xsuite_converter converter =
         line_drops(s->out, e.class, name) ||

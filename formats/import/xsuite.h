@@ -4,6 +4,7 @@
 #include "line.h"
 
 typedef enum { WHOLE, AS_STRAIGHT, AS_KICK, AS_BODY, AS_ENTRY, AS_EXIT } slicing;
+typedef enum { RADIATES_NOT, RADIATES_MEAN, RADIATES_QUANTUM } xsuite_radiation;
 
 typedef struct {
     const char *name;
@@ -12,10 +13,18 @@ typedef struct {
     slicing slice;
     double weight; /* a slice's share of its parent */
     bool exact_drifts;
-    char *refusal; /* the first reason, or NULL */
+    xsuite_radiation radiation; /* of the line */
+    char *refusal;              /* the first reason, or NULL */
 } xsuite_element;
 
 /* The result counts only if there is no refusal. */
 json_t *convert_xsuite_element(xsuite_element *e);
 /* What is left of it under --drop. */
 json_t *drop_xsuite_element(xsuite_element *e);
+
+/* xsuite_radiation.c: what the line's elements radiate, which it also puts in `ring`. */
+xsuite_radiation find_xsuite_radiation(const json_t *chosen, json_t *elements, json_t *ring);
+/* Puts a slice's own flag and taper among its parent's keys. */
+void take_slice_radiation(xsuite_element *e, const json_t *slice);
+/* For a magnet or an edge. */
+void take_radiation(xsuite_element *e, json_t *made);

@@ -53,6 +53,7 @@ static json_t *convert_edge(xsuite_element *e)
     put_number(made, "half_gap", take(e, "hgap"));
     put_number(made, "fringe_integral", take(e, "fint"));
     ignore(e, WORDS("side", "r21", "r43", "linear_mode"));
+    take_radiation(e, made);
     take_alignment(e, made);
     return made;
 }
@@ -70,6 +71,7 @@ static json_t *convert_cavity(xsuite_element *e)
     put_number(made, "harmonic", take(e, "harmonic"));
     put_number(made, "frequency", take(e, "frequency"));
     put_number(made, "phase", take(e, "phase") + take(e, "lag") * (G_PI / 180));
+    put_number(made, "taper_phase", take(e, "phase_taper") + take(e, "lag_taper") * (G_PI / 180));
     /* Its kick is the same everywhere. */
     ignore(e, WORDS("num_kicks", "shift_x", "shift_y", "rot_s_rad", "sin_rot_s", "cos_rot_s"));
     return with_length(made, e->name, e->slice == AS_KICK ? 0 : length, exact);
@@ -129,6 +131,7 @@ static json_t *convert_frame(xsuite_element *e)
 typedef struct {
     const char *type, *model, *integrator;
     double length, angle, curvature, k0, kicks;
+    double stands_for; /* m, if a Multipole is thin */
     double k[4], ks[4], normal[ORDERS], skew[ORDERS];
     json_t *ends[2]; /* NULL if off */
 } magnet;
@@ -212,6 +215,7 @@ static void take_straight_magnet(xsuite_element *e, magnet *m, double length)
         const double angle = take(e, "hxl");
         m->angle = e->weight * angle;
         m->curvature = length != 0 ? angle / length : 0;
+        m->stands_for = m->length;
         m->length = take(e, "isthick") > 0 ? m->length : 0;
     }
     if (e->slice == AS_KICK || e->slice == AS_BODY)
@@ -253,6 +257,15 @@ static void put_body(xsuite_element *e, const magnet *m, json_t *made)
     put_number(made, "kicks", m->kicks == 0 && focuses ? usual : ceil(m->kicks * e->weight));
 }
 
+/* A dipole's follows from its curvature. One that has none is refused, if it is to radiate. */
+static void put_radiating_length(const xsuite_element *e, const magnet *m, json_t *made)
+{
+    if (m->angle == 0)
+        put_number(made, "radiating_length", fabs(m->length != 0 ? m->length : m->stands_for));
+    else if (m->curvature == 0 && e->radiation != RADIATES_NOT)
+        put_required(made, "radiating_length", 0);
+}
+
 static json_t *make_magnet(xsuite_element *e, magnet *m)
 {
     const bool thin = e->slice == AS_KICK || m->length == 0;
@@ -268,10 +281,12 @@ static json_t *make_magnet(xsuite_element *e, magnet *m)
         m->normal[n] += (n ? m->k[n] : m->k0) * m->length;
         m->skew[n] += m->ks[n] * m->length;
     }
-    if (thin)
+    if (thin) {
         put_number(made, "curvature", m->curvature);
-    else
+        put_radiating_length(e, m, made);
+    } else {
         put_body(e, m, made);
+    }
     put_number(made, "angle", m->angle);
     put_strengths(made, "normal", m->normal, ORDERS);
     put_strengths(made, "skew", m->skew, ORDERS);
@@ -296,6 +311,7 @@ static json_t *convert_magnet(xsuite_element *e)
     ignore(e, WORDS("model", "integrator", "num_multipole_kicks", "order", "inv_factorial_order",
                     "main_order", "main_is_skew"));
     json_t *made = make_magnet(e, &m);
+    take_radiation(e, made);
     if (take_alignment(e, made) && bends)
         refuse(e, "is a shifted bend, which cannot be imported");
     json_decref(m.ends[0]);

@@ -1,7 +1,7 @@
 /* The services that a distribution's `create` calls. */
 #include "matching.h"
 
-#include "physics/optics/modes.h"
+#include "physics/optics/equilibrium.h"
 
 #include <kickdrift/ext/slip.h>
 #include <math.h>
@@ -116,17 +116,34 @@ static double induce(kd_setup *setup, const kd_line *lines, int64_t count, doubl
                : 0;
 }
 
-static bool find_oscillations(kd_setup *setup, double dt, double sigma_dt, kd_oscillations *found)
+static kd_probe *find_probe(kd_setup *setup, const char *service)
 {
     creation *current = of(setup);
-    if (!is_distribution(setup, "find_oscillations"))
-        return false;
+    if (!is_distribution(setup, service))
+        return NULL;
     if (!current->matching->probe)
         current->matching->probe =
             kd_probe_new(current->model->lattice, current->model->reader.registry,
                          setup->reference->turn, &current->error);
-    return current->matching->probe &&
-           kd_find_oscillations(current->matching->probe, dt, sigma_dt, found, &current->error);
+    return current->matching->probe;
+}
+
+static bool find_oscillations(kd_setup *setup, double dt, double sigma_dt, kd_oscillations *found)
+{
+    kd_probe *probe = find_probe(setup, "find_oscillations");
+    return probe && kd_find_oscillations(probe, dt, sigma_dt, found, &of(setup)->error);
+}
+
+bool kd_matching_equilibrium(kd_setup *setup, double dt, kd_settled_beam *beam)
+{
+    kd_probe *probe = find_probe(setup, KD_EXT_EQUILIBRIUM);
+    kd_modes modes;
+    kd_equilibrium found;
+    if (!probe || !kd_find_modes(probe, dt, 0, &modes, &of(setup)->error) ||
+        !kd_find_equilibrium(probe, &modes, &found, &of(setup)->error))
+        return false;
+    *beam = found.beam;
+    return true;
 }
 
 static void leave_turn(creation *current)

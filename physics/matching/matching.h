@@ -4,6 +4,8 @@
 #include "core/plan/schedule.h"
 #include "physics/rf/bucket.h"
 
+#include <kickdrift/ext/radiation.h>
+
 typedef struct kd_induction kd_induction;
 
 typedef struct kd_matching {
@@ -24,6 +26,8 @@ void kd_matching_close(kd_setup *setup);
 /* As in kd_ext_slip. */
 double kd_matching_delay(kd_setup *setup, double dE);
 double kd_matching_stretch(kd_setup *setup);
+/* As kd_ext_equilibrium.find. */
+bool kd_matching_equilibrium(kd_setup *setup, double dt, kd_settled_beam *beam);
 
 /* induced_voltage.c: the elements that induce, run on the host with a smooth beam. The reference
  * and the row of its turn must outlast it. */

@@ -182,6 +182,55 @@ double kd_jet_change(const kd_jet *jet, int axis, const kd_point *change)
     return sum;
 }
 
+double complex kd_jet_carry(const kd_jet *jet, int axis, const kd_eigenpair *mode)
+{
+    double complex sum = 0;
+    for (int i = 0; i < KD_AXES; i++)
+        sum += jet->slope[axis][i] * mode->vector[i];
+    return sum;
+}
+
+static double slip_of(const kd_modes *transverse)
+{
+    const kd_point dispersion = kd_find_dispersion(transverse);
+    return kd_jet_change(&transverse->turn, KD_TIME_AXIS, &dispersion);
+}
+
+bool kd_find_transverse_like(kd_probe *probe, const kd_modes *all, kd_modes *found, GError **error)
+{
+    enum { MOST_STEPS = 8 };
+    kd_point guess = all->orbit;
+    if (!kd_probe_get_radiating_survey(probe))
+        return kd_find_transverse_modes(probe, guess, found, error);
+    guess.item[KD_ENERGY_AXIS] = 0;
+    for (int step = 0; step < MOST_STEPS; step++) {
+        if (!kd_find_transverse_modes(probe, guess, found, error))
+            return false;
+        const double away = -found->turn.image.item[KD_TIME_AXIS] / slip_of(found);
+        if (!(fabs(away) > 1e-9))
+            break;
+        guess = found->orbit;
+        guess.item[KD_ENERGY_AXIS] += away;
+    }
+    return true;
+}
+
+/* At another phase than its own a particle may stray too far in energy to get round a ring that
+ * radiates, so there the traits tell where the bucket is. */
+static bool place_in_bucket(const kd_probe *probe, kd_survey *survey, double dt, kd_modes *found)
+{
+    kd_bucket bucket;
+    kd_survey_set_slip_factor(survey, -slip_of(found) / survey->start.circumference);
+    if (!kd_survey_find_bucket(survey, dt, 0, &bucket) || !bucket.holds_ramp)
+        return false;
+    found->orbit.item[KD_TIME_AXIS] = bucket.center / kd_probe_get_unit(probe, KD_TIME_AXIS);
+    for (int i = 0; i < survey->model->element_count; i++)
+        found->orbit.item[KD_ENERGY_AXIS] +=
+            kd_survey_lead(survey, 0, i) * kd_survey_effect(survey, i, bucket.center).energy_gain /
+            kd_probe_get_unit(probe, KD_ENERGY_AXIS);
+    return true;
+}
+
 /* Looks through an RF period for the steepest zero of the energy gain that focuses. `*place`
  * becomes NaN if there is none. */
 static bool find_bucket(kd_probe *probe, const kd_modes *transverse, double dt, double *place,
@@ -190,8 +239,7 @@ static bool find_bucket(kd_probe *probe, const kd_modes *transverse, double dt, 
     enum { SAMPLES = 16 };
     const double period = kd_probe_get_rf_period(probe),
                  unit = kd_probe_get_unit(probe, KD_TIME_AXIS);
-    const kd_point dispersion = kd_find_dispersion(transverse);
-    const double slip = kd_jet_change(&transverse->turn, KD_TIME_AXIS, &dispersion);
+    const double slip = slip_of(transverse);
     const double from = (isnan(dt) ? -0.1 * period : dt - period / 2) / unit,
                  step = period / SAMPLES / unit;
     double before = 0, steepest = 0;
@@ -216,14 +264,16 @@ static bool find_bucket(kd_probe *probe, const kd_modes *transverse, double dt, 
 bool kd_find_modes(kd_probe *probe, double dt, double sigma_dt, kd_modes *found, GError **error)
 {
     double place = NAN;
+    kd_survey *radiating = kd_probe_get_radiating_survey(probe);
     const kd_point guess = {
         {[KD_TIME_AXIS] = isnan(dt) ? 0 : dt / kd_probe_get_unit(probe, KD_TIME_AXIS)}};
     if (!kd_find_transverse_modes(probe, guess, found, error) ||
-        !find_bucket(probe, found, dt, &place, error))
+        (!radiating && !find_bucket(probe, found, dt, &place, error)))
         return false;
-    if (isnan(place))
+    if (radiating ? !place_in_bucket(probe, radiating, dt, found) : isnan(place))
         return true;
-    found->orbit.item[KD_TIME_AXIS] = place;
+    if (!radiating)
+        found->orbit.item[KD_TIME_AXIS] = place;
     found->lap = (kd_lap){0};
     found->count = 3;
     if (!find_orbit(probe, found, error))
@@ -239,7 +289,7 @@ bool kd_find_oscillations(kd_probe *probe, double dt, double sigma_dt, kd_oscill
 {
     kd_modes all, transverse;
     if (!kd_find_modes(probe, dt, sigma_dt, &all, error) ||
-        !kd_find_transverse_modes(probe, all.orbit, &transverse, error))
+        !kd_find_transverse_like(probe, &all, &transverse, error))
         return false;
     const kd_point dispersion = kd_find_dispersion(&transverse);
     *found = (kd_oscillations){.bunched = all.count == 3};

@@ -19,12 +19,17 @@ bool kd_close_orbit(kd_probe *probe, kd_modes *found, GError **error);
 bool kd_find_transverse_modes(kd_probe *probe, kd_point guess, kd_modes *found, GError **error);
 /* Those, unless the RF has a bucket; the arguments are as for kd_setup.find_oscillations. */
 bool kd_find_modes(kd_probe *probe, double dt, double sigma_dt, kd_modes *found, GError **error);
+/* The transverse modes at the momentum of `all`. Where that saws along the ring, they are at the
+ * one for which a turn without radiation takes as long. */
+bool kd_find_transverse_like(kd_probe *probe, const kd_modes *all, kd_modes *found, GError **error);
 
 /* The change of a transverse orbit for a unit along the energy axis, which is also its last item.
  */
 kd_point kd_find_dispersion(const kd_modes *transverse);
 /* The change of a jet's coordinate for a change of the start. */
 double kd_jet_change(const kd_jet *jet, int axis, const kd_point *change);
+/* The same for a mode. */
+double complex kd_jet_carry(const kd_jet *jet, int axis, const kd_eigenpair *mode);
 
 /* As kd_setup.find_oscillations. */
 bool kd_find_oscillations(kd_probe *probe, double dt, double sigma_dt, kd_oscillations *found,

@@ -1,11 +1,13 @@
 /* The figures and the table of `kickdrift optics`. */
 #include "chromaticity.h"
+#include "equilibrium.h"
 #include "phases.h"
 
 #include "core/support/host.h"
 
 #include <kickdrift/kernel/motion.h>
 #include <math.h>
+#include <string.h>
 
 enum {
     TUNE,
@@ -15,12 +17,21 @@ enum {
     SLIP_FACTOR,
     GAMMA_TRANSITION,
     CIRCUMFERENCE,
+    ENERGY_LOSS,
+    DAMPING_TIME,
+    EMITTANCE = DAMPING_TIME + 3,
+    SIGMA_DELTA = EMITTANCE + 2,
+    SIGMA_DT,
+    BUNCH_LENGTH,
     FIGURES
 };
 static const char *const figure_names[FIGURES] = {
     "tune_x",         "tune_y",           "chromaticity_x",
     "chromaticity_y", "synchrotron_tune", "momentum_compaction",
-    "slip_factor",    "gamma_transition", "circumference"};
+    "slip_factor",    "gamma_transition", "circumference",
+    "energy_loss",    "damping_time_x",   "damping_time_y",
+    "damping_time_z", "emittance_x",      "emittance_y",
+    "sigma_delta",    "sigma_dt",         "bunch_length"};
 
 enum {
     S,
@@ -71,12 +82,15 @@ static double *cell(const kd_optics *optics, int column, int row)
     return optics->table + (size_t)column * optics->names->len + (size_t)row;
 }
 
-static double complex carried(const kd_jet *jet, const kd_eigenpair *mode, int axis)
+/* The share of its area at the start that radiation has left to a mode. */
+static double area_left(const survey *s, const kd_jet *jet, const kd_eigenpair *mode)
 {
-    double complex sum = 0;
-    for (int i = 0; i < KD_AXES; i++)
-        sum += jet->slope[axis][i] * mode->vector[i];
-    return sum;
+    double area = 0;
+    if (s->modes.count < 3 || !kd_probe_radiates(s->probe))
+        return 1;
+    for (int q = 0; q < KD_AXES; q += 2)
+        area += cimag(conj(kd_jet_carry(jet, q, mode)) * kd_jet_carry(jet, q + 1, mode));
+    return area;
 }
 
 /* With coupling these are Mais and Ripken's functions, of each mode in its own plane. */
@@ -85,13 +99,15 @@ static void note_modes(survey *s, int row, const kd_jet *jet)
     double complex positions[2][2];
     for (int mode = 0; mode < 2; mode++)
         for (int plane = 0; plane < 2; plane++)
-            positions[mode][plane] = carried(jet, &s->modes.modes[mode], 2 * plane);
+            positions[mode][plane] = kd_jet_carry(jet, 2 * plane, &s->modes.modes[mode]);
     (row == 0 ? kd_phases_start : kd_phases_advance)(&s->phases, positions);
     for (int plane = 0; row >= 0 && plane < 2; plane++) {
         const double complex position = positions[plane][plane];
-        *cell(s->optics, BETA + plane, row) = kd_norm(position);
+        const double area = area_left(s, jet, &s->modes.modes[plane]);
+        *cell(s->optics, BETA + plane, row) = kd_norm(position) / area;
         *cell(s->optics, ALPHA + plane, row) =
-            -creal(conj(position) * carried(jet, &s->modes.modes[plane], 2 * plane + 1));
+            -creal(conj(position) * kd_jet_carry(jet, 2 * plane + 1, &s->modes.modes[plane])) /
+            area;
         *cell(s->optics, PHASE + plane, row) = kd_phases_get(&s->phases, plane);
     }
     for (int axis = 0; row >= 0 && axis < KD_AXES; axis++) {
@@ -198,6 +214,29 @@ static bool lay_out_rows(kd_optics *optics, const kd_model *model, GError **erro
     return true;
 }
 
+static bool follow_radiation(const survey *s, bool held, GError **error)
+{
+    const kd_survey *radiating = kd_probe_get_radiating_survey(s->probe);
+    double *figures = s->optics->figures;
+    kd_equilibrium found;
+    if (!kd_find_equilibrium(s->probe, &s->modes, &found, error))
+        return false;
+    figures[ENERGY_LOSS] = found.energy_loss;
+    memcpy(figures + DAMPING_TIME, found.damping_times, sizeof found.damping_times);
+    memcpy(figures + EMITTANCE, found.beam.emittances, 2 * sizeof(double));
+    figures[SIGMA_DELTA] = found.sigma_delta;
+    figures[SIGMA_DT] = found.sigma_dt;
+    figures[BUNCH_LENGTH] = found.sigma_dt / fabs(kd_probe_get_unit(s->probe, KD_TIME_AXIS));
+    if (radiating && !held && s->modes.count < 3) {
+        figures[ENERGY_LOSS] = radiating->radiated;
+        kd_warn_at(&s->optics->warnings, &radiating->model->reader.root,
+                   "no RF bucket restores the %g eV of a turn, so these are the optics without "
+                   "radiation; add a cavity, or raise its voltage",
+                   radiating->ramp_gain);
+    }
+    return true;
+}
+
 static bool fill(kd_optics *optics, kd_probe *probe, double delta, GError **error)
 {
     survey s = {.optics = optics, .probe = probe};
@@ -206,15 +245,15 @@ static bool fill(kd_optics *optics, kd_probe *probe, double delta, GError **erro
         !(isnan(delta) ? kd_find_modes(probe, NAN, 0, &s.modes, error)
                        : hold_momentum(probe, delta, &s.modes, error)))
         return false;
-    delta =
-        kd_motion_of(s.modes.orbit.item[KD_ENERGY_AXIS] * kd_probe_get_unit(probe, KD_ENERGY_AXIS),
-                     &(kd_frame)KD_FRAME_OF(at))
-            .delta;
     kd_modes transverse = s.modes;
-    return follow_modes(&s, error) &&
-           (s.modes.count == 2 ||
-            kd_find_transverse_modes(probe, s.modes.orbit, &transverse, error)) &&
-           follow_dispersion(&s, transverse, delta, error) &&
+    if (!follow_modes(&s, error) || !follow_radiation(&s, !isnan(delta), error) ||
+        (s.modes.count == 3 && !kd_find_transverse_like(probe, &s.modes, &transverse, error)))
+        return false;
+    delta = kd_motion_of(transverse.orbit.item[KD_ENERGY_AXIS] *
+                             kd_probe_get_unit(probe, KD_ENERGY_AXIS),
+                         &(kd_frame)KD_FRAME_OF(at))
+                .delta;
+    return follow_dispersion(&s, transverse, delta, error) &&
            kd_find_chromaticity(probe, &transverse, delta, optics->figures + CHROMATICITY, error);
 }
 
@@ -228,7 +267,8 @@ kd_optics *kd_optics_new(const kd_lattice *lattice, const kd_registry *registry,
                      delta);
         return NULL;
     }
-    g_autoptr(kd_probe) probe = kd_probe_new(lattice, registry, 0, kd_gerror(error));
+    g_autoptr(kd_probe) probe = (isnan(delta) ? kd_probe_new : kd_probe_new_transverse)(
+        lattice, registry, 0, kd_gerror(error));
     g_autoptr(kd_optics) optics = g_new0(kd_optics, 1);
     optics->names = g_ptr_array_new_with_free_func(g_free);
     if (!probe || !fill(optics, probe, delta, kd_gerror(error)))

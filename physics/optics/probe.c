@@ -2,7 +2,6 @@
 
 #include "core/support/host.h"
 #include "physics/physics.h"
-#include "physics/rf/bucket.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,13 +16,44 @@ struct kd_probe {
     kd_model *model;
     kd_clock clock;
     double rf_period;
+    bool radiates;
     kd_instruction_set set;
-    char *row, *arena;
+    char *row, *untapered_row, *arena; /* the second is NULL unless the ring radiates */
+    kd_survey *survey;                 /* likewise */
+    const kd_ext_emission **emissions; /* of each stage, or NULL */
     guint column[KD_AXES];
     double unit[KD_AXES];
     double values[KD_MAX_BEAM_COLUMNS + KD_MOTION_VALUES][PROBES];
     double held[2][PROBES], slipped[PROBES]; /* dt and dE; s */
 };
+
+struct kd_emitter {
+    const kd_probe *probe;
+    const kd_ext_emission *emission;
+    const char *constants;
+};
+
+static bool make_row(kd_probe *probe, int64_t turn, char **row, GError **error)
+{
+    if (!(*row = kd_host_allocate((double)probe->model->row_size + 1)))
+        return kd_fail(error, KD_ERROR_RUN, "no memory to find the optics");
+    kd_schedule schedule;
+    kd_schedule_init(&schedule, probe->model, 0);
+    kd_schedule_fill(
+        &schedule,
+        &(kd_window){.first_turn = turn, .turns = 1, .rows = *row, .clocks = &probe->clock});
+    GError *fault = g_steal_pointer(&schedule.fault);
+    kd_schedule_clear(&schedule);
+    if (fault)
+        g_propagate_error(error, fault);
+    return !fault;
+}
+
+static void set_untapered(const kd_model *model, bool untapered)
+{
+    for (int i = 0; i < model->element_count; i++)
+        model->elements[i].untapered = untapered;
+}
 
 static bool prepare(kd_probe *probe, int64_t turn, GError **error)
 {
@@ -35,19 +65,22 @@ static bool prepare(kd_probe *probe, int64_t turn, GError **error)
                 error, &model->reader.root,
                 "it has no optics, since no element uses %s; add magnets or a transverse_map",
                 axis_names[axis]);
-    if (!(probe->row = kd_host_allocate((double)model->row_size + 1)) ||
-        !(probe->arena = kd_host_allocate((double)model->arena_size + 1)))
+    const bool in_magnets = model->ring.radiation != KD_NO_RADIATION;
+    if (!(probe->arena = kd_host_allocate((double)model->arena_size + 1)))
         return kd_fail(error, KD_ERROR_RUN, "no memory to find the optics");
-    kd_schedule schedule;
-    kd_schedule_init(&schedule, model, 0);
-    kd_schedule_fill(
-        &schedule,
-        &(kd_window){.first_turn = turn, .turns = 1, .rows = probe->row, .clocks = &probe->clock});
-    GError *fault = g_steal_pointer(&schedule.fault);
-    kd_schedule_clear(&schedule);
-    if (fault) {
-        g_propagate_error(error, fault);
+    if (in_magnets) {
+        set_untapered(model, true);
+        if (!make_row(probe, turn, &probe->untapered_row, error))
+            return false;
+        set_untapered(model, false);
+    }
+    if (!make_row(probe, turn, &probe->row, error))
         return false;
+    probe->emissions = g_new0(const kd_ext_emission *, model->stage_count + 1);
+    for (int i = 0; i < model->stage_count; i++) {
+        probe->emissions[i] =
+            kd_plugin_extension(model->stages[i]->element->instance.plugin, KD_EXT_EMISSION);
+        probe->radiates |= probe->emissions[i] != NULL;
     }
     for (guint i = 0; i < model->stores->len; i++) {
         const kd_store *store = model->stores->pdata[i];
@@ -56,25 +89,44 @@ static bool prepare(kd_probe *probe, int64_t turn, GError **error)
     g_autoptr(kd_survey) survey = kd_survey_new(model, &probe->clock);
     const kd_reference *at = &probe->clock.start;
     probe->rf_period = survey->rf_period;
+    probe->survey = in_magnets ? g_steal_pointer(&survey) : NULL;
     memcpy(probe->unit,
            (double[]){1, 1, 1, 1, -1 / (at->beta * KD_SPEED_OF_LIGHT), at->beta * at->momentum},
            sizeof probe->unit);
     return true;
 }
 
-kd_probe *kd_probe_new(const kd_lattice *lattice, const kd_registry *registry, int64_t turn,
-                       GError **error)
+static kd_probe *new_probe(const kd_lattice *lattice, const kd_registry *registry, int64_t turn,
+                           bool tapers, GError **error)
 {
     g_autoptr(kd_probe) probe = g_new0(kd_probe, 1);
     probe->set = kd_host_instruction_set();
     probe->model = kd_model_new_for_probes(lattice, registry, &kd_ring_physics, error);
-    return probe->model && prepare(probe, turn, error) ? g_steal_pointer(&probe) : NULL;
+    return probe->model && (!tapers || kd_model_taper(probe->model, error)) &&
+                   prepare(probe, turn, error)
+               ? g_steal_pointer(&probe)
+               : NULL;
+}
+
+kd_probe *kd_probe_new(const kd_lattice *lattice, const kd_registry *registry, int64_t turn,
+                       GError **error)
+{
+    return new_probe(lattice, registry, turn, true, error);
+}
+
+kd_probe *kd_probe_new_transverse(const kd_lattice *lattice, const kd_registry *registry,
+                                  int64_t turn, GError **error)
+{
+    return new_probe(lattice, registry, turn, false, error);
 }
 
 void kd_probe_free(kd_probe *probe)
 {
     if (!probe)
         return;
+    g_clear_pointer(&probe->survey, kd_survey_free);
+    g_free((void *)probe->emissions);
+    kd_host_free(probe->untapered_row);
     kd_model_free(probe->model);
     kd_host_free(probe->row);
     kd_host_free(probe->arena);
@@ -94,6 +146,16 @@ const kd_reference *kd_probe_get_reference(const kd_probe *probe)
 double kd_probe_get_rf_period(const kd_probe *probe)
 {
     return probe->rf_period;
+}
+
+bool kd_probe_radiates(const kd_probe *probe)
+{
+    return probe->radiates;
+}
+
+kd_survey *kd_probe_get_radiating_survey(const kd_probe *probe)
+{
+    return probe->survey;
 }
 
 double kd_probe_get_unit(const kd_probe *probe, int axis)
@@ -158,7 +220,8 @@ static void run_map(kd_probe *probe, const kd_lap *lap, const kd_stage *stage)
                     .ids = ids,
                     .lost_now = lost,
                     .arena = probe->arena,
-                    .row = probe->row,
+                    .row = lap->holds_energy && probe->untapered_row ? probe->untapered_row
+                                                                     : probe->row,
                     .turn = probe->clock.start.turn};
     for (guint c = 0; c < probe->model->columns->len; c++)
         work.columns[c] = probe->values[c];
@@ -166,6 +229,35 @@ static void run_map(kd_probe *probe, const kd_lap *lap, const kd_stage *stage)
         work.motion[k] = probe->values[KD_MAX_BEAM_COLUMNS + k];
     stage->code->loop[probe->set](&stage->binding, &work);
     hold(probe, lap);
+}
+
+void kd_emitter_act(const kd_emitter *emitter, kd_point at, kd_point *mean, kd_point *rms)
+{
+    const double *unit = emitter->probe->unit;
+    *mean = *rms = (kd_point){{0}};
+    for (int axis = 0; axis < KD_AXES; axis++)
+        at.item[axis] *= unit[axis];
+    emitter->emission->effect(emitter->constants, at.item, mean->item, rms->item);
+    for (int axis = 0; axis < KD_AXES; axis++) {
+        mean->item[axis] /= unit[axis];
+        rms->item[axis] /= unit[axis];
+    }
+}
+
+static void show_emission(const kd_probe *probe, const kd_lap *lap, const kd_stage *stage)
+{
+    const kd_code *code = kd_element_code(stage->element);
+    char *stored = probe->row + stage->binding.constants;
+    g_autofree char *constants = g_memdup2(stored, code->constants_size);
+    for (int k = 0; code->buffers[k].name; k++) {
+        const char *buffer =
+            (code->buffers[k].in_constants ? stored : probe->arena) + stage->binding.buffer[k];
+        memcpy(constants + code->buffers[k].pointer, (const void *)&buffer, sizeof buffer);
+    }
+    kd_jet jet;
+    if (take_jet(probe, lap, &jet))
+        lap->watch_emission(lap->user,
+                            &(kd_emitter){probe, probe->emissions[stage->index], constants}, &jet);
 }
 
 bool kd_probe_run(kd_probe *probe, const kd_lap *lap, kd_point start, kd_jet *end, GError **error)
@@ -177,8 +269,11 @@ bool kd_probe_run(kd_probe *probe, const kd_lap *lap, kd_point start, kd_jet *en
         const int last =
             index + 1 < model->element_count ? element[1].first_stage : model->stage_count;
         for (int i = element->first_stage; i < last; i++) {
-            if (model->stages[i]->kind != KD_STAGE_MAP)
+            if (model->stages[i]->kind != KD_STAGE_MAP ||
+                (probe->emissions[i] && lap->holds_energy))
                 continue;
+            if (probe->emissions[i] && lap->watch_emission)
+                show_emission(probe, lap, model->stages[i]);
             run_map(probe, lap, model->stages[i]);
             if (lap->watch && i + 1 < last && take_jet(probe, lap, end))
                 lap->watch(lap->user, -1, end);

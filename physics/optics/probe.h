@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/plan/schedule.h"
+#include "physics/rf/bucket.h"
 
 enum { KD_AXES = 6, KD_TIME_AXIS = 4, KD_ENERGY_AXIS = 5 };
 
@@ -19,15 +20,21 @@ typedef struct {
     double slope[KD_AXES][KD_AXES];
 } kd_jet;
 
+/* What a map that radiates adds at a point: on average, and for one standard deviation. */
+typedef struct kd_emitter kd_emitter;
+void kd_emitter_act(const kd_emitter *emitter, kd_point at, kd_point *mean, kd_point *rms);
+
 typedef struct {
     /* The maps do not change what is held. The image of a held dt has the sum of what they would
-     * add. */
+     * add. With a held energy nothing radiates, and no magnet is tapered. */
     bool holds_time, holds_energy;
     double wide_step;   /* if not 0, the derivatives along the time axis are means over +- this */
     int finer[KD_AXES]; /* each axis's usual step is divided by 4 so many times */
     /* If not NULL, it sees the jet after each element and each map. `done` is the element that has
      * just been finished, or -1. */
     void (*watch)(void *user, int done, const kd_jet *jet);
+    /* If not NULL, it sees the jet before each map that radiates. */
+    void (*watch_emission)(void *user, const kd_emitter *emitter, const kd_jet *jet);
     void *user;
 } kd_lap;
 
@@ -35,6 +42,9 @@ typedef struct kd_probe kd_probe;
 
 kd_probe *kd_probe_new(const kd_lattice *lattice, const kd_registry *registry, int64_t turn,
                        GError **error);
+/* One for laps that hold the energy, for which the ring need not be tapered. */
+kd_probe *kd_probe_new_transverse(const kd_lattice *lattice, const kd_registry *registry,
+                                  int64_t turn, GError **error);
 void kd_probe_free(kd_probe *probe);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_probe, kd_probe_free)
 
@@ -42,6 +52,10 @@ const kd_model *kd_probe_get_model(const kd_probe *probe);
 const kd_reference *kd_probe_get_reference(const kd_probe *probe);
 /* s, of the strongest RF system; 0 without any. */
 double kd_probe_get_rf_period(const kd_probe *probe);
+/* Whether any map radiates. */
+bool kd_probe_radiates(const kd_probe *probe);
+/* Of the RF and the losses, if the ring radiates in its magnets; otherwise NULL. */
+kd_survey *kd_probe_get_radiating_survey(const kd_probe *probe);
 /* What takes a coordinate to the unit of its column. */
 double kd_probe_get_unit(const kd_probe *probe, int axis);
 

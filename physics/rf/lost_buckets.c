@@ -4,11 +4,19 @@
 
 #include <math.h>
 
-static bool warn_of_ramp(kd_model *model, const kd_clock *clock)
+/* Magnets have the trait whether they radiate or not. */
+static bool loses_energy(const kd_model *model, const kd_reference *at)
 {
-    bool radiates = false;
-    for (guint i = 0; i < model->plugins->len; i++)
-        radiates |= ((const kd_plugin *)model->plugins->pdata[i])->energy_loss != NULL;
+    for (int i = 0; i < model->element_count; i++) {
+        const kd_instance *own = &model->elements[i].instance;
+        if (own->plugin->energy_loss && own->plugin->energy_loss(own->self, at) != 0)
+            return true;
+    }
+    return false;
+}
+
+static bool warn_of_ramp(kd_model *model, const kd_clock *clock, bool radiates)
+{
     if (clock->end_energy == clock->start.energy && !radiates)
         return false;
     g_autoptr(kd_survey) survey = kd_survey_new(model, clock);
@@ -23,7 +31,7 @@ static bool warn_of_ramp(kd_model *model, const kd_clock *clock)
 
 /* Tries the turns of the program's points between the clock's and `end`. */
 static bool warn_at_points(kd_model *model, const kd_program *program, const kd_clock *clock,
-                           int64_t end)
+                           int64_t end, bool radiates)
 {
     const kd_reference *start = &clock->start;
     int tried = 0;
@@ -33,7 +41,7 @@ static bool warn_at_points(kd_model *model, const kd_program *program, const kd_
             continue;
         kd_clock there = *clock;
         kd_clock_leap(&there, &model->ring, (int64_t)turn);
-        if (warn_of_ramp(model, &there))
+        if (warn_of_ramp(model, &there, radiates))
             return true;
         tried++;
     }
@@ -84,11 +92,12 @@ void kd_warn_of_lost_buckets(kd_model *model)
             warn_of_sampling(model, &model->elements[i].instance, turns);
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
+    const bool radiates = loses_energy(model, &clock.start);
     for (bool warned = warn_of_tune(model, &clock); !warned && clock.start.turn < turns;) {
         const int64_t end = MIN(turns, clock.start.turn + stride);
-        warned = warn_of_ramp(model, &clock);
+        warned = warn_of_ramp(model, &clock, radiates);
         for (guint i = 0; !warned && i < kd_program_count(model); i++)
-            warned = warn_at_points(model, kd_program_at(model, i), &clock, end);
+            warned = warn_at_points(model, kd_program_at(model, i), &clock, end, radiates);
         kd_clock_leap(&clock, &model->ring, end);
     }
 }

@@ -37,7 +37,8 @@ double kd_measure_slip_factor(const kd_model *model, int64_t turn)
     for (int i = 0; i < model->element_count; i++)
         magnets |= model->elements[i].length != model->elements[i].arc_length;
     g_autoptr(kd_probe) probe =
-        magnets ? kd_probe_new(model->lattice, model->reader.registry, turn, NULL) : NULL;
+        magnets ? kd_probe_new_transverse(model->lattice, model->reader.registry, turn, NULL)
+                : NULL;
     kd_modes found;
     if (!probe || !kd_find_transverse_modes(probe, (kd_point){{0}}, &found, NULL))
         return NAN;

@@ -12,12 +12,13 @@ enum { BUCKET, LINEAR };
 typedef struct {
     thermal bunch;
     int matching;
+    double kept_spread; /* eV; if above 0, a wake changes the length and not this */
 } bell;
 
 /* For a plugin whose struct opens with a `bell`. */
-#define GAUSSIAN_SIZES                                                                             \
+#define GAUSSIAN_SIZES(no_length)                                                                  \
     {KD_PARAMETER(sized, sigma_dt, KD_NUMBER), .unit = "s", .range = KD_ABOVE(0),                  \
-     .help = "rms bunch length"},                                                                  \
+     .absent = (no_length), .help = "rms bunch length"},                                           \
         {KD_PARAMETER(sized, sigma_dE, KD_NUMBER), .unit = "eV", .range = KD_AT_LEAST(0),          \
          .absent = "the bunch is matched", .help = "rms energy spread"},                           \
     {                                                                                              \
@@ -97,8 +98,9 @@ static inline bool fill_unless_short(bell *given, kd_setup *setup, bool follows_
     if (plain)
         return setup->visit_turn(setup, 0);
     make_thermal(&given->bunch);
-    family->measure = SIGMA_DT;
-    family->wanted = family->sigma_dt;
+    const bool lengthens = given->kept_spread > 0 && setup->induces(setup);
+    family->measure = lengthens ? SIGMA_DE : SIGMA_DT;
+    family->wanted = lengthens ? given->kept_spread : family->sigma_dt;
     beam->fill = fill_with_room;
     beam->judge = judge_size;
     beam->lenient = true;

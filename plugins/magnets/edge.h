@@ -6,6 +6,7 @@
 
 typedef struct {
     double angle, fringe_angle, half_gap, fringe_integral;
+    bool radiates;
 } face;
 
 /* For a struct that opens with a face. */
@@ -16,6 +17,8 @@ typedef struct {
          .help = "added to that for the vertical kick alone"},                                     \
         {KD_PARAMETER(face, half_gap, KD_NUMBER), .unit = "m", .fallback = "0",                    \
          .help = "between the poles"},                                                             \
+        {KD_PARAMETER(face, radiates, KD_BOOLEAN), .fallback = "true",                             \
+         .help = "false leaves out how its angle changes the path that radiates"},                 \
     {                                                                                              \
         KD_PARAMETER(face, fringe_integral, KD_NUMBER), .fallback = "0", .help = "MAD's fint"      \
     }

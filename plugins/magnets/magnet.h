@@ -2,6 +2,7 @@
 #pragma once
 
 #include "magnet_kernel.h"
+#include "radiating.h"
 
 #include <kickdrift/ext/variables.h>
 #include <kickdrift/plugin.h>
@@ -31,6 +32,8 @@ typedef struct {
     kd_numbers normal, skew;
     int model, integrator;
     int64_t kicks;
+    radiating radiation;
+    double radiating_length; /* m, of a thin one */
 
     /* A plugin sets these first. A curvature of NaN follows the angle, and such a k0 the curvature.
      */
@@ -44,9 +47,10 @@ typedef struct {
         double gradient, in_kicks, skew; /* 1/m: normal_of and skew_of for order 1 */
     } most;
 
-    bool twists;   /* the kicks have a gradient on a curved orbit */
-    int order;     /* the highest in the kicks, or -1 */
-    bool deflects; /* the kicks have order 0, or the angle */
+    bool twists;                     /* the kicks have a gradient on a curved orbit */
+    int order;                       /* the highest in the kicks, or -1 */
+    bool deflects;                   /* the kicks have order 0, or the angle */
+    bool emits, has_dipole, tapered; /* see magnet_radiation.h */
     int piece_count;
     piece pieces[MOST_PIECES];
 } magnet;
@@ -57,6 +61,7 @@ typedef struct {
      .help = "integrated strengths from order 0 on, MAD's knl"},                                   \
         {KD_PARAMETER(magnet, skew, KD_NUMBERS), .unit = "1/m^n", .absent = "none",                \
          .help = "the same for skew fields, MAD's ksl"},                                           \
+        RADIATION_PARAMETERS(magnet, radiation),                                                   \
     {                                                                                              \
         KD_PARAMETER(magnet, factor, KD_PROGRAM),                                                  \
             .range = factor_range, .fallback = "1",                                                \
@@ -233,27 +238,40 @@ static inline bool add_kick(magnet *m, kd_setup *setup, double share)
             add_piece(m, setup, m->order <= 7 ? "orders_4_to_7" : "orders_4_to_20", HIGHER, share));
 }
 
-/* Kicks of these weights in each of `steps`, each in the middle of as much of the body. */
-static inline bool add_steps(magnet *m, kd_setup *setup, const double *weights, int count)
+/* Kicks of these weights in `steps` of the magnet's `all`, each in the middle of as much of the
+ * body. */
+static inline bool add_sequence(magnet *m, kd_setup *setup, const double *weights, int count,
+                                int64_t steps, int64_t all,
+                                bool (*body)(magnet *m, kd_setup *setup, double share))
 {
-    const int64_t steps = (m->kicks + count - 1) / count;
     double before = 0;
     for (int64_t i = 0; i < steps * count; i++) {
-        const double share = weights[i % count] / (double)steps;
-        if (!add_body(m, setup, (before + share) / 2) || !add_kick(m, setup, share))
+        const double share = weights[i % count] / (double)all;
+        if (!body(m, setup, (before + share) / 2) || !add_kick(m, setup, share))
             return false;
         before = share;
     }
-    return add_body(m, setup, before / 2);
+    return body(m, setup, before / 2);
+}
+
+#include "magnet_radiation.h"
+
+static inline bool add_steps(magnet *m, kd_setup *setup, const double *weights, int count)
+{
+    const int64_t steps = (m->kicks + count - 1) / count;
+    return m->emits && count > 1
+               ? add_emitting_steps(m, setup, weights, count)
+               : add_sequence(m, setup, weights, count, steps, steps, add_emitting_body);
 }
 
 static inline bool add_teapot(magnet *m, kd_setup *setup)
 {
     const double n = (double)m->kicks, end = 1 / (2 * n + 2);
     for (int64_t i = 0; i < m->kicks; i++)
-        if (!add_body(m, setup, i > 0 ? n / (n * n - 1) : end) || !add_kick(m, setup, 1 / n))
+        if (!add_emitting_body(m, setup, i > 0 ? n / (n * n - 1) : end) ||
+            !add_kick(m, setup, 1 / n))
             return false;
-    return add_body(m, setup, end);
+    return add_emitting_body(m, setup, end);
 }
 
 /* Yoshida, Physics Letters A 150 (1990) 262; the sixth order is his solution A. */
@@ -303,8 +321,7 @@ static inline bool find_order(magnet *m, kd_setup *setup)
 static inline double count_kicks(const magnet *m, int integrator)
 {
     const double in_kicks = m->length * hypot(m->most.in_kicks, m->most.skew);
-    const double phase = sqrt(m->length * (hypot(m->most.gradient, m->most.skew) +
-                                           m->most.k0 * m->most.curvature * m->length));
+    const double phase = phase_of(m);
     const double thin = ceil(phase * sqrt(in_kicks / 6e-5));
     if (!(thin > 1))
         return 1;
@@ -324,20 +341,27 @@ static inline void choose_kicks(magnet *m, double fewest)
     }
 }
 
-/* All of a plugin's `create`, but for any ends. */
-static inline bool add_magnet(void *self, kd_setup *setup)
+static inline bool prepare_magnet(magnet *m, kd_setup *setup)
 {
-    magnet *m = self;
     if (!m->most.known)
         complete_magnet(m, setup);
-    if (!find_order(m, setup))
-        return false;
+    return find_order(m, setup) && plan_radiation(m, setup);
+}
+
+static inline bool add_prepared_magnet(magnet *m, kd_setup *setup)
+{
     if (m->kicks == 0)
         choose_kicks(m, 1);
     if (m->length == 0)
-        return add_kick(m, setup, 1);
+        return m->emits ? add_thin_emitter(m, setup) : add_kick(m, setup, 1);
     return m->deflects || m->order > 0 || m->twists ? add_integrator(m, setup)
-                                                    : add_body(m, setup, 1);
+                                                    : add_emitting_body(m, setup, 1);
+}
+
+/* All of a plugin's `create`, but for any ends. */
+static inline bool add_magnet(void *self, kd_setup *setup)
+{
+    return prepare_magnet(self, setup) && add_prepared_magnet(self, setup);
 }
 
 static inline void set_arc(const magnet *m, double length, double pace, kd_constants *c)
@@ -392,9 +416,12 @@ static inline void set_piece(const magnet *m, piece own, double pace, kd_constan
 static inline void set_magnet(const void *self, const kd_reference *reference, void *state,
                               void *constants)
 {
-    const magnet *m = self;
+    magnet room;
+    const magnet *m = with_taper(self, reference, &room);
     const double pace = 1 / (reference->beta * KD_SPEED_OF_LIGHT);
     (void)state;
     for (int i = 0; i < m->piece_count; i++)
         set_piece(m, m->pieces[i], pace, (kd_constants *)constants + i);
+    if (m->emits)
+        set_radiation(m, reference, constants);
 }

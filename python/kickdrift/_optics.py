@@ -17,6 +17,7 @@ from ._lattice import native_arguments, to_json
 from ._tracker import FileName, Lattice
 
 MISALIGNMENTS = ("shift_x", "shift_y", "shift_s", "rot_s_rad", "rot_x_rad", "rot_y_rad")
+UNSAVED_OF_EDGE = (*MISALIGNMENTS, "delta_taper")
 OF_PARTICLE = ("mass0", "q0", "p0c", "chi", "charge_ratio", "mass_ratio")
 
 
@@ -46,7 +47,9 @@ def _describe(line: Any, keep: list[str]) -> dict[str, Any]:
         plain = hasattr(element, "to_dict")
         elements[name] = element.to_dict() if plain else {"__class__": type(element).__name__}
         if type(element).__name__ == "DipoleEdge":  # its own description leaves these out
-            elements[name] |= {key: at for key in MISALIGNMENTS if (at := getattr(element, key, 0))}
+            elements[name] |= {
+                key: at for key in UNSAVED_OF_EDGE if (at := getattr(element, key, 0))
+            }
         waiting += [elements[name]["parent_name"]] if "parent_name" in elements[name] else []
     for name in keep:
         element = line.element_dict[name]

@@ -349,3 +349,27 @@ def test_a_function_among_cells():
     beam = tracker.make_beam()
     tracker.track(beam, 1)
     np.testing.assert_allclose(seen, [beam.x - 0.7 * beam.px], atol=0.01 * abs(beam.px).max())
+
+
+def test_a_tapered_ring_radiates_as_in_xtrack(xt):
+    """In slices, since xtrack takes all of an element's excitation at one place."""
+    elements = [xt.Cavity(voltage=2e7, harmonic=60, phase=np.pi)]
+    for k1 in [0.63, -0.56] * 12:
+        bend = xt.RBend(length_straight=3, angle=np.pi / 12, k1=-0.005)
+        elements += [xt.Quadrupole(length=0.5, k1=k1), xt.Drift(length=0.8), bend]
+        elements += [xt.Drift(length=0.8)]
+    line = xt.Line(elements=elements)
+    line.particle_ref = xt.Particles(mass0=xt.ELECTRON_MASS_EV, q0=-1, p0c=5e9)
+    line.slice_thick_elements(
+        [xt.Strategy(None), xt.Strategy(xt.Uniform(20), element_type=xt.RBend)]
+    )
+    line.configure_radiation(model="mean")
+    line.compensate_radiation_energy_loss(verbose=False)
+    twiss = line.twiss(radiation_analysis=True)
+    optics = kickdrift.optics(import_lattice(line))
+    assert np.abs(optics["x"]).max() < 2e-5  # untapered, it is 1.5e-3 m
+    assert optics["tune_x"] == pytest.approx(twiss.qx, abs=1e-4)
+    assert optics["energy_loss"] == pytest.approx(twiss.energy_loss, rel=1e-3)
+    times = [optics[f"damping_time_{mode}"] for mode in "xyz"]
+    np.testing.assert_allclose(times, 1 / twiss.damping_constants_s, rtol=5e-3)
+    assert optics["emittance_x"] == pytest.approx(twiss.eq_gemitt_x, rel=5e-3)

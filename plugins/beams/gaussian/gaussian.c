@@ -15,7 +15,7 @@ typedef struct {
 } gaussian;
 
 static const kd_parameter parameters[] = {
-    GAUSSIAN_SIZES,
+    GAUSSIAN_SIZES(NULL),
     {KD_PARAMETER(matched, center_dt, KD_NUMBER), .unit = "s",
      .absent = "where it is at rest in the first bucket", .help = "centre of the first bunch"},
     {KD_PARAMETER(gaussian, center_dE, KD_NUMBER), .unit = "eV", .absent = "where it is at rest",

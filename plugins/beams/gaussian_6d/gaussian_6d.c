@@ -2,6 +2,8 @@
 
 #include "../gaussian.h"
 
+#include <kickdrift/ext/radiation.h>
+
 enum { DT = 4, DE = 5, AXES = 6 };
 
 typedef struct {
@@ -11,11 +13,14 @@ typedef struct {
 typedef struct {
     bell asked;
     plane x, y;
+    bool equilibrium;
+    bool settled;     /* all its sizes are those of the equilibrium */
     linear_map *maps; /* of each bunch, as if it were in the first bucket */
 } gaussian;
 
 static const kd_parameter plane_parameters[] = {
     {KD_PARAMETER(plane, emittance, KD_NUMBER), .unit = "m", .range = KD_AT_LEAST(0),
+     .absent = "that of the equilibrium",
      .help = "rms and normalised: beta gamma times the geometric one"},
     {KD_PARAMETER(plane, offset, KD_NUMBER), .unit = "m", .fallback = "0",
      .help = "from the closed orbit"},
@@ -27,11 +32,13 @@ static const kd_parameter plane_parameters[] = {
     {0}};
 
 static const kd_parameter parameters[] = {
-    {KD_PARAMETER(gaussian, x, KD_OBJECT), .members = plane_parameters,
+    {KD_PARAMETER(gaussian, x, KD_OBJECT), .members = plane_parameters, .fallback = "{}",
      .help = "the horizontal mode"},
-    {KD_PARAMETER(gaussian, y, KD_OBJECT), .members = plane_parameters,
+    {KD_PARAMETER(gaussian, y, KD_OBJECT), .members = plane_parameters, .fallback = "{}",
      .help = "the vertical mode"},
-    GAUSSIAN_SIZES,
+    GAUSSIAN_SIZES("that of the equilibrium"),
+    {KD_PARAMETER(gaussian, equilibrium, KD_BOOLEAN), .fallback = "false",
+     .help = "takes the sizes that are left out from the ring's radiation"},
     {KD_PARAMETER(matched, center_dt, KD_NUMBER), .unit = "s",
      .absent = "where it is at rest in the first bucket, or else 0",
      .help = "centre of the first bunch"},
@@ -115,6 +122,56 @@ static void follow_well(const kd_oscillations *found, kd_setup *setup, double si
     }
 }
 
+static bool find_equilibrium(kd_setup *setup, double near, kd_settled_beam *found)
+{
+    const kd_ext_equilibrium *radiation = setup->extension(setup, KD_EXT_EQUILIBRIUM);
+    return radiation->find(setup, near, found);
+}
+
+/* Cholesky's factor, with dt and dE first: they take only the last two random numbers. */
+static void factorize(const kd_settled_beam *beam, double factor[AXES][AXES])
+{
+    static const int order[AXES] = {DT, DE, 0, 1, 2, 3};
+    for (int i = 0; i < AXES; i++)
+        for (int k = 0; k <= i; k++) {
+            const int row = order[i], column = order[k];
+            double rest = beam->covariance[row][column];
+            for (int j = 0; j < k; j++)
+                rest -= factor[row][order[j]] * factor[column][order[j]];
+            if (k == i)
+                factor[row][row] = rest > 1e-14 * beam->covariance[row][row] ? sqrt(rest) : 0;
+            else
+                factor[row][column] =
+                    factor[column][column] > 0 ? rest / factor[column][column] : 0;
+        }
+}
+
+/* Near a resonance the same photons drive two modes in step, so the modes' emittances do not say
+ * all. A bunch that fills its well keeps the dt and dE of `map`, and the rest follows them. */
+static bool settle(const gaussian *given, kd_setup *setup, double near, const double *center,
+                   linear_map *map)
+{
+    kd_settled_beam beam;
+    double factor[AXES][AXES] = {{0}};
+    if (!find_equilibrium(setup, near, &beam))
+        return false;
+    if (isnan(beam.emittances[0] + beam.emittances[1] + beam.emittances[2]))
+        return setup->fail(setup, "equilibrium", "there is none in turn %lld; give the sizes",
+                           (long long)setup->reference->turn);
+    factorize(&beam, factor);
+    const linear_map drawn = *map;
+    memcpy(map->spread, factor, sizeof factor);
+    for (int axis = 0; given->asked.bunch.family.beam.shapes && axis < AXES; axis++) {
+        const double by_dE = factor[axis][DE] / factor[DE][DE],
+                     by_dt = (factor[axis][DT] - by_dE * factor[DE][DT]) / factor[DT][DT];
+        for (int k = DT; k < AXES; k++)
+            map->spread[axis][k] = by_dt * drawn.spread[DT][k] + by_dE * drawn.spread[DE][k];
+        map->center[axis] = center[axis] + by_dt * (drawn.center[DT] - center[DT]) +
+                            by_dE * (drawn.center[DE] - center[DE]);
+    }
+    return true;
+}
+
 /* To the bucket that `near` lies in, `place` after the first, in the turn that is being visited. */
 static bool match(const gaussian *given, kd_setup *setup, double near, double place,
                   linear_map *map)
@@ -142,9 +199,12 @@ static bool match(const gaussian *given, kd_setup *setup, double near, double pl
     }
     if (!found.bunched)
         map->spread[DT][DT] = asked->sigma_dt;
+    const linear_map on_orbit = *map;
     if (asked->beam.shapes)
         follow_well(&found, setup, probed_length(asked), place, map);
-    else if (!isnan(asked->beam.center_dt))
+    if (given->settled && !settle(given, setup, near, on_orbit.center, map))
+        return false;
+    if (!asked->beam.shapes && !isnan(asked->beam.center_dt))
         map->center[DT] = asked->beam.center_dt;
     return true;
 }
@@ -172,6 +232,41 @@ static bool match_turn_to_optics(gaussian *given, kd_setup *setup, int64_t turn,
     return true;
 }
 
+static bool take_equilibrium(gaussian *given, kd_setup *setup)
+{
+    sized *sizes = &given->asked.bunch.family;
+    const double normalising = setup->reference->beta * setup->reference->gamma;
+    kd_settled_beam found;
+    if (!find_equilibrium(setup, sizes->beam.center_dt, &found))
+        return false;
+    given->settled = isnan(given->x.emittance) && isnan(given->y.emittance) &&
+                     isnan(sizes->sigma_dt) && isnan(sizes->sigma_dE);
+    if (isnan(given->x.emittance))
+        given->x.emittance = found.emittances[0] * normalising;
+    if (isnan(given->y.emittance))
+        given->y.emittance = found.emittances[1] * normalising;
+    if (isnan(sizes->sigma_dt) && found.covariance[DT][DT] > 0) {
+        sizes->sigma_dt = sqrt(found.covariance[DT][DT]);
+        given->asked.kept_spread = sqrt(found.covariance[DE][DE]);
+    }
+    return true;
+}
+
+static bool complete_sizes(gaussian *given, kd_setup *setup)
+{
+    if (given->equilibrium && !take_equilibrium(given, setup))
+        return false;
+    const char *missing = isnan(given->asked.bunch.family.sigma_dt) ? "sigma_dt" : NULL;
+    missing = isnan(given->y.emittance) ? "y.emittance" : missing;
+    missing = isnan(given->x.emittance) ? "x.emittance" : missing;
+    return !missing ||
+           setup->fail(setup, missing, "%s",
+                       given->equilibrium
+                           ? "missing, and that mode has no equilibrium; give it, or give the ring "
+                             "\"radiation\" that damps it and RF that restores the loss"
+                           : "missing; give it, or \"equilibrium\": true in a ring that radiates");
+}
+
 static bool create(void *self, kd_setup *setup)
 {
     gaussian *given = self;
@@ -185,7 +280,8 @@ static bool create(void *self, kd_setup *setup)
                            "\"alpha\" to the lattice");
     /* This also names any fault of the optics, before the slip is asked of them. */
     kd_oscillations first = {0};
-    if (!(given->maps = setup->allocate(setup, setup->bunch_count, sizeof(linear_map))) ||
+    if (!complete_sizes(given, setup) ||
+        !(given->maps = setup->allocate(setup, setup->bunch_count, sizeof(linear_map))) ||
         !(own_optics ? find_modes(given, setup, beam->center_dt, &first)
                      : setup->find_oscillations(setup, beam->center_dt,
                                                 given->asked.bunch.family.sigma_dt, &first)) ||

@@ -44,6 +44,12 @@ static bool add_edge(bend *b, kd_setup *setup, const face *edge, int kind)
            add_piece(&b->body, setup, "edge", kind, 1);
 }
 
+static bool emit_at_edge(bend *b, kd_setup *setup, const face *edge)
+{
+    return !b->body.emits || !edge->radiates || !counts(setup, &edge->angle) ||
+           emit_at_face(&b->body, setup, tangent(edge->angle));
+}
+
 static bool create(void *self, kd_setup *setup)
 {
     bend *b = self;
@@ -56,8 +62,9 @@ static bool create(void *self, kd_setup *setup)
     if (m->kicks == 0)
         choose_kicks(m, fmax(1, fmin(MOST_KICKS, floor(m->most.angle / 3.14159e-3))));
     return (!moved || add_piece(m, setup, "enter", ENTER, 1)) &&
-           add_edge(b, setup, &b->entry, ENTRY) && add_magnet(m, setup) &&
-           add_edge(b, setup, &b->exit, EXIT) &&
+           add_edge(b, setup, &b->entry, ENTRY) && prepare_magnet(m, setup) &&
+           emit_at_edge(b, setup, &b->entry) && add_prepared_magnet(m, setup) &&
+           emit_at_edge(b, setup, &b->exit) && add_edge(b, setup, &b->exit, EXIT) &&
            (!shifted || add_piece(m, setup, "exact", OFFSET, 1)) &&
            (!moved || add_piece(m, setup, "leave", LEAVE, 1));
 }
@@ -86,7 +93,8 @@ static void set_frame(const bend *b, int kind, double pace, kd_constants *c)
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
     const bend *b = self;
-    const magnet *m = &b->body;
+    magnet room;
+    const magnet *m = with_taper(&b->body, reference, &room);
     const double strength = m->k0 + m->factor * listed(m->normal, 0) / m->length;
     set_magnet(m, reference, state, constants);
     for (int i = 0; i < m->piece_count; i++) {
@@ -117,5 +125,6 @@ const kd_plugin KD_PLUGIN = {
     .turn = turn,
     .symplectic = true,
     .length = magnet_length,
+    .energy_loss = magnet_loss,
     .extension = steady_about_magnets,
 };

@@ -2,16 +2,19 @@
 
 #include "../../common/subjects.h"
 #include "../edge.h"
+#include "../radiating.h"
 
 typedef struct {
     face edge;
     double k0;
     kd_constants constants;
+    radiating radiation;
 } dipole_edge;
 
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(dipole_edge, k0, KD_NUMBER), .unit = "1/m", .help = "strength of the dipole"},
     FACE_PARAMETERS,
+    TAPER_PARAMETER(dipole_edge, radiation),
     {0}};
 
 static bool create(void *self, kd_setup *setup)
@@ -19,14 +22,28 @@ static bool create(void *self, kd_setup *setup)
     dipole_edge *own = self;
     const kd_constants c = own->constants = (kd_constants){
         (kd_real)horizontal_kick(&own->edge, own->k0), (kd_real)vertical_kick(&own->edge, own->k0)};
-    return (setup->simplify && c.horizontal == 0 && c.vertical == 0) ||
-           setup->add_map(setup, "kick");
+    if (setup->simplify && c.horizontal == 0 && c.vertical == 0)
+        return true;
+    own->radiation.ring = kd_radiation_of(setup);
+    return setup->add_map(setup, "kick") &&
+           (!own->radiation.ring || !own->edge.radiates ||
+            add_emission(&own->radiation, setup, (stretch){0, -tangent(own->edge.angle)}));
 }
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
-    (void)reference, (void)state;
-    *(kd_constants *)constants = ((const dipole_edge *)self)->constants;
+    const dipole_edge *own = self;
+    kd_constants *c = constants;
+    (void)state;
+    *c = own->constants;
+    if (!own->radiation.ring)
+        return;
+    const double k0 = own->k0 * (1 + taper_of(&own->radiation, reference));
+    emission shared = emission_at(&own->radiation, reference);
+    shared.field[0][0] = (kd_real)k0;
+    *c = (kd_constants){(kd_real)horizontal_kick(&own->edge, k0),
+                        (kd_real)vertical_kick(&own->edge, k0)};
+    set_emissions(&own->radiation, &shared, (emission *)(c + 1));
 }
 
 const kd_plugin KD_PLUGIN = {

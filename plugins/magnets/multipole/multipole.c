@@ -11,6 +11,8 @@ static const kd_parameter parameters[] = {
      .help = "of the magnet that it stands for, which focuses"},
     {KD_PARAMETER(magnet, length, KD_NUMBER), .unit = "m", .range = KD_AT_LEAST(0), .fallback = "0",
      .help = "over which the kicks are spread"},
+    {KD_PARAMETER(magnet, radiating_length, KD_NUMBER), .unit = "m", .range = KD_AT_LEAST(0),
+     .absent = "angle/curvature, or 0", .help = "of the magnet that a thin one stands for"},
     STRAIGHT_MAGNET_PARAMETERS("expanded", "expanded", "exact"),
     {0}};
 
@@ -28,5 +30,6 @@ const kd_plugin KD_PLUGIN = {
     .turn = set_magnet,
     .symplectic = true,
     .length = magnet_length,
+    .energy_loss = magnet_loss,
     .extension = steady_about_magnets,
 };

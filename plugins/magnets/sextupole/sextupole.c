@@ -25,5 +25,6 @@ const kd_plugin KD_PLUGIN = {
     .turn = set_magnet,
     .symplectic = true,
     .length = magnet_length,
+    .energy_loss = magnet_loss,
     .extension = steady_about_magnets,
 };

@@ -2,11 +2,12 @@
 
 #include "../../common/subjects.h"
 
+#include <kickdrift/ext/radiation.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
 
 typedef struct {
-    double voltage, harmonic, frequency, phase;
+    double voltage, harmonic, frequency, phase, taper_phase;
 } cavity;
 
 static const kd_parameter parameters[] = {
@@ -17,11 +18,15 @@ static const kd_parameter parameters[] = {
      .help = "added to that of the harmonic; no phase slips from turn to turn"},
     {KD_PARAMETER(cavity, phase, KD_PROGRAM), .unit = "rad", .fallback = "0",
      .help = "at dt = 0, which is stable for 0 below transition and for pi above"},
+    {KD_PARAMETER(cavity, taper_phase, KD_NUMBER), .unit = "rad", .fallback = "0",
+     .help = "added to that in a ring that radiates"},
     {0}};
 
 static bool create(void *self, kd_setup *setup)
 {
-    const cavity *rf = self;
+    cavity *rf = self;
+    if (!kd_radiation_of(setup))
+        rf->taper_phase = 0;
     if (rf->voltage != 0 && rf->harmonic == 0 && rf->frequency == 0)
         setup->warn(
             setup, NULL,
@@ -39,16 +44,17 @@ static double gain(const void *self, const kd_reference *reference, double dt)
 {
     const cavity *rf = self;
     return fabs(reference->charge) * rf->voltage *
-           kd_sinpi_double(2 * frequency(self, reference) * dt + rf->phase / KD_PI);
+           kd_sinpi_double(2 * frequency(self, reference) * dt +
+                           (rf->phase + rf->taper_phase) / KD_PI);
 }
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
     const cavity *rf = self;
     (void)state;
-    *(kd_constants *)constants =
-        (kd_constants){(kd_real)(fabs(reference->charge) * rf->voltage),
-                       (kd_real)(2 * frequency(self, reference)), (kd_real)(rf->phase / KD_PI)};
+    *(kd_constants *)constants = (kd_constants){(kd_real)(fabs(reference->charge) * rf->voltage),
+                                                (kd_real)(2 * frequency(self, reference)),
+                                                (kd_real)((rf->phase + rf->taper_phase) / KD_PI)};
 }
 
 const kd_plugin KD_PLUGIN = {

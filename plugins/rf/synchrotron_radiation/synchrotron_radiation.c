@@ -2,6 +2,7 @@
 
 #include "../../common/subjects.h"
 
+#include <kickdrift/ext/radiation.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
 
@@ -118,6 +119,10 @@ static bool create(void *self, kd_setup *setup)
     if (by_radius == (arc->radiation_integrals.count > 0))
         return setup->fail(setup, NULL,
                            "give exactly one of \"bending_radius\" and \"radiation_integrals\"");
+    if (kd_radiation_of(setup))
+        return setup->fail(setup, NULL,
+                           "the ring's \"radiation\" is on too, so the loss would count twice; "
+                           "remove one of them");
     arc->whole_ring = isnan(arc->length);
     if (arc->whole_ring)
         arc->length = reference->circumference;
@@ -164,6 +169,24 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->seed = (uint32_t)arc->seed;
 }
 
+static void effect(const void *constants, const double at[6], double mean[6], double rms[6])
+{
+    const kd_constants *c = constants;
+    mean[5] = -(c->damping * at[5] + c->loss);
+    rms[5] = c->excitation;
+}
+
+static bool heats(const void *self)
+{
+    return ((const radiation *)self)->quantum_excitation;
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_emission emits = {effect, heats};
+    return strcmp(name, KD_EXT_EMISSION) == 0 ? &emits : steady_about_rf(name);
+}
+
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
     .kind = KD_ELEMENT,
@@ -177,5 +200,5 @@ const kd_plugin KD_PLUGIN = {
     .turn = turn,
     .review = review,
     .energy_loss = energy_loss,
-    .extension = steady_about_rf,
+    .extension = extension,
 };
