@@ -12,7 +12,8 @@ abi_headers = \
 	include/kickdrift/plugin/table.h
 dialect_headers = \
 	include/kickdrift/kernel/types.h include/kickdrift/kernel/math.h \
-	include/kickdrift/kernel/motion.h include/kickdrift/kernel/random.h
+	include/kickdrift/kernel/motion.h include/kickdrift/kernel/random.h \
+	include/kickdrift/kernel/special.h
 glue_headers = \
 	include/kickdrift/glue/abi.h include/kickdrift/glue/accumulator.h \
 	include/kickdrift/glue/code.h include/kickdrift/glue/device.cuh \

@@ -58,20 +58,3 @@ KD_FUNCTION phasor rotation(double half_turns)
 {
     return phasor_of(kd_cospi_double(half_turns), kd_sinpi_double(half_turns));
 }
-
-/* rad, from -pi to pi, and 0 for 0. The arctangent's series, about the nearest multiple of pi/4. */
-KD_FUNCTION double angle_of(phasor z)
-{
-    const double x = kd_abs_double(z.re), y = kd_abs_double(z.im);
-    const double low = x < y ? x : y, high = x < y ? y : x;
-    const bool diagonal = low > 0.41421356237309503 * high;
-    const double t = high == 0 ? 0 : (diagonal ? low - high : low) / (diagonal ? low + high : high);
-    double series = 0;
-    KD_UNROLL
-    for (int k = 19; k >= 0; k--)
-        series = kd_fma_double(series, -t * t, 1.0 / (2 * k + 1));
-    const double octant = kd_fma_double(t, series, diagonal ? KD_PI / 4 : 0);
-    const double quadrant = x < y ? KD_PI / 2 - octant : octant;
-    const double half = z.re < 0 ? KD_PI - quadrant : quadrant;
-    return z.im < 0 ? -half : half;
-}

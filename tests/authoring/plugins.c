@@ -1,6 +1,7 @@
 /* The ABI and the dialect, through plugins that are not part of the product. */
 #include "support.h"
 
+#include <complex.h>
 #include <float.h>
 #include <kickdrift/kernel/random.h>
 
@@ -50,6 +51,85 @@ static void dialect_functions(const setting *where)
     single.precision = KD_PRECISION_SINGLE;
     check_functions(where, DBL_EPSILON, 700);
     check_functions(&single, FLT_EPSILON, 80);
+}
+
+static kd_tracker *evaluate_pairs(const setting *where, int count, const double *x, const double *y)
+{
+    kd_tracker *tracker = start_with(
+        LATTICE(SPS, "'beam': {}", "{'type': 'dialect'}," LINEAR_DRIFT), where, count, NULL, NULL);
+    OK(kd_tracker_write(tracker, "x", 0, count, x, &last_error));
+    OK(kd_tracker_write(tracker, "y", 0, count, y, &last_error));
+    track(tracker, 1);
+    return tracker;
+}
+
+static void angles_and_powers(const setting *where)
+{
+    const double special[] = {0,  -0.0, 1,      -1,    0.5,     -0.5,     2,         -2, 3,
+                              -3, 1e17, 5e-324, 1e308, 1.7e308, INFINITY, -INFINITY, NAN};
+    enum { KINDS = G_N_ELEMENTS(special), COUNT = 40000 };
+    g_autofree double *x = g_new(double, COUNT), *y = g_new(double, COUNT);
+    for (int i = 0; i < COUNT; i++) {
+        const double logarithm = (i % 2 ? 700 : 1) * sin(i);
+        x[i] = i % 4 ? exp(logarithm) : 7 * sin(i);
+        y[i] = i % 4 ? (i % 3 ? 700 : 3) * cos(3.0 * i) / logarithm : 7 * cos(i);
+        x[i] = i < KINDS * KINDS ? special[i / KINDS] : x[i];
+        y[i] = i < KINDS * KINDS ? special[i % KINDS] : y[i];
+    }
+    g_autoptr(kd_tracker) tracker = evaluate_pairs(where, COUNT, x, y);
+    g_autofree double *angle = column(tracker, "angle"), *raised = column(tracker, "raised");
+    for (int i = 0; i < COUNT; i++) {
+        const long double power = powl(x[i], y[i]);
+        const long double turned = isinf(x[i]) && isinf(y[i]) ? NAN : atan2l(y[i] + 0, x[i] + 0);
+        const double places = 3 + fabs(y[i] * log(fabs(x[i]))) / 32, rounded = (double)power;
+        if (!(isnan(turned)
+                  ? isnan(angle[i])
+                  : fabsl(angle[i] - turned) <= 1.5 * DBL_EPSILON * fabsl(turned) + 5e-324))
+            g_error("the angle of %.17g and %.17g is %.17g", x[i], y[i], angle[i]);
+        if (!(isnan(power)
+                  ? isnan(raised[i])
+                  : !signbit(raised[i]) == !signbit(power) &&
+                        (raised[i] == rounded ||
+                         fabsl(raised[i] - power) <= places * DBL_EPSILON / 2 * fabsl(power))))
+            g_error("%.17g to the power of %.17g is %.17g", x[i], y[i], raised[i]);
+    }
+}
+
+/* w(z) = exp(-z^2) + the sum of (i z)^n/Gamma(n/2 + 1) over odd n near 0, and Laplace's continued
+ * fraction far from it. */
+static long double complex faddeeva(long double complex z)
+{
+    long double complex sum = 0, term = 2 * I * z / sqrtl(acosl(-1));
+    if (cabsl(z) > 5) {
+        for (int n = 100; n > 0; n--)
+            sum = n / (2 * (z - sum));
+        return I / (sqrtl(acosl(-1)) * (z - sum)) + (cimagl(z) < 0 ? 2 * cexpl(-z * z) : 0);
+    }
+    for (int n = 3; n < 200; n += 2) {
+        sum += term;
+        term *= -2 * z * z / n;
+    }
+    return cexpl(-z * z) + sum;
+}
+
+/* python/tests has SciPy's for the ring in between. */
+static void faddeeva_function(const setting *where)
+{
+    enum { COUNT = 2000 };
+    double x[COUNT], y[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        const double size = i % 2 ? 3.0 * i / COUNT : 7 * pow(1.01, i);
+        x[i] = size * cos(i);
+        y[i] = size < 15 ? size * sin(i) : size * fabs(sin(i));
+    }
+    g_autoptr(kd_tracker) tracker = evaluate_pairs(where, COUNT, x, y);
+    g_autofree double *re = column(tracker, "w_re"), *im = column(tracker, "w_im");
+    for (int i = 0; i < COUNT; i++) {
+        const long double complex w = faddeeva(x[i] + I * y[i]);
+        g_assert_cmpfloat(cabsl(re[i] + I * im[i] - w), <,
+                          4e-13 *
+                              fmaxl(cabsl(w), y[i] < 0 ? cabsl(faddeeva(-x[i] - I * y[i])) : 0));
+    }
 }
 
 /* The known answers published with the generator. */
@@ -173,6 +253,8 @@ static void foreign_libraries(void)
 TESTS_OF_THIS_FILE
 {
     add_device_test("/plugins/dialect", dialect_functions);
+    add_device_test("/plugins/angles-and-powers", angles_and_powers);
+    add_device_test("/plugins/faddeeva", faddeeva_function);
     g_test_add_func("/plugins/philox", philox);
     add_device_test("/plugins/random-walk", random_walk);
     add_device_test("/plugins/losses", lost_particles_freeze);

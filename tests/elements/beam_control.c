@@ -1,8 +1,6 @@
 /* The loops of beam_control, against their linear theory in docs/rf.md. */
 #include "support.h"
 
-#include "../../plugins/common/complex.h"
-
 enum { PHASE_ERROR = 2, RADIAL_POSITION, FREQUENCY_SHIFT, PHASE_SHIFT, RECORD_LENGTH };
 
 typedef struct {
@@ -228,15 +226,6 @@ static void steers_round_a_periodic_ring(const setting *where)
     assert_close(sqrtl(covariance_of(dE, dE, 256)), sqrtl(covariance_of(before, before, 256)), 0.1);
 }
 
-static void angles(void)
-{
-    for (int i = -20000; i <= 20000; i++) {
-        const phasor z = {7 * cos(i * 1.57e-4), 7 * sin(i * 1.57e-4)};
-        g_assert_cmpfloat(fabs(angle_of(z) - atan2(z.im, z.re)), <=, 5e-16 * fabs(i * 1.57e-4));
-    }
-    g_assert_cmpfloat(angle_of(phasor_of(0, 0)), ==, 0);
-}
-
 TESTS_OF_THIS_FILE
 {
     add_device_test("/beam-control/phase-loop", phase_loop_damps);
@@ -247,5 +236,4 @@ TESTS_OF_THIS_FILE
     add_device_test("/beam-control/noise", noise_through_the_loop);
     add_device_test("/beam-control/train", measures_a_train);
     add_device_test("/beam-control/periodic", steers_round_a_periodic_ring);
-    g_test_add_func("/beam-control/angles", angles);
 }

@@ -5,6 +5,8 @@
 #include "../sized.h"
 #include "../tabulated.h"
 
+#include <kickdrift/kernel/special.h>
+
 typedef struct {
     sized family;
     double exponent;
@@ -23,26 +25,20 @@ static double exponent_of(const sized *family)
     return ((const binomial *)family)->exponent;
 }
 
-/* Unlike the C library's, it has the same bits on every host. */
-static double power(double base, double exponent)
-{
-    return kd_exp_double(exponent * kd_log_double(base));
-}
-
 /* Below an exponent of 1 the edge is steeper than a table's last step, so that ends on the value
  * that keeps its integral. */
 static double density(const sized *family, double energy)
 {
     const double exponent = exponent_of(family);
     if (energy < 1)
-        return power(1 - energy, exponent);
-    return power(2.0 / LEVELS, exponent) * fmax(0, (1 - exponent) / (1 + exponent));
+        return kd_pow_double(1 - energy, exponent);
+    return kd_pow_double(2.0 / LEVELS, exponent) * fmax(0, (1 - exponent) / (1 + exponent));
 }
 
 static double line(const sized *family, double height, double top)
 {
     (void)top;
-    return height < 1 ? power(1 - height, exponent_of(family) + 0.5) : 0;
+    return height < 1 ? kd_pow_double(1 - height, exponent_of(family) + 0.5) : 0;
 }
 
 static double spread(const sized *family, double height, double top)

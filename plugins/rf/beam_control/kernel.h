@@ -10,7 +10,9 @@
         stage(solve, steer)
 #include "../../common/complex.h"
 #include "../../common/steering.h"
+
 #include "../../common/windows.h"
+#include <kickdrift/kernel/special.h>
 
 #define ENERGY_UNIT 0x1p44 /* eV; sums are fastest with terms below 1 */
 
@@ -111,7 +113,9 @@ KD_FUNCTION double phase_error(beam_part beam, const kd_constants *c)
     const phasor z = beam.component;
     const double needed = c->demand * beam.particles;
     const double spare = z.re * z.re + z.im * z.im - needed * needed;
-    return angle_of(times(z, phasor_of(c->slope * kd_sqrt_double(spare > 0 ? spare : 0), -needed)));
+    const phasor turned =
+        times(z, phasor_of(c->slope * kd_sqrt_double(spare > 0 ? spare : 0), -needed));
+    return kd_atan2_double(turned.im, turned.re);
 }
 
 KD_FUNCTION void steer(int32_t item, const kd_constants *c)

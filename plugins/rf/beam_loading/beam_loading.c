@@ -3,6 +3,7 @@
 #include "../../common/profile.h"
 #include "../../common/subjects.h"
 
+#include <kickdrift/kernel/special.h>
 #include <math.h>
 
 enum { CELLS_IN_DELAY = 8, MOST_CELLS = 1 << 20 };
@@ -38,6 +39,11 @@ static const kd_parameter parameters[] = {
     {0}};
 
 enum { TIME, AMPLITUDE, PHASE, INDUCED_AMPLITUDE, INDUCED_PHASE, FIELDS };
+static double angle_of(phasor z)
+{
+    return kd_atan2_double(z.im, z.re);
+}
+
 static const kd_field fields[] = {{"dt", "s", 0},
                                   {"amplitude", "V", 0},
                                   {"phase", "rad", 0},
@@ -131,7 +137,7 @@ static void review(const void *self, kd_review *ahead)
     /* Hayes's bound for dv/dt = -decay (v + gain v(t - delay)). */
     const double decay = KD_PI * frequency / cavity->quality_factor, gain = cavity->feedback_gain;
     const double crossing = sqrt(fmax(0, gain * gain - 1));
-    const double longest = angle_of(phasor_of(-1, crossing)) / (decay * crossing);
+    const double longest = kd_atan2_double(crossing, -1) / (decay * crossing);
     if (cavity->feedback_delay >= longest)
         ahead->warn(ahead, "feedback_gain",
                     "%g is unstable with a delay of %.4g s or more; lower one of them", gain,

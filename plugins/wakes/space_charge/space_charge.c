@@ -47,10 +47,6 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     const space_charge *beam = self;
     const bool bunched = !isnan(beam->sigma_dt);
     const double speed = reference->beta * KD_SPEED_OF_LIGHT;
-    /* The formula needs an ellipse, so a round beam is made one by a part in 1e7. */
-    const double major = fmax(beam->sigma_x, beam->sigma_y),
-                 minor = fmin(fmin(beam->sigma_x, beam->sigma_y), major * (1 - 1e-7));
-    const double per_focus = 1 / sqrt(2 * (major - minor) * (major + minor));
     const double density = beam->intensity / (bunched ? sqrt(2 * KD_PI) * beam->sigma_dt * speed
                                                       : reference->circumference); /* 1/m */
     /* Far away the field is q e density/(2 pi epsilon0 r), and the magnetic force leaves 1/gamma^2
@@ -63,17 +59,13 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     *(kd_constants *)constants =
         (kd_constants){.center_x = beam->center_x,
                        .center_y = beam->center_y,
-                       .per_major = M_SQRT1_2 / major,
-                       .per_minor = M_SQRT1_2 / minor,
-                       .per_focus = per_focus,
-                       .aspect = minor / major,
-                       .over_aspect = major / minor,
-                       .upright = beam->sigma_y > beam->sigma_x,
+                       .section = cross_section_of(beam->sigma_x * beam->sigma_x, 0,
+                                                   beam->sigma_y * beam->sigma_y),
                        .center_dt = bunched ? beam->center_dt : 0,
                        .per_length = bunched ? M_SQRT1_2 / beam->sigma_dt : 0,
                        .spacing = beam->harmonic ? reference->period / (double)beam->harmonic : 0,
                        .per_spacing = (double)beam->harmonic / reference->period,
-                       .strength = far * sqrt(KD_PI) * per_focus};
+                       .strength = far};
 }
 
 const kd_plugin KD_PLUGIN = {
