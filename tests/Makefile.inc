@@ -12,6 +12,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/elements/beam_control.c \
 	tests/elements/bunch_monitors.c \
 	tests/elements/expression.c \
+	tests/elements/lenses.c \
 	tests/elements/magnet_radiation.c \
 	tests/elements/monitors.c \
 	tests/elements/optics.c \

@@ -17,6 +17,14 @@ const char *kd_ring_species(size_t index)
     return index < G_N_ELEMENTS(species) ? species[index].name : NULL;
 }
 
+double kd_ring_mass_of(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(species); i++)
+        if (g_ascii_strcasecmp(species[i].name, name) == 0)
+            return species[i].mass;
+    return NAN;
+}
+
 static const char *const ramp_keys[] = {"momentum", "total_energy", "kinetic_energy",
                                         "magnetic_field"};
 

@@ -53,6 +53,8 @@ void kd_ring_find_periods(const kd_ring *ring, double *shortest, double *longest
 
 /* The particles that go by name; NULL past the last. */
 const char *kd_ring_species(size_t index);
+/* eV; NaN for any other name. */
+double kd_ring_mass_of(const char *name);
 
 typedef struct {
     kd_reference start; /* of this turn */

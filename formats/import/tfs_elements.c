@@ -150,6 +150,32 @@ static json_t *convert_cavity(tfs_row *row)
     return with_length(made, row->name, tfs_number(row, "L"), false);
 }
 
+static json_t *convert_crab(tfs_row *row)
+{
+    json_t *made = new_element("crab_cavity");
+    const double charge = fabs(row->charge) > 0 ? fabs(row->charge) : 1;
+    const double voltage = 1e6 * tfs_required(row, "VOLT") / charge;
+    put_required(made, "voltage", voltage);
+    if (voltage != 0) {
+        put_number(made, "frequency", 1e6 * tfs_required(row, "FREQ"));
+        put_number(made, "phase", 2 * G_PI * tfs_required(row, "LAG"));
+        put_number(made, "roll", tfs_required(row, "TILT"));
+        if (!json_object_get(made, "frequency"))
+            tfs_refuse(row, "has no frequency; give it a FREQ");
+    }
+    return with_length(made, row->name, tfs_number(row, "L"), false);
+}
+
+static json_t *refuse_lens(tfs_row *row)
+{
+    tfs_refuse(row,
+               is(row, "BEAMBEAM")
+                   ? "has a shape, a direction and a kick on the orbit that no table holds; "
+                     "write it as a beam_beam"
+                   : "has strengths and phases that no table holds; write it as a crab_cavity");
+    return NULL;
+}
+
 static json_t *convert_rotation(tfs_row *row)
 {
     json_t *made = new_element("frame");
@@ -178,6 +204,8 @@ json_t *convert_tfs_row(tfs_row *row)
                  {WORDS("DIPEDGE"), convert_edge},
                  {WORDS("KICKER", "HKICKER", "VKICKER", "TKICKER"), convert_kicker},
                  {WORDS("RFCAVITY"), convert_cavity},
+                 {WORDS("CRABCAVITY"), convert_crab},
+                 {WORDS("RFMULTIPOLE", "BEAMBEAM"), refuse_lens},
                  {WORDS("SROTATION"), convert_rotation}};
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (g_strv_contains(kinds[i].keywords, row->keyword))

@@ -1,6 +1,8 @@
 /* Finds the line in Xsuite's JSON, its particle, and the elements that it reaches. */
 #include "xsuite_knobs.h"
 
+#include "core/lattice/ring.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -108,6 +110,16 @@ static bool read_particle(const source *s)
     return true;
 }
 
+/* The options go before the file. */
+static void tell_reference(const line *out, xsuite_element *e)
+{
+    const kd_import_options *asked = out->asked;
+    const double mass = asked->particle ? kd_ring_mass_of(asked->particle)
+                                        : number_in(json_object_get(out->ring, "particle"), "mass");
+    e->momentum = asked->momentum != 0 ? asked->momentum : number_in(out->ring, "momentum");
+    e->beta = e->momentum / sqrt(e->momentum * e->momentum + mass * mass);
+}
+
 static bool is_set(const json_t *value)
 {
     return value && !json_is_null(value) && !json_is_false(value) &&
@@ -201,6 +213,7 @@ static json_t *convert(const source *s, const char *name, json_t *found)
     }
     g_autoptr(json_t) keys = e.keys = copy_keys(found);
     e.class = class_of(found);
+    tell_reference(s->out, &e);
     e.radiation = s->radiation;
     if (e.slice != WHOLE)
         take_slice_radiation(&e, own);

@@ -13,6 +13,7 @@ typedef struct {
     slicing slice;
     double weight; /* a slice's share of its parent */
     bool exact_drifts;
+    double momentum, beta;      /* eV/c; of the reference, or NaN if there is none */
     xsuite_radiation radiation; /* of the line */
     char *refusal;              /* the first reason, or NULL */
 } xsuite_element;

@@ -332,8 +332,9 @@ static void refuse_the_rest(xsuite_element *e)
 {
     const char *key = NULL;
     json_t *value = NULL;
-    ignore(e, WORDS("class__", "prototype", "extra", "name_associated_aperture", "dummy", "isthick",
-                    "rot_shift_anchor", "internal_record_id", "tpsa_enabled"));
+    ignore(e,
+           WORDS("class__", "prototype", "extra", "name_associated_aperture", "installed_pipe_name",
+                 "dummy", "isthick", "rot_shift_anchor", "internal_record_id", "tpsa_enabled"));
     json_object_foreach(e->keys, key, value)
     {
         if (!is_idle(value))
@@ -350,6 +351,13 @@ json_t *convert_xsuite_element(xsuite_element *e)
                  {WORDS("Marker"), convert_marker},
                  {WORDS("DipoleEdge"), convert_edge},
                  {WORDS("Cavity"), convert_cavity},
+                 {WORDS("CrabCavity"), convert_crab_cavity},
+                 {WORDS("RFMultipole"), convert_rf_multipole},
+                 {WORDS("Exciter"), convert_exciter},
+                 {WORDS("BeamBeamBiGaussian2D"), convert_beam_beam_2d},
+                 {WORDS("BeamBeamBiGaussian3D"), convert_beam_beam_3d},
+                 {WORDS("SpaceChargeBiGaussian"), convert_space_charge},
+                 {WORDS("LimitPolygon"), convert_polygon},
                  {WORDS("LimitRect", "LimitEllipse", "LimitRectEllipse", "LimitRacetrack"),
                   convert_aperture},
                  {WORDS("XYShift", "Translation", "SRotation", "Rotation"), convert_frame},

@@ -70,6 +70,29 @@ void take_strengths(xsuite_element *e, const char *key, double *strengths)
     json_object_del(e->keys, key);
 }
 
+GArray *take_list(xsuite_element *e, json_t *from, const char *key)
+{
+    const json_t *list = json_object_get(from, key);
+    const size_t count = json_is_array(list) ? json_array_size(list) : list != NULL;
+    GArray *numbers = g_array_sized_new(false, false, sizeof(double), (guint)count);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *value = json_is_array(list) ? json_array_get(list, i) : list;
+        if (!json_is_number(value))
+            refuse(e, "has a \"%s\" that is no list of numbers", key);
+        g_array_append_vals(numbers, &(double){json_number_value(value)}, 1);
+    }
+    json_object_del(from, key);
+    return numbers;
+}
+
+void put_list(json_t *made, const char *key, const GArray *list, double factor)
+{
+    json_t *numbers = json_array();
+    for (guint i = 0; i < list->len; i++)
+        json_array_append_new(numbers, json_real(0 + factor * g_array_index(list, double, i)));
+    json_object_set_new(made, key, numbers);
+}
+
 bool take_alignment(xsuite_element *e, json_t *made)
 {
     const double none = -999, sine = take_or(e, "sin_rot_s", none),

@@ -21,5 +21,17 @@ double take(xsuite_element *e, const char *key);
 const char *take_choice(xsuite_element *e, const char *key, const choice *choices);
 /* Adds a slice's share of them to `strengths`, which has ORDERS items. */
 void take_strengths(xsuite_element *e, const char *key, double *strengths);
+/* Of `from`, which is the element's keys or a part of them. A lone number is a list of one. */
+GArray *take_list(xsuite_element *e, json_t *from, const char *key);
+void put_list(json_t *made, const char *key, const GArray *list, double factor);
 /* Returns whether it is shifted. */
 bool take_alignment(xsuite_element *e, json_t *made);
+
+/* The converters of xsuite_beam_beam.c and xsuite_lenses.c. */
+json_t *convert_beam_beam_2d(xsuite_element *e);
+json_t *convert_beam_beam_3d(xsuite_element *e);
+json_t *convert_crab_cavity(xsuite_element *e);
+json_t *convert_rf_multipole(xsuite_element *e);
+json_t *convert_exciter(xsuite_element *e);
+json_t *convert_polygon(xsuite_element *e);
+json_t *convert_space_charge(xsuite_element *e);

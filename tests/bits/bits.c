@@ -88,6 +88,19 @@ typedef struct {
     "'corner_x': 0.005},"                                                                          \
     "{'type': 'space_charge', 'intensity': 1e10, 'span': 10, 'sigma_x': 5e-3, 'sigma_y': 2e-3, "   \
     "'sigma_dt': 8e-9, 'center_dt': 0}"
+#define LENSES                                                                                     \
+    "{'type': 'beam_beam', 'intensity': 1e11, 'charge': 1, 'sigma_x': 1e-3, 'sigma_y': 1e-3, "     \
+    "'separation_x': 8e-3}, {'type': 'beam_beam', 'intensity': 1e10, 'charge': -1, 'sigma_x': "    \
+    "2e-3, "                                                                                       \
+    "'sigma_y': 1e-3, 'beta_x': 3, 'beta_y': 1, 'sigma_dt': 4e-10, 'center_dt': 2.5e-9, "          \
+    "'slices': 3, "                                                                                \
+    "'half_crossing_angle': 0.01, 'scale': {'turn': [0, 9], 'value': [0, 1]}},"                    \
+    "{'type': 'crab_cavity', 'voltage': 1e4, 'harmonic': 4620, 'skew': [0, 0, 1e-3]},"             \
+    "{'type': 'exciter', 'samples': [1, 0.2, -1], 'sampling_frequency': 1e9, 'duration': 1e-4, "   \
+    "'normal': [1e-6, 1e-5]}, {'type': 'polygon_aperture', 'x': [-6e-3, 6e-3, 0], 'y': [-4e-3, "   \
+    "-4e-3, 9e-3]},"                                                                               \
+    "{'type': 'transverse_map', 'x': {'tune': 20.13, 'beta': 54}, 'y': {'tune': 20.18, 'beta': "   \
+    "54}}"
 #define CELLS(more)                                                                                \
     "{'type': 'position_monitor', 'particles': 20, 'every': 5}, {'repeat': 12, 'elements': "       \
     "['cell']}," more "," CAVITY
@@ -217,6 +230,7 @@ static const scenario scenarios[] = {
      LATTICE(SPS_RAMP, DRAWN(4001, BATCHES(", 'turns': [2, 31]"), BINOMIAL),
              KICK "," LINEAR_DRIFT "," MOMENTS(20)),
      60, false},
+    {"lenses", LATTICE(SPS_RAMP, SMOOTH_BUNCH(1001), LENSES "," KICK "," DRIFT), 12, false},
     {"magnets", LATTICE(SYNCHROTRON_RAMP ", " MAGNETS, BUNCH_6D(1001), CELLS(ALL_KINDS)), 12,
      false},
     {"magnets-large",

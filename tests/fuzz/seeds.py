@@ -40,6 +40,13 @@ def importers() -> Iterator[str]:
         ("LimitEllipse", {"a": 1, "b": float("nan")}),
         ("SRotation", {"angle": 180}),
         ("Wire", {"length": 1}),
+        ("BeamBeamBiGaussian2D", {"n_particles": 1, "q0": 1, "other_beam_Sigma_13": 0.1}),
+        ("BeamBeamBiGaussian3D", {"old_interface": {"zeta_slices": [0], "charge_slices": [1]}}),
+        ("CrabCavity", {"crab_voltage": 1, "length": 1, "num_kicks": 2}),
+        ("RFMultipole", {"voltage": 1, "knl": [1], "pn": [90]}),
+        ("Exciter", {"samples": [1, 2], "frev": 1, "sampling_frequency": 1, "duration": 3}),
+        ("LimitPolygon", {"x_vertices": [0, 1, 0], "y_vertices": [0, 0, 1]}),
+        ("SpaceChargeBiGaussian", {"length": 1, "longitudinal_profile": {"_q_param": 1}}),
     ]
     for kind, keys in elements:
         line = {

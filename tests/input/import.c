@@ -47,6 +47,15 @@ static void old_spellings(void)
          "'phase': 2.570796"},
         {LINE("'LimitRect', 'min_x': -Infinity, 'max_x': 0.5, 'max_y': 1e10"),
          "{'type': 'aperture', 'max_x': 0.5}"},
+        {LINE("'BeamBeamBiGaussian2D', 'n_particles': 8, 'q0': -1, 'beta0': 0.5, 'sigma_x': 2, "
+              "'sigma_y': 3, 'mean_y': 4, 'd_px': 5"),
+         "'intensity': 8.0, 'charge': -1.0, 'sigma_x': 2.0, 'sigma_y': 3.0, 'speed': 0.5, "
+         "'separation_y': 4.0, 'subtract': {'px': 5.0}}"},
+        {LINE("'BeamBeamBiGaussian3D', 'old_interface': {'phi': 0.125, 'zeta_slices': [-1, 0], "
+              "'charge_slices': [1, 3], 'sigma_11': 2, 'sigma_33': 4}"),
+         "'share': [0.75, 0.25]}, 'moments': {'x_x': 2.0, 'y_y': 4.0}"},
+        {LINE("'RFMultipole', 'frequency': 2, 'ksl': [1], '_ps': [90], 'order': 0"),
+         "'frequency': 2.0, 'normal': [0.0], 'skew': [1.0], 'skew_phase': [1.570796"},
         {LINE("'Replica', 'parent_name': 'p'"), "'d': {'type': 'straight', 'length': 1.0}"},
         {LINE("'DriftSlice', 'parent_name': 'p', 'weight': 0.25"),
          "'a_b': {'type': 'straight', 'length': 0.25}"}};
@@ -74,6 +83,9 @@ static void refusals(void)
         {"{'particle_ref': {'mass0': 1e9, 'p0c': 2e9, 'chi': [0.5]}, 'element_names': ['d'], "
          "'elements': {}}",
          "a chi of 0.5"},
+        {LINE("'BeamBeamBiGaussian3D', '_flag_beamstrahlung': 2"), "has beamstrahlung"},
+        {LINE("'Exciter', 'absolute_time': 1"), "absolute_time"},
+        {LINE("'LimitPolygon', 'x_vertices': [0, 1, 'a']"), "no list of numbers"},
         {"{}", "line.to_json"},
         {"qf: quadrupole, l=1;", "save its twiss table"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)

@@ -1,0 +1,169 @@
+/* Xsuite's crab cavities, RF multipoles, exciters, polygons and frozen space charge. */
+#include "xsuite_keys.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_KICKS = 1000 };
+
+static double take_phase(xsuite_element *e)
+{
+    return take(e, "phase") + take(e, "lag") * (G_PI / 180);
+}
+
+/* Takes the element. */
+static json_t *or_marker(json_t *made, bool acts)
+{
+    if (acts)
+        return made;
+    json_decref(made);
+    return new_element("marker");
+}
+
+/* Even with no field it has a list, which a knob may fill. */
+static void take_poles(xsuite_element *e, json_t *made)
+{
+    double normal[ORDERS] = {0}, skew[ORDERS] = {0};
+    take_strengths(e, "knl", normal);
+    take_strengths(e, "ksl", skew);
+    json_object_set_new(made, "normal", json_pack("[f]", 0.0));
+    put_strengths(made, "normal", normal, ORDERS);
+    put_strengths(made, "skew", skew, ORDERS);
+    ignore(e, WORDS("order", "inv_factorial_order"));
+}
+
+static void take_phases(xsuite_element *e, const char *radians, const char *degrees, json_t *made,
+                        const char *key)
+{
+    double phases[ORDERS] = {0}, old[ORDERS] = {0};
+    take_strengths(e, radians, phases);
+    take_strengths(e, degrees, old);
+    for (int n = 0; n < ORDERS; n++)
+        phases[n] += old[n] * (G_PI / 180);
+    put_strengths(made, key, phases, ORDERS);
+}
+
+json_t *convert_rf_multipole(xsuite_element *e)
+{
+    json_t *made = new_element("crab_cavity");
+    const double voltage = take(e, "voltage"), frequency = take(e, "frequency"),
+                 phase = take_phase(e);
+    put_number(made, "frequency", frequency);
+    take_poles(e, made);
+    take_phases(e, "phase_n", "pn", made, "normal_phase");
+    take_phases(e, "phase_s", "ps", made, "skew_phase");
+    take_alignment(e, made);
+    if (voltage == 0)
+        return made;
+    json_t *cavity = new_element("cavity");
+    put_required(cavity, "voltage", voltage);
+    put_number(cavity, "frequency", frequency);
+    put_number(cavity, "phase", phase);
+    put_text(made, "name", e->name);
+    return json_pack("[oo]", made, cavity);
+}
+
+json_t *convert_crab_cavity(xsuite_element *e)
+{
+    static const choice models[] = {{"adaptive", 0, NULL},
+                                    {"drift-kick-drift-exact", 5, "exact"},
+                                    {"drift-kick-drift-expanded", 6, NULL},
+                                    {0}};
+    static const choice integrators[] = {
+        {"adaptive", 0, NULL}, {"teapot", 1, "teapot"}, {"uniform", 3, NULL}, {0}};
+    json_t *made = new_element("crab_cavity");
+    const double length = e->weight * take(e, "length");
+    const bool thick = e->slice != AS_KICK && length != 0;
+    const bool exact = thick && take_choice(e, "model", models);
+    const bool teapot = thick && take_choice(e, "integrator", integrators);
+    const double kicks = thick ? fmax(1, ceil(e->weight * take(e, "num_kicks"))) : 1;
+    if (kicks > MOST_KICKS || (teapot && kicks > 1))
+        refuse(e, "has several kicks that are not uniform, or over %d; slice it first", MOST_KICKS);
+    put_required(made, "voltage", e->weight * take(e, "crab_voltage") / kicks);
+    put_number(made, "frequency", take(e, "frequency"));
+    put_number(made, "phase", take_phase(e));
+    /* In xtrack it neither radiates nor tapers. */
+    ignore(e, WORDS("model", "integrator", "num_kicks", "lag_taper", "phase_taper", "delta_taper",
+                    "radiation_flag"));
+    take_alignment(e, made);
+    json_t *step = with_length(made, e->name, thick ? length / kicks : 0, exact);
+    return kicks > 1 && !e->refusal ? json_pack("[{siso}]", "repeat", (int)kicks, "elements", step)
+                                    : step;
+}
+
+json_t *convert_exciter(xsuite_element *e)
+{
+    json_t *made = new_element("exciter");
+    g_autoptr(GArray) samples = take_list(e, e->keys, "samples");
+    const double rate = take(e, "sampling_frequency"), turns = take(e, "frev");
+    const double played = trunc(take_or(e, "duration", NAN) * rate);
+    const double count = take_or(e, "nduration", isnan(played) ? samples->len : played);
+    const bool acts = samples->len > 0 && count > 0;
+    take_poles(e, made);
+    if (acts && !(rate > 0 && turns > 0) && !json_object_get(e->keys, "absolute_time"))
+        refuse(e, "lacks a \"sampling_frequency\" or a \"frev\" above 0");
+    for (guint i = 0; i < samples->len; i++) /* as xtrack keeps them */
+        g_array_index(samples, double, i) = (float)g_array_index(samples, double, i);
+    put_list(made, "samples", samples, 1);
+    put_required(made, "sampling_frequency", rate);
+    put_required(made, "revolution_frequency", turns);
+    put_number(made, "start_turn", take(e, "start_turn"));
+    if (count != samples->len)
+        put_required(made, "duration", count / rate);
+    ignore(e, WORDS("nsamples"));
+    take_alignment(e, made);
+    return or_marker(made, acts);
+}
+
+json_t *convert_polygon(xsuite_element *e)
+{
+    json_t *made = new_element("polygon_aperture");
+    g_autoptr(GArray) x = take_list(e, e->keys, "x_vertices"),
+                      y = take_list(e, e->keys, "y_vertices");
+    if (x->len != y->len || x->len < 3)
+        refuse(e, "lacks \"x_vertices\" and \"y_vertices\" for three corners or more");
+    put_list(made, "x", x, 1);
+    put_list(made, "y", y, 1);
+    ignore(e, WORDS("x_normal", "y_normal", "resc_fac", "svg", "min_x", "max_x", "min_y", "max_y",
+                    "inner_min_x", "inner_max_x", "inner_min_y", "inner_max_y"));
+    take_alignment(e, made);
+    return made;
+}
+
+/* Brings the keys of a part up beside the element's own, and over them. */
+static void flatten(xsuite_element *e, const char *part)
+{
+    g_autoptr(json_t) inner = json_incref(json_object_get(e->keys, part));
+    const char *key = NULL;
+    json_t *value = NULL;
+    if (json_is_object(inner))
+        ignore(e, WORDS(part));
+    json_object_foreach(inner, key, value) json_object_set(e->keys, key + strspn(key, "_"), value);
+}
+
+json_t *convert_space_charge(xsuite_element *e)
+{
+    json_t *made = new_element("space_charge");
+    flatten(e, "fieldmap");
+    flatten(e, "longitudinal_profile");
+    const double speed = e->beta * KD_SPEED_OF_LIGHT, span = take(e, "length");
+    const double sigma = take(e, "sigma_z"), center = take(e, "z0"), reach = 8 * sigma;
+    if (!(fabs(take(e, "q_param") - 1) < take_or(e, "q_tol", 1e-6)))
+        refuse(e, "has a profile that is no Gaussian, which Kickdrift has no model for; set its "
+                  "q_parameter to 1");
+    if (take(e, "support_min") > center - reach || take(e, "support_max") < center + reach)
+        refuse(e, "has a profile that is cut off, which Kickdrift has no model for; leave out its "
+                  "z_min and z_max");
+    put_required(made, "intensity", take(e, "number_of_particles"));
+    put_required(made, "span", span);
+    put_required(made, "sigma_x", take(e, "sigma_x"));
+    put_required(made, "sigma_y", take(e, "sigma_y"));
+    put_number(made, "center_x", take(e, "mean_x"));
+    put_number(made, "center_y", take(e, "mean_y"));
+    put_required(made, "sigma_dt", sigma / speed);
+    put_required(made, "center_dt", 0 - center / speed);
+    ignore(e, WORDS("x_co", "y_co", "bunchlength_rms", "min_sigma_diff", "updatable", "cq_param",
+                    "beta_param", "sqrt_beta_param"));
+    take_alignment(e, made);
+    return or_marker(made, span != 0);
+}
