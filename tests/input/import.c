@@ -63,6 +63,32 @@ static void old_spellings(void)
         import_text(cases[i][0], "", 0, cases[i][1], "Imported 3 elements");
 }
 
+#define RADIATING(config, element)                                                                 \
+    "{'particle_ref': {'mass0': 511e3, 'q0': -1, 'p0c': 2e9}, 'config': {" config "}, "            \
+    "'element_names': ['b', 'a'], 'elements': {'b': {'__class__': 'RBend', 'length_straight': 1, " \
+    "'angle': 0.25, 'radiation_flag': 2, 'delta_taper': 0.125}, 'a': {'__class__': " element "}}}"
+
+static void radiation(void)
+{
+    const char *const cases[][2] = {
+        {RADIATING("", "'Marker'"), "'radiation': 'quantum'"},
+        {RADIATING("", "'Marker'"), "'exit': {'angle': 0.125, 'radiates': false}, 'taper': 0.125}"},
+        {RADIATING("'XTRACK_MULTIPOLE_NO_SYNRAD': true", "'Quadrupole', 'length': 2"),
+         "{'type': 'quadrupole', 'length': 2.0}"},
+        {RADIATING("", "'Quadrupole', 'length': 2, 'delta_taper': 0.25"),
+         "'length': 2.0, 'radiates': false}"},
+        {RADIATING("", "'Multipole', 'knl': [0, 1], 'length': 2, 'radiation_flag': 3"),
+         "'radiating_length': 2.0, 'normal': [0.0, 1.0]}"},
+        {RADIATING("", "'ThinSliceRBend', 'parent_name': 'b', 'weight': 0.5, 'delta_taper': 0.25"),
+         "], 'taper': 0.25}"},
+        {RADIATING("", "'DipoleEdge', 'k': 1, 'delta_taper': 0.25"),
+         "'taper': 0.25, 'radiates': false}"},
+        {RADIATING("", "'Cavity', 'voltage': 1, 'harmonic': 1, 'phase_taper': 1, 'lag_taper': 90"),
+         "'taper_phase': 2.570796"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        import_text(cases[i][0], "", 0, cases[i][1], "Imported 2 elements");
+}
+
 static void refusals(void)
 {
     const char *const cases[][2] = {
@@ -279,6 +305,7 @@ TESTS_OF_THIS_FILE
 {
     g_test_add_func("/import/from-a-host", from_a_host);
     g_test_add_func("/import/old-spellings", old_spellings);
+    g_test_add_func("/import/radiation", radiation);
     g_test_add_func("/import/refusals", refusals);
     g_test_add_func("/import/tables", tables);
     g_test_add_func("/import/apertures", apertures);
