@@ -1,6 +1,5 @@
 import operator
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -10,7 +9,7 @@ import numpy as np
 
 from . import _native
 from ._beam import Beam, copied_beam
-from ._errors import InputError, KickdriftWarning, RunError
+from ._errors import InputError, RunError, warn
 from ._labels import label_monitor, label_scan, label_summary
 from ._lattice import native_arguments, take_functions
 from ._members import Members, read_members, spell, spell_key, spell_settings
@@ -88,7 +87,7 @@ class Ensemble:
 
     def _warn(self) -> None:
         for text in self._native.take_warnings():
-            warnings.warn(text, KickdriftWarning, stacklevel=3)
+            warn(text)
 
     def _outline(self) -> Scan:
         return Scan("ensemble", self._keys, self._is_table, [], {}, {}, "")

@@ -1,3 +1,7 @@
+import inspect
+import warnings
+
+
 class Error(Exception):
     """What the library refused or failed to do."""
 
@@ -12,3 +16,11 @@ class RunError(Error, RuntimeError):
 
 class KickdriftWarning(UserWarning):
     """Something that runs, but is probably a mistake."""
+
+
+def warn(text: str) -> None:
+    """At the caller's line, however deep in the package it arose."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, KickdriftWarning, stacklevel=level)

@@ -1,15 +1,14 @@
 """Settings from measured records, by least squares."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._errors import InputError, KickdriftWarning, RunError
-from ._jacobian import Slopes, largest_steps
-from ._least_squares import Problem, invert, search
+from ._errors import InputError, RunError, warn
+from ._jacobian import largest_steps
+from ._least_squares import Problem, search
 from ._plots.run import Array
 from ._response import Figure, Response
 from ._tracker import Lattice
@@ -70,21 +69,25 @@ def fit(
     limits = low, high = _read_bounds(response, bounds or {})
     widths = high - low
     sizes = np.where(response.start == 0, np.nan_to_num(widths, posinf=0), np.abs(response.start))
-    largest = np.minimum(largest_steps(response, steps, sizes), widths / 4)
-    problem = Problem(response, measured, errors)
-    point, found = search(problem, largest, 10 * largest, limits)
-    inverse, loose = invert(problem, found)
+
+    def largest(point: Array) -> Array:
+        return np.minimum(largest_steps(response, steps, np.maximum(sizes, abs(point))), widths / 4)
+
+    largest(response.start)  # refuses a setting without a scale before anything is tracked
+    problem = Problem(response, measured, errors, seeds > 0)
+    point, linear = search(problem, largest, limits)
+    inverse, loose = linear.invert()
     model = response.like.copy(data=problem.model(point).reshape(response.like.shape))
 
     scatter = np.zeros((1, problem.count))
-    if seeds and response.is_random:
+    if problem.is_random:
         scatter = _scatter(problem, point, int(seeds))
     noise = (inverse @ scatter.T) @ (inverse @ scatter.T).T
     misfit = problem.misfit(point)
-    chi_square, factor = _judge_misfit(problem, misfit, scatter, found, inverse)
+    chi_square, factor = _judge_misfit(problem, misfit, scatter, linear.slopes, inverse)
     covariance = factor * inverse @ inverse.T + noise
 
-    margin = 0.05 * np.sqrt(np.diag(covariance)) + 1e-7 * largest
+    margin = 0.05 * np.sqrt(np.diag(covariance)) + 1e-7 * largest(point)
     at_bounds = (np.minimum(point - low, high - point) <= margin) & ~loose
     # Noise may stop the search short of the least squares.
     short = np.clip(point - inverse @ misfit, low, high) - point
@@ -116,7 +119,7 @@ def fit(
 
 def _scatter(problem: Problem, point: Array, seeds: int) -> Array:
     """Rows whose products add up to the covariance of the figure from one beam to the next."""
-    others = problem.response(np.tile(point, (seeds - 1, 1)), np.arange(1, seeds))
+    others = problem.response(np.tile(point, (seeds - 1, 1)), 100 + np.arange(1, seeds))
     figures = problem.weighted(np.r_[[problem.model(point)], others])
     if not np.isfinite(figures).all():
         raise RunError("with other seeds the figure is NaN; take more particles, or give seeds=0")
@@ -125,14 +128,15 @@ def _scatter(problem: Problem, point: Array, seeds: int) -> Array:
 
 
 def _judge_misfit(
-    problem: Problem, misfit: Array, scatter: Array, found: Slopes, inverse: Array
+    problem: Problem, misfit: Array, scatter: Array, slopes: Array, inverse: Array
 ) -> tuple[float, float]:
     """The reduced chi-square, and the factor for the variance of the measured values."""
-    slopes, cost = problem.slopes(found), float(np.sum(misfit**2))
+    cost = float(np.sum(misfit**2))
     freedom = problem.count - round(np.trace(inverse @ slopes))
     if not problem.has_errors:
         return np.nan, cost / max(freedom - 2, 0.5)
     left = scatter - scatter @ inverse.T @ slopes.T  # what no settings can take up
+    left *= np.sqrt(max(len(scatter) - 3, 0) / max(len(scatter) - 1, 1))
     expected = freedom + np.sum(left**2)
     if freedom == 0:
         return np.nan, 1
@@ -144,11 +148,11 @@ def _judge_misfit(
 def _warn(result: Fit, misfits: bool) -> None:
     doubts = {
         f"the measured values do not determine {', '.join(result.undetermined)}; fit fewer "
-        "settings, or measure something that tells them apart": result.undetermined,
+        "settings, measure something that tells them apart, or take more particles": result.undetermined,
         f"the fit ended at the bounds of {', '.join(result.at_bounds)}, where its error bars do "
         "not hold; widen the bounds, or fix that setting": result.at_bounds,
         f"the best fit has a chi-square of {result.chi_square:.3g}, so the error bars were "
         "widened; check the errors, the lattice and the start": misfits,
     }
     for text in (text for text, holds in doubts.items() if holds):
-        warnings.warn(text, KickdriftWarning, stacklevel=3)
+        warn(text)

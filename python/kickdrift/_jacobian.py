@@ -24,6 +24,7 @@ class Slopes(NamedTuple):
     slopes: Array  # [key, seed, number]
     doubts: Array  # [key, 2, number]: the changes to the next smaller and from the next larger step
     steps: Array  # [key]
+    bounds: tuple[Array, Array]  # within which the lattice took them
 
 
 def stencil(point: Array, steps: Array, low: Array, high: Array) -> Array:
@@ -60,15 +61,24 @@ def _doubts(ladder: Array) -> Array:
 
 
 def _choose(ladder: Array) -> int:
-    """The rung at which the error, coming from large steps, stops falling. A better one further
-    down is not to be trusted: where no particle changes its bin, a wake looks frozen."""
-    sizes = np.linalg.norm(ladder[:-1], axis=1)
-    errors = np.linalg.norm(_doubts(ladder), axis=(1, 2))
-    shares = np.r_[np.nan_to_num(errors / sizes, nan=np.inf), np.inf]
-    for rung in range(len(sizes)):
-        if shares[rung] < USABLE and shares[rung] <= shares[rung + 1]:
+    """Of a ladder [rung, seed, number], the rung at which the error, coming from large steps, stops
+    falling. A better one further down is not to be trusted: where no particle changes its bin, a
+    wake looks frozen."""
+    own, several = ladder[:, 0], ladder.shape[1] > 1
+    scatter = ladder[:-1].var(axis=1, ddof=1).sum(axis=1) if several else 0
+    errors = np.sqrt((_doubts(own) ** 2).sum(axis=(1, 2)) + scatter)
+    shares = np.r_[np.nan_to_num(errors / np.linalg.norm(own[:-1], axis=1), nan=np.inf), np.inf]
+    for rung in range(len(errors)):
+        if shares[rung] < USABLE and shares[rung] <= 1.001 * shares[rung + 1]:
             return rung
-    return int(np.isfinite(errors).argmax())  # noise is all there is, and large steps have least
+    # Noise rules, and large steps have least of it. It drops out of the product of two seeds'
+    # slopes, so a step is too large if that clearly grows at a smaller one.
+    usable = np.isfinite(errors)
+    if several:
+        signals = (own * ladder[:, 1]).sum(axis=1)
+        chance = USABLE * np.linalg.norm(ladder[:, :2], axis=2).prod(axis=1)
+        usable &= ~(np.fmax.reduce(signals - chance) > 1.5 * np.maximum(signals[:-1], 0))
+    return int(usable.argmax())
 
 
 def largest_steps(response: Response, steps: Any, sizes: Array) -> Array:
@@ -91,7 +101,7 @@ def find_slopes(
     seeds: int = 1,
     weights: Array | None = None,
 ) -> Slopes:
-    """The steps are chosen for the mean over the seeds, times `weights`."""
+    """The first seed is the lattice's own. The steps are chosen for the figure times `weights`."""
 
     def run() -> tuple[Array, Array]:
         offsets = stencil(point, largest[:, None] / RATIO ** np.arange(RUNGS), *bounds)
@@ -106,13 +116,14 @@ def find_slopes(
         offsets, values = run()
     with np.errstate(all="ignore"):
         ladders = differences(offsets, values[0], values[1:])
-        means = ladders.mean(axis=2)
         scales = np.ones(values.shape[2]) if weights is None else weights
         counted = np.isfinite(values[0]).all(axis=0) & (scales > 0)
-        rungs = [_choose((ladder * scales)[:, counted]) for ladder in means]
+        rungs = [_choose((ladder * scales)[..., counted]) for ladder in ladders]
     keys = np.arange(len(point))
-    doubts = np.array([_doubts(ladder)[rung] for ladder, rung in zip(means, rungs, strict=True)])
-    return Slopes(values[0], ladders[keys, rungs], doubts, largest / RATIO ** np.array(rungs))
+    doubts = np.array([_doubts(ladders[key, :, 0])[rungs[key]] for key in keys])
+    return Slopes(
+        values[0], ladders[keys, rungs], doubts, largest / RATIO ** np.array(rungs), bounds
+    )
 
 
 def _within_the_lattice(
@@ -142,17 +153,18 @@ def jacobian(
     figure: Figure,
     *,
     steps: Mapping[str, Any] | None = None,
-    seeds: int = 1,
+    seeds: int = 4,
     **options: Any,
 ) -> "Dataset":
     """The derivatives of a figure by each of the `settings`, at their given values.
 
     `figure` is a name such as "moments/sigma_dt", or a function that takes what `scan` returns and
     gives an array over the members. `steps` are the largest to try, by default a tenth of each
-    setting. With more `seeds` than the lattice's own, it is the mean over so many beams, and its
-    error includes their scatter. The options are those of an Ensemble, and `turns`.
+    setting. The errors include the macroparticles' noise, as so many `seeds` show it; 1 leaves it
+    out. The options are those of an Ensemble, and `turns`.
 
-    The result has the figure's "value", and for each "key" its "derivative", "error" and "step".
+    The result has the figure's "value", and for each "key" the "derivative", its "error", the
+    "noise" in that, and the "step".
     """
     import xarray
 
@@ -166,16 +178,17 @@ def jacobian(
         response, point, largest_steps(response, steps, point), (-free, free), seeds
     )
     response.warn_of(point)
-    value = found.value.mean(axis=0)
+    value = found.value[0]
     rounding = 1e-15 * np.abs(value) / found.steps[:, None]
-    variance = (found.doubts**2).sum(axis=1) + rounding**2
-    variance += found.slopes.var(axis=1, ddof=1) / seeds if seeds > 1 else 0
+    noise = np.sqrt(found.slopes.var(axis=1) * seeds / max(seeds - 2, 0.5))  # a few show too little
+    variance = (found.doubts**2).sum(axis=1) + rounding**2 + noise**2
     like = response.like
     by_key, shape = ("key", *like.dims), (len(point), *like.shape)
     parts = {
         "value": (like.dims, value.reshape(like.shape), like.attrs),
-        "derivative": (by_key, found.slopes.mean(axis=1).reshape(shape)),
+        "derivative": (by_key, found.slopes[:, 0].reshape(shape)),
         "error": (by_key, np.sqrt(variance).reshape(shape)),
+        "noise": (by_key, noise.reshape(shape)),
         "step": ("key", found.steps),
     }
     return xarray.Dataset(parts, {**like.coords, "key": response.keys})

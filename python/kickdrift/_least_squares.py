@@ -1,19 +1,21 @@
 """The search for the settings with the least misfit."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ._errors import InputError, RunError
-from ._jacobian import Slopes, differences, find_slopes, points_of, stencil
+from ._jacobian import differences, find_slopes, points_of, stencil
 from ._plots.run import Array
 from ._response import Response
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
-MOST_TRIALS, MOST_ROUNDS = 60, 4
+MOST_TRIALS, MOST_ROUNDS = 60, 8
+NOISY, PATTERN_SEEDS = 0.2, 5
 SETTLED = 0.03  # standard errors, in a step
 Bounds = tuple[Array, Array]
 
@@ -45,7 +47,8 @@ def _like_figure(array: Any, like: "DataArray", name: str) -> Array:
 class Problem:
     """The misfit in units of the errors."""
 
-    def __init__(self, response: Response, measured: Any, errors: Any) -> None:
+    def __init__(self, response: Response, measured: Any, errors: Any, noisy: bool) -> None:
+        self.is_random = noisy and response.is_random
         self.response, first = response, response(response.start[None])[0]
         self.measured = _like_figure(measured, response.like, "measured values")
         self.used = used = np.isfinite(self.measured)
@@ -86,39 +89,89 @@ class Problem:
         """Of one value, as the misfit shows it; but a search need not go far below given errors."""
         return max(float(np.mean(self.misfit(point) ** 2)), 0.01 * self.has_errors)
 
-    def slopes(self, found: Slopes) -> Array:
-        return self.weighted(found.slopes[:, 0]).T
+
+class Linear(NamedTuple):
+    """The weighted figure near a point, as seen through a few smooth patterns or as it is.
+
+    The noise of few macroparticles moves with the settings, and may have far larger derivatives
+    than the physics. Least squares would fit that noise, and take it for information. So the
+    patterns are the derivatives of other beams, whose noise is not that of this one.
+    """
+
+    slopes: Array  # [number, key]
+    doubts: Array  # [key, kind, number], whose squares add up to the error of the slopes
+    steps: Array
+    patterns: Array | None  # [number, pattern], orthonormal
+
+    def seen(self, values: Array) -> Array:
+        return values if self.patterns is None else values @ self.patterns
+
+    def invert(self, keys: Any = slice(None)) -> tuple[Array, Array]:
+        """The change of each setting for a change of each value, and which are undetermined: those
+        with a part in a direction in which the figure changes by no more than its error."""
+        slopes, doubts = self.seen(self.slopes.T)[keys].T, self.seen(self.doubts)[keys]
+        lengths = np.linalg.norm(slopes, axis=0)
+        lengths[lengths == 0] = 1
+        left, strengths, directions = np.linalg.svd(slopes / lengths, full_matrices=False)
+        noise = np.linalg.norm(np.tensordot(directions / lengths, doubts, 1), axis=(1, 2))
+        clear = strengths > 1.5 * noise + 1e-9
+        inverse = (directions[clear].T / strengths[clear]) @ left[:, clear].T / lengths[:, None]
+        inverse = inverse if self.patterns is None else inverse @ self.patterns.T
+        return inverse, np.linalg.norm(directions[~clear], axis=0) > 0.05
 
 
-def invert(problem: Problem, found: Slopes, keys: Any = slice(None)) -> tuple[Array, Array]:
-    """The change of each setting for a change of each value, and which settings are undetermined:
-    those with a part in a direction in which the figure changes by no more than its error."""
-    slopes, doubts = problem.slopes(found)[:, keys], problem.weighted(found.doubts)[keys]
-    lengths = np.linalg.norm(slopes, axis=0)
-    lengths[lengths == 0] = 1
-    left, strengths, directions = np.linalg.svd(slopes / lengths, full_matrices=False)
-    noise = np.linalg.norm(np.tensordot(directions / lengths, doubts, 1), axis=(1, 2))
-    seen = strengths > 1.5 * noise + 1e-9
-    inverse = (directions[seen].T / strengths[seen]) @ left[:, seen].T / lengths[:, None]
-    return inverse, np.linalg.norm(directions[~seen], axis=0) > 0.05
+def _is_noisy(own: Array, other: Array) -> bool:
+    """Whether two beams' slopes differ much, for any combination of settings that has an effect."""
+    lengths = np.maximum(np.linalg.norm(own, axis=0), 1e-300)
+    _, strengths, directions = np.linalg.svd(own / lengths, full_matrices=False)
+    apart = np.linalg.norm((own - other) / lengths @ directions.T, axis=0)
+    return bool(((apart > NOISY * strengths) & (strengths > 1e-4)).any())
 
 
-def _choose_keys(problem: Problem, found: Slopes, room: Array) -> list[int]:
+def _linearise(problem: Problem, point: Array, largest: Array, bounds: Bounds) -> Linear:
+    response, seeds = problem.response, 1 + problem.is_random
+    found = find_slopes(response, point, largest, bounds, seeds, problem.weights)
+    slopes, doubts = problem.weighted(found.slopes).T, problem.weighted(found.doubts)
+    _check_finite(slopes, doubts)
+    if seeds == 1 or not _is_noisy(slopes[:, 0], slopes[:, 1]):
+        return Linear(slopes[:, 0], doubts, found.steps, None)
+    offsets = stencil(point, found.steps, *found.bounds)
+    points, more = np.r_[[point], points_of(point, offsets)], np.arange(2, 2 * PATTERN_SEEDS)
+    values = response(points.repeat(len(more), axis=0), np.tile(more, len(points)))
+    values = problem.weighted(values).reshape(len(points), len(more), -1)
+    each = np.concatenate([slopes.T, differences(offsets, values[0], values[1:])], axis=1)
+    _check_finite(each)
+    first, second = np.split(each, 2, axis=1)  # [key, seed, number]
+    mean = first.mean(axis=1, keepdims=True)
+    scatter = 1.5 * (first - mean) / np.sqrt(PATTERN_SEEDS * (PATTERN_SEEDS - 1))
+    doubts = np.concatenate([scatter, doubts / 8], axis=1)  # these hold a smaller step's noise
+    return Linear(mean[:, 0].T, doubts, found.steps, np.linalg.qr(second.mean(axis=1).T)[0])
+
+
+def _check_finite(*arrays: Array) -> None:
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise RunError("the figure is NaN right beside these settings; bound them away from here")
+
+
+def _choose_keys(linear: Linear, room: Array) -> list[int]:
     """As many as the values tell apart, those with most room first. The search would send the
     others anywhere."""
     keys: list[int] = []
     for key in np.argsort(-room, kind="stable"):
-        if not invert(problem, found, [*keys, key])[1].any():
+        if not linear.invert([*keys, key])[1].any():
             keys.append(key)
     return keys
 
 
-def _descend(problem: Problem, start: Array, found: Slopes, scales: Array, bounds: Bounds) -> Array:
+def _descend(
+    problem: Problem, start: Array, linear: Linear, scales: Array, bounds: Bounds
+) -> Array:
     """SciPy sees each setting in its own scale, and as 1 at the start."""
     from scipy.optimize import least_squares
 
     low, high = ((bound - start) / scales for bound in bounds)
-    keys, point, slopes = _choose_keys(problem, found, np.minimum(-low, high)), start, None
+    keys, point = _choose_keys(linear, np.minimum(-low, high)), start
+    slopes, begun, worst = linear.seen(linear.slopes.T).T, False, 2 * problem.variance(start)
 
     def settings(scaled: Array) -> Array:
         moved = start.copy()
@@ -127,19 +180,18 @@ def _descend(problem: Problem, start: Array, found: Slopes, scales: Array, bound
 
     def misfit(scaled: Array) -> Array:
         trial = settings(scaled)
-        if slopes is not None:
-            change = np.sum((slopes @ (trial - point)) ** 2)
-            if point is not start and change < SETTLED**2 * problem.variance(point):
-                raise Settled
-        return problem.misfit(trial)
+        change = np.sum((slopes @ (trial - point)) ** 2)
+        if begun and point is not start and change < SETTLED**2 * problem.variance(point):
+            raise Settled
+        # Far from where they were found, the patterns may miss a large misfit.
+        astray = begun and linear.patterns is not None and problem.variance(trial) > worst
+        return linear.seen(problem.misfit(trial)) * (np.nan if astray else 1)
 
     def derivatives(scaled: Array) -> Array:
-        nonlocal point, slopes
-        if slopes is None:
-            slopes = problem.slopes(found)
-        else:
-            point = settings(scaled)
-            offsets = stencil(point, found.steps, *bounds)
+        nonlocal point, slopes, begun
+        point = settings(scaled) if begun else start
+        if begun and linear.patterns is None:
+            offsets = stencil(point, linear.steps, *bounds)
             try:
                 values = problem.response(points_of(point, offsets))
             except InputError:
@@ -147,32 +199,35 @@ def _descend(problem: Problem, start: Array, found: Slopes, scales: Array, bound
             slopes = problem.weighted(differences(offsets, problem.model(point), values)).T
             if not np.isfinite(slopes).all():
                 raise Settled
+        begun = True
         scaled_slopes: Array = (slopes * scales)[:, keys]
         return scaled_slopes
 
     if not keys or not problem.misfit(start).any():
         return start
-    options = {"gtol": None, "xtol": 1e-11, "ftol": 1e-12, "max_nfev": MOST_TRIALS}
+    trials = MOST_TRIALS if linear.patterns is None else MOST_TRIALS // 5
+    options = {"gtol": None, "xtol": 1e-11, "ftol": 1e-12, "max_nfev": trials}
     with suppress(Settled), np.errstate(all="ignore"):
         limits = 1 + low[keys], 1 + high[keys]
         return settings(least_squares(misfit, np.ones(len(keys)), derivatives, limits, **options).x)
     return point
 
 
-def search(problem: Problem, largest: Array, scales: Array, bounds: Bounds) -> tuple[Array, Slopes]:
-    """The steps that suit the start may not suit the end, so they are chosen again there."""
+def search(
+    problem: Problem, largest: Callable[[Array], Array], bounds: Bounds
+) -> tuple[Array, Linear]:
+    """The steps and patterns that suit the start may not suit the end, so it goes in rounds."""
     point, last = problem.response.start, np.inf
-    for round_ in range(MOST_ROUNDS + 1):
-        found = find_slopes(problem.response, point, largest, bounds, weights=problem.weights)
-        if not np.isfinite(problem.weighted(found.doubts)).all():
-            raise RunError(
-                "the figure is NaN right beside these settings; bound them away from here"
-            )
-        misfit, slopes = problem.misfit(point), problem.slopes(found)
-        step = np.clip(point - invert(problem, found)[0] @ misfit, *bounds) - point
-        cost = np.sum(misfit**2)
-        near = np.sum((slopes @ step) ** 2) <= 0.1 * problem.variance(point)
-        if round_ and (near or cost > 0.99 * last or (np.abs(step) < 1e-9 * scales).all()):
-            return point, found
-        point, last = _descend(problem, point, found, scales, bounds), cost
-    raise RunError("the fit does not settle; start nearer to the answer, or give bounds")
+    for round_ in range(MOST_ROUNDS):
+        linear = _linearise(problem, point, largest(point), bounds)
+        misfit, scales = problem.misfit(point), 10 * largest(point)
+        step = np.clip(point - linear.invert()[0] @ misfit, *bounds) - point
+        left = np.sum(linear.seen(linear.slopes @ step) ** 2) / max(problem.variance(point), 1e-300)
+        cost, tiny = np.sum(misfit**2), (np.abs(step) < 1e-9 * scales).all()
+        if linear.patterns is None and round_ and (left < 0.1 or tiny or cost > 0.99 * last):
+            return point, linear
+        before, point, last = point, _descend(problem, point, linear, scales, bounds), cost
+        stays = (np.abs(point - before) < linear.steps / 2).all()
+        if linear.patterns is not None and (left < 2 * len(point) or stays):
+            return point, linear
+    raise RunError("the fit does not settle; start nearer, give bounds, or take more particles")

@@ -1,13 +1,12 @@
 """A figure as a function of some settings, of which one ensemble gives many values."""
 
 import json
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._errors import InputError, KickdriftWarning
+from ._errors import InputError, warn
 from ._members import check_count
 from ._plots.run import Array
 from ._scan import Sweep
@@ -99,7 +98,7 @@ class Response:
         sweep = self._prepare(point[None])
         sweep.track()
         for text in sweep._native.take_warnings():
-            warnings.warn(text, KickdriftWarning, stacklevel=3)
+            warn(text)
 
     def __call__(self, points: Array, seeds: Array | None = None) -> Array:
         """A row of the flattened figure for each row of settings. `seeds` counts, for each, from 0

@@ -1,14 +1,13 @@
 """Finds where a beam turns unstable, by rounds of ensembles."""
 
 import itertools
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._errors import InputError, KickdriftWarning
+from ._errors import InputError, warn
 from ._members import check_count, is_one_value, spell, spell_key, split_grid
 from ._plots.run import Array
 from ._plots.scan import read_values
@@ -154,4 +153,4 @@ def _warn(key: str, searches: list[Search], first: Array) -> None:
             example = ", ".join(f"{name}={value}" for name, value in such[0].settings.items())
             where = f" in {len(such)} of {len(searches)} searches, as at {example}" * bool(example)
             text = f"{key} from {first[0]:g} to {first[-1]:g}: {status}{where}; {cure}"
-            warnings.warn(text, KickdriftWarning, stacklevel=3)
+            warn(text)

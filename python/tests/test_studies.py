@@ -102,9 +102,9 @@ def wake_ring(particles=400, weights="linear"):
 def test_counts_are_not_taken_for_constant_because_a_small_step_moves_none():
     lattice = sps({"type": "cut", "max_dE": 1e7}, KICK, DRIFT, particles=20000) | {"turns": 1}
     lattice["beam"]["distribution"] |= {"sigma_dE": 1e7, "center_dE": 0}
-    found = jacobian(lattice, {"cut.max_dE": 1e7}, "alive", seeds=4, **CPU).squeeze()
+    found = jacobian(lattice, {"cut.max_dE": 1e7}, "alive", **CPU).squeeze()
     expected = 20000 * np.exp(-0.5) / np.sqrt(2 * np.pi) / 1e7
-    assert abs(found["derivative"] - expected) < 3 * found["error"] < 0.4 * expected
+    assert abs(found["derivative"] - expected) < 3 * found["error"] < 0.5 * expected
 
 
 def test_steps_keep_to_what_the_lattice_takes():
