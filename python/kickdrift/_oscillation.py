@@ -47,63 +47,87 @@ def _period(t: Array, frequency: float) -> float:
 
 
 def _waves(t: Array, rate: float, cycles: float) -> Array:
-    waves: Array = np.exp(rate * (t - (rate > 0)) + 2j * np.pi * cycles * t)
+    waves: Array = np.exp((rate + 2j * np.pi * cycles) * (t - (rate > 0)))
     return waves
 
 
-def _closest_wave(t: Array, values: Array, cycles: float) -> tuple[float, float, float]:
+def _evening(t: Array, values: Array) -> Array:
+    """Weights that undo a growth or a decay, so that the small swings count as the large do."""
+    starts = block_starts(len(t), 6, 4)
+    ranges = np.maximum.reduceat(values, starts) - np.minimum.reduceat(values, starts)
+    if len(starts) < 3 or not ranges.all():
+        return np.ones(len(t))
+    rate = np.polyfit(block_means(t, starts), np.log(ranges), 1)[0]
+    weights: Array = np.exp(-rate * (t - (rate < 0)))
+    return weights
+
+
+def _closest_wave(
+    t: Array, values: Array, cycles: float, weights: Array
+) -> tuple[float, float, float]:
     """The rate and the cycles, by plain least squares, and the share of the variance left."""
     from scipy.optimize import least_squares
 
-    values = (values - values.mean()) / (values.std() or 1)
+    values = weights * (values - np.average(values, weights=weights**2))
+    values = values / (values.std() or 1)
 
     def misfit(guess: Array) -> Array:
-        wave = _waves(t, *guess)
-        design = np.c_[wave.real, wave.imag, np.ones(len(t))]
+        wave = weights * _waves(t, *guess)
+        design = np.c_[wave.real, wave.imag, weights]
         left: Array = design @ np.linalg.lstsq(design, values, rcond=None)[0] - values
         return left
 
-    guesses = [np.array([rate, cycles]) for rate in (-30, -10, -3, 0.1, 3, 10, 30)]
+    evened = np.log(weights[0] / weights[-1])
+    guesses = [np.array([evened + rate, cycles]) for rate in (-30, -10, -3, 0.1, 3, 10, 30)]
     best = least_squares(misfit, min(guesses, key=lambda g: np.sum(misfit(g) ** 2)), method="lm")
     return best.x[0], abs(best.x[1]), 2 * best.cost / len(t)
 
 
-def oscillates(times: Array, values: Array, fewest_cycles: float = 1.5) -> bool:
-    """Whether a line is the strongest part of the spectrum, and more than a peak of noise."""
-    t = (times - times[0]) / (times[-1] - times[0])
+def _line(t: Array, values: Array) -> tuple[float, bool]:
+    """The cycles of the spectrum's peak, and whether that is more than a peak of noise."""
     cycles, powers = _spectrum(t, values)
     peak = powers.argmax()
-    if cycles[peak] < fewest_cycles:
+    below = powers[: max(peak // 2, int((cycles <= 1).sum()))].mean()
+    chance = 12 + 2000 / max(cycles[peak], 1) ** 2 + np.log(len(t))
+    return cycles[peak], powers[peak] > (min(chance, 20) if cycles[peak] > 20 else chance) * below
+
+
+def oscillates(times: Array, values: Array, fewest_cycles: float = 1.5) -> bool:
+    """Whether a line is the strongest part of the record."""
+    t = (times - times[0]) / (times[-1] - times[0])
+    cycles, clear = _line(t, values)
+    if cycles < fewest_cycles:
         return False
-    below = powers[: max(peak // 2, int((cycles <= 1).sum()))]
-    if powers[peak] > (12 + 2000 / cycles[peak] ** 2 + np.log(len(t))) * below.mean():
+    # A short burst has a broad spectrum. If it goes both ways, the signs tell.
+    levels = np.array([np.median(values), np.median(values[:8])])
+    both_ways = min(values.max() - levels.max(), levels.min() - values.min()) > np.ptp(values) / 8
+    if clear or (both_ways and cycles >= 6 and _line(t, np.sign(values - levels[0]))[1]):
         return True
-    # A line that is broad, since it is short-lived or drifts.
-    if cycles[peak] > 20 and powers[peak] > 20 * below.mean():
-        return True
-    return len(t) >= 8 and _closest_wave(t, values, cycles[peak])[2] < min(0.2, len(t) / 200)
+    share = min(0.2, len(t) / 200)
+    return len(t) >= 8 and _closest_wave(t, values, cycles, np.ones(len(t)))[2] < share
 
 
 def _fit_whole(t: Array, values: Array, cycles: float, saturates: bool) -> Mode:
     """One wave through all records, for a window of few periods."""
-    rate, cycles, _ = _closest_wave(t, values, cycles)
+    rate, cycles, _ = _closest_wave(t, values, cycles, _evening(t, values))
     starts = block_starts(len(t), int(max(64, 8 * cycles)))
     means = block_means(values, starts)
-    powers = [0, 2, 1, 4][: 1 + saturates * min(len(t) // 16, 1 + 2 * (rate > 2))]
+    powers = np.array([0, 2, 1, 4])[: 1 + saturates * min(len(t) // 16, 1 + 2 * (rate > 2))]
     for _ in range(8):
         wave = _waves(t, rate, cycles)
-        terms = [wave * np.abs(wave) ** power for power in powers]
-        columns = [part for term in terms for part in (term.real, -term.imag)] + [np.ones(len(t))]
-        design = block_means(np.array(columns), starts)
-        amplitude = complex(*np.linalg.lstsq(design.T, means, rcond=None)[0][:2])
-        change = block_means(amplitude * wave * t, starts)
+        terms = wave * np.abs(wave) ** powers[:, None]
+        parts = [part for term in terms for part in (term.real, -term.imag)]
+        design = block_means(np.array([np.ones(len(t)), *parts]), starts)
         shapes = noise_shapes(block_means(np.abs(wave), starts))
+        amplitude = complex(*regress([*design], means, shapes)[0][1:3])
+        change = block_means(amplitude * wave * (t - (rate > 0)), starts)
         found, errors = regress([*design, change.real, -2 * np.pi * change.imag], means, shapes)
         steps = np.clip(found[-2:], [-1, -0.1], [1, 0.1])
         rate, cycles = rate + steps[0], cycles + steps[1]
         if (np.abs(found[-2:]) < 0.2 * errors[-2:] + 1e-12).all():
             break
-    return Mode(rate, errors[-2], abs(cycles), errors[-1], found[-3])
+    errors = np.hypot(errors, found * (np.abs(found) > errors))  # a step that was left to go
+    return Mode(rate, errors[-2], abs(cycles), errors[-1], found[0])
 
 
 def _demodulate(values: Array, wave: Array, starts: Array) -> tuple[Array, Array, Array]:
@@ -188,7 +212,8 @@ def fit_oscillation(times: Array, values: Array) -> tuple[Finding, Finding]:
     for attempts_left in (2, 1, 0):
         span = times[-1] - times[0]
         t = (times - times[0]) / span
-        cycles = _strongest(t, values)
+        weights = _evening(t, values) if saturates else np.ones(len(t))
+        cycles = _strongest(t, weights * (values - np.average(values, weights=weights**2)))
         starts = block_starts(len(t), most, max(_period(t, cycles), 6))
         if len(starts) < FEWEST_BLOCKS:
             mode = _fit_whole(t, values, cycles, saturates)
