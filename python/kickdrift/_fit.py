@@ -71,7 +71,8 @@ def fit(
     sizes = np.where(response.start == 0, np.nan_to_num(widths, posinf=0), np.abs(response.start))
 
     def largest(point: Array) -> Array:
-        return np.minimum(largest_steps(response, steps, np.maximum(sizes, abs(point))), widths / 4)
+        wanted = largest_steps(response, steps, np.maximum(sizes, abs(point)))
+        return np.where(wanted < widths / 4, wanted, widths / 4)
 
     largest(response.start)  # refuses a setting without a scale before anything is tracked
     problem = Problem(response, measured, errors, seeds > 0)
@@ -148,7 +149,7 @@ def _judge_misfit(
 def _warn(result: Fit, misfits: bool) -> None:
     doubts = {
         f"the measured values do not determine {', '.join(result.undetermined)}; fit fewer "
-        "settings, measure something that tells them apart, or take more particles": result.undetermined,
+        "settings, measure what tells them apart, or take more particles": result.undetermined,
         f"the fit ended at the bounds of {', '.join(result.at_bounds)}, where its error bars do "
         "not hold; widen the bounds, or fix that setting": result.at_bounds,
         f"the best fit has a chi-square of {result.chi_square:.3g}, so the error bars were "

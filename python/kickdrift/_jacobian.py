@@ -55,9 +55,12 @@ def differences(offsets: Array, center: Array, values: Array) -> Array:
 
 
 def _doubts(ladder: Array) -> Array:
-    """A step's truncation shows against the next smaller one. So does its noise, enlarged."""
+    """A step's truncation shows against the next smaller one. So does that one's noise, which is
+    larger than its own by as much as the changes go on growing."""
     changes = ladder[:-1] - ladder[1:]
-    return np.stack([changes, np.r_[changes[1:2], changes[:-1]] / RATIO], axis=1)
+    sizes = np.sqrt(np.nansum(changes**2, axis=1, keepdims=True))
+    growth = np.clip(np.r_[sizes[1:], sizes[-1:]] / np.maximum(sizes, 1e-300), 1, 2)
+    return np.stack([changes / growth, np.r_[changes[1:2] / RATIO, changes[:-1]] / RATIO], axis=1)
 
 
 def _choose(ladder: Array) -> int:

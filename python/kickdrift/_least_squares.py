@@ -1,5 +1,6 @@
 """The search for the settings with the least misfit."""
 
+import itertools
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -87,7 +88,7 @@ class Problem:
 
     def variance(self, point: Array) -> float:
         """Of one value, as the misfit shows it; but a search need not go far below given errors."""
-        return max(float(np.mean(self.misfit(point) ** 2)), 0.01 * self.has_errors)
+        return max(float(np.mean(self.misfit(point) ** 2)), 0.1 * self.has_errors)
 
 
 class Linear(NamedTuple):
@@ -144,7 +145,7 @@ def _linearise(problem: Problem, point: Array, largest: Array, bounds: Bounds) -
     first, second = np.split(each, 2, axis=1)  # [key, seed, number]
     mean = first.mean(axis=1, keepdims=True)
     scatter = 1.5 * (first - mean) / np.sqrt(PATTERN_SEEDS * (PATTERN_SEEDS - 1))
-    doubts = np.concatenate([scatter, doubts / 8], axis=1)  # these hold a smaller step's noise
+    doubts = np.concatenate([scatter, doubts / 4], axis=1)  # these are of one beam, not a mean
     return Linear(mean[:, 0].T, doubts, found.steps, np.linalg.qr(second.mean(axis=1).T)[0])
 
 
@@ -173,6 +174,8 @@ def _descend(
     keys, point = _choose_keys(linear, np.minimum(-low, high)), start
     slopes, begun, worst = linear.seen(linear.slopes.T).T, False, 2 * problem.variance(start)
 
+    trials_done = itertools.count()
+
     def settings(scaled: Array) -> Array:
         moved = start.copy()
         moved[keys] += (scaled - 1) * scales[keys]
@@ -181,7 +184,7 @@ def _descend(
     def misfit(scaled: Array) -> Array:
         trial = settings(scaled)
         change = np.sum((slopes @ (trial - point)) ** 2)
-        if begun and point is not start and change < SETTLED**2 * problem.variance(point):
+        if next(trials_done) > 1 and change < SETTLED**2 * problem.variance(point):
             raise Settled
         # Far from where they were found, the patterns may miss a large misfit.
         astray = begun and linear.patterns is not None and problem.variance(trial) > worst
@@ -224,7 +227,8 @@ def search(
         step = np.clip(point - linear.invert()[0] @ misfit, *bounds) - point
         left = np.sum(linear.seen(linear.slopes @ step) ** 2) / max(problem.variance(point), 1e-300)
         cost, tiny = np.sum(misfit**2), (np.abs(step) < 1e-9 * scales).all()
-        if linear.patterns is None and round_ and (left < 0.1 or tiny or cost > 0.99 * last):
+        stalls = last - cost < max(0.01 * cost, 0.5 * problem.has_errors)
+        if linear.patterns is None and round_ and (left < 0.1 or tiny or stalls):
             return point, linear
         before, point, last = point, _descend(problem, point, linear, scales, bounds), cost
         stays = (np.abs(point - before) < linear.steps / 2).all()

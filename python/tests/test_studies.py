@@ -1,10 +1,13 @@
 """Thresholds, derivatives and fits, against answers that are known."""
 
+import re
+import runpy
+
 import numpy as np
 import pytest
 
 from kickdrift import InputError, KickdriftWarning, fit, growth_rate, jacobian, scan, threshold
-from rings import DRIFT, KICK, RESONATOR, WAKE, booster, booster_matrix, sps
+from rings import DRIFT, EXAMPLES, KICK, RESONATOR, WAKE, booster, booster_matrix, sps
 
 CPU = {"device": "cpu", "threads": 1}
 SHUNT = "impedance.sources[0].shunt_impedance"
@@ -182,3 +185,15 @@ def test_bounds_hold_and_a_misfit_is_reported():
     ]:
         with pytest.raises(InputError, match=words):
             fit(pendulum(), {key: 4e6}, *arguments, **options)
+
+
+@pytest.mark.filterwarnings("ignore::kickdrift.KickdriftWarning")
+@pytest.mark.parametrize("study", ["sps_threshold", "ps_equal_bunches", "fit_a_resonator"])
+def test_the_studies_draw_their_pictures(study, tmp_path, capsys):
+    runpy.run_path(EXAMPLES / f"{study}.py")["main"](tmp_path / "a.png", tiny=True)
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    # So few macroparticles make derivatives that are mostly noise, which must not pass for data.
+    found = re.findall(r"= (\S+) ± (\S+), and truly (\S+)", capsys.readouterr().out)
+    assert len(found) == 2 * (study == "fit_a_resonator")
+    for value, error, truth in np.array(found, float):
+        assert abs(value - truth) < 3 * error < 2 * truth
