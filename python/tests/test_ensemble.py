@@ -78,7 +78,7 @@ def test_members_of_other_shapes_and_lengths_share_one_table(tmp_path):
         {"turns": 12, "moments.every": 5, "profile.bins": 160, "beam.offset_dE": 1e6},
         {"turns": 30, "moments.every": 3, "profile.bins": 128, "beam.offset_dE": 1.2e8},
     ]
-    results = scan(ring(), rows, wave=2, **CPU)
+    results = scan(ring(), iter(rows), wave=2, **CPU)
     assert results["summary/alive"].dims == ("member",)
     assert results["summary/alive"][2] == 0
     for member, row in enumerate(rows):
@@ -90,7 +90,7 @@ def test_members_of_other_shapes_and_lengths_share_one_table(tmp_path):
         "scan", "ring.json", "--members", "rows.csv", "--device=cpu", "-o", "a.h5", cwd=tmp_path
     )
     xarray.testing.assert_identical(read_scan(tmp_path / "a.h5"), results)
-    for same in (table, tmp_path / "rows.csv", iter(rows)):
+    for same in (table, tmp_path / "rows.csv"):
         xarray.testing.assert_identical(scan(ring(), same, **CPU), results)
 
 

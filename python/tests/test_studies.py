@@ -72,7 +72,7 @@ def test_a_member_that_is_lost_counts_as_unstable():
 
 def test_the_jacobian_is_that_of_the_matrix():
     settings = {"cavity.voltage": 5e6, "beam.offset_dt": 1e-12}
-    found = jacobian(pendulum(400), settings, "moments/mean_dE", **CPU)
+    found = jacobian(pendulum(400), settings, "moments/mean_dE", seeds=1, **CPU)
 
     def energies(voltage):  # a complex step gives the derivative to rounding
         powers = [np.linalg.matrix_power(booster_matrix(voltage), n) for n in found["turn"].values]
@@ -89,7 +89,7 @@ def test_a_growth_rate_has_a_derivative():
     def rate(results):
         return growth_rate(results["moments/mean_dE"].sel(turn=slice(500, None))).value
 
-    found = jacobian(booster(1), {"beam.intensity": 1e12}, rate, turns=1500, **CPU)
+    found = jacobian(booster(1), {"beam.intensity": 1e12}, rate, turns=1500, seeds=1, **CPU)
     assert found["derivative"].item() * 1e12 == pytest.approx(found["value"].item(), rel=0.03)
 
 
@@ -114,7 +114,7 @@ def test_steps_keep_to_what_the_lattice_takes():
     key, lattice = "beam.distribution.sigma_dE", pendulum(0)
     with pytest.raises(InputError, match="gives no scale"):
         jacobian(lattice, {key: 0}, "sigma_dE")
-    found = jacobian(lattice, {key: 0}, "sigma_dE", steps={key: 1e3}, turns=1, **CPU)
+    found = jacobian(lattice, {key: 0}, "sigma_dE", steps={key: 1e3}, turns=1, seeds=1, **CPU)
     wide = scan(lattice, {key: [1e3]}, turns=1, **CPU)["summary/sigma_dE"].item()
     assert found["derivative"].item() == pytest.approx(wide / 1e3, rel=0.01)
 
@@ -126,7 +126,7 @@ def measure(lattice, figure, **settings):
 def test_a_fit_has_the_covariance_of_linear_theory():
     truth = {"cavity.voltage": 5e6, "beam.offset_dt": 1e-12}
     exact = measure(pendulum(), "moments/mean_dE", **truth)
-    slopes = jacobian(pendulum(), truth, "moments/mean_dE", **CPU)["derivative"].values / 2
+    slopes = jacobian(pendulum(), truth, "moments/mean_dE", seeds=1, **CPU)["derivative"].values / 2
     noise = np.random.default_rng(1).normal(size=exact.shape)
     start = {"cavity.voltage": 4.5e6, "beam.offset_dt": 2e-12}
     found = fit(pendulum(), start, "moments/mean_dE", exact + 2 * noise, 2, seeds=0, **CPU)
