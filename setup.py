@@ -6,32 +6,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from fnmatch import fnmatch
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).resolve().parent
-FOLDERS = (
-    "backends",
-    "bench",
-    "cli",
-    "core",
-    "docs",
-    "examples",
-    "formats",
-    "include",
-    "lattices",
-    "library",
-    "physics",
-    "plugins",
-    "python",
-    "tests",
-    "tomography",
-    "tools",
-)
-FILES = ("README.md", "CHANGELOG.md", "configure.ac", "Makefile.am", "kickdrift.pc.in")
-BUILT = ("*.o", "*.lo", "*.so", "*.fatbin", "runtime.txt", ".deps", ".libs", ".dirstamp", "site")
 NEEDS = (
     "Building Kickdrift failed; see above. On Debian or Ubuntu it needs: apt-get install gcc g++ "
     "make autoconf automake libtool pkg-config libglib2.0-dev libjansson-dev libfftw3-dev "
@@ -39,14 +20,27 @@ NEEDS = (
 )
 
 
+def not_sources(folder: str, names: list[str]) -> list[str]:
+    """What .gitignore lists, so that there is no second list of files to keep; and a user's
+    environments and large results."""
+    lines = (ROOT / ".gitignore").read_text().splitlines()
+    patterns = [(line if line[:1] == "/" else f"*/{line}").rstrip("/") for line in lines if line]
+    inside = Path("/", Path(folder).relative_to(ROOT))
+    return [
+        name
+        for name in names
+        if name.startswith(".")
+        or Path(folder, name, "pyvenv.cfg").exists()
+        or Path(folder, name).lstat().st_size > 1e7
+        or any(fnmatch(str(inside / name), pattern) for pattern in patterns)
+    ]
+
+
 class BuildWithAutotools(build_ext):
     def run(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            tree = Path(folder)
-            for name in FOLDERS:
-                shutil.copytree(ROOT / name, tree / name, ignore=shutil.ignore_patterns(*BUILT))
-            for name in FILES:
-                shutil.copy(ROOT / name, tree)
+            tree = Path(folder) / "kickdrift"
+            shutil.copytree(ROOT, tree, symlinks=True, ignore=not_sources)
             build = tree / "build"
             build.mkdir()
             flags = os.environ.get("KICKDRIFT_CONFIGURE_FLAGS", "").split()
