@@ -36,17 +36,11 @@ int older_check(const char *name, bool for_lattice)
                 : EXIT_DONE;
 }
 
-static char *kind_of_hdf5(hid_t file)
+static char *kind_of_hdf5(const char *name)
 {
-    char *format = NULL;
-    const hid_t attribute = H5Aopen(file, "format", H5P_DEFAULT), type = H5Aget_type(attribute),
-                space = H5Aget_space(attribute);
-    if (H5Tis_variable_str(type) > 0 && H5Sget_simple_extent_npoints(space) == 1)
-        (void)H5Aread(attribute, type, (void *)&format);
-    char *kind = g_strdup(format ? format : H5Aexists(file, "openPMD") > 0 ? "openPMD" : "HDF5");
-    (void)H5free_memory(format);
-    (void)(H5Sclose(space) | H5Tclose(type) | H5Aclose(attribute) | H5Fclose(file));
-    return kind;
+    g_auto(hdf_handle) file = hdf_open_to_read(name);
+    char *format = hdf_get_text(file, "format");
+    return format ? format : g_strdup(H5Aexists(file, "openPMD") > 0 ? "openPMD" : "HDF5");
 }
 
 /* A table goes by the names of its first two columns, or without a header by their number. */
@@ -54,7 +48,7 @@ static char *kind_of(const char *file)
 {
     g_autofree char *head = read_head(file);
     if (g_str_has_prefix(head, "HDF\r\n"))
-        return kind_of_hdf5(hdf_open_to_read(file));
+        return kind_of_hdf5(file);
     char *whole = NULL;
     if (head[0] == '{')
         return g_file_get_contents(file, &whole, NULL, NULL) ? whole : NULL;
@@ -73,10 +67,8 @@ bool older_is_alike(const char *target, const char *draft)
 /* NULL unless it is a run file or a checkpoint. */
 static char *lattice_of(const char *name)
 {
-    const hid_t file = hdf_open_to_read(name);
-    char *lattice = hdf_read_text(file, "lattice");
-    (void)H5Fclose(file);
-    return lattice;
+    g_auto(hdf_handle) file = hdf_open_to_read(name);
+    return hdf_read_text(file, "lattice");
 }
 
 bool older_is_of_run(const char *target, const char *checkpoint)

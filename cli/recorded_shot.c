@@ -4,9 +4,6 @@
 
 #include <math.h>
 
-typedef hid_t handle;
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(handle, H5Idec_ref, H5I_INVALID_HID)
-
 static const double most_values = 1e8;
 
 bool is_hdf5_file(const char *file)
@@ -18,8 +15,8 @@ bool is_hdf5_file(const char *file)
 /* A dataset of 8-byte numbers with a row for each record, or NULL. */
 static void *read_rows(hid_t group, const char *name, hid_t type, hsize_t shape[2])
 {
-    g_auto(handle) dataset = H5Dopen2(group, name, H5P_DEFAULT);
-    g_auto(handle) space = H5Dget_space(dataset);
+    g_auto(hdf_handle) dataset = H5Dopen2(group, name, H5P_DEFAULT);
+    g_auto(hdf_handle) space = H5Dget_space(dataset);
     const int rank = H5Sget_simple_extent_ndims(space);
     shape[1] = 1;
     if (rank < 1 || rank > 2 || H5Sget_simple_extent_dims(space, shape, NULL) < 0 ||
@@ -89,15 +86,15 @@ static int read_frames(recorded_shot *recorded, hid_t group, const char *file)
 
 int recorded_shot_read(recorded_shot *recorded, const char *file, const char *monitor)
 {
-    g_auto(handle) root = hdf_open_to_read(file);
-    g_auto(handle) monitors = H5Gopen2(root, "monitors", H5P_DEFAULT);
+    g_auto(hdf_handle) root = hdf_open_to_read(file);
+    g_auto(hdf_handle) monitors = H5Gopen2(root, "monitors", H5P_DEFAULT);
     if (monitors < 0 || !(recorded->lattice = hdf_read_text(root, "lattice")))
         return complain(EXIT_BAD_INPUT,
                         "%s: not a run file; name the file of `kickdrift run -o RUN.h5`", file);
     const int status = choose_monitor(recorded, monitors, file, monitor);
     if (status)
         return status;
-    g_auto(handle) group = H5Gopen2(monitors, recorded->monitor, H5P_DEFAULT);
+    g_auto(hdf_handle) group = H5Gopen2(monitors, recorded->monitor, H5P_DEFAULT);
     return read_frames(recorded, group, file);
 }
 

@@ -69,8 +69,7 @@ int recorder_start(recorder *self, bool has_monitors, int64_t state_bytes, const
                  "warning: %s will hold no records, since the lattice has no monitor; add "
                  "{\"type\": \"moments\"}",
                  self->run_name);
-    self->is_own = resumed && output_is(&self->checkpoint, resumed) && self->run_name &&
-                   older_is_of_run(self->records.target, resumed);
+    self->goes_on = resumed && output_is(&self->checkpoint, resumed);
     int status = recorder_check(self);
     if (status || (status = output_check_room(&self->checkpoint, state_bytes)))
         return status;
@@ -88,6 +87,7 @@ static int commit(recorder *self, output *file, run_ending ending)
     if (!self->run_name)
         return EXIT_DONE;
     if (!self->is_own && ending != RUN_FINISHED && older_is_alike(file->target, file->draft) &&
+        !(self->goes_on && older_is_of_run(file->target, self->checkpoint.target)) &&
         !(self->older = older_keep(file->target)))
         return recorder_complain(self, errno);
     self->is_own = true;

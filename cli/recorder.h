@@ -29,7 +29,8 @@ struct recorder {
     output records, checkpoint;
     const records_kind *kind; /* NULL if nothing is recorded */
     void *own;                /* the kind's */
-    bool is_own;              /* a file at `run_name` is of this run */
+    bool goes_on;             /* from the checkpoint that it will replace */
+    bool is_own;              /* this run has written the file at `run_name` */
     char *older;              /* where the one that was there is kept until this run has finished */
 };
 

@@ -1,7 +1,5 @@
 #include "hdf.h"
 
-#include <glib.h>
-
 hid_t hdf_check(hdf_file *file, hid_t result)
 {
     file->sound &= result >= 0;
@@ -38,6 +36,30 @@ char *hdf_read_text(hid_t file, const char *name)
     (void)H5free_memory(text);
     (void)(H5Sclose(space) | H5Tclose(type) | H5Dclose(dataset));
     return copy;
+}
+
+hdf_handle hdf_open_single(hid_t object, const char *name)
+{
+    g_auto(hdf_handle) attribute = H5Aopen(object, name, H5P_DEFAULT);
+    g_auto(hdf_handle) space = H5Aget_space(attribute);
+    return H5Sget_simple_extent_npoints(space) == 1 && H5Iinc_ref(attribute) >= 0 ? attribute
+                                                                                  : H5I_INVALID_HID;
+}
+
+char *hdf_get_text(hid_t object, const char *name)
+{
+    g_auto(hdf_handle) attribute = hdf_open_single(object, name);
+    g_auto(hdf_handle) type = H5Aget_type(attribute);
+    if (H5Tget_class(type) != H5T_STRING)
+        return NULL;
+    if (H5Tis_variable_str(type) > 0) {
+        char *held = NULL;
+        char *text = H5Aread(attribute, type, (void *)&held) >= 0 ? g_strdup(held) : NULL;
+        H5free_memory(held);
+        return text;
+    }
+    g_autofree char *text = g_try_malloc0(H5Tget_size(type) + 1);
+    return text && H5Aread(attribute, type, text) >= 0 ? g_strchomp(g_steal_pointer(&text)) : NULL;
 }
 
 hdf_file hdf_open(const char *path, bool anew)

@@ -1,8 +1,13 @@
-/* An HDF5 file that is being written, and remembers its first failure. */
+/* Reading from HDF5, and a file that is being written and remembers its first failure. */
 #pragma once
 
+#include <glib.h>
 #include <hdf5.h>
 #include <stdbool.h>
+
+/* Any identifier of HDF5's. Calls with one that failed fail in their turn. */
+typedef hid_t hdf_handle;
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(hdf_handle, H5Idec_ref, H5I_INVALID_HID)
 
 typedef struct {
     hid_t root, text_type, scalar;
@@ -12,6 +17,10 @@ typedef struct {
 hid_t hdf_open_to_read(const char *path);
 /* A dataset of one string, for g_free; NULL if there is no such thing. */
 char *hdf_read_text(hid_t file, const char *name);
+/* The same for an attribute. */
+char *hdf_get_text(hid_t object, const char *name);
+/* An attribute, if it holds one value. */
+hdf_handle hdf_open_single(hid_t object, const char *name);
 
 /* Empties the file if `anew`. */
 hdf_file hdf_open(const char *path, bool anew);

@@ -1,5 +1,7 @@
 #include "records.h"
 
+#include "formats/hdf5/hdf.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <float.h>
@@ -7,10 +9,6 @@
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
-
-/* Any identifier of HDF5's. Calls with one that failed fail in their turn. */
-typedef hid_t handle;
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(handle, H5Idec_ref, H5I_INVALID_HID)
 
 bool kd_records_fail(kd_records *records, const char *format, ...)
 {
@@ -23,41 +21,17 @@ bool kd_records_fail(kd_records *records, const char *format, ...)
     return false;
 }
 
-static handle open_single(hid_t object, const char *name)
-{
-    g_auto(handle) attribute = H5Aopen(object, name, H5P_DEFAULT);
-    g_auto(handle) space = H5Aget_space(attribute);
-    return H5Sget_simple_extent_npoints(space) == 1 && H5Iinc_ref(attribute) >= 0 ? attribute
-                                                                                  : H5I_INVALID_HID;
-}
-
 static bool get_number(hid_t object, const char *name, double *value)
 {
-    g_auto(handle) attribute = open_single(object, name);
+    g_auto(hdf_handle) attribute = hdf_open_single(object, name);
     return H5Aread(attribute, H5T_NATIVE_DOUBLE, value) >= 0;
 }
 
 static double number_at(hid_t parent, const char *path, const char *name, double fallback)
 {
-    g_auto(handle) object = H5Oopen(parent, path, H5P_DEFAULT);
+    g_auto(hdf_handle) object = H5Oopen(parent, path, H5P_DEFAULT);
     double value = 0;
     return get_number(object, name, &value) ? value : fallback;
-}
-
-static char *get_text(hid_t object, const char *name)
-{
-    g_auto(handle) attribute = open_single(object, name);
-    g_auto(handle) type = H5Aget_type(attribute);
-    if (H5Tget_class(type) != H5T_STRING)
-        return NULL;
-    if (H5Tis_variable_str(type) > 0) {
-        char *held = NULL;
-        char *text = H5Aread(attribute, type, (void *)&held) >= 0 ? g_strdup(held) : NULL;
-        H5free_memory(held);
-        return text;
-    }
-    g_autofree char *text = g_try_malloc0(H5Tget_size(type) + 1);
-    return text && H5Aread(attribute, type, text) >= 0 ? g_strchomp(g_steal_pointer(&text)) : NULL;
 }
 
 static herr_t add_name(hid_t group, const char *name, const H5L_info_t *link, void *names)
@@ -89,14 +63,14 @@ static char *only_member(kd_records *records, const char *path, const char *what
 
 static bool exists(hid_t parent, const char *path)
 {
-    g_auto(handle) object = H5Oopen(parent, path, H5P_DEFAULT);
+    g_auto(hdf_handle) object = H5Oopen(parent, path, H5P_DEFAULT);
     return object >= 0;
 }
 
 static bool open_species(kd_records *records)
 {
-    g_autofree char *base = get_text(records->file, "basePath");
-    g_autofree char *particles = get_text(records->file, "particlesPath");
+    g_autofree char *base = hdf_get_text(records->file, "basePath");
+    g_autofree char *particles = hdf_get_text(records->file, "particlesPath");
     if (!base || !particles)
         return kd_records_fail(records,
                                "not an openPMD beam, since it has no basePath and particlesPath; "
@@ -131,14 +105,14 @@ static double count_of(hid_t component)
     double count = -1;
     if (H5Iget_type(component) != H5I_DATASET)
         return get_number(component, "shape", &count) ? count : -1;
-    g_auto(handle) space = H5Dget_space(component);
+    g_auto(hdf_handle) space = H5Dget_space(component);
     return (double)H5Sget_simple_extent_npoints(space);
 }
 
 /* HDF5's lock tells of a program that is writing the file, but many file systems have none. */
 static hid_t open_file(const char *name)
 {
-    g_auto(handle) access = H5Pcreate(H5P_FILE_ACCESS);
+    g_auto(hdf_handle) access = H5Pcreate(H5P_FILE_ACCESS);
 #if H5_VERSION_GE(1, 10, 7) && !(H5_VERS_MAJOR == 1 && H5_VERS_MINOR == 12 && H5_VERS_RELEASE == 0)
     const int probe = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (probe >= 0 && flock(probe, LOCK_SH | LOCK_NB) != 0 && errno != EWOULDBLOCK)
@@ -158,7 +132,7 @@ bool kd_records_open(kd_records *records, kd_openpmd_request *request)
                                         "no program is writing it");
     if (!open_species(records))
         return false;
-    g_auto(handle) momentum = H5Oopen(records->species, "momentum/z", H5P_DEFAULT);
+    g_auto(hdf_handle) momentum = H5Oopen(records->species, "momentum/z", H5P_DEFAULT);
     const double count = count_of(momentum);
     if (!(count >= 1 && count <= 1e15))
         return kd_records_fail(records, "it has no particles with a momentum/z; write a beam as "
@@ -194,7 +168,7 @@ GStrv kd_records_list(kd_records *records)
 
 char *kd_records_get_text(const kd_records *records, const char *name)
 {
-    return get_text(records->species, name);
+    return hdf_get_text(records->species, name);
 }
 
 double kd_records_get_number(const kd_records *records, const char *path, const char *name,
@@ -207,9 +181,9 @@ double kd_records_get_number(const kd_records *records, const char *path, const 
 bool kd_records_check_dimension(kd_records *records, const char *path, const double powers[3])
 {
     enum { DIMENSIONS = 7 };
-    g_auto(handle) record = H5Oopen(records->species, path, H5P_DEFAULT);
-    g_auto(handle) attribute = H5Aopen(record, "unitDimension", H5P_DEFAULT);
-    g_auto(handle) space = H5Aget_space(attribute);
+    g_auto(hdf_handle) record = H5Oopen(records->species, path, H5P_DEFAULT);
+    g_auto(hdf_handle) attribute = H5Aopen(record, "unitDimension", H5P_DEFAULT);
+    g_auto(hdf_handle) space = H5Aget_space(attribute);
     double given[DIMENSIONS] = {0};
     bool stated = false, same = true;
     if (H5Sget_simple_extent_npoints(space) != DIMENSIONS ||
@@ -268,7 +242,7 @@ static bool undo_weighting(kd_records *records, const char *path, double *values
 
 double *kd_records_read(kd_records *records, const char *path, double unit)
 {
-    g_auto(handle) component = H5Oopen(records->species, path, H5P_DEFAULT);
+    g_auto(hdf_handle) component = H5Oopen(records->species, path, H5P_DEFAULT);
     double *values = component >= 0 ? kd_records_new_array(records) : NULL, factor = 1;
     if (!values)
         return NULL;
