@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* The number after `label` in a small file, or infinity. */
 static double number_in(const char *file, const char *label)
@@ -97,23 +98,49 @@ double kd_host_free_memory(void)
     return fmin(kd_host_unused_memory(), kd_room_within_limits());
 }
 
-void *kd_host_allocate(double bytes)
+enum { ALIGNMENT = 64, PAGE = 4096 };
+
+/* The byte before it says where the block starts. */
+static char *aligned(char *block)
 {
-    enum { ALIGNMENT = 64, PAGE = 4096, LARGE = 4 << 20 };
-    if (!kd_has_room(bytes + ALIGNMENT) || bytes < 0)
-        return NULL;
-    /* calloc leaves large blocks untouched, so each page lands near the thread that fills it. */
-    char *block = calloc((size_t)bytes + ALIGNMENT, 1);
     if (!block)
         return NULL;
     char *memory = block + ALIGNMENT - (uintptr_t)block % ALIGNMENT;
     memory[-1] = (char)(memory - block);
+    return memory;
+}
+
+void *kd_host_allocate(double bytes)
+{
+    enum { LARGE = 4 << 20 };
+    if (!kd_has_room(bytes + ALIGNMENT) || bytes < 0)
+        return NULL;
+    /* calloc leaves large blocks untouched, so each page lands near the thread that fills it. */
+    char *memory = aligned(calloc((size_t)bytes + ALIGNMENT, 1));
 #ifdef MADV_HUGEPAGE
-    if (bytes >= LARGE)
+    if (memory && bytes >= LARGE)
         (void)madvise(memory + PAGE - (uintptr_t)memory % PAGE, (size_t)bytes - PAGE,
                       MADV_HUGEPAGE);
 #endif
     return memory;
+}
+
+/* calloc would fill a block that has been used before. Pages that are given back read as zeros. */
+void *kd_host_allocate_lazily(double bytes)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    if (!(bytes > 16 * (double)page))
+        return kd_host_allocate(bytes);
+    char *memory =
+        kd_has_room(bytes + ALIGNMENT) ? aligned(malloc((size_t)bytes + ALIGNMENT)) : NULL;
+    if (!memory)
+        return NULL;
+    const size_t head = page - (uintptr_t)memory % page, tail = ((size_t)bytes - head) % page;
+    const size_t whole = (size_t)bytes - head - tail;
+    if (madvise(memory + head, whole, MADV_DONTNEED) != 0)
+        memset(memory + head, 0, whole);
+    memset(memory + head + whole, 0, tail);
+    return memset(memory, 0, head);
 }
 
 void kd_host_free(void *memory)

@@ -15,6 +15,8 @@ double kd_host_own_memory(const char *label);
 
 /* Zeroed and aligned for any vector; NULL, with no abort, if the machine cannot hold it. */
 void *kd_host_allocate(double bytes);
+/* The same for a block of which little may ever be used: it costs only the pages that are. */
+void *kd_host_allocate_lazily(double bytes);
 void kd_host_free(void *memory);
 
 /* Those that this process may run on, and how many its control group lets it keep busy. */

@@ -81,13 +81,13 @@ static bool allocate_host_side(kd_tracker *tracker, GError **error)
     tracker->status = g_malloc0(kd_status_size(model));
     tracker->recorded_row = g_malloc0(model->row_size + 1);
     tracker->warned_outside = g_new0(bool, model->deposits->len + 1);
-    bool enough = (tracker->records = kd_host_allocate((double)largest));
+    bool enough = (tracker->records = kd_host_allocate_lazily((double)largest));
     for (size_t i = 0; enough && i < G_N_ELEMENTS(tracker->windows); i++) {
         kd_window *window = &tracker->windows[i];
         window->steady = &tracker->schedule.steady;
         window->stamps = g_new0(uint64_t, rows);
         window->clocks = g_new(kd_clock, turns);
-        enough = (window->rows = kd_host_allocate((double)rows * (double)model->row_size));
+        enough = (window->rows = kd_host_allocate_lazily((double)rows * (double)model->row_size));
     }
     if (!enough)
         kd_tracker_drop_beam(tracker);

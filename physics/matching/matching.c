@@ -16,9 +16,12 @@ static bool is_distribution(kd_setup *setup, const char *service)
 static bool require_slip(kd_setup *setup)
 {
     creation *current = of(setup);
+    kd_findings *known = &current->matching->known;
+    if (!known->has_slip_factor)
+        known->slip_factor = kd_measure_slip_factor(current->model, setup->reference->turn);
+    known->has_slip_factor = true;
     if (!current->matching->knows_slip)
-        kd_survey_set_slip_factor(current->matching->survey,
-                                  kd_measure_slip_factor(current->model, setup->reference->turn));
+        kd_survey_set_slip_factor(current->matching->survey, known->slip_factor);
     current->matching->knows_slip = true;
     return !isnan(current->matching->survey->start.slip_factor) || kd_require_compaction(setup);
 }
@@ -34,8 +37,23 @@ static kd_effect effect(kd_setup *setup, int64_t element, double dt)
 
 static bool find_bucket(kd_setup *setup, double dt, double sigma_dt, kd_bucket *bucket)
 {
-    return is_distribution(setup, "find_bucket") && require_slip(setup) &&
-           kd_survey_find_bucket(of(setup)->matching->survey, dt, sigma_dt, bucket);
+    if (!is_distribution(setup, "find_bucket") || !require_slip(setup))
+        return false;
+    kd_findings *known = &of(setup)->matching->known;
+    const guint room = G_N_ELEMENTS(known->buckets);
+    const kd_found_bucket *same = NULL;
+    for (const kd_found_bucket *old = known->buckets;
+         old < known->buckets + MIN(known->bucket_count, room); old++)
+        if ((old->dt == dt || (isnan(old->dt) && isnan(dt))) && old->sigma_dt == sigma_dt)
+            same = old;
+    if (!same) {
+        kd_found_bucket *new = &known->buckets[known->bucket_count++ % room];
+        *new = (kd_found_bucket){.dt = dt, .sigma_dt = sigma_dt};
+        new->found = kd_survey_find_bucket(of(setup)->matching->survey, dt, sigma_dt, &new->bucket);
+        same = new;
+    }
+    *bucket = same->bucket;
+    return same->found;
 }
 
 double kd_matching_delay(kd_setup *setup, double dE)
@@ -121,11 +139,11 @@ static kd_probe *find_probe(kd_setup *setup, const char *service)
     creation *current = of(setup);
     if (!is_distribution(setup, service))
         return NULL;
-    if (!current->matching->probe)
-        current->matching->probe =
+    if (!current->matching->known.probe)
+        current->matching->known.probe =
             kd_probe_new(current->model->lattice, current->model->reader.registry,
                          setup->reference->turn, &current->error);
-    return current->matching->probe;
+    return current->matching->known.probe;
 }
 
 static bool find_oscillations(kd_setup *setup, double dt, double sigma_dt, kd_oscillations *found)
@@ -153,7 +171,12 @@ static void leave_turn(creation *current)
     current->matching->knows_slip = false;
     g_clear_pointer(&current->matching->induction, kd_induction_free);
     g_clear_pointer(&current->matching->survey, kd_survey_free);
-    g_clear_pointer(&current->matching->probe, kd_probe_free);
+}
+
+static void forget(kd_findings *known)
+{
+    kd_probe_free(known->probe);
+    *known = (kd_findings){0};
 }
 
 static bool visit_turn(kd_setup *setup, int64_t turn)
@@ -163,6 +186,8 @@ static bool visit_turn(kd_setup *setup, int64_t turn)
                  "`visit_turn` is for distributions, and for turns from 0 on", ""))
         return false;
     leave_turn(current);
+    if (turn != current->matching->clock.start.turn)
+        forget(&current->matching->known);
     kd_schedule_fill(&current->matching->schedule,
                      &(kd_window){.first_turn = turn,
                                   .turns = 1,
@@ -240,6 +265,7 @@ void kd_matching_close(kd_setup *setup)
     if (!matching->row)
         return;
     leave_turn(current);
+    forget(&matching->known);
     kd_model_follow_programs(current->model, kd_schedule_seek(&current->matching->schedule, 0));
     kd_schedule_clear(&current->matching->schedule);
     g_free(current->matching->row);

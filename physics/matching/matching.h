@@ -8,6 +8,22 @@
 
 typedef struct kd_induction kd_induction;
 
+typedef struct {
+    double dt, sigma_dt;
+    kd_bucket bucket;
+    bool found;
+} kd_found_bucket;
+
+/* What is slow to find, and is asked for again and again. It is kept until another turn is visited.
+ */
+typedef struct {
+    bool has_slip_factor;
+    double slip_factor; /* that magnets make */
+    kd_found_bucket buckets[4];
+    guint bucket_count;     /* of which the last few are kept */
+    struct kd_probe *probe; /* once `find_oscillations` was called */
+} kd_findings;
+
 typedef struct kd_matching {
     /* For a distribution, of the turn that it visits. */
     kd_survey *survey;
@@ -17,7 +33,7 @@ typedef struct kd_matching {
     bool knows_slip;         /* the survey has any that magnets make */
     kd_induction *induction; /* once it has called `induce` */
     double induced_peak;     /* eV, the most that it has sampled of that since the last call */
-    struct kd_probe *probe;  /* once it has called `find_oscillations` */
+    kd_findings known;
 } kd_matching;
 
 /* Adds the other services, and for a distribution places the bunches. */

@@ -1,6 +1,7 @@
 /* The family F = exp(-H/H0), cut where the bucket ends. */
 #pragma once
 
+#include "../common/fma.h"
 #include "sized.h"
 
 enum { EXTENT = 18 /* six standard deviations */, ROOMS = 1024 };
@@ -21,13 +22,13 @@ static inline double series(double room)
     return sum;
 }
 
-static inline double thermal_density(const sized *family, double energy)
+WITH_FMA static inline double thermal_density(const sized *family, double energy)
 {
     (void)family;
     return kd_exp_double(-energy);
 }
 
-static inline double thermal_line(const sized *family, double height, double top)
+WITH_FMA static inline double thermal_line(const sized *family, double height, double top)
 {
     const double *means = ((const thermal *)family)->means;
     const double room = top > height ? top - height : 0, index = room * ROOMS / EXTENT;

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include "../../common/fma.h"
 #include "../../common/subjects.h"
 
 #include <kickdrift/ext/radiation.h>
@@ -40,7 +41,7 @@ static double frequency(const void *self, const kd_reference *reference)
     return rf->frequency + rf->harmonic / reference->period;
 }
 
-static double gain(const void *self, const kd_reference *reference, double dt)
+WITH_FMA static double gain(const void *self, const kd_reference *reference, double dt)
 {
     const cavity *rf = self;
     return fabs(reference->charge) * rf->voltage *

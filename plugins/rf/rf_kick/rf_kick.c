@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include "../../common/fma.h"
 #include "../../common/subjects.h"
 #include "../noise.h"
 
@@ -66,7 +67,7 @@ static double frequency(const void *self, const kd_reference *reference)
     return rf->harmonic / reference->period + rf->frequency_offset;
 }
 
-static double gain(const void *self, const kd_reference *reference, double dt)
+WITH_FMA static double gain(const void *self, const kd_reference *reference, double dt)
 {
     const rf_kick *rf = self;
     return reference->charge * rf->voltage *
