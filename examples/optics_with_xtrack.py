@@ -8,7 +8,7 @@ import xtrack as xt
 
 import kickdrift
 
-TURNS, COUNT = 100, 500
+TURNS, COUNT = 100, 100
 TOLERANCE = 1e-8  # of the rms spreads
 
 

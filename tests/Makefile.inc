@@ -103,7 +103,7 @@ tests/plugins/source_only.so: $(scatter_files) | kickdrift-build-plugin
 broken_files = tests/plugins/broken/broken.c tests/plugins/broken/kernel.h $(plugin_tools)
 tests/plugins/faults/%.so: override PLUGIN_NVCC = no
 tests/plugins/faults/%.so: $(broken_files) | kickdrift-build-plugin
-	$(AM_V_GEN)export CPPFLAGS='-DFAULT=$* $(if $(filter not_cuda,$*),-DONLY_C) $(if $(filter $(device_faults),$*),-DALSO_ON_DEVICE)' KICKDRIFT_LOOP_FLAGS="$${KICKDRIFT_LOOP_FLAGS:--O1}" && $(BUILD_PLUGIN) $<
+	$(AM_V_GEN)export CPPFLAGS='-DFAULT=$* $(if $(filter not_cuda,$*),-DONLY_C) $(if $(filter $(device_faults),$*),-DALSO_ON_DEVICE)' KICKDRIFT_LOOP_FLAGS="$${KICKDRIFT_LOOP_FLAGS:-} -O1" && $(BUILD_PLUGIN) $<
 
 tests/plugins/other_abi/foreign.so: tests/plugins/foreign/foreign.c $(plugin_tools) | kickdrift-build-plugin
 	$(AM_V_GEN)$(BUILD_PLUGIN) $<
@@ -132,8 +132,11 @@ TEST_EXTENSIONS = .sh
 LOG_COMPILER = tests/test-kickdrift
 SH_LOG_DRIVER = $(LOG_DRIVER)
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+# Libtool's script round the program takes longer than most runs. Where all that it does is to set
+# LD_LIBRARY_PATH, the script round the tests has done that already.
+tested_program = $$(grep -q 'export LD_LIBRARY_PATH' kickdrift && echo .libs/)kickdrift
 AM_TESTS_ENVIRONMENT = export KICKDRIFT_TEST_DATA='$(abs_srcdir)' \
-	KICKDRIFT_TEST_PLUGINS='$(abs_builddir)/tests/plugins' KICKDRIFT_PROGRAM='$(abs_builddir)/kickdrift' \
+	KICKDRIFT_TEST_PLUGINS='$(abs_builddir)/tests/plugins' KICKDRIFT_PROGRAM='$(abs_builddir)'/$(tested_program) \
 	KICKDRIFT_CACHE_DIR='$(abs_builddir)/tests/kernel-cache' PREFIX='$(prefix)' CC='$(CC)' NVCC='$(NVCC)' \
 	CFLAGS='$(CFLAGS)' MAKE='$(MAKE)';
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -18,6 +19,9 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # the bundle have tests of their own, and from_blond stands inside examples/with_blond.py.
 LEFT_OUT = ("./quickstart", "autoreconf", "pip install", "tests/fuzz", "bench/", "PKG_CONFIG_PATH")
 LEFT_OUT += ("mpirun", "kickdrift-bundle", "from_blond")
+
+# These show commands whose results they do not look at, so small beams show as much.
+WITH_FEWER_PARTICLES = ("README.md", "clusters.md", "lattice.md", "monitors.md")
 
 # What a page takes its reader to have.
 LINE = {
@@ -62,11 +66,14 @@ def pages_with(*languages):
 
 @pages_with("sh", "python")
 def test_the_listings_run(page, tmp_path):
-    for folder in ("lattices", "examples"):
-        (tmp_path / folder).symlink_to(ROOT / folder)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    shutil.copytree(ROOT / "lattices", tmp_path / "lattices")
     (tmp_path / "line.json").write_text(json.dumps(LINE))
     for lattice in whole_lattices(page):
         (tmp_path / "ring.json").write_text(lattice)
+    if page.name in WITH_FEWER_PARTICLES:
+        for file in [*tmp_path.glob("*.json"), *tmp_path.glob("lattices/*.json")]:
+            file.write_text(re.sub(r'(?<="particles": )(\d+0{5}|1e6)\b', "20000", file.read_text()))
     script = ["set -ex", GIVEN.get(page.name, ""), *listings(page, "sh")]
     python = [text for text in listings(page, "python") if have_gpu() or "on_gpu" not in text]
     if any("beamphysics" in text for text in python):

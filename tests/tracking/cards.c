@@ -6,7 +6,8 @@
 /* Long enough for any GPU to beat one core. */
 #define LONG_RUN "$K run ring.json --particles 1e5 --turns 8000 --set m.every=1e4 --threads 1"
 #define STAND_IN                                                                                   \
-    "mkdir -p lib; cp $P/driver/stand_in.so lib/libcuda.so.1; export LD_LIBRARY_PATH=$PWD/lib; "
+    "mkdir -p lib; cp $P/driver/stand_in.so lib/libcuda.so.1; "                                    \
+    "export LD_LIBRARY_PATH=$PWD/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}; "
 
 static bool skipped_without_stand_in(void)
 {
@@ -30,9 +31,11 @@ static void auto_leaves_a_card_that_cannot_load_kernels(void)
 {
     if (skipped_without_stand_in())
         return;
+    /* The run looks long, but the cut leaves few particles to track. */
     expect(STAND_IN
-           "export KICKDRIFT_SIMD=baseline; R='run ring.json --particles 2e4 --turns 7000 "
-           "--set m.every=1e4 --threads 1'; STAND_IN_CARD=P100 $K $R 2>said; s=$?; cat said >&2;"
+           "set -f; export KICKDRIFT_SIMD=baseline; R='run ring.json --particles 2e4 --turns 7000 "
+           "--set elements[0]={\"type\":\"cut\",\"max_dt\":2e-9} --threads 1'; STAND_IN_CARD=P100 "
+           "$K $R 2>said; s=$?; cat said >&2;"
            "[ $(grep -c warning said) = 1 ] && grep -q 'Device: cpu' said && exit $s",
            0, "Tracked", "using the CPU, because the P100 (compute capability 6.0) cannot load");
     /* The core's kernels load, but none of a plugin. */
@@ -80,7 +83,7 @@ static void plugins_are_built_for_what_their_nvcc_knows(void)
 {
 #define TARGETS_OF(cards)                                                                          \
     "printf '#!/bin/sh\\nprintf \"sm_%%s\\\\\\\\n\" " cards "\\n' >nvcc; chmod +x nvcc;"           \
-    "NVCC=./nvcc $K-build-plugin --targets"
+    "NVCC=./nvcc $(echo $K | sed s,/.libs/,/,)-build-plugin --targets"
     expect(TARGETS_OF("35 50 60 70 72 75 80 86 87 89 90"), 0,
            "-arch=compute_70 -code=compute_70,sm_70,sm_80,sm_90\n", "");
     expect(TARGETS_OF("75 80 86 87 88 89 90 100 110 103 120 121"), 0,
