@@ -393,13 +393,12 @@ static bool read_parameter(kd_reader *reader, const json_t *object, const kd_par
                             1);
     const char *text = json_string_value(value), *word = kd_find_default(text);
     if (word && parameter->type != KD_TEXT) {
+        const char *usual = g_strcmp0(parameter->absent, "0") == 0 ? "0" : parameter->fallback;
         g_autoptr(json_t) filled = json_sprintf("%.*s(%s)%s", (int)(word - text), text,
-                                                parameter->fallback ? parameter->fallback : "",
-                                                word + strlen(KD_DEFAULT_WORD));
-        return parameter->fallback
-                   ? read_value(reader, filled, parameter, target, place, error)
-                   : kd_fail_at(error, place,
-                                "it is not given, and has no default to change; set it with =");
+                                                usual ? usual : "", word + strlen(KD_DEFAULT_WORD));
+        return usual ? read_value(reader, filled, parameter, target, place, error)
+                     : kd_fail_at(error, place,
+                                  "it is not given, and has no default to change; set it with =");
     }
     if (value)
         return read_value(reader, value, parameter, target, place, error);

@@ -426,10 +426,20 @@ static json_t *follow_all(const xsuite_element *e, xsuite_converter convert,
         near.of[i] = now.of[i] + 1e-9 * odd_value(i) * (fabs(now.of[i]) + 1);
     g_autoptr(json_t) pattern = s.pattern = convert_at(&s, &near);
     s.keys = count_numbers(pattern);
-    bool follows = pattern && find_all_terms(&s) && gives_stored(&s, &now, stored);
+    /* A thin magnet has this only while it has no angle. */
+    g_autoptr(json_t) common = json_copy(stored);
+    json_t *lit = json_object_get(pattern, "radiating_length")
+                      ? NULL
+                      : json_object_get(stored, "radiating_length");
+    if (lit)
+        json_object_del(common, "radiating_length");
+    bool follows = pattern && find_all_terms(&s) && gives_stored(&s, &now, common);
     for (int i = 0; follows && i < s.count; i++)
         follows = has_effect_or_needs_none(&s, i);
-    return follows ? write_formulas(&s, pattern, stored, &(guint){0}) : NULL;
+    json_t *made = follows ? write_formulas(&s, pattern, stored, &(guint){0}) : NULL;
+    if (made && lit)
+        json_object_set(made, "radiating_length", lit);
+    return made;
 }
 
 /* A key at its default is absent, and that is 0 for all that formulas usually drive. */

@@ -29,6 +29,7 @@ def line_with_knobs(xt):
         env.new("rb", xt.RBend, length_straight="3 * long", angle="turn", **exact),
         env.new("own", xt.RBend, length_straight=1, angle="turn / 9", k0="turn / 9.01", **exact),
         env.new("kick", xt.Multipole, knl=["1e-4 * steer", 0, 0], ksl=[0, 0, "0.1 * steer"]),
+        env.new("lens", xt.Multipole, length=0.3, knl=["1e-3 * steer", 0.01], hxl="1e-3 * steer"),
         env.new("sf", xt.Sextupole, length=0.2),
         env.new("edge", xt.DipoleEdge, k="turn", e1="turn / 2", hgap="gap", fint=0.4),
         env.new("rf", xt.Cavity, length="long", voltage="volts", frequency=1e7, phase="3 + turn"),
