@@ -227,6 +227,8 @@ static void every_order_radiates(const setting *where)
          "'factor': 2}",
          4 * (1e-3 + 1e5 * pow(x, 5)), 0.5},
         {"{'type': 'radiator', 'k0': 0.3, 'radiating_length': 2}", 0.3, 2},
+        {"{'type': 'radiator', 'k0': 0, 'ks': 1, 'radiating_length': 2}", x / 2, 2},
+        {"{'type': 'radiator', 'k0': 0.01, 'ks': 1, 'radiating_length': 2}", 0.01 + x / 2, 2},
         {"{'type': 'multipole', 'normal': [0, 1]}, {'type': 'bend', 'length': 1, 'angle': 0.1, "
          "'radiates': false}, {'type': 'radiator', 'k0': 0, 'radiating_length': 1}",
          0, 0}};

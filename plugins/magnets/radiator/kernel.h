@@ -42,22 +42,27 @@ KD_FUNCTION field field_at(const kd_particle *p, const kd_constants *c, bool hig
 typedef struct {
     kd_real mean, rms; /* eV */
     kd_real recoil;    /* 1/eV: the share of the momentum that goes with them */
+    kd_real px, py;    /* the kinetic momenta, along which they leave */
 } photons;
 
 KD_FUNCTION photons photons_of(const kd_particle *p, const kd_constants *c, bool higher)
 {
     const field f = field_at(p, c, higher);
     const kd_real momentum = kd_fma(p->dE, c->over_momentum, 1), over = 1 / momentum;
-    const kd_real a = p->px * over, b = p->py * over, along = kd_fma(f.skew, a, f.normal * b);
-    const kd_real across2 =
-        kd_abs(kd_fma(-along, along, kd_fma(f.normal, f.normal, f.skew * f.skew)));
-    const kd_real path =
-        kd_fma(c->widening, p->x, c->length) * kd_fma(kd_fma(a, a, b * b), (kd_real)0.5, 1);
+    const kd_real px = kd_fma(c->along * (kd_real)0.5, p->y - c->axis_y, p->px),
+                  py = kd_fma(c->along * (kd_real)-0.5, p->x - c->axis_x, p->py);
+    const kd_real a = px * over, b = py * over, sine2 = kd_fma(a, a, b * b);
+    /* The field's square less that of its part along the motion, in which ks^2 has cancelled. */
+    const kd_real ahead = kd_fma(f.skew, a, f.normal * b),
+                  of_solenoid = c->along * kd_fma(c->along, sine2, ahead * (sine2 - 2));
+    const kd_real across2 = kd_abs(
+        kd_fma(-ahead, ahead, kd_fma(f.normal, f.normal, kd_fma(f.skew, f.skew, of_solenoid))));
+    const kd_real path = kd_fma(c->widening, p->x, c->length) * kd_fma(sine2, (kd_real)0.5, 1);
     /* The rate falls as the energy goes, which makes the second order. */
     const kd_real share = c->loss * momentum * across2 * path;
     const kd_real mean = kd_fma(-share, share, share) * (c->energy + p->dE);
     const photons emitted = {mean, momentum * kd_sqrt(kd_abs(mean) * c->photon * kd_sqrt(across2)),
-                             over * c->over_momentum};
+                             over * c->over_momentum, px, py};
     return emitted;
 }
 
@@ -73,8 +78,8 @@ KD_FUNCTION void emit(kd_particle *p, const kd_constants *c, bool higher, bool r
             kd_fma(emitted.rms, (kd_real)((draws.first - draws.second) * 2.449489742783178), loss);
     }
     p->dE -= loss;
-    p->px = kd_fma(-loss * emitted.recoil, p->px, p->px);
-    p->py = kd_fma(-loss * emitted.recoil, p->py, p->py);
+    p->px = kd_fma(-loss * emitted.recoil, emitted.px, p->px);
+    p->py = kd_fma(-loss * emitted.recoil, emitted.py, p->py);
 }
 
 KD_FUNCTION void mean(kd_particle *p, const kd_constants *c)

@@ -5,12 +5,14 @@
 #include "../radiating.h"
 
 typedef struct {
-    double k0, radiating_length;
+    double k0, ks, radiating_length;
     radiating radiation;
 } radiator;
 
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(radiator, k0, KD_NUMBER), .unit = "1/m", .help = "strength of the field"},
+    {KD_PARAMETER(radiator, ks, KD_NUMBER), .unit = "1/m", .fallback = "0",
+     .help = "that of a solenoid round it"},
     {KD_PARAMETER(radiator, radiating_length, KD_NUMBER), .unit = "m", .range = KD_AT_LEAST(0),
      .help = "of the field; it adds nothing to the circumference"},
     {0}};
@@ -27,6 +29,7 @@ static emission emission_of(const radiator *own, const kd_reference *reference)
 {
     emission made = emission_at(&own->radiation, reference);
     made.field[0][0] = (kd_real)own->k0;
+    made.along = (kd_real)own->ks;
     made.length = (kd_real)own->radiating_length;
     return made;
 }
@@ -53,7 +56,8 @@ static void effect(const void *constants, const double at[6], double mean[6], do
                            .y = (kd_real)at[2],
                            .py = (kd_real)at[3]};
     const photons emitted = photons_of(&p, c, c->weight != 0);
-    const double direction[6] = {0, -emitted.recoil * at[1], 0, -emitted.recoil * at[3], 0, -1};
+    const double direction[6] = {
+        0, -emitted.recoil * emitted.px, 0, -emitted.recoil * emitted.py, 0, -1};
     for (int axis = 0; axis < 6; axis++) {
         mean[axis] = emitted.mean * direction[axis];
         rms[axis] = c->length > 0 ? emitted.rms * direction[axis] : 0;
