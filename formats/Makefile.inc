@@ -4,7 +4,7 @@ libkickdrift_la_SOURCES += \
 	formats/import/tfs.c formats/import/tfs.h formats/import/tfs_apertures.c \
 	formats/import/tfs_elements.c formats/import/xsuite.c formats/import/xsuite.h \
 	formats/import/xsuite_elements.c formats/import/xsuite_keys.c formats/import/xsuite_keys.h \
-	formats/import/xsuite_beam_beam.c formats/import/xsuite_lenses.c formats/import/xsuite_radiation.c
+	formats/import/xsuite_beam_beam.c formats/import/xsuite_lenses.c formats/import/xsuite_magnets.c formats/import/xsuite_radiation.c
 libkickdrift_la_SOURCES += \
 	formats/import/xsuite_formulas.c formats/import/xsuite_knobs.c formats/import/xsuite_knobs.h
 libkickdrift_la_SOURCES += \

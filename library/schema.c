@@ -233,8 +233,8 @@ static void add_shared_keys(json_t *object, const kd_registry *registry, const k
         json_pack("{s{ss}s{ss}}", "stop", "type", "boolean", KD_FILE_KEY, "type", "string"));
     for (size_t i = 0; (wrapper = kd_registry_get_plugin(registry, i)) && !wrapper->wraps;)
         i++;
-    if (kd_plugin_takes_wrapper(plugin, wrapper))
-        for (const kd_parameter *key = wrapper->parameters; key->name; key++)
+    for (const kd_parameter *key = wrapper ? wrapper->parameters : NULL; key && key->name; key++)
+        if (!kd_plugin_has_key(plugin, key->name))
             add_parameter(object, key);
 }
 

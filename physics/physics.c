@@ -4,6 +4,7 @@
 #include "physics/matching/matching.h"
 
 #include <kickdrift/ext/guests.h>
+#include <kickdrift/ext/orbit.h>
 #include <kickdrift/ext/ramp.h>
 #include <kickdrift/ext/slip.h>
 #include <string.h>
@@ -13,8 +14,21 @@ static void find_periods(kd_setup *setup, double *shortest, double *longest)
     kd_ring_find_periods(&of(setup)->model->ring, shortest, longest);
 }
 
+static kd_orbit find_wrapped_orbit(kd_setup *setup)
+{
+    if (!setup->companion)
+        return (kd_orbit){0};
+    const kd_instance *host =
+        &of(setup)->model->elements[of(setup)->element->binding.element].instance;
+    const kd_ext_bending *bending = kd_plugin_extension(host->plugin, KD_EXT_BENDING);
+    return bending
+               ? bending->orbit(host->self)
+               : (kd_orbit){.length = host->plugin->length ? host->plugin->length(host->self) : 0};
+}
+
 static const void *extension(const char *name)
 {
+    static const kd_ext_wrapped wrapped = {find_wrapped_orbit};
     static const kd_ext_ramp ramp = {find_periods};
     static const kd_ext_buckets buckets = {kd_watch_tabulate};
     static const kd_ext_slip slip = {kd_matching_delay, kd_matching_stretch};
@@ -31,6 +45,8 @@ static const void *extension(const char *name)
         return &equilibrium;
     if (strcmp(name, KD_EXT_FORMULAS) == 0)
         return &formulas;
+    if (strcmp(name, KD_EXT_WRAPPED) == 0)
+        return &wrapped;
     if (strcmp(name, KD_EXT_BUCKETS) == 0)
         return &buckets;
     if (strcmp(name, KD_EXT_SLIP) == 0)

@@ -11,6 +11,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/bits/bits.c \
 	tests/elements/beam_control.c \
 	tests/elements/bunch_monitors.c \
+	tests/elements/edges.c \
 	tests/elements/expression.c \
 	tests/elements/lenses.c \
 	tests/elements/magnet_radiation.c \
@@ -28,6 +29,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/input/input.c \
 	tests/input/knobs.c \
 	tests/input/limits.c \
+	tests/input/real_rings.c \
 	tests/input/ring.c \
 	tests/input/sequence.c \
 	tests/input/tables.c \
@@ -40,6 +42,8 @@ tests_test_kickdrift_SOURCES = \
 	tests/support/host_beam.c \
 	tests/support/host_beam.h \
 	tests/support/magnets.h \
+	tests/support/maps.c \
+	tests/support/maps.h \
 	tests/support/shell.c \
 	tests/support/shell.h \
 	tests/support/stateful.c \

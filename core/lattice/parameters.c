@@ -451,26 +451,26 @@ bool kd_read_object(kd_reader *reader, json_t *object, const kd_parameter *param
     if (!json_is_object(object))
         return kd_fail_type(object, "an object", place, error);
     return check_keys(object, parameters, others, place, error) &&
-           kd_read_parameters(reader, object, parameters, target, place, error);
+           kd_read_parameters(reader, object, parameters, NULL, target, place, error);
 }
 
 bool kd_read_parameters(kd_reader *reader, json_t *object, const kd_parameter *parameters,
-                        void *target, const kd_place *place, GError **error)
+                        const kd_plugin *host, void *target, const kd_place *place, GError **error)
 {
     for (; parameters && parameters->name; parameters++)
-        if (!read_parameter(reader, object, parameters, (char *)target + parameters->offset,
+        if (!read_parameter(reader, kd_plugin_has_key(host, parameters->name) ? NULL : object,
+                            parameters, (char *)target + parameters->offset,
                             KD_AT_KEY(place, parameters->name), error))
             return false;
     return true;
 }
 
-bool kd_plugin_takes_wrapper(const kd_plugin *plugin, const kd_plugin *wrapper)
+bool kd_plugin_has_key(const kd_plugin *plugin, const char *name)
 {
-    for (const kd_parameter *key = wrapper ? wrapper->parameters : NULL; key && key->name; key++)
-        for (const kd_parameter *own = plugin->parameters; own && own->name; own++)
-            if (g_str_equal(own->name, key->name))
-                return false;
-    return wrapper && wrapper->parameters;
+    for (const kd_parameter *own = plugin ? plugin->parameters : NULL; own && own->name; own++)
+        if (g_str_equal(own->name, name))
+            return true;
+    return false;
 }
 
 static bool read_earlier_defaults(kd_reader *reader, const json_t *object,
@@ -511,10 +511,9 @@ bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_
     size_t count = 3;
     if (json_object_get(object, KD_FILE_KEY))
         others[count++] = KD_FILE_KEY;
-    const bool wrapped = kd_plugin_takes_wrapper(instance->plugin, wrapper);
-    for (size_t i = 0; wrapped && wrapper->parameters[i].name && count + 1 < G_N_ELEMENTS(others);
-         i++)
-        others[count++] = wrapper->parameters[i].name;
+    for (const kd_parameter *key = wrapper ? wrapper->parameters : NULL;
+         key && key->name && count + 1 < G_N_ELEMENTS(others); key++)
+        others[count++] = key->name;
     const void *outer = reader->self;
     reader->self = kind == KD_ELEMENT ? instance->self : NULL;
     const bool done = kd_read_object(reader, object, instance->plugin->parameters, others,

@@ -75,17 +75,17 @@ bool kd_read_fixed_numbers(kd_reader *reader, const json_t *value, kd_range rang
                            kd_numbers *target, const kd_place *place, GError **error);
 const kd_program *kd_read_program(kd_reader *reader, json_t *value, kd_range range,
                                   const char *unit, const kd_place *place, GError **error);
-/* The same, but any other key is allowed. */
+/* The same, but any other key is allowed, and those of `host` (or NULL) count as not given. */
 bool kd_read_parameters(kd_reader *reader, json_t *object, const kd_parameter *parameters,
-                        void *target, const kd_place *place, GError **error);
-/* The keys of `wrapper` (which may be NULL) are allowed if the plugin takes it. */
+                        const kd_plugin *host, void *target, const kd_place *place, GError **error);
+/* The keys of `wrapper` (which may be NULL) are allowed too. */
 bool kd_read_instance(kd_reader *reader, json_t *object, kd_kind kind, const kd_plugin *wrapper,
                       kd_instance *instance, const kd_place *place, GError **error);
 
 /* As in "above 0". */
 char *kd_describe_range(kd_range range);
 bool kd_check_range(double number, kd_range range, const kd_place *place, GError **error);
-/* A plugin that has one of the wrapper's keys as its own does that work itself. */
-bool kd_plugin_takes_wrapper(const kd_plugin *plugin, const kd_plugin *wrapper);
+/* A plugin that has one of a wrapper's keys as its own does that part of the work itself. */
+bool kd_plugin_has_key(const kd_plugin *plugin, const char *name);
 /* Fails with "expected ..., not ...". */
 bool kd_fail_type(const json_t *value, const char *expected, const kd_place *place, GError **error);

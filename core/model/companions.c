@@ -11,8 +11,9 @@ static kd_element *add_companion(kd_model *model, const kd_element *host, const 
         plugin, kd_reader_keep(&model->reader, g_malloc0(plugin->self_size)), host->instance.place};
     model->reader.self = companion->instance.self;
     model->reader.owner = model->reader.owner ? host->instance.place : NULL;
-    const bool done = kd_read_parameters(&model->reader, object, plugin->parameters,
-                                         companion->instance.self, host->instance.place, error);
+    const bool done =
+        kd_read_parameters(&model->reader, object, plugin->parameters, host->instance.plugin,
+                           companion->instance.self, host->instance.place, error);
     model->reader.self = NULL;
     return done ? companion : NULL;
 }
@@ -25,10 +26,9 @@ bool kd_read_wrapped(kd_model *model, json_t *object, kd_element *element, const
         kd_registry_find_companion(reader->registry, true, reader->precision);
     if (!kd_read_instance(reader, object, KD_ELEMENT, wrapper, &element->instance, place, error))
         return false;
-    if (!kd_plugin_takes_wrapper(element->instance.plugin, wrapper))
-        return true;
-    for (const kd_parameter *key = wrapper->parameters; key->name; key++)
-        if (json_object_get(object, key->name))
+    for (const kd_parameter *key = wrapper ? wrapper->parameters : NULL; key && key->name; key++)
+        if (json_object_get(object, key->name) &&
+            !kd_plugin_has_key(element->instance.plugin, key->name))
             return (element->wrapper = add_companion(model, element, wrapper, object, error));
     return true;
 }

@@ -76,6 +76,11 @@ static json_t *convert_straight_magnet(tfs_row *row)
             put_text(made, "integrator", "yoshida6");
             put_number(made, "kicks", kicks_for(hypot(normal[1], skew[1]), length));
         }
+        /* With one kick, a ring of strong sextupoles misses its chromaticity. */
+        if (n == 2) {
+            put_text(made, "integrator", "yoshida4");
+            put_number(made, "kicks", 3);
+        }
         normal[n] = skew[n] = 0;
     }
     return finish_magnet(row, made, normal, skew);
@@ -110,9 +115,11 @@ static json_t *convert_bend(tfs_row *row)
     if (normal[1] != 0 || skew[1] != 0)
         put_number(made, "kicks",
                    kicks_for(hypot(normal[1], skew[1]) + fabs(angle * angle / length), length));
-    json_object_set_new(made, "entry", face_of(row, json_object(), "E1", integral));
-    json_object_set_new(made, "exit",
-                        face_of(row, json_object(), "E2", at_exit < 0 ? integral : at_exit));
+    json_object_set_new(made, "entry",
+                        face_of(row, json_pack("{ss}", "model", "madx"), "E1", integral));
+    json_object_set_new(
+        made, "exit",
+        face_of(row, json_pack("{ss}", "model", "madx"), "E2", at_exit < 0 ? integral : at_exit));
     normal[0] = normal[1] = normal[2] = 0;
     return finish_magnet(row, made, normal, skew);
 }
@@ -185,9 +192,21 @@ static json_t *convert_rotation(tfs_row *row)
 
 static json_t *convert_passive(tfs_row *row)
 {
-    if (is(row, "SOLENOID") && tfs_required(row, "KSI") != 0)
-        tfs_refuse(row, "is powered, and Kickdrift has no model for that");
     return new_straight(tfs_number(row, "L"), false);
+}
+
+static json_t *convert_solenoid(tfs_row *row)
+{
+    const double length = tfs_number(row, "L"), strength = tfs_required(row, "KSI");
+    if (strength == 0)
+        return convert_passive(row);
+    if (length == 0)
+        tfs_refuse(row, "is a thin solenoid, whose strength a table does not hold in full; write "
+                        "the table of the thick sequence");
+    json_t *made = new_element("solenoid");
+    put_required(made, "length", length);
+    put_required(made, "ks", length != 0 ? strength / length : 0);
+    return made;
 }
 
 json_t *convert_tfs_row(tfs_row *row)
@@ -196,8 +215,9 @@ json_t *convert_tfs_row(tfs_row *row)
         const char *const *keywords;
         json_t *(*convert)(tfs_row *row);
     } kinds[] = {{WORDS("DRIFT", "MARKER", "MONITOR", "HMONITOR", "VMONITOR", "INSTRUMENT",
-                        "PLACEHOLDER", "COLLIMATOR", "ECOLLIMATOR", "RCOLLIMATOR", "SOLENOID"),
+                        "PLACEHOLDER", "COLLIMATOR", "ECOLLIMATOR", "RCOLLIMATOR"),
                   convert_passive},
+                 {WORDS("SOLENOID"), convert_solenoid},
                  {WORDS("MULTIPOLE"), convert_multipole},
                  {WORDS("QUADRUPOLE", "SEXTUPOLE", "OCTUPOLE"), convert_straight_magnet},
                  {WORDS("SBEND", "RBEND"), convert_bend},

@@ -218,6 +218,7 @@ static json_t *convert(const source *s, const char *name, json_t *found)
     if (e.slice != WHOLE)
         take_slice_radiation(&e, own);
     e.weight = e.slice == WHOLE || isnan(number_in(own, "weight")) ? 1 : number_in(own, "weight");
+    e.offset = isnan(number_in(own, "slice_offset")) ? 0 : number_in(own, "slice_offset");
     const xsuite_converter converter =
         line_drops(s->out, e.class, name) ||
                 (own != found && line_drops(s->out, class_of(own), name))

@@ -12,6 +12,7 @@ typedef struct {
     json_t *keys; /* a copy, without leading underscores, from which each is taken as it is used */
     slicing slice;
     double weight; /* a slice's share of its parent */
+    double offset; /* m from its parent's entry to a slice's */
     bool exact_drifts;
     double momentum, beta;      /* eV/c; of the reference, or NaN if there is none */
     xsuite_radiation radiation; /* of the line */

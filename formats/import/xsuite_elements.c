@@ -7,33 +7,16 @@
 
 static const double unlimited = 1e9; /* m; Xsuite's open sides are at 1e10 */
 
-static const choice models[] = {{"adaptive", 0, NULL},
-                                {"full", 1, "sector"},
-                                {"bend-kick-bend", 2, "sector"},
-                                {"rot-kick-rot", 3, "sector"},
-                                {"mat-kick-mat", 4, "matrix"},
-                                {"expanded", 4, "matrix"},
-                                {"drift-kick-drift-exact", 5, "exact"},
-                                {"drift-kick-drift-expanded", 6, "expanded"},
-                                {"rot-kick-rot-high-order", 8, "sector"},
-                                {0}};
-/* What Xsuite first called yoshida4 is of sixth order. */
-static const choice integrators[] = {{"adaptive", 0, NULL},
-                                     {"teapot", 1, "teapot"},
-                                     {"yoshida4", 2, "yoshida6"},
-                                     {"yoshida-6", 2, "yoshida6"},
-                                     {"uniform", 3, "uniform"},
-                                     {"yoshida-4", 4, "yoshida4"},
-                                     {0}};
-static const choice edge_models[] = {{"linear", 0, NULL}, {"suppressed", -1, "off"}, {0}};
 static const choice drift_models[] = {
     {"adaptive", 0, NULL}, {"expanded", 1, NULL}, {"exact", 2, "exact"}, {0}};
-static const choice bodies[] = {{"adaptive", 0, NULL}, {"curved-body", 1, NULL}, {0}};
 
 static json_t *convert_drift(xsuite_element *e)
 {
     const bool exact =
         take_choice(e, "model", drift_models) || is(e, "DriftExact") || e->exact_drifts;
+    /* A Device has no field, so it does not matter where it stands. */
+    g_autoptr(json_t) unmoved = json_object();
+    take_alignment(e, unmoved);
     return new_straight(e->weight * take(e, "length"), exact);
 }
 
@@ -43,27 +26,12 @@ static json_t *convert_marker(xsuite_element *e)
     return new_element("marker");
 }
 
-static json_t *convert_edge(xsuite_element *e)
-{
-    json_t *made = new_element("dipole_edge");
-    const double old = take(e, "h"), strength = take_or(e, "k", old);
-    put_required(made, "k0", take_choice(e, "model", edge_models) ? 0 : strength);
-    put_number(made, "angle", take(e, "e1"));
-    put_number(made, "fringe_angle", take(e, "e1_fd"));
-    put_number(made, "half_gap", take(e, "hgap"));
-    put_number(made, "fringe_integral", take(e, "fint"));
-    ignore(e, WORDS("side", "r21", "r43", "linear_mode"));
-    take_radiation(e, made);
-    take_alignment(e, made);
-    return made;
-}
-
 static json_t *convert_cavity(xsuite_element *e)
 {
     json_t *made = new_element("cavity");
     const double length = e->weight * take(e, "length");
-    const bool exact = g_strcmp0(take_choice(e, "model", models), "exact") == 0;
-    const char *integrator = take_choice(e, "integrator", integrators);
+    const bool exact = g_strcmp0(take_choice(e, "model", xsuite_models), "exact") == 0;
+    const char *integrator = take_choice(e, "integrator", xsuite_integrators);
     if (e->slice != AS_KICK && length != 0 &&
         (take(e, "num_kicks") > 1 || (integrator && integrator[0] == 'y')))
         refuse(e, "has several kicks; slice it first");
@@ -72,8 +40,11 @@ static json_t *convert_cavity(xsuite_element *e)
     put_number(made, "frequency", take(e, "frequency"));
     put_number(made, "phase", take(e, "phase") + take(e, "lag") * (G_PI / 180));
     put_number(made, "taper_phase", take(e, "phase_taper") + take(e, "lag_taper") * (G_PI / 180));
-    /* Its kick is the same everywhere. */
-    ignore(e, WORDS("num_kicks", "shift_x", "shift_y", "rot_s_rad", "sin_rot_s", "cos_rot_s"));
+    ignore(e, WORDS("num_kicks"));
+    e->offset += e->slice == AS_KICK ? 0 : length / 2;
+    g_autoptr(json_t) alignment = json_object();
+    take_alignment(e, alignment);
+    put_plane(made, alignment);
     return with_length(made, e->name, e->slice == AS_KICK ? 0 : length, exact);
 }
 
@@ -114,209 +85,43 @@ static json_t *convert_aperture(xsuite_element *e)
     return made;
 }
 
-static json_t *convert_frame(xsuite_element *e)
+static json_t *convert_shift(xsuite_element *e)
 {
-    json_t *made = new_element("frame");
-    const double sine = take(e, "sin_z"), cosine = take_or(e, "cos_z", 1);
-    put_number(made, "shift_x", take(e, "dx") + take(e, "shift_x"));
+    json_t *made = new_frame("shift_x", take(e, "dx") + take(e, "shift_x"));
     put_number(made, "shift_y", take(e, "dy") + take(e, "shift_y"));
-    put_number(made, "roll",
-               take(e, "rot_s_rad") +
-                   take_or(e, "angle", atan2(sine, cosine) * (180 / G_PI)) * (G_PI / 180));
+    put_number(made, "shift_s", take(e, "shift_s"));
+    return made;
+}
+
+/* These old classes have degrees, or a sine and a cosine. */
+static json_t *convert_one_rotation(xsuite_element *e)
+{
+    const double sine = take(e, "sin_z") + take(e, "sin_angle"),
+                 cosine = take_or(e, "cos_z", 1) * take_or(e, "cos_angle", 1);
+    const double angle = take_or(e, "angle", atan2(sine, cosine) * (180 / G_PI)) * (G_PI / 180);
+    ignore(e, WORDS("tan_angle"));
+    if (is(e, "XRotation"))
+        return new_frame("pitch", -angle);
+    return new_frame(is(e, "YRotation") ? "yaw" : "roll", angle);
+}
+
+static json_t *convert_rotations(xsuite_element *e)
+{
+    const char *given = json_string_value(json_object_get(e->keys, "seq"));
+    g_autofree char *order = g_strdup(given ? given : "yxs");
+    g_autoptr(json_t) made = json_array();
+    for (const char *axis = order; *axis; axis++) {
+        const char key[] = {'r', 'o', 't', '_', *axis, '_', 'r', 'a', 'd', '\0'};
+        const double angle = take(e, key);
+        if (angle != 0)
+            json_array_append_new(made, *axis == 'x'
+                                            ? new_frame("pitch", -angle)
+                                            : new_frame(*axis == 'y' ? "yaw" : "roll", angle));
+    }
     ignore(e, WORDS("seq", "first_rot", "second_rot", "third_rot"));
-    return made;
-}
-
-/* What a magnet is, whatever its class. Lengths and strengths are those of the slice. */
-typedef struct {
-    const char *type, *model, *integrator;
-    double length, angle, curvature, k0, kicks;
-    double stands_for; /* m, if a Multipole is thin */
-    double k[4], ks[4], normal[ORDERS], skew[ORDERS];
-    json_t *ends[2]; /* NULL if off */
-} magnet;
-
-static json_t *take_end(xsuite_element *e, const char *end, double extra_angle)
-{
-    static const char *const keys[][2] = {{"angle", "angle"},
-                                          {"angle_fdown", "fringe_angle"},
-                                          {"hgap", "half_gap"},
-                                          {"fint", "fringe_integral"}};
-    char key[32];
-    g_snprintf(key, sizeof key, "edge_%s_active", end);
-    const bool active = take_or(e, key, 1) != 0;
-    g_snprintf(key, sizeof key, "edge_%s_model", end);
-    /* The model of an edge that is not used may be any. */
-    const bool used = active && (e->slice == WHOLE ||
-                                 e->slice == (strcmp(end, "entry") == 0 ? AS_ENTRY : AS_EXIT));
-    json_t *face = used && !take_choice(e, key, edge_models) ? json_object() : NULL;
-    ignore(e, WORDS(key));
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        g_snprintf(key, sizeof key, "edge_%s_%s", end, keys[i][0]);
-        const double value = take(e, key) + (i == 0 ? extra_angle : 0);
-        if (face)
-            put_number(face, keys[i][1], value);
-    }
-    return face;
-}
-
-/* Of a rectangular bend, whose chord is at half of `difference` to its axis. */
-static double arc_of(double straight_length, double angle, double difference)
-{
-    return straight_length / cos(difference / 2) * (angle != 0 ? (angle / 2) / sin(angle / 2) : 1);
-}
-
-static void take_bend(xsuite_element *e, magnet *m, double length)
-{
-    const double curvature = take(e, "h"), chord = take(e, "length_straight"),
-                 given = take_or(e, "angle", NAN), difference = take(e, "rbend_angle_diff");
-    const double angle = !isnan(given)
-                             ? given
-                             : (length != 0 || curvature == 0 ? curvature * length
-                                                              : 2 * asin(curvature * chord / 2));
-    if (chord != 0)
-        length = arc_of(chord, angle, difference);
-    if (length == 0 && angle != 0)
-        refuse(e, "has an angle but no length");
-    const bool in_words =
-        g_strcmp0(json_string_value(json_object_get(e->keys, "k0")), "from_h") == 0;
-    const bool follows = take_or(e, "k0_from_h", !json_object_get(e->keys, "k0")) != 0 || in_words;
-    m->type = length != 0 ? "bend" : "multipole";
-    m->length = e->weight * length;
-    m->angle = e->weight * angle;
-    m->curvature = length != 0 ? angle / length : 0;
-    m->k0 = follows ? m->curvature : take(e, "k0");
-    m->k[1] = take(e, "k1");
-    m->k[2] = take(e, "k2");
-    const double whole = is(e, "RBend") ? angle : 0;
-    m->ends[0] = take_end(e, "entry", (whole - difference) / 2);
-    m->ends[1] = take_end(e, "exit", (whole + difference) / 2);
-    if (e->slice == WHOLE && length == 0 && m->k0 != 0 &&
-        json_object_size(m->ends[0]) + json_object_size(m->ends[1]) > 0)
-        refuse(e, "has edges that focus but no length, which only a DipoleEdge may have");
-    take_choice(e, "rbend_model", bodies);
-    ignore(e, WORDS("k0", "rbend_compensate_sagitta"));
-}
-
-static void take_straight_magnet(xsuite_element *e, magnet *m, double length)
-{
-    static const char *const kinds[][4] = {{"Quadrupole", "quadrupole", "k1", "k1s"},
-                                           {"Sextupole", "sextupole", "k2", "k2s"},
-                                           {"Octupole", "octupole", "k3", "k3s"}};
-    m->type = "multipole";
-    m->length = e->weight * length;
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-        if (is(e, kinds[i][0])) {
-            m->type = kinds[i][1];
-            m->k[i + 1] = take(e, kinds[i][2]);
-            m->ks[i + 1] = take(e, kinds[i][3]);
-        }
-    if (is(e, "Multipole")) {
-        const double angle = take(e, "hxl");
-        m->angle = e->weight * angle;
-        m->curvature = length != 0 ? angle / length : 0;
-        m->stands_for = m->length;
-        m->length = take(e, "isthick") > 0 ? m->length : 0;
-    }
-    if (e->slice == AS_KICK || e->slice == AS_BODY)
-        ignore(e, WORDS("edge_entry_active", "edge_exit_active"));
-}
-
-static void put_body(xsuite_element *e, const magnet *m, json_t *made)
-{
-    const bool bends = strcmp(m->type, "bend") == 0, sector = g_strcmp0(m->model, "sector") == 0;
-    const bool solves = sector || g_strcmp0(m->model, "matrix") == 0;
-    const char *model = m->model;
-    /* With no dipole field the sector is a straight, and so is the matrix with no gradient. */
-    if (!bends && solves && (sector || strcmp(m->type, "quadrupole") != 0))
-        model = sector ? "exact" : "expanded";
-    if (!bends && solves && m->angle != 0)
-        refuse(e, "has an angle, and a model that is not drift-kick-drift");
-    put_required(made, "length", m->length);
-    for (int n = 1; n < 4; n++) {
-        put_number(made, WORDS("k1", "k2", "k3")[n - 1], m->k[n]);
-        put_number(made, WORDS("k1s", "k2s", "k3s")[n - 1], m->ks[n]);
-    }
-    if (bends) {
-        put_required(made, "angle", m->angle);
-        if (m->k0 != m->curvature)
-            put_required(made, "k0", m->k0);
-    }
-    for (int end = 0; bends && end < 2; end++)
-        if (json_object_size(m->ends[end]) > 0)
-            json_object_set(made, end ? "exit" : "entry", m->ends[end]);
-    if (model)
-        put_text(made, "model", model);
-    if (m->integrator)
-        put_text(made, "integrator", m->integrator);
-    /* Where a gradient is in the kicks, Kickdrift would take more of them than xtrack does. */
-    const bool in_body = model ? strcmp(model, "matrix") == 0 : strcmp(m->type, "quadrupole") == 0;
-    const bool focuses =
-        m->normal[1] != 0 || m->skew[1] != 0 || m->ks[1] != 0 || (m->k[1] != 0 && !in_body);
-    const double usual = bends ? fmax(1, fmin(1e4, floor(fabs(m->angle) / 3.14159e-3))) : 1;
-    put_number(made, "kicks", m->kicks == 0 && focuses ? usual : ceil(m->kicks * e->weight));
-}
-
-/* A dipole's follows from its curvature. One that has none is refused, if it is to radiate. */
-static void put_radiating_length(const xsuite_element *e, const magnet *m, json_t *made)
-{
-    if (m->angle == 0)
-        put_number(made, "radiating_length", fabs(m->length != 0 ? m->length : m->stands_for));
-    else if (m->curvature == 0 && e->radiation != RADIATES_NOT)
-        put_required(made, "radiating_length", 0);
-}
-
-static json_t *make_magnet(xsuite_element *e, magnet *m)
-{
-    const bool thin = e->slice == AS_KICK || m->length == 0;
-    if (e->slice == AS_ENTRY || e->slice == AS_EXIT) {
-        json_t *face = m->ends[e->slice == AS_EXIT],
-               *made = new_element(face ? "dipole_edge" : "marker");
-        if (face && json_object_update(made, face) == 0)
-            put_required(made, "k0", m->k0 + (m->length != 0 ? m->normal[0] / m->length : 0));
-        return made;
-    }
-    json_t *made = new_element(thin ? "multipole" : m->type);
-    for (int n = 0; thin && n < 4; n++) {
-        m->normal[n] += (n ? m->k[n] : m->k0) * m->length;
-        m->skew[n] += m->ks[n] * m->length;
-    }
-    if (thin) {
-        put_number(made, "curvature", m->curvature);
-        put_radiating_length(e, m, made);
-    } else {
-        put_body(e, m, made);
-    }
-    put_number(made, "angle", m->angle);
-    put_strengths(made, "normal", m->normal, ORDERS);
-    put_strengths(made, "skew", m->skew, ORDERS);
-    return made;
-}
-
-static json_t *convert_magnet(xsuite_element *e)
-{
-    const bool bends =
-        !g_strv_contains(WORDS("Multipole", "Quadrupole", "Sextupole", "Octupole"), e->class);
-    magnet m = {0};
-    if (e->slice == AS_ENTRY || e->slice == AS_EXIT)
-        e->weight = 1;
-    (bends ? take_bend : take_straight_magnet)(e, &m, take(e, "length"));
-    take_strengths(e, "knl", m.normal);
-    take_strengths(e, "ksl", m.skew);
-    if (m.length != 0 && (e->slice == WHOLE || e->slice == AS_BODY)) {
-        m.model = take_choice(e, "model", models);
-        m.integrator = take_choice(e, "integrator", integrators);
-        m.kicks = take(e, "num_multipole_kicks");
-    }
-    ignore(e, WORDS("model", "integrator", "num_multipole_kicks", "order", "inv_factorial_order",
-                    "main_order", "main_is_skew"));
-    json_t *made = make_magnet(e, &m);
-    take_radiation(e, made);
-    if (take_alignment(e, made) && bends)
-        refuse(e, "is a shifted bend, which cannot be imported");
-    json_decref(m.ends[0]);
-    json_decref(m.ends[1]);
-    return made;
+    if (json_array_size(made) == 0)
+        return new_element("frame");
+    return json_incref(json_array_size(made) == 1 ? json_array_get(made, 0) : made);
 }
 
 static bool is_idle(const json_t *value)
@@ -347,24 +152,33 @@ json_t *convert_xsuite_element(xsuite_element *e)
     const struct {
         const char *const *classes;
         json_t *(*convert)(xsuite_element *e);
-    } kinds[] = {{WORDS("Drift", "DriftExact"), convert_drift},
-                 {WORDS("Marker"), convert_marker},
-                 {WORDS("DipoleEdge"), convert_edge},
-                 {WORDS("Cavity"), convert_cavity},
-                 {WORDS("CrabCavity"), convert_crab_cavity},
-                 {WORDS("RFMultipole"), convert_rf_multipole},
-                 {WORDS("Exciter"), convert_exciter},
-                 {WORDS("BeamBeamBiGaussian2D"), convert_beam_beam_2d},
-                 {WORDS("BeamBeamBiGaussian3D"), convert_beam_beam_3d},
-                 {WORDS("SpaceChargeBiGaussian"), convert_space_charge},
-                 {WORDS("LimitPolygon"), convert_polygon},
-                 {WORDS("LimitRect", "LimitEllipse", "LimitRectEllipse", "LimitRacetrack"),
-                  convert_aperture},
-                 {WORDS("XYShift", "Translation", "SRotation", "Rotation"), convert_frame},
-                 {WORDS("Multipole", "Bend", "RBend", "CombinedFunctionMagnet", "Quadrupole",
-                        "Sextupole", "Octupole"),
-                  convert_magnet}};
-    if (e->slice == AS_STRAIGHT && !g_str_has_prefix(e->class, "Drift"))
+    } kinds[] = {
+        {WORDS("Drift", "DriftExact", "Device"), convert_drift},
+        /* All but the first are refused unless they are idle. */
+        {WORDS("Marker", "ZetaShift", "TimeDelay", "ReferenceEnergyIncrease"), convert_marker},
+        {WORDS("MultipoleEdge"), convert_pole_edge},
+        {WORDS("UniformSolenoid", "Solenoid"), convert_solenoid},
+        {WORDS("DipoleEdge"), convert_edge},
+        {WORDS("Cavity"), convert_cavity},
+        {WORDS("CrabCavity"), convert_crab_cavity},
+        {WORDS("RFMultipole"), convert_rf_multipole},
+        {WORDS("Exciter"), convert_exciter},
+        {WORDS("BeamBeamBiGaussian2D"), convert_beam_beam_2d},
+        {WORDS("BeamBeamBiGaussian3D"), convert_beam_beam_3d},
+        {WORDS("SpaceChargeBiGaussian"), convert_space_charge},
+        {WORDS("LimitPolygon"), convert_polygon},
+        {WORDS("LimitRect", "LimitEllipse", "LimitRectEllipse", "LimitRacetrack"),
+         convert_aperture},
+        {WORDS("XYShift", "Translation"), convert_shift},
+        {WORDS("SRotation", "XRotation", "YRotation"), convert_one_rotation},
+        {WORDS("Rotation"), convert_rotations},
+        {WORDS("Multipole", "Bend", "RBend", "CombinedFunctionMagnet", "Quadrupole", "Sextupole",
+               "Octupole", "SimpleThinBend", "SimpleThinQuadrupole"),
+         convert_magnet}};
+    const json_t *body = json_object_get(e->keys, "rbend_model");
+    const bool in_box =
+        g_strcmp0(json_string_value(body), "straight-body") == 0 || json_number_value(body) == 2;
+    if (e->slice == AS_STRAIGHT && !in_box && !g_str_has_prefix(e->class, "Drift"))
         return drop_xsuite_element(e);
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (g_strv_contains(kinds[i].classes, e->class)) {

@@ -93,13 +93,55 @@ void put_list(json_t *made, const char *key, const GArray *list, double factor)
     json_object_set_new(made, key, numbers);
 }
 
-bool take_alignment(xsuite_element *e, json_t *made)
+void take_curved_alignment(xsuite_element *e, double curvature, json_t *made)
 {
     const double none = -999, sine = take_or(e, "sin_rot_s", none),
                  cosine = take_or(e, "cos_rot_s", none);
-    const double x = take(e, "shift_x"), y = take(e, "shift_y");
+    const double tilt = take_or(e, "rot_s_rad", fabs(sine) <= 1 ? atan2(sine, cosine) : 0),
+                 pivot = take(e, "rot_shift_anchor") - e->offset;
+    const double yaw = take(e, "rot_y_rad"), pitch = take(e, "rot_x_rad"),
+                 roll = take(e, "rot_s_rad_no_frame");
+    double x = take(e, "shift_x"), y = take(e, "shift_y"), s = take(e, "shift_s");
+    const bool shifted = x != 0 || y != 0 || s != 0, turned = yaw != 0 || pitch != 0 || roll != 0;
+    const bool edge = e->slice == AS_ENTRY || e->slice == AS_EXIT;
+    if (curvature != 0 && edge && turned)
+        refuse(e, "is the thin edge of a bend that is turned; import the line before it is sliced");
+    /* An edge knows nothing of the arc, so it gets the shift in its own axes. */
+    if (curvature != 0 && edge) {
+        const double outwards = x * cos(tilt) + y * sin(tilt), angle = -curvature * pivot;
+        const double gain = outwards * (cos(angle) - 1) + s * sin(angle);
+        x += gain * cos(tilt);
+        y += gain * sin(tilt);
+        s = s * cos(angle) - outwards * sin(angle);
+    }
     put_number(made, "shift_x", x);
     put_number(made, "shift_y", y);
-    put_number(made, "roll", take_or(e, "rot_s_rad", fabs(sine) <= 1 ? atan2(sine, cosine) : 0));
-    return x != 0 || y != 0;
+    put_number(made, "roll", tilt);
+    put_number(made, "shift_s", s);
+    put_number(made, "yaw", yaw);
+    put_number(made, "pitch", pitch);
+    put_number(made, "roll_error", roll);
+    if (curvature != 0 && !edge && (shifted || turned))
+        put_required(made, "pivot", pivot);
+    else if (yaw != 0 || pitch != 0)
+        put_number(made, "pivot", pivot);
+}
+
+void take_alignment(xsuite_element *e, json_t *made)
+{
+    take_curved_alignment(e, 0, made);
+}
+
+void put_plane(json_t *made, json_t *alignment)
+{
+    if (json_object_get(alignment, "shift_s") || json_object_get(alignment, "yaw") ||
+        json_object_get(alignment, "pitch"))
+        json_object_update(made, alignment);
+}
+
+json_t *new_frame(const char *key, double value)
+{
+    json_t *made = new_element("frame");
+    put_number(made, key, value);
+    return made;
 }

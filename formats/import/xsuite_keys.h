@@ -24,10 +24,23 @@ void take_strengths(xsuite_element *e, const char *key, double *strengths);
 /* Of `from`, which is the element's keys or a part of them. A lone number is a list of one. */
 GArray *take_list(xsuite_element *e, json_t *from, const char *key);
 void put_list(json_t *made, const char *key, const GArray *list, double factor);
-/* Returns whether it is shifted. */
-bool take_alignment(xsuite_element *e, json_t *made);
+/* The second is for a bend of that curvature (1/m), or a slice of one. */
+void take_alignment(xsuite_element *e, json_t *made);
+void take_curved_alignment(xsuite_element *e, double curvature, json_t *made);
+/* For a kick that is the same all across its own plane, as a cavity's is. */
+void put_plane(json_t *made, json_t *alignment);
 
-/* The converters of xsuite_beam_beam.c and xsuite_lenses.c. */
+/* Xsuite's words for the bodies of magnets and their integrators. */
+extern const choice xsuite_models[], xsuite_integrators[];
+json_t *new_frame(const char *key, double value);
+/* m, of a rectangular bend whose chord is at half of `difference` to its axis. */
+double arc_of(double straight_length, double angle, double difference);
+
+/* The converters of xsuite_magnets.c, xsuite_beam_beam.c and xsuite_lenses.c. */
+json_t *convert_magnet(xsuite_element *e);
+json_t *convert_solenoid(xsuite_element *e);
+json_t *convert_edge(xsuite_element *e);
+json_t *convert_pole_edge(xsuite_element *e);
 json_t *convert_beam_beam_2d(xsuite_element *e);
 json_t *convert_beam_beam_3d(xsuite_element *e);
 json_t *convert_crab_cavity(xsuite_element *e);

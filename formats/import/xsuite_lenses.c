@@ -52,13 +52,16 @@ json_t *convert_rf_multipole(xsuite_element *e)
     take_poles(e, made);
     take_phases(e, "phase_n", "pn", made, "normal_phase");
     take_phases(e, "phase_s", "ps", made, "skew_phase");
-    take_alignment(e, made);
+    g_autoptr(json_t) alignment = json_object();
+    take_alignment(e, alignment);
+    json_object_update(made, alignment);
     if (voltage == 0)
         return made;
     json_t *cavity = new_element("cavity");
     put_required(cavity, "voltage", voltage);
     put_number(cavity, "frequency", frequency);
     put_number(cavity, "phase", phase);
+    put_plane(cavity, alignment);
     put_text(made, "name", e->name);
     return json_pack("[oo]", made, cavity);
 }
@@ -85,7 +88,10 @@ json_t *convert_crab_cavity(xsuite_element *e)
     /* In xtrack it neither radiates nor tapers. */
     ignore(e, WORDS("model", "integrator", "num_kicks", "lag_taper", "phase_taper", "delta_taper",
                     "radiation_flag"));
+    e->offset += thick ? length / 2 : 0;
     take_alignment(e, made);
+    if (kicks > 1 && (json_object_get(made, "yaw") || json_object_get(made, "pitch")))
+        refuse(e, "has several kicks, and is turned about x or y; slice it first");
     json_t *step = with_length(made, e->name, thick ? length / kicks : 0, exact);
     return kicks > 1 && !e->refusal ? json_pack("[{siso}]", "repeat", (int)kicks, "elements", step)
                                     : step;

@@ -45,7 +45,7 @@ void take_slice_radiation(xsuite_element *e, const json_t *slice)
 void take_radiation(xsuite_element *e, json_t *made)
 {
     const char *type = json_string_value(json_object_get(made, "type"));
-    const bool edge = g_strcmp0(type, "dipole_edge") == 0;
+    const bool edge = type && g_str_has_suffix(type, "_edge");
     const xsuite_radiation own = radiation_of_flag(take(e, "radiation_flag"));
     const double taper = take(e, "delta_taper");
     if (g_strcmp0(type, "marker") == 0)

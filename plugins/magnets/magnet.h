@@ -4,13 +4,15 @@
 #include "magnet_kernel.h"
 #include "radiating.h"
 
+#include <kickdrift/ext/orbit.h>
 #include <kickdrift/ext/variables.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
 
-enum { EXPANDED, EXACT, MATRIX, SECTOR };
+enum { EXPANDED, EXACT, MATRIX, SECTOR, HELIX };
+enum { AT_ENTRY = 1, AT_EXIT = 2 };
 enum { UNIFORM, TEAPOT, YOSHIDA4, YOSHIDA6, AUTOMATIC };
-enum { MOST_KICKS = 10000, MOST_PIECES = 32 };
+enum { MOST_KICKS = 10000, MOST_PIECES = 48 };
 
 typedef enum {
     BODY,
@@ -19,7 +21,8 @@ typedef enum {
     TWIST,
     LOW,
     HIGHER,
-    OWN /* and above: the plugin's */
+    END, /* whose share is 1 at the entry and -1 at the exit */
+    OWN  /* and above: the plugin's */
 } piece_kind;
 
 typedef struct {
@@ -30,7 +33,10 @@ typedef struct {
 typedef struct {
     double length, factor;
     kd_numbers normal, skew;
-    int model, integrator;
+    kd_numbers relative_normal, relative_skew;
+    int64_t main_order; /* of the strength that they are relative to */
+    bool main_is_skew, main_is_listed;
+    int model, integrator, fringes;
     int64_t kicks;
     radiating radiation;
     double radiating_length; /* m, of a thin one */
@@ -39,11 +45,13 @@ typedef struct {
      */
     double angle, curvature, k0;                  /* rad, 1/m, 1/m */
     double k[LOW_ORDERS + 1], ks[LOW_ORDERS + 1]; /* of each order from 1, for a metre */
+    double along, axis_x, axis_y;                 /* 1/m and m, a solenoid's */
+    double main;                                  /* the integrated strength of `main_order` */
 
     /* The pieces are cut for the largest sizes in any turn, so that programs can move them. */
     struct {
         bool known;
-        double angle, curvature, k0, k1;
+        double angle, curvature, k0, k1, along;
         double gradient, in_kicks, skew; /* 1/m: normal_of and skew_of for order 1 */
     } most;
 
@@ -67,6 +75,18 @@ typedef struct {
             .range = factor_range, .fallback = "1",                                                \
             .help = "multiplies every strength but a bend's k0"                                    \
     }
+#define ERROR_PARAMETERS                                                                           \
+    {KD_PARAMETER(magnet, relative_normal, KD_NUMBERS), .absent = "none",                          \
+     .help = "each is multiplied by the main integrated strength, and added to `normal`"},         \
+    {                                                                                              \
+        KD_PARAMETER(magnet, relative_skew, KD_NUMBERS), .absent = "none",                         \
+                                                         .help = "the same for `skew`"             \
+    }
+#define MAIN_PARAMETER                                                                             \
+    {                                                                                              \
+        KD_PARAMETER(magnet, main_is_skew, KD_BOOLEAN),                                            \
+            .fallback = "false", .help = "whether the main strength is the skew one"               \
+    }
 #define ANY_FACTOR                                                                                 \
     {                                                                                              \
         KD_RANGE_ANY, 0, 0                                                                         \
@@ -85,13 +105,19 @@ typedef struct {
                                                 .fallback = "\"" usual "\"",                       \
                                                 .help = "of the body between the kicks"            \
     }
-#define STRAIGHT_MAGNET_PARAMETERS(...)                                                            \
-    BODY_PARAMETERS(__VA_ARGS__), INTEGRATOR_PARAMETER("auto"),                                    \
+#define KICK_PARAMETERS                                                                            \
+    INTEGRATOR_PARAMETER("auto"),                                                                  \
     {                                                                                              \
         KD_PARAMETER(magnet, kicks, KD_INTEGER),                                                   \
             .range = KD_BETWEEN(1, MOST_KICKS), .absent = "as its gradient needs",                 \
             .help = "at least so many carry what the body lacks"                                   \
     }
+#define STRAIGHT_MAGNET_PARAMETERS(...)                                                            \
+    ERROR_PARAMETERS, MAIN_PARAMETER,                                                              \
+        {KD_PARAMETER(magnet, fringes, KD_CHOICE),                                                 \
+         .words = KD_WORDS("none", "entry", "exit", "both"), .fallback = "\"none\"",               \
+         .help = "the ends that have the non-linear map of a hard edge"},                          \
+        BODY_PARAMETERS(__VA_ARGS__), KICK_PARAMETERS
 #define LENGTH_PARAMETER                                                                           \
     {                                                                                              \
         KD_PARAMETER(magnet, length, KD_NUMBER), .unit = "m", .range = KD_AT_LEAST(0),             \
@@ -117,12 +143,14 @@ static inline double listed(kd_numbers list, int n)
 static inline double normal_of(const magnet *m, int n, bool in_kicks)
 {
     const bool own = n <= LOW_ORDERS && !(in_kicks && n == 1 && m->model == MATRIX);
-    return listed(m->normal, n) + (own ? m->k[n] * m->length : 0);
+    return listed(m->normal, n) + (own ? m->k[n] * m->length : 0) +
+           listed(m->relative_normal, n) * m->main;
 }
 
 static inline double skew_of(const magnet *m, int n)
 {
-    return listed(m->skew, n) + (n <= LOW_ORDERS ? m->ks[n] * m->length : 0);
+    return listed(m->skew, n) + (n <= LOW_ORDERS ? m->ks[n] * m->length : 0) +
+           listed(m->relative_skew, n) * m->main;
 }
 
 static inline pole pole_of(const magnet *m, int n, double weight)
@@ -151,6 +179,22 @@ static inline bool order_varies(kd_setup *setup, kd_numbers list, const double *
            (own && n <= LOW_ORDERS && varies(setup, &own[n]));
 }
 
+static inline bool has_error(kd_setup *setup, const magnet *m, int n)
+{
+    return (n < m->relative_normal.count && counts(setup, &m->relative_normal.values[n])) ||
+           (n < m->relative_skew.count && counts(setup, &m->relative_skew.values[n]));
+}
+
+/* Whether it has, or may get, a field of the orders that have a fringe. */
+static inline bool has_poles(const magnet *m, kd_setup *setup)
+{
+    bool any = !kd_variables_of(setup)->may_simplify(setup);
+    for (int n = 1; n <= LOW_ORDERS; n++)
+        any |= normal_of(m, n, false) != 0 || skew_of(m, n) != 0 || has_error(setup, m, n) ||
+               order_varies(setup, m->normal, m->k, n) || order_varies(setup, m->skew, m->ks, n);
+    return any;
+}
+
 static inline double largest(kd_setup *setup, const double *number)
 {
     double ends[2];
@@ -169,6 +213,29 @@ static inline double largest_gradient(kd_setup *setup, kd_numbers list, const do
                 fabs(listed_ends[1] + own_ends[1] * length));
 }
 
+/* The largest that a relative error adds to the gradient. */
+static inline double largest_error(kd_setup *setup, const magnet *m, kd_numbers errors)
+{
+    const int n = (int)m->main_order;
+    const kd_numbers list = m->main_is_skew ? m->skew : m->normal;
+    if (errors.count < 2)
+        return 0;
+    const double own =
+        n == 0 ? m->most.k0
+               : (n <= LOW_ORDERS ? largest(setup, m->main_is_skew ? &m->ks[n] : &m->k[n]) : 0);
+    return largest(setup, &errors.values[1]) *
+           (m->main_is_listed ? (n < list.count ? largest(setup, &list.values[n]) : 0)
+                              : own * m->length);
+}
+
+static inline double main_strength(const magnet *m)
+{
+    const int n = (int)m->main_order;
+    if (m->main_is_listed)
+        return listed(m->main_is_skew ? m->skew : m->normal, n);
+    return m->length * (n == 0 ? m->k0 : (m->main_is_skew ? m->ks[n] : m->k[n]));
+}
+
 /* Fills in what was left to follow the angle, and finds `most`. */
 static inline void complete_magnet(magnet *m, kd_setup *setup)
 {
@@ -179,7 +246,9 @@ static inline void complete_magnet(magnet *m, kd_setup *setup)
         m->curvature = m->length > 0 ? m->angle / m->length : 0;
     if (by_curvature)
         m->k0 = m->curvature;
+    m->main = main_strength(m);
     m->most.known = true;
+    m->most.along = largest(setup, &m->along);
     m->most.angle = largest(setup, &m->angle);
     m->most.curvature =
         by_angle && curved ? m->most.angle / m->length : largest(setup, &m->curvature);
@@ -189,7 +258,11 @@ static inline void complete_magnet(magnet *m, kd_setup *setup)
     m->most.in_kicks =
         largest_gradient(setup, m->normal, &m->k[1], m->model == MATRIX ? 0 : m->length);
     m->most.skew = largest_gradient(setup, m->skew, &m->ks[1], m->length);
-    m->twists = curved && (normal_of(m, 1, false) != 0 || order_varies(setup, m->normal, m->k, 1) ||
+    m->most.gradient += largest_error(setup, m, m->relative_normal);
+    m->most.in_kicks += largest_error(setup, m, m->relative_normal);
+    m->most.skew += largest_error(setup, m, m->relative_skew);
+    m->twists = curved && (normal_of(m, 1, false) != 0 || has_error(setup, m, 1) ||
+                           order_varies(setup, m->normal, m->k, 1) ||
                            !kd_variables_of(setup)->may_simplify(setup));
 }
 
@@ -209,13 +282,15 @@ static inline bool add_piece(magnet *m, kd_setup *setup, const char *function, i
 /* Its solution is exact, so cutting it only keeps the kernel's series within their range. */
 static inline bool add_body(magnet *m, kd_setup *setup, double share)
 {
-    static const char *const functions[] = {"expanded", "exact", "matrix", "sector"};
+    static const char *const functions[] = {"expanded", "exact", "matrix", "sector", "helix"};
     const double length = fabs(share * m->length), longest_turn = 0.2; /* rad */
     double cuts = 1;
     if (m->model == MATRIX)
         cuts = fmax(1, ceil(length * sqrt(m->most.k0 * m->most.curvature + m->most.k1)));
     if (m->model == SECTOR)
         cuts = fmax(1, ceil(length * fmax(m->most.k0, m->most.curvature) / longest_turn));
+    if (m->model == HELIX)
+        cuts = fmax(1, ceil(length * m->most.along));
     if (cuts > 100)
         return setup->fail(setup, NULL,
                            "it is far too strong for its length; give strengths for a metre, over "
@@ -290,23 +365,25 @@ static inline bool add_integrator(magnet *m, kd_setup *setup)
 
 static inline bool find_order(magnet *m, kd_setup *setup)
 {
-    const int64_t given = m->normal.count > m->skew.count ? m->normal.count : m->skew.count;
+    const double given =
+        fmax(fmax((double)m->normal.count, (double)m->skew.count),
+             fmax((double)m->relative_normal.count, (double)m->relative_skew.count));
     const bool simplify = kd_variables_of(setup)->may_simplify(setup);
     m->order = -1;
     for (int n = 0; n < given || n <= LOW_ORDERS; n++) {
         const bool acts = normal_of(m, n, true) != 0 || skew_of(m, n) != 0;
         if (acts && n > HIGHEST_ORDER)
-            return setup->fail(setup, listed(m->normal, n) != 0 ? "normal" : "skew",
+            return setup->fail(setup, normal_of(m, n, true) != 0 ? "normal" : "skew",
                                "it has order %d, but the highest is %d", n, HIGHEST_ORDER);
         const bool kept =
-            !simplify || order_varies(setup, m->skew, m->ks, n) ||
+            !simplify || has_error(setup, m, n) || order_varies(setup, m->skew, m->ks, n) ||
             order_varies(setup, m->normal, n == 1 && m->model == MATRIX ? NULL : m->k, n);
         if (acts || (kept && n <= HIGHEST_ORDER))
             m->order = n;
     }
     const bool in_kicks = m->length == 0 || m->model < MATRIX;
-    m->deflects = !simplify || normal_of(m, 0, true) != 0 || skew_of(m, 0) != 0 ||
-                  order_varies(setup, m->normal, NULL, 0) ||
+    m->deflects = !simplify || has_error(setup, m, 0) || normal_of(m, 0, true) != 0 ||
+                  skew_of(m, 0) != 0 || order_varies(setup, m->normal, NULL, 0) ||
                   order_varies(setup, m->skew, NULL, 0) ||
                   (in_kicks && (counts(setup, &m->angle) || counts(setup, &m->k0)));
     const kd_buffer *higher =
@@ -341,6 +418,12 @@ static inline void choose_kicks(magnet *m, double fewest)
     }
 }
 
+static inline bool add_fringe(magnet *m, kd_setup *setup, int end)
+{
+    return !(m->fringes & end) || !has_poles(m, setup) ||
+           add_piece(m, setup, "fringe", END, end == AT_ENTRY ? 1 : -1);
+}
+
 static inline bool prepare_magnet(magnet *m, kd_setup *setup)
 {
     if (!m->most.known)
@@ -352,16 +435,38 @@ static inline bool add_prepared_magnet(magnet *m, kd_setup *setup)
 {
     if (m->kicks == 0)
         choose_kicks(m, 1);
+    if (m->length == 0 && m->fringes)
+        return setup->fail(setup, "fringes",
+                           "a thin magnet has none; give it a length, or add a magnet_edge");
     if (m->length == 0)
         return m->emits ? add_thin_emitter(m, setup) : add_kick(m, setup, 1);
-    return m->deflects || m->order > 0 || m->twists ? add_integrator(m, setup)
-                                                    : add_emitting_body(m, setup, 1);
+    return add_fringe(m, setup, AT_ENTRY) &&
+           (m->deflects || m->order > 0 || m->twists ? add_integrator(m, setup)
+                                                     : add_emitting_body(m, setup, 1)) &&
+           add_fringe(m, setup, AT_EXIT);
 }
 
-/* All of a plugin's `create`, but for any ends. */
+/* All of a plugin's `create`, but for a dipole's edges. */
 static inline bool add_magnet(void *self, kd_setup *setup)
 {
     return prepare_magnet(self, setup) && add_prepared_magnet(self, setup);
+}
+
+/* The `create` of a magnet whose main strength has that order. */
+#define CREATE_OF_ORDER(order)                                                                     \
+    static bool create(void *self, kd_setup *setup)                                                \
+    {                                                                                              \
+        ((magnet *)self)->main_order = order;                                                      \
+        return add_magnet(self, setup);                                                            \
+    }
+
+static inline void set_pole_fringe(const magnet *m, double sign, double pace, kd_constants *c)
+{
+    double weight = sign * m->factor / (4 * m->length);
+    for (int n = 1; n <= LOW_ORDERS; weight /= ++n)
+        c->piece.end.low[n - 1] =
+            (pole){(kd_real)(weight * normal_of(m, n, false)), (kd_real)(weight * skew_of(m, n))};
+    c->piece.end.pace = (kd_real)pace;
 }
 
 static inline void set_arc(const magnet *m, double length, double pace, kd_constants *c)
@@ -410,6 +515,8 @@ static inline void set_piece(const magnet *m, piece own, double pace, kd_constan
             c->piece.low[n - 1] = pole_of(m, n, weight);
     } else if (own.kind == HIGHER) {
         c->piece.weight = (kd_real)weight;
+    } else if (own.kind == END) {
+        set_pole_fringe(m, own.share, pace, c);
     }
 }
 

@@ -8,11 +8,12 @@
         column(write, py)
 #define KD_BUFFERS(buffer) buffer(read, higher)
 #define KD_MOTION
-#define KICK_STAGES(stage)                                                                         \
+#define THIN_STAGES(stage)                                                                         \
     stage(map, dipole) stage(map, curved_gradient) stage(lossy_map, order_1)                       \
         stage(lossy_map, order_2) stage(lossy_map, order_3) stage(lossy_map, orders_4_to_7)        \
-            stage(lossy_map, orders_4_to_20) stage(map, expanded) stage(lossy_map, exact)
-#include "../common/frame.h"
+            stage(lossy_map, orders_4_to_20)
+#define KICK_STAGES(stage)                                                                         \
+    THIN_STAGES(stage) stage(map, expanded) stage(lossy_map, exact) stage(lossy_map, fringe)
 #include "straight.h"
 
 enum { LOW_ORDERS = 3, HIGHEST_ORDER = 20 };
@@ -46,9 +47,18 @@ typedef struct {
             kd_real horizontal, vertical; /* 1/m */
         } edge;
         struct {
-            axes own;
-            kd_real delay; /* s */
-        } frame;
+            kd_real length, pace;
+            kd_real half_strength, x, y; /* 1/m; and m, of the axis */
+        } helix;
+        struct {
+            kd_real strength, pace; /* 1/m, negative at an exit */
+            kd_real gap, cubic;     /* 2 strength g, and strength^2/(72 g), for g = fint hgap */
+            kd_real held;           /* 1 if the gap's angle does not fall with the momentum */
+        } fringe;
+        struct {
+            pole low[LOW_ORDERS]; /* for a metre, over 4; negative at an exit */
+            kd_real pace;
+        } end;
     } piece;
     const pole *higher; /* from order 4 */
 } kd_constants;
@@ -132,6 +142,41 @@ KD_FUNCTION bool orders_4_to_7(kd_particle *p, const kd_constants *c)
 KD_FUNCTION bool orders_4_to_20(kd_particle *p, const kd_constants *c)
 {
     return deflect_by_higher(p, c, HIGHEST_ORDER);
+}
+
+/* The hard edge of the orders from 1 to 3. It moves w = x + i y by (w conj(A) - B)/P, where B'' =
+ * A' is a quarter of the field, and the momenta go with the inverse transposed Jacobian. */
+KD_FUNCTION bool fringe(kd_particle *p, const kd_constants *c)
+{
+    pole once[LOW_ORDERS], twice[LOW_ORDERS];
+    KD_UNROLL
+    for (int k = 0; k < LOW_ORDERS; k++) {
+        const kd_real first = (kd_real)(1.0 / (k + 2)),
+                      second = (kd_real)(1.0 / ((k + 2) * (k + 3)));
+        once[k].normal = c->piece.end.low[k].normal * first;
+        once[k].skew = c->piece.end.low[k].skew * first;
+        twice[k].normal = c->piece.end.low[k].normal * second;
+        twice[k].skew = c->piece.end.low[k].skew * second;
+    }
+    const pole none = {0, 0},
+               field = raise_order(field_of(c->piece.end.low, LOW_ORDERS, p), p, none);
+    const pole a = raise_order(raise_order(field_of(once, LOW_ORDERS, p), p, none), p, none),
+               b = raise_order(raise_order(field_of(twice, LOW_ORDERS, p), p, none), p, none);
+    const pole over_w = {a.normal - b.normal, -a.skew - b.skew},
+               mirrored = {field.normal, -field.skew};
+    const pole shift = raise_order(over_w, p, none), shear = raise_order(mirrored, p, none);
+    const kd_real scale = p->motion.over_momentum, dx = shift.normal * scale,
+                  dy = shift.skew * scale;
+    const kd_real xx = kd_fma(shear.normal, scale, 1), yy = kd_fma(-shear.normal, scale, 1),
+                  xy = kd_fma(2, a.skew, shear.skew) * scale,
+                  yx = kd_fma(-2, a.skew, shear.skew) * scale;
+    const kd_real over_area = 1 / kd_fma(xx, yy, -xy * yx), px = p->px;
+    p->px = kd_fma(yy, px, -yx * p->py) * over_area;
+    p->py = kd_fma(xx, p->py, -xy * px) * over_area;
+    p->x += dx;
+    p->y += dy;
+    p->dt = kd_fma(kd_fma(p->px, dx, p->py * dy) * scale, c->piece.end.pace + p->motion.lag, p->dt);
+    return is_near(p);
 }
 
 KD_FUNCTION void expanded(kd_particle *p, const kd_constants *c)

@@ -30,7 +30,8 @@ static inline bool plan_radiation(magnet *m, kd_setup *setup)
                            "missing, and a thin dipole cannot radiate without it; give the length "
                            "of the magnet that it stands for, or \"radiates\": false");
     m->radiation.has_higher = m->order > LOW_ORDERS;
-    m->emits = field_length(m) > 0 && (m->has_dipole || m->order > 0 || m->most.gradient != 0);
+    m->emits = field_length(m) > 0 &&
+               (m->has_dipole || m->order > 0 || m->most.gradient != 0 || m->most.along != 0);
     return true;
 }
 
@@ -65,7 +66,8 @@ static inline int count_points(const magnet *m, double share)
 static inline double phase_of(const magnet *m)
 {
     return sqrt(m->length * (hypot(m->most.gradient, m->most.skew) +
-                             m->most.k0 * m->most.curvature * m->length));
+                             m->most.k0 * m->most.curvature * m->length)) +
+           m->most.along * m->length;
 }
 
 /* A body of an integrator of second order, or the whole magnet. */
@@ -141,6 +143,9 @@ static inline void set_radiation(const magnet *m, const kd_reference *reference,
         shared.field[n][0] = (kd_real)field[0];
         shared.field[n][1] = (kd_real)field[1];
     }
+    shared.along = (kd_real)(m->factor * m->along);
+    shared.axis_x = (kd_real)m->axis_x;
+    shared.axis_y = (kd_real)m->axis_y;
     shared.weight = (kd_real)(m->radiation.has_higher ? m->factor / field_length(m) : 0);
     set_emissions(&m->radiation, &shared, (emission *)((kd_constants *)constants + m->piece_count));
 }

@@ -60,6 +60,45 @@ def ring(xt, usual="bend-kick-bend", **particle):
     return line
 
 
+def odd_elements(xt, slicing):
+    """By name. xtrack cannot turn the thin slices of a bend, nor Kickdrift move those of a box."""
+    shifts = {"shift_x": 2e-3, "shift_y": -1e-3, "shift_s": 3e-3, "rot_s_rad": 0.3}
+    turns = {"rot_x_rad": 2e-3, "rot_y_rad": -3e-3, "rot_s_rad_no_frame": 4e-3}
+    moved = shifts | turns | {"rot_shift_anchor": 0.4}
+    curved = shifts | {"rot_shift_anchor": 0.4} if slicing else moved
+    errors = {"knl_rel": [0, 0, 0, 0, 3], "ksl_rel": [1e-3, 0, 0, 0, 0, 50]}
+    dipole = {"angle": 0.3, "k1": 0.2, "k2": 1, "model": "bend-kick-bend", "num_multipole_kicks": 7,
+              "edge_entry_angle": 0.1, "edge_exit_angle": -0.2, "edge_entry_fint": 0.5,
+              "edge_entry_hgap": 0.03, "edge_exit_fint": 0.4, "edge_exit_hgap": 0.02}  # fmt: skip
+    full = {"edge_entry_model": "full", "edge_exit_model": "full"}
+    box = dipole | {"length_straight": 2, "rbend_model": "straight-body", "rot_s_rad": 0.2}
+    hard = {"length": 0.5, "edge_entry_active": True, "edge_exit_active": True}
+    return {
+        "full": xt.Bend(length=2, knl=[1e-3, 0.1], ksl=[0, 0.1], **dipole, **full, **curved),
+        "dipole_only": xt.RBend(length_straight=2, edge_exit_model="dipole-only", **dipole),
+        "errors": xt.Bend(length=2, **dipole, **curved, knl_rel=[1e-3, 0.1], ksl_rel=[1e-3]),
+        "box": xt.RBend(**box, **full, **errors, rbend_shift=0.01, rbend_angle_diff=0.05),
+        "plain_box": xt.RBend(**box, rbend_compensate_sagitta=False),
+        "quadrupole": xt.Quadrupole(k1=2, k1s=0.5, knl=[0, 0, 3], **hard, **errors, **moved),
+        "sextupole": xt.Sextupole(k2=20, k2s=5, main_is_skew=True, **hard, **errors),
+        "octupole": xt.Octupole(length=0.3, k3=900, edge_exit_active=True, **moved),
+        "multipole": xt.Multipole(knl=[0, 0.1], main_order=1, **errors, **moved),
+        "solenoid": xt.UniformSolenoid(length=2, ks=1.3, x0=1e-3, knl=[1e-3, 0.1], **moved),
+        "idle_solenoid": xt.UniformSolenoid(length=2),
+        "device": xt.Device(length=2, model="exact", **moved),
+        "cavity": xt.Cavity(length=1, voltage=1e6, frequency=1e8, model="drift-kick-drift-exact",
+                            **moved),
+        "entry": xt.DipoleEdge(k=0.2, e1=0.2, fint=0.5, hgap=0.03, model="full"),
+        "exit": xt.DipoleEdge(k=0.2, e1=0.2, fint=0.5, hgap=0.03, model="full", side="exit"),
+        "pole_edge": xt.MultipoleEdge(kn=[0, 2, 9], ks=[0, 1, 0], order=2, is_exit=True),
+        "rotation": xt.Rotation(rot_x_rad=0.1, rot_y_rad=0.2, rot_s_rad=0.3, seq="xsy"),
+        "usual_order": xt.Rotation(rot_x_rad=0.1, rot_y_rad=0.2, rot_s_rad=0.3),
+        "about_x": xt.XRotation(angle=3),
+        "about_y": xt.YRotation(angle=3),
+        "translation": xt.Translation(shift_x=1e-3, shift_s=0.2),
+    }  # fmt: skip
+
+
 def particles_for(line, count=40, size=1):
     random = np.random.default_rng(1)
     columns = {

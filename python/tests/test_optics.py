@@ -11,7 +11,7 @@ import pytest
 
 import kickdrift
 from kickdrift import InputError, KickdriftWarning, Tracker, import_lattice
-from magnets import MADX_RING, difference, particles_for, ring, track
+from magnets import MADX_RING, difference, odd_elements, particles_for, ring, track
 from rings import EXAMPLES, need_peer
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -148,19 +148,28 @@ def test_every_container_gives_the_same_lattice(xt, tmp_path):
 def test_what_has_no_model_is_refused_or_dropped(xt):
     line = ring(xt)
     length = line.get_length()
-    line.append("coil", xt.UniformSolenoid(length=2, ks=0.1))
+    line.append("coil", xt.VariableSolenoid(length=2, ks_profile=[0, 0.1]))
     line.append("faces", xt.Bend(length=0, k0=0.05, edge_entry_angle=0.1))
-    line["e0.5"].shift_x = 1e-4
-    line["e1.5"].edge_entry_model = "full"
-    line["e2.0"].rot_x_rad = 1e-3
-    line["e3.0"].edge_entry_active = True
     with pytest.raises(InputError) as refusal:
         import_lattice(line)
-    for name in ("coil", "faces", "e0.5", "e1.5", "e2.0", "e3.0"):
+    for name in ("coil", "faces"):
         assert f'"{name}"' in str(refusal.value)
     with pytest.warns(KickdriftWarning, match="leaves out"):
-        lattice = import_lattice(line, drop=["UniformSolenoid", "Bend", "Quadrupole"])
+        lattice = import_lattice(line, drop=["VariableSolenoid", "Bend"])
     assert Tracker(lattice).reference.circumference == pytest.approx(length + 2)
+
+
+@pytest.mark.parametrize("mode", [None, "thin", "thick"])
+def test_edges_and_errors_track_as_in_xtrack(xt, mode):
+    """One passage of each, at a low energy and far from the axis."""
+    for name, element in odd_elements(xt, mode).items():
+        line = xt.Line({name: element, "gap": xt.Drift(length=1)}, [name, "gap"])
+        line.particle_ref = xt.Particles(p0c=1e9)
+        if mode and element.isthick:
+            own = "thick" if "solenoid" in name or "device" in name else mode
+            line.slice_thick_elements([xt.Strategy(None), xt.Strategy(xt.Teapot(3, own), name=name)])
+        lattice = import_lattice(line)
+        assert difference(*compare(line, lattice, turns=1, size=10)) < 1e-11, name
 
 
 def test_rectangular_bend_that_is_met_at_a_slant(xt):
@@ -190,8 +199,10 @@ def madx_with_ring(tmp_path, monkeypatch):
 def test_tfs_has_the_optics_of_madx(madx, centre):
     madx.input(f'twiss, file="ring.tfs"{centre}; twiss, ripken;')
     table = madx.table.twiss
-    with pytest.warns(KickdriftWarning, match="chromaticities"):
-        ours = kickdrift.optics(import_lattice("ring.tfs"), delta=0)
+    ours = kickdrift.optics(import_lattice("ring.tfs"), delta=0)
+    for plane, slope in ("x", table.summary.dq1), ("y", table.summary.dq2):
+        expected = slope * madx.sequence.ring.beam.beta
+        assert ours[f"chromaticity_{plane}"] == pytest.approx(expected, abs=1e-3)
     assert ours["tune_x"] == pytest.approx(table.summary.q1, abs=2e-6)
     assert ours["tune_y"] == pytest.approx(table.summary.q2, abs=2e-6)
     assert ours["momentum_compaction"] == pytest.approx(table.summary.alfa, rel=1e-4)
@@ -199,14 +210,26 @@ def test_tfs_has_the_optics_of_madx(madx, centre):
 
 
 def test_tfs_has_the_orbit_of_madx(madx):
-    """Off the axis MAD-X's edges are of second order, which moves its tunes a little."""
     madx.input('steer = 0.1; twiss, file="ring.tfs";')
-    with pytest.warns(KickdriftWarning, match="chromaticities"):
-        table, ours = madx.table.twiss, kickdrift.optics(import_lattice("ring.tfs"))
+    table, ours = madx.table.twiss, kickdrift.optics(import_lattice("ring.tfs"))
     np.testing.assert_allclose([ours["x"][0], ours["y"][0]], [table.x[0], table.y[0]], rtol=1e-3)
 
 
-def test_tfs_without_edges_has_the_chromaticity_of_madx(madx):
+def test_tfs_has_the_chromaticity_of_strong_edges_and_solenoids(madx):
+    madx.input("""
+        cf: sbend, l=1.5, angle=pi/8, k1=-0.35, e1=0.3, e2=0.2, fint=0.6, hgap=0.05;
+        so: solenoid, l=0.5, ks=0.05; st: sextupole, l=0.5, k2=3; q2: quadrupole, l=0.4, k1=1.3;
+        arc: line=(q2, st, d, cf, d); small: line=(16*arc, so);
+        use, period=small; twiss, chrom, file="small.tfs";
+    """)
+    ours, theirs = kickdrift.optics(import_lattice("small.tfs")), madx.table.summ
+    beta = madx.sequence.small.beam.beta
+    assert ours["tune_y"] == pytest.approx(theirs.q2[0], abs=1e-5)
+    assert ours["chromaticity_x"] == pytest.approx(theirs.dq1[0] * beta, abs=2e-3)
+    assert ours["chromaticity_y"] == pytest.approx(theirs.dq2[0] * beta, abs=2e-3)
+
+
+def test_tfs_of_a_slow_beam_has_the_chromaticity_of_madx(madx):
     """So it imports with no warning, though MAD-X's figures are over a beta of 0.47."""
     madx.input("""
         qu: quadrupole, l=0.5, k1=-0.48;

@@ -1,8 +1,7 @@
-/* kickdrift import: old spellings, bad files, and real machines. python/tests has xtrack and MAD-X.
+/* kickdrift import: old spellings and bad files. python/tests has xtrack and MAD-X.
  */
 #include "shell.h"
 
-#include <jansson.h>
 #include <kickdrift/formats.h>
 
 #define LINE(element)                                                                              \
@@ -93,10 +92,10 @@ static void refusals(void)
 {
     const char *const cases[][2] = {
         {LINE("'Multipole', 'hyl': 0.1"), "\"a/b\" (Multipole) has \"hyl\" set"},
-        {LINE("'Multipole', 'knl_rel': [0, 1e-4]"), "knl_rel"},
+        {LINE("'TimeDelay', 'shift_zeta': 1e-4"), "shift_zeta"},
         {LINE("'Multipole', 'knl': [NaN]"), "no number"},
         {LINE("'Quadrupole', 'length': 1, 'radiation_flag': 'on'"), "radiation_flag"},
-        {LINE("'RBend', 'length_straight': 1, 'rbend_model': 'straight-body'"), "straight-body"},
+        {LINE("'RBend', 'length_straight': 1, 'rbend_model': 'wavy-body'"), "wavy-body"},
         {LINE("'Cavity', 'absolute_time': 1"), "absolute_time"},
         {LINE("'SpaceChargeBiGaussian', 'length': 9"), "--drop SpaceChargeBiGaussian"},
         {LINE("'Replica', 'parent_name': 'a/b'"), "its parent is not in"},
@@ -196,72 +195,6 @@ static void tables_however_encoded(void)
            0, "", "");
 }
 
-static char **read_lines(const char *folder, const char *name)
-{
-    g_autofree char *file = g_build_filename(folder, name, NULL), *text = NULL;
-    g_assert_true(g_file_get_contents(file, &text, NULL, NULL));
-    return g_strsplit(g_strchomp(text), "\n", -1);
-}
-
-static kd_tracker *track_case(const char *folder, const setting *where, int64_t turns)
-{
-    g_autofree char *file = scratch_file("machine.json", NULL),
-                    *beam = g_build_filename(folder, "beam.csv", NULL);
-    g_autoptr(kd_lattice) lattice = NULL;
-    OK(lattice = kd_lattice_load(file, &last_error));
-    OK(kd_lattice_set_beam_file(lattice, beam, &last_error));
-    kd_tracker *tracker = open_tracker(lattice, where);
-    OK(kd_tracker_load_beam(tracker, &last_error));
-    track(tracker, turns);
-    return tracker;
-}
-
-/* The lattices are others' files, which xtrack has tracked. */
-static void agrees_with_xtrack(const setting *where)
-{
-    enum { MOST = 1000, AXES = 6 };
-    g_autofree char *cases = outside_cases("optics");
-    if (!cases)
-        return;
-    g_auto(GStrv) path = g_strsplit(g_test_get_path(), "/", -1);
-    g_autofree char *folder = g_build_filename(cases, path[2], NULL),
-                    *quoted = g_shell_quote(folder);
-    g_autofree char *command =
-                        g_strconcat("$K import ", quoted, "/line.json* -o machine.json", NULL),
-                    *case_file = g_build_filename(folder, "case.json", NULL);
-    expect(command, 0, "", "Imported");
-    json_t *facts = json_load_file(case_file, 0, NULL),
-           *strict = json_object_get(facts, "tolerance_same_model");
-    const double tolerance =
-        json_number_value(strict ? strict : json_object_get(facts, "tolerance"));
-    const int64_t turns = json_integer_value(json_object_get(facts, "turns"));
-    json_decref(facts);
-    g_autoptr(kd_tracker) tracker = track_case(folder, where, turns),
-                          on_host = track_case(folder, &on_cpu, turns);
-    g_auto(GStrv) lines = read_lines(folder, "expected.csv"), names = g_strsplit(lines[0], ",", -1);
-    const int64_t count = g_strv_length(lines) - 1;
-    int64_t lost[2][MOST];
-    g_assert_cmpint(count, <=, MOST);
-    OK(kd_tracker_read_losses(tracker, 0, count, lost[0], lost[1], &last_error));
-    for (int c = 0; c < AXES; c++) {
-        g_autofree double *result = column(tracker, names[c]), *same = column(on_host, names[c]);
-        double expected[MOST], worst = 0;
-        int64_t alive = 0;
-        g_assert_cmpmem(result, (size_t)count * sizeof *result, same, (size_t)count * sizeof *same);
-        for (int64_t i = 0; i < count; i++) {
-            g_auto(GStrv) cells = g_strsplit(lines[i + 1], ",", -1);
-            g_assert_cmpint(lost[0][i], ==,
-                            cells[AXES] ? g_ascii_strtoll(cells[AXES], NULL, 10) : -1);
-            if (lost[0][i] < 0)
-                worst = fmax(
-                    worst, fabs(result[i] - (expected[alive++] = g_ascii_strtod(cells[c], NULL))));
-        }
-        worst /= sqrt((double)covariance_of(expected, expected, alive));
-        g_test_message("%s: %.2g", names[c], worst);
-        g_assert_cmpfloat(worst, <=, tolerance);
-    }
-}
-
 static void keep_warning(void *user, const char *warning)
 {
     g_string_append_printf(user, "%s\n", warning);
@@ -311,7 +244,4 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/import/apertures", apertures);
     g_test_add_func("/import/chromaticity", chromaticity_is_checked);
     g_test_add_func("/import/tables-however-encoded", tables_however_encoded);
-    add_device_test("/import/psb_thin", agrees_with_xtrack);
-    add_device_test("/import/sps_thin", agrees_with_xtrack);
-    add_device_test("/import/lep_thick", agrees_with_xtrack);
 }

@@ -13,8 +13,28 @@ static const kd_parameter parameters[] = {
      .help = "over which the kicks are spread"},
     {KD_PARAMETER(magnet, radiating_length, KD_NUMBER), .unit = "m", .range = KD_AT_LEAST(0),
      .absent = "angle/curvature, or 0", .help = "of the magnet that a thin one stands for"},
+    {KD_PARAMETER(magnet, main_order, KD_INTEGER), .range = KD_BETWEEN(0, HIGHEST_ORDER),
+     .fallback = "0", .help = "the item of `normal` or `skew` that relative errors refer to"},
     STRAIGHT_MAGNET_PARAMETERS("expanded", "expanded", "exact"),
     {0}};
+
+static bool create(void *self, kd_setup *setup)
+{
+    ((magnet *)self)->main_is_listed = true;
+    return add_magnet(self, setup);
+}
+
+static kd_orbit orbit(const void *self)
+{
+    const magnet *m = self;
+    return (kd_orbit){m->length, m->angle, m->curvature};
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_bending bending = {orbit};
+    return strcmp(name, KD_EXT_BENDING) == 0 ? &bending : steady_about_magnets(name);
+}
 
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
@@ -26,10 +46,10 @@ const kd_plugin KD_PLUGIN = {
     .example = "{\"normal\": [1e-3, 1e-3, 0.1, 5, 100], \"skew\": [1e-6, 1e-4], \"angle\": 1e-3, "
                "\"curvature\": 0.01}",
     .self_size = sizeof(magnet),
-    .create = add_magnet,
+    .create = create,
     .turn = set_magnet,
     .symplectic = true,
     .length = magnet_length,
     .energy_loss = magnet_loss,
-    .extension = steady_about_magnets,
+    .extension = extension,
 };

@@ -11,6 +11,8 @@ static const kd_parameter parameters[] = {
     STRAIGHT_MAGNET_PARAMETERS("expanded", "expanded", "exact"),
     {0}};
 
+CREATE_OF_ORDER(3)
+
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
     .kind = KD_ELEMENT,
@@ -21,7 +23,7 @@ const kd_plugin KD_PLUGIN = {
     .example = "{\"length\": 0.5, \"k3\": 2, \"k3s\": 1, \"model\": \"exact\", \"integrator\": "
                "\"yoshida4\"}",
     .self_size = sizeof(magnet),
-    .create = add_magnet,
+    .create = create,
     .turn = set_magnet,
     .symplectic = true,
     .length = magnet_length,

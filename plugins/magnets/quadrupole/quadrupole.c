@@ -11,6 +11,8 @@ static const kd_parameter parameters[] = {
     STRAIGHT_MAGNET_PARAMETERS("matrix", "expanded", "exact", "matrix"),
     {0}};
 
+CREATE_OF_ORDER(1)
+
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
     .kind = KD_ELEMENT,
@@ -20,7 +22,7 @@ const kd_plugin KD_PLUGIN = {
     .parameters = parameters,
     .example = "{\"length\": 0.5, \"k1\": 0.01, \"k1s\": 0.002, \"normal\": [1e-6, 0, 0.5]}",
     .self_size = sizeof(magnet),
-    .create = add_magnet,
+    .create = create,
     .turn = set_magnet,
     .symplectic = true,
     .length = magnet_length,
