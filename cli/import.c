@@ -92,8 +92,11 @@ int import_command(int argc, char **argv)
         {"momentum", 0, 0, G_OPTION_ARG_FILENAME, &asked.momentum, "Its momentum in eV/c", "P"},
         {0}};
     g_autoptr(GOptionContext) options = g_option_context_new("FILE -o LATTICE.json");
-    g_option_context_set_summary(options, "Makes a lattice of an Xsuite line in JSON, or of a "
-                                          "MAD-X twiss table in TFS. Either may be gzipped.");
+    g_option_context_set_summary(
+        options,
+        "Makes a lattice of an Xsuite line or an Accelerator Toolbox ring in JSON, or of a "
+        "MAD-X twiss table in TFS. Each may be gzipped. The command of the Python package also "
+        "takes AT's .mat and .m files, and MAD-X's sequences.");
     g_option_context_add_main_entries(options, entries, NULL);
     const int status = parse_options(options, &argc, &argv);
     if (status)

@@ -6,6 +6,7 @@ libkickdrift_la_SOURCES += \
 	formats/import/xsuite_elements.c formats/import/xsuite_keys.c formats/import/xsuite_keys.h \
 	formats/import/xsuite_beam_beam.c formats/import/xsuite_lenses.c formats/import/xsuite_magnets.c formats/import/xsuite_radiation.c
 libkickdrift_la_SOURCES += \
+	formats/import/at.c formats/import/at.h formats/import/at_elements.c formats/import/at_frames.c \
 	formats/import/xsuite_formulas.c formats/import/xsuite_knobs.c formats/import/xsuite_knobs.h
 libkickdrift_la_SOURCES += \
 	formats/beam/save_beam.c formats/beam/saving.c formats/beam/saving.h formats/beam/slices.c \

@@ -24,6 +24,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/ensembles/ensembles.c \
 	tests/ensembles/members.c \
 	tests/ensembles/scans.c \
+	tests/input/at.c \
 	tests/input/families.c \
 	tests/input/import.c \
 	tests/input/input.c \

@@ -69,11 +69,65 @@ static bool read_whole(const line *out, char **text, size_t *length)
     return done;
 }
 
+/* Python writes NaN and Infinity, which JSON lacks. The first becomes a string. */
+static GString *make_strict(const char *text)
+{
+    GString *strict = g_string_sized_new(strlen(text));
+    for (bool quoted = false; *text;) {
+        size_t length = strcspn(text, quoted ? "\"\\" : "\"NI");
+        const char *word = !quoted && g_str_has_prefix(text + length, "NaN") ? "NaN" : NULL;
+        word = !quoted && g_str_has_prefix(text + length, "Infinity") ? "Infinity" : word;
+        if (!word && text[length]) {
+            quoted ^= text[length] == '"';
+            length += 1 + (text[length] == '\\' && text[length + 1]);
+        }
+        g_string_append_len(strict, text, (gssize)length);
+        if (word)
+            g_string_append(strict, word[0] == 'N' ? "\"NaN\"" : "1e300");
+        text += length + (word ? strlen(word) : 0);
+    }
+    return strict;
+}
+
+static bool import_json(line *out, const char *text)
+{
+    json_error_t fault;
+    bool cramped = false;
+    if (!kd_check_room(4.0 * (double)strlen(text), out->file, out->error))
+        return false;
+    g_autoptr(GString) strict = make_strict(text);
+    g_autoptr(json_t) root =
+        kd_parse_json(strict->str, strict->len, JSON_DECODE_INT_AS_REAL, &fault, &cramped);
+    if (cramped)
+        return line_fail(out, "%s: it does not fit in memory", out->file);
+    if (!root)
+        return line_fail(out, "%s:%d: malformed JSON: %s", out->file, fault.line, fault.text);
+    const json_t *first = json_array_get(json_object_get(root, "elements"), 0);
+    return json_object_get(root, "atjson") || json_object_get(first, "PassMethod")
+               ? import_at(out, root)
+               : import_xsuite(out, root);
+}
+
+/* These are programs, or binary, and only their own packages read them. */
+static bool check_format(const line *out)
+{
+    const GRegexCompileFlags flags = G_REGEX_CASELESS | G_REGEX_RAW;
+    const bool of_at = g_regex_match_simple("[.](mat|m)([.]gz)?$", out->file, flags, 0);
+    if (!of_at && !g_regex_match_simple("[.](madx?|seq|str)([.]gz)?$", out->file, flags, 0))
+        return true;
+    g_autofree char *quoted = g_shell_quote(out->file);
+    return line_fail(out,
+                     "%s: only %s reads such a file, from Python; with Kickdrift's Python package, "
+                     "run: pip install %s && python -m kickdrift import %s -o ring.json",
+                     out->file, of_at ? "Accelerator Toolbox" : "MAD-X",
+                     of_at ? "accelerator-toolbox" : "cpymad xsuite", quoted);
+}
+
 static bool convert(line *out)
 {
     const kd_import_options *asked = out->asked;
     size_t size = asked->text ? strlen(asked->text) : 0;
-    if (!kd_check_room((double)size, out->file, out->error))
+    if ((!asked->text && !check_format(out)) || !kd_check_room((double)size, out->file, out->error))
         return false;
     g_autofree char *text = g_strdup(asked->text);
     if ((!text && !read_whole(out, &text, &size)) ||
@@ -85,10 +139,10 @@ static bool convert(line *out)
     const char first = text[strspn(text, " \t\r\n")];
     if (first != '{' && !g_regex_match_simple("[*].*NAME", text, G_REGEX_CASELESS | G_REGEX_RAW, 0))
         return line_fail(out,
-                         "%s: it is neither an Xsuite line in JSON nor a TFS table; for a MAD-X "
-                         "sequence, save its twiss table",
+                         "%s: it is neither the JSON of Xsuite or AT nor a TFS table; for a MAD-X "
+                         "sequence, save its twiss table, or give its name the ending .madx",
                          out->file);
-    if (!(first == '{' ? import_xsuite(out, text) : import_tfs(out, text)) || !line_report(out))
+    if (!(first == '{' ? import_json(out, text) : import_tfs(out, text)) || !line_report(out))
         return false;
     g_autofree char *particle = asked->particle ? g_utf8_make_valid(asked->particle, -1) : NULL;
     if (particle)

@@ -17,6 +17,7 @@ void line_init(line *out, const char *file, const kd_import_options *asked, GErr
                   .refusals = json_object(),
                   .dropped = json_object(),
                   .namesakes = json_object(),
+                  .periods = 1,
                   .claimed = {{NAN, NAN}, {NAN, NAN}, {NAN, NAN}}};
 }
 
@@ -214,6 +215,8 @@ char *line_to_text(const line *out)
         !append_section(out, text, "definitions", out->definitions))
         return NULL;
     g_string_append(text, ",\n  \"elements\": [");
+    if (out->periods > 1)
+        g_string_append_printf(text, "{\"repeat\": %d, \"elements\": [", out->periods);
     for (size_t i = 0, start = 0; i < json_array_size(out->elements); i++) {
         if (!has_room_at(out, i, text->len))
             return NULL;
@@ -223,7 +226,8 @@ char *line_to_text(const line *out)
         g_string_append_printf(text, "%s%s", i ? "," : "", breaks ? "\n    " : " ");
         append_json(text, item);
     }
-    return g_string_free(g_string_append(g_steal_pointer(&text), "\n  ]\n}\n"), FALSE);
+    g_string_append(text, out->periods > 1 ? "\n  ]}]\n}\n" : "\n  ]\n}\n");
+    return g_string_free(g_steal_pointer(&text), FALSE);
 }
 
 json_t *new_element(const char *type)

@@ -19,6 +19,7 @@ typedef struct {
     json_t *ring, *variables, *definitions, *elements;
     json_t *refusals, *dropped; /* by class and reason, or by class: the elements' names */
     json_t *namesakes;          /* by name, then by an element's text: its number */
+    int periods;                /* how often the elements repeat */
     optics_summary claimed;     /* by the file */
 } line;
 
@@ -56,7 +57,8 @@ json_t *with_length(json_t *thin, const char *name, double length, bool exact);
 
 enum { ORDERS = 21 };
 
-bool import_xsuite(line *out, const char *text);
+bool import_xsuite(line *out, json_t *root);
+bool import_at(line *out, const json_t *root);
 /* It changes the text. */
 bool import_tfs(line *out, char *text);
 

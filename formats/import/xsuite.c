@@ -18,26 +18,6 @@ typedef struct {
     double limit; /* m, beyond which a thick element loses a particle */
 } source;
 
-/* Python writes NaN and Infinity, which JSON lacks. The first becomes a string. */
-static GString *make_strict(const char *text)
-{
-    GString *strict = g_string_sized_new(strlen(text));
-    for (bool quoted = false; *text;) {
-        size_t length = strcspn(text, quoted ? "\"\\" : "\"NI");
-        const char *word = !quoted && g_str_has_prefix(text + length, "NaN") ? "NaN" : NULL;
-        word = !quoted && g_str_has_prefix(text + length, "Infinity") ? "Infinity" : word;
-        if (!word && text[length]) {
-            quoted ^= text[length] == '"';
-            length += 1 + (text[length] == '\\' && text[length + 1]);
-        }
-        g_string_append_len(strict, text, (gssize)length);
-        if (word)
-            g_string_append(strict, word[0] == 'N' ? "\"NaN\"" : "1e300");
-        text += length + (word ? strlen(word) : 0);
-    }
-    return strict;
-}
-
 static bool choose_line(source *s)
 {
     const line *out = s->out;
@@ -295,19 +275,8 @@ static bool add_elements_with_knobs(source *s)
     return true;
 }
 
-bool import_xsuite(line *out, const char *text)
+bool import_xsuite(line *out, json_t *root)
 {
-    json_error_t fault;
-    bool cramped = false;
-    if (!kd_check_room(4.0 * (double)strlen(text), out->file, out->error))
-        return false;
-    g_autoptr(GString) strict = make_strict(text);
-    g_autoptr(json_t) root =
-        kd_parse_json(strict->str, strict->len, JSON_DECODE_INT_AS_REAL, &fault, &cramped);
-    if (cramped)
-        return line_fail(out, "%s: it does not fit in memory", out->file);
-    if (!root)
-        return line_fail(out, "%s:%d: malformed JSON: %s", out->file, fault.line, fault.text);
     source s = {.out = out, .root = root};
     return choose_line(&s) && check_settings(&s) && read_particle(&s) &&
            add_elements_with_knobs(&s);

@@ -1,10 +1,15 @@
 """The commands that the package installs."""
 
+import argparse
+import json
 import os
 import signal
 import sys
+import warnings
 from pathlib import Path
 from typing import NoReturn
+
+from . import InputError, KickdriftWarning, _peers, import_lattice
 
 
 def _become(program: str) -> NoReturn:
@@ -15,7 +20,37 @@ def _become(program: str) -> NoReturn:
     os.execv(Path(__file__).parent / "install" / "bin" / program, [program, *sys.argv[1:]])
 
 
+def _import_through_peer(arguments: list[str]) -> None:
+    """`kickdrift import`, if the file is one that only another package reads; else it returns."""
+    parser = argparse.ArgumentParser("kickdrift import", add_help=False)
+    parser.add_argument("files", nargs="*")
+    parser.add_argument("-o", "--output")
+    parser.add_argument("--drop", action="append", default=[])
+    parser.add_argument("--line")
+    parser.add_argument("--particle")
+    parser.add_argument("--momentum", type=float)
+    if not any(_peers.is_at(word) or _peers.is_madx(word) for word in arguments):
+        return
+    options = vars(parser.parse_intermixed_args(arguments))
+    files, output = options.pop("files"), options.pop("output")
+    source = files[0] if len(files) == 1 else files
+    if not (_peers.is_at(source) or _peers.is_madx(source)):
+        return
+    if not output or Path(output).suffix != ".json":
+        parser.error("give -o LATTICE.json")
+    try:
+        with warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always", KickdriftWarning)
+            lattice = import_lattice(source, **options)
+        Path(output).write_text(json.dumps(lattice, indent=1) + "\n")
+    except (InputError, OSError) as error:
+        parser.exit(2, f"kickdrift: {error}\n")
+    parser.exit(0, "".join(f"kickdrift: warning: {warning.message}\n" for warning in said))
+
+
 def main() -> NoReturn:
+    if sys.argv[1:2] == ["import"]:
+        _import_through_peer(sys.argv[2:])
     _become("kickdrift")
 
 

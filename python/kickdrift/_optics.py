@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
+from . import _native, _peers
 from ._errors import InputError, KickdriftWarning
 from ._lattice import native_arguments, to_json
 from ._tracker import FileName, Lattice
@@ -83,32 +83,53 @@ def import_lattice(
     particle: str | None = None,
     momentum: float | None = None,
 ) -> dict[str, Any]:
-    """A lattice from an xtrack Line, or from a file as `kickdrift import` reads it.
+    """A lattice from a file as `kickdrift import` reads it, an xtrack Line, an at.Lattice, or
+    cpymad's Madx or Sequence. AT's .mat and .m files, and MAD-X's files or a list of them, are read
+    by their own packages, which may run them.
 
     The elements of a Line that `keep` names stay with the caller: each becomes a marker, at which
     tracking can stop. `particle` and `momentum` (eV/c) replace the reference of the source.
     """
     keep = _words(keep)
-    if not isinstance(source, str | os.PathLike):
-        text, file = json.dumps(_describe(source, keep), default=_plain), b"line"
-    elif keep:
-        raise InputError("keep is for a Line; for a file, drop the element's class")
-    else:
-        text, file = None, os.fsencode(Path(source).absolute())
     if momentum == 0:
         raise InputError("momentum is 0; give a number in eV/c, such as 26e9")
+    options = (tuple(_words(drop)), particle, momentum or 0)
+    is_file = isinstance(source, str | os.PathLike)
+    if keep and (is_file or _peers.is_at(source) or _peers.is_madx(source)):
+        raise InputError("keep is for a Line; for a file, drop the element's class")
+    file = os.fsencode(Path(source).absolute()) if is_file else b"line"
+    if _peers.is_at(source):
+        return _convert(_peers.describe_at(source, line), file, None, options)
+    if _peers.is_madx(source):
+        with _peers.open_sequence(source, line) as sequence:
+            loaded = _peers.line_of(sequence)
+            lattice = _convert(_line_text(loaded, []), file, None, options)
+            _peers.take_madx_models(lattice, loaded, sequence)
+        return lattice
+    lattice = _convert(None if is_file else _line_text(source, keep), file, line or None, options)
+    for name in keep:
+        lattice["definitions"][name.replace("/", "_")]["stop"] = True
+    return lattice
+
+
+def _line_text(line: Any, keep: list[str]) -> str:
+    return json.dumps(_describe(line, keep), default=_plain)
+
+
+def _convert(
+    text: str | None,
+    file: bytes,
+    line: str | None,
+    options: tuple[tuple[str, ...], str | None, float],
+) -> dict[str, Any]:
     said: list[str] = []
     try:
-        made = _native.import_lattice(
-            text, file, line or None, tuple(_words(drop)), particle, momentum or 0, said
-        )
+        made = _native.import_lattice(text, file, line, *options, said)
     except InputError as error:
         raise InputError(
             "".join(f"warning: {message}\n" for message in said) + str(error)
         ) from None
     for message in said:
-        warnings.warn(message, KickdriftWarning, stacklevel=2)
+        warnings.warn(message, KickdriftWarning, stacklevel=3)
     lattice: dict[str, Any] = json.loads(made)
-    for name in keep:
-        lattice["definitions"][name.replace("/", "_")]["stop"] = True
     return lattice
