@@ -38,3 +38,13 @@ KD_FUNCTION void leave_axes(kd_real *x, kd_real *px, kd_real *y, kd_real *py, ax
     *x += own.x;
     *y += own.y;
 }
+
+/* For host code. */
+#define AXES_PARAMETERS(type, kind)                                                                \
+    {KD_PARAMETER(type, shift_x, kind), .unit = "m", .fallback = "0", .help = "of its centre"},    \
+        {KD_PARAMETER(type, shift_y, kind), .unit = "m", .fallback = "0",                          \
+         .help = "of its centre"},                                                                 \
+    {                                                                                              \
+        KD_PARAMETER(type, roll, kind), .unit = "rad", .fallback = "0",                            \
+                                        .help = "about that centre, from x towards y"              \
+    }

@@ -157,8 +157,11 @@ static void agrees_with_its_own_code(const setting *where)
 
 TESTS_OF_THIS_FILE
 {
-    const char *const cases[] = {"optics/psb_thin",     "optics/sps_thin",      "optics/lep_thick",
-                                 "rings/clic_dr_table", "rings/leir_solenoids", "rings/psb_knobs"};
+    const char *const cases[] = {
+        "optics/psb_thin",         "optics/sps_thin",      "optics/lep_thick",
+        "rings/clic_dr_table",     "rings/leir_solenoids", "rings/psb_knobs",
+        "rings/lhc_beam_beam",     "rings/hllhc_crab",     "rings/sps_space_charge",
+        "rings/clic_dr_radiation", "rings/at_soleil"};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *path = g_strconcat("/real-rings/", cases[i], NULL);
         add_device_test(path, agrees_with_its_own_code);

@@ -30,12 +30,7 @@ static const kd_parameter parameters[] = {
      .help = "half axis of the rectangle's corners, which makes a racetrack"},
     {KD_PARAMETER(aperture, corner_y, KD_NUMBER), .unit = "m", .range = KD_ABOVE(0),
      .absent = "corner_x", .help = "their other half axis"},
-    {KD_PARAMETER(aperture, shift_x, KD_NUMBER), .unit = "m", .fallback = "0",
-     .help = "of its centre"},
-    {KD_PARAMETER(aperture, shift_y, KD_NUMBER), .unit = "m", .fallback = "0",
-     .help = "of its centre"},
-    {KD_PARAMETER(aperture, roll, KD_NUMBER), .unit = "rad", .fallback = "0",
-     .help = "about that centre, from x towards y"},
+    AXES_PARAMETERS(aperture, KD_NUMBER),
     {0}};
 
 static oval oval_of(double x, double y)
