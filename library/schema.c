@@ -190,7 +190,9 @@ static void add_parameter(json_t *object, const kd_parameter *parameter)
     json_t *properties = json_object_get(object, "properties"), *value = value_of(parameter);
     const bool required = !parameter->fallback && !parameter->absent;
     g_autofree char *unit = parameter->unit ? g_strdup_printf(" (%s)", parameter->unit) : NULL;
-    g_autofree char *help = g_strconcat(parameter->help ? parameter->help : "", unit, NULL);
+    g_autofree char *help =
+        g_strconcat(parameter->help ? parameter->help : "", unit ? unit : "",
+                    parameter->absent ? "; if left out: " : NULL, parameter->absent, NULL);
     json_object_set_new(value, "description", json_string(help));
     if (parameter->fallback)
         json_object_set_new(value, "default",

@@ -143,7 +143,7 @@ bool kd_json_set_path(json_t *node, char **steps, json_t *value)
     return kd_json_set_path(json_object_get(node, steps[0]), steps + 1, value);
 }
 
-static char **split_key(const char *key)
+char **kd_split_key(const char *key)
 {
     g_autoptr(GString) dotted = g_string_new(key);
     g_string_replace(dotted, "[", ".", 0);
@@ -162,7 +162,7 @@ static json_t *enter_variable(const kd_lattice *lattice, const char *rest, char 
         value = name ? json_object_get(variables, name) : NULL;
         if (!value || (rest[length] && !json_is_object(value)))
             continue;
-        *steps = split_key(rest[length] ? rest + length : "name");
+        *steps = kd_split_key(rest[length] ? rest + length : "name");
         g_free(**steps);
         **steps = g_steal_pointer(&name);
         return variables;
@@ -189,7 +189,7 @@ json_t *kd_lattice_enter(const kd_lattice *lattice, const kd_sequence *sequence,
     json_t *node = strchr(key, '.') && !g_strv_contains(sections, first)
                        ? find_element(lattice, sequence, key, &rest, error)
                        : lattice->root;
-    *steps = split_key(node ? rest : key);
+    *steps = kd_split_key(node ? rest : key);
     return node;
 }
 
@@ -261,7 +261,7 @@ static bool set(kd_lattice *lattice, const char *given, json_t *value, GError **
                   json_object_get(lattice->root, "changes"));
     g_autoptr(kd_sequence) sequence = needs_list ? spell_out(lattice, NULL) : NULL;
     g_autoptr(GPtrArray) family = sequence ? kd_find_family(sequence, key, &rest) : NULL;
-    g_auto(GStrv) steps = family ? split_key(rest) : NULL;
+    g_auto(GStrv) steps = family ? kd_split_key(rest) : NULL;
     json_t *node = family ? ((kd_entry *)family->pdata[0])->object
                           : kd_lattice_enter(lattice, NULL, key, &steps, error);
     if (!node || (json_is_null(value) && !check_removal(lattice, key, node, steps, error)))

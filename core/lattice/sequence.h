@@ -38,6 +38,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_sequence, kd_sequence_free)
  * lattice's `sequence`, which may be NULL, that takes no search. */
 json_t *kd_lattice_enter(const kd_lattice *lattice, const kd_sequence *sequence, const char *key,
                          char ***steps, GError **error);
+char **kd_split_key(const char *key);
 /* One step into a list or an object, or NULL. */
 json_t *kd_json_step(const json_t *node, const char *step);
 /* Objects on the way are made if they are missing; a wrong key is found out by the tracker. */

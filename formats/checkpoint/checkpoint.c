@@ -314,11 +314,17 @@ bool kd_tracker_restore_from(kd_tracker *tracker, const kd_archive *archive, GEr
     const double weight = tracker->weight;
     tracker->weight = saved.weight < 0 ? NAN : saved.weight;
     g_autoptr(json_t) defaults = kd_saved_defaults(tracker, archive);
+    /* No beam is drawn, so the distribution need not fit what has been set, such as an RF that is off. */
+    const bool retuned = tracker->retuned;
+    tracker->retuned = false;
+    tracker->first_period = 0;
     kd_tracker_use_defaults(tracker, defaults);
-    if (json_object_get(archive->header, "bound")
+    const bool done = json_object_get(archive->header, "bound")
             ? restore_for_arrays(tracker, archive, &saved, error)
             : kd_tracker_make_beam(tracker, saved.particles, saved.losses, error) &&
-                  take_place(tracker, archive, &saved, error)) {
+                  take_place(tracker, archive, &saved, error);
+    tracker->retuned |= retuned;
+    if (done) {
         if (archive->preface_changed)
             kd_warn_at(&tracker->model->warnings, KD_AT_KEY(NULL, file),
                        "its HDF5 part has been changed since it was saved; the state of the run "

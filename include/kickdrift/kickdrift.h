@@ -96,6 +96,9 @@ typedef struct kd_optics kd_optics;
 /* With a `delta` of NaN the RF sets the momentum; otherwise it is held at that relative offset. */
 kd_optics *kd_optics_new(const kd_lattice *lattice, const kd_registry *registry, double delta,
                          kd_error **error);
+/* The same with the programs' values of that turn. Since 1.1. */
+kd_optics *kd_optics_new_in_turn(const kd_lattice *lattice, const kd_registry *registry,
+                                 int64_t turn, double delta, kd_error **error);
 void kd_optics_free(kd_optics *optics);
 /* Takes the oldest warning, which the caller frees, or returns NULL. */
 char *kd_optics_take_warning(kd_optics *optics);
@@ -150,6 +153,15 @@ const struct kd_plugin *kd_tracker_get_plugin(const kd_tracker *tracker, size_t 
  * again, and ends the life of the names that the tracker has returned. Once there is a beam, a
  * change of shape (elements, solvers, bins, `every`) or of the particle is refused. */
 bool kd_tracker_set(kd_tracker *tracker, const char *key, const char *value, kd_error **error);
+/* A key's value as JSON, which the caller frees: as the lattice now gives it, or else its plugin's
+ * default, or null for an option that is off. The copies of an element, or those that a pattern
+ * names, must agree in it. Since 1.1. */
+char *kd_tracker_get(const kd_tracker *tracker, const char *key, kd_error **error);
+/* The same as a number, with a formula or a program worked out for that turn. Since 1.1. */
+bool kd_tracker_get_number(kd_tracker *tracker, const char *key, int64_t turn, double *value,
+                           kd_error **error);
+/* Its own lattice with all changes so far, until the next one. Since 1.1. */
+const kd_lattice *kd_tracker_get_lattice(const kd_tracker *tracker);
 /* Real particles in a macroparticle. Without this call it is the lattice's intensity over the
  * number of particles with which the run starts, and a collective lattice refuses a beam that
  * outgrows that number on the way. */

@@ -261,6 +261,18 @@ kd_optics *kd_optics_new(const kd_lattice *lattice, const kd_registry *registry,
                          kd_error **error)
 {
     KD_ENTER(error, NULL, lattice, registry);
+    return kd_optics_new_in_turn(lattice, registry, 0, delta, error);
+}
+
+kd_optics *kd_optics_new_in_turn(const kd_lattice *lattice, const kd_registry *registry,
+                                 int64_t turn, double delta, kd_error **error)
+{
+    KD_ENTER(error, NULL, lattice, registry);
+    if (turn < 0 || turn > (int64_t)KD_MAX_TURNS) {
+        kd_set_error(kd_gerror(error), KD_ERROR_INPUT,
+                     "there is no turn %" G_GINT64_FORMAT "; give 0 to %g", turn, KD_MAX_TURNS);
+        return NULL;
+    }
     if (fabs(delta) >= 1) {
         kd_set_error(kd_gerror(error), KD_ERROR_INPUT,
                      "a delta of %g is out of range; give a relative momentum between -1 and 1",
@@ -268,7 +280,7 @@ kd_optics *kd_optics_new(const kd_lattice *lattice, const kd_registry *registry,
         return NULL;
     }
     g_autoptr(kd_probe) probe = (isnan(delta) ? kd_probe_new : kd_probe_new_transverse)(
-        lattice, registry, 0, kd_gerror(error));
+        lattice, registry, turn, kd_gerror(error));
     g_autoptr(kd_optics) optics = g_new0(kd_optics, 1);
     optics->names = g_ptr_array_new_with_free_func(g_free);
     if (!probe || !fill(optics, probe, delta, kd_gerror(error)))

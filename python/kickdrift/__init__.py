@@ -1,6 +1,6 @@
 """Tracks particle beams in rings, in place, on the CPU or a GPU. See docs/python.md."""
 
-from . import _native
+from . import _native, elements
 from ._beam import Beam
 from ._blond import BlondElement
 from ._ensemble import Ensemble
@@ -8,11 +8,14 @@ from ._errors import Error, InputError, KickdriftWarning, RunError
 from ._fit import Fit, fit
 from ._from_blond import from_blond
 from ._jacobian import jacobian
+from ._match import Match, match
 from ._optics import import_lattice, optics
+from ._optics_table import Optics
 from ._plot import plot
 from ._plots.run import Reconstruction
 from ._pyheadtail import PyHeadtailElement
 from ._rates import Estimate, frequency, growth_rate
+from ._records import read_run
 from ._scan import read_scan, scan
 from ._storage import pinned, pinned_zeros
 from ._threshold import threshold
@@ -30,6 +33,8 @@ __all__ = [
     "Fit",
     "InputError",
     "KickdriftWarning",
+    "Match",
+    "Optics",
     "Position",
     "PyHeadtailElement",
     "Reconstruction",
@@ -39,16 +44,19 @@ __all__ = [
     "Tomograph",
     "Tracker",
     "XtrackElement",
+    "elements",
     "fit",
     "frequency",
     "from_blond",
     "growth_rate",
     "import_lattice",
     "jacobian",
+    "match",
     "optics",
     "pinned",
     "pinned_zeros",
     "plot",
+    "read_run",
     "read_scan",
     "scan",
     "threshold",

@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 from ._beam import Beam
+from ._display import Card, Shown, listed
 from ._errors import InputError, KickdriftWarning
 from ._tracker import Element, Lattice, Progress, Reference, Tracker
 
@@ -12,7 +13,7 @@ from ._tracker import Element, Lattice, Progress, Reference, Tracker
 TOLERANCE = 1e-8
 
 
-class Adapter:
+class Adapter(Shown):
     """The elements from `start` up to and not including `stop`, in each turn of a host code."""
 
     def __init__(
@@ -31,6 +32,10 @@ class Adapter:
         if self._stop <= self._start:
             raise InputError(f"stop ({stop!r}) must come after start ({start!r}) in the lattice")
         self._weight: float | None = None
+
+    def _card(self) -> Card:
+        stretch = listed(self.tracker.elements[self._start : self._stop])
+        return Card(f"{type(self).__name__} of {stretch}")
 
     def _check_reference(self, turn: int, **host: float) -> Reference:
         """A host and a lattice that describe different rings would give wrong numbers quietly."""
@@ -63,8 +68,8 @@ class Adapter:
         tracker = self.tracker
         # Counting waits for a GPU, so it is left out where nothing can be lost.
         before = tracker.count_losses() if tracker._can_lose else 0
-        first, last = (turn, self._start), (turn + turns - 1, self._stop)
-        tracker.track(beam, start=first, stop=last, progress=go_on)
+        first = turn, self._start
+        tracker._track(beam, first, tracker._find((turn + turns - 1, self._stop), first), go_on)
         return tracker._can_lose and tracker.count_losses() > before
 
     def _other_columns(self, host: Any, **renamed: str) -> dict[str, Any]:

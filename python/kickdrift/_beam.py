@@ -1,3 +1,4 @@
+import copy
 import difflib
 import importlib
 import os
@@ -6,17 +7,23 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ._display import Card, Shown, counted
+from ._errors import InputError
 from ._storage import DeviceArray
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from ._tracker import FileName, Tracker
 
 ELEMENT_BITS = 24  # of a lost particle's state
 NOT_INJECTED = -2
+UNITS = {"dt": "s", "dE": "eV", "zeta": "m", "x": "m", "y": "m"}
 
 
-class Beam:
+class Beam(Shown):
     """Names the caller's arrays; it holds no copy of them, and any may be replaced at any time.
 
     Give `dt` and `dE`, or `zeta` and `delta`, and any other column that the lattice uses.
@@ -53,10 +60,88 @@ class Beam:
         turns = placed * (turn - 1) - (state > 0) * 1 + (state == NOT_INJECTED) * NOT_INJECTED
         return turns, known * (element + 1) - 1
 
-    def save(self, file: "FileName", tracker: "Tracker") -> None:
-        """Writes the columns that `tracker` uses, as `kickdrift run --save-beam` does: as openPMD
-        if the name ends in .h5, with the reference where `tracker` stands, and otherwise as CSV."""
-        tracker._native.save_beam(*tracker._arrays(self), os.fsencode(file))
+    def alive(self) -> Any:
+        """Returns a mask of the particles that are neither lost nor waiting for their injection."""
+        return np.ones(len(self), bool) if self.state is None else self.state > 0
+
+    def copy(self) -> Self:
+        """Returns a beam with copies of the arrays, on the same device."""
+        return copy.deepcopy(self)
+
+    __iter__ = None  # Python would otherwise take it for a list of particles
+
+    def __getitem__(self, chosen: Any) -> "Beam":
+        """Returns a new beam in NumPy arrays, with copies of the particles that a mask, a slice or
+        a list of indices chooses. They keep their ids, and so their random numbers."""
+        if not isinstance(chosen, slice):
+            chosen = None if np.isscalar(chosen) else _on_host(chosen)
+            if chosen is None or chosen.ndim != 1:
+                raise TypeError(
+                    "choose particles by a mask, a slice or a list, as in beam[beam.dE > 0]; "
+                    "a column is an attribute, as in beam.dE"
+                )
+            chosen = chosen if len(chosen) else chosen.astype(np.int64)
+        arrays = host_arrays(self)
+        arrays.setdefault("ids", np.arange(len(self)))
+        kept = {name: array[chosen].copy() for name, array in arrays.items()}
+        return Beam(first_id=self.first_id, **kept)
+
+    def _table(self) -> tuple[NDArray[Any], dict[str, NDArray[Any]]]:
+        """The ids, and the columns of a beam file."""
+        columns = host_arrays(self)
+        ids, state = columns.pop("ids", np.arange(len(self))), columns.pop("state", None)
+        if state is not None:
+            turns, elements = Beam(state=state, first_id=0, **columns).losses()
+            columns |= {"lost_turn": turns, "lost_element": elements}
+        return self.first_id + ids, columns
+
+    def to_pandas(self) -> "DataFrame":
+        """Returns a copy of the particles as a data frame, whose rows go by their ids.
+
+        A beam with a `state` also has the columns `lost_turn` and `lost_element`, as `losses`
+        gives them.
+        """
+        import pandas
+
+        ids, columns = self._table()
+        return pandas.DataFrame(columns, pandas.Index(ids, name="id"), copy=True)
+
+    def save(self, file: "FileName", tracker: "Tracker | None" = None) -> None:
+        """Writes a beam file, as `kickdrift run --save-beam` does.
+
+        Args:
+            file: It is openPMD if its name ends in .h5 or .hdf5, and otherwise CSV.
+            tracker: With it, the file has the columns that the lattice uses. openPMD needs it for
+                the reference particle, which is taken where the tracker stands.
+        """
+        if tracker is not None:
+            tracker._native.save_beam(*tracker._arrays(self), os.fsencode(file))
+            return
+        if os.fspath(file).lower().endswith((".h5", ".hdf5")):
+            raise InputError(
+                f"{file}: openPMD holds the reference particle too; write beam.save(file, tracker)"
+            )
+        if "dt" not in vars(self):
+            raise InputError(f"{file}: a beam file holds dt and dE; convert zeta and delta")
+        columns = self._table()[1]
+        rows = np.column_stack([*columns.values()])
+        np.savetxt(file, rows, "%.17g", ",", header=",".join(columns), comments="")
+
+    def _card(self) -> Card:
+        arrays = _arrays(self)
+        if not all(isinstance(array, np.ndarray) for array in arrays.values()):
+            return Card("Beam", [(name, type(array).__name__) for name, array in arrays.items()])
+        if any(array.ndim != 1 or len(array) != len(self) for array in arrays.values()):
+            return Card("Beam", [(name, f"shape {array.shape}") for name, array in arrays.items()])
+        alive, rows = self.alive(), []
+        for name in (name for name in arrays if name not in ("state", "ids")):
+            values = arrays[name][alive] if alive.any() else np.array([np.nan])
+            with np.errstate(all="ignore"):
+                figures = float(values.mean(dtype=float)), float(values.std(dtype=float))
+            rows.append((name, *figures, UNITS.get(name, "")))
+        title = f"Beam of {counted(len(self), 'particle')}"
+        title += "" if self.state is None else f", {alive.sum():,} of them alive"
+        return Card(title, rows, ("column", "mean", "rms spread", "unit"))
 
     @contextmanager
     def on_gpu(self, device: str = "cuda") -> Iterator[Self]:
@@ -88,6 +173,35 @@ class Beam:
                     setattr(self, name, _replacement(current, host))
 
 
+def _arrays(beam: Beam) -> dict[str, Any]:
+    """The first two columns lead, as in a beam file."""
+    named = {name: of for name, of in vars(beam).items() if of is not None and not np.isscalar(of)}
+    first = ("dt", "dE") if "dt" in named else ("zeta", "delta")
+    return {name: named[name] for name in first} | named
+
+
+def _on_host(array: Any) -> NDArray[Any]:
+    if hasattr(array, "__cuda_array_interface__"):
+        fetch = getattr(array, "get", None) or getattr(array, "copy_to_host", None)  # or Numba's
+        array = fetch() if fetch else np.from_dlpack(array, device="cpu")
+    elif hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
+        array = np.from_dlpack(array)
+    return np.asarray(array)
+
+
+def host_arrays(beam: Beam) -> dict[str, NDArray[Any]]:
+    """Those on a GPU are copied."""
+    return {name: _on_host(array) for name, array in _arrays(beam).items()}
+
+
+def has_no_living(beam: Beam) -> bool:
+    """It is quick while the first particle lives, and does not wait for a GPU."""
+    state = beam.state
+    if not isinstance(state, np.ndarray) or state.ndim != 1 or not len(state):
+        return getattr(vars(beam).get("dt", vars(beam).get("zeta")), "shape", None) == (0,)
+    return not (state[0] > 0 or state.max() > 0 or NOT_INJECTED in state)
+
+
 def copied_beam(
     columns: Iterable[tuple[str, bytearray]], losses: bytearray | None, dtype: Any
 ) -> Beam:
@@ -104,7 +218,7 @@ def copied_beam(
 
 def _replacement(array: Any, host: Any) -> Any:
     """An array that took another's place on the GPU, in the old host array if it fits."""
-    values = array.get() if hasattr(array, "get") else np.from_dlpack(array, device="cpu")
+    values = _on_host(array)
     if values.shape != host.shape or values.dtype != host.dtype or not host.flags.writeable:
         return values
     host[:] = values

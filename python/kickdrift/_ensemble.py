@@ -1,20 +1,23 @@
+import itertools
 import operator
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 
 from . import _native
 from ._beam import Beam, copied_beam
+from ._display import Card, Shown, counted, listed
 from ._errors import InputError, RunError, warn
 from ._labels import label_monitor, label_scan, label_summary
 from ._lattice import native_arguments, take_functions
 from ._members import Members, read_members, spell, spell_key, spell_settings
 from ._plots.run import Array, Monitor
 from ._plots.scan import Key, Scan, read_values
+from ._progress import progress_bar
 from ._tracker import FAILED, FINISHED, STOPPED, FileName, Lattice, check_options, whole_turns
 
 if TYPE_CHECKING:
@@ -24,7 +27,7 @@ Progress = Callable[[float], bool | None]
 OWN_TURNS, ALL_MEMBERS = -1, -1
 
 
-class Ensemble:
+class Ensemble(Shown):
     """Many runs of one lattice, each with settings and a beam of its own.
 
     `members` is a dict of keys and their values, which makes a grid; or a table with a row for each
@@ -76,7 +79,7 @@ class Ensemble:
         self._is_table = together or not isinstance(members, Mapping)
         self._dtype = np.float32 if precision == "single" else np.float64
         # By monitor, for each call that tracked: the members, the rows and the records.
-        self._records = defaultdict[str, list[tuple[Array, Array, Array]]](list)
+        self._records = defaultdict[str, list[tuple[Array, ...]]](list)
         self._warn()
 
     def __reduce__(self) -> NoReturn:
@@ -84,6 +87,14 @@ class Ensemble:
 
     def __len__(self) -> int:
         return self._outline().count
+
+    def _card(self) -> Card:
+        rows = [(key.name, listed(key.values.tolist())) for key in self._keys]
+        with suppress(RunError):  # as in a progress callback
+            least, most = self.turns_done.min(), self.turns_done.max()
+            rows.append(("turns done", f"{least:,}" + f" to {most:,}" * bool(most > least)))
+            rows.append(("monitors", listed(self.monitors)))
+        return Card(f"Ensemble of {counted(len(self), 'member')}", rows)
 
     def _warn(self) -> None:
         for text in self._native.take_warnings():
@@ -113,7 +124,11 @@ class Ensemble:
         return done
 
     def track(
-        self, turns: int | None = None, *, stop: int | None = None, progress: Progress | None = None
+        self,
+        turns: int | None = None,
+        *,
+        stop: int | None = None,
+        progress: Progress | bool | None = None,
     ) -> bool:
         """Tracks all members to `turns` beyond the furthest of them, or until they have done `stop`
         turns, or else to the end of their lattices' turns.
@@ -129,9 +144,16 @@ class Ensemble:
         if goal == OWN_TURNS and (own < 0).any():
             raise InputError('give turns, since the lattice has no "turns"')
         monitors = self._native.monitors()
-        self._check_room(monitors, np.maximum((own if goal == OWN_TURNS else goal) - done, 0))
+        left = np.maximum((own if goal == OWN_TURNS else goal) - done, 0)
+        if turns is None and done.any() and not left.any():
+            warn(
+                f"nothing is tracked, since all members have done {done.min()} turns or more; "
+                "give turns=... to go on"
+            )
+        self._check_room(monitors, left)
         try:
-            finished = self._native.track(goal, progress)
+            with progress_bar(0, None) if progress is True else nullcontext(progress) as show:
+                finished = self._native.track(goal, show or None)
         finally:
             for (name, fields), (places, contents) in zip(
                 monitors, self._native.take_records(), strict=False
@@ -197,6 +219,11 @@ class Ensemble:
         return bool((done >= own).all())
 
     def _monitor(self, name: str, fields: list[tuple[str, int, str]]) -> Monitor:
+        # Joined, so that the next reading does not go through each call again.
+        runs = itertools.groupby(self._records[name], lambda call: call[2].dtype)
+        self._records[name] = [
+            tuple(map(np.concatenate, zip(*run, strict=True))) for _, run in runs
+        ]
         calls = [call for call in self._records[name] if len(call[0])]
         first = min((rows.min() for _, rows, _ in calls), default=0)
         shape = len(self), max((rows.max() + 1 for _, rows, _ in calls), default=0) - first

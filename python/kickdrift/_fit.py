@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._display import Card, Shown
 from ._errors import InputError, RunError, warn
 from ._jacobian import largest_steps
 from ._least_squares import Problem, search
 from ._plots.run import Array
-from ._response import Figure, Response
+from ._response import Figure, Response, read_bounds
 from ._tracker import Lattice
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Shown):
     values: dict[str, float]
     errors: dict[str, float]  # one standard error; infinite for a setting that is undetermined
     covariance: Array  # in the order of the settings
@@ -28,20 +29,15 @@ class Fit:
     chi_square: float  # over what the errors and the macroparticles explain; NaN without errors
     model: "DataArray"  # the figure at the values
 
-
-def _read_bounds(response: Response, bounds: Mapping[str, Any]) -> tuple[Array, Array]:
-    low, high = np.full((2, len(response.keys)), [[-np.inf], [np.inf]])
-    for key, pair in bounds.items():
-        if key not in response.keys:
-            raise InputError(f"the bounds name {key}, which is not among {response.keys}")
-        index = response.keys.index(key)
-        if np.shape(pair) != (2,):
-            raise InputError(f"{key}: give its bounds as (low, high), with None for no bound")
-        low[index] = -np.inf if pair[0] is None else pair[0]
-        high[index] = np.inf if pair[1] is None else pair[1]
-        if not (low[index] <= response.start[index] <= high[index] and low[index] < high[index]):
-            raise InputError(f"{key}: give bounds that are apart, with its start between them")
-    return low, high
+    def _card(self) -> Card:
+        notes = dict.fromkeys(self.at_bounds, "at a bound")
+        notes |= dict.fromkeys(self.undetermined, "undetermined")
+        rows = [
+            (key, value, f"{self.errors[key]:.2g}", notes.get(key, ""))
+            for key, value in self.values.items()
+        ]
+        judged = f" with a chi-square of {self.chi_square:.3g}" * (not np.isnan(self.chi_square))
+        return Card(f"Fit{judged}", rows, ("setting", "value", "error", ""))
 
 
 def fit(
@@ -66,7 +62,7 @@ def fit(
     if seeds != int(seeds) or not (seeds == 0 or 5 <= seeds <= 10_000):
         raise InputError(f"{seeds} seeds cannot show the noise; give 5 to 10000, or 0 to leave it")
     response = Response(lattice, settings, figure, options)
-    limits = low, high = _read_bounds(response, bounds or {})
+    limits = low, high = read_bounds(response.keys, response.start, bounds or {})
     widths = high - low
     sizes = np.where(response.start == 0, np.nan_to_num(widths, posinf=0), np.abs(response.start))
 

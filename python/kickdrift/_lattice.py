@@ -63,9 +63,13 @@ def take_functions(lattice: Mapping[str, Any]) -> tuple[str, dict[int | str, Cal
     return to_json({**lattice, "elements": plain}), functions
 
 
+def joined_path(plugin_path: Any) -> bytes:
+    folders = [plugin_path] if isinstance(plugin_path, str | os.PathLike) else plugin_path
+    return b":".join(map(os.fsencode, folders))
+
+
 def native_arguments(
     lattice: Any, text: str | None, plugin_path: Any
 ) -> tuple[str | None, bytes, bytes]:
-    folders = [plugin_path] if isinstance(plugin_path, str | os.PathLike) else plugin_path
     file = b"lattice" if isinstance(lattice, Mapping) else os.fsencode(lattice)
-    return text, file, b":".join(map(os.fsencode, folders))
+    return text, file, joined_path(plugin_path)

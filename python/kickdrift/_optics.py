@@ -1,7 +1,6 @@
 """Rings of magnets: importing them, and their optics."""
 
 import json
-import math
 import os
 import re
 import warnings
@@ -9,27 +8,51 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from . import _native, _peers
 from ._errors import InputError, KickdriftWarning
 from ._lattice import native_arguments, to_json
-from ._tracker import FileName, Lattice
+from ._optics_table import Optics, OpticsSource
+from ._tracker import FileName, Lattice, Tracker
 
 MISALIGNMENTS = ("shift_x", "shift_y", "shift_s", "rot_s_rad", "rot_x_rad", "rot_y_rad")
 UNSAVED_OF_EDGE = (*MISALIGNMENTS, "delta_taper")
 OF_PARTICLE = ("mass0", "q0", "p0c", "chi", "charge_ratio", "mass_ratio")
 
 
+def source_of(lattice: Lattice | Tracker, plugin_path: Any, turn: int | None) -> OpticsSource:
+    if not isinstance(lattice, Tracker):
+        text = to_json(lattice) if isinstance(lattice, Mapping) else None
+        return OpticsSource(*native_arguments(lattice, text, plugin_path), turn or 0)
+    if plugin_path:
+        raise TypeError("give plugin_path to the Tracker itself")
+    return lattice._optics_source(turn)
+
+
 def optics(
-    lattice: Lattice, *, delta: float | None = None, plugin_path: FileName | Iterable[FileName] = ()
-) -> dict[str, Any]:
-    """What `kickdrift optics` finds: its figures, and its table as an array for each column."""
-    text = to_json(lattice) if isinstance(lattice, Mapping) else None
-    figures, names, columns = _native.optics(
-        *native_arguments(lattice, text, plugin_path), math.nan if delta is None else delta
-    )
-    return figures | {"name": names} | {key: np.frombuffer(data) for key, data in columns.items()}
+    lattice: Lattice | Tracker,
+    *,
+    delta: float | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    turn: int | None = None,
+    plugin_path: FileName | Iterable[FileName] = (),
+) -> Optics:
+    """Finds the closed orbit, the tunes and the lattice functions, as `kickdrift optics` does.
+
+    Args:
+        lattice: A file, a dict, or a `Tracker` with all that `set` has changed in it.
+        delta: The relative momentum offset at which dE is held. Without it the RF sets the
+            momentum, if it has a bucket.
+        fixed: Settings to make first, by the keys of `Tracker.set`.
+        turn: The turn whose values the programs take. It is 0, or a tracker's present turn.
+        plugin_path: Folders or files of plugins that are not installed.
+
+    Returns:
+        The figures and the table, as a dict.
+
+    Raises:
+        InputError: The lattice is wrong, or the ring has no stable orbit.
+    """
+    return source_of(lattice, plugin_path, turn).optics(fixed or {}, delta)
 
 
 def _describe(line: Any, keep: list[str]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ._display import Card, Shown, counted, listed
 from ._errors import InputError
 from ._oscillation import fit_oscillation, oscillates
 from ._plots.run import Array
@@ -15,8 +16,8 @@ from ._trend import fit_trend
 FEWEST_RECORDS = 6
 
 
-@dataclass(frozen=True, eq=False)
-class Estimate:
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate(Shown):
     """Each part is a number for one record, and for many an array that is labelled as they are."""
 
     value: Any
@@ -24,6 +25,10 @@ class Estimate:
     start: Any  # the first and the last turn, or time, that it was taken from
     stop: Any
     baseline: Any  # the level that the record leaves, nears or swings about
+
+    def _card(self) -> Card:
+        rows = [(name, listed(np.ravel(part).tolist())) for name, part in vars(self).items()]
+        return Card(f"Estimate from {counted(np.size(self.value), 'record')}", rows)
 
 
 def growth_rate(

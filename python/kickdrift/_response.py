@@ -31,6 +31,21 @@ def read_numbers(settings: Any, keys: Any, name: str) -> dict[str, float]:
     return {key: float(value) for key, value in settings.items()}
 
 
+def read_bounds(keys: list[str], start: Array, bounds: Mapping[str, Any]) -> tuple[Array, Array]:
+    low, high = np.full((2, len(keys)), [[-np.inf], [np.inf]])
+    for key, pair in bounds.items():
+        if key not in keys:
+            raise InputError(f"the bounds name {key}, which is not among {keys}")
+        index = keys.index(key)
+        if np.shape(pair) != (2,):
+            raise InputError(f"{key}: give its bounds as (low, high), with None for no bound")
+        low[index] = -np.inf if pair[0] is None else pair[0]
+        high[index] = np.inf if pair[1] is None else pair[1]
+        if not (low[index] <= start[index] <= high[index] and low[index] < high[index]):
+            raise InputError(f"{key}: give bounds that are apart, with its start between them")
+    return low, high
+
+
 def _seeds_in(node: Any, path: str, types: list[str]) -> Iterator[tuple[str, int]]:
     if isinstance(node, list):
         for index, item in enumerate(node):

@@ -36,7 +36,7 @@ def scan(
     *,
     turns: int | None = None,
     output: FileName | None = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
     **options: Any,
 ) -> "DataTree":
     """Runs the lattice once for each member, and returns the results labelled by the keys: a group

@@ -25,6 +25,12 @@ class DeviceArray:
     def __len__(self) -> int:
         return int(self.__cuda_array_interface__["shape"][0])
 
+    def get(self) -> NDArray[Any]:
+        """A copy on the host, as CuPy's arrays give one."""
+        host = np.empty(len(self), self.__cuda_array_interface__["typestr"])
+        self.copy_to(host)
+        return host
+
     def copy_to(self, host: NDArray[Any]) -> None:
         self._storage.download(host)
 

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._beam import Beam
+from ._display import Card, Shown
 from ._errors import InputError
-from ._lattice import to_json
+from ._lattice import joined_path, to_json
 from ._plots.run import Reconstruction
 from ._tracker import Array, FileName, Lattice
 
@@ -32,15 +33,16 @@ def _is_hdf5(file: FileName) -> bool:
         return stream.read(len(HDF5_SIGNATURE)) == HDF5_SIGNATURE
 
 
-class Shot:
+class Shot(Shown):
     """The profiles of one bunch, frame after frame: a tomoscope's input or a table of profiles,
     gzipped or not, or a run file. `element` names the profile, if a run has several."""
 
+    _name = "profiles"
     _element: str | None = None
     _run: tuple[str, bytes] | None = None  # the lattice of a run file, and that file
 
     def __init__(self, file: FileName, *, element: str | None = None) -> None:
-        self._element = element
+        self._name, self._element = os.fspath(file), element
         if _is_hdf5(file):
             self._read_run(os.fspath(file))
         else:
@@ -99,11 +101,14 @@ class Shot:
         frames = _frames(samples)
         _native.set_samples(self._native, len(frames), frames)
 
+    def _card(self) -> Card:
+        return Card(f"Shot of {self._name}")
+
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Shot cannot be copied or pickled; make another from its file or arrays")
 
 
-class Tomograph:
+class Tomograph(Shown):
     """Test particles, tracked once through the machine of a shot, for that shot and the next ones.
 
     `lattice` takes the place of the machine that a tomoscope's input or a run file describes.
@@ -146,12 +151,11 @@ class Tomograph:
             text, file = to_json(lattice), b"lattice"
         else:
             text, file = None, os.fsencode(lattice)
-        folders = [plugin_path] if isinstance(plugin_path, str | os.PathLike) else plugin_path
         self._native, self.device, machine = _native.new_tomograph(
             self._shot._native,
             text,
             file,
-            b":".join(map(os.fsencode, folders)),
+            joined_path(plugin_path),
             self._shot._element,
             device,
             precision.lower() == "single",
@@ -165,6 +169,9 @@ class Tomograph:
         self.lattice = json.loads(machine) if machine else None
         self._lock = threading.Lock()
         self._bins = 0
+
+    def _card(self) -> Card:
+        return Card(f"Tomograph of {self._shot._name}, on {self.device}")
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Tomograph cannot be copied or pickled; make another from the shot")

@@ -1,21 +1,31 @@
+import copy
+import json
 import math
 import operator
 import os
+import warnings
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, NoReturn
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._beam import Beam, copied_beam
-from ._errors import InputError, RunError
+from ._beam import Beam, copied_beam, has_no_living
+from ._checkpoints import beam_in, preface_of
+from ._display import Card, Shown, counted, listed
+from ._errors import InputError, KickdriftWarning, RunError, warn
 from ._interrupts import held_interrupt
 from ._lattice import native_arguments, take_functions, to_json
+from ._optics_table import Optics, OpticsSource
+from ._progress import progress_bar
+from ._records import RecordList
 
 Array = NDArray[np.float64]
 FileName = str | os.PathLike[str]
@@ -64,7 +74,11 @@ def whole_turns(turns: float) -> int:
     return int(turns)
 
 
-class Tracker:
+def _absolute(path: bytes) -> bytes:
+    return os.fsencode(Path(os.fsdecode(path)).absolute())
+
+
+class Tracker(Shown):
     """A checked lattice and a place in the run. It tracks a Beam where its arrays lie.
 
     `lattice` is a file, or a dict in which a function `f(beam, reference)` may stand as an element.
@@ -83,17 +97,17 @@ class Tracker:
     ) -> None:
         check_options(precision, threads)
         text, functions = take_functions(lattice) if isinstance(lattice, Mapping) else (None, {})
-        self._native = _native.Tracker(
-            *native_arguments(lattice, text, plugin_path),
-            precision == "single",
-            device,
-            threads or 0,
-            fusion,
-        )
-        listed = lattice.get("elements") if isinstance(lattice, Mapping) else None
-        self._items = list(listed) if isinstance(listed, list | tuple) else []  # for the adapters
+        _, file, folders = native_arguments(lattice, text, plugin_path)
+        self._options = precision == "single", device, threads or 0, fusion
+        self._native = _native.Tracker(text, file, folders, *self._options)
+        # A copy finds the same tables and plugins from any working folder.
+        self._file = _absolute(file)
+        self._plugin_path = b":".join(map(_absolute, filter(None, folders.split(b":"))))
+        items = lattice.get("elements") if isinstance(lattice, Mapping) else None
+        self._items = list(items) if isinstance(items, list | tuple) else []  # for the adapters
+        self._records: dict[str, RecordList] = {}
         self._asked_device = device
-        self._weight_given = False
+        self._weight: float | None = None
         self._last_turn = 0
         self._dtype = np.float32 if precision == "single" else np.float64
         self._batches: deque[tuple[Beam, tuple[Any, ...]]] = deque()
@@ -101,8 +115,67 @@ class Tracker:
         self._functions = {self._index(place): function for place, function in functions.items()}
         self._function_places = sorted(self._functions)
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a Tracker cannot be copied or pickled; make another from the lattice")
+    def __getstate__(self) -> tuple[dict[str, Any], str, bytes | None]:
+        """Its attributes, its lattice as it is now, and a checkpoint once it has had a beam."""
+        if self._batches:
+            raise RunError("a batch is still in flight; collect it before the tracker is copied")
+        checkpoint = None
+        if self.device:
+            with TemporaryDirectory() as folder:
+                self.save(Path(folder, "state"))
+                checkpoint = Path(folder, "state").read_bytes()
+        own = {name: of for name, of in vars(self).items() if name not in ("_native", "_batches")}
+        own["_records"] = {name: copy.copy(self._take_records(name)) for name in self._monitors}
+        own["_items"] = [dict(item) for item in self._items if isinstance(item, Mapping)]
+        return own, self._native.lattice(), checkpoint
+
+    def __setstate__(self, state: tuple[dict[str, Any], str, bytes | None]) -> None:
+        own, text, checkpoint = state
+        vars(self).update(own, _batches=deque())
+        with warnings.catch_warnings(action="ignore", category=KickdriftWarning):  # given before
+            try:
+                self._open(text)
+            except InputError:
+                self._open_under_a_beam(json.loads(text))
+        if checkpoint:
+            with TemporaryDirectory() as folder:
+                Path(folder, "state").write_bytes(checkpoint)
+                self._native.restore(os.fsencode(Path(folder, "state")), self._asked_device)
+        elif self._weight is not None:
+            self._native.set_weight(self._weight)
+        self._native.record_last_turn(self._last_turn)
+
+    def _open(self, text: str) -> None:
+        self._native = _native.Tracker(text, self._file, self._plugin_path, *self._options)
+
+    def _open_under_a_beam(self, lattice: dict[str, Any]) -> None:
+        """A run may have come to settings in which no beam can be drawn, as with its RF off."""
+        beam = lattice.get("beam", {})
+        bare = {key: value for key, value in beam.items() if key == "intensity"}
+        self._open(to_json(lattice | {"beam": bare}))
+        nobody = Beam(first_id=0, **{name: np.zeros(0, self._dtype) for name in self.columns})
+        self._native.track(*self._arrays(nobody), (0, 0), (0, 0), None)
+        self._native.set("beam", to_json(beam))
+
+    def _card(self) -> Card:
+        try:
+            (turn, element), at, device = self.position, self.reference, self.device
+        except RunError:  # as in a progress callback
+            return Card("Tracker, in the middle of a call")
+        place = f"turn {turn:,}" + f" of {self._turns:,}" * (self._turns >= 0)
+        rows = [
+            ("position", f"{place}, before {self._elements[element]}"),
+            ("ring", f"{at.circumference:.7g} m, {at.momentum:.7g} eV/c, gamma {at.gamma:.7g}"),
+            ("elements", listed(self._elements)),
+            ("monitors", listed(self._monitors)),
+            ("columns", listed(self.columns)),
+            ("device", f"{device or self._asked_device}, {np.dtype(self._dtype)}"),
+        ]
+        return Card(f"Tracker of {counted(len(self._elements), 'element')}", rows)
+
+    @property
+    def _weight_given(self) -> bool:
+        return self._weight is not None
 
     def _read_outline(self) -> None:
         elements, columns, monitors, turns, intensity, can_lose, collective = self._native.outline()
@@ -156,23 +229,58 @@ class Tracker:
         """What `kickdrift check` prints."""
         return self._native.describe()
 
+    @contextmanager
+    def _starting_over(self) -> Iterator[None]:
+        """Round a call that drops the records with the old beam, unless it is refused first."""
+        records, self._records = self._records, {}
+        try:
+            yield
+        except (InputError, RunError):
+            self._records = records
+            if not self.device:
+                self._records = {}
+            raise
+        self._read_outline()
+
+    def _optics_source(self, turn: int | None = None) -> OpticsSource:
+        if self._functions:
+            names = listed(self._elements[place] for place in self._function_places)
+            warn(f"the optics leave out the Python functions {names}; use @kickdrift.element")
+        turn = self.position.turn if turn is None else turn
+        return OpticsSource(self._native.lattice(), self._file, self._plugin_path, turn)
+
+    def optics(self, *, delta: float | None = None) -> Optics:
+        """Finds the optics of the present turn, with all that `set` has changed.
+
+        Args:
+            delta: The relative momentum offset at which dE is held. Without it the RF sets the
+                momentum, if it has a bucket.
+        """
+        return self._optics_source().optics({}, delta)
+
     def make_beam(self) -> Beam:
         """The lattice's own beam, in NumPy arrays. The run starts again, with no records."""
-        self._native.load_beam(self._asked_device)
-        self._read_outline()
+        with self._starting_over():
+            self._native.load_beam(self._asked_device)
         return self._copy_own_beam()
 
-    def save(self, file: FileName) -> None:
+    def save(self, file: FileName, beam: Beam | None = None) -> None:
         """Saves the place, the weight and all that the elements remember, such as wakes and loops.
         The Beam that it tracks and the records are the caller's to save."""
-        self._native.save(os.fsencode(file))
+        if beam is None:
+            self._native.save(os.fsencode(file))
+            return
+        self._arrays(beam)  # refuses one that this tracker could not go on with
+        with preface_of(beam, file) as preface:
+            self._native.save(os.fsencode(file), preface)
 
     def restore(self, file: FileName) -> Beam | None:
         """Goes on from a checkpoint of the same lattice, with no records. Returns the beam if the
         file holds one, as those of `kickdrift run` do."""
-        has_beam = self._native.restore(os.fsencode(file), self._asked_device)
-        self._read_outline()
-        return self._copy_own_beam() if has_beam else None
+        with self._starting_over():
+            has_own = self._native.restore(os.fsencode(file), self._asked_device)
+        saved = beam_in(file)
+        return self._copy_own_beam() if has_own and saved is None else saved
 
     def record_last_turn(self, turns: int) -> None:
         """Has every monitor record in turn `turns` - 1 too, as in a run file."""
@@ -205,6 +313,22 @@ class Tracker:
         losses = self._native.read_beam(None) if self._can_lose else None
         return copied_beam(columns, losses, self._dtype)
 
+    def get(self, key: str, *, evaluate: bool = False) -> Any:
+        """Reads a key of the lattice, as `set` has left it.
+
+        Args:
+            key: A key as `set` takes it, such as "cavity.voltage" or "variables.ratio". The copies
+                of an element, or the family of a pattern, must agree in it.
+            evaluate: Gives a formula's or a program's number in the present turn.
+
+        Returns:
+            The value as a lattice holds it: a number, a word, a formula, a list or a dict. An
+                element's key that is not given has its default, or None if it has none.
+        """
+        if evaluate:
+            return self._native.get_number(key, self.position.turn)
+        return json.loads(self._native.get(key))
+
     def set(self, key: str, value: Any) -> None:
         """Changes a key such as "cavity.voltage" from here on. Nothing is compiled."""
         if key == "elements" and self._functions:
@@ -213,13 +337,15 @@ class Tracker:
             )
         quick = isinstance(value, float) and math.isfinite(value)
         resized = self._native.set(key, repr(float(value)) if quick else to_json(value))
+        if self._records and not self.device:
+            self._records = {}  # without a beam its monitors may change
         if resized or not quick or key.startswith("beam"):
             self._read_outline()
 
     def set_weight(self, weight: float) -> None:
         """Sets the real particles in a macroparticle, in the place of the lattice's intensity."""
         self._native.set_weight(weight)
-        self._weight_given = True
+        self._weight = weight
 
     def _index(self, element: Element) -> int:
         if isinstance(element, str):
@@ -272,7 +398,7 @@ class Tracker:
         *,
         start: Place | None = None,
         stop: Place | None = None,
-        progress: Progress | None = None,
+        progress: Progress | bool | None = None,
     ) -> bool:
         """Tracks in place from `start`, or from where the tracker stands: for whole `turns`, or up
         to and not including `stop`, or else to the end of the lattice's turns.
@@ -282,6 +408,21 @@ class Tracker:
         and can go on.
         """
         here, end = self._range(self._native.position(), turns, start, stop)
+        if here == end and turns is None:
+            warn(
+                f"nothing is tracked, since the run is already at turn {here[0]}, where it was to "
+                "end; give turns=... to go on, or call make_beam() to start again"
+            )
+        elif isinstance(beam, Beam) and has_no_living(beam):
+            warn("nothing is tracked, since the beam has no living particle; make a new beam")
+        if progress is not True:
+            return self._track(beam, here, end, progress or None)
+        with progress_bar(here[0], end[0]) as show:
+            return self._track(beam, here, end, show)
+
+    def _track(
+        self, beam: Beam, here: tuple[int, int], end: tuple[int, int], progress: Progress | None
+    ) -> bool:
         if not self._functions:
             return self._native.track(*self._arrays(beam), here, end, progress)
         with held_interrupt() as interrupted:
@@ -375,8 +516,15 @@ class Tracker:
         record. With `forget` the tracker drops its own copy."""
         if monitor not in self._monitors:
             raise InputError(f'no monitor is called "{monitor}"; there are {list(self._monitors)}')
-        fields = [("turn", 0), ("time", 0), *(field[:2] for field in self._monitors[monitor])]
-        contents = self._native.records(list(self._monitors).index(monitor), forget)
-        rows = np.frombuffer(contents, [(name, "f8", (n,) if n else ()) for name, n in fields])
-        table = {name: rows[name] for name, _ in fields}
-        return table | {"turn": table["turn"].astype(np.int64)}
+        records = self._take_records(monitor).lend()
+        if forget:
+            del self._records[monitor]
+            return {name: field.copy() for name, field in records.items()}
+        return records
+
+    def _take_records(self, monitor: str) -> RecordList:
+        contents = self._native.records(list(self._monitors).index(monitor))
+        if monitor not in self._records:
+            self._records[monitor] = RecordList(self._monitors[monitor])
+        self._records[monitor].extend(contents)
+        return self._records[monitor]

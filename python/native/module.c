@@ -13,6 +13,14 @@ PyObject *raise_error(kd_error *error)
     return NULL;
 }
 
+PyObject *take_text(char *text)
+{
+    PyObject *taken =
+        text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace") : PyErr_NoMemory();
+    kd_free(text);
+    return taken;
+}
+
 bool issue_warning(char *text)
 {
     const int status = PyErr_WarnFormat(physics_warning, 2, "%s", text);
@@ -39,6 +47,8 @@ PyMODINIT_FUNC PyInit__native(void)
 {
     static PyMethodDef functions[] = {{"optics", find_optics, METH_VARARGS, NULL},
                                       {"import_lattice", import_lattice, METH_VARARGS, NULL},
+                                      {"load_plugins", load_plugins, METH_VARARGS, NULL},
+                                      {"schema", find_schema, METH_O, NULL},
                                       {0}};
     static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
                                      .m_name = "kickdrift._native",

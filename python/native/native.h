@@ -37,12 +37,19 @@ bool issue_warnings(kd_tracker *tracker);
 
 /* The same for one warning, which it frees. */
 bool issue_warning(char *text);
+/* A string of the library's text, which it frees. NULL stands for a lack of memory. */
+PyObject *take_text(char *text);
 
 extern PyType_Spec tracker_spec, ensemble_spec, storage_spec;
 extern PyMethodDef tomography_functions[];
 
-/* optics(text or None, file, plugin_path, delta) gives the figures, the rows' names and the
- * columns. */
+/* load_plugins(plugin_path) gives the `plugins` of schema(plugins) and of optics. */
+PyObject *load_plugins(PyObject *module, PyObject *arguments);
+PyObject *find_schema(PyObject *module, PyObject *plugins);
+/* NULL, with an exception, for any other object. */
+const kd_registry *registry_of(PyObject *plugins);
+/* optics(text or None, file, plugins, settings, turn, delta) gives the figures, the rows'
+ * names, the columns and the warnings. */
 PyObject *find_optics(PyObject *module, PyObject *arguments);
 /* import_lattice(text or None, file, line, drop, particle, momentum, warnings) gives JSON, and
  * appends to the list of warnings. */

@@ -53,6 +53,41 @@ TRACKER_METHOD(describe)
     return result;
 }
 
+/* get(key) gives JSON. */
+TRACKER_METHOD(get)
+{
+    const tracker_object *self = (tracker_object *)object;
+    const char *key = NULL;
+    kd_error *error = NULL;
+    if (!PyArg_ParseTuple(arguments, "s", &key) || !tracker_is_free(self))
+        return NULL;
+    char *text = kd_tracker_get(self->tracker, key, &error);
+    return text ? take_text(text) : raise_error(error);
+}
+
+TRACKER_METHOD(get_number)
+{
+    const tracker_object *self = (tracker_object *)object;
+    const char *key = NULL;
+    long long turn = 0;
+    double number = 0;
+    kd_error *error = NULL;
+    if (!PyArg_ParseTuple(arguments, "sL", &key, &turn) || !tracker_is_free(self))
+        return NULL;
+    return kd_tracker_get_number(self->tracker, key, turn, &number, &error)
+               ? PyFloat_FromDouble(number)
+               : raise_error(error);
+}
+
+TRACKER_METHOD(lattice)
+{
+    const tracker_object *self = (tracker_object *)object;
+    (void)arguments;
+    return tracker_is_free(self)
+               ? take_text(kd_lattice_to_json(kd_tracker_get_lattice(self->tracker)))
+               : NULL;
+}
+
 TRACKER_METHOD(device)
 {
     const tracker_object *self = (tracker_object *)object;
@@ -119,21 +154,22 @@ TRACKER_METHOD(buffer)
     return done ? Py_NewRef(bytes) : NULL;
 }
 
-/* records(monitor, forget) */
+/* records(monitor) gives those since the last call. */
 TRACKER_METHOD(records)
 {
     const tracker_object *self = (tracker_object *)object;
     Py_ssize_t monitor = 0;
-    int forget = 0;
-    if (!PyArg_ParseTuple(arguments, "np", &monitor, &forget) || !tracker_is_free(self))
+    if (!PyArg_ParseTuple(arguments, "n", &monitor) || !tracker_is_free(self))
         return NULL;
     if ((size_t)monitor >= self->monitors)
         return PyErr_Format(PyExc_IndexError, "there is no monitor %zd", monitor);
     record_list *list = &self->records[monitor];
     PyObject *bytes = PyByteArray_FromStringAndSize((const char *)list->values,
                                                     (Py_ssize_t)(list->length * sizeof(double)));
-    if (bytes && forget)
-        list->length = 0;
+    if (bytes) {
+        free(list->values);
+        *list = (record_list){.width = list->width};
+    }
     return bytes;
 }
 

@@ -279,11 +279,11 @@ static TRACKER_METHOD(load_beam)
 static TRACKER_METHOD(save)
 {
     tracker_object *self = (tracker_object *)object;
-    const char *file = NULL;
+    const char *file = NULL, *preface = NULL;
     kd_error *error = NULL;
-    if (!PyArg_ParseTuple(arguments, "y", &file) || !tracker_begin_call(self, NULL))
+    if (!PyArg_ParseTuple(arguments, "y|y", &file, &preface) || !tracker_begin_call(self, NULL))
         return NULL;
-    (void)kd_tracker_save(self->tracker, file, NULL, &error);
+    (void)kd_tracker_save(self->tracker, file, preface, &error);
     return tracker_end_call(self, error);
 }
 
@@ -347,6 +347,9 @@ static PyMethodDef methods[] = {{"track", tracker_track, METH_VARARGS, NULL},
                                 {"drop_run_file", tracker_drop_run_file, METH_NOARGS, NULL},
                                 {"outline", tracker_outline, METH_NOARGS, NULL},
                                 {"describe", tracker_describe, METH_NOARGS, NULL},
+                                {"get", tracker_get, METH_VARARGS, NULL},
+                                {"get_number", tracker_get_number, METH_VARARGS, NULL},
+                                {"lattice", tracker_lattice, METH_NOARGS, NULL},
                                 {"device", tracker_device, METH_NOARGS, NULL},
                                 {"position", tracker_position, METH_NOARGS, NULL},
                                 {"reference", tracker_reference, METH_VARARGS, NULL},

@@ -39,6 +39,9 @@ bool tracker_reset_records(tracker_object *self);
 #define TRACKER_METHOD(name) PyObject *tracker_##name(PyObject *object, PyObject *arguments)
 TRACKER_METHOD(outline);
 TRACKER_METHOD(describe);
+TRACKER_METHOD(get);
+TRACKER_METHOD(get_number);
+TRACKER_METHOD(lattice);
 TRACKER_METHOD(device);
 TRACKER_METHOD(position);
 TRACKER_METHOD(reference);

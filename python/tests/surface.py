@@ -58,6 +58,8 @@ def arguments(function):
 def python_api():
     for name in kickdrift.__all__:
         thing = getattr(kickdrift, name)
+        if inspect.ismodule(thing):
+            continue
         if inspect.isfunction(thing):
             yield f"python {name}", [*arguments(thing)]
             continue

@@ -167,7 +167,9 @@ def test_edges_and_errors_track_as_in_xtrack(xt, mode):
         line.particle_ref = xt.Particles(p0c=1e9)
         if mode and element.isthick:
             own = "thick" if "solenoid" in name or "device" in name else mode
-            line.slice_thick_elements([xt.Strategy(None), xt.Strategy(xt.Teapot(3, own), name=name)])
+            line.slice_thick_elements(
+                [xt.Strategy(None), xt.Strategy(xt.Teapot(3, own), name=name)]
+            )
         lattice = import_lattice(line)
         assert difference(*compare(line, lattice, turns=1, size=10)) < 1e-11, name
 
