@@ -38,12 +38,12 @@ static void compare_chromaticities(const line *out, double beta, const double *f
     for (int plane = 0; plane < 2; plane++)
         differ |= fabs(found[plane] - claimed[plane]) > 0.01 + 1e-3 * fabs(claimed[plane]);
     if (differ)
-        line_warn(
-            out,
-            "%s has the chromaticities %.4f and %.4f (DQ1 and DQ2 times beta), but the "
-            "lattice %.4f and %.4f; its bends have linear edges, unlike MAD-X's, the table may "
-            "lack columns or field errors, and near a coupling resonance its figures are inexact",
-            out->file, claimed[0], claimed[1], found[0], found[1]);
+        line_warn(out,
+                  "%s has the chromaticities %.4f and %.4f (DQ1 and DQ2 times beta), but the "
+                  "lattice %.4f and %.4f; the table may lack columns or field errors, and its own "
+                  "figures "
+                  "are inexact with coupling, or from a twiss with CHROM and slanted faces",
+                  out->file, claimed[0], claimed[1], found[0], found[1]);
 }
 
 /* A table does not hold everything that its tunes and orbit came from. With cavities on, MAD-X's

@@ -1,5 +1,7 @@
 #include "modes.h"
 
+#include "chromaticity.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -172,6 +174,27 @@ kd_point kd_find_dispersion(const kd_modes *transverse)
     (void)kd_solve_fixed_point(&transverse->turn, KD_TIME_AXIS,
                                &change); /* as it was for the orbit */
     return change;
+}
+
+/* A particle that starts on the axis may be far from an orbit off momentum, so where that fails the
+ * orbit is followed out from the reference's. */
+bool kd_hold_momentum(kd_probe *probe, double delta, kd_modes *found, GError **error)
+{
+    enum { STEPS = 16 };
+    const kd_reference *at = kd_probe_get_reference(probe);
+    const kd_point axis = {{[KD_ENERGY_AXIS] = kd_energy_at(at, delta)}};
+    if (kd_find_transverse_modes(probe, axis, found, NULL))
+        return true;
+    kd_point guess = {{0}};
+    for (int step = 1; step <= STEPS && kd_find_transverse_modes(probe, guess, found, NULL);
+         step++) {
+        const kd_point dispersion = kd_find_dispersion(found);
+        const double away = kd_energy_at(at, delta * step / STEPS) - guess.item[KD_ENERGY_AXIS];
+        for (int i = 0; i < KD_AXES; i++)
+            guess.item[i] = found->orbit.item[i] + away * dispersion.item[i];
+    }
+    guess.item[KD_ENERGY_AXIS] = axis.item[KD_ENERGY_AXIS];
+    return kd_find_transverse_modes(probe, guess, found, error);
 }
 
 double kd_jet_change(const kd_jet *jet, int axis, const kd_point *change)

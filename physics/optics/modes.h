@@ -17,6 +17,8 @@ typedef struct {
 bool kd_close_orbit(kd_probe *probe, kd_modes *found, GError **error);
 /* With dt and dE held as in `guess`. */
 bool kd_find_transverse_modes(kd_probe *probe, kd_point guess, kd_modes *found, GError **error);
+/* With the relative momentum held at `delta`. */
+bool kd_hold_momentum(kd_probe *probe, double delta, kd_modes *found, GError **error);
 /* Those, unless the RF has a bucket; the arguments are as for kd_setup.find_oscillations. */
 bool kd_find_modes(kd_probe *probe, double dt, double sigma_dt, kd_modes *found, GError **error);
 /* The transverse modes at the momentum of `all`. Where that saws along the ring, they are at the

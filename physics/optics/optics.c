@@ -155,6 +155,16 @@ static bool follow_modes(survey *s, GError **error)
     return true;
 }
 
+/* m by which errors lengthen the orbit of the reference momentum. The compaction leaves that out,
+ * so that there it is the slip factor plus 1/gamma^2, as in MAD-X and in a `drift`. */
+static double find_detour(const survey *s, const kd_modes *transverse, double delta)
+{
+    kd_modes central = *transverse;
+    return s->modes.count < 3 && (delta == 0 || kd_hold_momentum(s->probe, 0, &central, NULL))
+               ? -central.turn.image.item[KD_TIME_AXIS]
+               : 0;
+}
+
 static bool follow_dispersion(survey *s, kd_modes transverse, double delta, GError **error)
 {
     const kd_reference *at = kd_probe_get_reference(s->probe);
@@ -173,33 +183,13 @@ static bool follow_dispersion(survey *s, kd_modes transverse, double delta, GErr
      */
     const double gamma = at->gamma * (1 + delta) / speed;
     const double period =
-        1 - transverse.turn.image.item[KD_TIME_AXIS] / at->circumference; /* relative */
+        1 - (transverse.turn.image.item[KD_TIME_AXIS] + find_detour(s, &transverse, delta)) /
+                at->circumference; /* relative */
     figures[COMPACTION] = speed * (figures[SLIP_FACTOR] + period / (gamma * gamma * (1 + delta)));
     figures[GAMMA_TRANSITION] = figures[COMPACTION] > 0 ? 1 / sqrt(figures[COMPACTION]) : NAN;
     transverse.lap.watch = watch_dispersion;
     transverse.lap.user = s;
     return kd_probe_run(s->probe, &transverse.lap, transverse.orbit, &transverse.turn, error);
-}
-
-/* A particle that starts on the axis may be far from an orbit off momentum, so where that fails the
- * orbit is followed out from the reference's. */
-static bool hold_momentum(kd_probe *probe, double delta, kd_modes *found, GError **error)
-{
-    enum { STEPS = 16 };
-    const kd_reference *at = kd_probe_get_reference(probe);
-    const kd_point axis = {{[KD_ENERGY_AXIS] = kd_energy_at(at, delta)}};
-    if (kd_find_transverse_modes(probe, axis, found, NULL))
-        return true;
-    kd_point guess = {{0}};
-    for (int step = 1; step <= STEPS && kd_find_transverse_modes(probe, guess, found, NULL);
-         step++) {
-        const kd_point dispersion = kd_find_dispersion(found);
-        const double away = kd_energy_at(at, delta * step / STEPS) - guess.item[KD_ENERGY_AXIS];
-        for (int i = 0; i < KD_AXES; i++)
-            guess.item[i] = found->orbit.item[i] + away * dispersion.item[i];
-    }
-    guess.item[KD_ENERGY_AXIS] = axis.item[KD_ENERGY_AXIS];
-    return kd_find_transverse_modes(probe, guess, found, error);
 }
 
 static bool lay_out_rows(kd_optics *optics, const kd_model *model, GError **error)
@@ -243,7 +233,7 @@ static bool fill(kd_optics *optics, kd_probe *probe, double delta, GError **erro
     const kd_reference *at = kd_probe_get_reference(probe);
     if (!lay_out_rows(optics, kd_probe_get_model(probe), error) ||
         !(isnan(delta) ? kd_find_modes(probe, NAN, 0, &s.modes, error)
-                       : hold_momentum(probe, delta, &s.modes, error)))
+                       : kd_hold_momentum(probe, delta, &s.modes, error)))
         return false;
     kd_modes transverse = s.modes;
     if (!follow_modes(&s, error) || !follow_radiation(&s, !isnan(delta), error) ||

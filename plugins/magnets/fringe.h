@@ -14,6 +14,7 @@ enum { EXIT_KINDS = END_OF_ENTRY - OWN, AFTER_EDGES = END_OF_ENTRY + EXIT_KINDS 
 typedef struct {
     face shape;
     int model;
+    double incidence; /* rad between the orbit and a straight body */
 } dipole_end;
 
 static inline bool add_full_edge(magnet *m, kd_setup *setup, const dipole_end *end, bool exit)
@@ -69,9 +70,15 @@ static inline void set_edge(const magnet *m, const dipole_end *end, int kind, bo
         set_turning(end->shape.angle, 0, pace, c);
     } else if (kind == FRINGE) {
         c->piece.fringe.strength = (kd_real)(sign * strength);
-        c->piece.fringe.gap = (kd_real)(2 * sign * strength * gap);
+        /* In MAD-X's twiss the gap makes a linear kick, which is the same for every particle. */
+        const bool fixed = end->model == AS_MADX;
+        const face bare = {.angle = end->shape.angle + end->incidence},
+                   gapped = {.angle = bare.angle, .half_gap = gap, .fringe_integral = 1};
+        c->piece.fringe.gap = (kd_real)(fixed ? 0 : 2 * sign * strength * gap);
         c->piece.fringe.cubic = (kd_real)(gap > 0 ? strength * strength / (72 * gap) : 0);
-        c->piece.fringe.held = end->model == AS_MADX;
+        c->piece.fringe.fixed =
+            (kd_real)(fixed ? vertical_kick(&bare, strength) - vertical_kick(&gapped, strength)
+                            : 0);
         c->piece.fringe.pace = (kd_real)pace;
     } else if (kind == POLE_FRINGE) {
         set_pole_fringe(m, sign, pace, c);
@@ -80,7 +87,9 @@ static inline void set_edge(const magnet *m, const dipole_end *end, int kind, bo
     } else if (kind == INTO_BODY) {
         set_turning(-end->shape.angle, end->model == AS_XTRACK ? m->k0 : strength, pace, c);
     } else {
-        c->piece.edge.horizontal = (kd_real)horizontal_kick(&end->shape, strength);
-        c->piece.edge.vertical = (kd_real)vertical_kick(&end->shape, strength);
+        face met = end->shape;
+        met.fringe_angle += end->incidence;
+        c->piece.edge.horizontal = (kd_real)horizontal_kick(&met, strength);
+        c->piece.edge.vertical = (kd_real)vertical_kick(&met, strength);
     }
 }

@@ -52,8 +52,7 @@ KD_FUNCTION focusing focusing_of(const kd_particle *p, const kd_constants *c)
     const kd_real a = p->px * over_pz, v = p->py * over_pz, q = 1 / kd_fma(v, v, 1), u = a * q;
     const kd_real u_by_v = -2 * v * q * u, m = 1 / kd_fma(u, u, 1);
     /* The angle by which the gap turns the face back. */
-    const kd_real held = c->piece.fringe.held, across = kd_fma(v, v, 2),
-                  scale = c->piece.fringe.gap * kd_fma(held, p->motion.delta, 1) * m * over_pz,
+    const kd_real across = kd_fma(v, v, 2), scale = c->piece.fringe.gap * m * over_pz,
                   lag = scale * kd_fma(a * a, across, 1);
     const kd_real sine = kd_sinpi(lag * (kd_real)(1 / KD_PI)),
                   cosine = kd_cospi(lag * (kd_real)(1 / KD_PI));
@@ -64,9 +63,8 @@ KD_FUNCTION focusing focusing_of(const kd_particle *p, const kd_constants *c)
                   by_v = kd_fma(by_u, u_by_v, -2 * scale * a * a * v),
                   by_pz = (lag - kd_fma(a, by_a, v * by_v)) * over_pz;
     const focusing found = {
-        b * tangent, slope * kd_fma(by_a, over_pz, -a * by_pz),
-        slope * kd_fma(by_v, over_pz, -v * by_pz),
-        slope * kd_fma(by_pz * momentum, over_pz, -held * lag * p->motion.over_momentum)};
+        kd_fma(b, tangent, c->piece.fringe.fixed), slope * kd_fma(by_a, over_pz, -a * by_pz),
+        slope * kd_fma(by_v, over_pz, -v * by_pz), slope * by_pz * momentum * over_pz};
     return found;
 }
 

@@ -53,7 +53,7 @@ typedef struct {
         struct {
             kd_real strength, pace; /* 1/m, negative at an exit */
             kd_real gap, cubic;     /* 2 strength g, and strength^2/(72 g), for g = fint hgap */
-            kd_real held;           /* 1 if the gap's angle does not fall with the momentum */
+            kd_real fixed;          /* 1/m of focusing that is the same for all particles */
         } fringe;
         struct {
             pole low[LOW_ORDERS]; /* for a metre, over 4; negative at an exit */

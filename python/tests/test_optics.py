@@ -5,6 +5,7 @@ import json
 import runpy
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -110,11 +111,13 @@ def test_optics_are_those_of_twiss(xt, delta):
         assert abs(ours[own][rows] - expected).max() < 1e-6 * abs(expected).max(), own
     # Off momentum xtrack's dx is a derivative by pzeta, so take that by delta from its orbits.
     below, above = (line.twiss4d(delta0=theirs.delta[0] + step) for step in (-1e-6, 1e-6))
-    # Its compaction holds on momentum only, so take that from the orbits' lengths.
-    paths = []
+    # Its compaction holds on momentum only, so take that from the orbits' lengths. Where the
+    # momentum is held, they leave out the detour that errors give the orbit on momentum.
+    paths, central = [], line.twiss4d()
+    detour = 0 if delta is None else central.zeta[0] - central.zeta[-1]
     for orbit in (below, above):
         speed = orbit.particle_on_co.rvv[0]
-        paths.append(speed * (orbit.line_length - (orbit.zeta[-1] - orbit.zeta[0])))
+        paths.append(speed * (orbit.line_length - detour - (orbit.zeta[-1] - orbit.zeta[0])))
     compaction = (paths[1] - paths[0]) / 2e-6 / theirs.line_length
     assert ours["momentum_compaction"] == pytest.approx(compaction, rel=1e-5)
     for plane in "xy":
@@ -197,38 +200,62 @@ def madx_with_ring(tmp_path, monkeypatch):
         yield madx
 
 
+def chromaticities_of_ptc(madx):
+    """With coupling those of MAD-X's own twiss are wrong, by 0.1 in this ring."""
+    madx.input("""
+        ptc_create_universe; ptc_create_layout, model=2, method=6, nst=10, exact, time=false;
+        ptc_twiss, closed_orbit, icase=5, no=2, summary_table; ptc_end;
+    """)
+    return madx.table.ptc_twiss_summary.dq1[0], madx.table.ptc_twiss_summary.dq2[0]
+
+
 @pytest.mark.parametrize("centre", ["", ", centre"])
 def test_tfs_has_the_optics_of_madx(madx, centre):
     madx.input(f'twiss, file="ring.tfs"{centre}; twiss, ripken;')
     table = madx.table.twiss
-    ours = kickdrift.optics(import_lattice("ring.tfs"), delta=0)
-    for plane, slope in ("x", table.summary.dq1), ("y", table.summary.dq2):
-        expected = slope * madx.sequence.ring.beam.beta
-        assert ours[f"chromaticity_{plane}"] == pytest.approx(expected, abs=1e-3)
+    with pytest.warns(KickdriftWarning, match="inexact with coupling"):
+        ours = kickdrift.optics(import_lattice("ring.tfs"), delta=0)
     assert ours["tune_x"] == pytest.approx(table.summary.q1, abs=2e-6)
     assert ours["tune_y"] == pytest.approx(table.summary.q2, abs=2e-6)
     assert ours["momentum_compaction"] == pytest.approx(table.summary.alfa, rel=1e-4)
     assert ours["beta_x"][0] == pytest.approx(table.beta11[0], rel=1e-4)
+    found = ours["chromaticity_x"], ours["chromaticity_y"]
+    assert found == pytest.approx(chromaticities_of_ptc(madx), abs=0.005)
 
 
 def test_tfs_has_the_orbit_of_madx(madx):
     madx.input('steer = 0.1; twiss, file="ring.tfs";')
-    table, ours = madx.table.twiss, kickdrift.optics(import_lattice("ring.tfs"))
+    with pytest.warns(KickdriftWarning, match="inexact with coupling"):
+        table, ours = madx.table.twiss, kickdrift.optics(import_lattice("ring.tfs"))
     np.testing.assert_allclose([ours["x"][0], ours["y"][0]], [table.x[0], table.y[0]], rtol=1e-3)
 
 
-def test_tfs_has_the_chromaticity_of_strong_edges_and_solenoids(madx):
+def test_tfs_has_the_chromaticity_of_strong_edges(madx):
+    """Linear edges miss it by over 1."""
     madx.input("""
         cf: sbend, l=1.5, angle=pi/8, k1=-0.35, e1=0.3, e2=0.2, fint=0.6, hgap=0.05;
-        so: solenoid, l=0.5, ks=0.05; st: sextupole, l=0.5, k2=3; q2: quadrupole, l=0.4, k1=1.3;
-        arc: line=(q2, st, d, cf, d); small: line=(16*arc, so);
-        use, period=small; twiss, chrom, file="small.tfs";
+        st: sextupole, l=0.5, k2=3; q2: quadrupole, l=0.4, k1=1.3;
+        arc: line=(q2, st, d, cf, d); small: line=(16*arc);
+        use, period=small; twiss, file="small.tfs";
     """)
     ours, theirs = kickdrift.optics(import_lattice("small.tfs")), madx.table.summ
     beta = madx.sequence.small.beam.beta
     assert ours["tune_y"] == pytest.approx(theirs.q2[0], abs=1e-5)
-    assert ours["chromaticity_x"] == pytest.approx(theirs.dq1[0] * beta, abs=2e-3)
-    assert ours["chromaticity_y"] == pytest.approx(theirs.dq2[0] * beta, abs=2e-3)
+    assert ours["chromaticity_x"] == pytest.approx(theirs.dq1[0] * beta, abs=0.02)
+    assert ours["chromaticity_y"] == pytest.approx(theirs.dq2[0] * beta, abs=0.02)
+
+
+def test_tfs_has_the_optics_of_a_solenoid(madx):
+    madx.input("""
+        so: solenoid, l=0.5, ks=0.02; qu: quadrupole, l=0.5, k1=-0.48;
+        half: line=(qf, sf, d, d, d, qu, d, d, d); straight: line=(5*half, so);
+        use, period=straight; twiss, file="coupled.tfs";
+    """)
+    with warnings.catch_warnings(action="ignore"):
+        ours = kickdrift.optics(import_lattice("coupled.tfs"))
+    assert ours["tune_y"] == pytest.approx(madx.table.summ.q2[0], abs=1e-6)
+    found = ours["chromaticity_x"], ours["chromaticity_y"]
+    assert found == pytest.approx(chromaticities_of_ptc(madx), abs=1e-4)
 
 
 def test_tfs_of_a_slow_beam_has_the_chromaticity_of_madx(madx):

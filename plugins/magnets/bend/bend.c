@@ -140,7 +140,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
         const int kind = m->pieces[i].kind;
         const bool exit = kind >= END_OF_ENTRY;
         dipole_end end = exit ? b->exit : b->entry;
-        end.shape.fringe_angle += b->is_straight ? incidence(b, exit) : 0;
+        end.incidence = b->is_straight ? incidence(b, exit) : 0;
         if (kind >= INTO_BOX)
             set_box(b, kind == OUT_OF_BOX, pace, c);
         else if (kind >= OWN)
