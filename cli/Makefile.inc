@@ -9,7 +9,9 @@ kickdrift_SOURCES = \
 	cli/optics.c cli/schema.c cli/verify.c cli/import.c
 kickdrift_SOURCES += \
 	cli/run_records.c cli/run_records.h cli/scan.c cli/scan_records.c cli/scan_records.h \
-	cli/scan_table.c cli/scan_table.h cli/session.c cli/session.h \
+	cli/member_options.c cli/member_options.h cli/member_table.c cli/member_table.h \
+	cli/aperture.c formats/aperture/aperture_file.c formats/aperture/aperture_file.h \
+	cli/session.c cli/session.h \
 	cli/claim.c cli/claim.h cli/older.c cli/older.h \
 	cli/recorded_shot.c cli/recorded_shot.h cli/tomo.c cli/tomo_results.c cli/tomo_results.h
 # The command adds to the writers what a host does not need: streams, claims and checkpoints.

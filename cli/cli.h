@@ -16,6 +16,7 @@ int scan_command(int argc, char **argv);
 int check_command(int argc, char **argv);
 int import_command(int argc, char **argv);
 int optics_command(int argc, char **argv);
+int aperture_command(int argc, char **argv);
 int tomo_command(int argc, char **argv);
 int plot_command(int argc, char **argv);
 int verify_command(int argc, char **argv);
@@ -47,7 +48,9 @@ typedef struct {
 void job_clear(job *work);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(job, job_clear)
 
+/* Each of these adds more than the one before. */
 void job_add_plugin_option(job *work, GOptionContext *options);
+void job_add_ring_options(job *work, GOptionContext *options);
 void job_add_lattice_options(job *work, GOptionContext *options);
 
 /* For an option that is a fixed word, or NULL: puts it in lower case. */

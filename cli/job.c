@@ -67,21 +67,28 @@ void job_add_plugin_option(job *work, GOptionContext *options)
     g_option_context_add_main_entries(options, entries, NULL);
 }
 
-void job_add_lattice_options(job *work, GOptionContext *options)
+void job_add_ring_options(job *work, GOptionContext *options)
 {
     const GOptionEntry entries[] = {
         {"turns", 0, 0, G_OPTION_ARG_FILENAME, &work->turns, "Track N turns", "N"},
-        {"particles", 0, 0, G_OPTION_ARG_FILENAME, &work->particles,
-         "Generate N particles, such as 1e6", "N"},
-        {"beam", 0, 0, G_OPTION_ARG_FILENAME, &work->beam,
-         "Take the beam from a table, or from openPMD (.h5)", "FILE"},
         {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &work->settings,
          "Change a key of an element, the ring or the beam; may be repeated", "NAME.KEY=VALUE"},
-        {"precision", 0, 0, G_OPTION_ARG_FILENAME, &work->precision,
-         "double (the default) or single", "P"},
         {0}};
     g_option_context_add_main_entries(options, entries, NULL);
     job_add_plugin_option(work, options);
+}
+
+void job_add_lattice_options(job *work, GOptionContext *options)
+{
+    const GOptionEntry entries[] = {{"particles", 0, 0, G_OPTION_ARG_FILENAME, &work->particles,
+                                     "Generate N particles, such as 1e6", "N"},
+                                    {"beam", 0, 0, G_OPTION_ARG_FILENAME, &work->beam,
+                                     "Take the beam from a table, or from openPMD (.h5)", "FILE"},
+                                    {"precision", 0, 0, G_OPTION_ARG_FILENAME, &work->precision,
+                                     "double (the default) or single", "P"},
+                                    {0}};
+    job_add_ring_options(work, options);
+    g_option_context_add_main_entries(options, entries, NULL);
 }
 
 void fold_case(char *word)

@@ -17,8 +17,10 @@ static const struct {
     {"check", "LATTICE.json", "validate; print the ring's figures and the plan", check_command},
     {"tomo", "INPUT.dat", "reconstruct a bunch's phase space from its profiles", tomo_command},
     {"plot", "RUN.h5", "draw the records of a run, or a reconstruction", plot_command},
-    {"import", "FILE", "make a lattice of an Xsuite line or a MAD-X table", import_command},
+    {"import", "FILE", "make a lattice of a ring from Xsuite, MAD-X or AT", import_command},
     {"optics", "LATTICE.json", "find the closed orbit, tunes and beta functions", optics_command},
+    {"dynamic-aperture", "LATTICE.json", "find the amplitudes and momenta that survive",
+     aperture_command},
     {"verify", "LATTICE.json", "compare CPU and GPU after each element", verify_command},
     {"elements", "[TYPE]", "list the plugins, or one plugin's parameters", elements_command},
     {"schema", "", "print a JSON Schema of lattices, for editors", schema_command},
@@ -31,7 +33,7 @@ static void print_usage(FILE *stream)
     (void)fputs("Usage: kickdrift COMMAND [OPTION...]\n\nTracks particle beams in rings.\n\n",
                 stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        (void)fprintf(stream, "  %-13s %-13s %s\n", commands[i].name, commands[i].arguments,
+        (void)fprintf(stream, "  %-16s %-13s %s\n", commands[i].name, commands[i].arguments,
                       commands[i].help);
     (void)fputs("\n  kickdrift COMMAND --help   the options of a command\n"
                 "  kickdrift --version\n\n"

@@ -1,6 +1,7 @@
+#include "member_options.h"
+#include "member_table.h"
 #include "ranks.h"
 #include "scan_records.h"
-#include "scan_table.h"
 #include "session.h"
 #include "signals.h"
 
@@ -10,9 +11,9 @@
 
 typedef struct {
     session base;
-    char **varied, **tables;
+    member_options varying;
     int wave;
-    kd_members *members;
+    const kd_members *members;
     kd_ensemble *ensemble;
 
     bool is_tracking;
@@ -23,10 +24,8 @@ typedef struct {
 static void scan_clear(scan *state)
 {
     kd_ensemble_free(state->ensemble);
-    kd_members_free(state->members);
+    member_options_clear(&state->varying);
     session_clear(&state->base);
-    g_strfreev(state->varied);
-    g_strfreev(state->tables);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(scan, scan_clear)
 
@@ -151,14 +150,7 @@ static int save_beams(scan *state)
 static const char *find_input(const void *subject, const char *name)
 {
     const scan *state = subject;
-    const char *file = NULL;
-    for (char **table = state->tables; table && *table; table++)
-        if (is_same_file(name, *table))
-            return "table of members";
-    for (size_t i = 0; (file = kd_ensemble_get_input_file(state->ensemble, i)); i++)
-        if (is_same_file(name, file))
-            return "lattice's beam, table or include";
-    return NULL;
+    return member_options_find_input(&state->varying, state->ensemble, name);
 }
 
 static int check_turns(const scan *state, const char *resumed)
@@ -215,6 +207,12 @@ static int prepare(scan *state)
     return status ? status : session_check_room_for_beam(base, bytes_of_members(ensemble));
 }
 
+static const char *get_figure(const void *subject, size_t index, const char **unit,
+                              const double **values)
+{
+    return kd_ensemble_get_figure(subject, index, unit, values);
+}
+
 static int lead(scan *state)
 {
     session *base = &state->base;
@@ -239,11 +237,12 @@ static int lead(scan *state)
         error
             ? session_end_by_failure(base, complain(EXIT_FAILED, "%s", kd_error_get_message(error)))
             : recorder_finish(&base->keeper, RUN_FINISHED, RUN_ALL_TRACKED);
-    if (base->table_name && save_scan_table(state->ensemble, &base->table_output))
+    const member_table table = {state->members, get_figure, state->ensemble};
+    if (base->table_name && save_member_table(&table, &base->table_output))
         status = EXIT_FAILED;
     if (base->beam_name && save_beams(state))
         status = EXIT_FAILED;
-    print_scan_table(state->ensemble);
+    print_member_table(&table);
     return status;
 }
 
@@ -264,41 +263,24 @@ static int follow(const scan *state)
 
 static int read_members(scan *state)
 {
-    g_autoptr(kd_error) error = NULL;
-    if (!state->varied && !state->tables)
-        return complain(EXIT_BAD_INPUT,
-                        "there are no members; give --vary KEY=VALUES or --members TABLE.csv");
-    if (!(state->members = kd_members_new(&error)))
-        return report(error);
-    for (char **table = state->tables; table && *table; table++)
-        if (!kd_members_add_table(state->members, *table, &error))
-            return report(error);
-    for (char **varied = state->varied; varied && *varied; varied++) {
-        g_auto(GStrv) halves = g_strsplit(*varied, "=", 2);
-        if (!halves[0] || !halves[1])
-            return complain(EXIT_BAD_INPUT, "--vary %s: write it as KEY=a,b,c or KEY=from:to:count",
-                            *varied);
-        if (!kd_members_vary(state->members, g_strstrip(halves[0]), halves[1], &error))
-            return report(error);
-    }
-    return EXIT_DONE;
+    const int status = member_options_read(&state->varying);
+    state->members = state->varying.members;
+    return status || kd_members_get_count(state->members) > 0
+               ? status
+               : complain(EXIT_BAD_INPUT,
+                          "there are no members; give --vary KEY=VALUES or --members TABLE.csv");
 }
 
 static int read_options(scan *state, int *argc, char ***argv)
 {
-    const GOptionEntry entries[] = {
-        {"vary", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &state->varied,
-         "Give a key the values a,b,c or from:to:count; several make a grid", "KEY=VALUES"},
-        {"members", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &state->tables,
-         "Take a member from each row, and a key from each column", "TABLE.csv"},
-        {"save-table", 0, 0, G_OPTION_ARG_FILENAME, &state->base.table_name,
-         "Write the table of the members' figures", "FILE.csv"},
-        {"wave", 0, 0, G_OPTION_ARG_INT, &state->wave,
-         "Hold at most N members in memory (default: as many as fit)", "N"},
-        {0}};
+    const GOptionEntry entries[] = {{"wave", 0, 0, G_OPTION_ARG_INT, &state->wave,
+                                     "Hold at most N members in memory (default: as many as fit)",
+                                     "N"},
+                                    {0}};
     g_autoptr(GOptionContext) options = g_option_context_new("LATTICE.json");
     g_option_context_set_summary(options, "Tracks a whole run for each set of values, and prints a "
                                           "table with a row for each of these members.");
+    member_options_add(&state->varying, options, &state->base.table_name);
     g_option_context_add_main_entries(options, entries, NULL);
     state->wave = G_MAXINT;
     const int status = session_read_options(&state->base, options, "SCAN.h5", argc, argv);

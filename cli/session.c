@@ -38,8 +38,7 @@ int session_main(int argc, char **argv, int (*take_part)(int argc, char **argv))
     return status ? status : ranks_end(take_part(argc, argv));
 }
 
-int session_read_options(session *state, GOptionContext *options, const char *records, int *argc,
-                         char ***argv)
+int session_read_device_options(session *state, GOptionContext *options, int *argc, char ***argv)
 {
     const GOptionEntry entries[] = {
         {"device", 0, 0, G_OPTION_ARG_FILENAME, &state->device,
@@ -47,6 +46,24 @@ int session_read_options(session *state, GOptionContext *options, const char *re
         {"threads", 0, 0, G_OPTION_ARG_INT, &state->threads, "CPU threads (default: all)", "N"},
         {"no-fusion", 0, 0, G_OPTION_ARG_NONE, &state->no_fusion,
          "On a GPU, run each plugin's own kernels", NULL},
+        {"no-mpi", 0, 0, G_OPTION_ARG_NONE, &state->no_mpi,
+         "Under mpirun or srun, do not share the work", NULL},
+        {0}};
+    g_option_context_add_main_entries(options, entries, NULL);
+    state->threads = G_MININT;
+    const int status = parse_options(options, argc, argv);
+    if (status)
+        return status;
+    if (state->threads != G_MININT && (state->threads < 1 || state->threads > 1024))
+        return complain(EXIT_BAD_INPUT, "--threads %d: give 1 to 1024", state->threads);
+    state->threads = MAX(state->threads, 0);
+    return EXIT_DONE;
+}
+
+int session_read_options(session *state, GOptionContext *options, const char *records, int *argc,
+                         char ***argv)
+{
+    const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &state->keeper.run_name,
          "Write the monitors' records", records},
         {"save-beam", 0, 0, G_OPTION_ARG_FILENAME, &state->beam_name,
@@ -56,19 +73,13 @@ int session_read_options(session *state, GOptionContext *options, const char *re
         {"checkpoint-every", 0, 0, G_OPTION_ARG_DOUBLE, &state->interval,
          "The time between checkpoints (default: 600)", "SECONDS"},
         {"resume", 0, 0, G_OPTION_ARG_FILENAME, &state->resume, "Go on from a checkpoint", "FILE"},
-        {"no-mpi", 0, 0, G_OPTION_ARG_NONE, &state->no_mpi,
-         "Under mpirun or srun, do not share the work", NULL},
         {0}};
     job_add_lattice_options(&state->work, options);
     g_option_context_add_main_entries(options, entries, NULL);
-    state->threads = G_MININT;
     state->interval = -G_MAXDOUBLE;
-    const int status = parse_options(options, argc, argv);
+    const int status = session_read_device_options(state, options, argc, argv);
     if (status)
         return status;
-    if (state->threads != G_MININT && (state->threads < 1 || state->threads > 1024))
-        return complain(EXIT_BAD_INPUT, "--threads %d: give 1 to 1024", state->threads);
-    state->threads = MAX(state->threads, 0);
     if (state->interval == -G_MAXDOUBLE)
         state->interval = usual_interval;
     else if (!(state->interval >= 0) || !state->keeper.checkpoint_name)

@@ -1,4 +1,4 @@
-/* What `kickdrift run` and `kickdrift scan` share: their options, their files, and how they end. */
+/* What the commands that track share: their options, their files, and how they end. */
 #pragma once
 
 #include "progress.h"
@@ -23,7 +23,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(session, session_clear)
 
 /* Runs `take_part` on this rank. These and the rest return an exit status. */
 int session_main(int argc, char **argv, int (*take_part)(int argc, char **argv));
-/* `options` has the command's own; `records` is the word for its -o. */
+/* `options` has the command's own. The first adds those of devices, and the second those of
+ * lattices and files too; `records` is the word for its -o. */
+int session_read_device_options(session *state, GOptionContext *options, int *argc, char ***argv);
 int session_read_options(session *state, GOptionContext *options, const char *records, int *argc,
                          char ***argv);
 /* Before HDF5's first use, which may be to read a beam. */

@@ -1,4 +1,4 @@
-pkginclude_HEADERS += include/kickdrift/ensemble.h include/kickdrift/formats.h
+pkginclude_HEADERS += include/kickdrift/aperture.h include/kickdrift/ensemble.h include/kickdrift/formats.h
 libkickdrift_la_SOURCES += \
 	formats/import/claims.c formats/import/import.c formats/import/line.c formats/import/line.h \
 	formats/import/tfs.c formats/import/tfs.h formats/import/tfs_apertures.c \

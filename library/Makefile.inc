@@ -1,4 +1,6 @@
 libkickdrift_la_SOURCES += \
+	library/aperture/aperture.c library/aperture/aperture.h library/aperture/flight.c \
+	library/aperture/frequency_map.c library/aperture/rays.c library/aperture/search.c \
 	library/arrays.c library/arrays.h library/batches.c library/buckets.c \
 	library/conformance/cells.c library/conformance/columns.c library/conformance/constants.c \
 	library/conformance/declarations.c library/conformance/inverse.c library/conformance/repeats.c \

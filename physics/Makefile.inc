@@ -4,7 +4,7 @@ libkickdrift_la_SOURCES += \
 	physics/optics/algebra.c physics/optics/algebra.h physics/optics/chromaticity.c \
 	physics/optics/chromaticity.h physics/optics/modes.c physics/optics/modes.h \
 	physics/optics/optics.c physics/optics/phases.c physics/optics/phases.h physics/optics/probe.c \
-	physics/optics/probe.h \
+	physics/optics/probe.h physics/optics/tunes.c physics/optics/tunes.h \
 	physics/optics/equilibrium.c physics/optics/equilibrium.h physics/radiation.c \
 	physics/physics.c physics/physics.h physics/review.c \
 	physics/rf/acceptance.c physics/rf/acceptance.h physics/rf/bucket.c physics/rf/bucket.h \

@@ -21,6 +21,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/elements/radiation.c \
 	tests/elements/reference.c \
 	tests/elements/rf.c \
+	tests/ensembles/apertures.c \
 	tests/ensembles/ensembles.c \
 	tests/ensembles/members.c \
 	tests/ensembles/scans.c \

@@ -61,7 +61,7 @@ found_by_pkg_config() (
 )
 
 headers_stand_alone() {
-    for header in ensemble.h formats.h kickdrift.h plugin.h tomography.h; do
+    for header in aperture.h ensemble.h formats.h kickdrift.h plugin.h tomography.h; do
         echo "#include <kickdrift/$header>" |
             ${CC:-cc} -x c -std=c11 -pedantic -Wall -Werror -fsyntax-only -I"$stage/moved/include" - || return
     done

@@ -112,13 +112,19 @@ void kd_plan_free(kd_plan *plan)
     g_free(plan);
 }
 
-bool kd_model_check_independent(const kd_model *model, GError **error)
+const kd_element *kd_model_find_collective(const kd_model *model)
 {
     g_autoptr(kd_plan) plan = kd_plan_new(model, false);
     const kd_element *collective = plan->first_waiter;
     for (int i = 0; !collective && i < model->stage_count; i++)
         if (model->stages[i]->kind == KD_STAGE_WHOLE_BEAM)
             collective = model->stages[i]->element;
+    return collective;
+}
+
+bool kd_model_check_independent(const kd_model *model, GError **error)
+{
+    const kd_element *collective = kd_model_find_collective(model);
     return !collective ||
            kd_fail_at(error, collective->instance.place,
                       "\"%s\" is collective: what it does to a particle depends on all the others, "

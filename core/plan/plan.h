@@ -44,6 +44,8 @@ static inline const kd_stage *kd_plan_stage(const kd_plan *plan, int index)
 
 /* Fails, saying why, unless parts of the beam can be tracked one without the other. */
 bool kd_model_check_independent(const kd_model *model, GError **error);
+/* The element that it would name, or NULL. */
+const kd_element *kd_model_find_collective(const kd_model *model);
 
 /* The place before a stage. */
 typedef struct {

@@ -18,7 +18,7 @@ bool kd_tracker_check_weight(const kd_tracker *tracker, GError **error)
 bool kd_tracker_is_collective(const kd_tracker *tracker)
 {
     KD_REQUIRE(NULL, false, tracker);
-    return !kd_model_check_independent(tracker->model, NULL);
+    return kd_model_find_collective(tracker->model) != NULL;
 }
 
 void kd_tracker_forget_windows(kd_tracker *tracker)

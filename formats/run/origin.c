@@ -4,9 +4,9 @@
 
 enum { RUN_FILE_FORMAT = 1 };
 
-void note_origin(hdf_file *hdf, const run_origin *origin)
+void note_origin(hdf_file *hdf, const char *format, const run_origin *origin)
 {
-    hdf_set_text(hdf, hdf->root, "format", "kickdrift run");
+    hdf_set_text(hdf, hdf->root, "format", format);
     hdf_set_integer(hdf, hdf->root, "format_version", RUN_FILE_FORMAT);
     hdf_set_text(hdf, hdf->root, "kickdrift_version", kd_version());
     hdf_set_text(hdf, hdf->root, "device", origin->device);

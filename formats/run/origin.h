@@ -12,6 +12,6 @@ typedef struct {
 } run_origin;
 
 /* The plugins follow the first. */
-void note_origin(hdf_file *hdf, const run_origin *origin);
+void note_origin(hdf_file *hdf, const char *format, const run_origin *origin);
 void note_plugin(hdf_file *hdf, const struct kd_plugin *plugin);
 void note_ending(hdf_file *hdf, int64_t turns, run_ending ending, const char *reason);

@@ -136,9 +136,10 @@ run_file *run_file_new(const char *path, const kd_tracker *tracker, const kd_lat
 {
     run_file *file = open_file(path, true);
     file->guarded = guarded;
-    note_origin(&file->hdf, &(run_origin){kd_tracker_get_device(tracker),
-                                          kd_tracker_get_device_description(tracker), precision,
-                                          kd_tracker_get_particle_count(tracker), lattice});
+    note_origin(&file->hdf, "kickdrift run",
+                &(run_origin){kd_tracker_get_device(tracker),
+                              kd_tracker_get_device_description(tracker), precision,
+                              kd_tracker_get_particle_count(tracker), lattice});
     for (size_t i = 0; kd_tracker_get_plugin(tracker, i); i++)
         note_plugin(&file->hdf, kd_tracker_get_plugin(tracker, i));
     add_monitors(file, tracker);

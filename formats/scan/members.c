@@ -178,3 +178,9 @@ char *kd_members_describe(const kd_members *members, int64_t member)
     g_string_append(text, members->keys->len > MOST_KEYS_SHOWN ? ", ...)" : ")");
     return g_string_free(text, FALSE);
 }
+
+char *kd_members_blame(const kd_members *members, int64_t member, const char *message)
+{
+    g_autofree char *who = kd_members_describe(members, member);
+    return members->keys->len > 0 ? g_strconcat(who, ": ", message, NULL) : g_strdup(message);
+}

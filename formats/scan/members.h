@@ -32,6 +32,8 @@ kd_members *kd_members_copy(const kd_members *members, GError **error);
 uint32_t kd_members_checksum(const kd_members *members);
 /* As in "member 3 (beam.intensity=2e11)". */
 char *kd_members_describe(const kd_members *members, int64_t member);
+/* A message that opens with that, if any key is varied. */
+char *kd_members_blame(const kd_members *members, int64_t member, const char *message);
 
 /* The fewest digits that give the number back. */
 char *kd_spell_number(double number);

@@ -123,10 +123,11 @@ static bool lay_out(scan_file *file, const char *path, const kd_lattice *lattice
     for (int64_t member = 0; member < file->members; member++)
         origin.particles = MAX(origin.particles, kd_ensemble_get_particle_count(ensemble, member));
     hdf_file hdf = hdf_open(path, true);
-    note_origin(&hdf, &origin);
+    note_origin(&hdf, "kickdrift run", &origin);
     for (size_t i = 0; kd_ensemble_get_plugin(ensemble, i); i++)
         note_plugin(&hdf, kd_ensemble_get_plugin(ensemble, i));
-    describe_members(&hdf, ensemble);
+    describe_members(&hdf, kd_ensemble_get_members(ensemble));
+    lay_out_summary(&hdf, ensemble);
     add_monitors(file, &hdf);
     return hdf_close(&hdf);
 }

@@ -65,9 +65,8 @@ static void add_key(hdf_file *hdf, hid_t group, const kd_members *members, size_
     hdf_check(hdf, H5Dclose(dataset));
 }
 
-void describe_members(hdf_file *hdf, const kd_ensemble *ensemble)
+void describe_members(hdf_file *hdf, const kd_members *members)
 {
-    const kd_members *members = kd_ensemble_get_members(ensemble);
     const hsize_t count = (hsize_t)kd_members_get_count(members);
     const hid_t group = hdf_add_group(hdf, hdf->root, "members");
     hdf_set_integer(hdf, hdf->root, "members", (int64_t)count);
@@ -77,9 +76,22 @@ void describe_members(hdf_file *hdf, const kd_ensemble *ensemble)
     for (int64_t rows; (rows = kd_members_get_rows(members, shape->len));)
         g_array_append_val(shape, rows);
     const hid_t space = hdf_check(hdf, H5Screate_simple(1, &(hsize_t){shape->len}, NULL));
-    hdf_set_shaped(hdf, group, "shape", H5T_NATIVE_INT64, space, shape->data);
+    if (shape->len > 0)
+        hdf_set_shaped(hdf, group, "shape", H5T_NATIVE_INT64, space, shape->data);
     hdf_check(hdf, H5Sclose(space) | H5Gclose(group));
+}
 
+int64_t count_turns_of_all(const kd_ensemble *ensemble)
+{
+    int64_t turns = G_MAXINT64;
+    for (int64_t m = 0; m < kd_members_get_count(kd_ensemble_get_members(ensemble)); m++)
+        turns = MIN(turns, kd_ensemble_get_turns_done(ensemble, m));
+    return turns;
+}
+
+void lay_out_summary(hdf_file *hdf, const kd_ensemble *ensemble)
+{
+    const hsize_t count = (hsize_t)kd_members_get_count(kd_ensemble_get_members(ensemble));
     const hid_t summary = hdf_add_group(hdf, hdf->root, "summary");
     const char *name = NULL, *unit = NULL;
     const double *values = NULL;
@@ -198,11 +210,8 @@ int scan_file_conclude(const char *path, const kd_ensemble *ensemble, run_ending
     double bytes = GROUP_BYTES;
     g_autoptr(GHashTable) runs = find_loss_runs(ensemble, &bytes);
     const int shortage = reserve_at_end(path, bytes);
-    int64_t turns = G_MAXINT64;
-    for (int64_t m = 0; m < kd_members_get_count(kd_ensemble_get_members(ensemble)); m++)
-        turns = MIN(turns, kd_ensemble_get_turns_done(ensemble, m));
     hdf_file hdf = hdf_open(path, false);
-    note_ending(&hdf, turns, ending, reason);
+    note_ending(&hdf, count_turns_of_all(ensemble), ending, reason);
     write_figures(&hdf, ensemble);
     if (!shortage)
         write_losses(&hdf, ensemble, runs);

@@ -8,7 +8,10 @@
  */
 hid_t add_member_dataset(hdf_file *hdf, hid_t group, const char *name, const char *unit, hid_t type,
                          int rank, const hsize_t *extent);
-void describe_members(hdf_file *hdf, const kd_ensemble *ensemble);
+void describe_members(hdf_file *hdf, const kd_members *members);
+void lay_out_summary(hdf_file *hdf, const kd_ensemble *ensemble);
+/* Those that every member has done. */
+int64_t count_turns_of_all(const kd_ensemble *ensemble);
 
 /* Makes sure of so many bytes after the file's first `size`. Returns an errno, or 0. */
 int reserve_room(int descriptor, int64_t size, double more);

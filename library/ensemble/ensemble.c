@@ -23,7 +23,10 @@ static bool check(const kd_round *round, kd_crew *crew, int64_t member, int seat
     kd_ensemble *ensemble = round->ensemble;
     const kd_member *own = &ensemble->list[member];
     (void)seat;
-    if (!kd_member_make_tracker(ensemble, member, error) || !check_tracker(own->tracker, error))
+    const kd_study *study = ensemble->study;
+    if (!kd_member_make_tracker(ensemble, member, error) ||
+        !(study ? study->check(study->user, own->tracker, error)
+                : check_tracker(own->tracker, error)))
         return false;
     kd_member_post_warnings(crew, member, own->tracker);
     kd_member_post_outline(crew, member, own->tracker);
@@ -141,17 +144,16 @@ static bool furnish(kd_ensemble *ensemble, const kd_lattice *lattice, const kd_m
     return true;
 }
 
-kd_ensemble *kd_ensemble_new(const kd_lattice *lattice, const kd_members *members,
-                             const kd_registry *registry, const kd_ensemble_options *options,
-                             kd_error **failure)
+kd_ensemble *kd_ensemble_new_for(const kd_study *study, const kd_lattice *lattice,
+                                 const kd_members *members, const kd_registry *registry,
+                                 const kd_ensemble_options *options, GError **error)
 {
-    KD_ENTER(failure, NULL, lattice, members, registry);
-    GError **error = kd_gerror(failure);
     static const kd_ensemble_options usual = {.size = sizeof usual};
     options = options ? options : &usual;
     if (!check_options(members, options, error))
         return NULL;
     kd_ensemble *ensemble = g_new0(kd_ensemble, 1);
+    ensemble->study = study;
     ensemble->registry = registry;
     ensemble->options = *options;
     ensemble->options.device = g_strdup(options->device ? options->device : "auto");
@@ -168,6 +170,14 @@ kd_ensemble *kd_ensemble_new(const kd_lattice *lattice, const kd_members *member
         return ensemble;
     kd_ensemble_free(ensemble);
     return NULL;
+}
+
+kd_ensemble *kd_ensemble_new(const kd_lattice *lattice, const kd_members *members,
+                             const kd_registry *registry, const kd_ensemble_options *options,
+                             kd_error **error)
+{
+    KD_ENTER(error, NULL, lattice, members, registry);
+    return kd_ensemble_new_for(NULL, lattice, members, registry, options, kd_gerror(error));
 }
 
 void kd_ensemble_free(kd_ensemble *ensemble)
@@ -234,12 +244,10 @@ static bool count_steps(kd_round *round, GError **error)
     return true;
 }
 
-bool kd_ensemble_track_to(kd_ensemble *ensemble, int64_t turn, kd_error **failure)
+bool kd_ensemble_run_all(kd_ensemble *ensemble, kd_member_work *work, int64_t turn, GError **error)
 {
-    KD_ENTER(failure, false, ensemble);
-    GError **error = kd_gerror(failure);
     kd_round round = {.ensemble = ensemble,
-                      .work = kd_member_track,
+                      .work = work,
                       .on_failure = KD_MEMBER_FAILS,
                       .workers = ensemble->placing.workers,
                       .only = -1,
@@ -251,6 +259,12 @@ bool kd_ensemble_track_to(kd_ensemble *ensemble, int64_t turn, kd_error **failur
                        ensemble->first_failure->message, ensemble->failures);
     return ensemble->failures == 0 ||
            kd_fail(error, KD_ERROR_RUN, "%s", ensemble->first_failure->message);
+}
+
+bool kd_ensemble_track_to(kd_ensemble *ensemble, int64_t turn, kd_error **error)
+{
+    KD_ENTER(error, false, ensemble);
+    return kd_ensemble_run_all(ensemble, kd_member_track, turn, kd_gerror(error));
 }
 
 static bool set(const kd_round *round, kd_crew *crew, int64_t member, int seat, GError **error)

@@ -17,7 +17,8 @@ typedef enum {
     NEWS_WARNING,
     NEWS_FAILURE,
     NEWS_RESULT,
-    NEWS_SET
+    NEWS_SET,
+    NEWS_FINDINGS /* for the study */
 } news_kind;
 
 /* What checking a member finds. As news, it is followed by the member's shape. */
@@ -76,7 +77,23 @@ typedef struct {
     char *description;
 } kd_placing;
 
+/* Something that is done with each member's tracker, in the place of a run of its beam. */
+typedef struct {
+    const char *own_key; /* which may be varied, and is not the lattice's */
+    int64_t particles;   /* that it tracks, by which the device is chosen */
+    double bytes;        /* that it needs beside them */
+    bool (*check)(void *user, const kd_tracker *tracker, GError **error); /* in a worker */
+    void (*hear)(void *user, const kd_news *news);
+    void *user;
+} kd_study;
+
+static inline bool kd_study_owns(const kd_study *study, const char *key)
+{
+    return study && g_ascii_strcasecmp(key, study->own_key) == 0;
+}
+
 struct kd_ensemble {
+    const kd_study *study; /* or NULL */
     kd_lattice *lattice;
     kd_members *members;
     const kd_registry *registry;
@@ -134,15 +151,24 @@ static inline bool kd_member_has_started(const kd_member *member)
     return member->turns_done > 0;
 }
 
-/* ensemble.c: fails if the member no longer has a beam. */
+/* What a worker does to a member, which stands idle before and after. */
+struct kd_round;
+typedef bool kd_member_work(const struct kd_round *round, kd_crew *crew, int64_t member, int seat,
+                            GError **error);
+
+/* ensemble.c */
+kd_ensemble *kd_ensemble_new_for(const kd_study *study, const kd_lattice *lattice,
+                                 const kd_members *members, const kd_registry *registry,
+                                 const kd_ensemble_options *options, GError **error);
+/* As kd_ensemble_track_to, with that work as the tracking. */
+bool kd_ensemble_run_all(kd_ensemble *ensemble, kd_member_work *work, int64_t turn, GError **error);
+/* Fails if the member no longer has a beam. */
 bool kd_ensemble_check_state(const kd_ensemble *ensemble, int64_t member, GError **error);
 
 /* rounds.c: something that is done to every member, or to one. */
 typedef struct kd_round {
     kd_ensemble *ensemble;
-    /* In a worker. `member` stands idle before and after. */
-    bool (*work)(const struct kd_round *round, kd_crew *crew, int64_t member, int seat,
-                 GError **error);
+    kd_member_work *work;
     enum {
         KD_REFUSAL_STOPS, /* a failure ends the round */
         KD_REFUSAL_WAITS, /* it is told after the others are done */
@@ -164,7 +190,8 @@ bool kd_ensemble_go_round(kd_round *round, GError **error);
 bool kd_ensemble_check_member(const kd_ensemble *ensemble, int64_t member, GError **error);
 
 /* residence.c: for a member's owner. */
-/* The first gives it a tracker, and the second its beam too. A failure may leave it with either. */
+/* The first gives it a tracker, and the second its device, and unless it is for a study its beam. A
+ * failure may leave it with either. */
 bool kd_member_make_tracker(kd_ensemble *ensemble, int64_t member, GError **error);
 bool kd_member_wake(kd_ensemble *ensemble, int64_t member, int seat, GError **error);
 /* Keeps it in memory if there is room, and otherwise saves it if it has started. */

@@ -213,6 +213,10 @@ void kd_ensemble_take_outline(kd_ensemble *ensemble, const kd_news *news)
     }
     g_bytes_unref(shape);
     member->outline = *outline;
+    if (ensemble->study) {
+        member->outline.particles = ensemble->study->particles;
+        member->outline.bytes += ensemble->study->bytes;
+    }
     member->intervals = intervals;
 }
 

@@ -99,7 +99,10 @@ static void use_cpu(kd_ensemble *ensemble, const char *reason)
 /* Making the beam of the largest member shows whether the device can take them all. */
 static bool try_member(kd_ensemble *ensemble, int64_t member, GError **error)
 {
-    const bool taken = kd_member_wake(ensemble, member, 0, error);
+    const kd_study *study = ensemble->study;
+    const bool taken = kd_member_wake(ensemble, member, 0, error) &&
+                       (!study || kd_tracker_new_beam(ensemble->list[member].tracker,
+                                                      study->particles, (kd_error **)error));
     kd_member_drop(ensemble, member, false);
     return taken;
 }

@@ -52,7 +52,8 @@ static kd_lattice *lattice_of(const kd_ensemble *ensemble, int64_t member, GErro
     g_autoptr(kd_lattice) lattice = kd_lattice_copy(ensemble->lattice);
     bool done = lattice || kd_check_room(INFINITY, ensemble->lattice->file, error);
     for (guint k = 0; done && k < members->keys->len; k++)
-        done = kd_lattice_set(lattice, kd_members_key(members, k)->name,
+        done = kd_study_owns(ensemble->study, kd_members_key(members, k)->name) ||
+               kd_lattice_set(lattice, kd_members_key(members, k)->name,
                               kd_members_get_value(members, member, k), (kd_error **)error);
     for (guint i = 0; done && changes && i < changes->len; i += 2)
         done =
@@ -103,6 +104,8 @@ bool kd_member_wake(kd_ensemble *ensemble, int64_t member, int seat, GError **er
         placing->accelerator ? g_array_index(placing->cards, int, seat) : KD_DEVICE_CPU;
     tracker->threads = placing->threads_each;
     tracker->fusion = !ensemble->options.no_fusion;
+    if (ensemble->study)
+        return true;
     const bool loads = own->saved.size == 0 || (tracker->model->beam.file && !own->came_lost);
     const char *name = ensemble->restored_from ? ensemble->restored_from : ensemble->spool.name;
     return (!loads || load_beam(own, error)) &&

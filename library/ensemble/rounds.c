@@ -22,10 +22,11 @@ static void keep_first(const kd_ensemble *ensemble, const kd_news *news, GError 
     const int64_t *kind = kd_news_body(news);
     if (*first && *member < news->task)
         return;
-    g_autofree char *who = kd_members_describe(ensemble->members, news->task);
+    g_autofree char *text =
+        kd_members_blame(ensemble->members, news->task, (const char *)(kind + 1));
     g_clear_error(first);
     *member = news->task;
-    kd_set_error(first, (kd_error_kind)*kind, "%s: %s", who, (const char *)(kind + 1));
+    kd_set_error(first, (kd_error_kind)*kind, "%s", text);
 }
 
 static bool take_failure(kd_round *round, const kd_news *news)
@@ -79,6 +80,9 @@ static bool hear(void *user, const kd_news *news)
         return take_failure(round, news);
     case NEWS_RESULT:
         kd_ensemble_take_result(ensemble, news);
+        break;
+    case NEWS_FINDINGS:
+        ensemble->study->hear(ensemble->study->user, news);
         break;
     case NEWS_SET:
         note_change(&ensemble->list[news->task], round->key, round->value);

@@ -97,12 +97,12 @@ static char *spell_out(const kd_ensemble *ensemble, const warning *own)
     if (own->first < 0)
         return g_strdup(own->text);
     g_autoptr(GString) ranges = g_string_new(NULL);
-    g_autofree char *who = kd_members_describe(ensemble->members, own->first);
+    g_autofree char *text = kd_members_blame(ensemble->members, own->first, own->text);
     const int64_t count = list_ranges(own->members, ranges);
-    return count == 1 ? g_strdup_printf("%s: %s", who, own->text)
-                      : g_strdup_printf("%s: %s. In all, %" G_GINT64_FORMAT
-                                        " members have such a warning: %s",
-                                        who, own->text, count, ranges->str);
+    return count == 1
+               ? g_steal_pointer(&text)
+               : g_strdup_printf("%s. In all, %" G_GINT64_FORMAT " members have such a warning: %s",
+                                 text, count, ranges->str);
 }
 
 char *kd_ensemble_take_warning(kd_ensemble *ensemble)

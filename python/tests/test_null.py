@@ -11,15 +11,16 @@ import kickdrift
 ROOT = Path(__file__).parents[2]
 HEADERS = "".join(
     (ROOT / "include/kickdrift" / name).read_text()
-    for name in ("kickdrift.h", "formats.h", "ensemble.h", "tomography.h")
+    for name in ("kickdrift.h", "formats.h", "ensemble.h", "aperture.h", "tomography.h")
 )
 PROTOTYPES = re.findall(
     r"^(?!typedef)([\w ]+?[ *]+)(kd_\w+)\(([^;{]*?)\);",
     re.sub(r"/\*.*?\*/", "", HEADERS, flags=re.DOTALL),
     re.MULTILINE,
 )
-OPTIONAL = {"path", "preface", "options", "user"}
+OPTIONAL = {"path", "preface", "options", "ensemble_options", "user"}
 ALSO_OPTIONAL = {
+    ("kd_aperture_new", "members"),
     ("kd_lattice_parse", "file"),
     ("kd_shot_new", "name"),
     ("kd_run_file_finish", "reason"),
@@ -57,6 +58,7 @@ def objects(tmp_path_factory):
     scan_file = bytes(tmp_path_factory.mktemp("null") / "scan.h5")
     return {
         "kd_members": members,
+        "kd_aperture": make(library.kd_aperture_new, lattice, None, registry, None, None),
         "kd_ensemble": ensemble,
         "kd_scan_file": make(library.kd_scan_file_new, ensemble, scan_file),
         "kd_registry": registry,

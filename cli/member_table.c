@@ -1,4 +1,4 @@
-#include "scan_table.h"
+#include "member_table.h"
 
 #include "formats/scan/scan_file.h"
 
@@ -17,9 +17,9 @@ static char *spell_figure(double value, const char *unit, bool exact)
         g_ascii_formatd(text, sizeof text, !*unit ? "%.0f" : (exact ? "%.17g" : "%.6e"), value));
 }
 
-static GPtrArray *list_cells(const kd_ensemble *ensemble, int64_t member, bool exact)
+static GPtrArray *list_cells(const member_table *table, int64_t member, bool exact)
 {
-    const kd_members *members = kd_ensemble_get_members(ensemble);
+    const kd_members *members = table->members;
     GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
     const char *name = NULL, *unit = NULL;
     const double *values = NULL;
@@ -28,19 +28,19 @@ static GPtrArray *list_cells(const kd_ensemble *ensemble, int64_t member, bool e
     for (size_t key = 0; (name = kd_members_get_key(members, key, NULL)); key++)
         g_ptr_array_add(
             cells, g_strdup(member == HEADER ? name : kd_members_get_value(members, member, key)));
-    for (size_t i = 0; (name = kd_ensemble_get_figure(ensemble, i, &unit, &values)); i++)
+    for (size_t i = 0; (name = table->get_figure(table->subject, i, &unit, &values)); i++)
         g_ptr_array_add(cells, member == HEADER ? g_strdup(name)
                                                 : spell_figure(values[member], unit, exact));
     return cells;
 }
 
-void print_scan_table(const kd_ensemble *ensemble)
+void print_member_table(const member_table *table)
 {
-    const int64_t count = kd_members_get_count(kd_ensemble_get_members(ensemble));
+    const int64_t count = kd_members_get_count(table->members);
     g_autoptr(GArray) widths = g_array_new(FALSE, TRUE, sizeof(int));
     for (int prints = 0; prints < 2; prints++)
         for (int64_t member = HEADER; member < count; member++) {
-            g_autoptr(GPtrArray) cells = list_cells(ensemble, member, false);
+            g_autoptr(GPtrArray) cells = list_cells(table, member, false);
             g_array_set_size(widths, cells->len);
             for (guint i = 0; i < cells->len; i++) {
                 int *width = &g_array_index(widths, int, i);
@@ -52,12 +52,12 @@ void print_scan_table(const kd_ensemble *ensemble)
         }
 }
 
-int save_scan_table(const kd_ensemble *ensemble, output *file)
+int save_member_table(const member_table *table, output *file)
 {
-    const int64_t count = kd_members_get_count(kd_ensemble_get_members(ensemble));
+    const int64_t count = kd_members_get_count(table->members);
     g_autoptr(GString) text = g_string_new(NULL);
     for (int64_t member = HEADER; member < count; member++) {
-        g_autoptr(GPtrArray) cells = list_cells(ensemble, member, true);
+        g_autoptr(GPtrArray) cells = list_cells(table, member, true);
         for (guint i = 0; i < cells->len; i++) {
             const char *cell = cells->pdata[i];
             if (read_value_as_number(cell, &(double){0}) ||

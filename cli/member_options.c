@@ -1,0 +1,55 @@
+#include "member_options.h"
+
+#include "output.h"
+
+void member_options_add(member_options *given, GOptionContext *options, char **table_name)
+{
+    const GOptionEntry entries[] = {
+        {"vary", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given->varied,
+         "Give a key the values a,b,c or from:to:count; several make a grid", "KEY=VALUES"},
+        {"members", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given->tables,
+         "Take a member from each row, and a key from each column", "TABLE.csv"},
+        {"save-table", 0, 0, G_OPTION_ARG_FILENAME, table_name,
+         "Write the table of the members' figures", "FILE.csv"},
+        {0}};
+    g_option_context_add_main_entries(options, entries, NULL);
+}
+
+int member_options_read(member_options *given)
+{
+    g_autoptr(kd_error) error = NULL;
+    if (!(given->members = kd_members_new(&error)))
+        return report(error);
+    for (char **table = given->tables; table && *table; table++)
+        if (!kd_members_add_table(given->members, *table, &error))
+            return report(error);
+    for (char **varied = given->varied; varied && *varied; varied++) {
+        g_auto(GStrv) halves = g_strsplit(*varied, "=", 2);
+        if (!halves[0] || !halves[1])
+            return complain(EXIT_BAD_INPUT, "--vary %s: write it as KEY=a,b,c or KEY=from:to:count",
+                            *varied);
+        if (!kd_members_vary(given->members, g_strstrip(halves[0]), halves[1], &error))
+            return report(error);
+    }
+    return EXIT_DONE;
+}
+
+void member_options_clear(member_options *given)
+{
+    kd_members_free(given->members);
+    g_strfreev(given->varied);
+    g_strfreev(given->tables);
+}
+
+const char *member_options_find_input(const member_options *given, const kd_ensemble *ensemble,
+                                      const char *name)
+{
+    const char *file = NULL;
+    for (char **table = given->tables; table && *table; table++)
+        if (is_same_file(name, *table))
+            return "table of members";
+    for (size_t i = 0; (file = kd_ensemble_get_input_file(ensemble, i)); i++)
+        if (is_same_file(name, file))
+            return "lattice's beam, table or include";
+    return NULL;
+}
