@@ -237,7 +237,8 @@ static int lead(scan *state)
         error
             ? session_end_by_failure(base, complain(EXIT_FAILED, "%s", kd_error_get_message(error)))
             : recorder_finish(&base->keeper, RUN_FINISHED, RUN_ALL_TRACKED);
-    const member_table table = {state->members, get_figure, state->ensemble};
+    const member_table table = {kd_ensemble_get_members(state->ensemble), get_figure,
+                                state->ensemble};
     if (base->table_name && save_member_table(&table, &base->table_output))
         status = EXIT_FAILED;
     if (base->beam_name && save_beams(state))

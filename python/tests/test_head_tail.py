@@ -85,7 +85,7 @@ def test_smooth_map():
     for k, share in enumerate([2000 / CIRCUMFERENCE, 1 - 2000 / CIRCUMFERENCE]):
         planes = {"x": (20.13, 3, 400, 300, -100), "y": (20.18, -2, 0, -100, 200)}
         keys = ("tune", "chromaticity", "higher_chromaticity", "detuning_x", "detuning_y")
-        ours.append({"type": "transverse_map"})
+        ours.append({"type": "transverse_map", "actions": "total"})
         for plane, values in planes.items():
             ours[-1][plane] = {key: share * value for key, value in zip(keys, values, strict=True)}
             for key, value in zip(("alpha", "beta", "dispersion"), ends[plane], strict=True):

@@ -92,8 +92,9 @@ static void a_pipe_bounds_a_linear_ring(void)
  * h = 8 pi dQ/(k2L beta) from the orbit, and the opposite corner at 2h. */
 static void a_sextupole_leaves_a_triangle(void)
 {
+#define HALF "{'type': 'multipole', 'normal': [0, 0, 0.5]}"
     g_autoptr(kd_aperture) found = find(
-        RING(4000, MAP("'tune': 0.3333, 'beta': 50", "'tune': 0.13, 'beta': 1") ", " SEXTUPOLE),
+        RING(4000, HALF ", " MAP("'tune': 0.3, 'beta': 50", "'tune': 0.13, 'beta': 1") ", " HALF),
         "map.x.tune", "0.33233333333,0.33433333333",
         (kd_aperture_options){.angles = 3, .steps = 128}, &on_cpu);
     const double side = 8 * G_PI * 1e-3 / 50;

@@ -1,5 +1,5 @@
 /* A betatron rotation from one set of optics to another, by a phase that follows delta and the
- * actions. As in PyHEADTAIL, the actions are taken before the dispersion is. */
+ * actions. */
 #define KD_COLUMNS(column)                                                                         \
     column(read, dE) column(write, x) column(write, px) column(write, y) column(write, py)
 #define KD_STAGES(stage) stage(map, linear) stage(map, detuned)
@@ -10,6 +10,7 @@ enum { CHROMATIC_ORDERS = 4 };
 
 typedef struct {
     kd_real beta, alpha, half_over_beta, dispersion;
+    kd_real orbit; /* m: the dispersion that the action leaves out */
     kd_real growth, over_mean_beta, end_alpha,
         end_dispersion; /* sqrt(end beta/beta), 1/sqrt(end beta beta) */
     /* In half turns: */
@@ -20,8 +21,9 @@ typedef struct {
     plane x, y;
 } kd_constants;
 
-KD_FUNCTION kd_real action_of(kd_real u, kd_real pu, const plane *own)
+KD_FUNCTION kd_real action_of(kd_real position, kd_real pu, const plane *own, kd_real delta)
 {
+    const kd_real u = kd_fma(-own->orbit, delta, position);
     const kd_real normal = kd_fma(own->alpha, u, own->beta * pu);
     return kd_fma(u, u, normal * normal) * own->half_over_beta;
 }
@@ -56,8 +58,8 @@ KD_FUNCTION void linear(kd_particle *p, const kd_constants *c)
 
 KD_FUNCTION void detuned(kd_particle *p, const kd_constants *c)
 {
-    const kd_real delta = p->motion.delta, x = action_of(p->x, p->px, &c->x),
-                  y = action_of(p->y, p->py, &c->y);
+    const kd_real delta = p->motion.delta, x = action_of(p->x, p->px, &c->x, delta),
+                  y = action_of(p->y, p->py, &c->y, delta);
     advance(&p->x, &p->px, &c->x, delta, phase_of(&c->x, delta, x, y));
     advance(&p->y, &p->py, &c->y, delta, phase_of(&c->y, delta, x, y));
 }

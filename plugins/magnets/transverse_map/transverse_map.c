@@ -2,6 +2,7 @@
 
 #include "../../common/subjects.h"
 
+#include <kickdrift/ext/defaults.h>
 #include <kickdrift/ext/variables.h>
 #include <kickdrift/plugin.h>
 #include <math.h>
@@ -14,6 +15,7 @@ typedef struct {
 
 typedef struct {
     optics x, y;
+    int actions; /* 1 if they keep the dispersion in */
 } transverse_map;
 
 static const kd_parameter plane_parameters[] = {
@@ -43,6 +45,9 @@ static const kd_parameter parameters[] = {
      .help = "the horizontal plane"},
     {KD_PARAMETER(transverse_map, y, KD_OBJECT), .members = plane_parameters,
      .help = "the vertical plane"},
+    {KD_PARAMETER(transverse_map, actions, KD_CHOICE), .words = KD_WORDS("betatron", "total"),
+     .fallback = "\"betatron\"",
+     .help = "\"total\" counts the dispersive orbit in, as PyHEADTAIL does"},
     {0}};
 
 static bool complete(optics *own, const char *key, kd_setup *setup)
@@ -75,12 +80,13 @@ static bool create(void *self, kd_setup *setup)
                                      : "detuned");
 }
 
-static plane plane_of(const optics *own)
+static plane plane_of(const optics *own, bool total)
 {
     plane c = {.beta = (kd_real)own->beta,
                .alpha = (kd_real)own->alpha,
                .half_over_beta = (kd_real)(0.5 / own->beta),
                .dispersion = (kd_real)own->dispersion,
+               .orbit = (kd_real)(total ? 0 : own->dispersion),
                .growth = (kd_real)sqrt(own->end_beta / own->beta),
                .over_mean_beta = (kd_real)(1 / sqrt(own->beta * own->end_beta)),
                .end_alpha = (kd_real)own->end_alpha,
@@ -100,14 +106,26 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
 {
     const transverse_map *map = self;
     (void)reference, (void)state;
-    *(kd_constants *)constants = (kd_constants){plane_of(&map->x), plane_of(&map->y)};
+    *(kd_constants *)constants =
+        (kd_constants){plane_of(&map->x, map->actions), plane_of(&map->y, map->actions)};
+}
+
+static const char *defaults_of(const char *version)
+{
+    return strcmp(version, "1.0") == 0 ? "{\"actions\": \"total\"}" : NULL;
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_defaults defaults = {defaults_of};
+    return strcmp(name, KD_EXT_DEFAULTS) == 0 ? &defaults : steady_about_magnets(name);
 }
 
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
     .kind = KD_ELEMENT,
     .type = "transverse_map",
-    .version = "1.0",
+    .version = "1.1",
     .help = "Smooth betatron motion, with dispersion, chromaticity and amplitude detuning; it has "
             "no length",
     .parameters = parameters,
@@ -116,5 +134,5 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(transverse_map),
     .create = create,
     .turn = turn,
-    .extension = steady_about_magnets,
+    .extension = extension,
 };
