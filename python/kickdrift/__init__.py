@@ -1,4 +1,14 @@
-"""Tracks particle beams in rings, in place, on the CPU or a GPU. See docs/python.md."""
+"""Kickdrift tracks particle beams in rings, on the CPU or a GPU.
+
+    tracker = kickdrift.Tracker("ring.json")
+    beam = tracker.make_beam()
+    tracker.track(beam, turns=1000, progress=True)
+    kickdrift.plot(tracker, beam=beam)
+
+`elements` makes the parts of a lattice, `scan` tracks many settings at once, and `optics` and
+`match` work on rings of magnets. Units are SI, with energy in eV, momentum in eV/c and angles in
+rad. The manual's page on Python introduces all this.
+"""
 
 from . import _native, elements
 from ._beam import Beam
@@ -11,6 +21,7 @@ from ._jacobian import jacobian
 from ._match import Match, match
 from ._optics import import_lattice, optics
 from ._optics_table import Optics
+from ._places import Position, Reference
 from ._plot import plot
 from ._plots.run import Reconstruction
 from ._pyheadtail import PyHeadtailElement
@@ -20,7 +31,7 @@ from ._scan import read_scan, scan
 from ._storage import pinned, pinned_zeros
 from ._threshold import threshold
 from ._tomography import Shot, Tomograph
-from ._tracker import Position, Reference, Tracker
+from ._tracker import Tracker
 from ._xtrack import XtrackElement
 
 __version__ = _native.version

@@ -7,7 +7,8 @@ from typing import Any
 from ._beam import Beam
 from ._display import Card, Shown, listed
 from ._errors import InputError, KickdriftWarning
-from ._tracker import Element, Lattice, Progress, Reference, Tracker
+from ._places import Reference
+from ._tracker import Element, Lattice, Progress, Tracker
 
 # Codes differ by this much in their constants: CODATA's proton masses of 2018 and 2022 by 1.4e-9.
 TOLERANCE = 1e-8
@@ -27,6 +28,7 @@ class Adapter(Shown):
         if isinstance(lattice, Tracker) and options:
             raise TypeError(f"give {', '.join(options)} to the Tracker itself")
         self.tracker = lattice if isinstance(lattice, Tracker) else Tracker(lattice, **options)
+        """The `Tracker` that does the work. Use it to change keys and to read monitors."""
         self._start = self.tracker._index(start)
         self._stop = len(self.tracker.elements) if stop is None else self.tracker._index(stop)
         if self._stop <= self._start:

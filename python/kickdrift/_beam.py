@@ -24,11 +24,19 @@ UNITS = {"dt": "s", "dE": "eV", "zeta": "m", "x": "m", "y": "m"}
 
 
 class Beam(Shown):
-    """Names the caller's arrays; it holds no copy of them, and any may be replaced at any time.
+    """Names the arrays of some particles. It holds no copy, and any may be replaced at any time.
 
-    Give `dt` and `dE`, or `zeta` and `delta`, and any other column that the lattice uses.
-    `state` (int64) is above 0 for a particle that lives; without it a loss is an error.
-    Random numbers are keyed by `first_id` plus `ids` (int64), or plus the index.
+    Each column is an attribute, as in `beam.dE`. `beam[mask]` makes a new beam of some particles.
+
+    Args:
+        state: An int64 array, which is above 0 for a particle that lives. Without it a loss is an
+            error.
+        ids: An int64 array. A particle's random numbers are keyed by `first_id` plus its id, or
+            without `ids` plus its index.
+        first_id: Sets this beam's random numbers apart from those of another batch.
+        **columns: `dt` (s) and `dE` (eV), or else `zeta` (m) and `delta`, and any other column
+            that the lattice uses, such as `x` and `px`. They may be arrays of NumPy, CuPy,
+            PyTorch, Numba or PyCUDA, or any that offer DLPack.
     """
 
     def __init__(self, *, state: Any = None, ids: Any = None, first_id: int = 0, **columns: Any):
@@ -50,9 +58,12 @@ class Beam(Shown):
         return len(self.dt if "dt" in vars(self) else self.zeta)
 
     def losses(self) -> tuple[Any, Any]:
-        """For each particle the turns that it completed and the element that lost it; -1 for one
-        that lives, -2 and -1 for a state of -2, which awaits its injection, and 0 and -1 for any
-        other that the caller marked."""
+        """Returns two arrays: the turns that each particle completed, and the element that lost it.
+
+        The element is an index into `Tracker.elements`. Both are -1 for a particle that lives. They
+        are -2 and -1 for one that waits for its injection, whose state is -2, and 0 and -1 for one
+        that you marked as lost yourself.
+        """
         state = np.ones(len(self), np.int64) if self.state is None else self.state
         placed = state <= -(1 << ELEMENT_BITS)
         turn, element = -state >> ELEMENT_BITS, -state & ((1 << ELEMENT_BITS) - 1)
@@ -145,8 +156,13 @@ class Beam(Shown):
 
     @contextmanager
     def on_gpu(self, device: str = "cuda") -> Iterator[Self]:
-        """Moves the NumPy arrays to a GPU for the length of the block, and then back into the same
-        arrays. Inside, they are CuPy arrays if CuPy is installed."""
+        """Moves the NumPy arrays to a GPU for a `with` block, and then back into the same arrays.
+
+        Inside the block they are CuPy arrays if CuPy is installed.
+
+        Args:
+            device: "cuda", or "cuda:K" for the GPU of that number.
+        """
         hosts = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         for name, host in hosts.items():
             if not (host.flags.c_contiguous and (host.flags.writeable or name == "ids")):

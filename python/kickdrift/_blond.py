@@ -18,12 +18,19 @@ WAKE_EDITS = "profile, total_impedance or Z_over_n"
 class BlondElement(Adapter):
     """A stretch of a lattice, to put in a BLonD map.
 
-    `rf_station` may be the tracker that the lattice was made from. The turn is the RF station's
-    counter. The stretch stands in for the tracker of each station
-    whose drift it holds, and advances that one's counter and the beam's reference.
+    The turn is the RF station's counter. The stretch stands in for the tracker of each station
+    whose drift it holds, and advances that station's counter and the beam's reference.
 
-    BLonD goes on tracking and binning a particle that it has flagged as lost, and so does this,
-    unless `freeze_lost` is set. Other keywords go to the Tracker.
+    Args:
+        lattice: A file, a dict, or a `Tracker` that several stretches share.
+        beam: BLonD's `Beam`.
+        rf_station: The tracker that the lattice was made from, or its `RFStation`, or a list of
+            them.
+        start: The first element of the stretch, by its name or index.
+        stop: The element before which the stretch ends. By default it runs to the lattice's end.
+        freeze_lost: Leaves out the particles that BLonD has flagged as lost. Otherwise they go on
+            being tracked and binned, as in BLonD.
+        **options: Those of a `Tracker`.
     """
 
     def __init__(
@@ -143,7 +150,11 @@ class BlondElement(Adapter):
         )
 
     def track(self, turns: int = 1) -> None:
-        """Several turns at once are much faster, if the stretch is the whole lattice."""
+        """Takes BLonD's beam through the stretch.
+
+        Args:
+            turns: More than one is much faster, and needs a stretch that is the whole lattice.
+        """
         beam, turn = self.beam, self._clock.counter[0]
         self._check(turn, turns)
         with held_interrupt() as interrupted:

@@ -28,11 +28,23 @@ OWN_TURNS, ALL_MEMBERS = -1, -1
 
 
 class Ensemble(Shown):
-    """Many runs of one lattice, each with settings and a beam of its own.
+    """Many runs of one lattice, called members, each with settings and a beam of its own.
 
-    `members` is a dict of keys and their values, which makes a grid; or a table with a row for each
-    member, as a list of dicts, a data frame or a file. `fixed` has settings for all members.
-    At most `wave` members are in memory at once. The other options are those of a Tracker.
+    It keeps the beams between calls, so it can be steered as a `Tracker` is. For whole runs,
+    `scan` is simpler and needs less memory.
+
+    Args:
+        lattice: The name of a file, or a dict. It cannot hold a plain Python function.
+        members: A dict of keys and their lists of values, which makes a grid. Or a table with a
+            row for each member: a list of dicts, a data frame, or the name of a CSV file. The keys
+            are those of `Tracker.set`.
+        fixed: Settings for all members.
+        wave: The most members that are in memory at once.
+        precision: That of the particles.
+        device: "auto" takes the faster one. Otherwise it is "cpu", "cuda" or "cuda:K".
+        threads: How many threads track on the CPU. By default it uses all cores.
+        plugin_path: Folders or files of plugins that are not installed.
+        fusion: False has a GPU run each plugin's own kernels, as in a `Tracker`.
     """
 
     _discards_beams = False
@@ -114,12 +126,12 @@ class Ensemble(Shown):
 
     @property
     def monitors(self) -> dict[str, dict[str, str]]:
-        """The monitors' names, and for each the units of its fields."""
+        """The names of the monitors, and for each the unit of each of its fields."""
         return {name: {f: unit for f, _, unit in of} for name, of in self._native.monitors()}
 
     @property
     def turns_done(self) -> Array:
-        """For each member. They differ after a call that was stopped."""
+        """The turns that each member has done. They differ after a call that was stopped."""
         done: Array = self._turns()[1]
         return done
 
@@ -130,11 +142,18 @@ class Ensemble(Shown):
         stop: int | None = None,
         progress: Progress | bool | None = None,
     ) -> bool:
-        """Tracks all members to `turns` beyond the furthest of them, or until they have done `stop`
-        turns, or else to the end of their lattices' turns.
+        """Tracks all members. With neither `turns` nor `stop`, each goes to its lattice's end.
 
-        `progress(share_done)` is called several times a second, and stops the call by returning
-        False; the call then returns False. After that, or after Ctrl-C, the members can go on.
+        After Ctrl-C the members stand at `turns_done`, and can go on.
+
+        Args:
+            turns: How many turns to go beyond the furthest member.
+            stop: How many turns each member is to have done.
+            progress: True shows a bar. A function is called several times a second with the share
+                that is done, and stops the tracking by returning False.
+
+        Returns:
+            False if `progress` stopped it, and otherwise True.
         """
         if turns is not None and stop is not None:
             raise TypeError("give either turns or stop")
@@ -179,31 +198,43 @@ class Ensemble(Shown):
             )
 
     def set(self, key: str, value: Any, member: int | None = None) -> None:
-        """Changes a key from here on, in one member or in all. The labels stay as they were."""
+        """Changes a key from here on, as `Tracker.set` does. The results keep their old labels.
+
+        Args:
+            key: A key such as "cavity.voltage".
+            value: Its new value.
+            member: The number of the one member to change, from 0. By default all are changed.
+        """
         which = ALL_MEMBERS if member is None else self._member(member)
         self._native.set(which, spell_key(key), spell(key, value))
         self._warn()
 
     def beam(self, member: int) -> Beam:
-        """A copy of a member's beam, in NumPy arrays."""
+        """Returns a copy of the beam of the member with that number, in NumPy arrays."""
         columns, losses = self._native.beam(self._member(member))
         self._warn()
         return copied_beam(columns, losses, self._dtype)
 
     def save(self, file: FileName) -> None:
-        """Saves all members with their beams, but not the records."""
+        """Writes a checkpoint of all members, with their beams but without the records."""
         self._native.save(os.fsencode(file))
 
     def restore(self, file: FileName) -> None:
-        """Goes on from a checkpoint of the same lattice, members and changes by `set`. The ensemble
-        must not have tracked."""
+        """Goes on from a checkpoint of `save` or of `kickdrift scan`.
+
+        The ensemble must not have tracked yet. It needs the same lattice and members as the one
+        that was saved, and the same calls of `set`.
+        """
         self._native.restore(os.fsencode(file))
         self._warn()
 
     @contextmanager
     def record_to(self, file: FileName) -> Iterator[None]:
-        """Writes what the monitors record inside the block, and then the summary and the losses, to
-        a file like that of `kickdrift scan -o`. It has room for the lattice's turns."""
+        """Writes a scan file of what is tracked inside a `with` block, as `kickdrift scan -o` does.
+
+        The file has room for the lattice's turns. It gets the summary and the losses when the block
+        is left, and `read_scan` reads it.
+        """
         self._native.start_scan_file(os.fsencode(file))
         try:
             yield
@@ -260,8 +291,12 @@ class Ensemble(Shown):
         return scan
 
     def records(self, monitor: str = "moments", *, forget: bool = False) -> "Dataset":
-        """All that a monitor has recorded, labelled by the keys and the turn. With `forget` the
-        ensemble drops its own copy."""
+        """Returns all that a monitor has recorded, as an xarray `Dataset` over the keys and `turn`.
+
+        Args:
+            monitor: The monitor's name.
+            forget: Makes the ensemble drop these records, so that the next call has only new ones.
+        """
         known = dict(self._native.monitors())
         if monitor not in known:
             raise InputError(f'no monitor is called "{monitor}"; there are {list(known)}')
@@ -271,11 +306,11 @@ class Ensemble(Shown):
         return labelled
 
     def summary(self) -> "Dataset":
-        """The figures of the beams where the last call of `track` left them."""
+        """Returns each beam's figures, such as `alive` and `sigma_dt`, after the last `track`."""
         scan = self._outline()
         scan.figures = self._figures()
         return label_summary(scan)
 
     def results(self) -> "DataTree":
-        """The summary, all records and the losses so far, as `kickdrift.scan` returns them."""
+        """Returns the summary, all records and the losses so far, in the form that `scan` gives."""
         return label_scan(self._results())

@@ -3,7 +3,7 @@ import warnings
 
 
 class Error(Exception):
-    """What the library refused or failed to do."""
+    """The base of the errors that Kickdrift raises."""
 
 
 class InputError(Error, ValueError):
@@ -11,11 +11,11 @@ class InputError(Error, ValueError):
 
 
 class RunError(Error, RuntimeError):
-    """The machine or the tracking failed."""
+    """The input was sound, but the machine, the tracking or a search failed."""
 
 
 class KickdriftWarning(UserWarning):
-    """Something that runs, but is probably a mistake."""
+    """Warns of something that runs, but is probably a mistake."""
 
 
 def warn(text: str) -> None:

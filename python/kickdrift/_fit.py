@@ -20,14 +20,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Shown):
+    """What `fit` has found."""
+
     values: dict[str, float]
-    errors: dict[str, float]  # one standard error; infinite for a setting that is undetermined
-    covariance: Array  # in the order of the settings
-    noise_errors: dict[str, float]  # the part of the errors that more macroparticles would lower
+    """The settings, by key."""
+    errors: dict[str, float]
+    """One standard error of each, which is infinite for a setting that is undetermined."""
+    covariance: Array
+    """The matrix of covariances, in the order of the settings."""
+    noise_errors: dict[str, float]
+    """The part of each error that more macroparticles would lower."""
     undetermined: tuple[str, ...]
+    """The settings that the measured values leave open, alone or together."""
     at_bounds: tuple[str, ...]
-    chi_square: float  # over what the errors and the macroparticles explain; NaN without errors
-    model: "DataArray"  # the figure at the values
+    """The settings that ended at a bound, where their error bars do not hold."""
+    chi_square: float
+    """The misfit, over what the errors and the macroparticles explain. It is NaN without errors."""
+    model: "DataArray"
+    """The figure at these values."""
 
     def _card(self) -> Card:
         notes = dict.fromkeys(self.at_bounds, "at a bound")
@@ -52,12 +62,23 @@ def fit(
     seeds: int = 16,
     **options: Any,
 ) -> Fit:
-    """Finds the `settings`, starting from their given values, at which a figure is as `measured`.
+    """Finds the settings at which a tracked figure is nearest to measured values.
 
-    `figure`, `steps` and the options are those of `jacobian`. `errors` are the standard errors of
-    the measured values, which are taken to be independent; without them all count alike, and their
-    scatter gives the error. A measured NaN is passed over. `bounds` has (low, high) by key.
-    The error bars include the macroparticles' noise, as so many `seeds` show it; 0 leaves it out.
+    Args:
+        lattice: The name of a file, or a dict.
+        settings: The keys to vary, each with the value to start from.
+        figure: A path in the results of a `scan`, or a function of them, as for `jacobian`.
+        measured: Values in the figure's shape, with NaN for any that are missing.
+        errors: Their standard errors, which are taken to be independent. Without them all values
+            count alike, and their scatter about the fit gives the error.
+        bounds: The range (low, high) of each setting that has one, with None for an open end.
+        steps: By key, the largest step for the derivatives, as for `jacobian`.
+        seeds: How many beams are tracked to show the noise of the macroparticles, from 5 up. 0
+            leaves that noise out of the error bars.
+        **options: Those of an `Ensemble`, and `turns`.
+
+    Returns:
+        The settings and their errors.
     """
     if seeds != int(seeds) or not (seeds == 0 or 5 <= seeds <= 10_000):
         raise InputError(f"{seeds} seeds cannot show the noise; give 5 to 10000, or 0 to leave it")

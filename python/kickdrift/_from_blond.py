@@ -246,12 +246,20 @@ def from_blond(
     *,
     solver: Literal["simple", "exact"] = "simple",
 ) -> dict[str, Any]:
-    """The lattice of a Ring, its sections and a TotalInducedVoltage. Its order is profile,
-    impedance, and each station's kicks and drift.
+    """Makes a lattice from the objects of a BLonD script.
 
-    `rf_station` is a RingAndRFTracker, a list of them or a FullRingAndRF, whose options are then
-    carried over or refused. An RFStation stands for a plain tracker with this `solver`.
-    Trackers need no Ring: `from_blond(tracker, induced_voltage)` will do.
+    A tracker needs no `Ring` before it, so `from_blond(tracker, induced_voltage)` will do.
+
+    Args:
+        ring: BLonD's `Ring`.
+        rf_station: A `RingAndRFTracker`, a list of them or a `FullRingAndRF`, whose options are
+            carried over or refused. An `RFStation` stands for a tracker with no options.
+        induced_voltage: BLonD's `TotalInducedVoltage`, if there are wakes.
+        solver: The solver of the drift, where an `RFStation` is given.
+
+    Returns:
+        The lattice, as a dict. Its elements are the profile, the impedance, and then each
+            station's kicks and drift.
     """
     if not hasattr(ring, "n_sections"):
         if rf_station is not None and induced_voltage is not None:

@@ -159,15 +159,22 @@ def jacobian(
     seeds: int = 4,
     **options: Any,
 ) -> "Dataset":
-    """The derivatives of a figure by each of the `settings`, at their given values.
+    """Finds the derivatives of a tracked figure by some settings, with their errors.
 
-    `figure` is a name such as "moments/sigma_dt", or a function that takes what `scan` returns and
-    gives an array over the members. `steps` are the largest to try, by default a tenth of each
-    setting. The errors include the macroparticles' noise, as so many `seeds` show it; 1 leaves it
-    out. The options are those of an Ensemble, and `turns`.
+    Args:
+        lattice: The name of a file, or a dict.
+        settings: The keys, each with the value at which to take the derivatives.
+        figure: A path in the results of a `scan`, such as "moments/sigma_dt", or a function that
+            takes those results and returns an array over the members.
+        steps: By key, the largest step to try. The default is a tenth of the value, so a setting
+            that is 0 needs one.
+        seeds: How many beams are tracked to show the noise of the macroparticles. 1 leaves that
+            noise out of the errors.
+        **options: Those of an `Ensemble`, and `turns`.
 
-    The result has the figure's "value", and for each "key" the "derivative", its "error", the
-    "noise" in that, and the "step".
+    Returns:
+        An xarray `Dataset` with the figure's `value`. Along its dimension `key` it has the
+            `derivative`, its `error`, the part of that which is `noise`, and the `step`.
     """
     import xarray
 

@@ -106,12 +106,21 @@ def import_lattice(
     particle: str | None = None,
     momentum: float | None = None,
 ) -> dict[str, Any]:
-    """A lattice from a file as `kickdrift import` reads it, an xtrack Line, an at.Lattice, or
-    cpymad's Madx or Sequence. AT's .mat and .m files, and MAD-X's files or a list of them, are read
-    by their own packages, which may run them.
+    """Makes a lattice from a ring of Xsuite, MAD-X or Accelerator Toolbox.
 
-    The elements of a Line that `keep` names stay with the caller: each becomes a marker, at which
-    tracking can stop. `particle` and `momentum` (eV/c) replace the reference of the source.
+    Args:
+        source: A file that `kickdrift import` reads, an xtrack `Line`, an `at.Lattice`, cpymad's
+            `Madx` or `Sequence`, or a list of MAD-X files. The files of MAD-X, and AT's .mat and .m
+            files, are read by their own packages, which may run them.
+        line: The name of the line or sequence, if the source has several.
+        drop: Classes of elements of which only the length is kept.
+        keep: Thin elements of a `Line` that stay with your script. Each becomes a marker, at which
+            tracking can stop.
+        particle: A name such as "proton", in the place of the source's particle.
+        momentum: The reference momentum in eV/c, in the place of the source's.
+
+    Returns:
+        The lattice, as a dict in plain JSON.
     """
     keep = _words(keep)
     if momentum == 0:

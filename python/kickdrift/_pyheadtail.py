@@ -17,7 +17,13 @@ ELEMENTARY_CHARGE = 1.602176634e-19  # C
 class PyHeadtailElement(Adapter):
     """A stretch of a lattice, to put in PyHEADTAIL's `one_turn_map`.
 
-    It counts its calls as turns, in `turn`. Other keywords go to the Tracker.
+    It counts its calls as turns, in the attribute `turn`, so each bunch needs its own.
+
+    Args:
+        lattice: A file, a dict, or a `Tracker` that several stretches share.
+        start: The first element of the stretch, by its name or index.
+        stop: The element before which the stretch ends. By default it runs to the lattice's end.
+        **options: Those of a `Tracker`.
     """
 
     def __init__(
@@ -40,6 +46,7 @@ class PyHeadtailElement(Adapter):
         self._beams = [*(earlier for earlier in self._beams if earlier()), weakref.ref(beam)]
 
     def track(self, beam: Any) -> None:
+        """Takes PyHEADTAIL's `Particles` through the stretch once, and removes any lost ones."""
         with held_interrupt():
             self._pass(beam)
 

@@ -18,13 +18,21 @@ FEWEST_RECORDS = 6
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate(Shown):
-    """Each part is a number for one record, and for many an array that is labelled as they are."""
+    """A growth rate or a frequency, with its error.
+
+    For one record each part is a number. For many it is an array, with the records' labels.
+    """
 
     value: Any
-    error: Any  # one standard error
-    start: Any  # the first and the last turn, or time, that it was taken from
+    """The rate or the frequency."""
+    error: Any
+    """One standard error of it."""
+    start: Any
+    """The first turn, or time, that it was taken from."""
     stop: Any
-    baseline: Any  # the level that the record leaves, nears or swings about
+    """The last turn, or time, that it was taken from."""
+    baseline: Any
+    """The level that the record leaves, nears or swings about."""
 
     def _card(self) -> Card:
         rows = [(name, listed(np.ravel(part).tolist())) for name, part in vars(self).items()]
@@ -38,12 +46,21 @@ def growth_rate(
     oscillating: bool | None = None,
     baseline: float | None = None,
 ) -> Estimate:
-    """The rate g, per turn, of a record that goes as baseline + a·exp(g·turn), or of an oscillation
-    whose amplitude goes so. It is negative for damping. The noise before a growth, the saturation
-    after it, and NaN are left out.
+    """Finds the rate g of a record, or of its amplitude, that goes as baseline + a·exp(g·turn).
 
-    `turns` are those of the records; a labelled record has its own. Give the times in their place
-    for a rate in 1/s. `oscillating` and `baseline` are found from the record unless given.
+    The rate is negative for damping. It leaves out the noise before a growth, the saturation after
+    it, and NaN.
+
+    Args:
+        record: One field of a monitor. It may have further axes for members or bunches.
+        turns: The turns of the records, unless they are labelled with their own. Give their times
+            instead for a rate in 1/s.
+        oscillating: Whether the rate is that of an oscillation's amplitude. By default the record
+            decides.
+        baseline: The level that a record leaves or nears, if you know it.
+
+    Returns:
+        The rate per turn and its error, which are NaN with fewer than six usable values.
     """
     if oscillating and baseline is not None:
         raise InputError("an oscillation finds its own centre; give no baseline")
@@ -64,9 +81,19 @@ def growth_rate(
 
 
 def frequency(record: Any, turns: Any = None) -> Estimate:
-    """The frequency of the strongest oscillation, in cycles a turn, or NaN if there is none. With
-    the times in the place of `turns` it is in Hz. A period needs more than two records: a faster
-    oscillation is folded, as a tune is into 0 to 0.5."""
+    """Finds the frequency of the strongest oscillation in a record.
+
+    A period needs more than two records. A faster oscillation is folded, as a tune is folded into
+    the range from 0 to 0.5.
+
+    Args:
+        record: One field of a monitor. It may have further axes for members or bunches.
+        turns: The turns of the records, unless they are labelled with their own. Give their times
+            instead for a frequency in Hz.
+
+    Returns:
+        The cycles per turn and their error, which are NaN if nothing oscillates.
+    """
 
     def find(times: Array, values: Array) -> Finding:
         line = _line_in(times, values)

@@ -39,10 +39,21 @@ def scan(
     progress: Progress | bool | None = None,
     **options: Any,
 ) -> "DataTree":
-    """Runs the lattice once for each member, and returns the results labelled by the keys: a group
-    for each monitor, "summary" and "losses".
+    """Tracks a whole run for each member, and labels the results by the keys that were varied.
 
-    `members` and the options are those of an Ensemble. `output` names a scan file to write.
+    Args:
+        lattice: The name of a file, or a dict.
+        members: A dict of keys and their lists of values, which makes a grid, or a table as for an
+            `Ensemble`.
+        turns: The turns of each run. By default they are the lattice's.
+        output: The name of a scan file to write as well.
+        progress: True shows a bar. A function gets the share that is done, and stops the scan by
+            returning False.
+        **options: Those of an `Ensemble`, such as `fixed` and `device`.
+
+    Returns:
+        An xarray `DataTree`. Its group `summary` has the figures of each beam at its end, each
+            monitor has a group with its records, and `losses/ELEMENT` has the losses by turn.
     """
     sweep = Sweep(lattice, members, turns, **options)
     with nullcontext() if output is None else sweep.record_to(output):
@@ -51,7 +62,11 @@ def scan(
 
 
 def read_scan(file: FileName) -> "DataTree":
-    """Reads the file of `kickdrift scan -o`, into the form that `scan` returns."""
+    """Reads a scan file into the form that `scan` returns.
+
+    Args:
+        file: A file of `kickdrift scan -o`, of `scan` or of `Ensemble.record_to`.
+    """
     from ._plots.opening import open_to_read
 
     name, cure = os.fspath(file), "name the file of `kickdrift scan -o` or of scan(output=...)"

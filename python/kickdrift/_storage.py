@@ -42,13 +42,26 @@ class _PinnedMemory:
 
 
 def pinned_zeros(count: int, dtype: DTypeLike = np.float64, device: str = "auto") -> NDArray[Any]:
-    """An array that a GPU reaches at full speed; a plain one if there is no GPU."""
+    """Makes an array of zeros that a GPU reaches at full speed, or a plain one if there is no GPU.
+
+    Args:
+        count: Its length.
+        dtype: The type of its items.
+        device: The GPU that will read it: "auto", "cuda" or "cuda:K".
+    """
     return np.asarray(_PinnedMemory(int(count), np.dtype(dtype), device))
 
 
 @contextmanager
 def pinned(*arrays: NDArray[Any], device: str = "auto") -> Iterator[None]:
-    """Pins existing arrays for the length of the block. Collect their batches inside it."""
+    """Lets a GPU reach existing arrays at full speed, for the length of a `with` block.
+
+    Collect the batches that use them inside the block.
+
+    Args:
+        *arrays: Contiguous NumPy arrays.
+        device: The GPU that will read them: "auto", "cuda" or "cuda:K".
+    """
     with ExitStack() as stack:
         for array in arrays:
             stack.enter_context(closing(Storage(device, array, False)))

@@ -94,15 +94,23 @@ def threshold(
     points: int = 3,
     **options: Any,
 ) -> "Dataset":
-    """Finds the value of `key` at which members turn unstable, for each point of the grid `over`.
+    """Finds the value of a key at which the beam turns unstable.
 
-    `values` are the two ends of the range, or all values of the first round. `unstable(results)`
-    takes what `scan` returns for a table of members, and says of each whether it is unstable; one
-    that is wholly lost always is. Each further round tries `points` values in each bracket, until
-    that is within `tolerance` of the threshold. The options are those of `scan`.
+    Args:
+        lattice: The name of a file, or a dict.
+        key: The key to search along, such as "beam.intensity".
+        values: The two ends of the range, or all the values of the first round.
+        unstable: A function that gets the results of a `scan` over the dimension `member`, and
+            returns True or False for each member. One that is wholly lost is always unstable.
+        over: Other keys and their values. There is one search for each point of this grid.
+        tolerance: The width of the last bracket, relative to the threshold.
+        points: How many values each later round tries within a bracket.
+        **options: Those of `scan`.
 
-    The result has the "threshold", the bracket's ends "stable" and "unstable", the number of
-    "crossings", and a "status" in words. Without a crossing the threshold is NaN.
+    Returns:
+        An xarray `Dataset` over the grid. It has the `threshold`, the bracket's ends `stable` and
+            `unstable`, the number of `crossings`, and a `status` in words. Without a crossing the
+            threshold is NaN.
     """
     import xarray
 

@@ -34,8 +34,12 @@ def _is_hdf5(file: FileName) -> bool:
 
 
 class Shot(Shown):
-    """The profiles of one bunch, frame after frame: a tomoscope's input or a table of profiles,
-    gzipped or not, or a run file. `element` names the profile, if a run has several."""
+    """The profiles of one bunch, frame after frame, for a `Tomograph`.
+
+    Args:
+        file: A tomoscope's input or a table of profiles, gzipped or not, or a run file.
+        element: The name of the profile, if a run file has several.
+    """
 
     _name = "profiles"
     _element: str | None = None
@@ -57,8 +61,14 @@ class Shot(Shown):
         *,
         element: str | None = None,
     ) -> Self:
-        """A row of `profiles` for each of the rising `turns`. The bins span the `window` of dt
-        (s). They were taken before `element`, or else as each turn started."""
+        """Makes a shot from arrays.
+
+        Args:
+            profiles: A row of bins for each frame.
+            turns: The turn of each frame, in rising order.
+            window: The range of dt (s) that the bins span.
+            element: The element before which they were taken. By default it is the first.
+        """
         shot = cls.__new__(cls)
         shot._element = element
         shot._fill("profiles", profiles, turns, window)
@@ -96,8 +106,12 @@ class Shot(Shown):
         self._fill(name, counts, records["turn"], (starts[0, 0], ends[0]))
 
     def set_samples(self, samples: ArrayLike) -> None:
-        """Takes the next measurement, with a row for each frame: profiles, or for a tomoscope's
-        input the raw samples of all recorded frames."""
+        """Takes the next measurement in the place of the present one.
+
+        Args:
+            samples: A row for each frame. They are profiles, or for a tomoscope's input the raw
+                samples of all recorded frames.
+        """
         frames = _frames(samples)
         _native.set_samples(self._native, len(frames), frames)
 
@@ -109,12 +123,23 @@ class Shot(Shown):
 
 
 class Tomograph(Shown):
-    """Test particles, tracked once through the machine of a shot, for that shot and the next ones.
+    """Reconstructs a bunch's phase space from its profiles.
 
-    `lattice` takes the place of the machine that a tomoscope's input or a run file describes.
-    A setting that is None is that of a tomoscope's input, or else the usual one: the image shows
-    `frame` 1 after 20 `iterations`, with 4 `particles_a_side` in the cells of the closed orbits,
-    and its `half_height` (eV) is theirs.
+    It tracks its test particles once, so later shots of the same machine are quick. A setting that
+    is None is taken from a tomoscope's input, or else has the default given here.
+
+    Args:
+        shot: The profiles, or their file.
+        lattice: The machine, in the place of the one that a tomoscope's input or a run file has.
+        frame: The frame that the image shows, from 1. The default is 1.
+        iterations: How often the image is corrected. The default is 20.
+        particles_a_side: The test particles along each side of a cell. The default is 4.
+        half_height: How far the image reaches in dE, in eV. By default it holds the closed orbits.
+        whole_image: Fills all cells with test particles, and not only those on closed orbits.
+        precision: That of the test particles.
+        device: "auto", "cpu", "cuda" or "cuda:K".
+        threads: How many threads work on the CPU. By default it uses all cores.
+        plugin_path: Folders or files of plugins that are not installed.
     """
 
     device: str
@@ -177,7 +202,11 @@ class Tomograph(Shown):
         raise TypeError("a Tomograph cannot be copied or pickled; make another from the shot")
 
     def reconstruct(self, shot: Shot | FileName | None = None) -> Reconstruction:
-        """Of the shot that it was made for, or of another with the same frames and bins."""
+        """Finds the phase space of a shot.
+
+        Args:
+            shot: Another shot with the same frames and bins. By default it is the tomograph's own.
+        """
         if not isinstance(shot, Shot):
             shot = self._shot if shot is None else Shot(shot, element=self._shot._element)
         with self._lock:
@@ -192,14 +221,14 @@ class Tomograph(Shown):
         return Reconstruction(dt=dt, dE=(centers - bins / 2) * parts["dE_bin"], **parts)
 
     def image_at(self, frame: int) -> Array:
-        """The last reconstruction, tracked to another frame."""
+        """Returns the last reconstruction's image, tracked to another frame, counted from 1."""
         with self._lock:
             image = np.empty((self._bins, self._bins))
             _native.image_at(self._native, frame, image)
         return image
 
     def sample(self, particles: int, seed: int = 0) -> Beam:
-        """A beam drawn from the last reconstruction."""
+        """Draws a beam of so many particles from the last reconstruction."""
         if particles != int(particles) or particles < 0 or not 0 <= seed < 2**32:
             raise InputError("give a whole number of particles, and a seed from 0 to 2**32 - 1")
         rows = np.empty((2, int(particles)))

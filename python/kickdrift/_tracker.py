@@ -8,10 +8,9 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +23,7 @@ from ._errors import InputError, KickdriftWarning, RunError, warn
 from ._interrupts import held_interrupt
 from ._lattice import native_arguments, take_functions, to_json
 from ._optics_table import Optics, OpticsSource
+from ._places import Position, Reference
 from ._progress import progress_bar
 from ._records import RecordList
 
@@ -34,31 +34,6 @@ Element = int | str
 Place = Element | tuple[int, Element]
 Progress = Callable[[int], bool | None]
 FINISHED, STOPPED, FAILED = range(3)  # kd_run_ending
-
-
-class Position(NamedTuple):
-    """The place before an element in a turn."""
-
-    turn: int
-    element: int
-
-
-@dataclass(frozen=True, slots=True)
-class Reference:
-    """The reference particle at one place."""
-
-    turn: int
-    time: float  # s, at the start of the turn
-    mass: float  # eV
-    charge: float  # e
-    circumference: float  # m
-    weight: float  # real particles in a macroparticle
-    energy: float  # eV, total
-    momentum: float  # eV/c
-    beta: float
-    gamma: float
-    period: float  # s
-    slip_factor: float
 
 
 def check_options(precision: str, threads: int | None) -> None:
@@ -79,10 +54,24 @@ def _absolute(path: bytes) -> bytes:
 
 
 class Tracker(Shown):
-    """A checked lattice and a place in the run. It tracks a Beam where its arrays lie.
+    """A checked lattice and a place in its run. It tracks a `Beam` where the beam's arrays lie.
 
-    `lattice` is a file, or a dict in which a function `f(beam, reference)` may stand as an element.
-    With `device="cuda"`, host arrays pass through the GPU in pieces.
+    A tracker can be copied and pickled. The copy has the same settings, place, records and memory
+    of the elements, and reads the same tables and plugins again. It holds no `Beam`.
+
+    Args:
+        lattice: The name of a file, or a dict of the same form. In a dict, a function
+            `f(beam, reference)` may stand as an element.
+        precision: That of the particles' arrays, which are float64 or float32.
+        device: "auto" tracks arrays where they lie. With "cuda" or "cuda:K", arrays on the host
+            pass through that GPU in pieces.
+        threads: How many threads track on the CPU. By default it uses all cores.
+        plugin_path: Folders or files of plugins that are not installed.
+        fusion: False has a GPU run each plugin's own kernels, which is slower and gives the same
+            bits.
+
+    Raises:
+        InputError: The lattice is wrong. The message names the place and the cure.
     """
 
     def __init__(
@@ -192,17 +181,17 @@ class Tracker(Shown):
 
     @property
     def elements(self) -> tuple[str, ...]:
-        """The elements' names, in order."""
+        """The names of the elements, in their order, with all repeats spelt out."""
         return self._elements
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The arrays that a beam needs."""
+        """The names of the arrays that a beam needs, such as `("dt", "dE")`."""
         return self._names[False][:-2]
 
     @property
     def monitors(self) -> dict[str, dict[str, str]]:
-        """The monitors' names, and for each the units of its fields."""
+        """The names of the monitors, and for each the unit of each of its fields."""
         return {
             name: {field: unit for field, _, unit in fields}
             for name, fields in self._monitors.items()
@@ -210,23 +199,30 @@ class Tracker(Shown):
 
     @property
     def device(self) -> str | None:
-        """Where the last beam was: "cpu" or "cuda:K"."""
+        """Where the last beam was tracked: "cpu" or "cuda:K". It is None until there is a beam."""
         return self._native.device()
 
     @property
     def position(self) -> Position:
+        """The place from which the next call will track."""
         return Position(*self._native.position())
 
     @property
     def reference(self) -> Reference:
-        """The reference where the tracker stands."""
+        """The reference particle where the tracker stands."""
         return self.reference_at(self._native.position())
 
     def reference_at(self, place: Place) -> Reference:
+        """Returns the reference particle at any place.
+
+        Args:
+            place: A pair (turn, element), or an element alone for the next time that it comes
+                round. An element goes by its name or its index.
+        """
         return Reference(*self._native.reference(*self._find(place, self._native.position())))
 
     def describe(self) -> str:
-        """What `kickdrift check` prints."""
+        """Returns the report of `kickdrift check`, on the ring, the beam and the plan."""
         return self._native.describe()
 
     @contextmanager
@@ -259,14 +255,23 @@ class Tracker(Shown):
         return self._optics_source().optics({}, delta)
 
     def make_beam(self) -> Beam:
-        """The lattice's own beam, in NumPy arrays. The run starts again, with no records."""
+        """Makes the beam that the lattice describes, in NumPy arrays.
+
+        The run starts again from turn 0, with no records. Changes by `set` stay.
+        """
         with self._starting_over():
             self._native.load_beam(self._asked_device)
         return self._copy_own_beam()
 
     def save(self, file: FileName, beam: Beam | None = None) -> None:
-        """Saves the place, the weight and all that the elements remember, such as wakes and loops.
-        The Beam that it tracks and the records are the caller's to save."""
+        """Writes a checkpoint: the place, the weight, and what the elements remember, such as wakes.
+
+        The records are not in it.
+
+        Args:
+            file: The checkpoint. It appears whole or not at all.
+            beam: The beam to save with it, which `restore` then returns.
+        """
         if beam is None:
             self._native.save(os.fsencode(file))
             return
@@ -275,22 +280,37 @@ class Tracker(Shown):
             self._native.save(os.fsencode(file), preface)
 
     def restore(self, file: FileName) -> Beam | None:
-        """Goes on from a checkpoint of the same lattice, with no records. Returns the beam if the
-        file holds one, as those of `kickdrift run` do."""
+        """Goes on from a checkpoint, to the same bits as an unbroken run, and with no records.
+
+        Args:
+            file: A checkpoint of `save` or of `kickdrift run`. The tracker must have the lattice
+                with which it was made, including the changes by `set`.
+
+        Returns:
+            The beam in NumPy arrays if the file holds one, and otherwise None.
+        """
         with self._starting_over():
             has_own = self._native.restore(os.fsencode(file), self._asked_device)
         saved = beam_in(file)
         return self._copy_own_beam() if has_own and saved is None else saved
 
     def record_last_turn(self, turns: int) -> None:
-        """Has every monitor record in turn `turns` - 1 too, as in a run file."""
+        """Has every monitor record in the last of so many turns, even if it is not due then.
+
+        Args:
+            turns: The length of the run. 0 turns this off.
+        """
         self._native.record_last_turn(turns)
         self._last_turn = turns
 
     @contextmanager
     def record_to(self, file: FileName, beam: Beam) -> Iterator[None]:
-        """Writes what the monitors record inside the block, and what `beam` loses there, to a run
-        file like that of `kickdrift run -o`. The file appears when the block is left."""
+        """Writes a run file of what is tracked inside a `with` block, as `kickdrift run -o` does.
+
+        Args:
+            file: The run file, which appears when the block is left. `read_run` reads it.
+            beam: The beam whose losses in the block it notes.
+        """
         name = os.fsencode(file)
         self._native.start_run_file(*self._arrays(beam), name)
         try:
@@ -330,7 +350,16 @@ class Tracker(Shown):
         return json.loads(self._native.get(key))
 
     def set(self, key: str, value: Any) -> None:
-        """Changes a key such as "cavity.voltage" from here on. Nothing is compiled."""
+        """Changes a key of the lattice, from where the tracker stands on. Nothing is compiled.
+
+        Once there is a beam, a change of the elements, of their solvers or of the ring's
+        particle is refused. A change that is refused leaves the tracker as it was.
+
+        Args:
+            key: A key as `--set` takes it, such as "cavity.voltage", "variables.ratio" or the
+                pattern "mq*.k1". A last character of * or + multiplies the value, or adds to it.
+            value: A number, a word, a formula, a list or a dict. None removes the key.
+        """
         if key == "elements" and self._functions:
             raise InputError(
                 "cannot replace elements among which are functions; make a new Tracker"
@@ -343,7 +372,10 @@ class Tracker(Shown):
             self._read_outline()
 
     def set_weight(self, weight: float) -> None:
-        """Sets the real particles in a macroparticle, in the place of the lattice's intensity."""
+        """Says how many real particles a macroparticle stands for.
+
+        Without this call, the particles with which a run starts share the lattice's intensity.
+        """
         self._native.set_weight(weight)
         self._weight = weight
 
@@ -400,12 +432,22 @@ class Tracker(Shown):
         stop: Place | None = None,
         progress: Progress | bool | None = None,
     ) -> bool:
-        """Tracks in place from `start`, or from where the tracker stands: for whole `turns`, or up
-        to and not including `stop`, or else to the end of the lattice's turns.
+        """Tracks a beam in place. With neither `turns` nor `stop`, it goes to the lattice's end.
 
-        `progress(turns_done)` is called several times a second, and stops the call by returning
-        False; the call then returns False. After that, or after Ctrl-C, the beam is at `position`
-        and can go on.
+        A place is a pair (turn, element), or an element alone for the next time that it comes
+        round. After Ctrl-C the beam is at `position`, and can go on. A call warns if the run is
+        already at its end, or if no particle lives.
+
+        Args:
+            beam: The particles, in the tracker's precision.
+            turns: How many whole turns to track.
+            start: The place to start from. By default it is where the tracker stands.
+            stop: The place before which to stop.
+            progress: True shows a bar. A function is called several times a second with the
+                turns done, and stops the tracking by returning False.
+
+        Returns:
+            False if `progress` stopped it, and otherwise True.
         """
         here, end = self._range(self._native.position(), turns, start, stop)
         if here == end and turns is None:
@@ -433,8 +475,13 @@ class Tracker(Shown):
     def track_back(
         self, beam: Beam, stop: tuple[int, Element], *, start: tuple[int, Element] | None = None
     ) -> None:
-        """Undoes the tracking from the earlier `stop` up to `start`, or up to where the tracker
-        stands. Every element on the way must have an inverse."""
+        """Undoes tracking, to rounding. Every element on the way must have an inverse.
+
+        Args:
+            beam: The particles. One that is lost stays lost.
+            stop: The earlier place (turn, element) to go back to.
+            start: The place to go back from. By default it is where the tracker stands.
+        """
         if self._functions:
             raise InputError("a Python function has no inverse, so it cannot be tracked back")
         here = self._native.position()
@@ -466,8 +513,17 @@ class Tracker(Shown):
         start: Place = (0, 0),
         stop: Place | None = None,
     ) -> None:
-        """Starts a batch of host particles through the GPU, from turn 0 unless told otherwise.
-        Two may be in flight. Give each its own `first_id`, and leave it alone until collected."""
+        """Starts a batch of particles through the GPU, and returns without waiting.
+
+        Two batches may be in flight. The lattice must have no collective element.
+
+        Args:
+            batch: Arrays on the host, with a `first_id` of their own. Leave them alone until
+                `collect` has returned them.
+            turns: How many whole turns to track. By default it goes to the lattice's end.
+            start: The place to start from.
+            stop: The place before which to stop.
+        """
         if self._functions:
             raise InputError("a Python function takes the whole beam, so it cannot run in batches")
         arrays = self._arrays(batch)
@@ -489,31 +545,44 @@ class Tracker(Shown):
         return oldest[0]
 
     def wait(self) -> None:
-        """Waits for the work on a GPU's stream, and reports what it met."""
+        """Waits until a GPU has finished all tracking, and raises any error that it met."""
         self._native.count_losses()
 
     def count_losses(self) -> int:
-        """The particles that the elements have lost so far."""
+        """Returns the number of macroparticles that the elements have lost so far."""
         return self._native.count_losses()
 
     def buffer(self, element: str, name: str) -> Array:
-        """A copy of one of an element's buffers."""
+        """Returns a copy of one of an element's buffers.
+
+        Args:
+            element: The element's name.
+            name: The buffer's name, such as a profile's "counts" or an impedance's "voltage".
+        """
         return np.frombuffer(self._native.buffer(element, name, False))
 
     def _at_centers(self, element: str, name: str) -> tuple[Array, Array]:
         return np.frombuffer(self._native.buffer(element, name, True)), self.buffer(element, name)
 
     def profile(self, element: str = "profile") -> tuple[Array, Array]:
-        """The bins' centres (s), and the macroparticles last counted in them."""
+        """Returns the centres (s) of a profile's bins, and the macroparticles last counted there."""
         return self._at_centers(element, "counts")
 
     def induced_voltage(self, element: str = "impedance") -> tuple[Array, Array]:
-        """The bins' centres (s), and the voltage (V) of the last passage."""
+        """Returns the centres (s) of the bins, and an impedance's last voltage (V) in them."""
         return self._at_centers(element, "voltage")
 
     def records(self, monitor: str = "moments", *, forget: bool = False) -> dict[str, NDArray[Any]]:
-        """All that a monitor has recorded: "turn", "time" and its fields, with a row for each
-        record. With `forget` the tracker drops its own copy."""
+        """Returns all that a monitor has recorded so far. It is cheap enough for every turn.
+
+        Args:
+            monitor: The monitor's name.
+            forget: Makes the tracker drop these records, so that the next call has only new ones.
+
+        Returns:
+            Arrays with a row for each record: "turn", "time" (s) and the monitor's fields. Unless
+                they are forgotten, they are read-only, and later tracking does not change them.
+        """
         if monitor not in self._monitors:
             raise InputError(f'no monitor is called "{monitor}"; there are {list(self._monitors)}')
         records = self._take_records(monitor).lend()

@@ -15,10 +15,17 @@ LOST_ON_APERTURE, LOST_LONGITUDINALLY, SPARE_SLOT = 0, -2, -999_999_999  # xtrac
 class XtrackElement(Adapter):
     """A stretch of a lattice, to put in an xtrack `Line` as a thin element.
 
-    The turn is the particles' `at_turn`. Other keywords go to the Tracker.
+    The turn is the particles' `at_turn`.
+
+    Args:
+        lattice: A file, a dict, or a `Tracker` that several stretches share.
+        start: The first element of the stretch, by its name or index.
+        stop: The element before which the stretch ends. By default it runs to the lattice's end.
+        **options: Those of a `Tracker`.
     """
 
     iscollective = True
+    """Tells xtrack to call it with all particles at once."""
     _last_turn = 0
     _last_particles: "weakref.ref[Any] | None" = None
 
@@ -43,6 +50,7 @@ class XtrackElement(Adapter):
             self._weight = None
 
     def track(self, particles: Any) -> None:
+        """Takes xtrack's `Particles` through the stretch once."""
         with held_interrupt():
             self._pass(particles)
 
