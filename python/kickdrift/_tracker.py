@@ -264,9 +264,9 @@ class Tracker(Shown):
         return self._copy_own_beam()
 
     def save(self, file: FileName, beam: Beam | None = None) -> None:
-        """Writes a checkpoint: the place, the weight, and what the elements remember, such as wakes.
+        """Writes a checkpoint of the place, the weight and what the elements remember.
 
-        The records are not in it.
+        It has the memory of wakes and loops, but not the records.
 
         Args:
             file: The checkpoint. It appears whole or not at all.
@@ -352,8 +352,8 @@ class Tracker(Shown):
     def set(self, key: str, value: Any) -> None:
         """Changes a key of the lattice, from where the tracker stands on. Nothing is compiled.
 
-        Once there is a beam, a change of the elements, of their solvers or of the ring's
-        particle is refused. A change that is refused leaves the tracker as it was.
+        Once there is a beam, it refuses changes to the list of elements, the bins, a solver, a
+        monitor or the ring's particle.
 
         Args:
             key: A key as `--set` takes it, such as "cavity.voltage", "variables.ratio" or the
@@ -565,7 +565,7 @@ class Tracker(Shown):
         return np.frombuffer(self._native.buffer(element, name, True)), self.buffer(element, name)
 
     def profile(self, element: str = "profile") -> tuple[Array, Array]:
-        """Returns the centres (s) of a profile's bins, and the macroparticles last counted there."""
+        """Returns the centres (s) of a profile's bins, and their last counts of macroparticles."""
         return self._at_centers(element, "counts")
 
     def induced_voltage(self, element: str = "impedance") -> tuple[Array, Array]:
