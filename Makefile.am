@@ -43,9 +43,11 @@ latticedir = $(pkgdatadir)/lattices
 dist_lattice_DATA = $(wildcard $(srcdir)/lattices/*.*)
 
 manualdir = $(docdir)/docs
+gallerydir = $(manualdir)/gallery
 exampledir = $(docdir)/examples
 dist_doc_DATA = README.md CHANGELOG.md
-dist_manual_DATA = $(wildcard $(srcdir)/docs/*)
+dist_manual_DATA = $(wildcard $(srcdir)/docs/*.*)
+dist_gallery_DATA = $(wildcard $(srcdir)/docs/gallery/*.png)
 dist_example_DATA = $(wildcard $(srcdir)/examples/*.*)
 
 EXTRA_DIST = quickstart tools/bundle tools/kickdrift-build-plugin.in tools/old_symbols.h

@@ -54,8 +54,8 @@ int plot_command(int argc, char **argv)
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &picture,
          "The picture: .png, .pdf or .svg (default: RUN.png)", "FILE"},
         {"panel", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &panels,
-         "Only phase_space, profile, voltage, losses, summary, or a field or monitor; may be "
-         "repeated",
+         "Only phase_space, profile, voltage, head_tail_x, head_tail_y, losses, summary, or a "
+         "field or monitor; may be repeated",
          "NAME"},
         {"turn", 0, 0, G_OPTION_ARG_FILENAME, &turn,
          "Phase space and voltage nearest to this turn (default: the last)", "N"},

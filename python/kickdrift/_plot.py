@@ -28,11 +28,11 @@ def plot(
 ) -> "Figure":
     """Draws a run, a scan or a reconstruction, from its file or from memory; returns the figure.
 
-    `panels` are "phase_space", "profile", "voltage", "losses", a field such as "sigma_dt", a
-    monitor, or "MONITOR.PANEL"; by default all for which there is data. A single one may go on your
-    own `axes`. Phase space and voltage are those nearest to `turn`, or the last. `bunch` picks one
-    of a train. For the losses of a tracker, give its `beam`, on the host. Of a scan,
-    "summary.sigma_dt" is that figure over the varied keys.
+    `panels` are "phase_space", "profile", "voltage", "head_tail_x", "head_tail_y", "losses", a
+    field such as "sigma_dt", a monitor, or "MONITOR.PANEL"; by default all that have something to
+    show. A single one may go on your own `axes`. Phase space and voltage are those nearest to
+    `turn`, or the last. `bunch` picks one of a train. For the losses of a tracker, give its `beam`,
+    on the host. Of a scan, "summary.sigma_dt" is that figure over the varied keys.
     """
     # Matplotlib takes longer to load than many a run.
     from ._plots.figure import draw_file, draw_run, draw_scan, draw_tomography

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ import pytest
 from matplotlib import pyplot
 
 import kickdrift
+from installed import ROOT
 from kickdrift import InputError, Tracker
 from rings import EXACT_DRIFT, KICK, RESONATOR, sps
 
@@ -175,7 +177,44 @@ def test_a_beam_that_is_all_lost():
     tracker, beam = tracked(ring | {"turns": 60})
     figure = kickdrift.plot(tracker, beam=beam)
     figure.canvas.draw()
-    assert figure.axes[0].texts[0].get_text() == "no particle is alive"
+    assert figure.axes[0].get_title("left") == "Phase space in turn 0"
+    assert panel(tracker, "phase_space", turn=50).texts[0].get_text() == "no particle is alive"
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("lattices/*.json")), ids=lambda at: at.stem)
+def test_an_example_has_its_bucket_and_no_empty_place(example):
+    ring = json.loads(example.read_text())
+    ring["beam"]["particles"] = 720
+    tracker, beam = tracked(ring | {"turns": 2})
+    figure = kickdrift.plot(tracker, beam=beam)
+    assert all(axes.has_data() and not axes.texts for axes in figure.axes)
+    places = [axes.get_subplotspec() for axes in figure.axes]
+    cells = [(row, column) for at in places for row in at.rowspan for column in at.colspan]
+    assert cells == list(np.ndindex(places[0].get_gridspec().get_geometry()))
+    if "x" not in ring["beam"]["distribution"]:
+        dt, dE = figure.axes[0].collections[0].get_offsets().T
+        at, edge = figure.axes[0].lines[0].get_data()
+        half = len(at) // 2
+        assert np.all(np.interp(dt, at[half + 1 :], edge[half + 1 :]) < dE)
+        assert np.all(dE < np.interp(dt, at[:half], edge[:half]))
+    gallery = (ROOT / "docs" / "gallery.md").read_text()
+    options = re.search(rf"/{example.name} -o run.h5\nkickdrift plot run.h5 (.*)", gallery)[1]
+    kickdrift.plot(tracker, re.findall(r"--panel (\S+)", options))
+    assert (ROOT / "docs" / "gallery" / f"{example.stem}.png").stat().st_size < 60_000
+
+
+def test_head_tail_traces_add_up_to_the_centroid():
+    ring = json.loads((ROOT / "lattices" / "sps_head_tail.json").read_text())
+    ring["beam"]["particles"] = 720
+    ring["beam"]["distribution"]["x"]["emittance"] = 0
+    tracker, _ = tracked(ring | {"turns": 21})
+    axes = {each.get_title("left"): each for each in kickdrift.plot(tracker).axes}
+    assert not any("Horizontal" in title or "in x" in title for title in axes)
+    traces = axes["Head-tail signal in y, turns 0 to 20"]
+    assert labels(traces) == ("dt (ns)", "mean y, weighted by charge (µm)")
+    counts = tracker.records("slices")["counts"]
+    means = np.sum([line.get_ydata() for line in traces.lines], 1) * counts.max(1) / counts.sum(1)
+    np.testing.assert_allclose(1e-6 * means, tracker.records("position_monitor")["mean_y"][::10])
 
 
 def test_own_axes(file):

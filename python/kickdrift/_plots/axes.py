@@ -23,12 +23,20 @@ def scaled(label: str, unit: str, *values: Any) -> tuple[float, str]:
     # People say 0.4 ns and 0.03 eV s, but 400 MeV.
     least, highest = {"s": (0.1, 0), "eV s": (0.01, 0)}.get(unit, (1, 4))
     power = min(max(math.floor(math.log10(largest / least) / 3), -5), highest) if largest else 0
+    if unit == "s" and 1e-7 <= largest < 2e-6:  # and 500 ns
+        power = -3
     return 1e3**-power, f"{label} ({PREFIXES[power]}{unit})"
 
 
 def some_rows(count: int) -> list[int]:
     """Evenly spread, with the first and the last."""
     return [round(row) for row in np.linspace(0, count - 1, min(count, MOST_ROWS))]
+
+
+def has_values(data: Any) -> bool:
+    """False for records that are all 0 or NaN, as the signal of a loop that is off."""
+    rows = [data[:]] if data.ndim == 1 else (data[row] for row in some_rows(len(data)))
+    return any(np.nan_to_num(values).any() for values in rows)
 
 
 def edges_around(centers: Array) -> Array:

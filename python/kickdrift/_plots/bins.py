@@ -1,10 +1,13 @@
-"""Records on the bins of a profile: the waterfall, and the induced voltage."""
+"""Records on the bins of a profile: the waterfall, the induced voltage and head-tail traces."""
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from .axes import FEW, MOST_COLUMNS, add_colour_bar, edges_around, scaled, some_rows, whole_ticks
 from .run import Array, Choice, Monitor
+
+TRACES = 20  # records that are laid over each other
 
 
 def read_windows(monitor: Monitor, field: str, row: int) -> tuple[Array, float, Array]:
@@ -74,3 +77,25 @@ def draw_voltage(axes: Axes, monitor: Monitor, choice: Choice) -> str:
     axes.grid(alpha=0.25)
     axes.legend(fontsize="small")
     return title
+
+
+def draw_head_tail(axes: Axes, monitor: Monitor, choice: Choice, plane: str) -> str:
+    """As a wide-band pick-up sees the bunch: each slice's centroid, weighted by its charge."""
+    last = choice.row(monitor.turns)
+    rows = range(max(last + 1 - TRACES, 0), last + 1)
+    bunch = choice.among(monitor.fields["window_start"].shape[1])[0]
+    times, signals = [], []
+    for row in rows:
+        starts, width, counts = read_windows(monitor, "counts", row)
+        centroids = np.nan_to_num(read_windows(monitor, f"mean_{plane}", row)[2][bunch])
+        times.append(starts[bunch] + width * (np.arange(len(centroids)) + 0.5))
+        signals.append(centroids * counts[bunch] / (counts[bunch].max() or 1))
+    per_second, dt_label = scaled("dt", "s", times)
+    per_metre, label = scaled(f"mean {plane}, weighted by charge", "m", signals)
+    colours = colormaps["viridis"](np.linspace(0.9, 0, len(rows)))
+    for dt, signal, colour in zip(times, signals, colours, strict=True):
+        axes.plot(per_second * dt, per_metre * signal, lw=0.9, color=colour)
+    axes.set(xlabel=dt_label, ylabel=label)
+    axes.margins(x=0)
+    axes.grid(alpha=0.25)
+    return f"Head-tail signal in {plane}, turns {monitor.turns[rows[0]]} to {monitor.turns[last]}"

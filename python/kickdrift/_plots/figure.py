@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .bins import draw_voltage, draw_waterfall
+from .axes import has_values
+from .bins import draw_head_tail, draw_voltage, draw_waterfall
 from .members import draw_member_bins, draw_member_losses, draw_member_series, draw_over_keys
 from .opening import open_to_read
 from .phase_space import draw_phase_space
@@ -21,7 +23,7 @@ from .scan import Scan, read_scan
 from .series import draw_losses, draw_series
 from .tomoscope import draw_reconstruction
 
-Picture = tuple[Figure, list[str]]  # and what the lattice needs for the panels that are missing
+Picture = tuple[Figure, list[str]]  # and hints for the user
 
 # A monitor is known by its fields, so that those of other people's plugins are drawn too.
 WHOLE_RECORDS = {
@@ -29,8 +31,13 @@ WHOLE_RECORDS = {
     "profile": ({"window_start", "bin_width", "counts"}, draw_waterfall),
     "voltage": ({"window_start", "bin_width", "voltage"}, draw_voltage),
 }
-ORDER = [*WHOLE_RECORDS, "mean_dt", "sigma_dt", "emittance", "mean_dE", "sigma_dE", "losses"]
-ON_REQUEST = ("alive", "fwhm_center", "fit_center")
+HEAD_TAIL = {"head_tail_x": "x", "head_tail_y": "y"}
+ORDER = [*WHOLE_RECORDS, *HEAD_TAIL, "mean_dt", "sigma_dt", "emittance", "mean_dE", "sigma_dE"]
+ORDER += [f"{figure}_{plane}" for plane in "xy" for figure in ("mean", "sigma", "emittance")]
+ORDER += ["losses"]
+ON_REQUEST = ("alive", "fwhm_center", "fit_center", "mean_px", "mean_py")
+# The field that a panel shows, unless they have the same name.
+SHOWN = {"phase_space": "dt", "profile": "counts", "head_tail_x": "mean_x", "head_tail_y": "mean_y"}
 # Of a scan: the figures that are drawn only if they differ, or if asked for, and fields of bins.
 COUNTS = ("alive", "outside", "waiting", "not_finite")
 SCAN_ON_REQUEST = ("lost", "turns_done", "mean_dE", "momentum")
@@ -62,6 +69,9 @@ def list_panels(run: Run, choice: Choice) -> list[Panel]:
             for name, (fields, draw) in WHOLE_RECORDS.items()
             if fields <= monitor.fields.keys()
         }
+        for name, plane in HEAD_TAIL.items():
+            if "profile" in draws and SHOWN[name] in monitor.fields:
+                draws[name] = partial(draw_head_tail, plane=plane)
         if not draws:
             draws = {field: partial(draw_series, field=field) for field in monitor.fields}
         for name, draw in draws.items() if len(monitor.turns) else ():
@@ -80,19 +90,25 @@ def find_panels(source: str, panels: list[Panel], name: str) -> list[Panel]:
 
 
 def is_blank(run: Run, panel: Panel) -> bool:
-    """Such as the signal of a loop that is off."""
-    fields = next((m.fields for m in run.monitors if m.name == panel.monitor), {})
-    values = fields.get(panel.name)
-    return values is not None and values.ndim == 1 and bool(np.isnan(values[:]).all())
+    if not panel.monitor:
+        return not run.losses
+    fields = next(monitor.fields for monitor in run.monitors if monitor.name == panel.monitor)
+    return not has_values(fields[SHOWN.get(panel.name, panel.name)])
 
 
 def new_figure(count: int) -> tuple[Figure, list[Axes]]:
+    """The first panel, and then the last, is twice as wide if the grid would have a hole."""
     columns = 2 if count == 4 else min(count, 3)
     rows = -(-count // columns)
     width, height = (6.4, 4.4) if count == 1 else (4.5, 3.0)  # inches, of a panel
     figure = pyplot.figure(figsize=(width * columns, height * rows + 0.5), layout="constrained")
     grid = figure.add_gridspec(rows, columns, hspace=0.06, wspace=0.04)
-    return figure, [figure.add_subplot(grid[index]) for index in range(count)]
+    spans = [1] * count
+    for index in (0, -1)[: rows * columns - count]:
+        spans[index] = 2
+    ends = accumulate(spans)
+    places = [grid[end - span : end] for span, end in zip(spans, ends, strict=True)]
+    return figure, [figure.add_subplot(place) for place in places]
 
 
 def short_name(file: str) -> str:
@@ -121,23 +137,22 @@ def draw_panels(panels: list[Panel], known: list[Panel], axes: Axes | None) -> A
 
 def draw_run(run: Run, names: Sequence[str], choice: Choice, axes: Axes | None = None) -> Picture:
     known = list_panels(run, choice)
-    hints = [hint for name, hint in HINTS.items() if all(panel.name != name for panel in known)]
+    recorded = {panel.name for panel in known}
     if names:
-        panels, hints = (
-            [panel for name in names for panel in find_panels(run.name, known, name)],
-            [],
-        )
+        panels = [panel for name in names for panel in find_panels(run.name, known, name)]
     else:
-        panels = [p for p in known if p.name not in ON_REQUEST and not is_blank(run, p)]
-        if not run.losses and all(panel.name == "losses" for panel in panels):
-            raise PlotError(f"{run.name}: nothing was recorded; " + "; ".join(hints))
+        usual = [panel for panel in known if panel.name not in ON_REQUEST]
+        panels = [panel for panel in usual if not is_blank(run, panel)]
+        panels = panels or [panel for panel in usual if panel.monitor]  # zeros are a result too
+    if not panels:
+        cures = "; ".join(hint for name, hint in HINTS.items() if name not in recorded)
+        raise PlotError(f"{run.name}: nothing was recorded; {cures}")
     figure = draw_panels(panels, known, axes)
     if axes is None:
         particles = f"{run.particles:,} particles, " if run.particles else ""
         figure.suptitle(f"{short_name(run.name)}: {particles}{run.turns:,} turns", parse_math=False)
-    if axes is None and hints:
-        figure.supxlabel("\n".join(hints), x=0.01, ha="left", fontsize="small", color="0.4")
-    return figure, hints
+    lacks_phase_space = not names and "sigma_dt" in recorded and "phase_space" not in recorded
+    return figure, [HINTS["phase_space"]] * lacks_phase_space
 
 
 def list_scan_panels(scan: Scan, choice: Choice) -> tuple[list[Panel], list[Panel]]:
@@ -160,7 +175,7 @@ def list_scan_panels(scan: Scan, choice: Choice) -> tuple[list[Panel], list[Pane
         for name in BINNED.keys() & kinds:
             add(name, monitor.name, True, draw_member_bins, field=BINNED[name], **about)
         for name in [] if kinds else sorted(monitor.fields.keys() - {"time"}, key=place_in_order):
-            unasked = name not in (*ON_REQUEST, "mean_dE", "mean_px", "mean_py")
+            unasked = name not in (*ON_REQUEST, "mean_dE")
             add(name, monitor.name, unasked, draw_member_series, field=name, **about)
     add("losses", "", scan.losses, draw_member_losses)
     return usual, known

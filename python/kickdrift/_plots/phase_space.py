@@ -48,7 +48,7 @@ def crowding(dt: Array, dE: Array, ranges: list[tuple[float, float]]) -> Array:
     """For each particle a smoothed count of its neighbours."""
     bins = int(np.clip(np.sqrt(len(dt)), 8, 200))
     counts, times, energies = np.histogram2d(dt, dE, bins, ranges)
-    for axis in (0, 1, 0, 1):
+    for axis in (0, 1) * 4:
         counts = np.apply_along_axis(np.convolve, axis, counts, [1, 2, 1], "same")
     near: Array = counts[np.digitize(dt, times[1:-1]), np.digitize(dE, energies[1:-1])]
     return near
@@ -71,6 +71,8 @@ def pick_bunches(dt: Array, bucket: Separatrix, choice: Choice) -> tuple[Array, 
 
 def draw_phase_space(axes: Axes, monitor: Monitor, choice: Choice) -> str:
     row = choice.row(monitor.turns)
+    while choice.turn is None and row > 0 and np.isnan(monitor.fields["dt"][row]).all():
+        row -= 1  # to the last that was seen of a beam that is lost
     fields = {name: data[row] for name, data in monitor.fields.items()}
     bucket = Separatrix(*(fields[f"separatrix_{name}"] for name in Separatrix._fields))
     title = f"Phase space in turn {monitor.turns[row]}"
@@ -107,7 +109,10 @@ def draw_phase_space(axes: Axes, monitor: Monitor, choice: Choice) -> str:
         rasterized=True,
     )
     if np.isfinite(line_dE).any():
-        axes.plot(per_second * line_dt, per_eV * line_dE, color="C3", lw=1.2, label="separatrix")
+        axes.plot(per_second * line_dt, per_eV * line_dE, color="C3", lw=1.2, label="RF bucket")
+        upper, lower = line_dE[: len(line_dE) // 2], line_dE[len(line_dE) // 2 + 1 :]
+        dt = per_second * line_dt[: len(upper)]
+        axes.fill_between(dt, per_eV * lower, per_eV * upper, color="0.93", lw=0, zorder=0)
         axes.legend(loc="upper right", frameon=False, fontsize="small", borderaxespad=0.1)
     axes.set(xlabel=dt_label, ylabel=dE_label)
     axes.set(xlim=per_second * np.array(times), ylim=per_eV * np.array(energies))

@@ -20,6 +20,12 @@ NAMES = {
     "emittance": ("Emittance", "rms emittance"),
     "fwhm": ("Bunch length at half maximum", "FWHM"),
     "fit_sigma": ("Bunch length by a Gaussian fit", "sigma"),
+    "mean_x": ("Horizontal centroid", "mean x"),
+    "mean_y": ("Vertical centroid", "mean y"),
+    "sigma_x": ("Horizontal size", "rms x"),
+    "sigma_y": ("Vertical size", "rms y"),
+    "emittance_x": ("Horizontal emittance", "rms emittance"),
+    "emittance_y": ("Vertical emittance", "rms emittance"),
     "alive": ("Survivors", "macroparticles"),
 }
 # Bunches differ in these by far more than they move.
@@ -41,6 +47,12 @@ def from_first(values: Array) -> Array:
     first = np.isfinite(values).argmax(axis=0)[None]
     moved: Array = values - np.take_along_axis(values, first, axis=0)
     return moved
+
+
+def width_for(values: Array) -> float:
+    """In points. A line that swings very often is thin, or it would fill its envelope."""
+    finite = values[np.isfinite(values)]
+    return 0.5 if len(finite) and np.abs(np.diff(finite)).sum() > 40 * np.ptp(finite) else 1.3
 
 
 def name_field(field: str) -> tuple[str, str]:
@@ -79,7 +91,9 @@ def draw_series(axes: Axes, monitor: Monitor, choice: Choice, field: str) -> str
     factor, label = scaled(label, unit, *(values for _, values in lines))
     marker = "." if len(monitor.turns) < 30 else ""
     for bunch, (turns, values) in zip(chosen, lines, strict=True):
-        axes.plot(turns, factor * values, lw=1, marker=marker, label=f"bunch {bunch}")
+        axes.plot(
+            turns, factor * values, lw=width_for(values), marker=marker, label=f"bunch {bunch}"
+        )
     if data.ndim > 1 and data.shape[1] > 1:
         axes.legend(fontsize="small")
     axes.set_ylabel(label, parse_math=False)
