@@ -50,7 +50,8 @@ dist_manual_DATA = $(wildcard $(srcdir)/docs/*.*)
 dist_gallery_DATA = $(wildcard $(srcdir)/docs/gallery/*.png)
 dist_example_DATA = $(wildcard $(srcdir)/examples/*.*)
 
-EXTRA_DIST = quickstart tools/bundle tools/kickdrift-build-plugin.in tools/old_symbols.h
+EXTRA_DIST = mkdocs.yml tools/gallery.py tools/manual_site.py
+EXTRA_DIST += quickstart tools/bundle tools/kickdrift-build-plugin.in tools/old_symbols.h
 CLEANFILES =
 
 lib_LTLIBRARIES = libkickdrift.la

@@ -3,6 +3,7 @@ site_name: Kickdrift
 site_dir: build-site
 strict: true
 use_directory_urls: false
+extra_css: [site.css]
 hooks: [tools/manual_site.py]
 
 validation:
@@ -25,7 +26,7 @@ markdown_extensions:
 
 plugins:
   - search:
-      separator: '[\s\-,:!=\[\]()"/.]+'
+      separator: '[\s\-,:!=\[\]()"/.]+' # so that a search for scan finds kickdrift.scan
   - mkdocstrings:
       handlers:
         python:
@@ -45,7 +46,7 @@ plugins:
             filters: ["!^_"]
 
 nav:
-  - Kickdrift: index.md
+  - Overview: index.md
   - Getting started:
       - gallery.md
       - running.md

@@ -33,7 +33,8 @@ def text_of(file: Path, linked: list[Path]) -> str:
     """As a page of the site. It adds the files that the page links to."""
     if file.suffix != ".md":
         language = LANGUAGES.get(file.suffix, "text")
-        return f"# {file.relative_to(ROOT)}\n\n````{language}\n{file.read_text()}````\n"
+        listing = f"````{language}\n{file.read_text()}````"
+        return f"---\nsearch: {{exclude: true}}\n---\n# {file.relative_to(ROOT)}\n\n{listing}\n"
 
     def relink(link: re.Match[str]) -> str:
         target = (file.parent / link[0]).resolve()
