@@ -146,6 +146,11 @@ static json_t *look_up(const query *asked)
     const kd_model *model = asked->tracker->model;
     const kd_sequence *sequence = model->sequence;
     const char *rest = NULL;
+    if (g_hash_table_contains(sequence->names, asked->key) &&
+        !json_object_get(asked->tracker->lattice->root, asked->key)) {
+        g_autofree char *whole = g_strconcat(asked->key, ".", NULL);
+        return look_up(&(query){asked->tracker, whole, asked->reader, asked->now, asked->error});
+    }
     g_autoptr(GPtrArray) entries = g_str_has_prefix(asked->key, "variables.")
                                        ? NULL
                                        : kd_find_family(sequence, asked->key, &rest);

@@ -275,7 +275,9 @@ class Tracker(Shown):
         if beam is None:
             self._native.save(os.fsencode(file))
             return
-        self._arrays(beam)  # refuses one that this tracker could not go on with
+        # Tracking nowhere checks the arrays, and makes them the beam that the checkpoint is of.
+        here = self._native.position()
+        self._native.track(*self._arrays(beam), here, here, None)
         with preface_of(beam, file) as preface:
             self._native.save(os.fsencode(file), preface)
 
@@ -337,8 +339,9 @@ class Tracker(Shown):
         """Reads a key of the lattice, as `set` has left it.
 
         Args:
-            key: A key as `set` takes it, such as "cavity.voltage" or "variables.ratio". The copies
-                of an element, or the family of a pattern, must agree in it.
+            key: A key as `set` takes it, such as "cavity.voltage" or "variables.ratio", or the
+                name of an element. The copies of an element, or the family of a pattern, must agree
+                in it.
             evaluate: Gives a formula's or a program's number in the present turn.
 
         Returns:

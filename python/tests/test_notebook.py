@@ -66,6 +66,7 @@ def test_get():
         "beam.distribution.seed": 1,
         "beam.distribution.sigma_dE": None,
         "turns": 100,
+        "profile": WAKE[0],
     }
     assert {key: tracker.get(key) for key in expected} == expected
     assert tracker.get("cavity.voltage", evaluate=True) == 5e6
@@ -138,6 +139,8 @@ def test_a_copy_needs_no_bucket_and_finds_its_tables(tmp_path, monkeypatch):
 def test_a_checkpoint_with_its_beam(tmp_path):
     lattice = sps(*LONG_WAKE, KICK, DRIFT, CUT, particles=200)
     tracker, beam = start(lattice)
+    Tracker(lattice).save(tmp_path / "state", beam)
+    beam = tracker.restore(tmp_path / "state")
     tracker.track(beam, 30)
     tracker.save(tmp_path / "state", beam)
     assert [file.name for file in tmp_path.iterdir()] == ["state"]

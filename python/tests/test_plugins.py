@@ -31,6 +31,10 @@ def test_a_rebuilt_plugin_is_never_stale(tmp_path, monkeypatch):
         compiled = "passes compile" in trackers[-1].describe()
         kernel = project / "kernel.h"
         kernel.write_text(kernel.read_text().replace("dE += c->", "dE -= c->"))
+    assert kickdrift.elements.in_path(project).mine(slope=1e9, center=-1) == lattice["elements"][0]
+    monkeypatch.setenv("KICKDRIFT_PLUGIN_PATH", os.fspath(project))
+    monkeypatch.setattr(kickdrift.elements, "_known", {})
+    assert "slope (" in kickdrift.elements.mine.__doc__
     assert not compiled or len(list((tmp_path / "cache").iterdir())) == 2
 
 
