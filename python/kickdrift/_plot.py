@@ -26,13 +26,21 @@ def plot(
     bunch: int | None = None,
     axes: "Axes | None" = None,
 ) -> "Figure":
-    """Draws a run, a scan or a reconstruction, from its file or from memory; returns the figure.
+    """Draws a run, a scan or a reconstruction, from its file or from memory.
 
-    `panels` are "phase_space", "profile", "voltage", "head_tail_x", "head_tail_y", "losses", a
-    field such as "sigma_dt", a monitor, or "MONITOR.PANEL"; by default all that have something to
-    show. A single one may go on your own `axes`. Phase space and voltage are those nearest to
-    `turn`, or the last. `bunch` picks one of a train. For the losses of a tracker, give its `beam`,
-    on the host. Of a scan, "summary.sigma_dt" is that figure over the varied keys.
+    Args:
+        source: The name of a file, a `Tracker`, an `Ensemble`, the result of `scan`, or a
+            `Reconstruction`.
+        panels: "phase_space", "profile", "voltage", "head_tail_x", "head_tail_y", "losses", a
+            field such as "sigma_dt", a monitor, or "MONITOR.PANEL". For a scan, "summary.sigma_dt"
+            is that figure over the varied keys. The default is all with something to show.
+        beam: A tracker's beam, on the host. Its losses are drawn from that.
+        turn: The phase space and the voltage are those nearest to this turn, or else the last.
+        bunch: The one bunch of a train to draw.
+        axes: Matplotlib axes of your own, for a single panel.
+
+    Returns:
+        The Matplotlib figure.
     """
     # Matplotlib takes longer to load than many a run.
     from ._plots.figure import draw_file, draw_run, draw_scan, draw_tomography

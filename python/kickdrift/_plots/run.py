@@ -49,29 +49,58 @@ class Run:
 class Reconstruction:
     """A bunch's phase space, found from its profiles. Figures that are not known are NaN."""
 
-    image: Array  # [time, energy], of sum 1
-    dt: Array  # s, the centres of its rows
-    dE: Array  # eV, and of its columns
-    frame: int  # of the image, from 1
-    turns: Array  # of the frames
-    measured: Array  # [frame, time]; each profile has the sum 1
+    image: Array
+    """The density, with a row for each dt and a column for each dE. Its sum is 1."""
+    dt: Array
+    """The centres of the image's rows, in s."""
+    dE: Array
+    """The centres of its columns, in eV."""
+    frame: int
+    """The frame that the image shows, counted from 1."""
+    turns: Array
+    """The turn of each frame."""
+    measured: Array
+    """The measured profiles, with a row for each frame. Each has the sum 1."""
     reconstructed: Array
-    discrepancy: Array  # at the start, and after each iteration
+    """The profiles that the image gives, in the same form."""
+    discrepancy: Array
+    """How far the two differ, at the start and after each iteration."""
     particles_seeded: int
+    """The number of test particles that were started."""
     particles_kept: int
-    dt_bin: float  # s
-    dE_bin: float  # eV
-    synchronous_dt: float  # s
-    synchronous_phase: float  # rad
-    total_energy: float  # eV
-    intensity: float  # real particles
-    mean_dt: float  # s
+    """The number of them that the reconstruction uses."""
+    dt_bin: float
+    """The width of a cell, in s."""
+    dE_bin: float
+    """The height of a cell, in eV."""
+    synchronous_dt: float
+    """The arrival time of the synchronous particle, in s."""
+    synchronous_phase: float
+    """Its phase in a tomoscope's first RF system, in rad."""
+    total_energy: float
+    """The total energy of the reference, in eV."""
+    intensity: float
+    """The number of real particles in the bunch."""
+    mean_dt: float
+    """The bunch's mean arrival time, in s."""
     sigma_dt: float
-    mean_dE: float  # eV
+    """Its rms length, in s."""
+    mean_dE: float
+    """Its mean energy offset, in eV."""
     sigma_dE: float
-    emittance_rms: float  # eV s
+    """Its rms energy spread, in eV."""
+    emittance_rms: float
+    """Pi times `sigma_dt` times `sigma_dE`, in eV s."""
     emittance_90: float
+    """The least area that holds 90% of the bunch, in eV s."""
     dp_over_p_rms: float
+    """The rms spread of the relative momentum."""
+
+    def __repr__(self) -> str:
+        return (
+            f"Reconstruction of frame {self.frame} of {len(self.turns)}, with an rms emittance of "
+            f"{self.emittance_rms:.4g} eV s and a discrepancy of {self.discrepancy[-1]:.3g}"
+        )
 
 
 def check_version(file: Any, name: str) -> None:
