@@ -58,11 +58,10 @@ static void set_dimension(writer *out, hid_t record, const unit *measure)
     set_number(out, record, "timeOffset", 0);
 }
 
-static void close_component(writer *out, hid_t component, const unit *measure)
+static void set_unit(writer *out, hid_t component, const unit *measure)
 {
     set_number(out, component, "unitSI", measure->in_si);
     set_dimension(out, component, measure);
-    hdf_check(&out->hdf, H5Oclose(component));
 }
 
 static void add_constant(writer *out, const char *path, const unit *measure, double value)
@@ -70,7 +69,8 @@ static void add_constant(writer *out, const char *path, const unit *measure, dou
     const hid_t group = hdf_add_group(&out->hdf, out->species, path);
     set_number(out, group, "value", value);
     set_list(out, group, "shape", H5T_NATIVE_HSIZE, 1, &out->particles);
-    close_component(out, group, measure);
+    set_unit(out, group, measure);
+    hdf_check(&out->hdf, H5Gclose(group));
 }
 
 static void add_dataset(writer *out, const char *path, const unit *measure, hid_t type, filler fill,
@@ -87,7 +87,9 @@ static void add_dataset(writer *out, const char *path, const unit *measure, hid_
                   hdf_pass_block(dataset, H5T_NATIVE_DOUBLE, true, &first, &count, out->values));
     }
     hdf_check(&out->hdf, H5Sclose(space));
-    close_component(out, dataset, measure);
+    set_unit(out, dataset, measure);
+    /* If H5Oclose fails for a full disk, HDF5 1.12 keeps the freed dataset on its list. */
+    hdf_check(&out->hdf, H5Dclose(dataset));
 }
 
 static bool fill_column(writer *out, const char *column, int64_t first, int64_t count)
