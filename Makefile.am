@@ -41,14 +41,14 @@ pkgconfig_DATA = kickdrift.pc
 
 latticedir = $(pkgdatadir)/lattices
 dist_lattice_DATA = $(wildcard $(srcdir)/lattices/*.*)
+exampledir = $(pkgdatadir)/examples
+dist_example_DATA = $(wildcard $(srcdir)/examples/*.*)
 
 manualdir = $(docdir)/docs
 gallerydir = $(manualdir)/gallery
-exampledir = $(docdir)/examples
 dist_doc_DATA = README.md CHANGELOG.md
 dist_manual_DATA = $(wildcard $(srcdir)/docs/*.*)
 dist_gallery_DATA = $(wildcard $(srcdir)/docs/gallery/*.png)
-dist_example_DATA = $(wildcard $(srcdir)/examples/*.*)
 
 EXTRA_DIST = mkdocs.yml tools/gallery.py tools/manual_site.py
 EXTRA_DIST += quickstart tools/bundle tools/kickdrift-build-plugin.in tools/old_symbols.h

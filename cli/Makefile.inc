@@ -1,6 +1,7 @@
 bin_PROGRAMS = kickdrift
 kickdrift_SOURCES = \
 	cli/check.c cli/check_plugin.c cli/cli.h cli/difference.c cli/difference.h cli/elements.c \
+	cli/examples.c \
 	cli/job.c cli/main.c cli/new_plugin.c cli/output.c \
 	cli/output.h cli/progress.c cli/progress.h cli/run.c \
 	cli/plot.c \

@@ -21,6 +21,7 @@ int tomo_command(int argc, char **argv);
 int plot_command(int argc, char **argv);
 int verify_command(int argc, char **argv);
 int elements_command(int argc, char **argv);
+int examples_command(int argc, char **argv);
 int schema_command(int argc, char **argv);
 int new_plugin_command(int argc, char **argv);
 int check_plugin_command(int argc, char **argv);
@@ -33,6 +34,9 @@ const char *get_first_failure(void);
 void filter_complaints(bool (*filter)(int status, const char *message));
 
 void print_warnings(kd_tracker *tracker);
+
+/* The path of `name` in share/kickdrift of this very install, wherever that has been moved. */
+char *find_installed(const char *name);
 
 /* A lattice with the options that change it or find its plugins. */
 typedef struct {

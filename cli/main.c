@@ -23,6 +23,7 @@ static const struct {
      aperture_command},
     {"verify", "LATTICE.json", "compare CPU and GPU after each element", verify_command},
     {"elements", "[TYPE]", "list the plugins, or one plugin's parameters", elements_command},
+    {"examples", "", "list or copy the example studies", examples_command},
     {"schema", "", "print a JSON Schema of lattices, for editors", schema_command},
     {"new-plugin", "NAME", "make a working plugin project in the folder NAME", new_plugin_command},
     {"check-plugin", "FILE.so", "test a plugin's conformance", check_plugin_command},

@@ -15,18 +15,11 @@ static const struct {
 static const char *const templates[] = {"map",    "random",       "collective",
                                         "source", "distribution", NULL};
 
-/* The make fragment of this very install, for when neither pkg-config nor PATH leads to one. */
-static char *own_fragment(void)
-{
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *folder = g_path_get_dirname(program ? program : ".");
-    return g_canonicalize_filename("../share/kickdrift/plugin.mk",
-                                   g_path_is_absolute(folder) ? folder : NULL);
-}
-
 static bool write_files(const char *folder, const char *name, const char *template, GError **error)
 {
-    g_autofree char *prefix = g_strconcat(template, "/", NULL), *fragment = own_fragment();
+    g_autofree char *prefix = g_strconcat(template, "/", NULL);
+    /* For when neither pkg-config nor PATH leads to an install. */
+    g_autofree char *fragment = find_installed("plugin.mk");
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         if (strchr(files[i].path, '/') && !g_str_has_prefix(files[i].path, prefix))
             continue;

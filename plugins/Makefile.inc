@@ -16,6 +16,13 @@ plugin_DATA = $(patsubst %,plugins/%.so,$(plugin_names))
 EXTRA_DIST += $(plugin_sources)
 CLEANFILES += kickdrift-build-plugin $(plugin_DATA)
 
+# For `kickdrift examples`. Automake's own rule would start several programs for each folder.
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(pkgdatadir)' && target=$$(cd '$(DESTDIR)$(pkgdatadir)' && pwd) && cd $(srcdir) && \
+		umask 022 && cp -f --parents --no-preserve=mode $(plugin_sources:$(srcdir)/%=%) "$$target"
+uninstall-local:
+	rm -rf '$(DESTDIR)$(pkgdatadir)/plugins'
+
 # With `make PLUGIN_NVCC=no` plugins build faster, and reach a GPU through NVRTC alone.
 PLUGIN_NVCC = $(NVCC)
 plugin_tools = tools/kickdrift-build-plugin.in $(all_headers)

@@ -114,6 +114,20 @@ job_resumes() (
         kickdrift run "$1" --beam beam.h5 --turns 0 --save-beam beam.csv && cmp beam.csv whole.csv
 )
 
+examples_are_copied() (
+    cd "$stage" && kickdrift examples >list || exit
+    for file in moved/share/kickdrift/lattices/*.json moved/share/kickdrift/examples/*; do
+        grep -A1 -x "${file#moved/share/kickdrift/}" list | grep -q '^    [[:alnum:]]' || { echo "$file"; exit 1; }
+    done
+    mkdir -p studies/lattices && echo mine >studies/lattices/lhc_ramp.json && ln -s absent studies/lattices/fodo_ring.json || exit
+    kickdrift examples --copy studies 2>said | grep 'kept 2 ' && grep 'lhc_ramp.json is kept' said || exit
+    grep -x mine studies/lattices/lhc_ramp.json && [ ! -e studies/lattices/absent ] && [ -x studies/examples/slurm.sh ] || exit
+    diff -r -x __pycache__ "$KICKDRIFT_TEST_DATA/examples" studies/examples &&
+        diff -r -x templates -x Makefile.inc "$KICKDRIFT_TEST_DATA/plugins" studies/plugins || exit
+    kickdrift examples --copy studies 2>said | grep 'Copied 0 ' && [ "$(wc -l <said)" = 2 ] || exit
+    ! kickdrift examples lhc_ramp && ! kickdrift examples --copy list
+)
+
 man_page_is_whole() {
     page=$stage/moved/share/man/man1/kickdrift.1
     grep -x '.SS kickdrift check\\-plugin FILE.so' "$page" && grep -x '.B \\-\\-resume=FILE' "$page" && ! grep '^ ' "$page"
@@ -187,6 +201,7 @@ else
 fi
 check "the Slurm job resumes" job_resumes slurm.sh
 check "the HTCondor job resumes" job_resumes htcondor.sh
+check "the examples are listed and copied, over no file" examples_are_copied
 check "the man page has the commands and options" man_page_is_whole
 check "the library exports only its API" exports_only_the_api
 check "plugins link against nothing of ours" plugins_link_nothing_of_ours
