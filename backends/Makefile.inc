@@ -17,7 +17,7 @@ libkickdrift_la_SOURCES += \
 	backends/cuda/libraries.c backends/cuda/libraries.h backends/cuda/memory.c \
 	backends/cuda/modules.c backends/cuda/shape.c backends/cuda/storage.c backends/cuda/streaming.c \
 	backends/cuda/switch_table.c backends/cuda/switch_table.h backends/cuda/whole_beam.c
-libkickdrift_la_CPPFLAGS += -DHAVE_CUDA $(CUDA_CPPFLAGS) -DCUDA_ROOT='"$(CUDA_ROOT)"' -DCUDA_MAJOR='"$(CUDA_MAJOR)"'
+libkickdrift_la_CPPFLAGS += -DHAVE_CUDA $(CUDA_CPPFLAGS) -DCUDA_ROOT='"$(CUDA_ROOT)"'
 CLEANFILES += backends/cuda/kernels.fatbin backends/cuda/runtime.txt
 
 # Through a variable, or Automake takes this for the whole rule.

@@ -110,7 +110,9 @@ GBytes *kd_compile(const char *source, int capability, GError **error)
         return NULL;
     const int target = nearest_target(nvrtc, capability);
     if (target == 0) {
-        kd_set_error(error, KD_ERROR_RUN, "NVRTC %d.%d cannot compile for compute capability %d.%d",
+        kd_set_error(error, KD_ERROR_RUN,
+                     "NVRTC %d.%d cannot compile for compute capability %d.%d; use an older one, "
+                     "such as that of kickdrift[cuda12]",
                      major, minor, capability / 10, capability % 10);
         return NULL;
     }

@@ -10,7 +10,7 @@
 rad. The manual's page on Python introduces all this.
 """
 
-from . import _native, elements
+from . import _native, _packages, elements
 from ._beam import Beam
 from ._blond import BlondElement
 from ._ensemble import Ensemble
@@ -33,6 +33,8 @@ from ._threshold import threshold
 from ._tomography import Shot, Tomograph
 from ._tracker import Tracker
 from ._xtrack import XtrackElement
+
+_packages.point_to_nvidia()
 
 __version__ = _native.version
 __all__ = [

@@ -9,7 +9,7 @@ import warnings
 from pathlib import Path
 from typing import NoReturn
 
-from . import InputError, KickdriftWarning, _peers, import_lattice
+from . import InputError, KickdriftWarning, _packages, _peers, import_lattice
 
 
 def _become(program: str) -> NoReturn:
@@ -17,6 +17,12 @@ def _become(program: str) -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.environ.setdefault("KICKDRIFT_PYTHON", sys.executable)  # for `kickdrift plot`
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always", KickdriftWarning)
+        if plugins := _packages.with_packages(b""):
+            os.environb[b"KICKDRIFT_PLUGIN_PATH"] = plugins
+    for warning in said:
+        print(f"kickdrift: warning: {warning.message}", file=sys.stderr, flush=True)
     os.execv(Path(__file__).parent / "install" / "bin" / program, [program, *sys.argv[1:]])
 
 

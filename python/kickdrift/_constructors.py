@@ -12,6 +12,7 @@ from typing import Any
 from . import _native
 from ._errors import InputError
 from ._lattice import to_json
+from ._packages import with_packages
 
 Constructor = Callable[..., dict[str, Any]]
 Schema = dict[str, Any]
@@ -118,7 +119,8 @@ def _make(kind: str, plugin: str, declared: Schema) -> Constructor:
 
 
 def make_all(plugin_path: bytes) -> dict[str, Constructor]:
-    definitions = json.loads(_native.schema(_native.load_plugins(plugin_path)))["definitions"]
+    plugins = _native.load_plugins(with_packages(plugin_path))
+    definitions = json.loads(_native.schema(plugins))["definitions"]
     made = (
         _make(kind, case["if"]["properties"]["type"]["const"], case["then"])
         for kind in KINDS

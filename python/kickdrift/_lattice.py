@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ._errors import InputError
+from ._packages import with_packages
 
 
 def _plain(value: Any) -> Any:
@@ -68,8 +69,11 @@ def joined_path(plugin_path: Any) -> bytes:
     return b":".join(map(os.fsencode, folders))
 
 
+def file_of(lattice: Any) -> bytes:
+    return b"lattice" if isinstance(lattice, Mapping) else os.fsencode(lattice)
+
+
 def native_arguments(
     lattice: Any, text: str | None, plugin_path: Any
 ) -> tuple[str | None, bytes, bytes]:
-    file = b"lattice" if isinstance(lattice, Mapping) else os.fsencode(lattice)
-    return text, file, joined_path(plugin_path)
+    return text, file_of(lattice), with_packages(joined_path(plugin_path))

@@ -13,6 +13,7 @@ from ._beam import Beam
 from ._display import Card, Shown
 from ._errors import InputError
 from ._lattice import joined_path, to_json
+from ._packages import with_packages
 from ._plots.run import Reconstruction
 from ._tracker import Array, FileName, Lattice
 
@@ -180,7 +181,7 @@ class Tomograph(Shown):
             self._shot._native,
             text,
             file,
-            joined_path(plugin_path),
+            with_packages(joined_path(plugin_path)),
             self._shot._element,
             device,
             precision.lower() == "single",

@@ -21,8 +21,9 @@ from ._checkpoints import beam_in, preface_of
 from ._display import Card, Shown, counted, listed
 from ._errors import InputError, KickdriftWarning, RunError, warn
 from ._interrupts import held_interrupt
-from ._lattice import native_arguments, take_functions, to_json
+from ._lattice import file_of, joined_path, take_functions, to_json
 from ._optics_table import Optics, OpticsSource
+from ._packages import with_packages
 from ._places import Position, Reference
 from ._progress import progress_bar
 from ._records import RecordList
@@ -86,9 +87,9 @@ class Tracker(Shown):
     ) -> None:
         check_options(precision, threads)
         text, functions = take_functions(lattice) if isinstance(lattice, Mapping) else (None, {})
-        _, file, folders = native_arguments(lattice, text, plugin_path)
+        file, folders = file_of(lattice), joined_path(plugin_path)
         self._options = precision == "single", device, threads or 0, fusion
-        self._native = _native.Tracker(text, file, folders, *self._options)
+        self._native = _native.Tracker(text, file, with_packages(folders), *self._options)
         # A copy finds the same tables and plugins from any working folder.
         self._file = _absolute(file)
         self._plugin_path = b":".join(map(_absolute, filter(None, folders.split(b":"))))
@@ -135,7 +136,8 @@ class Tracker(Shown):
         self._native.record_last_turn(self._last_turn)
 
     def _open(self, text: str) -> None:
-        self._native = _native.Tracker(text, self._file, self._plugin_path, *self._options)
+        folders = with_packages(self._plugin_path)
+        self._native = _native.Tracker(text, self._file, folders, *self._options)
 
     def _open_under_a_beam(self, lattice: dict[str, Any]) -> None:
         """A run may have come to settings in which no beam can be drawn, as with its RF off."""
@@ -243,7 +245,9 @@ class Tracker(Shown):
             names = listed(self._elements[place] for place in self._function_places)
             warn(f"the optics leave out the Python functions {names}; use @kickdrift.element")
         turn = self.position.turn if turn is None else turn
-        return OpticsSource(self._native.lattice(), self._file, self._plugin_path, turn)
+        return OpticsSource(
+            self._native.lattice(), self._file, with_packages(self._plugin_path), turn
+        )
 
     def optics(self, *, delta: float | None = None) -> Optics:
         """Finds the optics of the present turn, with all that `set` has changed.

@@ -79,6 +79,19 @@ static void auto_knows_that_a_t4_is_slow_with_doubles(void)
     }
 }
 
+/* What stands in for NVRTC lacks its functions, so the message shows that it was taken. */
+static void nvidias_wheels_are_taken_if_the_driver_serves_them(void)
+{
+#define CHECK_WITH_WHEEL(folder, file, driver)                                                     \
+    STAND_IN "rm -rf nvidia; mkdir -p nvidia/" folder "; cp lib/libcuda.so.1 nvidia/" folder       \
+             "/" file "; KICKDRIFT_NVIDIA_PATH=absent:nvidia STAND_IN_DRIVER=" driver              \
+             " $K check ring.json | grep -c 'NVRTC is too old'"
+    if (skipped_without_stand_in())
+        return;
+    expect(CHECK_WITH_WHEEL("cuda_nvrtc/lib", "libnvrtc.so.11.2", "11080"), 0, "1", "");
+    expect(CHECK_WITH_WHEEL("cu13/lib", "libnvrtc.so.13", "12040"), 1, "0", "");
+}
+
 static void plugins_are_built_for_what_their_nvcc_knows(void)
 {
 #define TARGETS_OF(cards)                                                                          \
@@ -96,5 +109,6 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/cards/auto-falls-back", auto_leaves_a_card_that_cannot_load_kernels);
     g_test_add_func("/cards/advice", a_card_that_is_asked_for_is_refused_with_advice);
     g_test_add_func("/cards/double-rate", auto_knows_that_a_t4_is_slow_with_doubles);
+    g_test_add_func("/cards/wheels", nvidias_wheels_are_taken_if_the_driver_serves_them);
     g_test_add_func("/cards/plugin-targets", plugins_are_built_for_what_their_nvcc_knows);
 }
