@@ -38,6 +38,9 @@ def not_sources(folder: str, names: list[str]) -> list[str]:
 
 class BuildWithAutotools(build_ext):
     def run(self) -> None:
+        if built := os.environ.get("KICKDRIFT_BUILT_PACKAGE"):  # by tools/wheel
+            shutil.copytree(built, self.build_lib, dirs_exist_ok=True)
+            return
         with tempfile.TemporaryDirectory() as folder:
             tree = Path(folder) / "kickdrift"
             shutil.copytree(ROOT, tree, symlinks=True, ignore=not_sources)

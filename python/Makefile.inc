@@ -1,7 +1,7 @@
 # `make python` lays the package out in python/site, with an install of its own inside.
 PYTHON = python3
 python_files = $(wildcard $(addprefix $(srcdir)/python/kickdrift/,*.py *.pyi py.typed))
-EXTRA_DIST += .gitignore pyproject.toml setup.py tools/python-package $(python_files) \
+EXTRA_DIST += .gitignore pyproject.toml setup.py tools/python-package tools/wheel $(python_files) \
 	$(wildcard $(srcdir)/python/native/*.[ch] $(srcdir)/python/tests/*.py)
 
 # What `kickdrift plot` runs. The program in the build folder finds a copy there.
