@@ -66,6 +66,7 @@ nav:
       - monitors.md
       - scans.md
       - answers.md
+      - aperture.md
       - tomography.md
       - clusters.md
   - Programming:

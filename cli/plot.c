@@ -48,7 +48,7 @@ static int hand_over(const char *const *arguments, char **panels)
 
 int plot_command(int argc, char **argv)
 {
-    g_autofree char *picture = NULL, *turn = NULL, *bunch = NULL;
+    g_autofree char *picture = NULL, *turn = NULL, *bunch = NULL, *member = NULL;
     g_auto(GStrv) panels = NULL;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &picture,
@@ -60,15 +60,17 @@ int plot_command(int argc, char **argv)
         {"turn", 0, 0, G_OPTION_ARG_FILENAME, &turn,
          "Phase space and voltage nearest to this turn (default: the last)", "N"},
         {"bunch", 0, 0, G_OPTION_ARG_FILENAME, &bunch, "One bunch of a train, counted from 0", "K"},
+        {"member", 0, 0, G_OPTION_ARG_FILENAME, &member,
+         "The member whose particles an aperture shows (default: 0)", "K"},
         {0}};
-    g_autoptr(GOptionContext) options = g_option_context_new("RUN.h5 | SCAN.h5");
-    g_option_context_set_summary(options,
-                                 "Draws a run, a scan or a reconstruction, and prints the "
-                                 "name of the picture. It needs Python with Matplotlib and h5py.");
+    g_autoptr(GOptionContext) options = g_option_context_new("RUN.h5 | SCAN.h5 | APERTURE.h5");
+    g_option_context_set_summary(
+        options, "Draws a run, a scan, an aperture or a reconstruction, and prints the "
+                 "name of the picture. It needs Python with Matplotlib and h5py.");
     g_option_context_add_main_entries(options, entries, NULL);
     int status = parse_options(options, &argc, &argv);
     if (status || (status = check_index("--turn", turn)) ||
-        (status = check_index("--bunch", bunch)))
+        (status = check_index("--bunch", bunch)) || (status = check_index("--member", member)))
         return status;
     if (argc != 2)
         return complain(EXIT_BAD_INPUT, "give one run file; see kickdrift plot --help");
@@ -76,7 +78,8 @@ int plot_command(int argc, char **argv)
         return complain(EXIT_BAD_INPUT, "%s: no such file", argv[1]);
     if (picture && (status = older_check(picture, false)))
         return status;
-    const char *const arguments[] = {argv[1], picture ? picture : "", turn ? turn : "",
-                                     bunch ? bunch : "", NULL};
+    const char *const arguments[] = {
+        argv[1], picture ? picture : "", turn ? turn : "", bunch ? bunch : "", member ? member : "",
+        NULL};
     return hand_over(arguments, panels);
 }

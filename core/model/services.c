@@ -150,14 +150,24 @@ static kd_element *find_owner(const kd_model *model, const kd_element *user, con
     return first;
 }
 
+/* Of one plugin, whether or not each has been created yet. */
+static bool have_same_numbers(const kd_instance *one, const kd_instance *other)
+{
+    for (const kd_parameter *key = one->plugin->parameters; key && key->name; key++)
+        if ((key->type == KD_NUMBER || key->type == KD_PROGRAM) &&
+            memcmp((char *)one->self + key->offset, (char *)other->self + key->offset,
+                   sizeof(double)) != 0)
+            return false;
+    return true;
+}
+
 /* Whether the owner measures a column that a wrapper of either changes, and they differ in that. */
 static bool has_other_axes(const kd_element *user, const kd_element *owner)
 {
     const kd_element *wrapper = user->wrapper ? user->wrapper : owner->wrapper;
     if (!wrapper || !kd_element_code(owner) ||
         (user->wrapper && owner->wrapper &&
-         memcmp(user->wrapper->instance.self, owner->wrapper->instance.self,
-                wrapper->instance.plugin->self_size) == 0))
+         have_same_numbers(&user->wrapper->instance, &owner->wrapper->instance)))
         return false;
     for (const kd_access *moved = kd_element_code(wrapper)->columns; moved->name; moved++)
         for (const kd_access *seen = kd_element_code(owner)->columns; seen->name; seen++)

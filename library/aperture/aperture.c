@@ -215,43 +215,46 @@ static bool make_ensemble(kd_aperture *aperture, const kd_lattice *lattice,
                           const kd_ensemble_options *options, GError **error)
 {
     const int64_t particles = (aperture->options.angles + SIDES) * aperture->options.steps;
-    aperture->study =
-        (kd_study){.own_key = "delta",
-                   .particles = particles,
-                   .bytes = (PARTICLE_BYTES + aperture->options.frequency_map * 2.0 *
-                                                  LONGEST_WINDOW * sizeof(float complex)) *
-                            (double)particles,
-                   .check = check_member,
-                   .hear = hear,
-                   .user = aperture};
     if (options && options->precision != KD_PRECISION_DOUBLE)
         return kd_fail(error, KD_ERROR_INPUT,
                        "single precision would itself drive particles out; use double");
     g_autoptr(kd_lattice) bare = without_beam(lattice, error);
-    return bare && read_deltas(aperture, members, error) &&
+    if (!bare)
+        return false;
+    const int64_t turns = (int64_t)fmin(
+                      fmax(json_number_value(json_object_get(bare->root, "turns")), 0),
+                      KD_MAX_TURNS),
+                  samples = aperture->options.frequency_map ? 2 * kd_window_of(turns) : 0;
+    aperture->study = (kd_study){
+        .own_key = "delta",
+        .particles = particles,
+        .bytes = (double)particles * (PARTICLE_BYTES + (double)samples * sizeof(float complex)),
+        .check = check_member,
+        .hear = hear,
+        .user = aperture};
+    return read_deltas(aperture, members, error) &&
            (aperture->ensemble =
                 kd_ensemble_new_for(&aperture->study, bare, members, registry, options, error));
 }
 
 kd_aperture *kd_aperture_new(const kd_lattice *lattice, const kd_members *members,
                              const kd_registry *registry, const kd_aperture_options *options,
-                             const kd_ensemble_options *ensemble_options, kd_error **failure)
+                             const kd_ensemble_options *ensemble_options, kd_error **error)
 {
-    KD_ENTER(failure, NULL, lattice, registry);
-    GError **error = kd_gerror(failure);
-    g_autoptr(kd_members) alone = kd_members_new(failure);
+    KD_ENTER(error, NULL, lattice, registry);
+    g_autoptr(kd_members) alone = kd_members_new(error);
     g_autoptr(kd_aperture) aperture = g_new0(kd_aperture, 1);
     aperture->places = g_ptr_array_new_with_free_func(g_free);
     aperture->results = g_array_new(FALSE, FALSE, sizeof(kd_aperture_result));
     if (!alone)
         return NULL;
     alone->count = 1;
-    if (!take_options(&aperture->options, options, error) ||
+    if (!take_options(&aperture->options, options, kd_gerror(error)) ||
         !make_ensemble(aperture, lattice, members && members->count > 0 ? members : alone, registry,
-                       ensemble_options, error) ||
-        !kd_member_make_tracker(aperture->ensemble, 0, error) ||
-        !lay_out(aperture, aperture->ensemble->list[0].tracker, error) ||
-        !kd_member_rest(aperture->ensemble, 0, error))
+                       ensemble_options, kd_gerror(error)) ||
+        !kd_member_make_tracker(aperture->ensemble, 0, kd_gerror(error)) ||
+        !lay_out(aperture, aperture->ensemble->list[0].tracker, kd_gerror(error)) ||
+        !kd_member_rest(aperture->ensemble, 0, kd_gerror(error)))
         return NULL;
     return g_steal_pointer(&aperture);
 }
@@ -270,11 +273,11 @@ void kd_aperture_free(kd_aperture *aperture)
     g_free(aperture);
 }
 
-bool kd_aperture_find(kd_aperture *aperture, kd_error **failure)
+bool kd_aperture_find(kd_aperture *aperture, kd_error **error)
 {
-    KD_ENTER(failure, false, aperture);
+    KD_ENTER(error, false, aperture);
     return kd_ensemble_run_all(aperture->ensemble, kd_aperture_search, KD_OWN_TURNS,
-                               kd_gerror(failure));
+                               kd_gerror(error));
 }
 
 char *kd_aperture_take_warning(kd_aperture *aperture)

@@ -30,7 +30,13 @@ typedef enum {
     MEMBER_RESULTS
 } result_kind;
 
-enum { SIDES = 2, PILOT_STEPS = 64, LONGEST_WINDOW = 1024 /* turns */ };
+enum { SIDES = 2, PILOT_STEPS = 64 };
+
+/* The turns over which a tune is measured. */
+static inline int64_t kd_window_of(int64_t turns)
+{
+    return MIN(turns / 2, 8192);
+}
 
 struct kd_aperture {
     kd_aperture_options options; /* with the defaults filled in */

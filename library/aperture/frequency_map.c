@@ -19,7 +19,7 @@ struct kd_frequency_map {
 kd_frequency_map *kd_frequency_map_new(int64_t particles, int64_t turns, GError **error)
 {
     g_autoptr(kd_frequency_map) map = g_new0(kd_frequency_map, 1);
-    *map = (kd_frequency_map){particles, turns, MIN(turns / 2, LONGEST_WINDOW), NULL, NULL};
+    *map = (kd_frequency_map){particles, turns, kd_window_of(turns), NULL, NULL};
     map->signals =
         kd_host_allocate(2.0 * (double)particles * (double)map->window * sizeof *map->signals);
     return (map->signals && (map->meter = kd_tune_meter_new((int)map->window))) ||

@@ -129,6 +129,11 @@ static void warn_of_turns(const kd_fan *fan, const kd_probe *probe, kd_model *mo
         kd_warn_at(&model->warnings, &model->reader.root,
                    "no RF bucket restores what it radiates, so all particles lose energy until "
                    "they are lost; add a cavity, or raise its voltage");
+    if (map && fan->modes.count == 3 && (double)kd_window_of(model->turns) * tune < 8)
+        kd_warn_at(&model->warnings, &model->reader.root,
+                   "the tunes are measured over fewer than eight synchrotron periods, so their "
+                   "swing looks like diffusion; give %g turns, or set the RF's voltage to 0",
+                   ceil(16 / tune));
     if (map && kd_probe_radiates(probe))
         kd_warn_at(
             &model->warnings, &model->reader.root,

@@ -186,7 +186,7 @@ static bool follow_dispersion(survey *s, kd_modes transverse, double delta, GErr
         1 - (transverse.turn.image.item[KD_TIME_AXIS] + find_detour(s, &transverse, delta)) /
                 at->circumference; /* relative */
     figures[COMPACTION] = speed * (figures[SLIP_FACTOR] + period / (gamma * gamma * (1 + delta)));
-    figures[GAMMA_TRANSITION] = figures[COMPACTION] > 0 ? 1 / sqrt(figures[COMPACTION]) : NAN;
+    figures[GAMMA_TRANSITION] = figures[COMPACTION] > 1e-12 ? 1 / sqrt(figures[COMPACTION]) : NAN;
     transverse.lap.watch = watch_dispersion;
     transverse.lap.user = s;
     return kd_probe_run(s->probe, &transverse.lap, transverse.orbit, &transverse.turn, error);

@@ -7,8 +7,11 @@
 #include <kickdrift/kernel/math.h>
 #include <math.h>
 
-/* Of the strongest line's power; the window's own side lobes have 7e-4. */
-static const double strong = 0.1;
+/* Shares of the strongest line's power: of one that competes with it, and of one that stands out from
+ * the window's side lobes, which have 7e-4. */
+static const double strong = 0.1, visible = 3e-3;
+/* Lines within so much of the guess are tried first. */
+static const double neighbourhood = 0.05;
 
 struct kd_tune_meter {
     int turns, size;
@@ -86,6 +89,31 @@ static double step_to_peak(const kd_tune_meter *meter, double tune)
     return fmax(-longest, fmin(longest, slope / (2 * G_PI * curvature)));
 }
 
+static bool is_peak(const kd_tune_meter *meter, int k)
+{
+    return meter->power[k] > meter->power[(k + 1) % meter->size] &&
+           meter->power[k] >= meter->power[(k + meter->size - 1) % meter->size];
+}
+
+/* From the guess to the nearest strong line, or NaN. */
+static double find_line(kd_tune_meter *meter, double guess)
+{
+    const double greatest = find_power(meter);
+    double near = 0, away = NAN;
+    for (int k = 0; k < meter->size; k++)
+        if (meter->power[k] > near && is_peak(meter, k) &&
+            fabs(remainder((double)k / meter->size - guess, 1)) < neighbourhood)
+            near = meter->power[k];
+    const double least = fmax(visible * greatest, strong * (near > visible * greatest ? near : greatest));
+    for (int k = 0; k < meter->size; k++) {
+        if (meter->power[k] < least || !is_peak(meter, k))
+            continue;
+        const double own = remainder((double)k / meter->size - guess, 1);
+        away = fabs(away) < fabs(own) ? away : own;
+    }
+    return away;
+}
+
 double kd_measure_tune(kd_tune_meter *meter, const float complex *signal, double guess)
 {
     enum { NEWTON_STEPS = 4 };
@@ -94,15 +122,7 @@ double kd_measure_tune(kd_tune_meter *meter, const float complex *signal, double
         mean += meter->window[n] * signal[n];
     for (int n = 0; n < meter->turns; n++)
         meter->windowed[n] = meter->window[n] * (signal[n] - mean);
-    const double least = strong * find_power(meter), *power = meter->power;
-    double away = NAN;
-    for (int k = 0, size = meter->size; k < size; k++) {
-        if (power[k] < least || power[k] <= power[(k + 1) % size] ||
-            power[k] < power[(k + size - 1) % size])
-            continue;
-        const double own = remainder((double)k / size - guess, 1);
-        away = fabs(away) < fabs(own) ? away : own;
-    }
+    double away = find_line(meter, guess);
     for (int step = 0; step < NEWTON_STEPS && !isnan(away); step++)
         away += step_to_peak(meter, guess + away);
     return guess + away;

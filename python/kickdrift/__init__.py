@@ -11,6 +11,7 @@ rad. The manual's page on Python introduces all this.
 """
 
 from . import _native, _packages, elements
+from ._aperture import dynamic_aperture, read_aperture
 from ._beam import Beam
 from ._blond import BlondElement
 from ._ensemble import Ensemble
@@ -57,6 +58,7 @@ __all__ = [
     "Tomograph",
     "Tracker",
     "XtrackElement",
+    "dynamic_aperture",
     "elements",
     "fit",
     "frequency",
@@ -69,6 +71,7 @@ __all__ = [
     "pinned",
     "pinned_zeros",
     "plot",
+    "read_aperture",
     "read_run",
     "read_scan",
     "scan",

@@ -89,6 +89,18 @@ def label_scan(scan: Scan) -> "DataTree":
     return xarray.DataTree(root, nodes | {"losses": xarray.DataTree(children=losses)})
 
 
+def unlabel_members(labelled: "Dataset | DataTree") -> list[Key]:
+    members = labelled.coords["member"]
+    return [
+        Key(str(name), members.dims.index(values.dims[0]), values.values)
+        for name, values in labelled.coords.items()
+        if values.ndim == 1
+        and values.dims[0] in members.dims
+        and name != "member"
+        and not str(name).startswith("row")
+    ] or [Key("member", 0, members.values.reshape(1) * 1.0)]
+
+
 def unlabel_scan(tree: "DataTree") -> Scan:
     """Also of a part that was selected from a scan."""
     if not {*GROUPS} <= getattr(tree, "children", {}).keys() or "member" not in tree.coords:
@@ -96,12 +108,7 @@ def unlabel_scan(tree: "DataTree") -> Scan:
             "give a file, a Tracker, an Ensemble, or the whole result of kickdrift.scan"
         )
     members = tree.coords["member"]
-    dimensions, count = members.dims, members.size
-    keys = [
-        Key(str(name), dimensions.index(values.dims[0]), values.values)
-        for name, values in tree.coords.items()
-        if values.ndim == 1 and name != "member" and not str(name).startswith("row")
-    ] or [Key("member", 0, members.values.reshape(1) * 1.0)]
+    dimensions, count, keys = members.dims, members.size, unlabel_members(tree)
 
     def flat(array: Any) -> Array:
         ordered = array.transpose(*dimensions, ...)

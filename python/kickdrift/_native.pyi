@@ -8,6 +8,24 @@ def optics(
 ) -> tuple[dict[str, float], list[str], dict[str, bytearray], list[str]]: ...
 def load_plugins(plugin_path: bytes, /) -> object: ...
 def schema(plugins: object, /) -> str: ...
+def aperture(
+    text: str | None,
+    file: bytes,
+    plugin_path: bytes,
+    settings: list[bytes],
+    axes: list[Any],
+    device: str,
+    threads: int,
+    options: tuple[int, int, float, float, float, str | None, bool],
+    progress: object,
+    /,
+) -> tuple[
+    list[tuple[str, int, list[str]]],
+    list[tuple[str, str, list[tuple[str, int]], bytearray]],
+    list[str],
+    list[str],
+    bool,
+]: ...
 def import_lattice(
     text: str | None,
     file: bytes,

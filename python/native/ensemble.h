@@ -2,9 +2,7 @@
  * ensemble_queries.c. */
 #pragma once
 
-#include "native.h"
-
-#include <kickdrift/ensemble.h>
+#include "members.h"
 
 /* A monitor's records since they were last taken, and the member and the row of each. */
 typedef struct {

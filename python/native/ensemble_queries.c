@@ -21,31 +21,11 @@ static PyObject *copy_doubles(const double *values, size_t count)
                                          (Py_ssize_t)(count * sizeof *values));
 }
 
-static PyObject *list_values(const kd_members *members, size_t key, size_t axis)
-{
-    OWNED values = PyList_New(0);
-    int64_t stride = 1;
-    for (size_t later = axis + 1; kd_members_get_rows(members, later); later++)
-        stride *= kd_members_get_rows(members, later);
-    for (int64_t row = 0; row < kd_members_get_rows(members, axis); row++)
-        if (!append(values, PyUnicode_FromString(kd_members_get_value(members, row * stride, key))))
-            return NULL;
-    return Py_XNewRef(values);
-}
-
-/* [(key, axis, the value in each of its rows)] */
 ENSEMBLE_METHOD(members)
 {
     const kd_ensemble *ensemble = idle(object);
-    const kd_members *members = ensemble ? kd_ensemble_get_members(ensemble) : NULL;
-    OWNED keys = members ? PyList_New(0) : NULL;
-    const char *name = NULL;
     (void)arguments;
-    for (size_t i = 0, axis = 0; keys && (name = kd_members_get_key(members, i, &axis)); i++)
-        if (!append(keys,
-                    Py_BuildValue("snN", name, (Py_ssize_t)axis, list_values(members, i, axis))))
-            return NULL;
-    return Py_XNewRef(keys);
+    return ensemble ? list_members(kd_ensemble_get_members(ensemble)) : NULL;
 }
 
 static PyObject *list_fields(const kd_ensemble *ensemble, size_t monitor)

@@ -51,6 +51,9 @@ const kd_registry *registry_of(PyObject *plugins);
 /* optics(text or None, file, plugins, settings, turn, delta) gives the figures, the rows'
  * names, the columns and the warnings. */
 PyObject *find_optics(PyObject *module, PyObject *arguments);
+/* aperture(text or None, file, plugin_path, settings, axes, device, threads, options, progress)
+ * gives the keys, the results, the places' names, the warnings and whether it has finished. */
+PyObject *find_aperture(PyObject *module, PyObject *arguments);
 /* import_lattice(text or None, file, line, drop, particle, momentum, warnings) gives JSON, and
  * appends to the list of warnings. */
 PyObject *import_lattice(PyObject *module, PyObject *arguments);

@@ -19,6 +19,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # the bundle have tests of their own, and from_blond stands inside examples/with_blond.py.
 LEFT_OUT = ("./quickstart", "autoreconf", "pip install", "tests/fuzz", "bench/", "PKG_CONFIG_PATH")
 LEFT_OUT += ("mpirun", "kickdrift-bundle", "from_blond")
+# Other codes' files are made and imported in test_knobs.py and test_at.py.
+LEFT_OUT += ("psb.json", "ring.seq", "ring.mat")
 # The gallery's whole runs take minutes; test_plot.py draws its panels from short ones.
 LEFT_OUT += ("-o run.h5\nkickdrift plot run.h5 --panel", "hollow_bunch.dat -o run.h5")
 

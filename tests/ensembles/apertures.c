@@ -173,7 +173,7 @@ static void diffusion_is_the_drift_of_the_tune(void)
              NULL, NULL,
              (kd_aperture_options){.angles = 3, .steps = 2, .reach = 1e-3, .frequency_map = true},
              &on_cpu);
-    assert_close(pow(10, *values_of(found, "diffusion")), 1e-8 * (3000 - 1024), 1e-3);
+    assert_close(pow(10, *values_of(found, "diffusion")), 1e-8 * 3000 / 2, 1e-3);
 }
 
 #define NONLINEAR RING(130, PLAIN ", " SEXTUPOLE ", " KICK)
@@ -234,7 +234,7 @@ static void refusals(void)
                   {0},
                   "is collective"},
                  {RING(9, PLAIN), NULL, NULL, {.frequency_map = true}, "turns: give at least 64"},
-                 {RING(9, PLAIN), NULL, NULL, {.angles = 1e9}, "at most 1e7 particles"},
+                 {RING(9, PLAIN), NULL, NULL, {.angles = 1000000000}, "at most 1e7 particles"},
                  {RING(9, PLAIN), NULL, NULL, {.reach = NAN}, "a reach of nan"},
                  {RING(9, PLAIN), NULL, NULL, {.emittances = {1e-6}}, "give both"},
                  {RING(9, PLAIN), NULL, NULL, {.places = "q*"}, "no element's name matches \"q*\""},

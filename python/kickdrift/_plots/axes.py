@@ -17,7 +17,7 @@ MOST_ROWS, MOST_COLUMNS = 500, 2000  # of an image
 def scaled(label: str, unit: str, *values: Any) -> tuple[float, str]:
     """The factor that brings these values to a handy multiple of the unit, and the axis label."""
     if unit not in ("s", "eV", "eV s", "V", "A", "W", "Hz", "m", "rad"):
-        return 1, f"{label} ({unit})" if unit else label
+        return 1, f"{label} ({unit})" if unit not in ("", "1") else label
     sizes = np.abs(np.concatenate([np.ravel(part) for part in values]))
     largest = sizes[np.isfinite(sizes)].max(initial=0)
     # People say 0.4 ns and 0.03 eV s, but 400 MeV.

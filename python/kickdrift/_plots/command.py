@@ -57,9 +57,9 @@ def write_whole(target: Path, contents: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def main(file: str, output: str, turn: str, bunch: str, *panels: str) -> int:
+def main(file: str, output: str, turn: str, bunch: str, member: str, *panels: str) -> int:
     matplotlib.use("agg")
-    choice = Choice(int(turn) if turn else None, int(bunch) if bunch else None)
+    choice = Choice(*(int(text) if text else None for text in (turn, bunch, member)))
     picture = io.BytesIO()
     try:
         path = Path(output or os.path.splitext(file)[0] + ".png")  # noqa: PTH122

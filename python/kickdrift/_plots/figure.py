@@ -13,6 +13,8 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from . import aperture_panels
+from .aperture import Aperture, read_aperture
 from .axes import has_values
 from .bins import draw_head_tail, draw_voltage, draw_waterfall
 from .members import draw_member_bins, draw_member_losses, draw_member_series, draw_over_keys
@@ -219,14 +221,47 @@ def draw_tomography_file(
     return draw_tomography(read_reconstruction(file, name), name, panels, choice, axes)
 
 
+def draw_aperture(
+    found: Aperture, names: Sequence[str], choice: Choice, axes: Axes | None
+) -> Picture:
+    scan, results = found.scan, found.results
+    known = [
+        Panel(name, "particles", partial(draw, found=found, choice=choice))
+        for name, draw in aperture_panels.PANELS.items()
+        if "diffusion" in results or name not in ("diffusion", "tunes")
+    ] + [
+        Panel(name, "summary", partial(draw_over_keys, scan=scan, figure=name))
+        for name in scan.figures
+    ]
+    usual = {"survival", "diffusion", "tunes", *["acceptance"] * (len(found.places) > 1)}
+    if scan.count > 1:
+        usual |= {"boundary", "aperture_min", "aperture_mean"}
+    panels = [panel for name in names for panel in find_panels(found.name, known, name)]
+    figure = draw_panels(panels or [panel for panel in known if panel.name in usual], known, axes)
+    if axes is None:
+        state = f" ({found.ending})" * (found.ending != "finished")
+        figure.suptitle(f"{short_name(found.name)}{state}", parse_math=False)
+    return figure, []
+
+
+def draw_aperture_file(
+    file: Any, name: str, panels: Sequence[str], choice: Choice, axes: Axes | None
+) -> Picture:
+    return draw_aperture(read_aperture(file, name), panels, choice, axes)
+
+
 # By the attribute "format" of the file.
-KINDS = {"kickdrift run": draw_run_file, "kickdrift tomography": draw_tomography_file}
+KINDS = {
+    "kickdrift run": draw_run_file,
+    "kickdrift aperture": draw_aperture_file,
+    "kickdrift tomography": draw_tomography_file,
+}
 
 
 def draw_file(
     name: str, panels: Sequence[str], choice: Choice, axes: Axes | None = None
 ) -> Picture:
-    cure = "name the file of `kickdrift run -o RUN.h5`, of `scan`, or of `kickdrift tomo -o OUT.h5`"
+    cure = "name the file of `kickdrift run -o RUN.h5`, or of `scan`, `dynamic-aperture` or `tomo`"
     if not Path(name).exists():
         raise PlotError(f"{name}: no such file")
     try:

@@ -1,4 +1,7 @@
-"""What `kickdrift plot` runs, by its path: FILE OUTPUT TURN BUNCH [PANEL...]; "" for no choice."""
+"""What `kickdrift plot` runs, by its path: FILE OUTPUT TURN BUNCH MEMBER [PANEL...].
+
+An empty argument makes no choice.
+"""
 
 import importlib
 import sys

@@ -168,7 +168,7 @@ def draw_over_keys(axes: Axes, scan: Scan, figure: str) -> str:
 Line = tuple[Array, Array]
 
 
-def _draw_lines(
+def draw_lines(
     axes: Axes, scan: Scan, read: Callable[[int], Line], x: tuple[str, str], y: tuple[str, str]
 ) -> None:
     """A line for each member, or for some of very many. `x` and `y` are a label and a unit."""
@@ -202,7 +202,7 @@ def draw_member_series(axes: Axes, scan: Scan, monitor: Monitor, choice: Choice,
         there = (monitor.turns[member] >= 0) & ~np.isnan(values)
         return read_line(monitor.turns[member][there], values[there], 0)
 
-    _draw_lines(axes, scan, read, ("turn", ""), (label, monitor.units[field]))
+    draw_lines(axes, scan, read, ("turn", ""), (label, monitor.units[field]))
     return f"{title}, bunch {bunch}" if bunches > 1 else title
 
 
@@ -227,7 +227,7 @@ def draw_member_bins(axes: Axes, scan: Scan, monitor: Monitor, choice: Choice, f
     title, label = (
         ("Induced voltage", field) if field == "voltage" else ("Profile", "macroparticles in a bin")
     )
-    _draw_lines(axes, scan, read, ("dt", "s"), (label, monitor.units[field]))
+    draw_lines(axes, scan, read, ("dt", "s"), (label, monitor.units[field]))
     title = f"{title} in turn {turns.pop()}" if len(turns) == 1 else title
     return f"{title}, bunch {bunch}" if windows > 1 else title
 
@@ -242,7 +242,7 @@ def draw_member_losses(axes: Axes, scan: Scan) -> str:
         return np.repeat(steps, 2)[1:-1], np.repeat(np.r_[0, np.cumsum(counts[order])], 2)
 
     if scan.losses:
-        _draw_lines(axes, scan, read, ("turn", ""), ("macroparticles lost", ""))
+        draw_lines(axes, scan, read, ("turn", ""), ("macroparticles lost", ""))
     else:
         say(axes, "no particle was lost")
     return "Losses"

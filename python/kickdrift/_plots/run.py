@@ -18,6 +18,7 @@ class PlotError(ValueError):
 class Choice(NamedTuple):
     turn: int | None = None  # None for the last
     bunch: int | None = None  # None for all
+    member: int | None = None  # of an aperture; None for the first
 
     def row(self, turns: Array) -> int:
         return len(turns) - 1 if self.turn is None else int(np.abs(turns - self.turn).argmin())

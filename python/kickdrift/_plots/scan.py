@@ -55,26 +55,36 @@ def read_values(texts: Sequence[str]) -> Array:
     return np.array([value if isinstance(value, str) else text for value, text in pairs], object)
 
 
-def _in_columns(group: Any) -> list[tuple[str, Any]]:
+def in_columns(group: Any) -> list[tuple[str, Any]]:
     return sorted(group.items(), key=lambda item: int(item[1].attrs["column"]))
 
 
-def read_scan(file: Any, name: str) -> Scan:
-    """The monitors' fields are valid while the file is open."""
-    check_version(file, name)
-    shape, keys = np.atleast_1d(file["members"].attrs["shape"]).tolist(), []
-    for key, data in _in_columns(file["members"]):
+def read_keys(members: Any) -> list[Key]:
+    shape, keys = np.atleast_1d(members.attrs.get("shape", [])).tolist(), []
+    for key, data in in_columns(members):
         axis = int(data.attrs["axis"])
         stride = math.prod(shape[axis + 1 :])
         rows = slice(0, stride * shape[axis], stride)
         values = data[rows] if data.dtype.kind == "f" else read_values(data.asstr()[rows])
         keys.append(Key(key, axis, values))
+    return keys
+
+
+def is_table(keys: list[Key]) -> bool:
+    return len(keys) > 1 and all(key.axis == 0 for key in keys)
+
+
+def read_scan(file: Any, name: str) -> Scan:
+    """The monitors' fields are valid while the file is open."""
+    check_version(file, name)
+    keys = read_keys(file["members"])
     monitors = []
     for key, group in file["monitors"].items():
         fields = {field: group[field] for field in group if field != "turn"}
         units = {field: data.attrs["unit"] for field, data in fields.items()}
         monitors.append(Monitor(key, group["turn"][:], fields, units))
-    figures = {key: (of[:], of.attrs["unit"]) for key, of in _in_columns(file.get("summary", {}))}
+    figures = {key: (of[:], of.attrs["unit"]) for key, of in in_columns(file.get("summary", {}))}
     losses = {key: (of["turn"][:], of["count"][:]) for key, of in file.get("losses", {}).items()}
-    is_table = len(shape) == 1 and len(keys) > 1
-    return Scan(name, keys, is_table, monitors, figures, losses, str(file.attrs.get("ending")))
+    return Scan(
+        name, keys, is_table(keys), monitors, figures, losses, str(file.attrs.get("ending"))
+    )

@@ -26,6 +26,10 @@ NAMES = {
     "sigma_y": ("Vertical size", "rms y"),
     "emittance_x": ("Horizontal emittance", "rms emittance"),
     "emittance_y": ("Vertical emittance", "rms emittance"),
+    "aperture_min": ("Least aperture", "amplitude"),
+    "aperture_mean": ("Mean aperture", "amplitude"),
+    "delta_low": ("Momentum acceptance below", "relative momentum"),
+    "delta_high": ("Momentum acceptance above", "relative momentum"),
     "alive": ("Survivors", "macroparticles"),
 }
 # Bunches differ in these by far more than they move.
