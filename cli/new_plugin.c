@@ -13,6 +13,7 @@ static const struct {
 };
 
 static const char *const templates[] = {"map",    "random",       "collective",
+                                        "table",  "convolution",  "whole_beam",
                                         "source", "distribution", NULL};
 
 static bool write_files(const char *folder, const char *name, const char *template, GError **error)
@@ -55,7 +56,9 @@ int new_plugin_command(int argc, char **argv)
     g_autofree char *template = NULL;
     const GOptionEntry entries[] = {
         {"template", 0, 0, G_OPTION_ARG_FILENAME, &template,
-         "map (the default), random, collective, source or distribution", "KIND"},
+         "map (the default), random, collective, table, convolution, whole_beam, source or "
+         "distribution",
+         "KIND"},
         {0}};
     g_autoptr(GOptionContext) options = g_option_context_new("NAME");
     g_option_context_set_summary(
