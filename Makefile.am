@@ -19,7 +19,7 @@ glue_headers = \
 	include/kickdrift/glue/code.h include/kickdrift/glue/device.cuh \
 	include/kickdrift/glue/knots.h include/kickdrift/glue/loops.h include/kickdrift/glue/stages.h
 extension_headers = \
-	include/kickdrift/ext/buckets.h include/kickdrift/ext/defaults.h \
+	include/kickdrift/ext/buckets.h include/kickdrift/ext/columns.h include/kickdrift/ext/defaults.h \
 	include/kickdrift/ext/formulas.h include/kickdrift/ext/variables.h \
 	include/kickdrift/ext/guests.h include/kickdrift/ext/radiation.h \
 	include/kickdrift/ext/inspection.h include/kickdrift/ext/orbit.h include/kickdrift/ext/ramp.h \

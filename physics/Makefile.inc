@@ -1,5 +1,5 @@
 libkickdrift_la_SOURCES += \
-	physics/extremes.c physics/lookahead.h physics/variables.c \
+	physics/columns.c physics/columns.h physics/extremes.c physics/lookahead.h physics/variables.c \
 	physics/matching/induced_voltage.c physics/matching/matching.c physics/matching/matching.h \
 	physics/optics/algebra.c physics/optics/algebra.h physics/optics/chromaticity.c \
 	physics/optics/chromaticity.h physics/optics/modes.c physics/optics/modes.h \

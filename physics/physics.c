@@ -1,5 +1,6 @@
 #include "physics.h"
 
+#include "columns.h"
 #include "formats/formula/parser.h"
 #include "physics/matching/matching.h"
 
@@ -33,12 +34,15 @@ static const void *extension(const char *name)
     static const kd_ext_buckets buckets = {kd_watch_tabulate};
     static const kd_ext_slip slip = {kd_matching_delay, kd_matching_stretch};
     static const kd_ext_formulas formulas = {kd_parse_formula};
+    static const kd_ext_columns columns = {kd_choose_columns};
     static const kd_ext_guests guests = {kd_add_guest_map};
     static const kd_ext_equilibrium equilibrium = {kd_matching_equilibrium};
     if (strcmp(name, KD_EXT_VARIABLES) == 0)
         return &kd_variable_services;
     if (strcmp(name, KD_EXT_RADIATION) == 0)
         return &kd_radiation_services;
+    if (strcmp(name, KD_EXT_COLUMNS) == 0)
+        return &columns;
     if (strcmp(name, KD_EXT_GUESTS) == 0)
         return &guests;
     if (strcmp(name, KD_EXT_EQUILIBRIUM) == 0)

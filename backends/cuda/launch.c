@@ -63,7 +63,8 @@ static void order_columns(kd_work *work, const kd_model *model, const kd_stage *
         work->columns[count] = beam->columns[stage->binding.column[count]];
         placed |= 1U << stage->binding.column[count];
     }
-    for (guint c = 0; c < model->columns->len; c++)
+    /* An element that chooses its columns may list dt several times. */
+    for (guint c = 0; c < model->columns->len && count < KD_MAX_BEAM_COLUMNS; c++)
         if (!(placed >> c & 1))
             work->columns[count++] = beam->columns[c];
     work->screened = kd_model_screens_deposits(model) ? count : 0;

@@ -66,7 +66,7 @@ static int join(reading *state, int meaning, int left, int right)
     return add(state, (kd_formula_term){meaning, left, right, 0});
 }
 
-static int parse_sum(reading *state);
+static int parse_formula(reading *state);
 
 static const char *skip_digits(const char *text)
 {
@@ -91,6 +91,11 @@ static int parse_number(reading *state)
     return add(state, (kd_formula_term){KD_TERM_NUMBER, NONE, NONE, number});
 }
 
+static int parse_next_argument(reading *state, int previous)
+{
+    return previous != NONE && take(state, ",") ? parse_formula(state) : NONE;
+}
+
 static int parse_name(reading *state)
 {
     const size_t length = name_length(state->at);
@@ -102,17 +107,23 @@ static int parse_name(reading *state)
     state->at += length;
     if (arguments == 0)
         return join(state, meaning, NONE, NONE);
-    const int left = take(state, "(") ? parse_sum(state) : NONE;
-    const int right = left != NONE && arguments >= 2 && take(state, ",") ? parse_sum(state) : NONE;
-    if (left == NONE || (arguments == 2 && right == NONE) || !take(state, ")"))
-        return reject(state, "write it as %s(%s)", name, arguments == 2 ? "a, b" : "x");
+    const int left = take(state, "(") ? parse_formula(state) : NONE;
+    int right = arguments >= 2 ? parse_next_argument(state, left) : NONE;
+    if (arguments == 3) {
+        const int third = parse_next_argument(state, right);
+        right = third == NONE ? NONE : join(state, KD_TERM_PAIR, right, third);
+    }
+    const bool several = arguments == 2 || arguments == 3;
+    if (left == NONE || (several && right == NONE) || !take(state, ")"))
+        return reject(state, "write it as %s(%s)", name,
+                      several ? (arguments == 2 ? "a, b" : "a, b, c") : "x");
     return join(state, meaning, left, right);
 }
 
 static int parse_atom(reading *state)
 {
     if (take(state, "(")) {
-        const int inner = parse_sum(state);
+        const int inner = parse_formula(state);
         return take(state, ")") ? inner : reject(state, "expected an operator or \")\"");
     }
     if (*state->at == '.' || g_ascii_isdigit(*state->at))
@@ -153,10 +164,58 @@ static int parse_sum(reading *state)
     return left;
 }
 
+/* An operator that the caller's `look_up` has to know. */
+static bool take_known(reading *state, const char *token, int *meaning)
+{
+    take(state, "");
+    const bool is_there = strncmp(state->at, token, strlen(token)) == 0 &&
+                          (!name_length(token) || name_length(state->at) == strlen(token));
+    return is_there && !state->failed &&
+           state->parser->look_up(state->parser, token, meaning) == 2 && take(state, token);
+}
+
+static bool take_comparison(reading *state, int *meaning)
+{
+    static const char *const signs[] = {"<=", ">=", "==", "!=", "<", ">"};
+    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
+        if (take_known(state, signs[i], meaning))
+            return true;
+    return false;
+}
+
+static int parse_comparison(reading *state)
+{
+    int meaning = 0, next = 0;
+    const int left = parse_sum(state);
+    if (!take_comparison(state, &meaning))
+        return left;
+    const int right = parse_sum(state);
+    return take_comparison(state, &next) ? reject(state, "write a < b < c as a < b and b < c")
+                                         : join(state, meaning, left, right);
+}
+
+static int parse_chain(reading *state, const char *word, int (*parse_link)(reading *))
+{
+    int left = parse_link(state);
+    for (int meaning = 0; take_known(state, word, &meaning);)
+        left = join(state, meaning, left, parse_link(state));
+    return left;
+}
+
+static int parse_both(reading *state)
+{
+    return parse_chain(state, "and", parse_comparison);
+}
+
+static int parse_formula(reading *state)
+{
+    return parse_chain(state, "or", parse_both);
+}
+
 bool kd_parse_formula(kd_parser *parser, const char *text)
 {
     reading state = {parser, text, text, 0, false};
-    parse_sum(&state);
+    parse_formula(&state);
     if (take(&state, "") && *state.at)
         reject(&state, "expected an operator such as \"*\"");
     return !state.failed;

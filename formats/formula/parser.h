@@ -4,7 +4,7 @@
 #include <kickdrift/ext/formulas.h>
 
 enum { KD_DEEPEST_FORMULA = 100 };
-enum { KD_ONE_OR_TWO_ARGUMENTS = 3 }; /* from a `look_up` of the library's own */
+enum { KD_ONE_OR_TWO_ARGUMENTS = 4 }; /* from a `look_up` of the library's own */
 
 bool kd_parse_formula(kd_parser *parser, const char *text);
 

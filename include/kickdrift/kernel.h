@@ -19,6 +19,15 @@
  *                        Returns false if the particle is lost; it stays as f left it.
  *   stage(tile_map, f)   A map that also brings its own loop for the CPU, with the same result:
  *                        void f_tile(kd_real *const *columns, int count, const kd_constants *c)
+ *   stage(shared_map, f), stage(shared_lossy_map, f)
+ *                        A map or lossy_map whose loop for the CPU is one that all such share, for
+ *                        a kernel that is slow to compile. #define KD_SHARED_LOOP g, with
+ *                        bool g(int stage, kd_real *const *columns, int count,
+ *                               const kd_constants *c, kd_event event, const uint64_t *ids,
+ *                               uint32_t *lost)
+ *                        `stage` counts in KD_STAGES from 0, and particle i has the id event.id +
+ *                        ids[i]. Unless `lost` is NULL, g sets each lost[i] to 0 or 1. It returns
+ *                        whether any is 1.
  *   stage(count, f)      int32_t f(const kd_particle *p, const kd_constants *c)
  *                        Returns the cell that counts the particle, or -1 for none. Any other
  *                        number that is no cell acts as -1, but fails check-plugin.

@@ -55,6 +55,10 @@ static void formulas(const setting *where)
     ASSERT_FORMULA("exp(-dt) + log(abs(dt) + 1) + floor(dt) * sign(dt)",
                    exp(-x) + log(fabs(x) + 1) + floor(x) * ((x > 0) - (x < 0)));
     ASSERT_FORMULA("min(1, max(sqrt(dt), 0.5))", x < 0 ? NAN : fmin(1, fmax(sqrt(x), 0.5)));
+    ASSERT_FORMULA("where(dt > 2 or dt <= 1 and not(dt < -1), dt, -a) + (1 + dt == 2) - (dt != 0)",
+                   (x > 2 || (x <= 1 && x >= -1) ? x : -a) + (x == 1) - (x != 0));
+    ASSERT_FORMULA("p.dt * reference.turn + mod(dt, 0.7) + atan2(dt, -1) + tanh(dt) + pow(a, dt)",
+                   4 * x + x - 0.7 * floor(x / 0.7) + atan2(x, -1) + tanh(x) + pow(a, x));
     ASSERT_FORMULA("turn + charge * dt * gamma * mass / energy + beta * period / circumference * "
                    "299792458 + momentum / energy",
                    4 + x + 1 + momentum / energy);
@@ -81,6 +85,101 @@ static void stands_for_a_ring(const setting *where)
         g_assert_cmpfloat_with_epsilon(a[i], b[i], 1e-4);
 }
 
+#define WITH_KEYS(keys)                                                                            \
+    LATTICE(SPS, BUNCH(203), "{'type': 'expression', " keys "}," KICK "," LINEAR_DRIFT)
+
+static void step_once(kd_tracker *tracker)
+{
+    OK(kd_tracker_track_range(tracker, (kd_position){0, 0}, (kd_position){0, 1}, &last_error));
+}
+
+/* Each statement sees those before it, in the run's precision, and the other keys follow. */
+static void statements(const setting *device)
+{
+    for (kd_precision precision = KD_PRECISION_DOUBLE; precision <= KD_PRECISION_SINGLE;
+         precision++) {
+        setting where = *device;
+        where.precision = precision;
+        g_autoptr(kd_tracker) tracker =
+            start(WITH_KEYS("'statements': 'x = dE; y = 2; old = x; x = y; y = old; py = 1 + 1e-9; "
+                            "py -= 1; old *= 2; count += old; lose(y < 0); px = 3;', "
+                            "'px': 'x', 'x': 'px', 'columns': 'count'"),
+                  &where);
+        g_autofree double *dE = column(tracker, "dE");
+        step_once(tracker);
+        g_autofree double *x = column(tracker, "x"), *px = column(tracker, "px"),
+                          *y = column(tracker, "y"), *py = column(tracker, "py"),
+                          *count = column(tracker, "count");
+        int64_t turns[COUNT], elements[COUNT];
+        OK(kd_tracker_read_losses(tracker, 0, COUNT, turns, elements, &last_error));
+        for (int i = 0; i < COUNT; i++) {
+            g_assert_true(x[i] == 7 && px[i] == 5 && y[i] == dE[i] && count[i] == 2 * dE[i]);
+            g_assert_cmpfloat(py[i], ==, precision == KD_PRECISION_SINGLE ? 0 : 1 + 1e-9 - 1);
+            g_assert_cmpint(elements[i], ==, dE[i] < 0 ? 0 : -1);
+        }
+    }
+}
+
+static void random_numbers_match_the_cpu(const setting *where)
+{
+    const char *text = WITH_KEYS("'dE': 'random_normal(0, 1e3) + random_normal(0, 1) + "
+                                 "random_uniform(-1, 1) + random_uniform(0, 2)'");
+    g_autoptr(kd_tracker) own = start(text, where);
+    g_autoptr(kd_tracker) plain = start(text, &(setting){.device = "cpu", .threads = 3});
+    track(own, 4);
+    track(plain, 1);
+    track(plain, 3);
+    g_autofree double *a = column(own, "dE"), *b = column(plain, "dE");
+    g_assert_cmpmem(a, COUNT * sizeof *a, b, COUNT * sizeof *b);
+}
+
+static void is_undone(const setting *where)
+{
+    g_autoptr(kd_tracker) tracker =
+        start(WITH_KEYS("'statements': 'x += 1e6 * dt; r = x^2; px -= r + random_normal(0, 1e-3); "
+                        "py += r * px; x += py; dE += 1e9 * x'"),
+              where);
+    g_autofree double *before = column(tracker, "dE");
+    step_once(tracker);
+    OK(kd_tracker_track_back(tracker, (kd_position){0, 1}, (kd_position){0, 0}, &last_error));
+    g_autofree double *after = column(tracker, "dE"), *x = column(tracker, "x"),
+                      *px = column(tracker, "px");
+    for (int i = 0; i < COUNT; i++)
+        g_assert_true(fabs(after[i] - before[i]) < 1e-7 && fabs(x[i]) + fabs(px[i]) < 1e-17);
+    const char *const one_way[] = {WITH_KEYS("'statements': 'old = x; x += px; px += old'"),
+                                   WITH_KEYS("'statements': 'old = x; x += 1; x += old'"),
+                                   WITH_KEYS("'statements': 'x *= 2'")};
+    for (size_t i = 0; i < G_N_ELEMENTS(one_way); i++) {
+        g_autoptr(kd_tracker) other = start(one_way[i], where);
+        kd_error *error = NULL;
+        step_once(other);
+        refused(kd_tracker_track_back(other, (kd_position){0, 1}, (kd_position){0, 0}, &error),
+                &error, "expression");
+    }
+}
+
+static void names_and_columns(void)
+{
+    g_autoptr(kd_lattice) lattice =
+        parse(WITH_KEYS("'dE': 'x * where', 'parameters': {'x': 2, 'where': 3}"));
+    g_autoptr(kd_tracker) flat = open_tracker(lattice, &on_cpu);
+    g_autoptr(kd_tracker) wide = start(WITH_KEYS("'dE': 'y'"), &on_cpu);
+    g_assert_null(kd_tracker_get_column(flat, 2));
+    g_assert_cmpstr(kd_tracker_get_column(wide, 5), ==, "py");
+    g_assert_false(kd_tracker_can_lose(flat));
+    assert_refused(WITH_KEYS("'px': 'x', 'parameters': {'x': 2}"), "\"x\" is built in");
+    assert_refused(WITH_KEYS("'statements': 'x += 1; Px = 1'"), "nothing uses \"Px\"");
+    assert_refused(WITH_KEYS("'statements': 'pz += 1'"), "\"pz\" is no column");
+    assert_refused(WITH_KEYS("'statements': 'energy = 1'"), "is built in");
+    assert_refused(WITH_KEYS("'statements': 'k = 1', 'parameters': {'k': 2}"), "is a parameter");
+    assert_refused(WITH_KEYS("'statements': 'x == 1'"), "write NAME = FORMULA");
+    assert_refused(WITH_KEYS("'statements': 'x = 1; y = 2 z'"),
+                   "statement 2, \"y = 2 z\": at character 7");
+    assert_refused(WITH_KEYS("'statements': 'x = 1', 'columns': 'state'"), "\"state\" is taken");
+    assert_refused(WITH_KEYS("'statements': 'x = 1', 'columns': 'a b c d e f g'"), "more than 6");
+    assert_refused(LATTICE(SPS, "'variables': {'v': '1 < 2'}", DRIFT), "expected an operator");
+}
+
 static void refuse(const char *formula, const char *message)
 {
     g_autoptr(kd_lattice) lattice = with_formula(formula);
@@ -105,6 +204,8 @@ static void mistakes(void)
            "at character 5: unknown name \"de\"; add it to \"parameters\", or use one of dt dE");
     refuse("sin dt", "write it as sin(x)");
     refuse("min(dt)", "write it as min(a, b)");
+    refuse("where(dt, 1)", "write it as where(a, b, c)");
+    refuse("0 < dt < 1", "a < b and b < c");
     refuse("dt^", "expected a number");
     refuse("0x10 * dt", "no finite decimal number");
     refuse("1e999", "no finite decimal number");
@@ -116,8 +217,8 @@ static void mistakes(void)
     } large[] = {{repeated("(", "dt", ")", 100000), "nested too deeply"},
                  {repeated("-", "dt", "", 100000), "nested too deeply"},
                  {repeated("dt + ", "dt", "", 100000), "too long"},
-                 {repeated("dt * (", "dt", ")", 20), "16 levels"},
-                 {repeated("2 * dt + ", "dt", "", 40), "32 constants"}};
+                 {repeated("tanh(dt) + ", "dt", "", 1000), "over 4096 numbers and operations"},
+                 {repeated("(dt + 1) * (", "dt", ")", 70), "over 64 partial results"}};
     for (size_t i = 0; i < G_N_ELEMENTS(large); i++) {
         refuse(large[i].formula, large[i].message);
         g_free(large[i].formula);
@@ -136,5 +237,9 @@ TESTS_OF_THIS_FILE
 {
     add_device_test("/expression/formulas", formulas);
     add_device_test("/expression/ring", stands_for_a_ring);
+    add_device_test("/expression/statements", statements);
+    add_device_test("/expression/random", random_numbers_match_the_cpu);
+    add_device_test("/expression/inverse", is_undone);
+    g_test_add_func("/expression/names", names_and_columns);
     g_test_add_func("/expression/mistakes", mistakes);
 }

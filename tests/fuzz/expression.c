@@ -1,9 +1,10 @@
-/* The input is the formula for dE, and after a semicolon that for dt. This stands in for the core,
- * and checks that the CUDA source has no word but the plugin's own. */
+/* The input is the formula for dE, and after a semicolon the statements. This stands in for the
+ * core, and checks that the CUDA source has no word but the plugin's own. */
 #include "fuzz.h"
 
 #include "formats/formula/parser.h"
 
+#include <kickdrift/ext/columns.h>
 #include <kickdrift/ext/variables.h>
 #include <string.h>
 
@@ -35,7 +36,7 @@ static kd_buffer *add_buffer(kd_setup *setup, const char *name, int64_t length)
 {
     (void)name;
     kd_buffer *buffer = allocate(setup, 1, sizeof *buffer);
-    *buffer = (kd_buffer){.length = length, .initial = allocate(setup, length, 1)};
+    *buffer = (kd_buffer){.length = length, .initial = allocate(setup, length, 16)};
     return buffer;
 }
 
@@ -47,10 +48,11 @@ static bool add_stage(kd_setup *setup, const char *function)
 
 static bool add_source(kd_setup *setup, const char *text)
 {
-    static const char *const own[] = {"double", "s", "STACK", "p",       "dt",
-                                      "dE",     "c", "slots", "operate", NULL};
+    static const char *const own[] = {"double", "s",    "FIRST_SLOT", "bool",   "lives",
+                                      "true",   "p",    "c",          "slots",  "event",
+                                      "seed",   "draw", "operate",    "return", NULL};
     (void)setup;
-    g_auto(GStrv) words = g_strsplit_set(strchr(text, '{'), " \n{}[]()+->=,;0123456789", -1);
+    g_auto(GStrv) words = g_strsplit_set(strchr(text, '{'), " \n{}[]()+->=&,;0123456789", -1);
     for (char **word = words; *word; word++)
         g_assert_true(!**word || g_strv_contains(own, *word));
     return true;
@@ -63,11 +65,20 @@ static const double *find_variable(kd_setup *setup, const char *name)
     return strcmp(name, "k.a1") == 0 ? &value : NULL;
 }
 
+static bool choose(kd_setup *setup, const kd_chosen_column *columns, int count)
+{
+    (void)setup, (void)columns;
+    return count >= 2;
+}
+
 static const void *extension(kd_setup *setup, const char *name)
 {
     static const kd_ext_formulas formulas = {kd_parse_formula};
     static const kd_ext_variables variables = {.find = find_variable};
+    static const kd_ext_columns columns = {choose};
     (void)setup;
+    if (strcmp(name, KD_EXT_COLUMNS) == 0)
+        return &columns;
     return strcmp(name, KD_EXT_FORMULAS) == 0 ? (const void *)&formulas : &variables;
 }
 
@@ -95,10 +106,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *text = g_strndup((const char *)data, size);
     char *self = allocate(&setup, 1, kd_plugin_entry.self_size), *rest = text;
     *(const char **)member(self, "dE") = strsep(&rest, ";");
-    *(const char **)member(self, "dt") = rest;
+    *(const char **)member(self, "statements") = rest;
     *(kd_programs *)member(self, "parameters") =
         (kd_programs){2, (const char *const[]){"v", "long_name2"}, (const double[]){1e5, -2}};
+    double **constants = allocate(&setup, 64, sizeof(double)); /* which open with the slots */
+    *constants = allocate(&setup, 4096, sizeof(double));
     if (kd_plugin_entry.create(self, &setup))
-        kd_plugin_entry.turn(self, &reference, NULL, allocate(&setup, 64, sizeof(double)));
+        kd_plugin_entry.turn(self, &reference, NULL, (void *)constants);
     return 0;
 }

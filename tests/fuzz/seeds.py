@@ -12,7 +12,8 @@ NEXT_FILE = "\n====\n"
 
 
 def expression() -> Iterator[str]:
-    yield "v * sin(2e9 * dt)^3 - dE / 1e4; 1e-20 * max(dE, k.a1)"
+    yield "v * sin(2e9 * dt)^3 - dE / 1e4; dt += 1e-20 * max(dE, k.a1)"
+    yield "x; r = hypot(p.x, y); px -= where(r < v or not(y), r, random_normal(0, 1)); lose(r >= 2)"
     yield "-(dt - .5e-9)**-2 + long_name2 ^ turn * sqrt(abs(energy)) / min(1., exp(-dt))"
 
 
@@ -119,7 +120,7 @@ def checkpoint() -> Iterator[str]:
 
 
 FUZZERS = {
-    "expression": (expression, ["plugins/rf/expression/parser.h"]),
+    "expression": (expression, ["plugins/rf/expression/names.h"]),
     "table": (table, ["formats/table/cells.c", "formats/table/labels.c", "formats/table/units.c"]),
     "import": (importers, ["formats/import/*.c"]),
     "tomography": (tomography, ["formats/table/cells.c", "tomography/table.c"]),

@@ -1,8 +1,13 @@
 /* An extension of kd_setup, for an element that takes formulas as text. It offers the parser that
  * reads the lattice's own formulas, and leaves the meaning of names to the plugin.
  *
- *   sum = product {(+ | -) product}      signed = (+ | -) signed | atom [(^ | **) signed]
- *   product = signed {(* | /) signed}    atom = number | name | name(sum [, sum]) | (sum) */
+ *   formula = both {or both}             both = comparison {and comparison}
+ *   comparison = sum [(< | <= | > | >= | == | !=) sum]
+ *   sum = product {(+ | -) product}      product = signed {(* | /) signed}
+ *   signed = (+ | -) signed | atom [(^ | **) signed]
+ *   atom = number | name | name(formula {, formula}) | (formula)
+ *
+ * The comparisons, `and` and `or` exist only if `look_up` knows them as names with 2 arguments. */
 #ifndef KICKDRIFT_EXT_FORMULAS_H
 #define KICKDRIFT_EXT_FORMULAS_H
 
@@ -11,7 +16,8 @@
 #define KD_EXT_FORMULAS "kickdrift.formulas/1"
 
 enum {
-    KD_TERM_NUMBER = -7,
+    KD_TERM_PAIR = -8, /* the last two of three arguments */
+    KD_TERM_NUMBER,
     KD_TERM_NEGATE,
     KD_TERM_ADD,
     KD_TERM_SUBTRACT,
@@ -28,7 +34,7 @@ typedef struct kd_formula_term {
 
 typedef struct kd_parser kd_parser;
 struct kd_parser {
-    /* Gives a name its meaning, and returns how many arguments it takes, from 0 to 2. If the name
+    /* Gives a name its meaning, and returns how many arguments it takes, from 0 to 3. If the name
      * is unknown, it writes the cure into `fault` and returns -1. */
     int (*look_up)(kd_parser *parser, const char *name, int *meaning);
     kd_formula_term *terms;

@@ -12,14 +12,18 @@ _Static_assert((int)kd_buffer_count <= KD_MAX_PLUGIN_BUFFERS, "KD_BUFFERS lists 
 
 #ifdef __clang__
 #define KD_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#define KD_COMPILED_ONCE noinline
 #pragma clang diagnostic ignored "-Wpass-failed"
 #else
 #define KD_INDEPENDENT _Pragma("GCC ivdep")
+#define KD_COMPILED_ONCE noinline, noclone
 #endif
 
 typedef int32_t (*kd_call)(kd_real *values, kd_event event, const kd_constants *c, double *factors);
 
 typedef void (*kd_tile_call)(kd_real *const *columns, int count, const kd_constants *c);
+typedef bool (*kd_shared_call)(int stage, kd_real *const *columns, int count, const kd_constants *c,
+                               kd_event event, const uint64_t *ids, uint32_t *lost);
 
 /* Copies of what a loop reads, which the compiler can see that its stores do not change. */
 typedef struct {
@@ -274,7 +278,8 @@ KD_FUNCTION void kd_solve_items(kd_call call, const kd_work *work, const kd_cons
         call(no_particle, (kd_event){.id = (uint64_t)item}, c, NULL);
 }
 
-KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, kd_tile_call own_loop, int terms,
+KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, kd_tile_call own_loop,
+                             kd_shared_call shared_loop, int stage, int terms,
                              const kd_binding *binding, const kd_work *work)
 {
     const kd_constants c =
@@ -282,6 +287,9 @@ KD_FUNCTION bool kd_run_loop(kd_code_kind kind, kd_call call, kd_tile_call own_l
     const kd_tile tile = kd_open_tile(binding, work);
     if (kd_motion_values > 0 && kind != KD_CODE_solve && !work->knows_motion)
         kd_find_tile_motion(&tile, (const double *)(work->row + binding->frame));
+    if (shared_loop)
+        return shared_loop(stage, tile.columns, tile.count, &c, tile.event, tile.ids,
+                           kind == KD_CODE_lossy_map ? work->lost_now : NULL);
     if (kind == KD_CODE_lossy_map)
         return kd_lossy_map_tile(call, &tile, &c, work->lost_now);
     if (own_loop)
@@ -322,16 +330,37 @@ KD_FUNCTION int32_t kd_find_cell(kd_call call, const kd_binding *binding, const 
 #define KD_TARGET_avx512
 #endif
 
-#define KD_OWN_LOOP_tile_map(name) name##_tile
-#define KD_OWN_LOOP_map(name) NULL
-#define KD_OWN_LOOP_lossy_map(name) NULL
-#define KD_OWN_LOOP_count(name) NULL
-#define KD_OWN_LOOP_sum(name) NULL
-#define KD_OWN_LOOP_solve(name) NULL
+#define KD_STAGE_ACTION(kind, name, ...) kd_index_of_stage_##name,
+enum { KD_EACH_STAGE kd_stage_count };
+#undef KD_STAGE_ACTION
+
+#define KD_SHARED_LOOP_FOR(set)                                                                    \
+    KD_TARGET_##set __attribute__((KD_COMPILED_ONCE, unused)) static bool kd_shared_loop_##set(    \
+        int stage, kd_real *const *columns, int count, const kd_constants *c, kd_event event,      \
+        const uint64_t *ids, uint32_t *lost)                                                       \
+    {                                                                                              \
+        return KD_SHARED_LOOP(stage, columns, count, c, event, ids, lost);                         \
+    }
+#ifdef KD_SHARED_LOOP
+KD_SHARED_LOOP_FOR(baseline)
+KD_SHARED_LOOP_FOR(avx2)
+KD_SHARED_LOOP_FOR(avx512)
+#endif
+
+#define KD_OWN_LOOP_tile_map(name, set) name##_tile, NULL
+#define KD_OWN_LOOP_shared_map(name, set) NULL, kd_shared_loop_##set
+#define KD_OWN_LOOP_shared_lossy_map KD_OWN_LOOP_shared_map
+#define KD_OWN_LOOP_map(name, set) NULL, NULL
+#define KD_OWN_LOOP_lossy_map(name, set) NULL, NULL
+#define KD_OWN_LOOP_count(name, set) NULL, NULL
+#define KD_OWN_LOOP_sum(name, set) NULL, NULL
+#define KD_OWN_LOOP_solve(name, set) NULL, NULL
 
 #define KD_RETURNS(type, ...) __builtin_types_compatible_p(__typeof__(__VA_ARGS__), type)
 #define KD_SIGNED_map(name) KD_RETURNS(void, name(NULL, NULL))
 #define KD_SIGNED_tile_map KD_SIGNED_map
+#define KD_SIGNED_shared_map KD_SIGNED_map
+#define KD_SIGNED_shared_lossy_map KD_SIGNED_lossy_map
 #define KD_SIGNED_lossy_map(name) KD_RETURNS(bool, name(NULL, NULL))
 #define KD_SIGNED_count(name) KD_RETURNS(int32_t, name(NULL, NULL))
 #define KD_SIGNED_sum(name) KD_RETURNS(int32_t, name(NULL, NULL, NULL))
@@ -340,8 +369,8 @@ KD_FUNCTION int32_t kd_find_cell(kd_call call, const kd_binding *binding, const 
 #define KD_LOOP(set, kind, name, terms)                                                            \
     KD_TARGET_##set static bool kd_loop_##name##_##set(const kd_binding *b, const kd_work *work)   \
     {                                                                                              \
-        return kd_run_loop(KD_CODE_##kind, kd_call_##name, KD_OWN_LOOP_##kind(name), terms, b,     \
-                           work);                                                                  \
+        return kd_run_loop(KD_CODE_##kind, kd_call_##name, KD_OWN_LOOP_##kind(name, set),          \
+                           kd_index_of_stage_##name, terms, b, work);                              \
     }
 #ifdef KD_ONE_WIDTH /* a third of the compile time, for builds that are only tested, with AVX2 */
 #define KD_LOOPS(kind, name, terms) KD_LOOP(avx2, kind, name, terms)

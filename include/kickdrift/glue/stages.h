@@ -65,8 +65,14 @@ KD_FUNCTION kd_constants kd_load_constants(const char *bytes, char *arena, const
 #define KD_STORE_read(name)
 #define KD_STORE_write(name) values[kd_index_of_column_##name] = p.name;
 
+/* The core knows these as any other map. */
+#define KD_CODE_shared_map KD_CODE_map
+#define KD_CODE_shared_lossy_map KD_CODE_lossy_map
+
 #define KD_BODY_map(name, terms) name(&p, c);
 #define KD_BODY_tile_map KD_BODY_map
+#define KD_BODY_shared_map KD_BODY_map
+#define KD_BODY_shared_lossy_map KD_BODY_lossy_map
 #define KD_BODY_lossy_map(name, terms) result = name(&p, c);
 #define KD_BODY_count(name, terms) result = name(&p, c);
 #define KD_BODY_solve(name, terms) name((int32_t)p.event.id, c);

@@ -1,39 +1,65 @@
-/* A formula as steps for a stack. Its parts that do not depend on the particle are worked out on
- * the host, and arrive as slots. Three ways lead through the steps, all by `operate`: a CPU takes a
- * step for many particles at once, a fused kernel has them written out, and the plugin's own kernel
- * reads them one by one. */
-#define KD_COLUMNS(column) column(write, dt) column(write, dE)
-#define KD_BUFFERS(buffer) buffer(read, steps) buffer(read, undoing)
-#define KD_STAGES(stage) stage(tile_map, evaluate) stage(tile_map, undo)
+/* Formulas as steps, each of which puts the result of one operation in a place. The parts that do
+ * not depend on the particle are worked out on the host, and arrive as slots. Three ways lead
+ * through the steps, all by `operate`: a CPU takes a step for many particles at once, a fused
+ * kernel has them written out, and the plugin's own kernel reads them one by one. */
+/* clang-format off */
+#define EACH_COLUMN(f, with) f(with, c0) f(with, c1) f(with, c2) f(with, c3) f(with, c4) \
+    f(with, c5) f(with, c6) f(with, c7) f(with, c8) f(with, c9) f(with, c10) f(with, c11)
+/* clang-format on */
+#define KD_COLUMNS(column) EACH_COLUMN(column, write) /* `create` chooses what they stand for */
+#define KD_BUFFERS(buffer) buffer(turn, slots) buffer(read, steps) buffer(read, undoing)
+#define KD_STAGES(stage)                                                                           \
+    stage(shared_map, evaluate) stage(shared_lossy_map, sift) stage(shared_map, undo)
 #include <kickdrift/kernel.h>
 
-enum { SLOTS = 32, STACK = 16, LANES = 64 };
+#include <kickdrift/kernel/special.h>
+
+/* The places are the columns, then the partial results, and then the slots. */
+enum { COLUMNS = 12, RESULTS = 64, FIRST_SLOT = COLUMNS + RESULTS, LANES = 128 };
 
 /* clang-format off */
-#define UNARY(f) f(NEGATE) f(SQUARE) f(INVERT) f(SIN) f(COS) f(TAN) f(EXP) f(LOG) f(SQRT) f(ABS) \
-    f(FLOOR) f(SIGN)
-#define BINARY(f) f(ADD) f(SUBTRACT) f(MULTIPLY) f(DIVIDE) f(POWER) f(MINIMUM) f(MAXIMUM)
+#define UNARY(f) f(COPY) f(NARROW) f(NEGATE) f(SIN) f(COS) f(EXP) f(LOG) f(SQRT) f(ABS) f(FLOOR) \
+    f(ROUND) f(SIGN)
+#define ARITHMETIC(f) f(ADD) f(SUBTRACT) f(MULTIPLY) f(DIVIDE)
+#define OTHERS(f) f(POWER) f(POW) f(ATAN2) f(MOD) f(MINIMUM) f(MAXIMUM) f(LESS) f(AT_MOST) \
+    f(EQUAL) f(UNEQUAL) f(WHERE)
 #define LISTED(name) name,
 enum {
-    END, ADD_TO_DT, ADD_TO_DE, PUSH_DT, PUSH_DE, DUPLICATE,
+    END, UNIFORM, NORMAL, LOSE,
     UNARY(LISTED)
-    BINARY(LISTED)
-    PUSH_SLOT /* plus the slot's number */
+    ARITHMETIC(LISTED)
+    OTHERS(LISTED)
+    SINE_WAVE, COSINE_WAVE,
+    OPERATIONS
 };
 /* clang-format on */
 
+/* The operands are places, but a random number has its serial number for the first. */
 typedef struct {
-    double slots[SLOTS];
-    const unsigned char *steps, *undoing;
+    unsigned short operation, to, from[3];
+} step;
+
+typedef struct {
+    double *slots;
+    const step *steps, *undoing;
+    uint32_t seed;
+    uint32_t read, written; /* of the columns, a bit each */
 } kd_constants;
+
+#define NO_NUMBER kd_double_from_bits(0x7ff8000000000000UL)
+#define SIGN_BIT 0x8000000000000000UL
+
+KD_FUNCTION double with_sign_of(double size, double other)
+{
+    return kd_double_from_bits(kd_double_to_bits(size) | (kd_double_to_bits(other) & SIGN_BIT));
+}
 
 /* A negative base has a power only if the exponent is whole. */
 KD_FUNCTION double power(double base, double exponent)
 {
     const double size = kd_exp_double(exponent * kd_log_double(kd_abs_double(base)));
     const double parity = exponent - 2 * kd_floor_double(exponent / 2);
-    const double no_number = kd_double_from_bits(0x7ff8000000000000UL);
-    const double of_negative = parity == 0 ? size : (parity == 1 ? -size : no_number);
+    const double of_negative = parity == 0 ? size : (parity == 1 ? -size : NO_NUMBER);
     return exponent == 0 ? 1 : (base < 0 ? of_negative : size);
 }
 
@@ -44,70 +70,123 @@ KD_FUNCTION double half_waves(double angle)
     return angle * (0x1p973 / KD_PI) * 0x1p-973;
 }
 
-/* A unary operation takes `a` alone. A NaN always comes through. */
-KD_FUNCTION double operate(int operation, double a, double b)
+/* The sine or cosine of pi (a b + c), with the same limit. That is tested in integers, which on a
+ * GPU do not wait for the units that work on doubles. */
+KD_FUNCTION double wave(int operation, double a, double b, double c)
+{
+    const double phase = kd_fma_double(a, b, c);
+    const double value = operation == SINE_WAVE ? kd_sinpi_double(phase) : kd_cospi_double(phase);
+    const bool is_known = (kd_double_to_bits(phase) & ~SIGN_BIT) < kd_double_to_bits(0x1p51);
+    return kd_double_from_bits(kd_double_to_bits(value) |
+                               (is_known ? 0 : kd_double_to_bits(NO_NUMBER)));
+}
+
+/* As in C, the sign of a 0 tells the side of the cut. */
+KD_FUNCTION double angle_of(double y, double x)
+{
+    const double side = ((x == 0) & (y == 0)) ? with_sign_of(1, x) : x;
+    return with_sign_of(kd_atan2_double(kd_abs_double(y), side), y);
+}
+
+/* With the sign of b, rounded once. The quotient may have been rounded up to a whole number, and
+ * from 2^53 on it is not known. */
+KD_FUNCTION double modulo(double a, double b)
+{
+    const double times = kd_floor_double(a / b), rest = kd_fma_double(-times, b, a);
+    const double right = rest * with_sign_of(1, b) < 0 ? kd_fma_double(1 - times, b, a) : rest;
+    return kd_abs_double(times) < 0x1p53 ? with_sign_of(kd_abs_double(right), b) : NO_NUMBER;
+}
+
+/* A half goes to the even neighbour. */
+KD_FUNCTION double nearest_whole(double a)
+{
+    const double size = kd_abs_double(a);
+    return size < 0x1p52 ? with_sign_of(size + 0x1p52 - 0x1p52, a) : a;
+}
+
+/* An operation takes as many operands as it needs. A NaN comes through all but the conditions. */
+KD_FUNCTION double operate(int operation, double a, double b, double c)
 {
     switch (operation) {
     /* clang-format off */
+    case COPY: return a;
+    case NARROW: return (kd_real)a;
     case NEGATE: return -a;
-    case SQUARE: return a * a;
-    case INVERT: return 1 / a;
     case SIN: return kd_sinpi_double(half_waves(a));
     case COS: return kd_cospi_double(half_waves(a));
-    case TAN: return kd_sinpi_double(half_waves(a)) / kd_cospi_double(half_waves(a));
     case EXP: return kd_exp_double(a);
     case LOG: return kd_log_double(a);
     case SQRT: return kd_sqrt_double(a);
     case ABS: return kd_abs_double(a);
     case FLOOR: return kd_floor_double(a);
+    case ROUND: return nearest_whole(a);
     case SIGN: return a > 0 ? 1 : (a < 0 ? -1 : a);
     case ADD: return a + b;
     case SUBTRACT: return a - b;
     case MULTIPLY: return a * b;
     case DIVIDE: return a / b;
     case POWER: return power(a, b);
+    case POW: return kd_pow_double(a, b);
+    case ATAN2: return angle_of(a, b);
+    case MOD: return modulo(a, b);
     case MINIMUM: return (b < a) | (b != b) ? b : a;
-    default: return (b > a) | (b != b) ? b : a;
+    case MAXIMUM: return (b > a) | (b != b) ? b : a;
+    case LESS: return a < b ? 1 : 0;
+    case AT_MOST: return a <= b ? 1 : 0;
+    case EQUAL: return a == b ? 1 : 0;
+    case UNEQUAL: return a != b ? 1 : 0;
+    case WHERE: return a != 0 ? b : c;
+    default: return wave(operation, a, b, c);
         /* clang-format on */
     }
 }
 
-/* How a step changes the height of the stack. */
-KD_FUNCTION int growth(int step)
+/* Two neighbours of a kind share a pair, which a fused kernel then draws once. */
+KD_FUNCTION double draw(int operation, kd_event event, uint32_t seed, uint32_t serial)
 {
-    if (step == ADD_TO_DT || step == ADD_TO_DE || (step >= ADD && step < PUSH_SLOT))
-        return -1;
-    return step < NEGATE || step >= PUSH_SLOT;
+    const kd_pair pair = operation == NORMAL ? kd_random_normal(event, seed, serial | 1)
+                                             : kd_random_uniform(event, seed, serial & ~1U);
+    return serial & 1 ? pair.second : pair.first;
 }
 
-KD_FUNCTION void interpret(kd_particle *p, const kd_constants *c, const unsigned char *steps)
+#define LOAD_COLUMN(place, name) *(place)++ = p->name;
+#define STORE_COLUMN(place, name) p->name = (kd_real)(*(place)++);
+
+/* Returns whether the particle lives. */
+KD_FUNCTION bool interpret(kd_particle *p, const kd_constants *c, const step *steps)
 {
-    double stack[STACK + 2] = {0};
-    int top = 0;
-    for (const unsigned char *step = steps; *step != END; step++) {
-        const double last = stack[top];
-        top += growth(*step);
-        if (*step == ADD_TO_DT)
-            p->dt = (kd_real)(p->dt + last);
-        else if (*step == ADD_TO_DE)
-            p->dE = (kd_real)(p->dE + last);
-        else if (*step >= PUSH_SLOT)
-            stack[top] = c->slots[*step - PUSH_SLOT];
-        else if (*step >= NEGATE)
-            stack[top] = operate(*step, stack[top], last);
+    double places[FIRST_SLOT] = {0}, *loaded = places, *stored = places;
+    bool lives = true;
+    EACH_COLUMN(LOAD_COLUMN, loaded)
+    for (const step *s = steps; s->operation != END; s++) {
+        double with[3];
+        for (int k = 0; k < 3 && s->operation >= LOSE; k++)
+            with[k] =
+                s->from[k] < FIRST_SLOT ? places[s->from[k]] : c->slots[s->from[k] - FIRST_SLOT];
+        if (s->operation < LOSE)
+            places[s->to] = draw(s->operation, p->event, c->seed, s->from[0]);
+        else if (s->operation == LOSE)
+            lives &= with[0] == 0;
         else
-            stack[top] = *step == PUSH_DT ? p->dt : (*step == PUSH_DE ? p->dE : last);
+            places[s->to] = operate(s->operation, with[0], with[1], with[2]);
     }
+    EACH_COLUMN(STORE_COLUMN, stored)
+    return lives;
 }
 
 #ifdef KD_FUSED
-KD_FUNCTION void evaluate(kd_particle *p, const kd_constants *c);
+KD_FUNCTION bool sift(kd_particle *p, const kd_constants *c);
 #else
-KD_FUNCTION void evaluate(kd_particle *p, const kd_constants *c)
+KD_FUNCTION bool sift(kd_particle *p, const kd_constants *c)
 {
-    interpret(p, c, c->steps);
+    return interpret(p, c, c->steps);
 }
 #endif
+
+KD_FUNCTION void evaluate(kd_particle *p, const kd_constants *c)
+{
+    sift(p, c);
+}
 
 KD_FUNCTION void undo(kd_particle *p, const kd_constants *c)
 {
@@ -115,53 +194,5 @@ KD_FUNCTION void undo(kd_particle *p, const kd_constants *c)
 }
 
 #ifndef KD_DEVICE
-#define EACH_LANE(statement)                                                                       \
-    for (int lane = 0; lane < lanes; lane++)                                                       \
-        (statement);                                                                               \
-    break;
-#define UNARY_CASE(name)                                                                           \
-    case name:                                                                                     \
-        EACH_LANE(top[lane] = operate(name, top[lane], 0))
-#define BINARY_CASE(name)                                                                          \
-    case name:                                                                                     \
-        EACH_LANE(top[lane] = operate(name, top[lane], top[LANES + lane]))
-
-/* `top` is the top of the stack after the step. */
-KD_FUNCTION void take_step(int step, double *restrict top, kd_real *restrict dt,
-                           kd_real *restrict dE, int lanes, const kd_constants *c)
-{
-    const double slot = step >= PUSH_SLOT ? c->slots[step - PUSH_SLOT] : 0;
-    switch (step) {
-        /* clang-format off */
-    case ADD_TO_DT: EACH_LANE(dt[lane] = (kd_real)(dt[lane] + top[LANES + lane]))
-    case ADD_TO_DE: EACH_LANE(dE[lane] = (kd_real)(dE[lane] + top[LANES + lane]))
-    case PUSH_DT: EACH_LANE(top[lane] = dt[lane])
-    case PUSH_DE: EACH_LANE(top[lane] = dE[lane])
-    case DUPLICATE: EACH_LANE(top[lane] = top[lane - LANES])
-    UNARY(UNARY_CASE)
-    BINARY(BINARY_CASE)
-    default: EACH_LANE(top[lane] = slot)
-        /* clang-format on */
-    }
-}
-
-KD_FUNCTION void evaluate_tile(kd_real *const *columns, int count, const kd_constants *c)
-{
-    __attribute__((aligned(64))) double stack[(STACK + 2) * LANES];
-    for (int first = 0; first < count; first += LANES) {
-        double *top = stack;
-        for (const unsigned char *step = c->steps; *step != END; step++) {
-            top += (int64_t)growth(*step) * LANES;
-            take_step(*step, top, columns[0] + first, columns[1] + first,
-                      count - first < LANES ? count - first : LANES, c);
-        }
-    }
-}
-
-KD_FUNCTION void undo_tile(kd_real *const *columns, int count, const kd_constants *c)
-{
-    kd_constants back = *c;
-    back.steps = c->undoing;
-    evaluate_tile(columns, count, &back);
-}
+#include "tiles.h"
 #endif

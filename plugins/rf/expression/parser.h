@@ -1,166 +1,286 @@
-/* From a formula's text to a tree, through the host's parser. Only expression.c includes it. */
+/* From formulas and statements to the graph, through the host's parser. Only expression.c includes
+ * it. */
 #pragma once
 
 #include <kickdrift/ext/formulas.h>
 #include <kickdrift/ext/variables.h>
-#include <math.h>
 #include <stdio.h>
-#include <string.h>
 
-enum { MOST_NODES = 512, LARGEST_WHOLE_POWER = 64 };
-
-/* What a node may be beside the kernel's steps. */
-enum { NUMBER = PUSH_SLOT, PARAMETER, OF_REFERENCE, TURN, WHOLE_POWER };
-
-typedef struct node {
-    int operation;
-    bool per_particle;
-    const struct node *left, *right;
-    double number;       /* also a whole power's exponent */
-    size_t index;        /* bytes into the reference */
-    const double *value; /* of a parameter, or of a variable of the lattice */
-} node;
+enum { MOST_BUILT_IN_TERMS = 48 };
 
 typedef struct {
-    kd_parser syntax; /* first, so that its pointer leads back here */
+    const char *name;
+    int node;
+    bool used;
+} temporary;
+
+typedef struct {
     kd_setup *setup;
     const kd_programs *parameters;
-    node *nodes, *named; /* a term's meaning is an index into the second */
-    int count, name_count;
+    const char *own_columns[COLUMNS - OWN_COLUMN + 1]; /* ends with NULL */
+    bool transverse;
+    bool in_statements;    /* whose sines are the faster ones, with other last bits */
     const char *ambiguous; /* a name that is both built in and a variable, or NULL */
+    size_t draws[2];       /* uniform and normal ones so far */
+    int temporary_count;
+    temporary temporaries[MOST_NODES];
+    kd_formula_term terms[MOST_NODES];
+    int made[MOST_NODES]; /* the node of each term */
+    graph graph;
+} reader;
+
+/* A term's meaning is an index into `names`, or NAMES plus a node. */
+typedef struct {
+    kd_parser syntax; /* first, so that its pointer leads back here */
+    reader *reader;
+    const int *arguments; /* a, b and c in a built-in formula, and otherwise NULL */
 } parser;
 
-static const struct {
-    const char *name;
-    int operation;
-    size_t index;
-} names[] = {
-#define REFERENCE(member)                                                                          \
-    {                                                                                              \
-#member, OF_REFERENCE, offsetof(kd_reference, member)                                      \
-    }
-    {"dt", PUSH_DT, 0}, {"dE", PUSH_DE, 0},       {"pi", NUMBER, 0},      {"turn", TURN, 0},
-    REFERENCE(time),    REFERENCE(period),        REFERENCE(energy),      REFERENCE(momentum),
-    REFERENCE(beta),    REFERENCE(gamma),         REFERENCE(slip_factor), REFERENCE(mass),
-    REFERENCE(charge),  REFERENCE(circumference), {"sin", SIN, 0},        {"cos", COS, 0},
-    {"tan", TAN, 0},    {"exp", EXP, 0},          {"log", LOG, 0},        {"sqrt", SQRT, 0},
-    {"abs", ABS, 0},    {"floor", FLOOR, 0},      {"sign", SIGN, 0},      {"min", MINIMUM, 0},
-    {"max", MAXIMUM, 0}};
-enum { NAMES = sizeof names / sizeof *names };
-
-static bool is_word(const char *text)
+static temporary *find_temporary(reader *r, const char *name)
 {
-    return text[0] && !strchr("0123456789", text[0]) &&
-           !text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789")];
+    for (int i = 0; i < r->temporary_count; i++)
+        if (strcmp(r->temporaries[i].name, name) == 0)
+            return &r->temporaries[i];
+    return NULL;
 }
 
-static int count_arguments(int operation)
+static const double *find_parameter(const reader *r, const char *name)
 {
-    return operation >= NEGATE && operation < PUSH_SLOT ? 1 + (operation >= ADD) : 0;
+    for (int64_t i = 0; i < r->parameters->count; i++)
+        if (strcmp(r->parameters->names[i], name) == 0)
+            return &r->parameters->values[i];
+    return NULL;
 }
 
-/* The element's own parameters come first, then what is built in, and then the variables. */
-static bool find_meaning(parser *state, const char *name, node *meaning)
+/* Or NONE. A column that is named is in use. */
+static int find_column(reader *r, const char *name)
 {
-    *meaning = (node){.operation = PARAMETER};
-    for (int64_t i = 0; i < state->parameters->count; i++)
-        if (strcmp(state->parameters->names[i], name) == 0)
-            meaning->value = &state->parameters->values[i];
-    if (meaning->value)
-        return true;
-    meaning->value = kd_variables_of(state->setup)->find(state->setup, name);
-    for (size_t i = 0; i < NAMES; i++)
-        if (strcmp(names[i].name, name) == 0) {
-            state->ambiguous = meaning->value ? names[i].name : state->ambiguous;
-            *meaning =
-                (node){.operation = names[i].operation, .number = KD_PI, .index = names[i].index};
-            return true;
+    const char *bare = after("p.", name) ? after("p.", name) : name;
+    for (int k = 0; r->own_columns[k]; k++)
+        if (strcmp(r->own_columns[k], bare) == 0)
+            return OWN_COLUMN + k;
+    for (int column = 0; column < OWN_COLUMN; column++)
+        if (strcmp(standard_columns[column], bare) == 0) {
+            r->transverse |= column >= X;
+            return column;
         }
-    return meaning->value != NULL;
+    return NONE;
+}
+
+/* One node serves all its uses, so that it takes one slot. */
+static int node_of_value(graph *g, const double *value)
+{
+    for (int i = 0; i < g->count; i++)
+        if (g->nodes[i].value == value)
+            return i;
+    return add_leaf(g, (node){.operation = PARAMETER, .value = value});
+}
+
+/* The element's own names come first, then what is built in, and then the variables. */
+static int find_meaning(reader *r, const char *name)
+{
+    temporary *named = find_temporary(r, name);
+    if (named) {
+        named->used = true;
+        return NAMES + named->node;
+    }
+    if (find_parameter(r, name))
+        return NAMES + node_of_value(&r->graph, find_parameter(r, name));
+    const double *variable = kd_variables_of(r->setup)->find(r->setup, name);
+    const int column = find_column(r, name), known = find_built_in(name);
+    if (variable && (column != NONE || known != NONE))
+        r->ambiguous = known != NONE ? names[known].name : r->own_columns[column - OWN_COLUMN];
+    if (column != NONE)
+        return NAMES + r->graph.current[column];
+    return variable && known == NONE ? NAMES + node_of_value(&r->graph, variable) : known;
 }
 
 static int look_up(kd_parser *syntax, const char *name, int *meaning)
 {
-    parser *state = (parser *)syntax;
-    /* With more names than that, the parser runs out of room too. */
-    *meaning = state->name_count < MOST_NODES ? state->name_count++ : MOST_NODES;
-    if (find_meaning(state, name, &state->named[*meaning]))
-        return count_arguments(state->named[*meaning].operation);
+    const parser *state = (parser *)syntax;
+    if (!state->arguments)
+        *meaning = find_meaning(state->reader, name);
+    else if (strchr("abc", name[0]) && !name[1])
+        *meaning = NAMES + state->arguments[name[0] - 'a'];
+    else
+        *meaning = find_built_in(name);
+    if (*meaning != NONE)
+        return *meaning < NAMES ? names[*meaning].arguments : 0;
     char *end = syntax->fault + sprintf(syntax->fault, "add it to \"parameters\", or use one of");
-    for (size_t i = 0; i < NAMES; i++)
+    for (int i = 0; i < NAMES - OPERATORS; i++)
         end += sprintf(end, " %s", names[i].name);
     (void)sprintf(end, ", or a variable of the lattice");
     return -1;
 }
 
-/* Or NULL, if there are too many. */
-static const node *make(parser *state, node wanted, const node *left, const node *right)
+static int read_formula(parser *state, const char *text, int *made);
+
+static int expand(reader *r, const char *text, const int arguments[3])
 {
-    if (state->count == MOST_NODES)
-        return NULL;
-    wanted.left = left;
-    wanted.right = right;
-    wanted.per_particle = wanted.operation == PUSH_DT || wanted.operation == PUSH_DE ||
-                          (left && left->per_particle) || (right && right->per_particle);
-    state->nodes[state->count] = wanted;
-    return &state->nodes[state->count++];
+    kd_formula_term terms[MOST_BUILT_IN_TERMS];
+    int made[MOST_BUILT_IN_TERMS];
+    parser inner = {
+        {.look_up = look_up, .terms = terms, .room = MOST_BUILT_IN_TERMS}, r, arguments};
+    return read_formula(&inner, text, made);
 }
 
-static const node *raise_to(parser *state, const node *base, const node *exponent)
+/* For the closed orbit a random number is its mean. */
+static int add_draw(reader *r, int operation)
 {
-    const bool negated = exponent->operation == NEGATE && exponent->left;
-    const node *size = negated ? exponent->left : exponent;
-    if (size->operation != NUMBER || size->number != floor(size->number) || size->number < 1 ||
-        size->number > LARGEST_WHOLE_POWER)
-        return make(state, (node){.operation = POWER}, base, exponent);
-    const node *product =
-        make(state, (node){.operation = WHOLE_POWER, .number = size->number}, base, NULL);
-    return negated ? make(state, (node){.operation = INVERT}, product, NULL) : product;
+    if (r->setup->noiseless)
+        return add_number(&r->graph, operation == NORMAL ? 0 : 0.5);
+    return add_leaf(&r->graph, (node){.operation = operation,
+                                      .per_particle = true,
+                                      .index = r->draws[operation == NORMAL]++});
 }
 
-static const node *translate(parser *state, int index)
+static int apply(reader *r, const built_in *function, int from[3])
+{
+    if (function->operation == NUMBER)
+        return add_number(&r->graph, function->number);
+    if (!function->formula) {
+        const bool is_weight = function->operation == OF_REFERENCE &&
+                               function->index == offsetof(kd_reference, weight);
+        const node wanted = {
+            .operation = function->operation, .index = function->index, .unbounded = is_weight};
+        return add_node(&r->graph, wanted, from[0], from[1], from[2]);
+    }
+    if (function->helper)
+        from[2] = expand(r, function->helper, from);
+    else if (function->operation != END)
+        from[2] = add_draw(r, function->operation);
+    return expand(r, function->formula, from);
+}
+
+static int translate(const parser *state, const kd_formula_term *term, const int *made)
 {
     static const int operations[] = {NUMBER, NEGATE, ADD, SUBTRACT, MULTIPLY, DIVIDE};
-    const kd_formula_term *term = &state->syntax.terms[index];
-    const node *left = term->left >= 0 ? translate(state, term->left) : NULL;
-    const node *right = term->right >= 0 ? translate(state, term->right) : NULL;
-    if (term->meaning == KD_TERM_POWER)
-        return right ? raise_to(state, left, right) : NULL;
-    return make(state,
-                term->meaning >= 0 ? state->named[term->meaning]
-                                   : (node){.operation = operations[term->meaning - KD_TERM_NUMBER],
-                                            .number = term->number},
-                left, right);
+    graph *g = &state->reader->graph;
+    const kd_formula_term *right = term->right >= 0 ? &state->syntax.terms[term->right] : NULL;
+    int from[3] = {term->left >= 0 ? made[term->left] : NONE, right ? made[term->right] : NONE,
+                   NONE};
+    if (right && right->meaning == KD_TERM_PAIR)
+        from[2] = made[right->right];
+    const int known =
+        term->meaning >= 0 && term->meaning < NAMES ? names[term->meaning].operation : END;
+    if ((known == SIN || known == COS) && state->reader->in_statements &&
+        g->nodes[from[0]].per_particle)
+        return add_wave(g, known, from[0], state->syntax.terms[term->left].meaning < 0);
+    if (term->meaning >= 0)
+        return term->meaning >= NAMES ? term->meaning - NAMES
+                                      : apply(state->reader, &names[term->meaning], from);
+    if (term->meaning == KD_TERM_PAIR)
+        return from[0];
+    if (term->meaning == KD_TERM_NUMBER)
+        return add_number(g, term->number);
+    return term->meaning == KD_TERM_POWER
+               ? raise_to(g, from[0], from[1])
+               : join(g, operations[term->meaning - KD_TERM_NUMBER], from[0], from[1]);
 }
 
-static bool open_parser(parser *state, const kd_programs *parameters, kd_setup *setup)
+/* Its node, or NONE with the reason in the parser's `fault`. */
+static int read_formula(parser *state, const char *text, int *made)
 {
-    *state =
-        (parser){.syntax = {.look_up = look_up,
-                            .room = MOST_NODES,
-                            .terms = setup->allocate(setup, MOST_NODES, sizeof(kd_formula_term))},
-                 .setup = setup,
-                 .parameters = parameters,
-                 .nodes = setup->allocate(setup, MOST_NODES, sizeof(node)),
-                 .named = setup->allocate(setup, MOST_NODES + 1, sizeof(node))};
-    return state->syntax.terms && state->nodes && state->named;
-}
-
-/* Fails at `key` if the text is no formula. */
-static const node *parse(parser *state, const char *key, const char *text)
-{
-    kd_setup *setup = state->setup;
+    kd_setup *setup = state->reader->setup;
     const kd_ext_formulas *formulas = setup->extension(setup, KD_EXT_FORMULAS);
-    const bool parsed = formulas->parse(&state->syntax, text);
-    const node *root =
-        parsed && !state->ambiguous ? translate(state, state->syntax.count - 1) : NULL;
-    if (parsed && state->ambiguous)
-        setup->fail(setup, key,
+    int whole = NONE;
+    if (!formulas->parse(&state->syntax, text))
+        return NONE;
+    for (int i = 0; i < state->syntax.count; i++)
+        whole = made[i] = translate(state, &state->syntax.terms[i], made);
+    return whole;
+}
+
+/* Its node, or NONE after failing at the graph's `key`, in words that start with `place`. */
+static int parse(reader *r, const char *place, const char *text)
+{
+    kd_setup *setup = r->setup;
+    parser state = {{.look_up = look_up, .terms = r->terms, .room = MOST_NODES}, r, NULL};
+    const int whole = read_formula(&state, text, r->made);
+    if (whole == NONE)
+        setup->fail(setup, r->graph.key, "%s%s", place, state.syntax.fault);
+    else if (r->ambiguous)
+        setup->fail(setup, r->graph.key,
                     "\"%s\" is built in here, and also a variable of the lattice; rename that",
-                    state->ambiguous);
-    else if (!root)
-        setup->fail(setup, key, "%s",
-                    parsed ? "the formula is too long; split it into several"
-                           : state->syntax.fault);
-    return root;
+                    r->ambiguous);
+    return r->ambiguous ? NONE : whole;
+}
+
+static char *copy_of(kd_setup *setup, const char *text, size_t length)
+{
+    char *copy = setup->allocate(setup, (int64_t)length + 1, 1);
+    return copy ? memcpy(copy, text, length) : NULL;
+}
+
+/* `operation` is COPY for a plain assignment. */
+static bool assign(reader *r, const char *place, const char *name, int operation, int value)
+{
+    kd_setup *setup = r->setup;
+    graph *g = &r->graph;
+    temporary *named = find_temporary(r, name);
+    if (find_parameter(r, name))
+        return setup->fail(setup, g->key, "%s\"%s\" is a parameter, which cannot change", place,
+                           name);
+    const int column = find_column(r, name);
+    if (column != NONE) {
+        change_column(g, column, operation, value);
+        return true;
+    }
+    if (!named && (find_built_in(name) != NONE || !is_word(name) || operation != COPY))
+        return setup->fail(setup, g->key,
+                           "%s\"%.60s\" is no column, and %s; the columns are dt, dE, x, px, y, py "
+                           "and those in \"columns\"",
+                           place, name,
+                           find_built_in(name) != NONE ? "is built in" : "has no value to change");
+    if ((g->full |= !named && r->temporary_count == MOST_NODES))
+        return true;
+    if (!named)
+        *(named = &r->temporaries[r->temporary_count++]) = (temporary){.name = name};
+    named->node = operation == COPY ? value : join(g, operation, named->node, value);
+    return true;
+}
+
+/* NAME = FORMULA, or with +=, -=, *= or /=; or lose(CONDITION). It blanks all but the formula, so
+ * that a message counts the statement's characters. */
+static bool read_statement(reader *r, char *text, int number)
+{
+    static const char signs[] = "+-*/";
+    static const int operations[] = {ADD, SUBTRACT, MULTIPLY, DIVIDE};
+    kd_setup *setup = r->setup;
+    const size_t length = strspn(text, WORD ".");
+    const char *name = copy_of(setup, text, length), *rest = text + length;
+    rest += strspn(rest, SPACE);
+    const char *sign = *rest ? strchr(signs, *rest) : NULL;
+    const bool loses = name && strcmp(name, "lose") == 0 && *rest == '(';
+    const size_t plain = strspn(text, WORD " .,+-*/^()<>=!"), shown = plain < 40 ? plain : 40;
+    char place[96];
+    (void)snprintf(place, sizeof place, "statement %d, \"%.*s%s\": ", number, (int)shown, text,
+                   text[shown] ? "..." : "");
+    rest += sign != NULL;
+    if (!name || length == 0 || !(loses || (rest[0] == '=' && rest[1] != '=')))
+        return setup->fail(setup, r->graph.key,
+                           "%swrite NAME = FORMULA, or the same with +=, -=, *= or /=, or "
+                           "lose(CONDITION)",
+                           place);
+    memset(text, ' ', (size_t)(rest - text) + !loses);
+    const int value = parse(r, place, text);
+    if (value != NONE && loses)
+        lose_where(&r->graph, value);
+    return value != NONE &&
+           (loses || assign(r, place, name, sign ? operations[sign - signs] : COPY, value));
+}
+
+static bool read_statements(reader *r, const char *text)
+{
+    char *rest = copy_of(r->setup, text, strlen(text));
+    r->graph.key = "statements";
+    r->in_statements = true;
+    for (int number = 1; rest && !r->graph.full; number++) {
+        char *statement = strsep(&rest, ";");
+        statement += strspn(statement, SPACE);
+        if (*statement && !read_statement(r, statement, number))
+            return false;
+    }
+    r->in_statements = false;
+    return true;
 }
