@@ -6,7 +6,7 @@ bench_calls_LDADD = $(bench_timer_LDADD)
 bench_shots_LDADD = $(bench_timer_LDADD)
 bench_ceilings_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -O3
 CLEANFILES += $(bench_tools)
-EXTRA_DIST += bench/workloads $(wildcard $(srcdir)/bench/*.py)
+EXTRA_DIST += bench/workloads bench/twin $(wildcard $(srcdir)/bench/*.py)
 
 .PHONY: bench-tools
 bench-tools: all $(bench_tools)

@@ -18,6 +18,7 @@ import plot
 import ranks
 import scans
 import tomography
+import traced
 import wakes
 from tools import HERE, Device, Kickdrift
 
@@ -37,6 +38,7 @@ PARTS = (
     "long-ring",
     "batches",
     "plugin",
+    "traced",
     "optics",
     "head-tail",
     "tomo",
@@ -108,6 +110,8 @@ def run(
         chunks.batches(kickdrift)
     if "plugin" in parts:
         figures.third_party(kickdrift, [gpu, cpu] if has_gpu else [cpu])
+    if "traced" in parts:
+        traced.beside_c(kickdrift, [gpu] * has_gpu + [Device("cpu", 1)])
     if "optics" in parts and not line:
         print("\nThe optics are left out: they need --line.")
     for device in [gpu] * has_gpu + [Device("cpu", 1)] if "optics" in parts and line else []:

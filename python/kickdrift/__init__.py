@@ -32,6 +32,7 @@ from ._scan import read_scan, scan
 from ._storage import pinned, pinned_zeros
 from ._threshold import threshold
 from ._tomography import Shot, Tomograph
+from ._trace import element
 from ._tracker import Tracker
 from ._xtrack import XtrackElement
 
@@ -59,6 +60,7 @@ __all__ = [
     "Tracker",
     "XtrackElement",
     "dynamic_aperture",
+    "element",
     "elements",
     "fit",
     "frequency",
