@@ -48,6 +48,7 @@ plugins:
 nav:
   - Overview: index.md
   - Getting started:
+      - tutorial.md
       - gallery.md
       - running.md
       - Coming from other codes: peers.md

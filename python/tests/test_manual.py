@@ -89,8 +89,11 @@ def test_the_listings_run(page, tmp_path):
     }
     calls = [["bash", "-c", "\n".join(script)]]
     calls += [[sys.executable, "-c", "\n".join([GIVEN_IN_PYTHON, *python])]] * bool(python)
-    for call in calls:
-        subprocess.run(call, cwd=tmp_path, env=variables, check=True)
+    output = "".join(
+        subprocess.check_output(call, cwd=tmp_path, env=variables, text=True) for call in calls
+    )
+    for promised in re.findall(r"It\s+prints\s+`(.*?)`", page.read_text()):
+        assert promised in output
 
 
 def whole_lattices(page):

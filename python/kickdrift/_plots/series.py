@@ -56,7 +56,7 @@ def from_first(values: Array) -> Array:
 def width_for(values: Array) -> float:
     """In points. A line that swings very often is thin, or it would fill its envelope."""
     finite = values[np.isfinite(values)]
-    return 0.5 if len(finite) and np.abs(np.diff(finite)).sum() > 40 * np.ptp(finite) else 1.3
+    return 0.6 if len(finite) and np.abs(np.diff(finite)).sum() > 15 * np.ptp(finite) else 1.3
 
 
 def name_field(field: str) -> tuple[str, str]:
