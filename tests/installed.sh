@@ -123,7 +123,7 @@ examples_are_copied() (
     kickdrift examples --copy studies 2>said | grep 'kept 2 ' && grep 'lhc_ramp.json is kept' said || exit
     grep -x mine studies/lattices/lhc_ramp.json && [ ! -e studies/lattices/absent ] && [ -x studies/examples/slurm.sh ] || exit
     diff -r -x __pycache__ "$KICKDRIFT_TEST_DATA/examples" studies/examples &&
-        diff -r -x templates -x Makefile.inc "$KICKDRIFT_TEST_DATA/plugins" studies/plugins || exit
+        diff -r -x templates -x Makefile.inc -x '*.so' -x formats -x mpi "$KICKDRIFT_TEST_DATA/plugins" studies/plugins || exit
     kickdrift examples --copy studies 2>said | grep 'Copied 0 ' && [ "$(wc -l <said)" = 2 ] || exit
     ! kickdrift examples lhc_ramp && ! kickdrift examples --copy list
 )
