@@ -1,6 +1,6 @@
 libkickdrift_la_SOURCES += \
 	backends/common/kind.h backends/common/whole_beam.c \
-	backends/cpu/convert.c backends/cpu/convolver.c backends/cpu/cpu.c backends/cpu/cpu.h \
+	backends/cpu/bound.c backends/cpu/convert.c backends/cpu/convolver.c backends/cpu/cpu.c backends/cpu/cpu.h \
 	backends/cpu/finite.c backends/cpu/polyphase.c backends/cpu/pool.c backends/cpu/pool.h \
 	backends/cpu/runaways.c backends/cpu/tiles.c
 
@@ -10,7 +10,7 @@ EXTRA_DIST += backends/cuda/kernels.cu $(device_sources)
 
 if HAVE_CUDA
 libkickdrift_la_SOURCES += \
-	backends/cuda/arguments.h backends/cuda/compiler.c backends/cuda/compiler.h \
+	backends/cuda/arguments.h backends/cuda/bound.c backends/cuda/compiler.c backends/cuda/compiler.h \
 	backends/cuda/context.c backends/cuda/context.h backends/cuda/convolver.c \
 	backends/cuda/cuda_kind.h backends/cuda/embedded.S backends/cuda/generate.c \
 	backends/cuda/generate.h backends/cuda/gpu.c backends/cuda/gpu.h backends/cuda/launch.c \

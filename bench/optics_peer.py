@@ -28,7 +28,10 @@ def seconds_a_turn(track: Callable[[int], None]) -> float:
     return statistics.median(timed(turns) / turns for _ in range(5))
 
 
-def time_xtrack(file: str, beam_file: str, device: str, *sizes: str) -> list[float]:
+def load_line(
+    file: str, beam_file: str, device: str
+) -> tuple[Callable[[Any, int], None], Callable[[int], Any]]:
+    """Gives a function that tracks, and one that makes so many particles from the file's rows."""
     import xobjects as xo
     import xtrack as xt
 
@@ -46,10 +49,9 @@ def time_xtrack(file: str, beam_file: str, device: str, *sizes: str) -> list[flo
         line.track(particles, num_turns=turns)
         context.synchronize()
 
-    times = []
-    for size in sizes:
-        rows = np.resize(beam, int(float(size)))
-        particles = xt.Particles(
+    def make_particles(count: int) -> Any:
+        rows = np.resize(beam, count)
+        return xt.Particles(
             _context=context,
             mass0=mass,
             q0=particle["q0"],
@@ -58,10 +60,28 @@ def time_xtrack(file: str, beam_file: str, device: str, *sizes: str) -> list[flo
             ptau=rows["dE"] / momentum,
             **{name: rows[name].copy() for name in ("x", "px", "y", "py")},
         )
+
+    return track, make_particles
+
+
+def time_xtrack(file: str, beam_file: str, device: str, *sizes: str) -> list[float]:
+    track, make_particles = load_line(file, beam_file, device)
+    times = []
+    for size in sizes:
+        particles = make_particles(int(float(size)))
         times.append(seconds_a_turn(partial(track, particles)))
         if not (particles.state > 0).all():
             raise SystemExit("particles were lost, so the time is not that of the whole beam")
     return times
+
+
+def time_aperture(file: str, beam_file: str, device: str, count: str, turns: str) -> list[float]:
+    """The seconds for all turns, and the share of the particles that survive them."""
+    track, make_particles = load_line(file, beam_file, device)
+    track(make_particles(1), 1)
+    particles, start = make_particles(int(count)), time.perf_counter()
+    track(particles, int(turns))
+    return [time.perf_counter() - start, float((particles.state > 0).mean())]
 
 
 def time_pyheadtail(file: str) -> list[float]:
@@ -122,5 +142,5 @@ def time_pyheadtail(file: str) -> list[float]:
 
 
 if __name__ == "__main__":
-    peer: Any = {"xtrack": time_xtrack, "pyheadtail": time_pyheadtail}[sys.argv[1]]
-    print(json.dumps(peer(*sys.argv[2:])))
+    peers: Any = {"xtrack": time_xtrack, "aperture": time_aperture, "pyheadtail": time_pyheadtail}
+    print(json.dumps(peers[sys.argv[1]](*sys.argv[2:])))

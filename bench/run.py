@@ -8,10 +8,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import aperture
 import chunks
+import cliffs
 import compare
 import convergence
 import figures
+import light_source
 import long_ring
 import optics
 import plot
@@ -44,6 +47,10 @@ PARTS = (
     "tomo",
     "ranks",
     "scans",
+    "aperture",
+    "sweep",
+    "busy",
+    "light-source",
 )
 
 
@@ -52,8 +59,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("bundle", type=Path, help="the folder that `make bundle` made")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
     parser.add_argument("--threads", nargs="+", type=int, help="of the CPU; default: 1 and all")
-    parser.add_argument("--line", type=Path, help="an Xsuite line, which the part optics needs")
-    parser.add_argument("--output", type=Path, help="a folder for results.json and performance.png")
+    parser.add_argument(
+        "--line", type=Path, help="an Xsuite line, for the parts optics and aperture"
+    )
+    parser.add_argument("--output", type=Path, help="a folder for results.json and the pictures")
     parser.add_argument("--shot", type=Path, help="a tomoscope's input; default: the example")
     return parser.parse_args()
 
@@ -112,8 +121,8 @@ def run(
         figures.third_party(kickdrift, [gpu, cpu] if has_gpu else [cpu])
     if "traced" in parts:
         traced.beside_c(kickdrift, [gpu] * has_gpu + [Device("cpu", 1)])
-    if "optics" in parts and not line:
-        print("\nThe optics are left out: they need --line.")
+    if {"optics", "aperture"} & {*parts} and not line:
+        print("\nThe optics and the aperture are left out: they need --line.")
     for device in [gpu] * has_gpu + [Device("cpu", 1)] if "optics" in parts and line else []:
         assert line
         optics.magnets(kickdrift, line.resolve(), device)
@@ -132,6 +141,14 @@ def run(
             scans.turns_of_members(kickdrift, device, line and line.resolve())
         devices = [Device("cpu", threads) for threads in teams or sorted({1, cores})]
         scans.whole_scans(kickdrift, [gpu] * has_gpu + devices)
+    if "aperture" in parts and line:
+        aperture.compare(kickdrift, line.resolve(), [gpu] * has_gpu + [Device("cpu", 1)])
+    if "sweep" in parts:
+        cliffs.sweep(kickdrift, [gpu] * has_gpu + [Device("cpu", 1)], output)
+    if "busy" in parts:
+        cliffs.beside_busy_programs(kickdrift, cores)
+    if "light-source" in parts:
+        light_source.compare(kickdrift, [Device("cpu", 1)] + [gpu] * has_gpu)
 
 
 def main() -> None:

@@ -1,4 +1,5 @@
 /* The report of `kickdrift check`. */
+#include "backends/cpu/cpu.h"
 #include "core/tracker/tracker.h"
 #include "devices.h"
 #include "formats/beam/loading.h"
@@ -243,6 +244,13 @@ static void describe_segment(const kd_plan *plan, int number, bool fused, GStrin
         row(text, "  ends because", "a pass holds at most %d deposits", KD_MAX_SEGMENT_DEPOSITS);
 }
 
+static void describe_bound(const char *label, kd_bound bound, GString *text)
+{
+    row(text, label, "%s", bound.cause);
+    row(text, "  to lift it", "%s", bound.cure);
+    g_free(bound.cause);
+}
+
 static void describe_plan(kd_tracker *tracker, int64_t particles, GString *text)
 {
     g_autoptr(kd_plan) plan = kd_plan_new(tracker->model, true);
@@ -263,6 +271,12 @@ static void describe_plan(kd_tracker *tracker, int64_t particles, GString *text)
     else
         row(text, "passes", "%d a turn", plan->segment_count);
     row(text, "CUDA kernels", "%s", compiled);
+    if (particles == 0 || tracker->model->stage_count == 0)
+        return;
+    g_string_append(text, "What bounds the speed\n");
+    describe_bound("on a CPU", kd_cpu_kind.find_bound(plan, particles), text);
+    if (tracker->accelerator)
+        describe_bound("on a large GPU", tracker->accelerator->find_bound(plan, particles), text);
 }
 
 char *kd_tracker_describe(kd_tracker *tracker, kd_error **error)

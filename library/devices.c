@@ -84,15 +84,13 @@ kd_run_times kd_guess_run_times(const kd_tracker *tracker, int64_t particles, in
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
         const double share = 1 / (double)stage->every;
-        if (kd_stage_takes_particles(stage)) {
-            const bool plain = stage->code->kind == KD_CODE_map && !stage->binding.has_buffers;
-            cpu_particle += share * (plain ? 0.4e-9 : 1.4e-9);
-            cpu_turn += share * 0.02e-6;
+        const kd_stage_cost cost = kd_cpu_cost_of(stage);
+        cpu_particle += cost.particle;
+        cpu_turn += cost.turn;
+        if (kd_stage_takes_particles(stage))
             gpu_turn += share * (stage->kind == KD_STAGE_MAP ? 0.08e-6 : 2.5e-6);
-        } else if (stage->kind == KD_STAGE_CONVOLUTION) {
-            cpu_turn += share * 15e-9 * stage->convolution.points;
+        else if (stage->kind == KD_STAGE_CONVOLUTION)
             gpu_turn += share * (kd_convolution_is_small(&stage->convolution) ? 1e-6 : 30e-6);
-        }
     }
     const double count = (double)particles, turns = (double)MAX(model->turns, 1);
     /* Threads share cores and memory: 16 do the work of 8 or 9. */

@@ -20,9 +20,16 @@ typedef struct {
     bool fusion;
 } kd_backend_options;
 
+/* For people: what limits the speed, which the caller frees, and what would lift it. */
+typedef struct {
+    char *cause;
+    const char *cure;
+} kd_bound;
+
 typedef struct kd_device_kind {
     const char *name; /* as in --device NAME:ORDINAL */
     kd_backend *(*open)(kd_model *model, kd_site site, kd_backend_options options, GError **error);
+    kd_bound (*find_bound)(const kd_plan *plan, int64_t particles);
 
     /* The rest is for accelerators. */
     int (*count)(void);

@@ -264,4 +264,5 @@ static kd_backend *open_cpu(kd_model *model, kd_site site, kd_backend_options op
     return &cpu->backend;
 }
 
-const kd_device_kind kd_cpu_kind = {.name = "cpu", .open = open_cpu};
+const kd_device_kind kd_cpu_kind = {
+    .name = "cpu", .open = open_cpu, .find_bound = kd_cpu_find_bound};

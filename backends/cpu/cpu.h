@@ -60,3 +60,10 @@ extern const kd_device_kind kd_cpu_kind;
 /* For any back end whose beam is on the host. */
 void kd_convert_on_host(const kd_backend *backend, const kd_conversion *conversion,
                         kd_instruction_set set, int threads);
+
+/* bound.c: rough seconds of one core with AVX-512, in the mean over the turns. */
+typedef struct {
+    double particle, turn;
+} kd_stage_cost;
+kd_stage_cost kd_cpu_cost_of(const kd_stage *stage);
+kd_bound kd_cpu_find_bound(const kd_plan *plan, int64_t particles);

@@ -12,6 +12,24 @@ typedef struct {
     bool cooperative;
 } kd_card;
 
+/* What keeps a lattice from the kernel that goes round the ring many times. */
+typedef enum {
+    KD_NO_OBSTACLE,
+    KD_OBSTACLE_OPAQUE,
+    KD_OBSTACLE_CONVOLUTION,
+    KD_OBSTACLE_CELLS,
+    KD_OBSTACLE_CELL_SUMS,
+    KD_OBSTACLE_SIZE
+} kd_obstacle_kind;
+
+typedef struct {
+    kd_obstacle_kind kind;
+    const kd_stage *stage; /* NULL if it is the whole lattice */
+} kd_obstacle;
+
+/* It stands in for the card, which a check should not have to wake. */
+extern const kd_card kd_usual_card;
+
 /* The choices that are compiled in. */
 typedef struct {
     bool losses;
@@ -21,6 +39,7 @@ typedef struct {
     int lap_blocks, lap_batch;
     int64_t lap_chunk;
     size_t resident_bytes; /* of a block's particles in shared memory; 0 if they stay outside */
+    kd_obstacle obstacle;
 } kd_shape;
 
 enum { KD_PASS_THREADS = 256, KD_MOST_A_THREAD = 64 /* particles between two flushes of a sum */ };

@@ -139,28 +139,25 @@ bool kd_gpu_load_kernels(kd_gpu *gpu, GError **error)
     return true;
 }
 
-/* An H100 stands in for the card, which a check should not have to wake. */
-static const kd_card stand_in = {
-    .capability = 90, .processors = 132, .shared_bytes = 232448, .cooperative = true};
-
 bool kd_cuda_compile_code(const kd_code *code, size_t real_size, bool *tried, GError **error)
 {
     g_autofree char *source = kd_generate_own_kernels(code, real_size);
     *tried = kd_load_nvrtc(error) != NULL;
-    g_autoptr(GBytes) binary = *tried ? kd_compile(source, stand_in.capability, error) : NULL;
+    g_autoptr(GBytes) binary = *tried ? kd_compile(source, kd_usual_card.capability, error) : NULL;
     return binary != NULL;
 }
 
 char *kd_cuda_try_compiling(kd_model *model, const kd_plan *plan, int64_t particles, bool *fused)
 {
-    const kd_shape shape = kd_choose_shape(plan, &stand_in, MAX(particles, 1), model->can_lose);
+    const kd_shape shape =
+        kd_choose_shape(plan, &kd_usual_card, MAX(particles, 1), model->can_lose);
     g_autofree char *source = kd_generate(plan, &shape);
     g_autoptr(GError) cause = NULL;
     *fused = true;
     if (!kd_load_nvrtc(&cause))
         return g_strdup_printf("not checked, and a GPU would run them one by one: %s",
                                cause->message);
-    g_autoptr(GBytes) binary = kd_compile(source, stand_in.capability, &cause);
+    g_autoptr(GBytes) binary = kd_compile(source, kd_usual_card.capability, &cause);
     *fused = binary != NULL;
     if (!binary)
         return g_strdup_printf("cannot be fused: %s", cause->message);

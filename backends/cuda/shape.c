@@ -12,6 +12,9 @@ enum {
     RARE = 16 /* turns between deposits, from which passes over many turns are the faster */
 };
 
+const kd_card kd_usual_card = {
+    .capability = 90, .processors = 132, .shared_bytes = 232448, .cooperative = true}; /* an H100 */
+
 bool kd_segment_fuses(const kd_plan *plan, const kd_segment *segment)
 {
     for (int index = segment->first; index < segment->end; index++) {
@@ -32,8 +35,35 @@ size_t kd_response_offset(const kd_model *model, guint serial)
     return offset;
 }
 
+static kd_obstacle_kind find_obstacle(const kd_stage *stage, int64_t share)
+{
+    if (stage->kind == KD_STAGE_WHOLE_BEAM ||
+        (stage->code && !kd_element_code(stage->element)->source))
+        return KD_OBSTACLE_OPAQUE;
+    if (stage->kind == KD_STAGE_CONVOLUTION && !kd_convolution_is_small(&stage->convolution))
+        return KD_OBSTACLE_CONVOLUTION;
+    if (stage->kind == KD_STAGE_DEPOSIT && stage->binding.cells > LAP_CELLS)
+        return KD_OBSTACLE_CELLS;
+    return stage->kind == KD_STAGE_DEPOSIT && stage->code->terms && stage->binding.cells > 1 &&
+                   share > CELL_SUM_PARTICLES
+               ? KD_OBSTACLE_CELL_SUMS
+               : KD_NO_OBSTACLE;
+}
+
+static size_t shared_bytes_of(const kd_stage *stage)
+{
+    if (stage->kind == KD_STAGE_CONVOLUTION)
+        return KD_CONVOLUTION_PARTS * (size_t)stage->convolution.points * sizeof(double);
+    if (stage->kind != KD_STAGE_DEPOSIT)
+        return 0;
+    const size_t terms = (size_t)stage->code->terms, cells = (size_t)stage->binding.cells;
+    if (terms && cells > 1)
+        return (cells + 1) * (size_t)kd_cached_cell_bytes(stage);
+    return terms ? WARP * (2 * terms + 1) * sizeof(int64_t) : (cells + 4) * sizeof(uint32_t);
+}
+
 /* A bound on the shared memory that laps need beside the particles, or 0 if they cannot run. */
-static size_t lap_bytes(const kd_plan *plan, int64_t share)
+static size_t lap_bytes(const kd_plan *plan, int64_t share, kd_obstacle *obstacle)
 {
     const kd_model *model = plan->model;
     size_t bytes = 256 + model->arena_size + KD_LAP_ROWS * model->row_size +
@@ -41,32 +71,17 @@ static size_t lap_bytes(const kd_plan *plan, int64_t share)
     bool frequent = !plan->spans_turns;
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
-        const int terms = stage->code ? stage->code->terms : 0;
-        if (stage->kind == KD_STAGE_WHOLE_BEAM ||
-            (stage->code && !kd_element_code(stage->element)->source))
+        *obstacle = (kd_obstacle){find_obstacle(stage, share), stage};
+        if (obstacle->kind != KD_NO_OBSTACLE)
             return 0;
-        if (stage->kind == KD_STAGE_CONVOLUTION) {
-            if (!kd_convolution_is_small(&stage->convolution))
-                return 0;
-            bytes += KD_CONVOLUTION_PARTS * (size_t)stage->convolution.points * sizeof(double);
-        }
-        if (stage->kind == KD_STAGE_DEPOSIT) {
-            if (stage->binding.cells > LAP_CELLS)
-                return 0;
-            if (terms && stage->binding.cells > 1 && share > CELL_SUM_PARTICLES)
-                return 0;
-            if (terms && stage->binding.cells > 1)
-                bytes += ((size_t)stage->binding.cells + 1) * (size_t)kd_cached_cell_bytes(stage);
-            else
-                bytes += terms ? WARP * (2 * (size_t)terms + 1) * sizeof(int64_t)
-                               : ((size_t)stage->binding.cells + 4) * sizeof(uint32_t);
-        }
+        bytes += shared_bytes_of(stage);
         frequent |= stage->kind != KD_STAGE_MAP && stage->every < RARE;
     }
     const bool fits = bytes <= LAP_STATIC_BYTES && model->stage_count <= LAP_STAGES &&
                       model->monitors->len <= KD_LAP_MONITORS &&
                       model->convolutions->len <= KD_LAP_CONVOLUTIONS &&
                       model->row_size <= KD_LAP_THREADS * sizeof(uint64_t);
+    *obstacle = (kd_obstacle){fits ? KD_NO_OBSTACLE : KD_OBSTACLE_SIZE, NULL};
     return frequent && fits ? bytes : 0;
 }
 
@@ -81,7 +96,7 @@ static void choose_laps(kd_shape *shape, const kd_plan *plan, const kd_card *car
 {
     const kd_model *model = plan->model;
     const int64_t share = (particles + card->processors - 1) / card->processors;
-    const size_t fixed = card->cooperative ? lap_bytes(plan, share) : 0;
+    const size_t fixed = card->cooperative ? lap_bytes(plan, share, &shape->obstacle) : 0;
     if (fixed == 0 || particles == 0 || share > (int64_t)KD_LAP_THREADS * KD_MOST_A_THREAD)
         return;
     shape->lap_batch = share >= (int64_t)KD_LAP_THREADS * full_batch(model) ? full_batch(model) : 1;

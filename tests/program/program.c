@@ -31,6 +31,7 @@ static void usage(void)
     expect("$K elements rf_kick", 0, "number or program (V); required", "");
     expect("$K elements rfkick", 2, "", "did you mean \"rf_kick\"?");
     expect("$K check ring.json", 0, "synchrotron tune", "");
+    expect("$K check ring.json --particles 8", 0, "starting each stage", "");
     expect("$K run ring.json --particles 1e3 --turns 7", 0, "Tracked 1000 particles for 7 turns",
            "Device: cpu (");
     expect_files("ring.json");
@@ -204,7 +205,8 @@ static void kernel_cache(void)
     expect("export KICKDRIFT_CACHE_DIR=shared; for i in 1 2 3 4; do $K check ring.json & done | "
            "grep -c 'passes compile'; ls shared | wc -l; cmp good shared/*",
            0, "4\n1\n", "");
-    expect("KICKDRIFT_CACHE_DIR=ring.json/cache $K check ring.json", 0, "passes compile", "");
+    expect("KICKDRIFT_CACHE_DIR=ring.json/cache $K check ring.json | grep -A9 'passes compile'", 0,
+           "on a large GPU", "");
 }
 
 #define SHOT "$KICKDRIFT_TEST_DATA/lattices/hollow_bunch.dat"
