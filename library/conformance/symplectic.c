@@ -6,7 +6,8 @@
 
 enum { POINTS = 50, MOST_AXES = 6, STENCIL = 4 };
 static const double offsets[STENCIL] = {-2, -1, 1, 2}, weights[STENCIL] = {1, -8, 8, -1};
-static const double relative_step = 1e-3; /* of the beam's size */
+/* Of the beam's size. Rounding shrinks with the longer step, and a true fault does not. */
+static const double relative_steps[] = {1e-3, 1e-2};
 static const double tolerance = 1e-9;
 
 static const char *const axis_names[MOST_AXES] = {"dt", "dE", "x", "px", "y", "py"};
@@ -29,7 +30,7 @@ static double rms_of(const double *values, int64_t count)
 }
 
 /* A plane counts if the beam has both its columns. */
-static phase_space find_axes(kd_tracker *tracker, int element)
+static phase_space find_axes(kd_tracker *tracker, int element, double relative_step)
 {
     const kd_particles *beam = &tracker->backend->memory.beam;
     const double before =
@@ -83,9 +84,9 @@ static double departure(const phase_space *space, double *const *columns, int64_
 /* Replaces the beam by displaced copies of some of its particles. Those of one particle share its
  * id, and so its random numbers, and all meet the same buffers. Returns the worst departure, or -1.
  */
-static double measure(kd_tracker *tracker, int element, GError **error)
+static double measure(kd_tracker *tracker, int element, double relative_step, GError **error)
 {
-    const phase_space space = find_axes(tracker, element);
+    const phase_space space = find_axes(tracker, element, relative_step);
     const kd_particles own = tracker->backend->memory.beam;
     const int64_t each = (int64_t)space.axes * STENCIL, count = POINTS * each;
     const guint column_count = tracker->model->columns->len;
@@ -123,18 +124,25 @@ static double measure(kd_tracker *tracker, int element, GError **error)
     return worst;
 }
 
+static double try_step(kd_trial *trial, double relative_step, GError **error)
+{
+    g_autoptr(kd_tracker) tracker = kd_trial_start(trial, (kd_setting){0}, error);
+    if (!tracker)
+        return -1;
+    const int element = (int)(kd_trial_subject(trial, tracker->model) - tracker->model->elements);
+    return kd_tracker_track_range(tracker, (kd_position){0, 0}, (kd_position){0, element},
+                                  (kd_error **)error)
+               ? measure(tracker, element, relative_step, error)
+               : -1;
+}
+
 bool kd_check_symplectic(kd_trial *trial, GError **error)
 {
     if (!trial->plugin->symplectic)
         return kd_trial_skip(trial, "it does not claim to be");
-    g_autoptr(kd_tracker) tracker = kd_trial_start(trial, (kd_setting){0}, error);
-    if (!tracker)
-        return false;
-    const int element = (int)(kd_trial_subject(trial, tracker->model) - tracker->model->elements);
-    if (!kd_tracker_track_range(tracker, (kd_position){0, 0}, (kd_position){0, element},
-                                (kd_error **)error))
-        return false;
-    const double worst = measure(tracker, element, error);
+    double worst = INFINITY;
+    for (size_t i = 0; i < G_N_ELEMENTS(relative_steps) && worst > tolerance; i++)
+        worst = fmin(worst, try_step(trial, relative_steps[i], error));
     if (worst > tolerance)
         return kd_fail(error, KD_ERROR_INPUT,
                        "it changes the symplectic form by %.2g of itself in one passage (the limit "
