@@ -3,6 +3,7 @@
 #include "aperture.h"
 
 #include "core/support/host.h"
+#include "physics/optics/algebra.h"
 #include "physics/optics/tunes.h"
 
 #include <math.h>
@@ -56,28 +57,43 @@ static void sample(const kd_frequency_map *map, const kd_flight *flight, int64_t
     }
 }
 
+/* `tunes` come as guesses. The stronger mode may drive the weaker one at its own tune. */
+static void measure_both(const kd_frequency_map *map, int64_t id, double tunes[2])
+{
+    double power[2] = {0};
+    for (int mode = 0; mode < 2; mode++)
+        for (int64_t n = 0; n < map->window; n++)
+            power[mode] += kd_norm(signal_of(map, id, mode)[n]);
+    const int strong = power[1] > power[0], weak = !strong;
+    tunes[strong] = kd_measure_tune(map->meter, signal_of(map, id, strong), tunes[strong], NAN);
+    tunes[weak] = kd_measure_tune(map->meter, signal_of(map, id, weak), tunes[weak], tunes[strong]);
+}
+
 /* Each tune is looked for near that of the particle before it on its ray. */
 static void find_tunes(const kd_frequency_map *map, const kd_flight *flight, int64_t count,
-                       int mode, double *tunes)
+                       double *results)
 {
-    const double linear = carg(flight->fan->modes.modes[mode].value) / (2 * G_PI);
     for (int64_t slot = 0; slot < count; slot++) {
         const int64_t id = flight->ids[slot], before = slot > 0 ? flight->ids[slot - 1] : -1;
-        const bool follows =
-            before >= 0 && before / flight->steps == id / flight->steps && !isnan(tunes[before]);
-        tunes[id] = kd_measure_tune(map->meter, signal_of(map, id, mode),
-                                    follows ? tunes[before] : linear - floor(linear));
+        const bool follows = before >= 0 && before / flight->steps == id / flight->steps;
+        double tunes[2];
+        for (int mode = 0; mode < 2; mode++) {
+            const double linear = carg(flight->fan->modes.modes[mode].value) / (2 * G_PI),
+                         last = follows ? results[mode * map->particles + before] : NAN;
+            tunes[mode] = isnan(last) ? linear - floor(linear) : last;
+        }
+        measure_both(map, id, tunes);
+        results[id] = tunes[0];
+        results[map->particles + id] = tunes[1];
     }
 }
 
 static void find_diffusion(const kd_frequency_map *map, int64_t id, double *results)
 {
-    double changes[2];
-    for (int mode = 0; mode < 2; mode++) {
-        const double first = results[mode * map->particles + id];
-        changes[mode] = kd_measure_tune(map->meter, signal_of(map, id, mode), first) - first;
-    }
-    const double change = sqrt(changes[0] * changes[0] + changes[1] * changes[1]);
+    double tunes[2] = {results[id], results[map->particles + id]};
+    measure_both(map, id, tunes);
+    const double x = tunes[0] - results[id], y = tunes[1] - results[map->particles + id],
+                 change = sqrt(x * x + y * y);
     results[2 * map->particles + id] = log10(change < least_change ? least_change : change);
 }
 
@@ -87,8 +103,8 @@ int64_t kd_frequency_map_watch(kd_frequency_map *map, const kd_flight *flight, d
     int64_t count = 0;
     while (count < flight->alive && flight->ids[count] < map->particles)
         count++;
-    for (int mode = 0; turn == map->window && mode < 2; mode++)
-        find_tunes(map, flight, count, mode, results + mode * map->particles);
+    if (turn == map->window)
+        find_tunes(map, flight, count, results);
     if (turn >= map->window && turn < second)
         return second;
     for (int64_t slot = 0; slot < count; slot++)

@@ -7,8 +7,8 @@
 #include <kickdrift/kernel/math.h>
 #include <math.h>
 
-/* Shares of the strongest line's power: of one that competes with it, and of one that stands out from
- * the window's side lobes, which have 7e-4. */
+/* Shares of the strongest line's power: of one that competes with it, and of one that stands out
+ * from the window's side lobes, which have 7e-4. */
 static const double strong = 0.1, visible = 3e-3;
 /* Lines within so much of the guess are tried first. */
 static const double neighbourhood = 0.05;
@@ -96,15 +96,17 @@ static bool is_peak(const kd_tune_meter *meter, int k)
 }
 
 /* From the guess to the nearest strong line, or NaN. */
-static double find_line(kd_tune_meter *meter, double guess)
+static double find_line(kd_tune_meter *meter, double guess, double foreign)
 {
     const double greatest = find_power(meter);
     double near = 0, away = NAN;
     for (int k = 0; k < meter->size; k++)
         if (meter->power[k] > near && is_peak(meter, k) &&
-            fabs(remainder((double)k / meter->size - guess, 1)) < neighbourhood)
+            fabs(remainder((double)k / meter->size - guess, 1)) < neighbourhood &&
+            !(fabs(remainder((double)k / meter->size - foreign, 1)) * meter->turns < 0.5))
             near = meter->power[k];
-    const double least = fmax(visible * greatest, strong * (near > visible * greatest ? near : greatest));
+    const double least =
+        fmax(visible * greatest, strong * (near > visible * greatest ? near : greatest));
     for (int k = 0; k < meter->size; k++) {
         if (meter->power[k] < least || !is_peak(meter, k))
             continue;
@@ -114,7 +116,8 @@ static double find_line(kd_tune_meter *meter, double guess)
     return away;
 }
 
-double kd_measure_tune(kd_tune_meter *meter, const float complex *signal, double guess)
+double kd_measure_tune(kd_tune_meter *meter, const float complex *signal, double guess,
+                       double foreign)
 {
     enum { NEWTON_STEPS = 4 };
     double complex mean = 0;
@@ -122,7 +125,7 @@ double kd_measure_tune(kd_tune_meter *meter, const float complex *signal, double
         mean += meter->window[n] * signal[n];
     for (int n = 0; n < meter->turns; n++)
         meter->windowed[n] = meter->window[n] * (signal[n] - mean);
-    double away = find_line(meter, guess);
+    double away = find_line(meter, guess, foreign);
     for (int step = 0; step < NEWTON_STEPS && !isnan(away); step++)
         away += step_to_peak(meter, guess + away);
     return guess + away;

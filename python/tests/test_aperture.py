@@ -54,6 +54,16 @@ def test_the_command_gives_the_same_and_both_are_drawn(tmp_path):
     matplotlib.pyplot.close("all")
 
 
+def test_a_line_that_the_other_plane_drives_is_no_tune():
+    """On the horizontal rays a skew octupole shakes y at the tune of x, and hides its own."""
+    lens = {"type": "multipole", "name": "lens", "skew": [0, 0, 0, 0]}
+    ring = RING | {"turns": 512, "elements": [lens, *RING["elements"][1:]]}
+    options = {"angles": 3, "steps": 2, "reach": 0.01, "frequency_map": True}
+    with pytest.warns(kickdrift.KickdriftWarning, match="no particle is lost"):
+        found = kickdrift.dynamic_aperture(ring, {"lens.skew[3]": [-25, 25]}, **options)
+    np.testing.assert_allclose(found["tune_y"], 0.31, atol=1e-3)
+
+
 def test_a_ring_that_is_not_stable_has_none():
     with pytest.warns(kickdrift.KickdriftWarning, match="not stable"):
         found = kickdrift.dynamic_aperture(RING, fixed={"lens.normal[1]": 1}, **SMALL)
