@@ -4,6 +4,7 @@ libkickdrift_la_SOURCES += \
 	formats/import/tfs.c formats/import/tfs.h formats/import/tfs_apertures.c \
 	formats/import/tfs_elements.c formats/import/xsuite.c formats/import/xsuite.h \
 	formats/import/xsuite_elements.c formats/import/xsuite_keys.c formats/import/xsuite_keys.h \
+	formats/import/xsuite_frames.c formats/import/xsuite_solenoids.c \
 	formats/import/xsuite_beam_beam.c formats/import/xsuite_lenses.c formats/import/xsuite_magnets.c formats/import/xsuite_radiation.c
 libkickdrift_la_SOURCES += \
 	formats/import/at.c formats/import/at.h formats/import/at_elements.c formats/import/at_frames.c \

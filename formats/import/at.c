@@ -93,12 +93,6 @@ static void read_radiation(source *s)
         put_text(s->out->ring, "radiation", excites ? "quantum" : "mean");
 }
 
-static json_t *new_delay(json_t *seconds)
-{
-    return json_pack("{ss ss s{so}}", "type", "expression", "dt", "delay", "parameters", "delay",
-                     seconds);
-}
-
 /* AT looks at the apertures at both ends, in the element's own axes. */
 static json_t *complete(at_element *e, json_t *made)
 {

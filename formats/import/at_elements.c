@@ -82,6 +82,8 @@ static fields read_fields(at_element *e, double length)
     const double over = own.scaling / (length != 0 ? length : 1);
     own.normal[0] -= over * (plain ? x : sin(x));
     own.skew[0] += over * (plain ? y : sin(y));
+    if (strstr(e->method, "E2")) /* which tracks no skew field */
+        memset(own.skew, 0, sizeof own.skew);
     return own;
 }
 

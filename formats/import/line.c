@@ -125,9 +125,10 @@ bool line_drops(line *out, const char *class, const char *name)
 /* Whether it bends, focuses, bunches or places the beam, in any code's spelling. */
 static bool makes_the_ring(const char *class)
 {
-    return g_regex_match_simple("^(?!crab|rfmult|ac).*(bend|dip|quad|sext|oct|m(ulti)?pole|magnet|"
-                                "cavity|drift|edge|map|matrix|rotation|translation|shift|misalign)",
-                                class, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    return g_regex_match_simple(
+        "^(?!crab|rfmult|[hv]?ac).*(bend|boris|bfield|dip|quad|sext|oct|m(ulti)?pole|magnet|"
+        "cavity|drift|edge|map|matrix|rotation|translation|shift|misalign)",
+        class, G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
 void line_refuse(line *out, const char *class, const char *name, const char *reason)
@@ -274,6 +275,12 @@ json_t *new_straight(double length, bool exact)
     if (exact && length != 0)
         put_text(element, "model", "exact");
     return element;
+}
+
+json_t *new_delay(json_t *seconds)
+{
+    return json_pack("{ss ss s{so}}", "type", "expression", "dt", "delay", "parameters", "delay",
+                     seconds);
 }
 
 json_t *new_rectangle(double half_width, double half_height)

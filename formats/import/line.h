@@ -50,6 +50,8 @@ void put_text(json_t *element, const char *key, const char *text);
 void put_strengths(json_t *element, const char *key, const double *values, size_t count);
 /* A marker, if the length is 0. */
 json_t *new_straight(double length, bool exact);
+/* Takes the number or the formula that it adds to dt. */
+json_t *new_delay(json_t *seconds);
 /* An aperture, which is open where a size is 0. */
 json_t *new_rectangle(double half_width, double half_height);
 /* Takes a thin element, and puts it in the middle of a straight. */

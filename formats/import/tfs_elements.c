@@ -186,13 +186,24 @@ static json_t *refuse_lens(tfs_row *row)
 static json_t *convert_rotation(tfs_row *row)
 {
     json_t *made = new_element("frame");
-    put_number(made, "roll", tfs_required(row, "ANGLE"));
+    const double angle = tfs_required(row, "ANGLE");
+    if (is(row, "XROTATION"))
+        put_number(made, "pitch", -angle);
+    else
+        put_number(made, is(row, "YROTATION") ? "yaw" : "roll", angle);
     return made;
 }
 
 static json_t *convert_passive(tfs_row *row)
 {
     return new_straight(tfs_number(row, "L"), false);
+}
+
+static json_t *convert_if_off(tfs_row *row)
+{
+    if (tfs_required(row, "VOLT") != 0)
+        tfs_refuse(row, "has a voltage, and Kickdrift has no model for it; set its VOLT to 0");
+    return convert_passive(row);
 }
 
 static json_t *convert_solenoid(tfs_row *row)
@@ -214,9 +225,10 @@ json_t *convert_tfs_row(tfs_row *row)
     const struct {
         const char *const *keywords;
         json_t *(*convert)(tfs_row *row);
-    } kinds[] = {{WORDS("DRIFT", "MARKER", "MONITOR", "HMONITOR", "VMONITOR", "INSTRUMENT",
-                        "PLACEHOLDER", "COLLIMATOR", "ECOLLIMATOR", "RCOLLIMATOR"),
+    } kinds[] = {{WORDS("DRIFT", "MARKER", "MONITOR", "HMONITOR", "VMONITOR", "IMONITOR",
+                        "INSTRUMENT", "PLACEHOLDER", "COLLIMATOR", "ECOLLIMATOR", "RCOLLIMATOR"),
                   convert_passive},
+                 {WORDS("HACDIPOLE", "VACDIPOLE", "TWCAVITY"), convert_if_off},
                  {WORDS("SOLENOID"), convert_solenoid},
                  {WORDS("MULTIPOLE"), convert_multipole},
                  {WORDS("QUADRUPOLE", "SEXTUPOLE", "OCTUPOLE"), convert_straight_magnet},
@@ -226,7 +238,7 @@ json_t *convert_tfs_row(tfs_row *row)
                  {WORDS("RFCAVITY"), convert_cavity},
                  {WORDS("CRABCAVITY"), convert_crab},
                  {WORDS("RFMULTIPOLE", "BEAMBEAM"), refuse_lens},
-                 {WORDS("SROTATION"), convert_rotation}};
+                 {WORDS("SROTATION", "XROTATION", "YROTATION"), convert_rotation}};
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (g_strv_contains(kinds[i].keywords, row->keyword))
             return kinds[i].convert(row);

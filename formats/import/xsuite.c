@@ -11,6 +11,7 @@ enum { LONGEST_CHAIN = 100 };
 typedef struct {
     line *out;
     json_t *root, *chosen;
+    const char *name; /* of that line, or NULL */
     json_t *elements; /* by name; in the oldest files, a list in the order of the line */
     knobs *knobs;     /* or NULL */
     bool exact_drifts, follows_time;
@@ -25,10 +26,10 @@ static bool choose_line(source *s)
     s->chosen = json_is_object(json_object_get(s->root, "line")) ? json_object_get(s->root, "line")
                                                                  : s->root;
     if (json_object_size(lines) > 0) {
-        s->chosen = out->asked->line ? json_object_get(lines, out->asked->line)
-                                     : (json_object_size(lines) == 1
-                                            ? json_object_iter_value(json_object_iter(lines))
-                                            : NULL);
+        s->name = out->asked->line || json_object_size(lines) > 1
+                      ? out->asked->line
+                      : json_object_iter_key(json_object_iter(lines));
+        s->chosen = s->name ? json_object_get(lines, s->name) : NULL;
         g_autoptr(GString) names = g_string_new(NULL);
         const char *name = NULL;
         json_object_foreach(lines, name, item)
@@ -121,6 +122,9 @@ static bool check_settings(source *s)
     {
         if (g_str_has_prefix(key, "FREEZE_VAR") && is_set(value))
             fault = "frozen coordinates; release them";
+        if (strcmp(key, "XTRACK_CAVITY_PRESERVE_ANGLE") == 0 && is_set(value))
+            fault = "cavities that keep the angles, and so are not symplectic; take "
+                    "XTRACK_CAVITY_PRESERVE_ANGLE out of its config";
     }
     if (fault)
         return line_fail(s->out, "%s: cannot import a line with %s", s->out->file, fault);
@@ -267,7 +271,7 @@ static bool add_elements_with_knobs(source *s)
     const bool has_knobs = json_array_size(json_object_get(holder, "_var_manager")) > 0 &&
                            !line_drops(s->out, "knobs", "all formulas");
     g_autoptr(knobs) all = s->knobs =
-        has_knobs ? knobs_new(s->out, holder, by_name, s->follows_time) : NULL;
+        has_knobs ? knobs_new(s->out, holder, s->name, by_name, s->follows_time) : NULL;
     if ((has_knobs && !all) || !add_elements(s))
         return false;
     if (all)

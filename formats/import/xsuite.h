@@ -28,5 +28,7 @@ json_t *drop_xsuite_element(xsuite_element *e);
 xsuite_radiation find_xsuite_radiation(const json_t *chosen, json_t *elements, json_t *ring);
 /* Puts a slice's own flag and taper among its parent's keys. */
 void take_slice_radiation(xsuite_element *e, const json_t *slice);
+/* Whether the element does; ask before take_radiation. */
+bool radiates(const xsuite_element *e);
 /* For a magnet or an edge. */
 void take_radiation(xsuite_element *e, json_t *made);

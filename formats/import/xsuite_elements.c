@@ -2,6 +2,7 @@
  * left with a value is refused, so that what Xsuite adds later is never skipped. */
 #include "xsuite_keys.h"
 
+#include <kickdrift/plugin.h>
 #include <math.h>
 #include <string.h>
 
@@ -20,32 +21,76 @@ static json_t *convert_drift(xsuite_element *e)
     return new_straight(e->weight * take(e, "length"), exact);
 }
 
+/* Classes that do nothing to the particles while the keys listed with them are 0. */
+static const char *const *strengths_of_idle(const char *class)
+{
+    static const struct {
+        const char *classes, *strengths[4];
+    } kinds[] = {
+        {"TouschekMarker|BeamGasMarker|(Particles|LastTurns|MultiElement|Emittance|"
+         "Collective|Beam(Position|Size|Profile|Stats))Monitor",
+         {NULL}},
+        {"ReferenceEnergyIncrease", {"Delta_p0c"}},
+        {"Wire", {"current", "post_subtract_px", "post_subtract_py"}},
+        {"Elens", {"current", "residual_kick_x", "residual_kick_y"}},
+        {"ElectronCooler|ElectronLensInterpolated", {"current"}},
+        {"NonLinearLens", {"knll"}},
+        {"ACDipole", {"volt", "eff_grad"}},
+        {"BlackAbsorber|(Black|Transparent|Everest|Geant4|Fluka)(Collimator|Crystal)", {"active"}}};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        g_autofree char *whole = g_strdup_printf("^(%s)$", kinds[i].classes);
+        if (g_regex_match_simple(whole, class, G_REGEX_RAW, 0))
+            return kinds[i].strengths;
+    }
+    return NULL;
+}
+
+/* It leaves only the strengths, which are refused unless they are 0. */
+static json_t *convert_idle(xsuite_element *e, const char *const *strengths)
+{
+    json_t *made = drop_xsuite_element(e), *value = NULL;
+    const char *key = NULL;
+    void *next = NULL;
+    json_object_foreach_safe(e->keys, next, key, value)
+    {
+        if (!g_strv_contains(strengths, key))
+            json_object_del(e->keys, key);
+    }
+    return made;
+}
+
 static json_t *convert_marker(xsuite_element *e)
 {
-    (void)e;
+    if (is(e, "ReferenceEnergyChange") && !(fabs(take(e, "p0c") / e->momentum - 1) < 1e-14))
+        refuse(e, "changes the reference's momentum; take it out, and give the lattice a ramp");
     return new_element("marker");
 }
 
-static json_t *convert_cavity(xsuite_element *e)
+static json_t *convert_delay(xsuite_element *e)
 {
-    json_t *made = new_element("cavity");
-    const double length = e->weight * take(e, "length");
-    const bool exact = g_strcmp0(take_choice(e, "model", xsuite_models), "exact") == 0;
-    const char *integrator = take_choice(e, "integrator", xsuite_integrators);
-    if (e->slice != AS_KICK && length != 0 &&
-        (take(e, "num_kicks") > 1 || (integrator && integrator[0] == 'y')))
-        refuse(e, "has several kicks; slice it first");
-    put_required(made, "voltage", e->weight * take(e, "voltage"));
-    put_number(made, "harmonic", take(e, "harmonic"));
-    put_number(made, "frequency", take(e, "frequency"));
-    put_number(made, "phase", take(e, "phase") + take(e, "lag") * (G_PI / 180));
-    put_number(made, "taper_phase", take(e, "phase_taper") + take(e, "lag_taper") * (G_PI / 180));
-    ignore(e, WORDS("num_kicks"));
-    e->offset += e->slice == AS_KICK ? 0 : length / 2;
-    g_autoptr(json_t) alignment = json_object();
-    take_alignment(e, alignment);
-    put_plane(made, alignment);
-    return with_length(made, e->name, e->slice == AS_KICK ? 0 : length, exact);
+    const double lag = take(e, "dzeta") + take(e, "shift_zeta");
+    return lag != 0 ? new_delay(json_real(lag / (e->beta * KD_SPEED_OF_LIGHT)))
+                    : new_element("marker");
+}
+
+/* zeta is -beta c dt, and pzeta is dE/(beta p c). */
+static json_t *convert_cut(xsuite_element *e)
+{
+    static const char *const keys[][2] = {{"min_zeta", "max_dt"},
+                                          {"max_zeta", "min_dt"},
+                                          {"min_pzeta", "min_dE"},
+                                          {"max_pzeta", "max_dE"}};
+    json_t *made = new_element("cut");
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        const double limit = take_or(e, keys[i][0], unlimited);
+        if (fabs(limit) < unlimited)
+            put_required(made, keys[i][1],
+                         i < 2 ? -limit / (e->beta * KD_SPEED_OF_LIGHT)
+                               : limit * e->beta * e->momentum);
+    }
+    if (json_object_size(made) == 1)
+        put_text(made, "type", "marker");
+    return made;
 }
 
 static void put_side(json_t *made, const char *key, double value)
@@ -85,45 +130,6 @@ static json_t *convert_aperture(xsuite_element *e)
     return made;
 }
 
-static json_t *convert_shift(xsuite_element *e)
-{
-    json_t *made = new_frame("shift_x", take(e, "dx") + take(e, "shift_x"));
-    put_number(made, "shift_y", take(e, "dy") + take(e, "shift_y"));
-    put_number(made, "shift_s", take(e, "shift_s"));
-    return made;
-}
-
-/* These old classes have degrees, or a sine and a cosine. */
-static json_t *convert_one_rotation(xsuite_element *e)
-{
-    const double sine = take(e, "sin_z") + take(e, "sin_angle"),
-                 cosine = take_or(e, "cos_z", 1) * take_or(e, "cos_angle", 1);
-    const double angle = take_or(e, "angle", atan2(sine, cosine) * (180 / G_PI)) * (G_PI / 180);
-    ignore(e, WORDS("tan_angle"));
-    if (is(e, "XRotation"))
-        return new_frame("pitch", -angle);
-    return new_frame(is(e, "YRotation") ? "yaw" : "roll", angle);
-}
-
-static json_t *convert_rotations(xsuite_element *e)
-{
-    const char *given = json_string_value(json_object_get(e->keys, "seq"));
-    g_autofree char *order = g_strdup(given ? given : "yxs");
-    g_autoptr(json_t) made = json_array();
-    for (const char *axis = order; *axis; axis++) {
-        const char key[] = {'r', 'o', 't', '_', *axis, '_', 'r', 'a', 'd', '\0'};
-        const double angle = take(e, key);
-        if (angle != 0)
-            json_array_append_new(made, *axis == 'x'
-                                            ? new_frame("pitch", -angle)
-                                            : new_frame(*axis == 'y' ? "yaw" : "roll", angle));
-    }
-    ignore(e, WORDS("seq", "first_rot", "second_rot", "third_rot"));
-    if (json_array_size(made) == 0)
-        return new_element("frame");
-    return json_incref(json_array_size(made) == 1 ? json_array_get(made, 0) : made);
-}
-
 static bool is_idle(const json_t *value)
 {
     for (size_t i = 0; i < json_array_size(value); i++)
@@ -154,10 +160,13 @@ json_t *convert_xsuite_element(xsuite_element *e)
         json_t *(*convert)(xsuite_element *e);
     } kinds[] = {
         {WORDS("Drift", "DriftExact", "Device"), convert_drift},
-        /* All but the first are refused unless they are idle. */
-        {WORDS("Marker", "ZetaShift", "TimeDelay", "ReferenceEnergyIncrease"), convert_marker},
+        {WORDS("Marker", "ReferenceEnergyChange"), convert_marker},
+        {WORDS("ZetaShift", "TimeDelay"), convert_delay},
+        {WORDS("LongitudinalLimitRect"), convert_cut},
+        {WORDS("Misalignment"), convert_misalignment},
+        {WORDS("MagnetEdge"), convert_any_edge},
         {WORDS("MultipoleEdge"), convert_pole_edge},
-        {WORDS("UniformSolenoid", "Solenoid"), convert_solenoid},
+        {WORDS("UniformSolenoid", "VariableSolenoid", "Solenoid"), convert_solenoid},
         {WORDS("DipoleEdge"), convert_edge},
         {WORDS("Cavity"), convert_cavity},
         {WORDS("CrabCavity"), convert_crab_cavity},
@@ -172,8 +181,8 @@ json_t *convert_xsuite_element(xsuite_element *e)
         {WORDS("XYShift", "Translation"), convert_shift},
         {WORDS("SRotation", "XRotation", "YRotation"), convert_one_rotation},
         {WORDS("Rotation"), convert_rotations},
-        {WORDS("Multipole", "Bend", "RBend", "CombinedFunctionMagnet", "Quadrupole", "Sextupole",
-               "Octupole", "SimpleThinBend", "SimpleThinQuadrupole"),
+        {WORDS("Multipole", "Bend", "RBend", "CombinedFunctionMagnet", "Magnet", "Quadrupole",
+               "Sextupole", "Octupole", "SimpleThinBend", "SimpleThinQuadrupole"),
          convert_magnet}};
     const json_t *body = json_object_get(e->keys, "rbend_model");
     const bool in_box =
@@ -186,16 +195,21 @@ json_t *convert_xsuite_element(xsuite_element *e)
             refuse_the_rest(e);
             return made;
         }
-    refuse(e, "is of a class that Kickdrift has no model for");
-    return NULL;
+    const char *const *strengths = strengths_of_idle(e->class);
+    json_t *made = strengths ? convert_idle(e, strengths) : NULL;
+    if (!made)
+        refuse(e, "is of a class that Kickdrift has no model for");
+    refuse_the_rest(e);
+    return made;
 }
 
 json_t *drop_xsuite_element(xsuite_element *e)
 {
     /* In these, "length" is that of what the kick stands for. */
     const bool usually_thin = g_str_has_prefix(e->class, "SpaceCharge") ||
-                              g_strv_contains(WORDS("Multipole", "SimpleThinBend", "ElectronCooler",
-                                                    "Exciter", "MagnetEdge", "Misalignment"),
+                              g_str_has_prefix(e->class, "Electron") ||
+                              g_strv_contains(WORDS("Multipole", "SimpleThinBend", "Exciter",
+                                                    "MagnetEdge", "Misalignment"),
                                               e->class);
     const bool thick = e->slice == WHOLE ? take_or(e, "isthick", !usually_thin) > 0
                                          : e->slice == AS_STRAIGHT || e->slice == AS_BODY;

@@ -9,6 +9,7 @@ enum { DEEPEST = 500, LONGEST_COPY = 8192 /* bytes of a formula that another rep
 
 struct knobs {
     line *out;
+    const char *line_name; /* or NULL */
     json_t *elements, *functions;
     json_t *names;          /* ours, by Xsuite's */
     json_t *helpers;        /* the variables that stand for calls, by their formulas */
@@ -23,7 +24,7 @@ struct knobs {
 };
 
 /* vars['a'], element_refs['q'].knl[1] or f.sin, as a root and the steps from there. */
-static char **read_reference(const char **at)
+static char **read_reference(const knobs *all, const char **at)
 {
     g_autoptr(GPtrArray) steps = g_ptr_array_new_with_free_func(g_free);
     for (const char *next = *at; steps->len == 0 || *next == '.' || *next == '['; *at = next) {
@@ -37,6 +38,16 @@ static char **read_reference(const char **at)
             return NULL;
         g_ptr_array_add(steps, g_strndup(start, (size_t)(end - start)));
         next = end + quoted + item;
+    }
+    /* A Multiline has eref['line']['q'].k1. The other lines' elements get names that none has. */
+    if (steps->len > 2 && strcmp(steps->pdata[0], "eref") == 0) {
+        g_autofree char *root = g_ptr_array_steal_index(steps, 0),
+                        *holder = g_ptr_array_steal_index(steps, 0),
+                        *name = g_ptr_array_steal_index(steps, 0);
+        const bool own = g_strcmp0(holder, all->line_name) == 0;
+        g_ptr_array_insert(steps, 0,
+                           own ? g_strdup(name) : g_strjoin("\n", root, holder, name, NULL));
+        g_ptr_array_insert(steps, 0, g_strdup("element_refs"));
     }
     g_ptr_array_add(steps, NULL);
     return (char **)g_ptr_array_free(g_steal_pointer(&steps), FALSE);
@@ -277,7 +288,7 @@ static formula read_atom(knobs *all, const char **at)
         return closed(at, read_sum(all, at));
     if (g_ascii_isdigit(**at))
         return formula_of_number(g_ascii_strtod(*at, (char **)at));
-    g_auto(GStrv) steps = read_reference(at);
+    g_auto(GStrv) steps = read_reference(all, at);
     if (!steps)
         return (formula){0};
     if (take_token(at, "("))
@@ -356,9 +367,10 @@ static void hold_sources(knobs *all, assignment *first)
     while (waiting->len > 0) {
         assignment *own = g_ptr_array_steal_index(waiting, waiting->len - 1);
         for (const char *at = own->frozen ? "" : own->source; *at; at += *at != '\0') {
-            const bool refers =
-                g_str_has_prefix(at, "vars[") || g_str_has_prefix(at, "element_refs[");
-            g_auto(GStrv) steps = refers ? read_reference(&at) : NULL;
+            const bool refers = g_str_has_prefix(at, "vars[") ||
+                                g_str_has_prefix(at, "element_refs[") ||
+                                g_str_has_prefix(at, "eref[");
+            g_auto(GStrv) steps = refers ? read_reference(all, &at) : NULL;
             if (is_variable(steps))
                 hold_variable(all, json_string_value(json_object_get(all->names, steps[1])));
             if (!is_attribute(steps))
@@ -400,7 +412,7 @@ static bool read_assignment(knobs *all, const json_t *pair)
                          "%s: an item of its \"_var_manager\" is no target with a formula; save "
                          "the line again, or give --drop knobs",
                          all->out->file);
-    g_auto(GStrv) steps = read_reference(&at);
+    g_auto(GStrv) steps = read_reference(all, &at);
     if (*at || !(is_variable(steps) || is_attribute(steps)))
         return true;
     own->name = g_strdup(steps[1]);
@@ -447,12 +459,14 @@ static void assign_variable(knobs *all, assignment *own)
         put_text(all->out->variables, name, own->made.text);
 }
 
-knobs *knobs_new(line *out, const json_t *holder, json_t *elements, bool follow_time)
+knobs *knobs_new(line *out, const json_t *holder, const char *line_name, json_t *elements,
+                 bool follow_time)
 {
     const json_t *data = json_object_get(holder, "_var_management_data"),
                  *list = json_object_get(holder, "_var_manager");
     knobs *all = g_new(knobs, 1);
     *all = (knobs){.out = out,
+                   .line_name = line_name,
                    .elements = elements,
                    .functions = json_object_get(json_object_get(data, "functions"), "_funcs"),
                    .names = json_object(),

@@ -93,19 +93,29 @@ void put_list(json_t *made, const char *key, const GArray *list, double factor)
     json_object_set_new(made, key, numbers);
 }
 
-void take_curved_alignment(xsuite_element *e, double curvature, json_t *made)
+bool has_any(const xsuite_element *e, const char *const *keys)
+{
+    while (*keys && json_number_value(json_object_get(e->keys, *keys)) == 0)
+        keys++;
+    return *keys;
+}
+
+/* Old versions have a sine and a cosine, or -999 for no tilt. */
+double take_tilt(xsuite_element *e)
 {
     const double none = -999, sine = take_or(e, "sin_rot_s", none),
                  cosine = take_or(e, "cos_rot_s", none);
-    const double tilt = take_or(e, "rot_s_rad", fabs(sine) <= 1 ? atan2(sine, cosine) : 0),
-                 pivot = take(e, "rot_shift_anchor") - e->offset;
+    return take_or(e, "rot_s_rad", fabs(sine) <= 1 ? atan2(sine, cosine) : 0);
+}
+
+void take_curved_alignment(xsuite_element *e, double curvature, json_t *made)
+{
+    const double tilt = take_tilt(e), pivot = take(e, "rot_shift_anchor") - e->offset;
     const double yaw = take(e, "rot_y_rad"), pitch = take(e, "rot_x_rad"),
                  roll = take(e, "rot_s_rad_no_frame");
     double x = take(e, "shift_x"), y = take(e, "shift_y"), s = take(e, "shift_s");
     const bool shifted = x != 0 || y != 0 || s != 0, turned = yaw != 0 || pitch != 0 || roll != 0;
     const bool edge = e->slice == AS_ENTRY || e->slice == AS_EXIT;
-    if (curvature != 0 && edge && turned)
-        refuse(e, "is the thin edge of a bend that is turned; import the line before it is sliced");
     /* An edge knows nothing of the arc, so it gets the shift in its own axes. */
     if (curvature != 0 && edge) {
         const double outwards = x * cos(tilt) + y * sin(tilt), angle = -curvature * pivot;
@@ -137,11 +147,4 @@ void put_plane(json_t *made, json_t *alignment)
     if (json_object_get(alignment, "shift_s") || json_object_get(alignment, "yaw") ||
         json_object_get(alignment, "pitch"))
         json_object_update(made, alignment);
-}
-
-json_t *new_frame(const char *key, double value)
-{
-    json_t *made = new_element("frame");
-    put_number(made, key, value);
-    return made;
 }

@@ -24,19 +24,33 @@ void take_strengths(xsuite_element *e, const char *key, double *strengths);
 /* Of `from`, which is the element's keys or a part of them. A lone number is a list of one. */
 GArray *take_list(xsuite_element *e, json_t *from, const char *key);
 void put_list(json_t *made, const char *key, const GArray *list, double factor);
+/* Whether any of these numbers is not 0. */
+bool has_any(const xsuite_element *e, const char *const *keys);
+double take_tilt(xsuite_element *e);
 /* The second is for a bend of that curvature (1/m), or a slice of one. */
 void take_alignment(xsuite_element *e, json_t *made);
 void take_curved_alignment(xsuite_element *e, double curvature, json_t *made);
+/* Takes the parts of an element of that length (m) and curvature, and returns them between frames.
+ */
+json_t *take_alignment_of_list(xsuite_element *e, double length, double curvature, json_t *list);
 /* For a kick that is the same all across its own plane, as a cavity's is. */
 void put_plane(json_t *made, json_t *alignment);
 
 /* Xsuite's words for the bodies of magnets and their integrators. */
 extern const choice xsuite_models[], xsuite_integrators[];
+/* A count of 0 is left to the magnet. */
+void put_kicks(json_t *made, const char *integrator, double count);
 json_t *new_frame(const char *key, double value);
 /* m, of a rectangular bend whose chord is at half of `difference` to its axis. */
 double arc_of(double straight_length, double angle, double difference);
 
-/* The converters of xsuite_magnets.c, xsuite_beam_beam.c and xsuite_lenses.c. */
+/* The converters of the other xsuite_*.c. */
+json_t *convert_shift(xsuite_element *e);
+json_t *convert_one_rotation(xsuite_element *e);
+json_t *convert_rotations(xsuite_element *e);
+json_t *convert_misalignment(xsuite_element *e);
+json_t *convert_cavity(xsuite_element *e);
+json_t *convert_any_edge(xsuite_element *e);
 json_t *convert_magnet(xsuite_element *e);
 json_t *convert_solenoid(xsuite_element *e);
 json_t *convert_edge(xsuite_element *e);

@@ -25,7 +25,8 @@ typedef struct {
 typedef struct knobs knobs;
 
 /* Gives the lattice its variables; NULL with an error. `elements` has the elements by name. */
-knobs *knobs_new(line *out, const json_t *holder, json_t *elements, bool follow_time);
+knobs *knobs_new(line *out, const json_t *holder, const char *line_name, json_t *elements,
+                 bool follow_time);
 void knobs_free(knobs *all);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(knobs, knobs_free)
 

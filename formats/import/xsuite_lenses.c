@@ -1,4 +1,4 @@
-/* Xsuite's crab cavities, RF multipoles, exciters, polygons and frozen space charge. */
+/* Xsuite's cavities, crab cavities, RF multipoles, exciters, polygons and frozen space charge. */
 #include "xsuite_keys.h"
 
 #include <math.h>
@@ -66,35 +66,66 @@ json_t *convert_rf_multipole(xsuite_element *e)
     return json_pack("[oo]", made, cavity);
 }
 
+/* How a cavity of either kind is spread over its length. */
+typedef struct {
+    double length, kicks;
+    bool exact;
+} spread;
+
+/* The kicks are as many as its integrator has, and evenly spaced. */
+static spread take_spread(xsuite_element *e)
+{
+    const double length = e->weight * take(e, "length"),
+                 asked = ceil(e->weight * take(e, "num_kicks"));
+    const char *model = take_choice(e, "model", xsuite_models),
+               *integrator = take_choice(e, "integrator", xsuite_integrators);
+    double in_step = 1;
+    for (int i = 0; i < 3; i++)
+        if (g_strcmp0(integrator, WORDS("yoshida4", "yoshida6", "yoshida8")[i]) == 0)
+            in_step = (4 << i) - 1;
+    if (e->slice == AS_KICK || length == 0)
+        return (spread){0, 1, false};
+    return (spread){length, fmin(MOST_KICKS, in_step * fmax(1, ceil(asked / in_step))),
+                    model && strcmp(model, "expanded") != 0};
+}
+
+/* Takes one kick, and returns all of them between their straights. */
+static json_t *spread_out(xsuite_element *e, json_t *made, spread over)
+{
+    g_autoptr(json_t) alignment = json_object();
+    if (over.kicks > 1)
+        return take_alignment_of_list(
+            e, over.length, 0,
+            json_pack("[{siso}]", "repeat", (int)over.kicks, "elements",
+                      with_length(made, e->name, over.length / over.kicks, over.exact)));
+    e->offset += over.length / 2;
+    take_alignment(e, is(e, "Cavity") ? alignment : made);
+    put_plane(made, alignment);
+    return with_length(made, e->name, over.length, over.exact);
+}
+
+json_t *convert_cavity(xsuite_element *e)
+{
+    json_t *made = new_element("cavity");
+    const spread over = take_spread(e);
+    put_required(made, "voltage", e->weight * take(e, "voltage") / over.kicks);
+    put_number(made, "harmonic", take(e, "harmonic"));
+    put_number(made, "frequency", take(e, "frequency"));
+    put_number(made, "phase", take_phase(e));
+    put_number(made, "taper_phase", take(e, "phase_taper") + take(e, "lag_taper") * (G_PI / 180));
+    return spread_out(e, made, over);
+}
+
 json_t *convert_crab_cavity(xsuite_element *e)
 {
-    static const choice models[] = {{"adaptive", 0, NULL},
-                                    {"drift-kick-drift-exact", 5, "exact"},
-                                    {"drift-kick-drift-expanded", 6, NULL},
-                                    {0}};
-    static const choice integrators[] = {
-        {"adaptive", 0, NULL}, {"teapot", 1, "teapot"}, {"uniform", 3, NULL}, {0}};
     json_t *made = new_element("crab_cavity");
-    const double length = e->weight * take(e, "length");
-    const bool thick = e->slice != AS_KICK && length != 0;
-    const bool exact = thick && take_choice(e, "model", models);
-    const bool teapot = thick && take_choice(e, "integrator", integrators);
-    const double kicks = thick ? fmax(1, ceil(e->weight * take(e, "num_kicks"))) : 1;
-    if (kicks > MOST_KICKS || (teapot && kicks > 1))
-        refuse(e, "has several kicks that are not uniform, or over %d; slice it first", MOST_KICKS);
-    put_required(made, "voltage", e->weight * take(e, "crab_voltage") / kicks);
+    const spread over = take_spread(e);
+    put_required(made, "voltage", e->weight * take(e, "crab_voltage") / over.kicks);
     put_number(made, "frequency", take(e, "frequency"));
     put_number(made, "phase", take_phase(e));
     /* In xtrack it neither radiates nor tapers. */
-    ignore(e, WORDS("model", "integrator", "num_kicks", "lag_taper", "phase_taper", "delta_taper",
-                    "radiation_flag"));
-    e->offset += thick ? length / 2 : 0;
-    take_alignment(e, made);
-    if (kicks > 1 && (json_object_get(made, "yaw") || json_object_get(made, "pitch")))
-        refuse(e, "has several kicks, and is turned about x or y; slice it first");
-    json_t *step = with_length(made, e->name, thick ? length / kicks : 0, exact);
-    return kicks > 1 && !e->refusal ? json_pack("[{siso}]", "repeat", (int)kicks, "elements", step)
-                                    : step;
+    ignore(e, WORDS("lag_taper", "phase_taper", "delta_taper", "radiation_flag"));
+    return spread_out(e, made, over);
 }
 
 json_t *convert_exciter(xsuite_element *e)

@@ -12,16 +12,15 @@ const choice xsuite_models[] = {{"adaptive", 0, NULL},
                                 {"expanded", 4, "matrix"},
                                 {"drift-kick-drift-exact", 5, "exact"},
                                 {"drift-kick-drift-expanded", 6, "expanded"},
+                                {"rot-kick-rot-low-order", 7, "sector"},
                                 {"rot-kick-rot-high-order", 8, "sector"},
+                                {"mat-kick-mat-exact", 9, "matrix_exact"},
                                 {0}};
 /* What Xsuite first called yoshida4 is of sixth order. */
-const choice xsuite_integrators[] = {{"adaptive", 0, NULL},
-                                     {"teapot", 1, "teapot"},
-                                     {"yoshida4", 2, "yoshida6"},
-                                     {"yoshida-6", 2, "yoshida6"},
-                                     {"uniform", 3, "uniform"},
-                                     {"yoshida-4", 4, "yoshida4"},
-                                     {0}};
+const choice xsuite_integrators[] = {{"adaptive", 0, NULL},        {"teapot", 1, "teapot"},
+                                     {"yoshida4", 2, "yoshida6"},  {"yoshida-6", 2, "yoshida6"},
+                                     {"uniform", 3, "uniform"},    {"yoshida-4", 4, "yoshida4"},
+                                     {"yoshida-8", 5, "yoshida8"}, {0}};
 static const choice edge_models[] = {{"linear", 0, NULL},
                                      {"full", 1, "xtrack"},
                                      {"dipole-only", 2, "dipole"},
@@ -30,6 +29,25 @@ static const choice edge_models[] = {{"linear", 0, NULL},
 static const choice sides[] = {{"entry", 0, NULL}, {"exit", 1, "exit"}, {0}};
 static const choice bodies[] = {
     {"adaptive", 0, NULL}, {"curved-body", 1, NULL}, {"straight-body", 2, "straight"}, {0}};
+
+void put_kicks(json_t *made, const char *integrator, double count)
+{
+    /* Four steps of sixth order stand for each of eighth order, which has 15 kicks. */
+    const bool eighth = g_strcmp0(integrator, "yoshida8") == 0;
+    if (integrator)
+        put_text(made, "integrator", eighth ? "yoshida6" : integrator);
+    put_number(made, "kicks", eighth ? fmin(1e4, 28 * fmax(1, ceil(count / 15))) : count);
+}
+
+/* Old versions let the two kicks be given as such. */
+static void take_given_kicks(xsuite_element *e, json_t *made)
+{
+    const double angle = atan(take(e, "r21"));
+    put_required(made, "k0", 1);
+    put_required(made, "angle", angle);
+    put_required(made, "fringe_angle", -atan(take(e, "r43")) - angle);
+    json_object_del(made, "half_gap");
+}
 
 json_t *convert_edge(xsuite_element *e)
 {
@@ -46,7 +64,9 @@ json_t *convert_edge(xsuite_element *e)
         put_text(made, "side", side ? side : "entry");
         put_text(made, "model", "dipole");
     }
-    ignore(e, WORDS("r21", "r43", "linear_mode"));
+    if (take(e, "linear_mode") != 0 && !model)
+        take_given_kicks(e, made);
+    ignore(e, WORDS("r21", "r43"));
     take_radiation(e, made);
     take_alignment(e, made);
     return made;
@@ -64,6 +84,39 @@ json_t *convert_pole_edge(xsuite_element *e)
     put_strengths(made, "normal", normal, ORDERS);
     put_strengths(made, "skew", skew, ORDERS);
     ignore(e, WORDS("order"));
+    take_alignment(e, made);
+    return made;
+}
+
+/* A MagnetEdge, whose "length" is that of the magnet that "knl" and "ksl" are integrated over. */
+json_t *convert_any_edge(xsuite_element *e)
+{
+    double normal[ORDERS] = {0}, skew[ORDERS] = {0};
+    const char *model = take_choice(e, "model", edge_models);
+    const bool off = g_strcmp0(model, "off") == 0, linear = !model || off;
+    const double length = take(e, "length"), slant = take(e, "face_angle_feed_down");
+    json_t *made = new_element(linear ? "dipole_edge" : "magnet_edge");
+    take_strengths(e, "kn", normal);
+    take_strengths(e, "ks", skew);
+    const double k0 = normal[0], k1 = normal[1];
+    normal[0] = normal[1] = 0;
+    e->weight = length != 0 ? 1 / length : 0;
+    take_strengths(e, "knl", normal);
+    take_strengths(e, "ksl", skew);
+    put_required(made, "k0", off ? 0 : k0 + (linear ? normal[0] : 0));
+    put_number(made, "angle", take(e, "face_angle"));
+    put_number(made, "fringe_angle", linear ? slant : 0);
+    put_number(made, "half_gap", take(e, "half_gap"));
+    put_number(made, "fringe_integral", take(e, "fringe_integral"));
+    if (!linear) {
+        put_text(made, "side", take(e, "is_exit") != 0 ? "exit" : "entry");
+        put_text(made, "model", model);
+        put_number(made, "k1", k1);
+        put_strengths(made, "normal", normal, ORDERS);
+        put_strengths(made, "skew", skew, ORDERS);
+    }
+    ignore(e, WORDS("is_exit", "k_order", "kl_order"));
+    take_radiation(e, made);
     take_alignment(e, made);
     return made;
 }
@@ -118,6 +171,12 @@ double arc_of(double straight_length, double angle, double difference)
     return straight_length / cos(difference / 2) * (angle != 0 ? (angle / 2) / sin(angle / 2) : 1);
 }
 
+static bool is_off(const xsuite_element *e, const char *key)
+{
+    const json_t *value = json_object_get(e->keys, key);
+    return value && !json_is_true(value) && json_number_value(value) == 0;
+}
+
 static void take_bend(xsuite_element *e, magnet *m, double length)
 {
     const double curvature = take(e, "h"), chord = take(e, "length_straight"),
@@ -140,6 +199,9 @@ static void take_bend(xsuite_element *e, magnet *m, double length)
     m->k0 = follows ? m->curvature : take(e, "k0");
     m->k[1] = take(e, "k1");
     m->k[2] = take(e, "k2");
+    m->normal[3] = take(e, "k3") * m->length;
+    for (int n = 0; n < 4; n++)
+        m->skew[n] = take(e, WORDS("k0s", "k1s", "k2s", "k3s")[n]) * m->length;
     m->main = m->k0 * m->length;
     m->body.straight = take_choice(e, "rbend_model", bodies) && length != 0;
     const double whole = is(e, "RBend") ? angle : 0, quarter = sin(angle / 4),
@@ -149,10 +211,16 @@ static void take_bend(xsuite_element *e, magnet *m, double length)
     m->body.yaw = difference / 2;
     m->body.angle = angle;
     m->body.length = length / arc_of(1, angle, difference);
+    if (m->body.straight && (is_off(e, "edge_entry_active") || is_off(e, "edge_exit_active")))
+        refuse(e, "has a straight body, and an edge that is not active, so xtrack does not turn "
+                  "the axes there; make it active, and its model \"suppressed\"");
     m->ends[0] = take_end(e, "entry", m->body.straight ? 0 : (whole - difference) / 2);
     m->ends[1] = take_end(e, "exit", m->body.straight ? 0 : (whole + difference) / 2);
-    if (m->body.straight && e->slice == WHOLE && !(m->ends[0] && m->ends[1]))
-        refuse(e, "has a straight body, and an edge that is off; turn that on");
+    /* A linear edge that is met squarely does nothing. */
+    for (int end = 0; m->body.straight && e->slice == WHOLE && end < 2; end++)
+        if (!m->ends[end])
+            put_number(m->ends[end] = json_object(), "fringe_angle",
+                       -angle / 2 + (end ? -m->body.yaw : m->body.yaw));
     if (e->slice == WHOLE && length == 0 && m->k0 != 0 &&
         json_object_size(m->ends[0]) + json_object_size(m->ends[1]) > 0)
         refuse(e, "has edges that focus but no length, which only a DipoleEdge may have");
@@ -196,13 +264,13 @@ static void take_straight_magnet(xsuite_element *e, magnet *m, double length)
 static void put_body(xsuite_element *e, const magnet *m, json_t *made)
 {
     const bool bends = strcmp(m->type, "bend") == 0, sector = g_strcmp0(m->model, "sector") == 0;
-    const bool solves = sector || g_strcmp0(m->model, "matrix") == 0;
+    const bool matrix = m->model && g_str_has_prefix(m->model, "matrix");
     const char *model = m->model;
     /* With no dipole field the sector is a straight, and so is the matrix with no gradient. */
-    if (!bends && solves && (sector || strcmp(m->type, "quadrupole") != 0))
-        model = sector ? "exact" : "expanded";
-    if (!bends && solves && m->angle != 0)
-        refuse(e, "has an angle, and a model that is not drift-kick-drift");
+    if (!bends && (sector || (matrix && strcmp(m->type, "quadrupole") != 0)))
+        model = g_strcmp0(model, "matrix") == 0 ? "expanded" : "exact";
+    if (!bends && matrix && m->angle != 0)
+        refuse(e, "has an angle, which its model leaves out; give it \"drift-kick-drift-exact\"");
     put_required(made, "length", m->length);
     for (int n = 1; n < 4; n++) {
         put_number(made, WORDS("k1", "k2", "k3")[n - 1], m->k[n]);
@@ -226,16 +294,17 @@ static void put_body(xsuite_element *e, const magnet *m, json_t *made)
     }
     if (model)
         put_text(made, "model", model);
-    if (m->integrator)
-        put_text(made, "integrator", m->integrator);
     /* Where a gradient is in the kicks, Kickdrift would take more of them than xtrack does. */
-    const bool in_body = model ? strcmp(model, "matrix") == 0 : strcmp(m->type, "quadrupole") == 0;
+    const bool in_body =
+        model ? g_str_has_prefix(model, "matrix") : strcmp(m->type, "quadrupole") == 0;
     const bool focuses = m->normal[1] != 0 || m->skew[1] != 0 || m->ks[1] != 0 ||
                          (m->k[1] != 0 && !in_body) || m->relative[0][1] != 0 ||
                          m->relative[1][1] != 0 || m->body.straight;
     const double usual =
         bends && !m->body.straight ? fmax(1, fmin(1e4, floor(fabs(m->angle) / 3.14159e-3))) : 1;
-    put_number(made, "kicks", m->kicks == 0 && focuses ? usual : ceil(m->kicks * e->weight));
+    const bool corrects = g_strcmp0(model, "matrix_exact") == 0;
+    put_kicks(made, m->integrator,
+              m->kicks == 0 && (focuses || corrects) ? usual : ceil(m->kicks * e->weight));
 }
 
 /* A dipole's follows from its curvature. One that has none is refused, if it is to radiate. */
@@ -361,10 +430,37 @@ static bool take_errors(xsuite_element *e, magnet *m)
     return any;
 }
 
-static void tilt_all(json_t *list, double tilt)
+/* In a straight body "rot-kick-rot" has k0 in its kicks, and only Yoshida's come near the sector.
+ */
+static void take_model(xsuite_element *e, magnet *m)
 {
-    json_array_insert_new(list, 0, new_frame("roll", tilt));
-    json_array_append_new(list, new_frame("roll", -tilt));
+    const json_t *given = json_object_get(e->keys, "model");
+    const bool solved =
+        g_strcmp0(json_string_value(given), "bend-kick-bend") == 0 || json_number_value(given) == 2;
+    m->model = take_choice(e, "model", xsuite_models);
+    m->integrator = take_choice(e, "integrator", xsuite_integrators);
+    if (m->body.straight && !solved && (!m->model || strcmp(m->model, "sector") == 0) &&
+        m->integrator && !g_str_has_prefix(m->integrator, "yoshida"))
+        m->model = "exact";
+}
+
+/* Takes the element. A part that knows nothing of its bend's arc stands between frames. */
+static json_t *misalign(xsuite_element *e, json_t *made, double length, double curvature,
+                        bool in_box)
+{
+    const bool edge = e->slice == AS_ENTRY || e->slice == AS_EXIT,
+               turned = has_any(e, WORDS("rot_x_rad", "rot_y_rad", "rot_s_rad_no_frame"));
+    const bool moved = turned || has_any(e, WORDS("shift_x", "shift_y", "shift_s"));
+    if (in_box && moved && !edge && e->slice != AS_BODY)
+        refuse(e, "is a thin slice of a straight body that is misaligned; import the line before "
+                  "it is sliced");
+    const bool acts = g_strcmp0(json_string_value(json_object_get(made, "type")), "marker") != 0;
+    if (json_is_object(made) && !(acts && edge && turned && curvature != 0)) {
+        take_curved_alignment(e, curvature, made);
+        return made;
+    }
+    return take_alignment_of_list(e, edge ? 0 : length, curvature,
+                                  json_is_array(made) ? made : json_pack("[o]", made));
 }
 
 json_t *convert_magnet(xsuite_element *e)
@@ -380,60 +476,18 @@ json_t *convert_magnet(xsuite_element *e)
     const bool has_errors = take_errors(e, &m),
                is_part_of_box = m.body.straight && e->slice != WHOLE;
     if (m.length != 0 && (e->slice == WHOLE || e->slice == AS_BODY)) {
-        m.model = take_choice(e, "model", xsuite_models);
-        m.integrator = take_choice(e, "integrator", xsuite_integrators);
+        take_model(e, &m);
         m.kicks = take(e, "num_multipole_kicks");
     }
     ignore(e, WORDS("model", "integrator", "num_multipole_kicks", "order", "inv_factorial_order",
                     "main_order", "main_is_skew"));
+    const double arc = m.length, curvature = bends ? m.curvature : 0;
     json_t *made = is_part_of_box ? make_part_of_box(e, &m) : make_magnet(e, &m);
     ignore(e, WORDS("radiation_flag", "delta_taper"));
     if (has_errors)
         put_errors(e, &m, made);
-    g_autoptr(json_t) alignment = json_object();
-    take_curved_alignment(e, bends ? m.curvature : 0, alignment);
-    /* A tilt is the same for every part, as they all lie in its plane. */
-    if (is_part_of_box &&
-        json_object_size(alignment) > (json_object_get(alignment, "roll") != NULL))
-        refuse(e, "is a slice of a straight body that is misaligned; import the line before it is "
-                  "sliced");
-    else if (json_is_object(made))
-        json_object_update(made, alignment);
-    else if (json_object_size(alignment) > 0)
-        tilt_all(made, json_number_value(json_object_get(alignment, "roll")));
+    made = misalign(e, made, arc, curvature, is_part_of_box);
     json_decref(m.ends[0]);
     json_decref(m.ends[1]);
     return made;
-}
-
-/* Its hard edges are in the map of its body. */
-json_t *convert_solenoid(xsuite_element *e)
-{
-    double normal[ORDERS] = {0}, skew[ORDERS] = {0};
-    const bool edge = e->slice == AS_ENTRY || e->slice == AS_EXIT;
-    const double length = e->weight * take(e, "length"), kicks = take(e, "num_multipole_kicks");
-    const char *integrator = take_choice(e, "integrator", xsuite_integrators);
-    json_t *made = new_element("solenoid");
-    put_required(made, "length", length);
-    put_required(made, "ks", take(e, "ks"));
-    put_number(made, "axis_x", take(e, "x0"));
-    put_number(made, "axis_y", take(e, "y0"));
-    take_strengths(e, "knl", normal);
-    take_strengths(e, "ksl", skew);
-    /* The old class has no multipole fields unless it has kicks. */
-    if (kicks > 0 || !is(e, "Solenoid")) {
-        put_strengths(made, "normal", normal, ORDERS);
-        put_strengths(made, "skew", skew, ORDERS);
-    }
-    if (integrator)
-        put_text(made, "integrator", integrator);
-    put_number(made, "kicks",
-               kicks == 0 && (normal[1] != 0 || skew[1] != 0) ? 1 : ceil(kicks * e->weight));
-    ignore(e, WORDS("order", "inv_factorial_order", "edge_entry_active", "edge_exit_active"));
-    take_radiation(e, made);
-    take_alignment(e, made);
-    if (!edge)
-        return made;
-    json_decref(made);
-    return new_element("marker");
 }

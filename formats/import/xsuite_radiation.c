@@ -42,6 +42,11 @@ void take_slice_radiation(xsuite_element *e, const json_t *slice)
         json_object_set(e->keys, "delta_taper", taper);
 }
 
+bool radiates(const xsuite_element *e)
+{
+    return e->radiation != RADIATES_NOT && stronger(RADIATES_NOT, e->keys) != RADIATES_NOT;
+}
+
 void take_radiation(xsuite_element *e, json_t *made)
 {
     const char *type = json_string_value(json_object_get(made, "type"));

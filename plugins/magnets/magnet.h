@@ -55,9 +55,10 @@ typedef struct {
         double gradient, in_kicks, skew; /* 1/m: normal_of and skew_of for order 1 */
     } most;
 
-    bool twists;                     /* the kicks have a gradient on a curved orbit */
-    int order;                       /* the highest in the kicks, or -1 */
-    bool deflects;                   /* the kicks have order 0, or the angle */
+    bool corrects; /* the kicks have what an exact straight has beyond an expanded one */
+    bool twists;   /* the kicks have a gradient on a curved orbit */
+    int order;     /* the highest in the kicks, or -1 */
+    bool deflects; /* the kicks have order 0, or the angle */
     bool emits, has_dipole, tapered; /* see magnet_radiation.h */
     int piece_count;
     piece pieces[MOST_PIECES];
@@ -302,15 +303,24 @@ static inline bool add_body(magnet *m, kd_setup *setup, double share)
     return true;
 }
 
+static inline bool add_correction(magnet *m, kd_setup *setup, double share)
+{
+    return !m->corrects || (add_piece(m, setup, "exact", BODY, share) &&
+                            add_piece(m, setup, "expanded", BODY, -share));
+}
+
 static inline bool add_kick(magnet *m, kd_setup *setup, double share)
 {
     static const char *const low[] = {NULL, "order_1", "order_2", "order_3"};
-    return (!m->deflects || add_piece(m, setup, "dipole", DIPOLE, share)) &&
+    return add_correction(m, setup, share / 2) &&
+           (!m->deflects || add_piece(m, setup, "dipole", DIPOLE, share)) &&
            (!m->twists || add_piece(m, setup, "curved_gradient", TWIST, share)) &&
            (m->order < 1 ||
             add_piece(m, setup, low[m->order < LOW_ORDERS ? m->order : LOW_ORDERS], LOW, share)) &&
            (m->order <= LOW_ORDERS ||
-            add_piece(m, setup, m->order <= 7 ? "orders_4_to_7" : "orders_4_to_20", HIGHER, share));
+            add_piece(m, setup, m->order <= 7 ? "orders_4_to_7" : "orders_4_to_20", HIGHER,
+                      share)) &&
+           add_correction(m, setup, share / 2);
 }
 
 /* Kicks of these weights in `steps` of the magnet's `all`, each in the middle of as much of the
@@ -441,8 +451,9 @@ static inline bool add_prepared_magnet(magnet *m, kd_setup *setup)
     if (m->length == 0)
         return m->emits ? add_thin_emitter(m, setup) : add_kick(m, setup, 1);
     return add_fringe(m, setup, AT_ENTRY) &&
-           (m->deflects || m->order > 0 || m->twists ? add_integrator(m, setup)
-                                                     : add_emitting_body(m, setup, 1)) &&
+           (m->deflects || m->order > 0 || m->twists || m->corrects
+                ? add_integrator(m, setup)
+                : add_emitting_body(m, setup, 1)) &&
            add_fringe(m, setup, AT_EXIT);
 }
 

@@ -120,6 +120,7 @@ static inline const magnet *with_taper(const magnet *m, const kd_reference *refe
     *room = *m;
     room->factor *= raised;
     room->k0 *= raised;
+    room->along /= raised; /* a solenoid's own field is not tapered */
     room->tapered = true;
     return room;
 }

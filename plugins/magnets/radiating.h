@@ -28,7 +28,8 @@ typedef struct {
     {                                                                                              \
         .name = "taper", .offset = offsetof(owner, member) + offsetof(radiating, taper),           \
         .type = KD_NUMBER, .range = KD_BETWEEN(-0.5, 0.5), .fallback = "0",                        \
-        .help = "in a ring that radiates, the share by which all its fields are raised"            \
+        .help =                                                                                    \
+            "in a ring that radiates, the share by which its fields across the orbit are raised"   \
     }
 #define RADIATION_PARAMETERS(owner, member)                                                        \
     {.name = "radiates",                                                                           \

@@ -15,7 +15,7 @@ from ._optics_table import Optics, OpticsSource
 from ._tracker import FileName, Lattice, Tracker
 
 MISALIGNMENTS = ("shift_x", "shift_y", "shift_s", "rot_s_rad", "rot_x_rad", "rot_y_rad")
-UNSAVED_OF_EDGE = (*MISALIGNMENTS, "delta_taper")
+UNSAVED_OF_EDGE = (*MISALIGNMENTS, "rot_s_rad_no_frame", "rot_shift_anchor", "delta_taper")
 OF_PARTICLE = ("mass0", "q0", "p0c", "chi", "charge_ratio", "mass_ratio")
 
 

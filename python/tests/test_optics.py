@@ -151,14 +151,14 @@ def test_every_container_gives_the_same_lattice(xt, tmp_path):
 def test_what_has_no_model_is_refused_or_dropped(xt):
     line = ring(xt)
     length = line.get_length()
-    line.append("coil", xt.VariableSolenoid(length=2, ks_profile=[0, 0.1]))
+    line.append("coil", xt.FirstOrderTaylorMap(length=2))
     line.append("faces", xt.Bend(length=0, k0=0.05, edge_entry_angle=0.1))
     with pytest.raises(InputError) as refusal:
         import_lattice(line)
     for name in ("coil", "faces"):
         assert f'"{name}"' in str(refusal.value)
     with pytest.warns(KickdriftWarning, match="leaves out"):
-        lattice = import_lattice(line, drop=["VariableSolenoid", "Bend"])
+        lattice = import_lattice(line, drop=["FirstOrderTaylorMap", "Bend"])
     assert Tracker(lattice).reference.circumference == pytest.approx(length + 2)
 
 
@@ -333,7 +333,7 @@ def test_tfs_aperture_loses_what_madx_does(madx, shape, sizes, own_tilt):
 
 
 def test_import_takes_a_reference_and_tells_what_it_left_out(tmp_path):
-    elements = {"w": {"__class__": "Wire"}, "d": {"__class__": "Drift", "length": 2}}
+    elements = {"w": {"__class__": "Wire", "current": 1}, "d": {"__class__": "Drift", "length": 2}}
     file = tmp_path / "line.json"
     file.write_text(json.dumps({"elements": elements, "element_names": ["w", "d"]}))
     with pytest.warns(KickdriftWarning, match='--drop Wire leaves out "w"'):

@@ -92,7 +92,7 @@ static void refusals(void)
 {
     const char *const cases[][2] = {
         {LINE("'Multipole', 'hyl': 0.1"), "\"a/b\" (Multipole) has \"hyl\" set"},
-        {LINE("'TimeDelay', 'shift_zeta': 1e-4"), "shift_zeta"},
+        {LINE("'ReferenceEnergyIncrease', 'Delta_p0c': 1"), "Delta_p0c"},
         {LINE("'Multipole', 'knl': [NaN]"), "no number"},
         {LINE("'Quadrupole', 'length': 1, 'radiation_flag': 'on'"), "radiation_flag"},
         {LINE("'RBend', 'length_straight': 1, 'rbend_model': 'wavy-body'"), "wavy-body"},
@@ -204,7 +204,8 @@ static void from_a_host(void)
 {
     g_autoptr(kd_error) error = NULL;
     g_autoptr(GString) warnings = g_string_new(NULL);
-    g_autofree char *text = with_quotes(LINE("'Wire'")), *file = scratch_file("wired", text);
+    g_autofree char *text = with_quotes(LINE("'Wire', 'current': 1")),
+                    *file = scratch_file("wired", text);
     kd_import_options options = {.size = sizeof options,
                                  .drop = (const char *const[]){"Wire", NULL},
                                  .particle = "electron",

@@ -8,10 +8,17 @@ static const kd_parameter parameters[] = {
     STRENGTH_PARAMETER("k1", k[1], "1/m^2", "above 0 it focuses in x"),
     STRENGTH_PARAMETER("k1s", ks[1], "1/m^2", "skew strength"),
     FIELD_PARAMETERS(MATRIX_FACTOR),
-    STRAIGHT_MAGNET_PARAMETERS("matrix", "expanded", "exact", "matrix"),
+    STRAIGHT_MAGNET_PARAMETERS("matrix", "expanded", "exact", "matrix", "matrix_exact"),
     {0}};
 
-CREATE_OF_ORDER(1)
+static bool create(void *self, kd_setup *setup)
+{
+    magnet *m = self;
+    m->main_order = 1;
+    m->corrects = m->model > MATRIX && m->length > 0;
+    m->model = m->model > MATRIX ? MATRIX : m->model;
+    return add_magnet(m, setup);
+}
 
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
