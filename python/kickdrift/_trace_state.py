@@ -14,12 +14,16 @@ from typing import Any
 import numpy as np
 
 GENERATORS = np.random.Generator, np.random.RandomState, random.Random
-INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 def _is_the_users(module: str | None) -> bool:
     file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
-    is_installed = file.startswith(INSTALLED) or module in sys.builtin_module_names
+    is_installed = (
+        file.startswith(STANDARD_LIBRARY)
+        or "-packages/" in file
+        or module in sys.builtin_module_names
+    )
     return module == "__main__" or not is_installed
 
 

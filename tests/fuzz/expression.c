@@ -48,9 +48,9 @@ static bool add_stage(kd_setup *setup, const char *function)
 
 static bool add_source(kd_setup *setup, const char *text)
 {
-    static const char *const own[] = {"double", "s",    "FIRST_SLOT", "bool",   "lives",
-                                      "true",   "p",    "c",          "slots",  "event",
-                                      "seed",   "draw", "operate",    "return", NULL};
+    static const char *const own[] = {"double", "s",    "FIRST_SLOT", "bool",    "lives",
+                                      "true",   "p",    "c",          "slot_at", "event",
+                                      "seed",   "draw", "operate",    "return",  NULL};
     (void)setup;
     g_auto(GStrv) words = g_strsplit_set(strchr(text, '{'), " \n{}[]()+->=&,;0123456789", -1);
     for (char **word = words; *word; word++)
@@ -109,8 +109,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     *(const char **)member(self, "statements") = rest;
     *(kd_programs *)member(self, "parameters") =
         (kd_programs){2, (const char *const[]){"v", "long_name2"}, (const double[]){1e5, -2}};
-    double **constants = allocate(&setup, 64, sizeof(double)); /* which open with the slots */
-    *constants = allocate(&setup, 4096, sizeof(double));
+    double **constants = allocate(&setup, 64, sizeof(double)); /* with a table after 24 slots */
+    constants[24] = allocate(&setup, 4096, sizeof(double));
     if (kd_plugin_entry.create(self, &setup))
         kd_plugin_entry.turn(self, &reference, NULL, (void *)constants);
     return 0;

@@ -189,7 +189,8 @@ static bool add_slots(expression *self, const graph *g, layout *l, kd_setup *set
                 "a part of it is not finite in turn 0; look for a division by 0, "
                 "the root or logarithm of a negative number, or an angle beyond 7e15");
     }
-    return setup->add_buffer(setup, "slots", l->slot_count) != NULL;
+    return setup->add_buffer(setup, "more_slots",
+                             l->slot_count > NEAR_SLOTS ? l->slot_count - NEAR_SLOTS : 0) != NULL;
 }
 
 static bool add_forward(expression *self, const graph *g, layout *l, kd_setup *setup)
@@ -246,9 +247,13 @@ static void turn(const void *memory, const kd_reference *reference, void *state,
     double values[MOST_NODES];
     (void)state;
     work_out(self, reference, values);
-    for (int i = 0; i < self->host_step_count; i++)
-        if (self->host_steps[i].slot != NONE)
-            c->slots[self->host_steps[i].slot] = values[i];
+    for (int i = 0; i < self->host_step_count; i++) {
+        const int slot = self->host_steps[i].slot;
+        if (slot >= NEAR_SLOTS)
+            c->more_slots[slot - NEAR_SLOTS] = values[i];
+        else if (slot != NONE)
+            c->slots[slot] = values[i];
+    }
     c->seed = (uint32_t)self->seed;
     c->read = self->read;
     c->written = self->written;

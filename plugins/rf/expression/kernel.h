@@ -7,7 +7,8 @@
     f(with, c5) f(with, c6) f(with, c7) f(with, c8) f(with, c9) f(with, c10) f(with, c11)
 /* clang-format on */
 #define KD_COLUMNS(column) EACH_COLUMN(column, write) /* `create` chooses what they stand for */
-#define KD_BUFFERS(buffer) buffer(turn, slots) buffer(read, steps) buffer(read, undoing)
+/* As `input` the steps spare a GPU the branch that keeps lost particles from indexing a buffer. */
+#define KD_BUFFERS(buffer) buffer(turn, more_slots) buffer(input, steps) buffer(input, undoing)
 #define KD_STAGES(stage)                                                                           \
     stage(shared_map, evaluate) stage(shared_lossy_map, sift) stage(shared_map, undo)
 #include <kickdrift/kernel.h>
@@ -16,6 +17,7 @@
 
 /* The places are the columns, then the partial results, and then the slots. */
 enum { COLUMNS = 12, RESULTS = 64, FIRST_SLOT = COLUMNS + RESULTS, LANES = 128 };
+enum { NEAR_SLOTS = 24 }; /* any more are in a table, which brings back that branch */
 
 /* clang-format off */
 #define UNARY(f) f(COPY) f(NARROW) f(NEGATE) f(SIN) f(COS) f(EXP) f(LOG) f(SQRT) f(ABS) f(FLOOR) \
@@ -40,11 +42,17 @@ typedef struct {
 } step;
 
 typedef struct {
-    double *slots;
+    double slots[NEAR_SLOTS], *more_slots;
     const step *steps, *undoing;
     uint32_t seed;
     uint32_t read, written; /* of the columns, a bit each */
 } kd_constants;
+
+KD_FUNCTION double slot_at(const kd_constants *c, int place)
+{
+    const int slot = place - FIRST_SLOT;
+    return slot < NEAR_SLOTS ? c->slots[slot] : c->more_slots[slot - NEAR_SLOTS];
+}
 
 #define NO_NUMBER kd_double_from_bits(0x7ff8000000000000UL)
 #define SIGN_BIT 0x8000000000000000UL
@@ -141,11 +149,16 @@ KD_FUNCTION double operate(int operation, double a, double b, double c)
     }
 }
 
-/* Two neighbours of a kind share a pair, which a fused kernel then draws once. */
+/* Two neighbours of a kind share a pair, which is then drawn once. */
+KD_FUNCTION kd_pair draw_pair(int operation, kd_event event, uint32_t seed, uint32_t serial)
+{
+    return operation == NORMAL ? kd_random_normal(event, seed, serial | 1)
+                               : kd_random_uniform(event, seed, serial & ~1U);
+}
+
 KD_FUNCTION double draw(int operation, kd_event event, uint32_t seed, uint32_t serial)
 {
-    const kd_pair pair = operation == NORMAL ? kd_random_normal(event, seed, serial | 1)
-                                             : kd_random_uniform(event, seed, serial & ~1U);
+    const kd_pair pair = draw_pair(operation, event, seed, serial);
     return serial & 1 ? pair.second : pair.first;
 }
 
@@ -161,8 +174,7 @@ KD_FUNCTION bool interpret(kd_particle *p, const kd_constants *c, const step *st
     for (const step *s = steps; s->operation != END; s++) {
         double with[3];
         for (int k = 0; k < 3 && s->operation >= LOSE; k++)
-            with[k] =
-                s->from[k] < FIRST_SLOT ? places[s->from[k]] : c->slots[s->from[k] - FIRST_SLOT];
+            with[k] = s->from[k] < FIRST_SLOT ? places[s->from[k]] : slot_at(c, s->from[k]);
         if (s->operation < LOSE)
             places[s->to] = draw(s->operation, p->event, c->seed, s->from[0]);
         else if (s->operation == LOSE)

@@ -135,8 +135,7 @@ static double value_of(const node *part, const double *values, const kd_referenc
 
 static char *write_operand(char *end, int place)
 {
-    return end + (place < FIRST_SLOT ? sprintf(end, ", s[%d]", place)
-                                     : sprintf(end, ", c->slots[%d]", place - FIRST_SLOT));
+    return end + sprintf(end, place < FIRST_SLOT ? ", s[%d]" : ", slot_at(c, %d)", place);
 }
 
 /* The steps as straight code, in `text`, which has a line for each and for each column, and three
