@@ -131,11 +131,15 @@ static int add_wave(graph *g, int operation, int angle, bool is_unnamed)
                     scale, offset);
 }
 
+static bool is_result(const graph *g, int index)
+{
+    return index >= COLUMNS && g->nodes[index].per_particle;
+}
+
 /* What a column holds after it has been given that value: a result, in the run's precision. */
 static int as_stored(graph *g, int value)
 {
-    const bool is_result = value >= COLUMNS && g->nodes[value].per_particle;
-    if (is_result && !KD_SINGLE)
+    if (is_result(g, value) && !KD_SINGLE)
         return value;
     return add_node(g, (node){.operation = KD_SINGLE ? NARROW : COPY, .per_particle = true}, value,
                     NONE, NONE);

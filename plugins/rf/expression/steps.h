@@ -24,12 +24,20 @@ typedef struct {
     step steps[2 * MOST_NODES + COLUMNS];
 } layout;
 
+/* Storing a column rounds it anyway. */
+static int last_value(const graph *g, int column)
+{
+    const node *own = &g->nodes[g->current[column]];
+    return own->operation == NARROW && is_result(g, own->from[0]) ? own->from[0]
+                                                                  : g->current[column];
+}
+
 static void find_users(layout *l, const graph *g, bool with_losses)
 {
     memset(l->last_user, 0, (size_t)g->count * sizeof *l->last_user);
     for (int column = 0; column < COLUMNS; column++)
-        if (g->current[column] != column)
-            l->last_user[g->current[column]] = g->count;
+        if (last_value(g, column) != column)
+            l->last_user[last_value(g, column)] = g->count;
     for (int i = g->count - 1; i >= 0; i--) {
         if (g->nodes[i].operation == LOSE && with_losses)
             l->last_user[i] = i;
@@ -52,7 +60,7 @@ static int place_of(layout *l, const graph *g, int index)
 static int choose_place(layout *l, const graph *g, int index)
 {
     for (int column = 0; column < COLUMNS; column++)
-        if (g->current[column] == index && l->last_user[column] <= index)
+        if (last_value(g, column) == index && l->last_user[column] <= index)
             return l->columns[column];
     for (int place = COLUMNS; place < FIRST_SLOT; place++)
         if (!l->taken[place]) {
@@ -87,7 +95,7 @@ static bool lay_out(layout *l, const graph *g, bool with_losses)
         if (l->last_user[i] && g->nodes[i].per_particle && !add_step(l, g, i))
             return false;
     for (int column = 0; column < COLUMNS; column++) {
-        const int last = place_of(l, g, g->current[column]);
+        const int last = place_of(l, g, last_value(g, column));
         if (last != l->columns[column])
             l->steps[l->count++] =
                 (step){COPY, (unsigned short)l->columns[column], {(unsigned short)last}};
