@@ -137,8 +137,8 @@ KD_FUNCTION double operate(int operation, double a, double b, double c)
     case POW: return kd_pow_double(a, b);
     case ATAN2: return angle_of(a, b);
     case MOD: return modulo(a, b);
-    case MINIMUM: return (b < a) | (b != b) ? b : a;
-    case MAXIMUM: return (b > a) | (b != b) ? b : a;
+    case MINIMUM: return ((b < a) | (b != b)) ? b : a;
+    case MAXIMUM: return ((b > a) | (b != b)) ? b : a;
     case LESS: return a < b ? 1 : 0;
     case AT_MOST: return a <= b ? 1 : 0;
     case EQUAL: return a == b ? 1 : 0;
@@ -172,7 +172,7 @@ KD_FUNCTION bool interpret(kd_particle *p, const kd_constants *c, const step *st
     bool lives = true;
     EACH_COLUMN(LOAD_COLUMN, loaded)
     for (const step *s = steps; s->operation != END; s++) {
-        double with[3];
+        double with[3] = {0};
         for (int k = 0; k < 3 && s->operation >= LOSE; k++)
             with[k] = s->from[k] < FIRST_SLOT ? places[s->from[k]] : slot_at(c, s->from[k]);
         if (s->operation < LOSE)
