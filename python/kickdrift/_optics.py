@@ -69,6 +69,8 @@ def _describe(line: Any, keep: list[str]) -> dict[str, Any]:
         element = line.element_dict[name]
         plain = hasattr(element, "to_dict")
         elements[name] = element.to_dict() if plain else {"__class__": type(element).__name__}
+        for key in {"knl", "ksl"} & elements[name].keys() if "order" in elements[name] else ():
+            elements[name][key] = elements[name][key][: element.order + 1]  # as it is tracked
         if type(element).__name__ == "DipoleEdge":  # its own description leaves these out
             elements[name] |= {
                 key: at for key in UNSAVED_OF_EDGE if (at := getattr(element, key, 0))

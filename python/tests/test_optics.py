@@ -347,7 +347,10 @@ def test_import_takes_a_reference_and_tells_what_it_left_out(tmp_path):
 
 
 def test_a_line_says_more_than_its_file(xt):
-    line = xt.Line([xt.DipoleEdge(k=0.1, e1=0.2, rot_s_rad=0.2, shift_x=1e-3), xt.Drift(length=1)])
+    edge = xt.DipoleEdge(k=0.1, e1=0.2, rot_s_rad=0.2, rot_s_rad_no_frame=0.1, shift_x=1e-3)
+    lowered = xt.Multipole(knl=[0, 0.1, 5])
+    lowered.order = 1
+    line = xt.Line([edge, lowered, xt.Drift(length=1)])
     line.particle_ref = xt.Particles(p0c=2e9)
     assert difference(*compare(line, import_lattice(line), turns=1)) < 1e-8
     line.particle_ref = xt.Particles(p0c=2e9, charge_ratio=2, mass_ratio=1)
