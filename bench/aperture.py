@@ -44,7 +44,7 @@ def compare(kickdrift: Kickdrift, line: Path, devices: list[Device]) -> None:
         title, "Device", "Settings", "Turns", "Kickdrift", "xtrack", "Ratio", "Survive in each"
     )
     lattice = optics.imported(kickdrift, line, 1)
-    magnet = next(name for name, of in lattice["definitions"].items() if of.get("normal"))
+    magnet = optics.first_multipole(lattice)
     ring, results = kickdrift.save(lattice), kickdrift.scratch / "aperture.h5"
     for device in devices:
         settings, turns = (64, 1000) if device.name == "cuda" else (1, 200)

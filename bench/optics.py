@@ -36,6 +36,10 @@ def imported(kickdrift: Kickdrift, line: Path, particles: float) -> Lattice:
     return dict(json.loads(file.read_text())) | {"beam": beam}
 
 
+def first_multipole(lattice: Lattice) -> str:
+    return str(next(name for name, of in lattice["definitions"].items() if of.get("normal")))
+
+
 def magnets(kickdrift: Kickdrift, line: Path, device: Device) -> None:
     print_head(
         f"{device}: particle-elements a second.", "Particles", "Kickdrift", "xtrack", "Ratio"

@@ -52,7 +52,7 @@ def turns_of_members(kickdrift: Kickdrift, device: Device, line: Path | None) ->
             print_row("wake", size, f"{particles:,}", *cells)
     if line:
         lattice = optics.imported(kickdrift, line, 1000)
-        magnet = next(each["name"] for each in lattice["elements"] if each.get("normal"))
+        magnet = optics.first_multipole(lattice)
         size = 1000 if on_gpu else 4 * device.threads
         own = seconds_a_turn(kickdrift, lattice, f"{magnet}.skew=1e-7:1e-6:{size}", 100, device)
         print_row(line.stem, size, "1,000", microseconds(own), "", "")

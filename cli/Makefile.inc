@@ -13,10 +13,10 @@ kickdrift_SOURCES += \
 	cli/member_options.c cli/member_options.h cli/member_table.c cli/member_table.h \
 	cli/aperture.c formats/aperture/aperture_file.c formats/aperture/aperture_file.h \
 	cli/session.c cli/session.h \
-	cli/claim.c cli/claim.h cli/older.c cli/older.h \
+	cli/claim.c cli/claim.h \
 	cli/recorded_shot.c cli/recorded_shot.h cli/tomo.c cli/tomo_results.c cli/tomo_results.h
 # The command adds to the writers what a host does not need: streams, claims and checkpoints.
-kickdrift_SOURCES += core/support/draft.c formats/beam/summary.c formats/beam/write_csv.c $(hdf5_writers)
+kickdrift_SOURCES += core/support/draft.c formats/beam/older.c formats/beam/summary.c formats/beam/write_csv.c $(hdf5_writers)
 kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS)
 kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(HDF5_LIBS)
 # So that the program finds its library wherever an install is moved.

@@ -1,7 +1,8 @@
 #include "output.h"
 
 #include "core/support/draft.h"
-#include "older.h"
+#include "formats/beam/older.h"
+#include "formats/hdf5/hdf.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -30,6 +31,14 @@ static int make_draft(output *file, int status)
     return number ? cannot_write(file, status, number) : EXIT_DONE;
 }
 
+int output_check_older(const char *name, bool for_lattice)
+{
+    const char *work = older_name_work(name);
+    return work && !(for_lattice && older_is_lattice(name))
+               ? complain(EXIT_BAD_INPUT, OLDER_REFUSAL, name, work)
+               : EXIT_DONE;
+}
+
 int output_open(output *file, const char *name, output_kind kind)
 {
     const bool streams = kind == OUTPUT_TEXT || kind == OUTPUT_LATTICE;
@@ -56,7 +65,7 @@ int output_open(output *file, const char *name, output_kind kind)
                         name);
     int status = claim_take(&file->claim, name, file->target);
     if (status ||
-        (kind != OUTPUT_CHECKPOINT && (status = older_check(name, kind == OUTPUT_LATTICE))))
+        (kind != OUTPUT_CHECKPOINT && (status = output_check_older(name, kind == OUTPUT_LATTICE))))
         return status;
     if (file->claim)
         kd_remove_drafts(file->target, KD_ANY_DRAFT);
@@ -126,9 +135,7 @@ static bool is_stdout(const output *file)
 /* Returns an errno. */
 static int keep_unlike(const output *file)
 {
-    struct stat facts;
-    if (stat(file->target, &facts) != 0 || facts.st_size == 0 ||
-        older_is_alike(file->target, file->draft))
+    if (older_is_alike(file->target, file->draft, hdf_find_kind))
         return 0;
     g_autofree char *kept = older_keep(file->target);
     if (!kept)

@@ -18,6 +18,8 @@ typedef struct {
  * those of dead processes. It refuses a name that another process writes, or that holds a
  * checkpoint or a lattice and is not of that kind. These return an exit status. */
 int output_open(output *file, const char *name, output_kind kind);
+/* Only the refusal of a checkpoint, and of a lattice unless `for_lattice`. */
+int output_check_older(const char *name, bool for_lattice);
 /* One more draft for the same place. */
 int output_open_again(output *file, const output *first);
 int output_write(const output *file, const char *text);

@@ -1,5 +1,5 @@
 /* Hands over to the Python scripts that are installed with the program. */
-#include "older.h"
+#include "output.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -76,7 +76,7 @@ int plot_command(int argc, char **argv)
         return complain(EXIT_BAD_INPUT, "give one run file; see kickdrift plot --help");
     if (!g_file_test(argv[1], G_FILE_TEST_EXISTS))
         return complain(EXIT_BAD_INPUT, "%s: no such file", argv[1]);
-    if (picture && (status = older_check(picture, false)))
+    if (picture && (status = output_check_older(picture, false)))
         return status;
     const char *const arguments[] = {
         argv[1], picture ? picture : "", turn ? turn : "", bunch ? bunch : "", member ? member : "",

@@ -1,6 +1,7 @@
 #include "recorder.h"
 
-#include "older.h"
+#include "formats/beam/older.h"
+#include "formats/hdf5/hdf.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -17,10 +18,15 @@ int recorder_complain(const recorder *self, int number)
 }
 
 /* Only the run that goes on from a checkpoint may replace it. */
-static int check_checkpoint(const char *name, const char *resumed)
+static bool has_content(const char *name)
 {
     GStatBuf facts;
-    if (g_stat(name, &facts) != 0 || facts.st_size == 0 || (resumed && is_same_file(name, resumed)))
+    return g_stat(name, &facts) == 0 && facts.st_size > 0;
+}
+
+static int check_checkpoint(const char *name, const char *resumed)
+{
+    if (!has_content(name) || (resumed && is_same_file(name, resumed)))
         return EXIT_DONE;
     return kd_is_checkpoint(name)
                ? complain(EXIT_BAD_INPUT,
@@ -81,12 +87,27 @@ int recorder_check(const recorder *self)
     return self->kind ? self->kind->check(self) : EXIT_DONE;
 }
 
+/* NULL unless it is a run file or a checkpoint. */
+static char *lattice_of(const char *name)
+{
+    g_auto(hdf_handle) file = hdf_open_to_read(name);
+    return hdf_read_text(file, "lattice");
+}
+
+/* Whether it is a run file with the same lattice and options as the checkpoint. */
+static bool older_is_of_run(const char *target, const char *checkpoint)
+{
+    g_autofree char *old = lattice_of(target), *saved = lattice_of(checkpoint);
+    return old && g_strcmp0(old, saved) == 0;
+}
+
 /* A run that has not finished does not destroy the run file of another. */
 static int commit(recorder *self, output *file, run_ending ending)
 {
     if (!self->run_name)
         return EXIT_DONE;
-    if (!self->is_own && ending != RUN_FINISHED && older_is_alike(file->target, file->draft) &&
+    if (!self->is_own && ending != RUN_FINISHED && has_content(file->target) &&
+        older_is_alike(file->target, file->draft, hdf_find_kind) &&
         !(self->goes_on && older_is_of_run(file->target, self->checkpoint.target)) &&
         !(self->older = older_keep(file->target)))
         return recorder_complain(self, errno);

@@ -10,6 +10,7 @@ libkickdrift_la_SOURCES += \
 	formats/import/at.c formats/import/at.h formats/import/at_elements.c formats/import/at_frames.c \
 	formats/import/xsuite_formulas.c formats/import/xsuite_knobs.c formats/import/xsuite_knobs.h
 libkickdrift_la_SOURCES += \
+	formats/beam/older.c formats/beam/older.h \
 	formats/beam/save_beam.c formats/beam/saving.c formats/beam/saving.h formats/beam/slices.c \
 	formats/beam/slices.h formats/beam/write_csv.c formats/beam/writers.h formats/hdf5/load.c \
 	formats/hdf5/module.h formats/run/host.c formats/run/losses.c formats/run/losses.h \

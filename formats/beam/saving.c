@@ -2,8 +2,11 @@
 
 #include "core/support/draft.h"
 #include "core/tracker/tracker.h"
+#include "formats/hdf5/module.h"
+#include "older.h"
 #include "writers.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -80,10 +83,9 @@ bool kd_output_open(kd_output *file, const char *name, GError **error)
         return kd_fail(error, KD_ERROR_INPUT, "\"%s\": not the name of a file; give one", name);
     if (g_file_test(name, G_FILE_TEST_EXISTS) && !g_file_test(name, G_FILE_TEST_IS_REGULAR))
         return kd_fail(error, KD_ERROR_INPUT, "%s: not a regular file; name one", name);
-    if (kd_is_checkpoint(name))
-        return kd_fail(error, KD_ERROR_INPUT,
-                       "%s: that would replace a checkpoint; name another file, or remove this one",
-                       name);
+    const char *work = older_name_work(name);
+    if (work)
+        return kd_fail(error, KD_ERROR_INPUT, OLDER_REFUSAL, name, work);
     *file = (kd_output){.name = g_strdup(name), .target = kd_follow_links(name)};
     kd_remove_drafts(file->target, KD_STALE_DRAFT);
     const int number = kd_draft_make(file->target, &file->draft, NULL);
@@ -97,9 +99,25 @@ bool kd_output_fail(const kd_output *file, int number, GError **error)
     return kd_fail(error, KD_ERROR_RUN, "%s: cannot write it%s", file->name, cause);
 }
 
+/* The module has just written the draft, so it is there. */
+static char *find_kind_of_hdf5(const char *name)
+{
+    const kd_hdf5_module *hdf5 = kd_load_hdf5(name, NULL);
+    if (!hdf5)
+        return g_strdup(name);
+    hdf5->enter();
+    char *kind = hdf5->find_kind(name);
+    hdf5->leave();
+    return kind;
+}
+
 bool kd_output_commit(kd_output *file, GError **error)
 {
+    g_autofree char *kept = NULL;
     int number = kd_draft_sync(file->draft);
+    if (!number && !older_is_alike(file->target, file->draft, find_kind_of_hdf5) &&
+        !(kept = older_keep(file->target)))
+        number = errno;
     if (number || (number = kd_draft_rename(file->draft, file->target)))
         return kd_output_fail(file, number, error);
     g_clear_pointer(&file->draft, g_free);

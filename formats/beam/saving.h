@@ -18,7 +18,7 @@ typedef struct {
     char *draft;  /* what to write to */
 } kd_output;
 
-/* It refuses to replace a checkpoint. */
+/* It refuses to replace a checkpoint or a lattice. Any other file of another kind is kept. */
 bool kd_output_open(kd_output *file, const char *name, GError **error);
 /* `number` is an errno, or WRITE_FAILED. It returns false. */
 bool kd_output_fail(const kd_output *file, int number, GError **error);

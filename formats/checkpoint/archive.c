@@ -1,6 +1,7 @@
 #include "archive.h"
 
 #include "core/support/draft.h"
+#include "formats/beam/older.h"
 
 #include <errno.h>
 #include <string.h>
@@ -99,6 +100,16 @@ void kd_archive_begin_block(kd_archive_writer *writer, const char *name, size_t 
                           json_pack("[II]", (json_int_t)writer->size, (json_int_t)size)) == 0);
 }
 
+/* Returns an errno. */
+static int keep_other_kind(const char *file)
+{
+    struct stat facts;
+    if (stat(file, &facts) != 0 || facts.st_size == 0 || kd_is_checkpoint(file))
+        return 0;
+    g_autofree char *kept = older_keep(file);
+    return kept ? 0 : errno;
+}
+
 bool kd_archive_commit(kd_archive_writer *writer, json_t *header, GError **error)
 {
     if (!writer->file)
@@ -128,7 +139,11 @@ bool kd_archive_commit(kd_archive_writer *writer, json_t *header, GError **error
         extend_hdf5(writer);
     if (writer->stream)
         check(writer, fclose(g_steal_pointer(&writer->stream)) == 0);
+    if (older_is_lattice(writer->file))
+        return kd_fail(error, KD_ERROR_INPUT, OLDER_REFUSAL, writer->file,
+                       older_name_work(writer->file));
     if (writer->failure || (writer->failure = kd_draft_sync(writer->draft)) ||
+        (writer->failure = keep_other_kind(writer->file)) ||
         (writer->failure = kd_draft_rename(writer->draft, writer->file)))
         return kd_fail(error, KD_ERROR_RUN,
                        "%s: cannot write it: %s; an earlier checkpoint of that name is unharmed",

@@ -125,3 +125,10 @@ herr_t hdf_pass_block(hid_t dataset, hid_t type, bool writes, const hsize_t *sta
                               : H5Dread(dataset, type, block, place, H5P_DEFAULT, values)) >= 0;
     return (H5Sclose(block) | H5Sclose(place)) >= 0 && done ? 0 : -1;
 }
+
+char *hdf_find_kind(const char *name)
+{
+    g_auto(hdf_handle) file = hdf_open_to_read(name);
+    char *format = hdf_get_text(file, "format");
+    return format ? format : g_strdup(H5Aexists(file, "openPMD") > 0 ? "openPMD" : "HDF5");
+}

@@ -19,6 +19,8 @@ hid_t hdf_open_to_read(const char *path);
 char *hdf_read_text(hid_t file, const char *name);
 /* The same for an attribute. */
 char *hdf_get_text(hid_t object, const char *name);
+/* Its attribute "format", or else "openPMD" or "HDF5"; for g_free. */
+char *hdf_find_kind(const char *name);
 /* An attribute, if it holds one value. */
 hdf_handle hdf_open_single(hid_t object, const char *name);
 

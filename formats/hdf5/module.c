@@ -1,5 +1,7 @@
 #include "module.h"
 
+#include "hdf.h"
+
 #include <hdf5.h>
 
 /* HDF5 is not always built for threads. */
@@ -26,6 +28,7 @@ static void leave(void)
 const kd_hdf5_module kd_hdf5_entry = {.version = PACKAGE_VERSION,
                                       .enter = enter,
                                       .leave = leave,
+                                      .find_kind = hdf_find_kind,
                                       .read_beam = kd_openpmd_read,
                                       .write_beam = write_beam_openpmd,
                                       .new_run = run_file_new,

@@ -14,6 +14,7 @@ typedef struct {
     void (*enter)(void);
     void (*leave)(void);
 
+    char *(*find_kind)(const char *name);
     __typeof__(kd_openpmd_read) *read_beam;
     __typeof__(write_beam_openpmd) *write_beam;
     __typeof__(run_file_new) *new_run;

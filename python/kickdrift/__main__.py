@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from . import InputError, KickdriftWarning, _packages, _peers, import_lattice
+from ._outputs import replacing
 
 
 def _become(program: str) -> NoReturn:
@@ -48,7 +49,9 @@ def _import_through_peer(arguments: list[str]) -> None:
         with warnings.catch_warnings(record=True) as said:
             warnings.simplefilter("always", KickdriftWarning)
             lattice = import_lattice(source, **options)
-        Path(output).write_text(json.dumps(lattice, indent=1) + "\n")
+        text = f"{json.dumps(lattice, indent=1)}\n".encode()
+        with replacing(output, text) as draft:
+            draft.write_bytes(text)
     except (InputError, OSError) as error:
         parser.exit(2, f"kickdrift: {error}\n")
     parser.exit(0, "".join(f"kickdrift: warning: {warning.message}\n" for warning in said))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ._display import Card, Shown, counted
 from ._errors import InputError
+from ._outputs import replacing
 from ._storage import DeviceArray
 
 if TYPE_CHECKING:
@@ -136,7 +137,8 @@ class Beam(Shown):
             raise InputError(f"{file}: a beam file holds dt and dE; convert zeta and delta")
         columns = self._table()[1]
         rows = np.column_stack([*columns.values()])
-        np.savetxt(file, rows, "%.17g", ",", header=",".join(columns), comments="")
+        with replacing(file, ",".join([*columns][:2]).encode()) as draft:
+            np.savetxt(draft, rows, "%.17g", ",", header=",".join(columns), comments="")
 
     def _card(self) -> Card:
         arrays = _arrays(self)

@@ -168,7 +168,10 @@ def test_a_beam_saves_itself_as_the_library_does(tmp_path):
     tracker, beam = start(sps(KICK, DRIFT, CUT, particles=200))
     tracker.track(beam, 60)
     assert 0 < len(beam[beam.alive()]) == (beam.to_pandas()["lost_turn"] == -1).sum() < 200
+    (tmp_path / "own.csv").write_text("my notes")
     beam.save(tmp_path / "own.csv")
+    beam.save(tmp_path / "own.csv")
+    assert [file.read_text() for file in tmp_path.glob("own.csv?*")] == ["my notes"]
     beam.save(tmp_path / "library.csv", tracker)
     assert (tmp_path / "own.csv").read_text() == (tmp_path / "library.csv").read_text()
     with pytest.raises(InputError, match=r"beam\.save\(file, tracker\)"):

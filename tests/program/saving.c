@@ -60,6 +60,15 @@ static void refusals(void)
     OK(kd_tracker_load_beam(tracker, &last_error) &&
        kd_tracker_save(tracker, saved, NULL, &last_error));
     refused(kd_tracker_save_beam(tracker, saved, &error), &error, "would replace a checkpoint");
+    g_autofree char *ring = scratch_file("mine.json", "{}"), *beam = scratch_file("beam.h5", NULL);
+    refused(kd_tracker_save(tracker, ring, NULL, &error), &error, "would replace a lattice");
+    refused(kd_tracker_save_beam(tracker, ring, &error), &error, "would replace a lattice");
+    expect("$K run ring.json --turns 1 -o beam.h5 >/dev/null && cp beam.h5 run.h5", 0, "", "");
+    OK(kd_tracker_save_beam(tracker, beam, &last_error) &&
+       kd_tracker_save_beam(tracker, beam, &last_error) &&
+       kd_tracker_save(tracker, beam, NULL, &last_error) &&
+       kd_tracker_save(tracker, beam, NULL, &last_error));
+    expect("cmp run.h5 beam.h5.old && echo beam.h5*", 0, "beam.h5 beam.h5.old beam.h5.old2\n", "");
     refused(kd_tracker_save_beam(tracker, nowhere, &error), &error, "cannot write it");
     refused(kd_tracker_save_beam(tracker, g_get_tmp_dir(), &error), &error, "file;");
     refused(kd_run_file_new(tracker, text, &error), &error, "a run file is HDF5");

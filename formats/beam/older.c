@@ -1,10 +1,11 @@
 #include "older.h"
 
-#include "formats/hdf5/hdf.h"
-
 #include <errno.h>
+#include <glib.h>
+#include <kickdrift/kickdrift.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { HEAD_BYTES = 1 << 16 };
@@ -22,25 +23,17 @@ static char *read_head(const char *file)
     return g_string_free(head, FALSE);
 }
 
-int older_check(const char *name, bool for_lattice)
+bool older_is_lattice(const char *name)
 {
-    if (!g_file_test(name, G_FILE_TEST_IS_REGULAR))
-        return EXIT_DONE;
-    g_autofree char *head = read_head(name);
-    const char *work = kd_is_checkpoint(name)           ? "checkpoint"
-                       : head[0] == '{' && !for_lattice ? "lattice, or other JSON"
-                                                        : NULL;
-    return work ? complain(EXIT_BAD_INPUT,
-                           "%s: that would replace a %s; name another file, or remove this one",
-                           name, work)
-                : EXIT_DONE;
+    g_autofree char *head = g_file_test(name, G_FILE_TEST_IS_REGULAR) ? read_head(name) : NULL;
+    return head && head[0] == '{';
 }
 
-static char *kind_of_hdf5(const char *name)
+const char *older_name_work(const char *name)
 {
-    g_auto(hdf_handle) file = hdf_open_to_read(name);
-    char *format = hdf_get_text(file, "format");
-    return format ? format : g_strdup(H5Aexists(file, "openPMD") > 0 ? "openPMD" : "HDF5");
+    if (g_file_test(name, G_FILE_TEST_IS_REGULAR) && kd_is_checkpoint(name))
+        return "checkpoint";
+    return older_is_lattice(name) ? "lattice, or other JSON" : NULL;
 }
 
 /* A table goes by the names of its first two columns, or without a header by their number. */
@@ -48,7 +41,7 @@ static char *kind_of(const char *file)
 {
     g_autofree char *head = read_head(file);
     if (g_str_has_prefix(head, "HDF\r\n"))
-        return kind_of_hdf5(file);
+        return g_strdup("HDF5");
     char *whole = NULL;
     if (head[0] == '{')
         return g_file_get_contents(file, &whole, NULL, NULL) ? whole : NULL;
@@ -58,23 +51,16 @@ static char *kind_of(const char *file)
                                     : g_strdup_printf("%u", g_strv_length(cells));
 }
 
-bool older_is_alike(const char *target, const char *draft)
+bool older_is_alike(const char *target, const char *draft, char *(*kind_of_hdf5)(const char *name))
 {
+    struct stat facts;
+    if (stat(target, &facts) != 0 || facts.st_size == 0)
+        return true;
     g_autofree char *old = kind_of(target), *new = kind_of(draft);
-    return old && g_strcmp0(old, new) == 0;
-}
-
-/* NULL unless it is a run file or a checkpoint. */
-static char *lattice_of(const char *name)
-{
-    g_auto(hdf_handle) file = hdf_open_to_read(name);
-    return hdf_read_text(file, "lattice");
-}
-
-bool older_is_of_run(const char *target, const char *checkpoint)
-{
-    g_autofree char *old = lattice_of(target), *saved = lattice_of(checkpoint);
-    return old && g_strcmp0(old, saved) == 0;
+    if (g_strcmp0(old, "HDF5") != 0 || g_strcmp0(new, "HDF5") != 0)
+        return old && g_strcmp0(old, new) == 0;
+    g_autofree char *old_format = kind_of_hdf5(target), *new_format = kind_of_hdf5(draft);
+    return g_strcmp0(old_format, new_format) == 0;
 }
 
 char *older_keep(const char *target)
