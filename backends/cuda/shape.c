@@ -42,10 +42,11 @@ static kd_obstacle_kind find_obstacle(const kd_stage *stage, int64_t share)
         return KD_OBSTACLE_OPAQUE;
     if (stage->kind == KD_STAGE_CONVOLUTION && !kd_convolution_is_small(&stage->convolution))
         return KD_OBSTACLE_CONVOLUTION;
-    if (stage->kind == KD_STAGE_DEPOSIT && stage->binding.cells > LAP_CELLS)
+    if (stage->kind != KD_STAGE_DEPOSIT || !stage->code)
+        return KD_NO_OBSTACLE;
+    if (stage->binding.cells > LAP_CELLS)
         return KD_OBSTACLE_CELLS;
-    return stage->kind == KD_STAGE_DEPOSIT && stage->code->terms && stage->binding.cells > 1 &&
-                   share > CELL_SUM_PARTICLES
+    return stage->code->terms && stage->binding.cells > 1 && share > CELL_SUM_PARTICLES
                ? KD_OBSTACLE_CELL_SUMS
                : KD_NO_OBSTACLE;
 }
@@ -54,7 +55,7 @@ static size_t shared_bytes_of(const kd_stage *stage)
 {
     if (stage->kind == KD_STAGE_CONVOLUTION)
         return KD_CONVOLUTION_PARTS * (size_t)stage->convolution.points * sizeof(double);
-    if (stage->kind != KD_STAGE_DEPOSIT)
+    if (stage->kind != KD_STAGE_DEPOSIT || !stage->code)
         return 0;
     const size_t terms = (size_t)stage->code->terms, cells = (size_t)stage->binding.cells;
     if (terms && cells > 1)

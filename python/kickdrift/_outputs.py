@@ -1,4 +1,4 @@
-"""The few files that Python writes itself. Like the library's, they appear whole and lose no work."""
+"""The files that Python writes itself. Like the library's, they appear whole and lose no work."""
 
 import itertools
 import os
