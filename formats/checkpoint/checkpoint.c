@@ -314,15 +314,16 @@ bool kd_tracker_restore_from(kd_tracker *tracker, const kd_archive *archive, GEr
     const double weight = tracker->weight;
     tracker->weight = saved.weight < 0 ? NAN : saved.weight;
     g_autoptr(json_t) defaults = kd_saved_defaults(tracker, archive);
-    /* No beam is drawn, so the distribution need not fit what has been set, such as an RF that is off. */
+    /* No beam is drawn, so the distribution need not fit what has been set, such as an RF that is
+     * off. */
     const bool retuned = tracker->retuned;
     tracker->retuned = false;
     tracker->first_period = 0;
     kd_tracker_use_defaults(tracker, defaults);
     const bool done = json_object_get(archive->header, "bound")
-            ? restore_for_arrays(tracker, archive, &saved, error)
-            : kd_tracker_make_beam(tracker, saved.particles, saved.losses, error) &&
-                  take_place(tracker, archive, &saved, error);
+                          ? restore_for_arrays(tracker, archive, &saved, error)
+                          : kd_tracker_make_beam(tracker, saved.particles, saved.losses, error) &&
+                                take_place(tracker, archive, &saved, error);
     tracker->retuned |= retuned;
     if (done) {
         if (archive->preface_changed)

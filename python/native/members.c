@@ -48,7 +48,7 @@ kd_members *make_members(PyObject *axes)
 }
 
 kd_lattice *make_lattice(const char *text, const char *file, const char *const *settings,
-                                kd_error **error)
+                         kd_error **error)
 {
     kd_lattice *lattice = text ? kd_lattice_parse(text, file, error) : kd_lattice_load(file, error);
     for (; lattice && settings[0] && settings[1]; settings += 2)

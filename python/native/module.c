@@ -47,7 +47,7 @@ PyMODINIT_FUNC PyInit__native(void)
 {
     static PyMethodDef functions[] = {{"optics", find_optics, METH_VARARGS, NULL},
                                       {"aperture", find_aperture, METH_VARARGS, NULL},
-{"import_lattice", import_lattice, METH_VARARGS, NULL},
+                                      {"import_lattice", import_lattice, METH_VARARGS, NULL},
                                       {"load_plugins", load_plugins, METH_VARARGS, NULL},
                                       {"schema", find_schema, METH_O, NULL},
                                       {0}};
