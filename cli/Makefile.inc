@@ -12,7 +12,7 @@ kickdrift_SOURCES += \
 	cli/run_records.c cli/run_records.h cli/scan.c cli/scan_records.c cli/scan_records.h \
 	cli/member_options.c cli/member_options.h cli/member_table.c cli/member_table.h \
 	cli/aperture.c formats/aperture/aperture_file.c formats/aperture/aperture_file.h \
-	cli/session.c cli/session.h \
+	cli/session.c cli/session.h formats/scan/overlap.c \
 	cli/claim.c cli/claim.h \
 	cli/recorded_shot.c cli/recorded_shot.h cli/tomo.c cli/tomo_results.c cli/tomo_results.h
 # The command adds to the writers what a host does not need: streams, claims and checkpoints.

@@ -201,8 +201,8 @@ static int lead(study *state)
     const kd_ensemble *ensemble = kd_aperture_get_ensemble(state->aperture);
     g_autoptr(kd_error) error = NULL;
     progress_erase(&state->base.bar);
-    const int status = open_outputs(state);
-    if (status)
+    int status = member_options_check_settings(&state->base.work, ensemble);
+    if (status || (status = open_outputs(state)))
         return status;
     session_announce(kd_ensemble_get_device(ensemble),
                      kd_ensemble_get_device_description(ensemble));

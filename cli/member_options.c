@@ -1,6 +1,9 @@
 #include "member_options.h"
 
+#include "formats/scan/overlap.h"
 #include "output.h"
+
+#include <string.h>
 
 void member_options_add(member_options *given, GOptionContext *options, char **table_name)
 {
@@ -32,6 +35,23 @@ int member_options_read(member_options *given)
             return report(error);
     }
     return EXIT_DONE;
+}
+
+int member_options_check_settings(const job *work, const kd_ensemble *ensemble)
+{
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+    for (char **setting = work->settings; setting && *setting; setting++)
+        g_ptr_array_add(keys, g_strndup(*setting, strcspn(*setting, "=")));
+    if (work->turns)
+        g_ptr_array_add(keys, g_strdup("turns"));
+    if (work->particles)
+        g_ptr_array_add(keys, g_strdup("beam.particles"));
+    g_ptr_array_add(keys, NULL);
+    g_autofree char *overlap =
+        keys->len > 1 ? kd_find_overlap(work->lattice, (const char *const *)keys->pdata,
+                                        kd_ensemble_get_members(ensemble))
+                      : NULL;
+    return overlap ? complain(EXIT_BAD_INPUT, "%s", overlap) : EXIT_DONE;
 }
 
 void member_options_clear(member_options *given)

@@ -185,8 +185,9 @@ static int prepare(scan *state)
     session *base = &state->base;
     kd_ensemble *ensemble = state->ensemble;
     g_autoptr(kd_error) error = NULL;
-    int status = check_turns(state, NULL);
-    if (status || (status = session_open_outputs(base, find_input, state)))
+    int status = member_options_check_settings(&base->work, ensemble);
+    if (status || (status = check_turns(state, NULL)) ||
+        (status = session_open_outputs(base, find_input, state)))
         return status;
     const char *resume = session_find_checkpoint(base);
     if (resume) {

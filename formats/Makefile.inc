@@ -17,7 +17,8 @@ libkickdrift_la_SOURCES += \
 	formats/run/run_file.h formats/beam/summary.c formats/beam/summary.h
 libkickdrift_la_SOURCES += \
 	formats/scan/figures.h formats/scan/members.c formats/scan/members.h formats/scan/scan_file.h \
-	formats/scan/spelling.c formats/scan/table.c formats/scan/values.c
+	formats/scan/overlap.c formats/scan/overlap.h formats/scan/spelling.c formats/scan/table.c \
+	formats/scan/table.h formats/scan/table_cells.c formats/scan/table_header.c formats/scan/values.c
 
 hdf5_writers = \
 	formats/beam/slices.c formats/beam/write_openpmd.c formats/hdf5/hdf.c formats/hdf5/hdf.h \
@@ -51,6 +52,8 @@ libkickdrift_la_SOURCES += \
 	formats/lattice/document.c formats/lattice/document.h formats/lattice/includes.c \
 	formats/table/cells.c formats/table/cells.h formats/table/header.c formats/table/header.h \
 	formats/table/header_lines.c formats/table/header_lines.h formats/table/header_units.c \
+	formats/table/hidden_rows.c formats/table/hidden_rows.h formats/table/marks.c \
+	formats/table/marks.h formats/table/quoted_lines.c formats/table/quoted_lines.h \
 	formats/table/labels.c formats/table/labels.h formats/table/summary_rows.c \
 	formats/table/summary_rows.h formats/table/table.c formats/table/table.h formats/table/text.c \
 	formats/table/text.h formats/table/text_file.c formats/table/text_file.h \

@@ -12,7 +12,7 @@ libkickdrift_la_SOURCES += \
 	library/ensemble/readout.c library/ensemble/recording.c library/ensemble/residence.c \
 	library/ensemble/rounds.c library/ensemble/saving.c library/ensemble/spool.c \
 	library/ensemble/spool.h library/ensemble/tracking.c library/ensemble/warnings.c \
-	library/plugins.c \
+	library/ensemble/keys.c library/plugins.c library/settings.h \
 	library/readout.c library/schema.c library/settings.c library/storage.c library/tracker.c
 libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \
 	-DPLUGIN_DIR='"$(pkglibdir)"'

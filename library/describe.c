@@ -4,6 +4,7 @@
 #include "devices.h"
 #include "formats/beam/loading.h"
 #include "physics/rf/bucket.h"
+#include "settings.h"
 
 #include <math.h>
 #include <string.h>
@@ -85,28 +86,6 @@ static void describe_ring(kd_tracker *tracker, GString *text)
     row(text, "area", "%.4g eV s", bucket.area);
 }
 
-static void note_used(const kd_formula *formula, bool *used)
-{
-    for (int k = 0; formula && k < formula->count; k++)
-        if (kd_term_variable(&formula->terms[k]) >= 0)
-            used[kd_term_variable(&formula->terms[k])] = true;
-}
-
-/* For each variable, whether any number of the lattice depends on it. */
-static bool *find_used(const kd_reader *reader)
-{
-    const kd_variables *all = reader->variables;
-    bool *used = g_new0(bool, all->count);
-    for (guint k = 0; k < reader->uses->len; k++)
-        note_used(((const kd_use *)reader->uses->pdata[k])->formula, used);
-    for (int k = all->count; k-- > 0;) {
-        const int i = all->order[k];
-        if ((used[i] |= all->list[i].lent))
-            note_used(all->list[i].formula, used);
-    }
-    return used;
-}
-
 static void append_origin(GString *line, const kd_variable *variable, const kd_variables *all)
 {
     const kd_program *program = variable->program;
@@ -127,7 +106,7 @@ static void describe_variables(const kd_model *model, GString *text)
     kd_variables *all = model->reader.variables;
     if (all->count == 0)
         return;
-    g_autofree bool *used = find_used(&model->reader);
+    g_autofree bool *used = kd_find_used_variables(&model->reader);
     kd_variables_visit(all, (kd_moment){0, model->ring.start_time}, NULL, NULL);
     g_string_append(text, "Variables\n");
     for (int i = 0; i < all->count; i++) {

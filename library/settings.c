@@ -1,5 +1,7 @@
 /* Reads back a key of a tracker's lattice, by the names that kd_tracker_set takes. */
-#include "core/tracker/tracker.h"
+#include "settings.h"
+
+#include "core/lattice/uses.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,6 +12,7 @@ typedef struct {
     kd_reader *reader; /* with the variables, if a number is wanted; otherwise NULL */
     const kd_reference *now;
     GError **error;
+    const char **unit; /* NULL, or gets the one that is declared */
 } query;
 
 static bool refuse(const query *asked, const char *reason, const char *cure)
@@ -78,6 +81,8 @@ static json_t *follow(const query *asked, json_t *node, const kd_parameter *oute
     g_autoptr(json_t) next = json_incref(kd_json_step(node, *steps));
     guint64 index = 0;
     const bool is_item = g_ascii_string_to_unsigned(*steps, 10, 0, G_MAXINT, &index, NULL);
+    if (asked->unit && (declared || (!is_item && !g_str_equal(*steps, "value"))))
+        *asked->unit = declared ? declared->unit : NULL;
     /* A lone number is a list of one, and a list of strengths is 0 beyond its end. */
     if (!next && is_item && outer && outer->type == KD_NUMBERS)
         next = index == 0 && !json_is_array(node) && !json_is_null(node) ? json_incref(node)
@@ -149,7 +154,8 @@ static json_t *look_up(const query *asked)
     if (g_hash_table_contains(sequence->names, asked->key) &&
         !json_object_get(asked->tracker->lattice->root, asked->key)) {
         g_autofree char *whole = g_strconcat(asked->key, ".", NULL);
-        return look_up(&(query){asked->tracker, whole, asked->reader, asked->now, asked->error});
+        return look_up(
+            &(query){asked->tracker, whole, asked->reader, asked->now, asked->error, asked->unit});
     }
     g_autoptr(GPtrArray) entries = g_str_has_prefix(asked->key, "variables.")
                                        ? NULL
@@ -207,9 +213,48 @@ bool kd_tracker_get_number(kd_tracker *tracker, const char *key, int64_t turn, d
     reader.start_time = model->ring.start_time;
     reader.homes = model->sequence->homes;
     g_autoptr(json_t) found =
-        ready ? look_up(&(query){tracker, key, &reader, now, kd_gerror(error)}) : NULL;
+        ready ? look_up(&(query){tracker, key, &reader, now, kd_gerror(error), NULL}) : NULL;
     *value = found ? json_number_value(found) : NAN;
     g_queue_clear_full(&warnings, g_free);
     kd_reader_clear(&reader);
     return found != NULL;
+}
+
+const char *kd_find_unit_of_key(const kd_tracker *tracker, const char *key)
+{
+    /* No plugin declares these. */
+    static const char *const own[][2] = {
+        {"ring.momentum", "eV/c"},    {"ring.total_energy", "eV"},  {"ring.kinetic_energy", "eV"},
+        {"ring.magnetic_field", "T"}, {"ring.bending_radius", "m"}, {"ring.circumference", "m"},
+        {"ring.start_time", "s"},     {"ring.particle.mass", "eV"}, {"beam.offset_dt", "s"},
+        {"beam.offset_dE", "eV"}};
+    g_autofree char *plain = g_strndup(key, strlen(key) - g_str_has_suffix(key, "+"));
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+        if (g_str_equal(plain, own[i][0]))
+            return own[i][1];
+    const char *unit = NULL;
+    g_autoptr(GError) ignored = NULL; /* the copies of a family may differ in their values */
+    json_decref(look_up(&(query){tracker, plain, .error = &ignored, .unit = &unit}));
+    return unit;
+}
+
+static void note_used(const kd_formula *formula, bool *used)
+{
+    for (int k = 0; formula && k < formula->count; k++)
+        if (kd_term_variable(&formula->terms[k]) >= 0)
+            used[kd_term_variable(&formula->terms[k])] = true;
+}
+
+bool *kd_find_used_variables(const kd_reader *reader)
+{
+    const kd_variables *all = reader->variables;
+    bool *used = g_new0(bool, all->count);
+    for (guint k = 0; k < reader->uses->len; k++)
+        note_used(((const kd_use *)reader->uses->pdata[k])->formula, used);
+    for (int k = all->count; k-- > 0;) {
+        const int i = all->order[k];
+        if ((used[i] |= all->list[i].lent))
+            note_used(all->list[i].formula, used);
+    }
+    return used;
 }

@@ -264,6 +264,15 @@ static bool set(kd_lattice *lattice, const char *given, json_t *value, GError **
     g_auto(GStrv) steps = family ? kd_split_key(rest) : NULL;
     json_t *node = family ? ((kd_entry *)family->pdata[0])->object
                           : kd_lattice_enter(lattice, NULL, key, &steps, error);
+    const bool is_stray =
+        !node || (node == lattice->root && !strpbrk(key, ".[") &&
+                  !g_strv_contains(KD_WORDS(KD_SECTIONS, "turns", "comment"), key));
+    if (is_stray && json_object_get(json_object_get(lattice->root, "variables"), key)) {
+        g_clear_error(error);
+        return kd_fail(error, KD_ERROR_INPUT,
+                       "%s: cannot set %s: it is a variable; write variables.%s", lattice->file,
+                       key, key);
+    }
     if (!node || (json_is_null(value) && !check_removal(lattice, key, node, steps, error)))
         return false;
     return (value && (family ? kd_set_family(lattice, sequence, family, steps, &asked)

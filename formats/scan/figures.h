@@ -1,6 +1,8 @@
 /* The figures that a scan gives of each member's last beam. */
 #pragma once
 
+#include <stddef.h>
+
 typedef enum {
     FIGURE_ALIVE,
     FIGURE_MEAN_DT,
@@ -28,3 +30,8 @@ static const struct {
     {"mean_y", "m", "py"},   {"sigma_y", "m", "py"},     {"emittance_y", "m", "py"},
     {"lost", "", NULL},      {"outside", "", NULL},      {"not_finite", "", NULL},
     {"waiting", "", NULL},   {"momentum", "eV/c", NULL}, {"turns_done", "", NULL}};
+
+/* Those of the table that kickdrift dynamic-aperture saves. */
+static const char *const aperture_figures[] = {
+    "aperture_min", "aperture_mean", "x_low",     "x_high",     "y_high",
+    "area",         "resolution",    "delta_low", "delta_high", NULL};

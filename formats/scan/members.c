@@ -10,6 +10,7 @@ static void clear_key(void *item)
     kd_varied_key *key = item;
     g_free(key->name);
     g_ptr_array_unref(key->values);
+    g_clear_pointer(&key->claims, g_array_unref);
 }
 
 kd_members *kd_members_new(kd_error **error)
@@ -39,6 +40,7 @@ kd_members *kd_members_copy(const kd_members *members, GError **error)
         kd_varied_key key = *kd_members_key(members, i);
         key.name = g_strdup(key.name);
         g_ptr_array_ref(key.values);
+        key.claims = key.claims ? g_array_ref(key.claims) : NULL;
         g_array_append_val(copy->keys, key);
     }
     if (copy) {

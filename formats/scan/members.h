@@ -1,16 +1,29 @@
 /* The members of an ensemble: members.c keeps them, values.c reads what is typed after --vary,
- * table.c reads a file of them, and spelling.c mends the letter case of that file's keys. */
+ * table.h reads a file of them, and spelling.c mends the letter case of that file's keys. */
 #pragma once
 
 #include "core/lattice/lattice.h"
 
 #include <kickdrift/ensemble.h>
 
+/* What a table has said or assumed about a key, which only the lattice can bear out. */
+typedef enum {
+    KD_CLAIM_UNIT,       /* its values were converted from this unit */
+    KD_CLAIM_MENTION,    /* they have none, but a title or a comment names this one */
+    KD_CLAIM_NO_VARIABLE /* a row with this word was taken for units or for a summary */
+} kd_claim_kind;
+
+typedef struct {
+    kd_claim_kind kind;
+    char *word, *file;
+    int64_t line;
+} kd_unit_claim;
+
 typedef struct {
     char *name;
     size_t axis;
     GPtrArray *values; /* one for each row of its axis */
-    bool from_table;
+    GArray *claims;    /* of kd_unit_claim; NULL unless it is from a table */
 } kd_varied_key;
 
 struct kd_members {

@@ -56,8 +56,7 @@ static bool mend_all(const vocabulary *known, const kd_members *members)
 {
     bool all = true;
     for (guint k = 0; k < members->keys->len; k++)
-        all &= !kd_members_key(members, k)->from_table ||
-               mend(known, kd_members_key(members, k)->name);
+        all &= !kd_members_key(members, k)->claims || mend(known, kd_members_key(members, k)->name);
     return all;
 }
 
@@ -66,7 +65,7 @@ void kd_members_mend_case(kd_members *members, const kd_lattice *lattice,
 {
     bool any = false;
     for (guint k = 0; k < members->keys->len; k++)
-        any |= kd_members_key(members, k)->from_table;
+        any |= kd_members_key(members, k)->claims != NULL;
     if (!any)
         return;
     g_autoptr(GHashTable) words = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),

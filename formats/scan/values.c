@@ -19,8 +19,8 @@ char *kd_spell_number(double number)
 static bool parse_real(const char *text, double *value)
 {
     kd_cell_number number;
-    const bool real = *text != '(' && kd_parse_cell(text, 0, &number) && !number.has_imaginary &&
-                      isfinite(number.real);
+    const bool real =
+        kd_parse_cell(text, 0, &number) && !number.has_imaginary && isfinite(number.real);
     *value = real ? number.real : NAN;
     return real;
 }

@@ -28,19 +28,24 @@ kd_line_kind kd_classify_line(const char *line)
                                                                                : KD_LINE_TEXT;
 }
 
-/* Neither "5 %" nor "1.#INF" has a comment. */
+bool kd_is_ruler(const char *text)
+{
+    return text[strspn(text, "-=_ \t")] == '\0' && (strstr(text, "---") || strstr(text, "==="));
+}
+
+/* None of "5 %", "1.#INF" and "a != b" has a comment. */
 static bool opens_comment(const char *at)
 {
     const char next = at[1 + (at[1] == ' ')];
     if (*at == '%')
         return g_ascii_isspace(at[-1]) && g_ascii_isalnum(next);
-    if (is_spreadsheet_error(at))
+    if (is_spreadsheet_error(at) || g_str_has_prefix(at, "!="))
         return false;
     return g_ascii_isspace(at[-1]) ||
            ((g_ascii_isdigit(at[-1]) || at[-1] == ',' || at[-1] == ';') && g_ascii_isalpha(next));
 }
 
-static void cut_comment(char *line)
+void kd_cut_comment(char *line)
 {
     bool quoted = false;
     for (char *at = line; (at = strpbrk(at, "\"#!%")); at++) {
@@ -120,7 +125,7 @@ int kd_split_cells(char *line, char delimiter, char **cells, int *all)
 {
     int count = 0;
     char *cell = NULL;
-    cut_comment(line);
+    kd_cut_comment(line);
     for (*all = 0; *all < G_MAXINT && (cell = take_cell(&line, delimiter)); ++*all) {
         if (*all < KD_MAX_CELLS)
             cells[*all] = cell;
@@ -248,5 +253,6 @@ bool kd_parse_cell(const char *cell, int exponent, kd_cell_number *number)
         if (*cell && !take_imaginary_part(&cell, exponent, number))
             return false;
     }
-    return strcmp(cell, bracketed ? ")" : "") == 0;
+    /* To an accountant, a real number in brackets is negative. */
+    return bracketed ? number->has_imaginary && strcmp(cell, ")") == 0 : *cell == '\0';
 }

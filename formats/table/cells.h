@@ -8,6 +8,10 @@ enum { KD_MAX_CELLS = 256 };
 typedef enum { KD_LINE_BLANK, KD_LINE_COMMENT, KD_LINE_TEXT } kd_line_kind;
 
 kd_line_kind kd_classify_line(const char *line);
+/* A line such as "-----" under a header. */
+bool kd_is_ruler(const char *text);
+/* Ends the line before a comment that follows its cells. */
+void kd_cut_comment(char *line);
 
 /* Cuts a line into cells, less quotes and padding. A delimiter of ' ' is any run of blanks. The
  * list ends with NULL, and is for g_free; its cells lie in the line. */

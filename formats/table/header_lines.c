@@ -65,16 +65,6 @@ static char delimiter_of_numbers(kd_head_reading *state, const kd_head_line *sou
     return 0;
 }
 
-/* Spreadsheets on Windows save the signs for micro and degree in Latin-1. */
-static char *copy_as_utf8(const char *text, size_t length)
-{
-    char *converted =
-        g_utf8_validate_len(text, length, NULL)
-            ? NULL
-            : g_convert(text, (gssize)length, "UTF-8", "ISO-8859-1", NULL, NULL, NULL);
-    return converted ? converted : g_utf8_make_valid(text, (gssize)length);
-}
-
 /* The cells of the line if it is plainly a header, or 0. */
 static int width_as_header(const kd_head_reading *state, const kd_head_line *source)
 {
@@ -97,7 +87,7 @@ static bool is_title_of_numbers(const kd_head_reading *state, char *below)
             return false;
     for (int ahead = 0; *below && ahead < MOST_TITLES_OF_NUMBERS; ahead++) {
         const char *start = below;
-        g_autofree char *text = copy_as_utf8(start, kd_measure_line(below, &below));
+        g_autofree char *text = kd_copy_as_utf8(start, kd_measure_line(below, &below));
         const kd_head_line next = {.text = text,
                                    .commented = kd_classify_line(text) != KD_LINE_TEXT};
         const int width = width_as_header(state, &next);
@@ -105,11 +95,6 @@ static bool is_title_of_numbers(const kd_head_reading *state, char *below)
             return width != state->width;
     }
     return false;
-}
-
-static bool is_ruler(const char *text)
-{
-    return text[strspn(text, "-=_ \t")] == '\0' && (strstr(text, "---") || strstr(text, "==="));
 }
 
 /* Returns the delimiter of the first row of numbers, or 0 if none came. */
@@ -122,9 +107,9 @@ static char gather_lines(kd_head_reading *state, char *text)
          number++) {
         kd_head_line next = {.start = text, .number = number};
         const size_t length = kd_measure_line(text, &text);
-        g_autofree char *raw = copy_as_utf8(next.start, length);
+        g_autofree char *raw = kd_copy_as_utf8(next.start, length);
         const kd_line_kind kind = kd_classify_line(raw);
-        if (kind == KD_LINE_BLANK || is_ruler(raw))
+        if (kind == KD_LINE_BLANK || kd_is_ruler(raw))
             continue;
         next.commented = kind == KD_LINE_COMMENT;
         next.text = g_strdup(next.commented ? raw + strspn(raw, "#!% \t") : raw);

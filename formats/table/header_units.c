@@ -92,18 +92,10 @@ bool kd_head_check_unit(const kd_table_head *head, const char *file, int64_t lin
 bool kd_head_check_text(const kd_table_head *head, const char *file, int64_t line, const char *text,
                         GError **error)
 {
-    g_autoptr(GRegex) mention =
-        g_regex_new("(?:[[(=:]\\s*|/\\s+|\\bin\\s+|[_/](?=.?(?:Hz|eV|V|Ohm))|^(?=.Hz))"
-                    "([^\\s,;.:\"()[\\]]+)",
-                    0, 0, NULL);
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match(mention, valid, 0, &match); g_match_info_matches(match);
-         g_match_info_next(match, NULL)) {
-        g_autofree char *unit = g_match_info_fetch(match, 1);
-        if (!kd_head_check_unit(head, file, line, unit, error))
+    g_auto(GStrv) units = kd_list_mentioned_units(text);
+    for (char **unit = units; *unit; unit++)
+        if (!kd_head_check_unit(head, file, line, *unit, error))
             return false;
-    }
     return true;
 }
 

@@ -66,8 +66,7 @@ static bool is_argument(const char *bracket)
     return bracket[0] == '(' && strchr("Zzft", bracket[1]) && bracket[2] == ')';
 }
 
-/* Leaves the name in `label`, and returns the unit or NULL. */
-static char *cut_unit(char *label)
+char *kd_label_cut_unit(char *label)
 {
     enum { LONGEST_UNIT = 16 };
     const size_t length = strlen(label);
@@ -94,14 +93,14 @@ const kd_quantity *kd_label_find_quantity(const char *label, const kd_quantity *
     /* A name may itself end like a unit, as lost_turn does. */
     const kd_quantity *whole = find_named(label, wanted);
     g_autofree char *name = g_strdup(label);
-    return whole || !cut_unit(name) ? whole : find_named(name, wanted);
+    return whole || !kd_label_cut_unit(name) ? whole : find_named(name, wanted);
 }
 
 char *kd_label_get_unit(const char *label, const kd_quantity *wanted)
 {
     g_autofree char *name = g_strdup(label);
     const bool all_name = wanted && !strchr(label, '(') && find_named(label, wanted);
-    const char *unit = all_name ? NULL : cut_unit(name);
+    const char *unit = all_name ? NULL : kd_label_cut_unit(name);
     return unit && *unit ? g_strdup(unit) : NULL;
 }
 
@@ -110,4 +109,23 @@ char *kd_cell_get_unit(const char *cell)
     if (*cell == '[' || *cell == '(')
         return kd_label_get_unit(cell, NULL);
     return is_unit(cell) ? g_strdup(cell) : NULL;
+}
+
+char **kd_list_mentioned_units(const char *text)
+{
+    g_autoptr(GRegex) mention =
+        g_regex_new("(?:[[(=:]\\s*|/\\s+|\\bin\\s+|[_/](?=.?(?:Hz|eV|V|Ohm))|^(?=.Hz))"
+                    "([^\\s,;.:\"()[\\]]+)",
+                    0, 0, NULL);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autoptr(GMatchInfo) match = NULL;
+    GPtrArray *units = g_ptr_array_new();
+    for (g_regex_match(mention, valid, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_autofree char *word = g_match_info_fetch(match, 1);
+        if (is_unit(word))
+            g_ptr_array_add(units, g_steal_pointer(&word));
+    }
+    g_ptr_array_add(units, NULL);
+    return (char **)g_ptr_array_free(units, FALSE);
 }

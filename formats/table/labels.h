@@ -9,3 +9,7 @@ const kd_quantity *kd_label_find_quantity(const char *label, const kd_quantity *
 char *kd_label_get_unit(const char *label, const kd_quantity *wanted);
 /* The same for a cell that holds only a unit. */
 char *kd_cell_get_unit(const char *cell);
+/* Leaves the name in `label`, and returns the unit, which lies in it too; or NULL. */
+char *kd_label_cut_unit(char *label);
+/* The known units that a title or a comment names, as in "times in ns"; for g_strfreev. */
+char **kd_list_mentioned_units(const char *text);

@@ -1,6 +1,8 @@
 #include "table.h"
 
 #include "core/support/host.h"
+#include "hidden_rows.h"
+#include "quoted_lines.h"
 #include "summary_rows.h"
 #include "text_file.h"
 #include "unit_columns.h"
@@ -15,16 +17,11 @@ static const kd_file_limit largest_file = {
     (size_t)8 << 30, "8 GiB for a table; use fewer rows, or for a beam openPMD"};
 
 typedef struct {
-    char cell[41];
-    int64_t line; /* 0 until one is seen */
-} sighting;
-
-typedef struct {
     kd_text_table *table;
     const kd_table_head *head;
     double *real[KD_MAX_CELLS], *imaginary;
-    sighting grouped[2]; /* the first number whose point, or comma, could set off thousands */
-    sighting decimal[2]; /* and the first whose cannot */
+    kd_marks marks;
+    kd_hidden_rows hidden;
     bool has_imaginary;
     guint8 *labels; /* a kd_summary_label for each row */
     int filled;     /* cells in the last row */
@@ -43,15 +40,6 @@ void kd_set_error_in_line(GError **error, const char *file, int64_t line, const 
         kd_set_error(error, KD_ERROR_INPUT, "%s:%" G_GINT64_FORMAT ": %s", file, line, message);
     else
         kd_set_error(error, KD_ERROR_INPUT, "%s: %s", file, message);
-}
-
-static void note_mark(body *rows, const char *cell, const kd_cell_number *number, int64_t line)
-{
-    sighting *first = &(number->grouped ? rows->grouped : rows->decimal)[number->mark == ','];
-    if (!first->line) {
-        g_strlcpy(first->cell, cell, sizeof first->cell);
-        first->line = line;
-    }
 }
 
 static bool read_cell(body *rows, const kd_row *row, int index, GError **error)
@@ -77,8 +65,7 @@ static bool read_cell(body *rows, const kd_row *row, int index, GError **error)
     if (quantity->is_complex)
         rows->imaginary[rows->table->rows] = number.imaginary * multiplier;
     rows->has_imaginary |= number.has_imaginary && quantity->is_complex;
-    if (number.mark)
-        note_mark(rows, cell, &number, line);
+    kd_marks_note(&rows->marks, cell, &number, line);
     return true;
 }
 
@@ -149,26 +136,10 @@ static bool read_row(body *rows, char *text, int64_t line)
                        : "give a value for each, or put # before a line that is no row");
     if (!read_cells(rows, &(kd_row){table->file, line, cells}, optional ? NULL : rows->error))
         return optional;
+    kd_hidden_rows_note_row(&rows->hidden, cells[0]);
     rows->labels[table->rows] = (guint8)label;
     table->lines[table->rows++] = line;
     return true;
-}
-
-/* Where cells are set off by semicolons, points are as likely as commas to set off thousands. */
-static bool check_mark(const body *rows, bool comma)
-{
-    const sighting *seen = &rows->grouped[comma];
-    const sighting *other = &(rows->decimal[!comma].line ? rows->decimal : rows->grouped)[!comma];
-    if (seen->line && other->line)
-        return kd_fail_in_line(rows->error, rows->table->file, seen->line,
-                               "\"%s\" and \"%s\" of line %" G_GINT64_FORMAT " have different "
-                               "decimal marks; use one, and no separator for thousands",
-                               seen->cell, other->cell, other->line);
-    return !seen->line || rows->decimal[comma].line || (!comma && rows->head->delimiter != ';') ||
-           kd_fail_in_line(rows->error, rows->table->file, seen->line,
-                           "the mark in \"%s\" could be decimal or set off thousands, and no "
-                           "other number tells; write %s0 if it is decimal, or else remove all",
-                           seen->cell, seen->cell);
 }
 
 static double *add_column(kd_text_table *table, const char *name, double rows)
@@ -217,18 +188,24 @@ static bool reserve_rows(body *rows, int64_t lines)
                            table->file, count);
 }
 
-static bool read_rows(body *rows)
+static bool read_rows(body *rows, char *next)
 {
-    char *next = rows->head->body;
-    for (int64_t line = rows->head->body_line; *next; line++) {
+    const kd_table_head *head = rows->head;
+    for (int64_t line = 1; *next; line++) {
         char *text = next;
         text[kd_measure_line(text, &next)] = '\0';
         const kd_line_kind kind = kd_classify_line(text);
-        if ((kind == KD_LINE_TEXT && !read_row(rows, text, line)) ||
-            (kind == KD_LINE_COMMENT &&
-             !kd_head_check_text(rows->head, rows->table->file, line, text, rows->error)))
+        if (kind == KD_LINE_COMMENT && line > head->header_line &&
+            !kd_hidden_rows_check_comment(&rows->hidden, text, line, rows->error))
+            return false;
+        if (line >= head->body_line &&
+            ((kind == KD_LINE_TEXT && !read_row(rows, text, line)) ||
+             (kind == KD_LINE_COMMENT &&
+              !kd_head_check_text(head, rows->table->file, line, text, rows->error))))
             return false;
     }
+    if (!kd_hidden_rows_finish(&rows->hidden, rows->error))
+        return false;
     if (rows->table->rows == 0)
         return kd_fail_in_line(rows->error, rows->table->file, rows->head->body_line,
                                "no data but a summary; give the rows themselves");
@@ -236,7 +213,7 @@ static bool read_rows(body *rows)
         return kd_fail_in_line(rows->error, rows->table->file, rows->head->header_line,
                                "no number in the complex column has an imaginary part, so it could "
                                "be a magnitude; write a+bi, or name it otherwise in \"columns\"");
-    return check_mark(rows, true) && check_mark(rows, false) &&
+    return kd_marks_check(&rows->marks, rows->table->file, rows->head->delimiter, rows->error) &&
            kd_drop_summary_rows(rows->table, rows->labels, rows->error);
 }
 
@@ -265,7 +242,8 @@ kd_text_table *kd_text_table_read(const char *file, const kd_quantity *wanted,
     g_autofree char *contents = kd_read_file(file, &largest_file, &size, error);
     const uint32_t checksum = contents ? (uint32_t)crc32_z(0, (const Bytef *)contents, size) : 0;
     g_auto(kd_table_head) head = {0};
-    if (!contents || !count_lines(file, contents, &lines, error) ||
+    if (!contents || !kd_join_quoted_lines(&contents, file, error) ||
+        !count_lines(file, contents, &lines, error) ||
         !kd_table_head_read(&head, file, contents, wanted, layout, error))
         return NULL;
     g_autoptr(kd_text_table) table = kd_text_table_new(file);
@@ -273,8 +251,11 @@ kd_text_table *kd_text_table_read(const char *file, const kd_quantity *wanted,
     table->header_line = head.header_line;
     table->file_size = size;
     table->checksum = checksum;
-    body rows = {.table = table, .head = &head, .error = error};
-    const bool done = reserve_rows(&rows, lines - head.body_line + 1) && read_rows(&rows);
+    body rows = {.table = table,
+                 .head = &head,
+                 .hidden = {file, head.delimiter, head.count, !head.columns[0].quantity},
+                 .error = error};
+    const bool done = reserve_rows(&rows, lines - head.body_line + 1) && read_rows(&rows, contents);
     kd_host_free(rows.labels);
     return done ? g_steal_pointer(&table) : NULL;
 }

@@ -31,3 +31,12 @@ size_t kd_measure_line(char *text, char **next)
     *next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
     return (size_t)(end - text);
 }
+
+char *kd_copy_as_utf8(const char *text, size_t length)
+{
+    char *converted =
+        g_utf8_validate_len(text, length, NULL)
+            ? NULL
+            : g_convert(text, (gssize)length, "UTF-8", "ISO-8859-1", NULL, NULL, NULL);
+    return converted ? converted : g_utf8_make_valid(text, (gssize)length);
+}

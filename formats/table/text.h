@@ -14,3 +14,5 @@ bool kd_decode_text(char **text, size_t *size);
 
 /* The length of the line at `text`, and in `next` the start of the one after it. */
 size_t kd_measure_line(char *text, char **next);
+/* For g_free. Spreadsheets on Windows save the signs for micro and degree in Latin-1. */
+char *kd_copy_as_utf8(const char *text, size_t length);

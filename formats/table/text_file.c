@@ -56,6 +56,14 @@ char *kd_read_file(const char *file, const kd_file_limit *limit, size_t *size, G
     (void)fclose(stream);
     if (!done || (kd_is_utf16(text, *size) && !kd_check_room(3.0 * (double)*size, file, error)))
         return NULL;
+    /* The signatures of ZIP, which .xlsx and .ods are, and of .xls. */
+    if (g_str_has_prefix(text, "PK\3\4") || g_str_has_prefix(text, "\xD0\xCF\x11\xE0")) {
+        kd_set_error(error, KD_ERROR_INPUT,
+                     "%s: it is a spreadsheet's workbook or an archive, and not text; save the "
+                     "sheet as CSV, or unpack it",
+                     file);
+        return NULL;
+    }
     if (!kd_decode_text(&text, size)) {
         kd_set_error(error, KD_ERROR_INPUT, "%s: " KD_NO_TEXT, file);
         return NULL;

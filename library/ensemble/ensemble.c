@@ -2,6 +2,7 @@
 #include "ensemble.h"
 
 #include "core/support/host.h"
+#include "formats/scan/overlap.h"
 #include "library/devices.h"
 #include "library/joining.h"
 
@@ -25,9 +26,11 @@ static bool check(const kd_round *round, kd_crew *crew, int64_t member, int seat
     (void)seat;
     const kd_study *study = ensemble->study;
     if (!kd_member_make_tracker(ensemble, member, error) ||
+        (member == 0 && !kd_ensemble_check_units(ensemble, own->tracker, error)) ||
         !(study ? study->check(study->user, own->tracker, error)
                 : check_tracker(own->tracker, error)))
         return false;
+    kd_member_warn_of_unused(crew, ensemble->members, member, own->tracker);
     kd_member_post_warnings(crew, member, own->tracker);
     kd_member_post_outline(crew, member, own->tracker);
     kd_crew_add_steps(crew, 1);
@@ -141,7 +144,9 @@ static bool furnish(kd_ensemble *ensemble, const kd_lattice *lattice, const kd_m
     if (!(ensemble->members = kd_members_copy(members, error)))
         return false;
     kd_members_mend_case(ensemble->members, lattice, ensemble->registry);
-    return true;
+    g_autofree char *overlap =
+        kd_find_overlap(lattice, (const char *const[]){NULL}, ensemble->members);
+    return !overlap || kd_fail(error, KD_ERROR_INPUT, "%s", overlap);
 }
 
 kd_ensemble *kd_ensemble_new_for(const kd_study *study, const kd_lattice *lattice,

@@ -235,3 +235,9 @@ void kd_ensemble_clear_warnings(kd_ensemble *ensemble);
 
 /* saving.c */
 bool kd_ensemble_end_visit(kd_ensemble *ensemble, GError **error);
+
+/* keys.c: refuses a unit of a table that is not of its key's kind. */
+bool kd_ensemble_check_units(const kd_ensemble *ensemble, const kd_tracker *tracker,
+                             GError **error);
+void kd_member_warn_of_unused(kd_crew *crew, const kd_members *members, int64_t member,
+                              const kd_tracker *tracker);

@@ -99,7 +99,8 @@ def _table(rows: Any) -> Axis:
     check_count([len(rows)])
     if hasattr(rows, "itertuples"):  # a data frame, which may be a saved table with its figures
         keys = [key for key in rows.columns if key != "member"]
-        keys = [key for key in keys if "alive" not in keys or key == "turns" or "." in str(key)]
+        saved = "alive" in keys or "aperture_min" in keys
+        keys = [key for key in keys if not saved or key in ("turns", "delta") or "." in str(key)]
         return _axis(tuple(keys), rows[keys].itertuples(index=False, name=None))
     first = next(iter(rows))
     for number, row in enumerate(rows):

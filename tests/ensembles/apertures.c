@@ -255,6 +255,10 @@ static void the_command_writes_its_results(void)
     expect(COMMAND "-o a.h5 --save-table a.csv --emittance 2e-6,1e-6 && cut -d, -f1-3 a.csv | head "
                    "-1 && test -s a.h5",
            0, "member,lens.roll,aperture_min", "in rms beam sizes");
+    expect(COMMAND
+           "--vary delta=1e-4 --save-table b.csv && $K dynamic-aperture lens.json --angles 3 "
+           "--steps 8 --members b.csv --save-table c.csv && cmp b.csv c.csv",
+           0, "", "");
     expect(COMMAND "-o lens.json", 2, "", "would replace the lattice");
     expect(COMMAND "--emittance 2um", 2, "", "--emittance 2um");
 }

@@ -97,6 +97,13 @@ static void tables_are_read_as_people_save_them(void)
         "\xef\xbb\xbfrf.voltage;drift.solver\r\n1,5;linear\r\n;\r\n-2;exact\r\n",
         "My scan of v1.2\n\nrf.voltage\tdrift.solver\t\n1.5\t\"linear\"\t\n-2\texact\t\n\n",
         "# rf.voltage drift.solver\n1.5 linear\n# the last\n-2  exact",
+        "rf.voltage [mV],drift.solver\n1500,linear\n-2000,exact\nTotal,\n",
+        "rf.voltage;drift.solver\n\xb5V;\n---\n1,5e6;linear\n-2e6;exact # last\n",
+        "rf.voltage,drift.solver\n1500mV,linear\n-0.002 kV,exact\n",
+        "note,rf.voltage,drift.solver\n\"a,\r\n\r\nb\",1.5,linear\nrun #2,-2,exact\nSum,-0.5,\n",
+        "comment,rf.voltage,drift.solver\nmin,1.5,linear\n# 3 off,7,exact\nmax,-2,exact\n",
+        "member,rf.voltage,drift.solver\n0,1.5,linear\n#1,7,exact\n2,-2,exact\n",
+        "# rf.voltage drift.solver\n1.5, linear\n-2, exact\n",
         "sep=,\n,rf.voltage, drift.solver\n0, 1.5, linear\n1,\xe2\x88\x92"
         "2,exact\n",
         "ring.json\nmember,rf.voltage,drift.solver,alive,mean_dt\n0,1.5,linear,9,nan\n1,-2,exact,9,"
@@ -108,6 +115,18 @@ static void tables_are_read_as_people_save_them(void)
         g_autofree char *found = list_members(members);
         g_assert_cmpstr(found, ==, "rf.voltage drift.solver: 1.5 linear | -2 exact");
     }
+}
+
+static void words_and_formulas_stay(void)
+{
+    g_autofree char *file = scratch_file(
+        "members.csv",
+        "q.normal[1],q.shift_s,ring.radiation\n1,1/3,none\n\"max(a,2)\",a != b,mean\n");
+    g_autoptr(kd_members) members = kd_members_new(NULL);
+    OK(kd_members_add_table(members, file, &last_error));
+    g_autofree char *found = list_members(members);
+    g_assert_cmpstr(found, ==,
+                    "q.normal[1] q.shift_s ring.radiation: 1 1/3 none | max(a,2) a != b mean");
 }
 
 static void wrong_tables_are_refused(void)
@@ -122,7 +141,23 @@ static void wrong_tables_are_refused(void)
         {"a.b,c.d\n1,2,3\n", ":2: this row has 3 values"},
         {"a.b\n100\n200,300\n", ":3: its comma could be decimal"},
         {"a.b;c.d\n1,234;5\n", "set off thousands"},
-        {"a.b;c.d\n1,5;2.500\n", "set off thousands"},
+        {"a.b;c.d\n1,5;2.500\n", "different decimal marks"},
+        {"a.b;c.d\n50.000;1\n", ":2: the mark in \"50.000\" could be decimal"},
+        {"a.b;c.d\n1.200.000;1\n", ":2: a.b: \"1.200.000\" has separators"},
+        {"a.b,c.d\n1,2\n#####,2\n", ":3: \"#####\" is what a spreadsheet shows"},
+        {"a.b,c.d\n1,#N/A\n", ":2: c.d: \"#N/A\" is what a spreadsheet shows"},
+        {"note,a.b\n#1 nominal,2\nb,3\n", ":2: \"#1 nominal\" could be a row's label"},
+        {"note,a.b\n#1,2\nb,3\n", ":2: \"#1\" could be a row's label"},
+        {"note,a.b\n\"a\nb\",2\nc,\n", ":4: this row has no value for a.b"},
+        {"note,a.b\nlow,1\nhigh,3\nmean,2\n", ":4: by its label this row could be a member"},
+        {"a.b\n(5)\n", "could be negative"},
+        {"a.b\n2026-03-01\n", "looks like a date"},
+        {"a.b\n1/2/2026\n", "looks like a date"},
+        {"a.b\n1 MV\n2\n", ":3: a.b: \"2\" has no unit"},
+        {"a.b [kV]\n1 MV\n", "not in the header's kV"},
+        {"a.b [kV]\n2*x\n", "its unit cannot be applied"},
+        {"a.b,momentum\n1,2\n", "or variables.momentum"},
+        {"PK\3\4", "save the sheet as CSV"},
         {"a.b,a.b\n1,2\n", "varied twice"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *file = scratch_file("members.csv", cases[i][0]);
@@ -138,5 +173,6 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/members/grid", the_last_key_changes_fastest);
     g_test_add_func("/members/wrong-values", wrong_values_are_refused);
     g_test_add_func("/members/tables", tables_are_read_as_people_save_them);
+    g_test_add_func("/members/formulas", words_and_formulas_stay);
     g_test_add_func("/members/wrong-tables", wrong_tables_are_refused);
 }

@@ -64,6 +64,37 @@ static void a_table_can_be_given_back(void)
         0, "\n0,linear,\"[1e6]\",\"'-pi/40\",300,", "");
 }
 
+#define WITH_V "$K scan ring.json --turns 1 --set variables.V:=1e6 "
+
+static void units_are_those_of_the_keys(void)
+{
+    expect("printf 'rf_kick.voltage [MV],beam.offset_dt\\n1.1,20 ps\\n' >t.csv;" WITH_V
+           "--members t.csv",
+           0, " 1100000  ", "");
+    const char *const cases[][2] = {
+        {"rf_kick.voltage [MHz]\\n1", "t.csv:1: rf_kick.voltage: cannot convert \"MHz\" to V"},
+        {"variables.V\\n2 kV", "t.csv:2: variables.V has no unit of its own"},
+        {"All in MV\\nrf_kick.voltage\\n1", "t.csv:1: this line mentions MV"},
+        {"rf_kick.voltage\\nV\\n2*V", "t.csv:2: rf_kick.voltage: \"V\" could be the variable"},
+        {"rf_kick.voltage,RF_kick.Voltage\\n1,2", "rf_kick.voltage is varied twice"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *command =
+            g_strdup_printf("printf '%s' >t.csv;" WITH_V "--members t.csv", cases[i][0]);
+        expect(command, 2, "", cases[i][1]);
+    }
+}
+
+static void no_key_is_without_effect(void)
+{
+    expect(WITH_V "--vary V=1,2", 2, "", "write variables.V");
+    expect(WITH_V "--vary turns=1,2", 2, "", "turns is both varied and fixed");
+    expect(WITH_V "--vary rf_kick.voltage=1,2 --vary 'rf_k*.voltage=3'", 2, "",
+           "rf_kick.voltage has no effect, since the varied key rf_k*.voltage");
+    expect(WITH_V "--set rf_kick.voltage=V --vary 'rf_kick.voltage*=1,2' --vary 'variables.V+=1'",
+           0, "", "");
+    expect(WITH_V "--vary 'variables.V*=1,2'", 0, "", "nothing depends on variables.V");
+}
+
 static void a_resumed_scan_is_unbroken(void)
 {
     write_stateful_lattice();
@@ -146,6 +177,8 @@ static void mpirun_gives_the_same_files(void)
 
 TESTS_OF_THIS_FILE
 {
+    g_test_add_func("/scans/units", units_are_those_of_the_keys);
+    g_test_add_func("/scans/idle-keys", no_key_is_without_effect);
     g_test_add_func("/scans/files", files_hold_each_members_run);
     g_test_add_func("/scans/table", a_table_can_be_given_back);
     g_test_add_func("/scans/resume", a_resumed_scan_is_unbroken);
