@@ -26,7 +26,8 @@ static char *read_head(const char *file)
 bool older_is_lattice(const char *name)
 {
     g_autofree char *head = g_file_test(name, G_FILE_TEST_IS_REGULAR) ? read_head(name) : NULL;
-    return head && head[0] == '{';
+    /* A checkpoint without blocks opens with its header, which is JSON too. */
+    return head && head[0] == '{' && !kd_is_checkpoint(name);
 }
 
 const char *older_name_work(const char *name)
