@@ -193,31 +193,46 @@ static void members_have_their_own_bits(const setting *where)
     assert_mentions(said->str, "member 1 (lens.normal[1]=1): the aperture is 0");
 }
 
-static bool stop_once(void *user, double done)
+static bool goes_on(void *stops, double done)
 {
-    return done == 0 || done == 1 || !*(bool *)user;
+    return done == 0 || !*(bool *)stops;
 }
 
+/* The members that the first call has left unfinished, however many, start again. */
 static void a_stopped_search_goes_on(void)
 {
-    const char *text = RING(20000, PLAIN ", " SEXTUPOLE);
     bool stops = false;
-    g_autoptr(kd_aperture) whole = find(text, NULL, NULL, small, &on_cpu),
-                           cut = prepare(text, "lens.roll", "0:0:200", small,
-                                         (kd_ensemble_options){.device = "cpu",
-                                                               .threads = 1,
-                                                               .on_progress = stop_once,
-                                                               .user = &stops});
-    g_autoptr(kd_error) error = NULL;
+    const kd_ensemble_options how = {
+        .device = "cpu", .threads = 1, .on_progress = goes_on, .user = &stops};
+    g_autoptr(kd_aperture) whole =
+                               find(RING(20000, PLAIN ", " SEXTUPOLE), NULL, NULL, small, &on_cpu),
+                           cut = prepare(RING(99, PLAIN ", " SEXTUPOLE), "turns",
+                                         "20000,20000,20000", small, how);
     stops = true;
-    for (int call = 0; !(*values_of(cut, "turns_done") == 20000); call++) {
-        g_clear_pointer(&error, kd_error_free);
-        g_assert_false(kd_aperture_find(cut, &error));
-        g_assert_cmpint(kd_error_get_kind(error), ==, KD_ERROR_CANCELLED);
-        g_assert_cmpint(call, <, 1000);
-    }
-    assert_same_member(cut, 0, whole);
-    g_assert_true(isnan(values_of(cut, "aperture_min")[199]));
+    (void)kd_aperture_find(cut, NULL);
+    stops = false;
+    OK(kd_aperture_find(cut, &last_error));
+    for (int member = 0; member < 3; member++)
+        assert_same_member(cut, member, whole);
+}
+
+static bool stops_at_once(void *stops, double done)
+{
+    (void)done;
+    return !*(bool *)stops;
+}
+
+static void a_long_search_can_be_stopped(void)
+{
+    bool stops = false;
+    g_autoptr(kd_error) error = NULL;
+    g_autoptr(kd_aperture) cut = prepare(
+        RING(1e9, PLAIN ", " SEXTUPOLE), NULL, NULL, (kd_aperture_options){0},
+        (kd_ensemble_options){.device = "cpu", .on_progress = stops_at_once, .user = &stops});
+    stops = true;
+    g_assert_false(kd_aperture_find(cut, &error));
+    g_assert_cmpint(kd_error_get_kind(error), ==, KD_ERROR_CANCELLED);
+    g_assert_true(isnan(*values_of(cut, "aperture_min")));
 }
 
 static void refusals(void)
@@ -283,6 +298,7 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/apertures/diffusion", diffusion_is_the_drift_of_the_tune);
     add_device_test("/apertures/members", members_have_their_own_bits);
     g_test_add_func("/apertures/stopped", a_stopped_search_goes_on);
+    g_test_add_func("/apertures/cancelled", a_long_search_can_be_stopped);
     g_test_add_func("/apertures/refusals", refusals);
     g_test_add_func("/apertures/command", the_command_writes_its_results);
     g_test_add_func("/apertures/mpirun", mpirun_gives_the_same_table);
