@@ -57,6 +57,19 @@ static void print_radiation(const kd_optics *optics)
             printf("  %-22s %.6g%s\n", rows[i][0], figure(optics, rows[i][1]), rows[i][2]);
 }
 
+static void print_scattering(const kd_optics *optics)
+{
+    static const char *const rows[][3] = {{"emittance growth in x", "scattering_rate_x", " /s"},
+                                          {"emittance growth in y", "scattering_rate_y", " /s"},
+                                          {"emittance growth in z", "scattering_rate_z", " /s"},
+                                          {"Coulomb logarithm", "coulomb_logarithm", ""}};
+    if (isnan(figure(optics, "coulomb_logarithm")))
+        return;
+    printf("Intrabeam scattering\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
+        printf("  %-22s %.4g%s\n", rows[i][0], figure(optics, rows[i][1]), rows[i][2]);
+}
+
 static void print_for_people(const kd_optics *optics)
 {
     static const char *const rows[][3] = {{"closed orbit (m)", "x", "y"},
@@ -89,6 +102,7 @@ static void print_for_people(const kd_optics *optics)
                figure(optics, "synchrotron_tune"), "closed orbit", column(optics, "dt")[0] + 0.0,
                column(optics, "dE")[0] + 0.0);
     print_radiation(optics);
+    print_scattering(optics);
 }
 
 static void print_json(const kd_optics *optics)
@@ -150,7 +164,8 @@ int optics_command(int argc, char **argv)
     g_option_context_set_summary(
         options,
         "Finds the closed orbit, tunes, chromaticity and beta functions of turn 0, by tracking.\n"
-        "With radiation it adds the energy loss, the damping times and the equilibrium.");
+        "With radiation it adds the energy loss, the damping times and the equilibrium.\n"
+        "For a gaussian_6d beam with an intensity it adds the rates of intrabeam scattering.");
     g_option_context_add_main_entries(options, entries, NULL);
     job_add_plugin_option(&work, options);
     int status = parse_options(options, &argc, &argv);

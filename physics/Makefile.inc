@@ -6,6 +6,8 @@ libkickdrift_la_SOURCES += \
 	physics/optics/optics.c physics/optics/phases.c physics/optics/phases.h physics/optics/probe.c \
 	physics/optics/probe.h physics/optics/tunes.c physics/optics/tunes.h \
 	physics/optics/equilibrium.c physics/optics/equilibrium.h physics/radiation.c \
+	physics/optics/sampling.c physics/optics/sampling.h physics/optics/service.c \
+	physics/optics/scattering.c physics/optics/scattering.h \
 	physics/physics.c physics/physics.h physics/review.c \
 	physics/rf/acceptance.c physics/rf/acceptance.h physics/rf/bucket.c physics/rf/bucket.h \
 	physics/rf/lost_buckets.c physics/rf/shift.c physics/rf/slip.c physics/rf/systems.c \

@@ -45,3 +45,15 @@ static inline double kd_next_point(const kd_program *program, const kd_reference
     return program->count > 1 && low < program->count ? kd_turn_of_point(program, low, start)
                                                       : INFINITY;
 }
+
+/* Of the run; or, if its length is not given, of the programs. */
+static inline int64_t kd_last_turn(const kd_model *model, const kd_reference *start)
+{
+    double last = (double)model->turns - 1;
+    for (guint i = 0; model->turns < 0 && i < kd_program_count(model); i++) {
+        const kd_program *program = kd_program_at(model, i);
+        if (program->count > 1)
+            last = fmax(last, kd_turn_of_point(program, program->count - 1, start));
+    }
+    return (int64_t)fmax(0, fmin(last, KD_MAX_TURNS));
+}

@@ -3,6 +3,7 @@
 #include "columns.h"
 #include "formats/formula/parser.h"
 #include "physics/matching/matching.h"
+#include "physics/optics/sampling.h"
 
 #include <kickdrift/ext/guests.h>
 #include <kickdrift/ext/orbit.h>
@@ -37,6 +38,9 @@ static const void *extension(const char *name)
     static const kd_ext_columns columns = {kd_choose_columns};
     static const kd_ext_guests guests = {kd_add_guest_map};
     static const kd_ext_equilibrium equilibrium = {kd_matching_equilibrium};
+    static const kd_ext_optics optics = {kd_find_ring_optics};
+    if (strcmp(name, KD_EXT_OPTICS) == 0)
+        return &optics;
     if (strcmp(name, KD_EXT_VARIABLES) == 0)
         return &kd_variable_services;
     if (strcmp(name, KD_EXT_RADIATION) == 0)

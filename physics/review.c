@@ -86,17 +86,6 @@ static double next_point(const kd_model *model, const kd_reference *start)
     return next;
 }
 
-static int64_t last_turn(const kd_model *model, const kd_reference *start)
-{
-    double last = (double)model->turns - 1;
-    for (guint i = 0; model->turns < 0 && i < kd_program_count(model); i++) {
-        const kd_program *program = kd_program_at(model, i);
-        if (program->count > 1)
-            last = fmax(last, kd_turn_of_point(program, program->count - 1, start));
-    }
-    return (int64_t)fmax(0, fmin(last, KD_MAX_TURNS));
-}
-
 void kd_model_review(kd_model *model)
 {
     g_autoptr(GArray) reviewers = list_reviewers(model);
@@ -105,7 +94,7 @@ void kd_model_review(kd_model *model)
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
     review_turn(model, reviewers, &clock);
-    const int64_t last = last_turn(model, &clock.start), stride = last / KD_STEPS_AHEAD + 1;
+    const int64_t last = kd_last_turn(model, &clock.start), stride = last / KD_STEPS_AHEAD + 1;
     while (clock.start.turn < last) {
         const int64_t end = MIN(last, clock.start.turn + stride);
         for (int points = 0; clock.start.turn < end; points++) {

@@ -126,7 +126,7 @@ typedef struct {
     uint32_t written_columns; /* by the elements, a bit each */
     double induced_peak;      /* eV a turn, the most that the distribution was matched to */
     kd_bounds bounds;
-    bool can_lose, watches, for_probes, built;
+    bool can_lose, watches, for_probes, built, lends_optics;
     size_t real_size, row_size, state_size, arena_size, accumulator_words;
 } kd_model;
 

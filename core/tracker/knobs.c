@@ -166,8 +166,9 @@ bool kd_tracker_turn_knob(kd_tracker *tracker, const char *key, const char *valu
     g_autoptr(json_t) parsed =
         kd_parse_json(value, strlen(value), JSON_DECODE_ANY, &(json_error_t){0}, &(bool){false});
     json_t *node = kd_lattice_enter(tracker->lattice, tracker->model->sequence, key, &steps, NULL);
-    /* The taper of each magnet follows from all the others. */
+    /* A taper, and the optics that an element has taken, follow from all the magnets. */
     if (!node || !*steps || !parsed || kd_ring_tapers_itself(&tracker->model->ring) ||
+        tracker->model->lends_optics ||
         !(node == json_object_get(tracker->lattice->root, "variables")
               ? set_variable(tracker, node, steps, parsed)
               : set_program(tracker, node, steps, parsed) ||

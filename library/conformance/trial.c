@@ -177,6 +177,16 @@ static bool make_example_ring(kd_trial *trial, GError **error)
     return status == 0 || kd_fail(error, KD_ERROR_RUN, "no memory for the lattice");
 }
 
+/* For an element that takes the ring's optics, which suit spread_transversely. */
+static kd_tracker *start_with_optics(const kd_trial *trial)
+{
+    json_t *map = json_pack("{sss{sfsisi}s{sfsi}}", "type", "transverse_map", "x", "tune", 20.13,
+                            "beta", 50, "dispersion", 2, "y", "tune", 20.18, "beta", 50);
+    return json_array_append_new(json_object_get(trial->lattice->root, "elements"), map) == 0
+               ? kd_trial_start(trial, (kd_setting){0}, NULL)
+               : NULL;
+}
+
 static bool check_example(kd_trial *trial, GError **error)
 {
     if (trial->given && !(trial->lattice = kd_lattice_copy(trial->given)))
@@ -189,7 +199,7 @@ static bool check_example(kd_trial *trial, GError **error)
         return kd_fail(error, KD_ERROR_RUN, "no memory for the lattice");
     g_autoptr(GError) cause = NULL;
     g_autoptr(kd_tracker) tracker = kd_trial_start(trial, (kd_setting){0}, &cause);
-    if (!tracker)
+    if (!tracker && (trial->given || !(tracker = start_with_optics(trial))))
         return kd_fail(error, KD_ERROR_INPUT, "%s%s", cause->message,
                        trial->given || strstr(cause->message, "broken plugin")
                            ? ""

@@ -1,7 +1,7 @@
 /* The figures and the table of `kickdrift optics`. */
 #include "chromaticity.h"
-#include "equilibrium.h"
 #include "phases.h"
+#include "scattering.h"
 
 #include "core/support/host.h"
 
@@ -23,15 +23,32 @@ enum {
     SIGMA_DELTA = EMITTANCE + 2,
     SIGMA_DT,
     BUNCH_LENGTH,
+    SCATTERING_RATE,
+    COULOMB_LOGARITHM = SCATTERING_RATE + 3,
     FIGURES
 };
-static const char *const figure_names[FIGURES] = {
-    "tune_x",         "tune_y",           "chromaticity_x",
-    "chromaticity_y", "synchrotron_tune", "momentum_compaction",
-    "slip_factor",    "gamma_transition", "circumference",
-    "energy_loss",    "damping_time_x",   "damping_time_y",
-    "damping_time_z", "emittance_x",      "emittance_y",
-    "sigma_delta",    "sigma_dt",         "bunch_length"};
+static const char *const figure_names[FIGURES] = {"tune_x",
+                                                  "tune_y",
+                                                  "chromaticity_x",
+                                                  "chromaticity_y",
+                                                  "synchrotron_tune",
+                                                  "momentum_compaction",
+                                                  "slip_factor",
+                                                  "gamma_transition",
+                                                  "circumference",
+                                                  "energy_loss",
+                                                  "damping_time_x",
+                                                  "damping_time_y",
+                                                  "damping_time_z",
+                                                  "emittance_x",
+                                                  "emittance_y",
+                                                  "sigma_delta",
+                                                  "sigma_dt",
+                                                  "bunch_length",
+                                                  "scattering_rate_x",
+                                                  "scattering_rate_y",
+                                                  "scattering_rate_z",
+                                                  "coulomb_logarithm"};
 
 enum {
     S,
@@ -75,6 +92,7 @@ typedef struct {
     kd_modes modes;
     kd_point dispersion; /* at the start, for a unit of delta */
     kd_phases phases;
+    kd_equilibrium settled;
 } survey;
 
 static double *cell(const kd_optics *optics, int column, int row)
@@ -204,13 +222,14 @@ static bool lay_out_rows(kd_optics *optics, const kd_model *model, GError **erro
     return true;
 }
 
-static bool follow_radiation(const survey *s, bool held, GError **error)
+static bool follow_radiation(survey *s, bool held, GError **error)
 {
     const kd_survey *radiating = kd_probe_get_radiating_survey(s->probe);
     double *figures = s->optics->figures;
     kd_equilibrium found;
     if (!kd_find_equilibrium(s->probe, &s->modes, &found, error))
         return false;
+    s->settled = found;
     figures[ENERGY_LOSS] = found.energy_loss;
     memcpy(figures + DAMPING_TIME, found.damping_times, sizeof found.damping_times);
     memcpy(figures + EMITTANCE, found.beam.emittances, 2 * sizeof(double));
@@ -224,6 +243,16 @@ static bool follow_radiation(const survey *s, bool held, GError **error)
                    "radiation; add a cavity, or raise its voltage",
                    radiating->ramp_gain);
     }
+    return true;
+}
+
+static bool follow_scattering(const survey *s, const kd_modes *transverse, GError **error)
+{
+    kd_scattering found;
+    if (!kd_find_scattering(s->probe, &s->modes, transverse, &s->settled, &found, error))
+        return false;
+    memcpy(s->optics->figures + SCATTERING_RATE, found.rates, sizeof found.rates);
+    s->optics->figures[COULOMB_LOGARITHM] = found.logarithm;
     return true;
 }
 
@@ -244,6 +273,7 @@ static bool fill(kd_optics *optics, kd_probe *probe, double delta, GError **erro
                          &(kd_frame)KD_FRAME_OF(at))
                 .delta;
     return follow_dispersion(&s, transverse, delta, error) &&
+           follow_scattering(&s, &transverse, error) &&
            kd_find_chromaticity(probe, &transverse, delta, optics->figures + CHROMATICITY, error);
 }
 

@@ -275,6 +275,8 @@ bool kd_probe_run(kd_probe *probe, const kd_lap *lap, kd_point start, kd_jet *en
             if (probe->emissions[i] && lap->watch_emission)
                 show_emission(probe, lap, model->stages[i]);
             run_map(probe, lap, model->stages[i]);
+            if (lap->watch_map && take_jet(probe, lap, end))
+                lap->watch_map(lap->user, model->stages[i], end);
             if (lap->watch && i + 1 < last && take_jet(probe, lap, end))
                 lap->watch(lap->user, -1, end);
         }

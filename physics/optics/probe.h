@@ -33,6 +33,8 @@ typedef struct {
     /* If not NULL, it sees the jet after each element and each map. `done` is the element that has
      * just been finished, or -1. */
     void (*watch)(void *user, int done, const kd_jet *jet);
+    /* If not NULL, it sees the jet after each map, and before `watch` does. */
+    void (*watch_map)(void *user, const kd_stage *stage, const kd_jet *jet);
     /* If not NULL, it sees the jet before each map that radiates. */
     void (*watch_emission)(void *user, const kd_emitter *emitter, const kd_jet *jet);
     void *user;

@@ -3,6 +3,7 @@
 #include "../gaussian.h"
 
 #include <kickdrift/ext/radiation.h>
+#include <kickdrift/ext/scattering.h>
 
 enum { DT = 4, DE = 5, AXES = 6 };
 
@@ -309,6 +310,20 @@ static void draw_bunch(const void *self, const kd_bunch *bunch, int64_t index, v
     c->map.center[DE] += bunch->dE + beam->keeping_up[index];
 }
 
+static kd_bunch_sizes asked_sizes(const void *self)
+{
+    const gaussian *given = self;
+    const sized *sizes = &given->asked.bunch.family;
+    return (kd_bunch_sizes){
+        {given->x.emittance, given->y.emittance}, sizes->sigma_dt, sizes->sigma_dE};
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_sizes sizes = {asked_sizes};
+    return strcmp(name, KD_EXT_SIZES) == 0 ? &sizes : gaussian_extension(name);
+}
+
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
     .kind = KD_DISTRIBUTION,
@@ -323,5 +338,5 @@ const kd_plugin KD_PLUGIN = {
     .self_size = sizeof(gaussian),
     .create = create,
     .draw = draw_bunch,
-    .extension = gaussian_extension,
+    .extension = extension,
 };
