@@ -71,6 +71,7 @@ tests_test_kickdrift_SOURCES = \
 	tests/tracking/steady.c \
 	tests/wakes/beam_loading.c \
 	tests/wakes/coherent_radiation.c \
+	tests/wakes/scattering.c \
 	tests/wakes/wakes.c
 tests_test_kickdrift_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests/support $(JANSSON_CFLAGS) $(HDF5_CFLAGS)
 tests_test_kickdrift_CFLAGS = -std=gnu11 -ffp-contract=off -Wall

@@ -299,8 +299,11 @@ bool kd_find_modes(kd_probe *probe, double dt, double sigma_dt, kd_modes *found,
         found->orbit.item[KD_TIME_AXIS] = place;
     found->lap = (kd_lap){0};
     found->count = 3;
-    if (!find_orbit(probe, found, error))
-        return false;
+    return find_orbit(probe, found, error) && kd_widen_modes(probe, sigma_dt, found, error);
+}
+
+bool kd_widen_modes(kd_probe *probe, double sigma_dt, kd_modes *found, GError **error)
+{
     /* The mean slope of the RF over a Gaussian, by Gauss and Hermite's rule of three points. */
     found->lap.wide_step = sqrt(3) * sigma_dt / kd_probe_get_unit(probe, KD_TIME_AXIS);
     return kd_probe_run(probe, &found->lap, found->orbit, &found->turn, error) &&

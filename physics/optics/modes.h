@@ -21,6 +21,8 @@ bool kd_find_transverse_modes(kd_probe *probe, kd_point guess, kd_modes *found, 
 bool kd_hold_momentum(kd_probe *probe, double delta, kd_modes *found, GError **error);
 /* Those, unless the RF has a bucket; the arguments are as for kd_setup.find_oscillations. */
 bool kd_find_modes(kd_probe *probe, double dt, double sigma_dt, kd_modes *found, GError **error);
+/* Takes three modes to those of a bunch of this rms length, about the same orbit. */
+bool kd_widen_modes(kd_probe *probe, double sigma_dt, kd_modes *found, GError **error);
 /* The transverse modes at the momentum of `all`. Where that saws along the ring, they are at the
  * one for which a turn without radiation takes as long. */
 bool kd_find_transverse_like(kd_probe *probe, const kd_modes *all, kd_modes *found, GError **error);

@@ -19,17 +19,16 @@ static const kd_ext_scattering *find_theory(const kd_model *model, const void **
 }
 
 /* eV, that the mean slope of the RF over the bunch gives it; or NaN. */
-static double matched_spread(kd_probe *probe, double sigma_dt)
+static double matched_spread(kd_probe *probe, kd_modes wide, double sigma_dt)
 {
-    kd_modes wide;
-    if (!kd_find_modes(probe, NAN, sigma_dt, &wide, NULL) || wide.count < 3)
+    if (wide.count < 3 || !kd_widen_modes(probe, sigma_dt, &wide, NULL))
         return NAN;
     const double complex *mode = wide.modes[2].vector;
     return sigma_dt * sqrt(kd_norm(mode[KD_ENERGY_AXIS]) / kd_norm(mode[KD_TIME_AXIS])) *
            fabs(kd_probe_get_unit(probe, KD_ENERGY_AXIS) / kd_probe_get_unit(probe, KD_TIME_AXIS));
 }
 
-static void complete(kd_bunch_sizes *sizes, kd_probe *probe, bool bunched,
+static void complete(kd_bunch_sizes *sizes, kd_probe *probe, const kd_modes *all,
                      const kd_equilibrium *settled)
 {
     const kd_reference *at = kd_probe_get_reference(probe);
@@ -38,8 +37,8 @@ static void complete(kd_bunch_sizes *sizes, kd_probe *probe, bool bunched,
             sizes->emittances[k] = settled->beam.emittances[k] * at->beta * at->gamma;
     if (isnan(sizes->sigma_dE) && isnan(sizes->sigma_dt))
         sizes->sigma_dE = settled->sigma_delta * kd_probe_get_unit(probe, KD_ENERGY_AXIS);
-    else if (isnan(sizes->sigma_dE) && bunched)
-        sizes->sigma_dE = matched_spread(probe, sizes->sigma_dt);
+    else if (isnan(sizes->sigma_dE))
+        sizes->sigma_dE = matched_spread(probe, *all, sizes->sigma_dt);
     if (isnan(sizes->sigma_dt))
         sizes->sigma_dt = settled->sigma_dt;
 }
@@ -58,7 +57,7 @@ bool kd_find_scattering(kd_probe *probe, const kd_modes *all, const kd_modes *tr
     if (!theory)
         return true;
     kd_bunch_sizes sizes = drawn->asked(distribution->self);
-    complete(&sizes, probe, all->count == 3, settled);
+    complete(&sizes, probe, all, settled);
     int64_t most = 0;
     for (int64_t i = 0; i < model->beam.count; i++)
         most = MAX(most, model->beam.list[i].particles);

@@ -14,7 +14,7 @@ typedef struct {
 
     const kd_ring_optics *optics; /* NULL while they are being found */
     const kd_buffer *windows;     /* or NULL */
-    const kd_buffer *kicks;
+    const kd_buffer *bunches;
     medium means;
     int32_t bunch_count, bins, part_count;
     double time_unit;
@@ -126,7 +126,7 @@ static bool add_no_buffers(kd_setup *setup)
 {
     bool added = true;
     for (const char *const *name =
-             KD_WORDS("slots", "places", "sums", "bunches", "counts", "parts", "kicks");
+             KD_WORDS("slots", "places", "sums", "bunches", "crowds", "parts");
          *name; name++)
         added &= setup->add_buffer(setup, *name, 0) != NULL;
     return added;
@@ -183,13 +183,13 @@ static bool create(void *self, kd_setup *setup)
     if (!find_bunches(own, setup))
         return false;
     const int64_t bunches = own->bunch_count, parts = bunches * own->part_count;
-    return add_places(own, setup) && setup->add_buffer(setup, "bunches", bunches) &&
+    return add_places(own, setup) &&
+           (own->bunches = setup->add_buffer(setup, "bunches", bunches * FIELDS)) &&
            setup->add_buffer(setup, "parts", parts) &&
-           (own->kicks = setup->add_buffer(setup, "kicks", bunches)) &&
            setup->add_deposit(setup, "measure", "sums", bunches, 1,
                               "outside the profile's windows, and do not scatter") &&
            setup->add_solve(setup, "describe", bunches, 1) &&
-           setup->add_deposit(setup, "locate", "counts", bunches * own->bins, 1, NULL) &&
+           setup->add_deposit(setup, "locate", "crowds", bunches * own->bins, 1, NULL) &&
            setup->add_solve(setup, "integrate", parts, 1) &&
            setup->add_solve(setup, "decide", bunches, 1) && setup->add_map(setup, "kick");
 }
@@ -204,7 +204,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     const kd_local_optics *here = &own->optics->here;
     c->layout =
         own->windows ? lay_out_windows(own->windows, reference) : (window_layout){.buckets = 1};
-    c->end = own->windows ? (kd_real)window_bins(own->windows) : 1;
+    c->end = own->windows ? (double)window_bins(own->windows) : 1;
     c->bunch_count = own->bunch_count;
     c->bins = own->bins;
     c->place_count = (int32_t)own->optics->count;
@@ -229,18 +229,18 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
 
 static const kd_buffer *inspected(const void *self)
 {
-    return ((const scattering *)self)->kicks;
+    return ((const scattering *)self)->bunches;
 }
 
 static void inspect(const void *self, const void *contents, kd_review *review)
 {
     const scattering *own = self;
-    const bunch_kick *kicks = contents;
+    const double *bunch = contents;
     double least = 0, most = 0, bin = 0;
-    for (int32_t i = 0; i < own->bunch_count; i++) {
-        least = fmin(least, kicks[i].fastest);
-        most = fmax(most, kicks[i].fastest);
-        bin = fmax(bin, kicks[i].bin);
+    for (int32_t i = 0; i < own->bunch_count; i++, bunch += FIELDS) {
+        least = fmin(least, bunch[FASTEST]);
+        most = fmax(most, bunch[FASTEST]);
+        bin = fmax(bin, bunch[PER_BIN] > 0 ? 1 / bunch[PER_BIN] : 0);
     }
     if (least < 0)
         review->warn(review, NULL,

@@ -5,39 +5,44 @@
         column(write, py)
 #define KD_BUFFERS(buffer)                                                                         \
     buffer(read, slots) buffer(input, places) buffer(input, sums) buffer(write, bunches)           \
-        buffer(read, counts) buffer(scratch, parts) buffer(write, kicks)
+        buffer(read, crowds) buffer(scratch, parts)
 #define KD_STAGES(stage)                                                                           \
-    stage(sum, measure, 11) stage(solve, describe) stage(count, locate) stage(solve, integrate)    \
+    stage(sum, measure, 15) stage(solve, describe) stage(count, locate) stage(solve, integrate)    \
         stage(solve, decide) stage(map, kick)
 #include "../../common/windows.h"
 #include "rates.h"
 
-/* The first four terms are the normalised coordinates, and their squares follow for each mode. */
-enum { SUM_SQUARES = 4, SUM_T = 6, SUM_D, SUM_TT, SUM_DD, SUM_TD };
+/* The four normalised coordinates and delta, the same times dt, each mode's squares, and dt's. */
+enum {
+    COORDINATES = 5,
+    SUM_WITH_T = COORDINATES,
+    SUM_SQUARES = 2 * COORDINATES,
+    SUM_T = SUM_SQUARES + MODES,
+    SUM_TT,
+    TERMS
+};
 
 /* The most that diffusion or friction may change a variance in a turn. It keeps the kick finite
  * where the rates are too fast for it, of which the user is warned. */
 #define MOST_CHANGE 0.5
 
-/* All 0 for a bunch that cannot scatter. */
-typedef struct {
-    double spreads[MODES]; /* as for add_place */
-    double momenta[MODES]; /* their means */
-    double center;         /* s */
-    double chirp;          /* 1/s by which the mean delta follows dt */
-    double per_bin;        /* 1/s */
-} bunch;
-
-/* For each other macroparticle in a particle's bin. */
-typedef struct {
-    rates change;   /* 2 G t and 2 F t */
-    double fastest; /* the most of those, for an average particle; -1 for a bunch of no size */
-    double bin;     /* s */
-} bunch_kick;
+/* A bunch's row in `bunches`, whose PER_BIN is 0 if it cannot scatter. Loops over the particles
+ * gather from plain doubles in vectors, but not from a struct. */
+enum {
+    SPREADS,                      /* as for add_place */
+    MOMENTA = SPREADS + MODES,    /* their means */
+    TILTS = MOMENTA + MODES,      /* 1/s by which those follow dt */
+    CENTER = TILTS + MODES,       /* s */
+    PER_BIN,                      /* 1/s */
+    DIFFUSION,                    /* 2 G t, for each other macroparticle in a particle's bin */
+    FRICTION = DIFFUSION + MODES, /* 2 F t, likewise */
+    FASTEST = FRICTION + MODES,   /* the most of those on average; -1 for a bunch of no size */
+    FIELDS
+};
 
 typedef struct {
     window_layout layout;
-    kd_real end; /* bins of the profile */
+    double end; /* bins of the profile */
     int32_t bunch_count, bins, place_count, part_count;
     uint32_t seed;
     double normalise[4][5]; /* from x, px, y, py and delta */
@@ -51,16 +56,30 @@ typedef struct {
     const int32_t *slots;
     const place *places;
     const double *sums;
-    bunch *bunches;
-    const double *counts;
+    double *bunches;
+    const double *crowds;
     rates *parts;
-    bunch_kick *kicks;
 } kd_constants;
 
-KD_FUNCTION int32_t bunch_of(const kd_particle *p, const kd_constants *c)
+/* Choosing among doubles alone keeps the loops in vectors. */
+typedef struct {
+    int32_t index; /* of its bunch, or of the first */
+    double number; /* of its bunch, or -1 */
+} membership;
+
+KD_FUNCTION membership bunch_of(const kd_particle *p, const kd_constants *c)
 {
     const window_place found = find_window(&c->layout, c->slots, p->dt);
-    return ((found.bins >= 0) & (found.bins < c->end)) ? found.window : -1;
+    const double bins = found.bins, window = found.window;
+    const membership own = {found.window > 0 ? found.window : 0,
+                            ((bins >= 0) & (bins < c->end)) ? window : -1};
+    return own;
+}
+
+KD_FUNCTION double field_of(const kd_constants *c, int32_t bunch, int field)
+{
+    const int32_t item = bunch * FIELDS + field;
+    return c->bunches[item];
 }
 
 KD_FUNCTION double normalised(const kd_particle *p, const kd_constants *c, int row)
@@ -73,78 +92,80 @@ KD_FUNCTION double normalised(const kd_particle *p, const kd_constants *c, int r
 
 KD_FUNCTION int32_t measure(const kd_particle *p, const kd_constants *c, kd_term *terms)
 {
-    const double t = p->dt * c->per_time, delta = p->dE * c->per_energy;
+    const double t = p->dt * c->per_time;
+    double values[COORDINATES];
     KD_UNROLL
-    for (int row = 0; row < 4; row += 2) {
-        const double position = normalised(p, c, row), momentum = normalised(p, c, row + 1);
-        terms[row] = kd_product(position, 1);
-        terms[row + 1] = kd_product(momentum, 1);
-        terms[SUM_SQUARES + row / 2] = kd_product(position * position + momentum * momentum, 1);
+    for (int row = 0; row < COORDINATES; row++) {
+        values[row] = row < 4 ? normalised(p, c, row) : p->dE * c->per_energy;
+        terms[row] = kd_product(values[row], 1);
+        terms[SUM_WITH_T + row] = kd_product(values[row], t);
     }
+    terms[SUM_SQUARES] = kd_product(values[0] * values[0] + values[1] * values[1], 1);
+    terms[SUM_SQUARES + 1] = kd_product(values[2] * values[2] + values[3] * values[3], 1);
+    terms[SUM_SQUARES + 2] = kd_product(values[4], values[4]);
     terms[SUM_T] = kd_product(t, 1);
-    terms[SUM_D] = kd_product(delta, 1);
     terms[SUM_TT] = kd_product(t, t);
-    terms[SUM_DD] = kd_product(delta, delta);
-    terms[SUM_TD] = kd_product(t, delta);
-    return bunch_of(p, c);
+    return (int32_t)bunch_of(p, c).number;
 }
 
 /* The bins span eight rms lengths, or a turn. A bunch that is short against the turn may be tilted
- * in dt and delta, and only the spread about that tilt is its temperature. */
+ * along dt in any coordinate, and only the spread about that tilt is its temperature. */
 KD_FUNCTION void describe(int32_t index, const kd_constants *c)
 {
     const double n = kd_deposit_count(c->sums, index), resolved = 1e-14;
-    const bunch none = {{0, 0, 0}, {0, 0, 0}, 0, 0, 0};
-    c->bunches[index] = none;
+    double *own = c->bunches + (int64_t)index * FIELDS;
+    for (int field = 0; field < FIELDS; field++)
+        own[field] = 0;
     if (n < 3)
         return;
-    double mean[SUM_TD + 1];
-    for (int term = 0; term <= SUM_TD; term++)
+    double mean[TERMS];
+    for (int term = 0; term < TERMS; term++)
         mean[term] = kd_deposit_sum(c->sums, c->bunch_count, index, term) / n;
-    const double tt = mean[SUM_TT] - mean[SUM_T] * mean[SUM_T],
-                 td = mean[SUM_TD] - mean[SUM_T] * mean[SUM_D];
+    const double tt = mean[SUM_TT] - mean[SUM_T] * mean[SUM_T];
     if (!(tt > 0))
         return;
     const double length = kd_sqrt_double(tt) / c->per_time;
-    const double tilt = length < c->period / 4 ? td / tt : 0;
-    bunch found = none;
-    for (int row = 0; row < 4; row += 2) {
-        const double squares = mean[SUM_SQUARES + row / 2],
-                     about_mean = squares - mean[row] * mean[row] - mean[row + 1] * mean[row + 1];
-        if (!(about_mean > resolved * squares))
+    const bool is_short = length < c->period / 4;
+    for (int k = 0; k < MODES; k++) {
+        const int rows = k < 2 ? 2 : 1;
+        double squares = mean[SUM_SQUARES + k];
+        for (int row = 2 * k; row < 2 * k + rows; row++) { /* the last is the momentum */
+            const double with_t = mean[SUM_WITH_T + row] - mean[row] * mean[SUM_T],
+                         tilt = is_short ? with_t / tt : 0;
+            squares -= mean[row] * mean[row] + tilt * with_t;
+            own[MOMENTA + k] = mean[row];
+            own[TILTS + k] = tilt * c->per_time;
+        }
+        if (!(squares > resolved * mean[SUM_SQUARES + k]))
             return;
-        found.spreads[row / 2] = about_mean / 2 * n / (n - 1);
-        found.momenta[row / 2] = mean[row + 1];
+        own[SPREADS + k] = squares / rows * n / (n - (is_short ? 2 : 1));
     }
-    const double dd = mean[SUM_DD] - mean[SUM_D] * mean[SUM_D] - tilt * td;
-    if (!(dd > resolved * mean[SUM_DD]))
-        return;
-    found.spreads[2] = dd * n / (n - (tilt != 0 ? 2 : 1));
-    found.momenta[2] = mean[SUM_D];
-    found.center = mean[SUM_T] / c->per_time;
-    found.chirp = tilt * c->per_time;
-    found.per_bin = c->bins / (8 * length < c->period ? 8 * length : c->period);
-    c->bunches[index] = found;
+    own[CENTER] = mean[SUM_T] / c->per_time;
+    own[PER_BIN] = c->bins / (8 * length < c->period ? 8 * length : c->period);
 }
 
 /* Particles that are whole turns apart in dt are neighbours. */
+KD_FUNCTION double cell_of(const kd_particle *p, const kd_constants *c, membership bunch)
+{
+    const double since = p->dt - field_of(c, bunch.index, CENTER), bins = c->bins;
+    const double wrapped = since - c->period * kd_floor_double(since * c->per_period + 0.5);
+    const double bin = kd_floor_double(wrapped * field_of(c, bunch.index, PER_BIN) + bins / 2);
+    const double cell = bunch.number * bins + bin;
+    return ((cell >= 0) & (bin >= 0) & (bin < bins)) ? cell : -1;
+}
+
 KD_FUNCTION int32_t locate(const kd_particle *p, const kd_constants *c)
 {
-    const int32_t window = bunch_of(p, c), index = window < 0 ? 0 : window;
-    const double since = p->dt - c->bunches[index].center;
-    const double wrapped = since - c->period * kd_floor_double(since * c->per_period + 0.5);
-    const double bin = wrapped * c->bunches[index].per_bin + 0.5 * c->bins;
-    const bool inside = (window >= 0) & (bin >= 0) & (bin < c->bins);
-    return (inside ? index * c->bins : 0) + (int32_t)(inside ? bin : -1);
+    return (int32_t)cell_of(p, c, bunch_of(p, c));
 }
 
 KD_FUNCTION void integrate(int32_t item, const kd_constants *c)
 {
-    const bunch *own = &c->bunches[item / c->part_count];
+    const double *own = c->bunches + (int64_t)(item / c->part_count) * FIELDS;
     rates sum = {{0, 0, 0}, {0, 0, 0}};
-    for (int32_t k = item % c->part_count; own->per_bin > 0 && k < c->place_count;
+    for (int32_t k = item % c->part_count; own[PER_BIN] > 0 && k < c->place_count;
          k += c->part_count)
-        add_place(&c->places[k], own->spreads, c->ring.gamma, &sum);
+        add_place(&c->places[k], own + SPREADS, c->ring.gamma, &sum);
     c->parts[item] = sum;
 }
 
@@ -152,18 +173,18 @@ KD_FUNCTION void integrate(int32_t item, const kd_constants *c)
  */
 KD_FUNCTION void decide(int32_t index, const kd_constants *c)
 {
-    const bunch *own = &c->bunches[index];
+    double *own = c->bunches + (int64_t)index * FIELDS;
     const double n = kd_deposit_count(c->sums, index);
-    bunch_kick found = {{{0, 0, 0}, {0, 0, 0}}, 0, 0};
-    if (own->per_bin > 0) {
+    own[FASTEST] = 0;
+    if (own[PER_BIN] > 0) {
         double pairs = 0;
         for (int32_t bin = index * c->bins; bin < (index + 1) * c->bins; bin++)
-            pairs += c->counts[bin] * (c->counts[bin] - 1);
+            pairs += c->crowds[bin] * (c->crowds[bin] - 1);
         const double others = pairs / n,
-                     density = c->weight * n / (n - 1) * own->per_bin * c->per_speed; /* of one */
+                     density = c->weight * n / (n - 1) * own[PER_BIN] * c->per_speed; /* of one */
         const double scale = 2 * c->period * density *
-                             scale_of(&c->ring, own->spreads,
-                                      logarithm_of(&c->ring, own->spreads, others * density));
+                             scale_of(&c->ring, own + SPREADS,
+                                      logarithm_of(&c->ring, own + SPREADS, others * density));
         for (int k = 0; k < MODES; k++) {
             double diffusion = 0, friction = 0;
             for (int32_t part = index * c->part_count; part < (index + 1) * c->part_count; part++) {
@@ -171,15 +192,13 @@ KD_FUNCTION void decide(int32_t index, const kd_constants *c)
                 friction += c->parts[part].friction[k];
             }
             const double most = others * scale * (diffusion > friction ? diffusion : friction);
-            found.change.diffusion[k] = scale * diffusion;
-            found.change.friction[k] = scale * friction;
-            found.fastest = most > found.fastest ? most : found.fastest;
+            own[DIFFUSION + k] = scale * diffusion;
+            own[FRICTION + k] = scale * friction;
+            own[FASTEST] = most > own[FASTEST] ? most : own[FASTEST];
         }
-        found.bin = 1 / own->per_bin;
     } else if (n >= 3 && c->weight > 0) {
-        found.fastest = -1;
+        own[FASTEST] = -1;
     }
-    c->kicks[index] = found;
 }
 
 KD_FUNCTION double limited(double change)
@@ -190,22 +209,24 @@ KD_FUNCTION double limited(double change)
 /* Each column is rounded once, so that in single precision the noise carries the friction. */
 KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
 {
-    const int32_t cell = locate(p, c), window = bunch_of(p, c), index = window < 0 ? 0 : window;
-    const double count = c->counts[cell < 0 ? 0 : cell];
+    const membership bunch = bunch_of(p, c);
+    const int32_t index = bunch.index;
+    const double cell = cell_of(p, c, bunch), count = c->crowds[(int32_t)kd_abs_double(cell)];
     const double others = ((cell >= 0) & (count > 1)) ? count - 1 : 0;
     const kd_pair across = kd_random_normal(p->event, c->seed, 0);
     const double noise[MODES] = {across.first, across.second,
                                  kd_random_normal(p->event, c->seed, 1).first};
-    const double momenta[MODES] = {normalised(p, c, 1), normalised(p, c, 3),
-                                   p->dE * c->per_energy - c->bunches[index].chirp *
-                                                               (p->dt - c->bunches[index].center)};
+    const double momenta[MODES] = {normalised(p, c, 1), normalised(p, c, 3), p->dE * c->per_energy};
+    const double since = p->dt - field_of(c, index, CENTER);
     double steps[MODES];
     KD_UNROLL
     for (int k = 0; k < MODES; k++) {
-        const double kept = 1 - limited(others * c->kicks[index].change.friction[k]),
-                     gained = limited(others * c->kicks[index].change.diffusion[k]);
-        steps[k] = (kd_sqrt_double(kept) - 1) * (momenta[k] - c->bunches[index].momenta[k]) +
-                   kd_sqrt_double(gained * c->bunches[index].spreads[k]) * noise[k];
+        const double kept = 1 - limited(others * field_of(c, index, FRICTION + k)),
+                     gained = limited(others * field_of(c, index, DIFFUSION + k));
+        const double local =
+            field_of(c, index, MOMENTA + k) + field_of(c, index, TILTS + k) * since;
+        steps[k] = (kd_sqrt_double(kept) - 1) * (momenta[k] - local) +
+                   kd_sqrt_double(gained * field_of(c, index, SPREADS + k)) * noise[k];
     }
     double moved[4];
     KD_UNROLL
