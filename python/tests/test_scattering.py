@@ -56,7 +56,9 @@ def test_rates_are_those_of_xfields():
 def emittances(beam, reference):
     """Of the three modes, from the eigenvalues of the covariance. The largest is longitudinal."""
     units = [1, 1, 1, 1, -reference.beta * 299792458, 1 / (reference.beta * reference.momentum)]
-    covariance = np.cov([getattr(beam, name) * unit for name, unit in zip(COLUMNS, units, strict=True)])
+    covariance = np.cov(
+        [getattr(beam, name) * unit for name, unit in zip(COLUMNS, units, strict=True)]
+    )
     values = np.linalg.eigvals(covariance @ np.kron(np.eye(3), [[0, 1], [-1, 0]])).imag
     return np.sort(values[values > 0])[[1, 0, 2]]
 
@@ -71,12 +73,19 @@ def test_coupled_modes_grow_at_their_rates():
         if turns:
             tracker.track(beam, turns)
         x, y, _ = emittances(beam, reference) * reference.beta * reference.gamma
-        sizes = {"x.emittance": x, "y.emittance": y, "sigma_dt": beam.dt.std(), "sigma_dE": beam.dE.std()}
+        sizes = {
+            "x.emittance": x,
+            "y.emittance": y,
+            "sigma_dt": beam.dt.std(),
+            "sigma_dE": beam.dE.std(),
+        }
         fixed = {f"beam.distribution.{key}": value for key, value in sizes.items()}
         found.append(rates(kickdrift.optics(lattice, fixed=fixed)))
     expected = np.dot([1, 4, 1], found) * 10 * reference.period
     assert expected.max() > 0.25
-    assert np.log(emittances(beam, reference) / first) == pytest.approx(expected, abs=0.05 * expected.max())
+    assert np.log(emittances(beam, reference) / first) == pytest.approx(
+        expected, abs=0.05 * expected.max()
+    )
 
 
 def test_members_and_resumed_runs_have_the_bits_of_a_plain_run(tmp_path):
