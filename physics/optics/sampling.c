@@ -54,9 +54,8 @@ static double lever(const kd_local_optics *start, int from, const kd_local_optic
 /* About the length between two places, and its phase is the angle by which a solenoid turns. */
 static double complex mean_lever(const kd_local_optics *start, const kd_local_optics *end)
 {
-    return CMPLX(lever(start, 0, end, 0) + lever(start, 2, end, 2),
-                 lever(start, 0, end, 2) - lever(start, 2, end, 0)) /
-           2;
+    return CMPLX((lever(start, 0, end, 0) + lever(start, 2, end, 2)) / 2,
+                 (lever(start, 0, end, 2) - lever(start, 2, end, 0)) / 2);
 }
 
 /* In axes that turn with a solenoid it is a lens, and the momenta are the slopes. */
