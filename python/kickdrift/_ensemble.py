@@ -12,7 +12,7 @@ from . import _native
 from ._beam import Beam, copied_beam
 from ._display import Card, Shown, counted, listed
 from ._errors import InputError, RunError, warn
-from ._labels import label_monitor, label_scan, label_summary
+from ._labels import label_monitor, label_scan, label_summary, relabel
 from ._lattice import native_arguments, take_functions
 from ._members import Members, read_members, spell, spell_key, spell_settings
 from ._plots.run import Array, Monitor
@@ -84,6 +84,7 @@ class Ensemble(Shown):
             self._discards_beams,
         )
         self._keys = [Key(key, axis, read_values(of)) for key, axis, of in self._native.members()]
+        self._first_keys = self._keys
         for key in self._keys:
             if key.name in settings:
                 raise InputError(f"{key.name} is both varied and fixed; give it once")
@@ -198,7 +199,10 @@ class Ensemble(Shown):
             )
 
     def set(self, key: str, value: Any, member: int | None = None) -> None:
-        """Changes a key from here on, as `Tracker.set` does. The results keep their old labels.
+        """Changes a key from here on, as `Tracker.set` does.
+
+        If the key is a varied one, the results are labelled with its new values. If those no longer
+        make a grid, the results go over the dimension `member`.
 
         Args:
             key: A key such as "cavity.voltage".
@@ -207,6 +211,9 @@ class Ensemble(Shown):
         """
         which = ALL_MEMBERS if member is None else self._member(member)
         self._native.set(which, spell_key(key), spell(key, value))
+        text = spell(key, value).decode()
+        self._keys, regrouped = relabel(self._outline(), key, text, member)
+        self._is_table |= regrouped
         self._warn()
 
     def beam(self, member: int) -> Beam:
@@ -244,6 +251,11 @@ class Ensemble(Shown):
                 self._native.finish_scan_file(ending, ascii(cause))
             raise
         self._native.finish_scan_file(FINISHED if self._is_over() else STOPPED, None)
+        if self._keys is not self._first_keys:
+            warn(
+                f"{os.fspath(file)} labels the members with the values from before `set`; "
+                "`summary()` has the present ones"
+            )
 
     def _is_over(self) -> bool:
         own, done, _ = self._turns()

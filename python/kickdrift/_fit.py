@@ -93,7 +93,12 @@ def fit(
 
     largest(response.start)  # refuses a setting without a scale before anything is tracked
     problem = Problem(response, measured, errors, seeds > 0)
-    point, linear = search(problem, largest, limits)
+    try:
+        point, linear = search(problem, largest, limits)
+    except (InputError, RunError) as failure:
+        if unlike := _unlikeness(problem, response.start):
+            failure.add_note(f"The start is nowhere near the measured values: {unlike}.")
+        raise
     inverse, loose = linear.invert()
     model = response.like.copy(data=problem.model(point).reshape(response.like.shape))
 
@@ -110,7 +115,10 @@ def fit(
     # Noise may stop the search short of the least squares.
     short = np.clip(point - inverse @ misfit, low, high) - point
     covariance += 0 if at_bounds.any() else np.outer(short, short)
-    loose |= np.sqrt(np.diag(covariance)) > widths / 2
+    # Derivatives say nothing of what lies a thousand steps away.
+    loose |= np.sqrt(np.diag(covariance)) > np.minimum(widths / 2, 1000 * largest(point))
+    unlike = _unlikeness(problem, point) if factor > 1 or not problem.has_errors else ""
+    loose |= bool(unlike)
     covariance[loose], covariance[:, loose] = np.nan, np.nan
     covariance[loose, loose] = noise[loose, loose] = np.inf
 
@@ -131,7 +139,12 @@ def fit(
         model,
     )
     response.warn_of(point)
-    _warn(result, problem.has_errors and factor > 1)
+    if unlike:
+        warn(
+            f"the best fit is nowhere near the measured values, so it determines nothing: {unlike}"
+        )
+    else:
+        _warn(result, problem.has_errors and factor > 1)
     return result
 
 
@@ -161,6 +174,23 @@ def _judge_misfit(
     spread = np.sqrt(2 * (freedom + 2 * np.sum(left**2) + np.sum((left @ left.T) ** 2)))
     too_large = cost > expected + 4 * spread + 6
     return cost / expected, (cost - np.sum(left**2)) / freedom if too_large else 1
+
+
+def _unlikeness(problem: Problem, point: Array) -> str:
+    """Says how the model differs from the measured values, if it does not resemble them."""
+    model, measured = problem.model(point)[problem.used], problem.measured[problem.used]
+    sizes, misfit = [np.sqrt(np.mean(each**2)) for each in (model, measured)], model - measured
+    if sizes[1] > 0 and max(sizes) > 30 * min(sizes):
+        unit = problem.response.like.attrs.get("units", "")
+        return (
+            f"their rms is {sizes[1]:.3g}, and the figure's is {f'{sizes[0]:.3g} {unit}'.strip()}; "
+            "check their units"
+        )
+    # Noise may hide all that a right model does, but it does not run on from value to value.
+    smooth = problem.count >= 20 and np.mean(np.diff(misfit) ** 2) < 0.5 * np.mean(misfit**2)
+    if smooth and np.mean(misfit**2) > 0.8 * measured.var() > 0 and np.ptp(measured) > 0:
+        return "it is hardly better than a constant; check the lattice, and start nearer"
+    return ""
 
 
 def _warn(result: Fit, misfits: bool) -> None:

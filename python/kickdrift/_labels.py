@@ -1,12 +1,13 @@
 """Turns the results of many members into xarray's objects, and back."""
 
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ._errors import InputError
 from ._plots.run import Array, Monitor
-from ._plots.scan import Key, Scan
+from ._plots.scan import Key, Scan, read_values
 
 if TYPE_CHECKING:
     from xarray import Dataset, DataTree
@@ -28,6 +29,39 @@ def label_members(scan: Scan) -> tuple[list[str], dict[str, Any]]:
         coordinates |= {key.name: (name, key.values) for key in keys}
     coordinates["member"] = dimensions, np.arange(scan.count).reshape(scan.shape)
     return dimensions, coordinates
+
+
+def _changed(label: Any, varied: str, key: str, value: Any) -> Any:
+    """A member's label after `key` was set. It is NaN if no value of `varied` says what it has."""
+    own, given = (name[-1] * (name[-1] in "*+") for name in (varied, key))
+    if not fnmatchcase(varied.rstrip("*+"), key.rstrip("*+").replace("[", "[[]")):
+        return np.nan if varied.startswith((f"{key}.", f"{key}[")) else label
+    if not own and not given:
+        return value
+    if own not in ("", given):
+        return np.nan
+    if isinstance(label, str) or isinstance(value, str):
+        return f"({label}) {given} ({value})"
+    return label * value if given == "*" else label + value
+
+
+def relabel(scan: Scan, key: str, text: str, member: int | None) -> tuple[list[Key], bool]:
+    """The keys after one was set in a member or in all, and whether a grid has become a table."""
+    if all(_changed(0.5, varied.name, key, 3) == 0.5 for varied in scan.keys):
+        return scan.keys, False  # it touches no varied key
+    value, chosen = read_values([text])[0], slice(None) if member is None else [member]
+    columns, rows = [], []
+    for varied in scan.keys:
+        labels = scan.of_members(varied).astype(object)
+        labels[chosen] = [_changed(label, varied.name, key, value) for label in labels[chosen]]
+        words = any(isinstance(label, str) for label in labels)
+        columns.append(labels.astype(str).astype(object) if words else labels.astype(float))
+        rows.append(np.moveaxis(columns[-1].reshape(scan.shape), varied.axis, 0))
+    rows = [grid.reshape(len(grid), -1) for grid in rows]
+    if all(((grid == grid[:, :1]) | (grid != grid).all(1)[:, None]).all() for grid in rows):
+        pairs = zip(scan.keys, rows, strict=True)
+        return [varied._replace(values=grid[:, 0]) for varied, grid in pairs], False
+    return [Key(varied.name, 0, of) for varied, of in zip(scan.keys, columns, strict=True)], True
 
 
 def _on_common_turns(turns: Array, fields: dict[str, Any], blank: float) -> tuple[Array, Any]:

@@ -19,16 +19,20 @@ def _plain(value: Any) -> Any:
     raise InputError(f"a lattice cannot hold {value!r}; give numbers, strings, lists and dicts")
 
 
-def to_json(value: Any) -> str:
-    text = json.dumps(value, default=_plain)
+def to_json(value: Any, key: str = "") -> str:
+    """`key` is where in a lattice the value is to stand, for messages."""
+    try:
+        text = json.dumps(value, default=_plain)
+    except InputError as failure:
+        raise InputError(f"{key}: {failure}" if key else str(failure)) from None
     if "NaN" in text or "Infinity" in text:
-        _check_finite(json.loads(text), "")
+        _check_finite(json.loads(text), key or "lattice: ")
     return text
 
 
 def _check_finite(value: Any, place: str) -> None:
     if isinstance(value, float) and value - value != 0:
-        raise InputError(f"lattice: {place.lstrip('.') or 'value'}: {value} is not a finite number")
+        raise InputError(f"{place.replace(': .', ': ')}: {value} is not a finite number")
     if isinstance(value, dict):
         for key, item in value.items():
             _check_finite(item, f"{place}.{key}")

@@ -26,10 +26,7 @@ def spell(key: str, value: Any) -> bytes:
     """As `--set` takes it. Words go without quotes, which would show in their labels."""
     if isinstance(value, str) and re.fullmatch(r"(?!true|false|null)[A-Za-z_][ -~]*", value):
         return value.encode()
-    try:
-        return to_json(value).encode()
-    except InputError as failure:
-        raise InputError(f"{key}: {str(failure).removeprefix('lattice: value: ')}") from None
+    return to_json(value, key).encode()
 
 
 def spell_settings(settings: Mapping[str, Any]) -> list[bytes]:

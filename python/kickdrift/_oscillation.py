@@ -117,6 +117,8 @@ def _fit_whole(t: Array, values: Array, cycles: float, saturates: bool) -> Mode:
         wave = _waves(t, rate, cycles)
         terms = wave * np.abs(wave) ** powers[:, None]
         parts = [part for term in terms for part in (term.real, -term.imag)]
+        if saturates and len(t) >= 32:  # a large swing is lopsided
+            parts += [np.abs(wave) ** 2, (wave**2).real, (wave**2).imag]
         design = block_means(np.array([np.ones(len(t)), *parts]), starts)
         shapes = noise_shapes(block_means(np.abs(wave), starts))
         amplitude = complex(*regress([*design], means, shapes)[0][1:3])
@@ -190,7 +192,7 @@ def _fit_blocks(
             bent, doubts = regress([*columns, size**2], points, shapes)
             if saturates or abs(bent[2]) > CLEAR * doubts[2]:
                 found, errors = bent, doubts
-                if rate > 2:
+                if rate > 4:
                     found, errors = regress([*columns, size**2, size], points, shapes)
         return found[0], errors[0]
 
@@ -203,9 +205,11 @@ def _fit_blocks(
     return mode, np.exp(line(middles)) > 2.5 * np.quantile(noise, 0.3)
 
 
-def fit_oscillation(times: Array, values: Array) -> tuple[Finding, Finding]:
-    """The growth rate of the amplitude, and the frequency."""
+def fit_oscillation(times: Array, values: Array, rises: bool) -> tuple[Finding, Finding]:
+    """The growth rate of the amplitude, and the frequency. `rises` says that the record is a rise
+    that was cut short of its saturation."""
     window, saturates = find_window(values, _period(times, _strongest(times, values)))
+    saturates = saturates or rises
     times, values, most = times[window], values[window], BLOCKS
     offset, size = np.median(values), max(np.ptp(values), TINY)
     values = (values - offset) / size

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from ._display import Card, Shown, counted, listed
-from ._errors import InputError
+from ._errors import InputError, warn
 from ._oscillation import fit_oscillation, oscillates
 from ._plots.run import Array
 from ._regression import NOTHING, Finding
+from ._rise import Rise, find_rises
 from ._trend import fit_trend
 
 FEWEST_RECORDS = 6
@@ -48,8 +49,8 @@ def growth_rate(
 ) -> Estimate:
     """Finds the rate g of a record, or of its amplitude, that goes as baseline + a·exp(g·turn).
 
-    The rate is negative for damping. It leaves out the noise before a growth, the saturation after
-    it, and NaN.
+    The rate is negative for damping. For a growth it is that of the first rise at small amplitude,
+    whatever follows. It leaves out the noise before a growth, and NaN.
 
     Args:
         record: One field of a monitor. It may have further axes for members or bunches.
@@ -60,24 +61,81 @@ def growth_rate(
         baseline: The level that a record leaves or nears, if you know it.
 
     Returns:
-        The rate per turn and its error, which are NaN with fewer than six usable values.
+        The rate per turn and its error, which are NaN with fewer than six usable values. A rise
+            that no exponential fits gives a warning, and a rough rate with as large an error.
     """
     if oscillating and baseline is not None:
         raise InputError("an oscillation finds its own centre; give no baseline")
+    rough: list[Rise] = []
 
     def find(times: Array, values: Array) -> Finding:
         if np.ptp(values) == 0:
             return Finding(0, 0, times[0], times[-1], baseline or 0)
-        swings = oscillating
-        if swings is None and baseline is None:
-            swings = oscillates(times, values)
-        trend = None if swings else fit_trend(times, values, baseline)
-        if trend or oscillating is False:
-            return trend or NOTHING
-        line = _line_in(times, values) if oscillating else None
-        return fit_oscillation(times, values if line is None else line)[0]
+        if first := _first_rise(times, values, oscillating, baseline):
+            rise, found = first
+            if found is None:
+                rough.append(rise)
+            return found or Finding(rise.rate, rise.rate, times[0], times[rise.stop - 1], np.nan)
+        return _fit_rate(times, values, oscillating, baseline, False)
 
-    return _for_each(find, record, turns, "growth_rate")
+    estimate = _for_each(find, record, turns, "growth_rate")
+    if rough:
+        warn(
+            f"no exponential fits the first rise of {counted(len(rough), 'record')}, so the rate "
+            "is NaN, or only an order of magnitude with an error as large as itself; take a "
+            'centroid, start from a smaller offset, or lower "every"'
+        )
+    return estimate
+
+
+def _first_rise(
+    times: Array, values: Array, oscillating: bool | None, baseline: float | None
+) -> tuple[Rise, Finding | None] | None:
+    """The rise and its rate, which is None if no exponential fits."""
+    for rise in find_rises(times, values):
+        found = _fit_rise(times, values, rise, oscillating, baseline)
+        clear = found.error < found.value * min(rise.doubt, 1)
+        if clear and rise.rate / 3 < found.value < 3 * rise.rate:
+            return rise, found
+        if rise.doubt == np.inf:
+            return rise, None
+    return None
+
+
+def _fit_rise(
+    times: Array, values: Array, rise: Rise, oscillating: bool | None, baseline: float | None
+) -> Finding:
+    """How a rise flattens is not known, so the error includes what its last part changes."""
+
+    def up_to(stop: int) -> Finding:
+        if stop < FEWEST_RECORDS:
+            return NOTHING
+        if rise.swings and oscillating is not False and baseline is None:
+            return fit_oscillation(times[:stop], values[:stop], True)[0]
+        return _fit_rate(times[:stop], values[:stop], oscillating, baseline, True)
+
+    if np.isnan(rise.rate):
+        return NOTHING
+    found = up_to(rise.stop)
+    lower = np.searchsorted(times, times[rise.stop - 1] - 0.5 / rise.rate)
+    early = up_to(max(int(lower), 3 * rise.stop // 4))
+    change = abs(found.value - early.value)
+    if early.error < found.error:
+        found = early
+    return found._replace(error=np.hypot(found.error, np.nan_to_num(min(change, found.value / 4))))
+
+
+def _fit_rate(
+    times: Array, values: Array, oscillating: bool | None, baseline: float | None, rises: bool
+) -> Finding:
+    swings = oscillating
+    if swings is None and baseline is None:
+        swings = oscillates(times, values)
+    trend = None if swings else fit_trend(times, values, baseline, rises)
+    if trend or oscillating is False:
+        return trend or NOTHING
+    line = _line_in(times, values) if oscillating else None
+    return fit_oscillation(times, values if line is None else line, rises)[0]
 
 
 def frequency(record: Any, turns: Any = None) -> Estimate:
@@ -96,8 +154,11 @@ def frequency(record: Any, turns: Any = None) -> Estimate:
     """
 
     def find(times: Array, values: Array) -> Finding:
+        rise, _ = _first_rise(times, values, None, None) or (None, None)
+        if rise and rise.swings and rise.stop >= FEWEST_RECORDS:
+            return fit_oscillation(times[: rise.stop], values[: rise.stop], True)[1]
         line = _line_in(times, values)
-        return NOTHING if line is None else fit_oscillation(times, line)[1]
+        return NOTHING if line is None else fit_oscillation(times, line, False)[1]
 
     return _for_each(find, record, turns, "frequency")
 

@@ -146,7 +146,7 @@ class Tracker(Shown):
         self._open(to_json(lattice | {"beam": bare}))
         nobody = Beam(first_id=0, **{name: np.zeros(0, self._dtype) for name in self.columns})
         self._native.track(*self._arrays(nobody), (0, 0), (0, 0), None)
-        self._native.set("beam", to_json(beam))
+        self._native.set("beam", to_json(beam, "beam"))
 
     def _card(self) -> Card:
         try:
@@ -372,7 +372,7 @@ class Tracker(Shown):
                 "cannot replace elements among which are functions; make a new Tracker"
             )
         quick = isinstance(value, float) and math.isfinite(value)
-        resized = self._native.set(key, repr(float(value)) if quick else to_json(value))
+        resized = self._native.set(key, repr(float(value)) if quick else to_json(value, key))
         if self._records and not self.device:
             self._records = {}  # without a beam its monitors may change
         if resized or not quick or key.startswith("beam"):

@@ -83,11 +83,13 @@ def _fit(t: Array, values: Array, free_level: bool, bends: int) -> Exponential:
     return Exponential(rate, error, found[-1] if free_level else 0, bend)
 
 
-def fit_trend(times: Array, values: Array, baseline: float | None) -> Finding | None:
-    """None for a record that is only noise about 0."""
+def fit_trend(times: Array, values: Array, baseline: float | None, rises: bool) -> Finding | None:
+    """None for a record that is only noise about 0. `rises` says that the record is a rise that was
+    cut short of its saturation."""
     window, rests, saturates = find_window(values)
     if window.stop - window.start < 8:
         window, rests, saturates = slice(0, len(values)), False, False
+    rests, saturates = rests or rises, saturates or rises
     times, values = times[window], values[window] - (baseline or 0)
     span, size = times[-1] - times[0], np.abs(values).max()
     t, values = (times - times[0]) / span, values / size

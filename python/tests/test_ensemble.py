@@ -135,6 +135,24 @@ def test_an_ensemble_is_steered_like_a_tracker(precision, tmp_path):
     assert (len(ensemble), ensemble.monitors) == (3, tracker.monitors)
 
 
+def test_labels_follow_a_varied_key_that_is_set(tmp_path):
+    volts, phase = "cavity.voltage", "cavity.phase"
+    ensemble = Ensemble(ring(), {volts: [2e6, 3e6], phase: [0, 0.1]}, **CPU)
+    ensemble.track(2)
+    ensemble.set(f"{volts}*", 2)
+    assert ensemble.summary()[volts].values.tolist() == [4e6, 6e6]
+    ensemble.set(phase, 0.2, member=1)
+    with pytest.warns(match="before `set`"), ensemble.record_to(tmp_path / "scan.h5"):
+        ensemble.track(2)
+    records = ensemble.records()
+    assert records["sigma_dt"].dims == ("member", "turn")
+    assert records[volts].values.tolist() == [4e6, 4e6, 6e6, 6e6]
+    assert records[phase].values.tolist() == [0, 0.2, 0, 0.1]
+    for steered in (ensemble, Tracker(ring(), **CPU)):
+        with pytest.raises(InputError, match=r"^cavity\.voltage: nan is not"):
+            steered.set(volts, np.nan)
+
+
 def interrupt(_):
     signal.raise_signal(signal.SIGINT)
 

@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
 import xarray
 from scipy.signal import lfilter
 
-from kickdrift import InputError, Tracker, frequency, growth_rate
+from kickdrift import InputError, KickdriftWarning, Tracker, frequency, growth_rate
 from rings import DRIFT, booster, robinson_rate
 
 TURNS = np.r_[0:6000:10, 5999]  # the last record is off the grid, as in a run file
@@ -104,6 +105,76 @@ def test_a_growth_that_is_over_at_once_is_found():
     turns = np.arange(3000)
     record = np.cos(1.1 * turns) / np.hypot(1, np.exp(-0.12 * (turns - 70)))
     assert growth_rate(record, turns).value == pytest.approx(0.12, rel=0.03)
+
+
+AFTERMATHS = {
+    "filamentation": lambda since, swing: np.exp(-since / 800) * swing,
+    "higher bursts": lambda since, swing: np.cos(since / 300) * (1 + since / 1500) * swing,
+    "strays": lambda since, swing: swing - (since / 100) ** 2,
+    "loss": lambda since, swing: np.where(since < 2500, swing / (1 + since / 100), np.nan),
+}
+
+
+@pytest.mark.parametrize("rate", [1.5e-3, 4e-3])
+@pytest.mark.parametrize("aftermath", AFTERMATHS.values(), ids=AFTERMATHS)
+def test_the_rate_is_that_of_the_first_rise_whatever_follows(rate, aftermath):
+    random = np.random.default_rng(1)
+    swings = aftermath(np.maximum(TURNS - 1500, 0), np.cos(0.06 * TURNS))
+    record = np.minimum(grown(rate, 1500), 1) * swings + 1e-4 * noise(random, 1)
+    short, long = (growth_rate(record[:count], TURNS[:count]) for count in (300, None))
+    assert short.value == long.value == pytest.approx(rate, rel=0.02)
+    assert long.stop < 1500
+    assert frequency(record, TURNS).value == pytest.approx(0.03 / np.pi, rel=1e-3)
+
+
+def test_the_first_burst_of_an_emittance_gives_the_rate():
+    bursts = np.exp(-6e-3 * np.abs(TURNS % 2000 - 1000)) * (1 + 3 * (TURNS > 2000))
+    assert growth_rate(1 + bursts, TURNS).value == pytest.approx(6e-3, rel=0.01)
+
+
+def test_a_beat_or_a_first_swing_is_no_rise():
+    beats = [np.cos(0.06 * TURNS) - part * np.cos(0.064 * TURNS) for part in (0.4, 0.8, 1)]
+    found = growth_rate(beats, TURNS)
+    assert (np.abs(found.value) < found.error).all() and (found.stop == TURNS[-1]).all()
+    turns = np.arange(2000)
+    pushed = lfilter([1], [1, -2 * 0.997 * np.cos(0.08), 0.997**2], 1 - np.exp(-turns / 10))
+    assert growth_rate(pushed, turns).value == pytest.approx(np.log(0.997), rel=0.03)
+
+
+def test_a_rise_without_a_rate_is_reported():
+    turns = np.arange(2000)
+    record = np.where(turns < 80, -np.sin(turns / 16) * np.exp(turns / 80), 2.6 - (turns - 80) / 8)
+    with pytest.warns(KickdriftWarning, match="no exponential fits"):
+        assert np.isnan(growth_rate(record, turns).value)
+
+
+def test_a_beam_that_robinsons_instability_spills_has_its_early_rate():
+    resonator = {"shunt_impedance": 1e6, "frequency": 499.704e6, "quality_factor": 4000}
+    ring = {"particle": "electron", "circumference": 120, "momentum_compaction": [0.01]}
+    distribution = {"type": "gaussian", "sigma_dt": 3e-11}
+    lattice = {
+        "format": 1,
+        "ring": ring | {"total_energy": 1.5e9},
+        "beam": {"intensity": 2.5e11, "particles": 200, "distribution": distribution},
+        "turns": 3000,
+        "elements": [
+            {"type": "moments", "every": 4},
+            {"type": "profile", "name": "wall", "bins": 256, "from": 0.5e-9, "to": 1.3e-9},
+            {
+                "type": "impedance",
+                "profile": "wall",
+                "sources": [{"type": "resonator"} | resonator],
+            },
+            {"type": "rf_kick", "harmonic": 200, "voltage": 1e6, "phase": np.pi},
+            DRIFT,
+            {"type": "synchrotron_radiation", "bending_radius": 2},
+        ],
+    }
+    with warnings.catch_warnings(action="ignore"):  # of the particles that leave the profile
+        records = recorded(lattice)
+    for field in ("mean_dt", "mean_dE"):
+        found = growth_rate(records[field], records["turn"])
+        assert found.value == pytest.approx(2.57e-3, rel=0.15)  # Robinson's, for a rigid bunch
 
 
 def test_records_keep_their_axes_and_labels():

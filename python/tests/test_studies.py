@@ -161,6 +161,14 @@ def test_what_the_data_leave_open_is_reported():
     assert found.values[SHUNT] * found.values["beam.intensity"] == pytest.approx(1e16, rel=1e-3)
 
 
+@pytest.mark.parametrize("errors", [None, 1.0])
+def test_a_model_that_is_nowhere_near_determines_nothing(errors):
+    exact, key = measure(pendulum(), "moments/mean_dE", turns=40), "cavity.voltage"
+    with pytest.warns(KickdriftWarning, match="nowhere near.*units"):
+        found = fit(pendulum(), {key: 4e6}, "moments/mean_dE", 1e9 * exact, errors, seeds=0, **CPU)
+    assert (found.undetermined, found.errors[key]) == ((key,), np.inf)
+
+
 def test_bounds_hold_and_a_misfit_is_reported():
     exact, key = measure(pendulum(), "moments/mean_dE", turns=40), "cavity.voltage"
     with pytest.warns(KickdriftWarning) as said:

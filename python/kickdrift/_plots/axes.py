@@ -46,9 +46,31 @@ def edges_around(centers: Array) -> Array:
     return np.concatenate([centers[:1], middles, centers[-1:]])
 
 
+class RoomyLocator(MaxNLocator):
+    """Takes fewer ticks until their labels fit side by side. Matplotlib's own choice allows for
+    about four digits."""
+
+    def __init__(self, most: int, **options: Any) -> None:
+        super().__init__(most, steps=[1, 2, 5, 10], **options)
+        self.most = most
+
+    def __call__(self) -> Any:
+        axis: Any = self.axis
+        low, high = axis.get_view_interval()
+        digits = 4.5 * axis.get_tick_space()  # that go along the axis; a space is three ems
+        for count in range(self.most, 0, -1):
+            self.set_params(nbins=count)
+            ticks = self.tick_values(low, high)
+            longest = max(map(len, axis.get_major_formatter().format_ticks(ticks)))
+            room = digits * np.diff(ticks).min(initial=np.inf) / abs(high - low)
+            if axis.axis_name == "y" or room >= longest + 1:
+                break
+        return ticks
+
+
 def whole_ticks(axis: Any, label: str) -> None:
     axis.set_label_text(label)
-    axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    axis.set_major_locator(RoomyLocator(5, integer=True, min_n_ticks=1))
 
 
 def add_colour_bar(axes: Axes, image: Any, label: str) -> None:

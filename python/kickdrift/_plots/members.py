@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
 
-from .axes import add_colour_bar, say, scaled, whole_ticks
+from .axes import RoomyLocator, add_colour_bar, say, scaled, whole_ticks
 from .bins import read_windows
 from .run import Array, Choice, Monitor
 from .scan import Key, Scan
@@ -71,6 +71,8 @@ def _set_axis(axes: Axes, which: str, scale: Scale) -> None:
     axis = getattr(axes, f"{which}axis")
     if scale.kind == "log":
         axes.set(**{f"{which}scale": "log"})
+    elif scale.kind == "linear":
+        axis.set_major_locator(RoomyLocator(8))
     elif scale.kind == "count":
         whole_ticks(axis, "")
     elif scale.kind == "words":
