@@ -457,7 +457,7 @@ class Tracker(Shown):
             False if `progress` stopped it, and otherwise True.
         """
         here, end = self._range(self._native.position(), turns, start, stop)
-        if here == end and turns is None:
+        if here == end and turns is None and stop is None:
             warn(
                 f"nothing is tracked, since the run is already at turn {here[0]}, where it was to "
                 "end; give turns=... to go on, or call make_beam() to start again"
