@@ -45,6 +45,8 @@ static const void *extension(const char *name)
         return &kd_variable_services;
     if (strcmp(name, KD_EXT_RADIATION) == 0)
         return &kd_radiation_services;
+    if (strcmp(name, KD_EXT_STEADY_STATE) == 0)
+        return &kd_steady_state_services;
     if (strcmp(name, KD_EXT_COLUMNS) == 0)
         return &columns;
     if (strcmp(name, KD_EXT_GUESTS) == 0)

@@ -26,8 +26,9 @@ typedef struct {
     size_t item_size;
     uint64_t offset; /* in the arena */
     bool doubles;
-    bool borrowed; /* by another element */
-    bool refilled; /* `initial` follows a program, and no stage writes it */
+    bool borrowed;       /* by another element */
+    bool refilled;       /* `initial` follows a program, and no stage writes it */
+    const void *charged; /* unless NULL, its first contents under the distribution's own beam */
 } kd_store;
 
 typedef enum {

@@ -72,6 +72,12 @@ bool kd_tracker_draw_bunches(kd_tracker *tracker, GError **error)
         if (!draw_bunch(tracker, i, &pass, error) ||
             (model->beam.list[i].turn > 0 && !hold_back(backend, &model->beam.list[i], error)))
             return false;
+    for (guint i = 0; i < model->stores->len; i++) {
+        const kd_store *store = model->stores->pdata[i];
+        if (store->charged && !backend->class->write(backend, backend->memory.arena + store->offset,
+                                                     store->charged, kd_store_size(store), error))
+            return false;
+    }
     backend->memory.beam.lent_state = model->beam.last_injection > 0;
     return backend->class->read(backend, tracker->status, backend->memory.status,
                                 kd_status_size(model), error);

@@ -54,7 +54,8 @@ static char *show(const json_t *value)
     return shown;
 }
 
-/* A run may be moved and made longer. Its tables and beam are compared by their contents. */
+/* A run may be moved and made longer. Its tables and beam are compared by their contents, and
+ * the memory with which its beam started has given way to the checkpoint's own. */
 static bool may_differ(const char *key, const json_t *now, const json_t *saved,
                        const kd_place *parent)
 {
@@ -62,6 +63,7 @@ static bool may_differ(const char *key, const json_t *now, const json_t *saved,
         return strcmp(key, "comment") == 0; /* any other key is a variable's name */
     return g_strv_contains(KD_WORDS("comment", "$schema", KD_FILE_KEY), key) ||
            (!parent->parent && strcmp(key, "turns") == 0) ||
+           (g_strcmp0(parent->key, "distribution") == 0 && strcmp(key, "memory") == 0) ||
            (strcmp(key, "file") == 0 && json_is_string(now) && json_is_string(saved));
 }
 

@@ -1,5 +1,5 @@
-/* The voltage that a smooth beam induces in its first passage, for matching. It comes from the
- * elements' own stages, so a bunch is matched to what it will meet. */
+/* The voltage that a smooth beam induces in its first passage or in the steady state, for
+ * matching. It comes from the elements' own stages, so a bunch is matched to what it will meet. */
 #include "matching.h"
 
 #include "backends/cpu/cpu.h"
@@ -9,9 +9,11 @@
 #include <string.h>
 
 typedef struct {
-    const kd_store *store;
-    double *counts, *wanted;
-} profile;
+    const kd_element *element;
+    const kd_ext_memory *methods;
+    void *work;
+    const char *constants;
+} memory;
 
 struct kd_induction {
     const kd_model *model;
@@ -19,8 +21,11 @@ struct kd_induction {
     const kd_reference *reference;
     const char *row;
     char *arena;
-    char *columns; /* a tile of test particles */
-    GArray *profiles;
+    char *columns;         /* a tile of test particles */
+    GPtrArray *profiles;   /* of kd_store */
+    int64_t size;          /* their bins */
+    double *counts;        /* in those, and then as many that are wanted */
+    GArray *memories;      /* none for a first passage */
     GPtrArray *convolvers; /* by serial; NULL where not needed */
 };
 
@@ -32,32 +37,26 @@ static void free_convolver(void *convolver)
 
 void kd_induction_free(kd_induction *induction)
 {
-    for (guint i = 0; i < induction->profiles->len; i++)
-        kd_host_free(g_array_index(induction->profiles, profile, i).counts);
-    g_array_unref(induction->profiles);
+    kd_host_free(induction->counts);
+    g_ptr_array_unref(induction->profiles);
+    g_array_unref(induction->memories);
     g_ptr_array_unref(induction->convolvers);
     kd_host_free(induction->arena);
     kd_host_free(induction->columns);
     g_free(induction);
 }
 
-static bool add_profiles(kd_induction *induction, const kd_element *element)
+static void add_profiles(kd_induction *induction, const kd_element *element)
 {
     for (int k = 0; k < KD_MAX_PLUGIN_BUFFERS; k++) {
         const kd_store *store = element->bound[k];
-        bool wanted = store && store->doubles && kd_store_has_bins(store) &&
-                      !g_ptr_array_find(element->stores, store, NULL);
-        for (guint i = 0; i < induction->profiles->len; i++)
-            wanted &= g_array_index(induction->profiles, profile, i).store != store;
-        if (!wanted)
+        if (!store || !store->doubles || !kd_store_has_bins(store) ||
+            g_ptr_array_find(element->stores, store, NULL) ||
+            g_ptr_array_find(induction->profiles, store, NULL))
             continue;
-        double *counts = kd_host_allocate(2 * (double)kd_store_size(store));
-        if (!counts)
-            return false;
-        g_array_append_vals(induction->profiles,
-                            &(profile){store, counts, counts + store->buffer.length}, 1);
+        g_ptr_array_add(induction->profiles, (kd_store *)store);
+        induction->size += store->buffer.length;
     }
-    return true;
 }
 
 static bool prepare(kd_induction *induction)
@@ -66,16 +65,18 @@ static bool prepare(kd_induction *induction)
     g_ptr_array_set_size(induction->convolvers, (int)model->convolutions->len);
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
-        if (stage->element->instance.plugin->induces &&
-            (!add_profiles(induction, stage->element) ||
-             (stage->kind == KD_STAGE_CONVOLUTION &&
-              !(induction->convolvers->pdata[stage->serial] =
-                    kd_cpu_convolver_new(&stage->convolution, induction->set)))))
+        if (!stage->element->instance.plugin->induces)
+            continue;
+        add_profiles(induction, stage->element);
+        if (stage->kind == KD_STAGE_CONVOLUTION &&
+            !(induction->convolvers->pdata[stage->serial] =
+                  kd_cpu_convolver_new(&stage->convolution, induction->set)))
             return false;
     }
+    induction->counts = kd_host_allocate((2 * (double)induction->size + 1) * sizeof(double));
     induction->arena = kd_host_allocate((double)model->arena_size);
     induction->columns = kd_host_allocate(sizeof(double) * KD_MAX_BEAM_COLUMNS * KD_MAX_TILE);
-    return induction->arena && induction->columns;
+    return induction->counts && induction->arena && induction->columns;
 }
 
 kd_induction *kd_induction_new(const kd_model *model, const kd_reference *reference,
@@ -86,7 +87,8 @@ kd_induction *kd_induction_new(const kd_model *model, const kd_reference *refere
                                 .reference = reference,
                                 .row = row,
                                 .set = kd_host_instruction_set(),
-                                .profiles = g_array_new(FALSE, FALSE, sizeof(profile)),
+                                .profiles = g_ptr_array_new(),
+                                .memories = g_array_new(FALSE, FALSE, sizeof(memory)),
                                 .convolvers = g_ptr_array_new_with_free_func(free_convolver)};
     if (prepare(induction))
         return induction;
@@ -113,12 +115,12 @@ static void spread(const kd_line *line, double from, double width, int64_t bins,
 }
 
 /* The lines are in the order of dt, as the windows are. */
-static void count_lines(const profile *wall, double stretch, const kd_line *lines, int64_t count)
+static void count_lines(const kd_store *store, double stretch, const kd_line *lines, int64_t count,
+                        double *counts)
 {
-    const kd_store *store = wall->store;
     const int64_t bins = kd_store_bins(store), windows = store->buffer.length / bins;
     const double span = stretch * (store->buffer.to - store->buffer.from);
-    memset(wall->wanted, 0, kd_store_size(store));
+    memset(counts, 0, kd_store_size(store));
     for (int64_t i = 0, first = 0; i < count; i++) {
         const double end = lines[i].from + (double)(lines[i].points - 1) * lines[i].step;
         while (first < windows &&
@@ -126,7 +128,7 @@ static void count_lines(const profile *wall, double stretch, const kd_line *line
             first++;
         for (int64_t w = first; w < windows && stretch * kd_store_window_start(store, w) < end; w++)
             spread(&lines[i], stretch * kd_store_window_start(store, w), span / (double)bins, bins,
-                   wall->wanted + w * bins);
+                   counts + w * bins);
     }
 }
 
@@ -149,8 +151,23 @@ static void run_solves(const kd_induction *induction)
     }
 }
 
-double kd_induction_update(kd_induction *induction, const kd_line *lines, int64_t count,
-                           double share)
+int64_t kd_induction_size(const kd_induction *induction)
+{
+    return induction->size;
+}
+
+void kd_induction_count(const kd_induction *induction, const kd_line *lines, int64_t count,
+                        double *counts)
+{
+    for (guint i = 0; i < induction->profiles->len; i++) {
+        const kd_store *store = induction->profiles->pdata[i];
+        count_lines(store, kd_stretch(&store->buffer, induction->reference), lines, count, counts);
+        counts += store->buffer.length;
+    }
+}
+
+/* Leaves the buffers as they are at the start of the turn. */
+static void charge(const kd_induction *induction, const double *counts)
 {
     const kd_model *model = induction->model;
     for (int i = 0; i < model->element_count; i++)
@@ -158,21 +175,138 @@ double kd_induction_update(kd_induction *induction, const kd_line *lines, int64_
             const kd_store *store = model->elements[i].stores->pdata[k];
             memcpy(induction->arena + store->offset, store->buffer.initial, kd_store_size(store));
         }
-    double farthest = 0;
     for (guint i = 0; i < induction->profiles->len; i++) {
-        const profile *wall = &g_array_index(induction->profiles, profile, i);
+        const kd_store *store = induction->profiles->pdata[i];
+        memcpy(induction->arena + store->offset, counts, kd_store_size(store));
+        counts += store->buffer.length;
+    }
+    if (induction->memories->len > 0)
+        run_solves(induction);
+    for (guint i = 0; i < induction->memories->len; i++) {
+        const memory *own = &g_array_index(induction->memories, memory, i);
+        own->methods->charge(own->element->instance.self, own->work, own->constants);
+    }
+}
+
+void kd_induction_set(kd_induction *induction, const double *counts)
+{
+    charge(induction, counts);
+    run_solves(induction);
+}
+
+double kd_induction_update(kd_induction *induction, const kd_line *lines, int64_t count,
+                           double share)
+{
+    double *counts = induction->counts, *wanted = counts + induction->size, farthest = 0;
+    kd_induction_count(induction, lines, count, wanted);
+    for (guint i = 0; i < induction->profiles->len; i++) {
+        const kd_store *store = induction->profiles->pdata[i];
         double distance = 0, total = 0;
-        count_lines(wall, kd_stretch(&wall->store->buffer, induction->reference), lines, count);
-        for (int64_t bin = 0; bin < wall->store->buffer.length; bin++) {
-            distance += fabs(wall->wanted[bin] - wall->counts[bin]);
-            total += wall->wanted[bin];
-            wall->counts[bin] += share * (wall->wanted[bin] - wall->counts[bin]);
+        for (int64_t bin = 0; bin < store->buffer.length; bin++, counts++, wanted++) {
+            distance += fabs(*wanted - *counts);
+            total += *wanted;
+            *counts += share * (*wanted - *counts);
         }
-        memcpy(induction->arena + wall->store->offset, wall->counts, kd_store_size(wall->store));
         farthest = fmax(farthest, distance / fmax(total, 1e-3));
     }
-    run_solves(induction);
+    kd_induction_set(induction, induction->counts);
     return farthest;
+}
+
+void kd_induction_sample(kd_induction *induction, double *gain)
+{
+    const kd_model *model = induction->model;
+    memset(gain, 0, (size_t)induction->size * sizeof(double));
+    for (guint i = 0; i < induction->profiles->len; i++) {
+        const kd_store *store = induction->profiles->pdata[i];
+        const int64_t bins = kd_store_bins(store);
+        const double stretch = kd_stretch(&store->buffer, induction->reference);
+        const double width = stretch * (store->buffer.to - store->buffer.from) / (double)bins;
+        for (const kd_element *element = model->elements;
+             element < model->elements + model->element_count; element++)
+            for (int64_t w = 0;
+                 element->instance.plugin->induces && w * bins < store->buffer.length; w++)
+                kd_induction_add_gain(induction, element,
+                                      stretch * kd_store_window_start(store, w) + width / 2, width,
+                                      bins, gain + w * bins);
+        gain += store->buffer.length;
+    }
+}
+
+/* The element's constants, as its stages get them. */
+static char *point_at_buffers(const kd_induction *induction, kd_setup *setup,
+                              const kd_element *element)
+{
+    const kd_code *code = kd_element_code(element);
+    char *constants = setup->allocate(setup, (int64_t)element->constants_size + 1, 1);
+    if (!constants)
+        return NULL;
+    memcpy(constants, induction->row + element->binding.constants, element->constants_size);
+    for (int k = 0; code->buffers[k].name; k++) {
+        const char *buffer = (code->buffers[k].in_constants ? constants : induction->arena) +
+                             element->binding.buffer[k];
+        memcpy(constants + code->buffers[k].pointer, (const void *)&buffer, sizeof buffer);
+    }
+    return constants;
+}
+
+bool kd_induction_remember(kd_induction *induction, kd_setup *setup)
+{
+    const kd_model *model = induction->model;
+    for (const kd_element *element = model->elements;
+         element < model->elements + model->element_count; element++) {
+        const kd_instance *own = &element->instance;
+        const kd_ext_memory *methods = kd_plugin_extension(own->plugin, KD_EXT_MEMORY);
+        if (!own->plugin->induces || !methods || !kd_element_code(element) ||
+            !methods->lasts(own->self))
+            continue;
+        const memory found = {element, methods,
+                              methods->prepare ? methods->prepare(own->self, setup) : NULL,
+                              point_at_buffers(induction, setup, element)};
+        if (of(setup)->error)
+            return false;
+        g_array_append_val(induction->memories, found);
+    }
+    return induction->memories->len > 0;
+}
+
+static bool keep_stores(const kd_induction *induction, kd_setup *setup, const GPtrArray *stores)
+{
+    for (guint i = 0; i < stores->len; i++) {
+        kd_store *store = stores->pdata[i];
+        const char *contents = induction->arena + store->offset;
+        if (memcmp(contents, store->buffer.initial, kd_store_size(store)) == 0)
+            continue;
+        void *copy = setup->allocate(setup, store->buffer.length, store->item_size);
+        if (!copy)
+            return false;
+        store->charged = memcpy(copy, contents, kd_store_size(store));
+    }
+    return true;
+}
+
+/* The profiles too, for an element that comes before its own. */
+bool kd_induction_keep(kd_induction *induction, kd_setup *setup, const kd_line *lines,
+                       int64_t count)
+{
+    kd_induction_count(induction, lines, count, induction->counts);
+    double counted = 0, particles = 0;
+    for (int64_t bin = 0; bin < induction->size; bin++)
+        counted += induction->counts[bin];
+    for (int64_t i = 0; i < setup->bunch_count; i++)
+        particles += setup->bunches[i].turn == 0 ? (double)setup->bunches[i].particles : 0;
+    if (counted < particles / 2)
+        setup->warn(setup, NULL,
+                    "most of its steady state lies outside the profile's window, and charges "
+                    "nothing; the window must cover the bunches both where the RF alone would hold "
+                    "them and where the beam loading takes them");
+    charge(induction, induction->counts);
+    bool kept = keep_stores(induction, setup, induction->profiles);
+    for (guint i = 0; kept && i < induction->memories->len; i++)
+        kept = keep_stores(induction, setup,
+                           g_array_index(induction->memories, memory, i).element->stores);
+    run_solves(induction);
+    return kept;
 }
 
 void kd_induction_add_gain(kd_induction *induction, const kd_element *element, double from,

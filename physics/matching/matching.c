@@ -121,7 +121,8 @@ static bool induces(kd_setup *setup)
     return is_distribution(setup, "induce") && any && model->beam.intensity > 0;
 }
 
-static double induce(kd_setup *setup, const kd_line *lines, int64_t count, double share)
+/* NULL if nothing induces, or after an error. */
+static kd_induction *open_induction(kd_setup *setup)
 {
     creation *current = of(setup);
     current->matching->induced_peak = 0;
@@ -129,10 +130,48 @@ static double induce(kd_setup *setup, const kd_line *lines, int64_t count, doubl
         current->matching->induction =
             kd_induction_new(current->model, &current->matching->clock.start,
                              current->matching->row, &current->error);
-    return current->matching->induction
-               ? kd_induction_update(current->matching->induction, lines, count, share)
+    return current->matching->induction;
+}
+
+static double induce(kd_setup *setup, const kd_line *lines, int64_t count, double share)
+{
+    kd_induction *induction = open_induction(setup);
+    return induction ? kd_induction_update(induction, lines, count, share) : 0;
+}
+
+static bool begin_steady_state(kd_setup *setup)
+{
+    kd_matching *matching = of(setup)->matching;
+    if (!is_distribution(setup, KD_EXT_STEADY_STATE) ||
+        !require(setup, setup->reference->turn == 0, "a steady state is that of turn 0", ""))
+        return false;
+    if (!matching->remembers)
+        matching->remembers =
+            open_induction(setup) && kd_induction_remember(matching->induction, setup);
+    return matching->remembers;
+}
+
+static bool has_begun(kd_setup *setup)
+{
+    return require(setup, of(setup)->matching->remembers, "`begin` has found no memory for ",
+                   KD_EXT_STEADY_STATE);
+}
+
+static double solve_steady_state(kd_setup *setup, kd_refill_function refill, void *context)
+{
+    return has_begun(setup)
+               ? kd_find_steady_state(setup, of(setup)->matching->induction, refill, context)
                : 0;
 }
+
+static bool keep_steady_state(kd_setup *setup, const kd_line *lines, int64_t count)
+{
+    return has_begun(setup) &&
+           kd_induction_keep(of(setup)->matching->induction, setup, lines, count);
+}
+
+const kd_ext_steady_state kd_steady_state_services = {begin_steady_state, solve_steady_state,
+                                                      keep_steady_state};
 
 static kd_probe *find_probe(kd_setup *setup, const char *service)
 {
@@ -168,7 +207,7 @@ static void leave_turn(creation *current)
 {
     current->model->induced_peak =
         fmax(current->model->induced_peak, current->matching->induced_peak);
-    current->matching->knows_slip = false;
+    current->matching->knows_slip = current->matching->remembers = false;
     g_clear_pointer(&current->matching->induction, kd_induction_free);
     g_clear_pointer(&current->matching->survey, kd_survey_free);
 }

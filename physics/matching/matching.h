@@ -4,6 +4,7 @@
 #include "core/plan/schedule.h"
 #include "physics/rf/bucket.h"
 
+#include <kickdrift/ext/memory.h>
 #include <kickdrift/ext/radiation.h>
 
 typedef struct kd_induction kd_induction;
@@ -32,6 +33,7 @@ typedef struct kd_matching {
     char *row;
     bool knows_slip;         /* the survey has any that magnets make */
     kd_induction *induction; /* once it has called `induce` */
+    bool remembers;          /* that counts earlier turns */
     double induced_peak;     /* eV, the most that it has sampled of that since the last call */
     kd_findings known;
 } kd_matching;
@@ -44,6 +46,7 @@ double kd_matching_delay(kd_setup *setup, double dE);
 double kd_matching_stretch(kd_setup *setup);
 /* As kd_ext_equilibrium.find. */
 bool kd_matching_equilibrium(kd_setup *setup, double dt, kd_settled_beam *beam);
+extern const kd_ext_steady_state kd_steady_state_services;
 
 /* induced_voltage.c: the elements that induce, run on the host with a smooth beam. The reference
  * and the row of its turn must outlast it. */
@@ -53,6 +56,21 @@ void kd_induction_free(kd_induction *induction);
 /* As kd_setup.induce. */
 double kd_induction_update(kd_induction *induction, const kd_line *lines, int64_t count,
                            double share);
+/* The bins of all its profiles, one after the other: their number, the counts of a beam, and the
+ * gain (eV) at their centres once counts have been set. */
+int64_t kd_induction_size(const kd_induction *induction);
+void kd_induction_count(const kd_induction *induction, const kd_line *lines, int64_t count,
+                        double *counts);
+void kd_induction_set(kd_induction *induction, const double *counts);
+void kd_induction_sample(kd_induction *induction, double *gain);
+/* As `begin` and `keep` of kd_ext_steady_state. */
+bool kd_induction_remember(kd_induction *induction, kd_setup *setup);
+bool kd_induction_keep(kd_induction *induction, kd_setup *setup, const kd_line *lines,
+                       int64_t count);
 /* Adds what an element gives at dt = from + k step. */
 void kd_induction_add_gain(kd_induction *induction, const kd_element *element, double from,
                            double step, int64_t count, double *gain);
+
+/* steady_state.c: as kd_ext_steady_state.solve. */
+double kd_find_steady_state(kd_setup *setup, kd_induction *induction, kd_refill_function refill,
+                            void *context);

@@ -21,6 +21,7 @@ typedef struct {
      .absent = (no_length), .help = "rms bunch length"},                                           \
         {KD_PARAMETER(sized, sigma_dE, KD_NUMBER), .unit = "eV", .range = KD_AT_LEAST(0),          \
          .absent = "the bunch is matched", .help = "rms energy spread"},                           \
+        MEMORY_PARAMETER("\"empty\""),                                                             \
     {                                                                                              \
         KD_PARAMETER(bell, matching, KD_CHOICE),                                                   \
             .words = KD_WORDS("bucket", "linear"), .fallback = "\"bucket\"",                       \
@@ -72,7 +73,7 @@ static inline void fill_with_room(const matched *beam, const well *w, filling *f
 
 /* Fills the buckets if a true Gaussian will not do; `beam.shapes` stays NULL otherwise. Where the
  * RF cannot hold the ramp there is nothing to fill, and the core warns of that. */
-static inline bool fill_unless_short(bell *given, kd_setup *setup, bool follows_wave)
+static inline bool fill_buckets(bell *given, kd_setup *setup, bool follows_wave)
 {
     sized *family = &given->bunch.family;
     matched *beam = &family->beam;
@@ -105,6 +106,18 @@ static inline bool fill_unless_short(bell *given, kd_setup *setup, bool follows_
     beam->judge = judge_size;
     beam->lenient = true;
     return setup->visit_turn(setup, 0) && match_beam(beam, setup) && setup->visit_turn(setup, 0);
+}
+
+static inline bool fill_unless_short(bell *given, kd_setup *setup, bool follows_wave)
+{
+    const matched *beam = &given->bunch.family.beam;
+    const kd_ext_steady_state *steady = setup->extension(setup, KD_EXT_STEADY_STATE);
+    if (!fill_buckets(given, setup, follows_wave))
+        return false;
+    return beam->shapes || beam->memory == EMPTY || !steady->begin(setup) ||
+           setup->fail(setup, "memory",
+                       "only a bunch that is matched to its bucket has a steady state; leave out "
+                       "this key, or \"sigma_dE\" and \"matching\"");
 }
 
 /* The mean dt (s) of a bunch that fills its bucket, as if that were the first; and its mean dE. */

@@ -7,10 +7,12 @@
 #include "injections.h"
 #include "outline.h"
 
+#include <kickdrift/ext/memory.h>
 #include <stdio.h>
 #include <string.h>
 
 typedef enum { FITS, TOO_LARGE, TOO_SMALL } verdict;
+enum { STEADY, EMPTY };
 
 /* How a bunch fills a well. */
 typedef struct {
@@ -38,6 +40,7 @@ typedef struct matched matched;
 struct matched {
     double center_dt;
     int64_t seed;
+    int memory;
 
     void (*fill)(const matched *beam, const well *w, filling *fill);
     /* Fails or warns about a bunch's final filling. `where` names its bucket and turn. */
@@ -58,10 +61,19 @@ struct matched {
     kd_line *lines;
 };
 
+#define MEMORY_PARAMETER(its_default)                                                              \
+    {                                                                                              \
+        KD_PARAMETER(matched, memory, KD_CHOICE),                                                  \
+            .words = KD_WORDS("steady", "empty"), .fallback = (its_default),                       \
+            .help =                                                                                \
+                "whether cavities and wakes start charged, as if the beam had always gone round"   \
+    }
+
 /* For a plugin whose struct opens with `matched beam`. */
 #define MATCHED_PARAMETERS                                                                         \
     {KD_PARAMETER(matched, center_dt, KD_NUMBER), .unit = "s", .absent = "the first bucket",       \
      .help = "a dt in the well that the first bunch is to fill"},                                  \
+        MEMORY_PARAMETER("\"steady\""),                                                            \
     {                                                                                              \
         KD_PARAMETER(matched, seed, KD_INTEGER), .range = KD_BETWEEN(0, UINT32_MAX),               \
                                                  .fallback = "1", .help = "of the random numbers"  \
@@ -250,7 +262,7 @@ static inline shape *copy_shape(const matched *beam, kd_setup *setup, int64_t or
 }
 
 /* Bunches that are in already count with the shape that they came with. */
-static inline double induce_by_beam(matched *beam, kd_setup *setup, double share)
+static inline int64_t list_lines(const matched *beam, const kd_setup *setup)
 {
     int64_t count = 0;
     for (int64_t i = 0; i < setup->bunch_count; i++) {
@@ -268,7 +280,16 @@ static inline double induce_by_beam(matched *beam, kd_setup *setup, double share
         beam->lines[count++] = (kd_line){bunch->grid.from + first * step + carried, step,
                                          last - first + 1, bunch->fill.line + first};
     }
-    return setup->induce(setup, beam->lines, count, share);
+    return count;
+}
+
+static inline bool refill_turn(matched *beam, kd_setup *setup)
+{
+    for (int64_t i = 0; i < setup->bunch_count; i++)
+        if (setup->bunches[i].turn == setup->reference->turn &&
+            !refill(beam, setup, beam->shapes[i], setup->bunches[i].particles))
+            return false;
+    return true;
 }
 
 /* Under-relaxed, and more so whenever the distance grows. The sharp edge of a bunch may keep it
@@ -281,7 +302,8 @@ static inline double match_to_wake(matched *beam, kd_setup *setup)
     double share = 1, distance = INFINITY, best = INFINITY;
     for (int step = 0, gained = 0; step < MOST_STEPS && step < gained + PATIENCE; step++) {
         const double before = distance;
-        if ((distance = induce_by_beam(beam, setup, share)) < goal && step > 0)
+        distance = setup->induce(setup, beam->lines, list_lines(beam, setup), share);
+        if (distance < goal && step > 0)
             break;
         /* A voltage that hardly changes the beam needs no relaxing. */
         if (step < 2)
@@ -293,10 +315,8 @@ static inline double match_to_wake(matched *beam, kd_setup *setup)
             best = distance;
             gained = step;
         }
-        for (int64_t i = 0; i < setup->bunch_count; i++)
-            if (setup->bunches[i].turn == setup->reference->turn &&
-                !refill(beam, setup, beam->shapes[i], setup->bunches[i].particles))
-                return NAN;
+        if (!refill_turn(beam, setup))
+            return NAN;
     }
     return distance;
 }
@@ -388,11 +408,36 @@ static inline bool all_fit(const matched *beam, const kd_setup *setup)
     return true;
 }
 
+static inline int64_t refill_lines(void *context, kd_setup *setup, const kd_line **lines)
+{
+    matched *beam = context;
+    *lines = beam->lines;
+    return refill_turn(beam, setup) ? list_lines(beam, setup) : -1;
+}
+
+/* To the voltage of all earlier turns too, with which the elements then start. */
+static inline bool match_to_memory(matched *beam, kd_setup *setup,
+                                   const kd_ext_steady_state *steady)
+{
+    const double reached = steady->solve(setup, refill_lines, beam);
+    if (reached < 1)
+        return setup->fail(setup, NULL,
+                           "no steady state was found in the voltage that it induces over many "
+                           "turns, beyond %.0f%% of its intensity; "
+                           "lower the intensity, change the cavities' voltage or detuning, or give "
+                           "\"memory\": \"empty\" to inject it into empty cavities",
+                           floor(100 * reached));
+    return judge_turn(beam, setup) && steady->keep(setup, beam->lines, list_lines(beam, setup));
+}
+
 static inline bool match_turn(matched *beam, kd_setup *setup, int64_t turn, double first_center)
 {
     const bool induces = setup->induces(setup);
     if (!match_turn_to_rf(beam, setup, turn, first_center, induces))
         return false;
+    const kd_ext_steady_state *steady = setup->extension(setup, KD_EXT_STEADY_STATE);
+    if (turn == 0 && beam->memory == STEADY && steady->begin(setup))
+        return match_to_memory(beam, setup, steady);
     const double distance = induces ? match_to_wake(beam, setup) : 0;
     const bool settled = distance < (beam->lenient ? 3e-3 : 1e-3);
     if (beam->lenient && induces && !(settled && all_fit(beam, setup))) {

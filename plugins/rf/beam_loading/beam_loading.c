@@ -2,7 +2,9 @@
 
 #include "../../common/profile.h"
 #include "../../common/subjects.h"
+#include "periodic.h"
 
+#include <kickdrift/ext/memory.h>
 #include <kickdrift/kernel/special.h>
 #include <math.h>
 
@@ -168,16 +170,6 @@ static bool create(void *self, kd_setup *setup)
            setup->add_map(setup, repeats ? "kick_windows" : "kick");
 }
 
-static phasor scaled(phasor z, double factor)
-{
-    return phasor_of(z.re * factor, z.im * factor);
-}
-
-static phasor inverse(phasor z)
-{
-    return scaled(conjugate(z), 1 / (z.re * z.re + z.im * z.im));
-}
-
 /* (exp(x) - 1)/x */
 static phasor mean_exponential(phasor x)
 {
@@ -247,6 +239,32 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     }
 }
 
+static bool lasts(const void *self)
+{
+    return ((const beam_loading *)self)->r_over_q > 0;
+}
+
+static void *prepare(const void *self, kd_setup *setup)
+{
+    const beam_loading *cavity = self;
+    return cavity->feedback_delay > 0 ? new_spectra(setup, cavity->cells) : NULL;
+}
+
+static void charge(const void *self, void *work, const void *constants)
+{
+    const kd_constants *c = constants;
+    if (((const beam_loading *)self)->feedback_delay > 0)
+        close_with_delay(work, c);
+    else
+        close_without_delay(c);
+}
+
+static const void *extension(const char *name)
+{
+    static const kd_ext_memory memory = {lasts, prepare, charge};
+    return strcmp(name, KD_EXT_MEMORY) == 0 ? &memory : about_rf(name);
+}
+
 const kd_plugin KD_PLUGIN = {
     KD_PLUGIN_HEADER,
     .kind = KD_ELEMENT,
@@ -265,5 +283,5 @@ const kd_plugin KD_PLUGIN = {
     .symplectic = true,
     .induces = true,
     .takes_windows = true,
-    .extension = about_rf,
+    .extension = extension,
 };

@@ -1,11 +1,13 @@
 #include "kernel.h"
 
+#include "../../common/phasors.h"
 #include "../../common/subjects.h"
 #include "../resolution.h"
 #include "converged.h"
 #include "points.h"
 
 #include <kickdrift/ext/defaults.h>
+#include <kickdrift/ext/memory.h>
 
 enum { LONGEST_PIECE = 64 };
 
@@ -68,13 +70,14 @@ static int64_t turns_of(const impedance *z, int64_t rows)
     return z->sampling == CONVERGED ? turns_within(&z->layout, rows) : 0;
 }
 
-/* A memory must see every passage, if only with the counts that the profile took last. */
-static int64_t refresh_every(const impedance *z)
+/* Whether a passage leaves anything for the next turn. */
+static bool lasts(const void *self)
 {
-    bool lasts = turns_of(z, z->near.behind) > 0;
+    const impedance *z = self;
+    bool any = z->points > 0 || turns_of(z, z->near.behind) > 0;
     for (int64_t k = 0; z->layout.remembers && k < z->plan.mode_count; k++)
-        lasts |= outlasts(&z->plan.modes[k], &z->plan.curve, gap_between_turns(&z->layout));
-    return lasts ? 1 : z->every;
+        any |= outlasts(&z->plan.modes[k], &z->plan.curve, gap_between_turns(&z->layout));
+    return any;
 }
 
 static bool add_modes(impedance *z, kd_setup *setup)
@@ -146,7 +149,8 @@ static bool create(void *self, kd_setup *setup)
     lay_out(z, setup);
     if (!(z->sampling == CONVERGED ? prepare_converged(z, setup) : prepare_points(z, setup)))
         return false;
-    z->every = refresh_every(z);
+    /* A memory must see every passage, if only with the counts that the profile took last. */
+    z->every = lasts(z) ? 1 : z->every;
     const bool repeats = z->counts->windows.pitch > 0;
     const kd_buffer *voltage = add_on_bins(setup, "voltage", z->counts);
     return voltage &&
@@ -196,7 +200,7 @@ static void set_modes(const impedance *z, const kd_reference *reference, double 
             (carried_mode){rate,
                            {own.real, own.imaginary},
                            evolve(rate, c->width),
-                           reference->turn > 0 ? round : nothing,
+                           round,
                            c->echoes && dies_within(&own, reference->period) ? round : nothing};
     }
 }
@@ -255,6 +259,38 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
         fill_converged(z, reference, reference->period - period, c->response);
 }
 
+/* Each mode sums a geometric series over the turns, less the term for which an echo stands in. */
+static void charge_mode(int32_t number, const kd_constants *c)
+{
+    const carried_mode *mode = &c->modes[number];
+    mode_link *groups = links_of(number, c) + c->pieces, *turn = groups + c->groups;
+    phasor factor = mode->round, added = phasor_of(0, 0);
+    for (const mode_link *group = groups; group < turn; group++) {
+        factor = times(factor, group->factor);
+        added = times_plus(added, group->factor, group->added);
+    }
+    turn->added = over(added, minus(phasor_of(1, 0), factor));
+    if (mode->echo.re != 0 || mode->echo.im != 0)
+        turn->added = minus(turn->added, added);
+}
+
+static void charge(const void *self, void *work, const void *constants)
+{
+    const impedance *z = self;
+    const kd_constants *c = constants;
+    const int64_t length = z->counts->length;
+    (void)work;
+    for (int32_t number = 0; number < c->mode_count; number++)
+        charge_mode(number, c);
+    for (int64_t slot = 0; slot < c->turns; slot++)
+        memcpy(c->memory + slot * length, c->counts, (size_t)length * sizeof(double));
+    /* A point of the grid inherits only from later ones. */
+    for (int32_t k = z->response ? c->points - 1 : -1; k >= 0; k--) {
+        age(k, c);
+        remember(k, c);
+    }
+}
+
 static const kd_buffer *inspected(const void *self)
 {
     const impedance *z = self;
@@ -277,6 +313,9 @@ static const void *extension(const char *name)
 {
     static const kd_ext_inspection inspection = {inspected, inspect};
     static const kd_ext_defaults defaults = {defaults_of};
+    static const kd_ext_memory memory = {lasts, NULL, charge};
+    if (strcmp(name, KD_EXT_MEMORY) == 0)
+        return &memory;
     if (strcmp(name, KD_EXT_INSPECTION) == 0)
         return &inspection;
     return strcmp(name, KD_EXT_DEFAULTS) == 0 ? &defaults : about_wakes(name);
