@@ -201,7 +201,8 @@ void kd_share_items(int threads, int64_t items, kd_item_function function, void 
     }
     open_gate(all);
     take_items(all, 0);
-    for (uint64_t gate = all->gate -= gate_open; gate % one_loop > 0; gate = all->gate)
+    for (uint64_t gate = atomic_fetch_sub(&all->gate, gate_open) - gate_open; gate % one_loop > 0;
+         gate = all->gate)
         wait_for_change(all->seats[0], &all->gate, gate, CALLER_AWAKE);
 }
 

@@ -42,13 +42,13 @@ static bool start(kd_scan_file *scan, const char *name, GError **error)
     return !fault || fail(scan, fault, error);
 }
 
-kd_scan_file *kd_scan_file_new(kd_ensemble *ensemble, const char *file, kd_error **failure)
+kd_scan_file *kd_scan_file_new(kd_ensemble *ensemble, const char *file, kd_error **error)
 {
-    KD_ENTER(failure, NULL, ensemble, file);
-    GError **error = kd_gerror(failure);
+    KD_ENTER(error, NULL, ensemble, file);
     kd_scan_file *scan = g_new0(kd_scan_file, 1);
     scan->ensemble = ensemble;
-    if (tell_team(scan, kd_ensemble_rank(ensemble) > 0 || start(scan, file, error), error))
+    if (tell_team(scan, kd_ensemble_rank(ensemble) > 0 || start(scan, file, kd_gerror(error)),
+                  kd_gerror(error)))
         return scan;
     kd_scan_file_free(scan);
     return NULL;

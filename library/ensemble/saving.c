@@ -174,7 +174,7 @@ static bool try_state(const kd_round *round, kd_crew *crew, int64_t member, int 
         kd_tracker_drop_beam(own->tracker);
     if (!kd_member_wake(ensemble, member, seat, error))
         return false;
-    if (own->tracker->position.turn != own->turns_done)
+    if (kd_tracker_get_position(own->tracker).turn != own->turns_done)
         return kd_fail(error, KD_ERROR_INPUT, "%s: the checkpoint is damaged",
                        ensemble->restored_from);
     kd_member_post_warnings(crew, member, own->tracker);
@@ -264,19 +264,18 @@ static bool lend(transfer *way, int64_t member, GError **error)
     return agree(way, error);
 }
 
-kd_tracker *kd_ensemble_visit(kd_ensemble *ensemble, int64_t member, kd_error **failure)
+kd_tracker *kd_ensemble_visit(kd_ensemble *ensemble, int64_t member, kd_error **error)
 {
-    KD_ENTER(failure, NULL, ensemble);
-    GError **error = kd_gerror(failure);
-    if (!kd_ensemble_check_member(ensemble, member, error) ||
-        !kd_ensemble_check_state(ensemble, member, error))
+    KD_ENTER(error, NULL, ensemble);
+    if (!kd_ensemble_check_member(ensemble, member, kd_gerror(error)) ||
+        !kd_ensemble_check_state(ensemble, member, kd_gerror(error)))
         return NULL;
     g_auto(transfer) way = transfer_new(ensemble);
     (void)kd_ensemble_end_visit(ensemble, &way.failure);
     ensemble->visited = member;
-    if (ensemble->options.team && !lend(&way, member, error))
+    if (ensemble->options.team && !lend(&way, member, kd_gerror(error)))
         return NULL;
     if (!way.failure)
         (void)kd_member_wake(ensemble, member, 0, &way.failure);
-    return agree(&way, error) ? ensemble->list[member].tracker : NULL;
+    return agree(&way, kd_gerror(error)) ? ensemble->list[member].tracker : NULL;
 }

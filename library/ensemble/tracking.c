@@ -205,7 +205,8 @@ bool kd_member_track(const kd_round *round, kd_crew *crew, int64_t member, int s
     if (own->tracker)
         kd_member_post_warnings(crew, member, own->tracker);
     if (!done || !post_result(ensemble, crew, member, error) ||
-        (ensemble->options.discard_beams && own->tracker->position.turn == own->outline.turns) ||
+        (ensemble->options.discard_beams &&
+         kd_tracker_get_position(own->tracker).turn == own->outline.turns) ||
         !kd_member_rest(ensemble, member, error))
         kd_member_drop(ensemble, member, true);
     return *error == NULL;

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,9 +15,9 @@ from ._lattice import native_arguments, to_json
 from ._members import Members, read_members, spell_settings
 from ._plots import aperture as aperture_file
 from ._plots.aperture import Aperture, Result
-from ._plots.run import PlotError
 from ._plots.scan import Key, is_table, read_values
 from ._progress import progress_bar
+from ._results_file import reading
 from ._tracker import FileName, Lattice, check_options, whole_turns
 
 if TYPE_CHECKING:
@@ -97,20 +96,9 @@ def dynamic_aperture(
 
 def read_aperture(file: FileName) -> "Dataset":
     """Reads the file of `kickdrift dynamic-aperture -o`, as `dynamic_aperture` returns it."""
-    from ._plots.opening import open_to_read
-
-    name, cure = os.fspath(file), "name the file of `kickdrift dynamic-aperture -o`"
-    if not Path(name).exists():
-        raise InputError(f"{name}: no such file")
-    try:
-        with open_to_read(name) as opened:
-            if opened.attrs.get("format") != "kickdrift aperture":
-                raise InputError(f"{name}: not the file of an aperture; {cure}")
-            return label_aperture(aperture_file.read_aperture(opened, name))
-    except PlotError as failure:
-        raise InputError(str(failure)) from None
-    except (OSError, KeyError) as failure:
-        raise InputError(f"{name}: cannot read it ({failure}); {cure}") from None
+    name, writers = os.fspath(file), "`kickdrift dynamic-aperture -o`"
+    with reading(name, "kickdrift aperture", "the file of an aperture", writers) as opened:
+        return label_aperture(aperture_file.read_aperture(opened, name))
 
 
 def label_aperture(found: Aperture) -> "Dataset":

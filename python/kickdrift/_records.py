@@ -1,14 +1,14 @@
 """A monitor's records in memory, and those of a run file."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import InputError
-from ._plots.run import PlotError, check_version
+from ._plots.run import check_version
+from ._results_file import reading
 
 if TYPE_CHECKING:
     from xarray import Dataset, DataTree
@@ -85,20 +85,9 @@ def read_run(file: str | os.PathLike[str]) -> "DataTree":
             `run["moments/sigma_dt"]`, and `losses/ELEMENT` has the macroparticles `lost` in each
             turn. Its `attrs` say how the run ended, and hold the `lattice` as JSON text.
     """
-    from ._plots.opening import open_to_read
-
-    name, cure = os.fspath(file), "name the file of `kickdrift run -o` or of Tracker.record_to"
-    if not Path(name).exists():
-        raise InputError(f"{name}: no such file")
-    try:
-        with open_to_read(name) as opened:
-            if opened.attrs.get("format") != "kickdrift run":
-                raise InputError(f"{name}: not a run file; {cure}")
-            if "members" in opened:
-                raise InputError(f"{name}: it is the file of a scan; read it with read_scan")
-            check_version(opened, name)
-            return _read_tree(opened)
-    except PlotError as failure:
-        raise InputError(str(failure)) from None
-    except (OSError, KeyError) as failure:
-        raise InputError(f"{name}: cannot read it as a run file ({failure}); {cure}") from None
+    name, writers = os.fspath(file), "`kickdrift run -o` or of Tracker.record_to"
+    with reading(name, "kickdrift run", "a run file", writers) as opened:
+        if "members" in opened:
+            raise InputError(f"{name}: it is the file of a scan; read it with read_scan")
+        check_version(opened, name)
+        return _read_tree(opened)

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._ensemble import Ensemble, Progress
@@ -10,7 +9,7 @@ from ._errors import InputError
 from ._labels import label_scan
 from ._members import Members
 from ._plots import scan as scan_file
-from ._plots.run import PlotError
+from ._results_file import reading
 from ._tracker import FileName, Lattice, whole_turns
 
 if TYPE_CHECKING:
@@ -67,17 +66,8 @@ def read_scan(file: FileName) -> "DataTree":
     Args:
         file: A file of `kickdrift scan -o`, of `scan` or of `Ensemble.record_to`.
     """
-    from ._plots.opening import open_to_read
-
-    name, cure = os.fspath(file), "name the file of `kickdrift scan -o` or of scan(output=...)"
-    if not Path(name).exists():
-        raise InputError(f"{name}: no such file")
-    try:
-        with open_to_read(name) as opened:
-            if opened.attrs.get("format") != "kickdrift run" or "members" not in opened:
-                raise InputError(f"{name}: not a scan file; {cure}")
-            return label_scan(scan_file.read_scan(opened, name))
-    except PlotError as failure:
-        raise InputError(str(failure)) from None
-    except (OSError, KeyError) as failure:
-        raise InputError(f"{name}: cannot read it as a scan file ({failure}); {cure}") from None
+    name, writers = os.fspath(file), "`kickdrift scan -o` or of scan(output=...)"
+    with reading(name, "kickdrift run", "a scan file", writers) as opened:
+        if "members" not in opened:
+            raise InputError(f"{name}: not a scan file, but that of one run; read it with read_run")
+        return label_scan(scan_file.read_scan(opened, name))
