@@ -17,6 +17,7 @@ static const uint64_t gate_open = 1 << 16, one_loop = 1 << 17;
 
 typedef struct pool pool;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): all threads write the first line */
 typedef struct {
     alignas(CACHE_LINE) _Atomic int64_t next;
     int64_t end;
