@@ -18,15 +18,9 @@ int recorder_complain(const recorder *self, int number)
 }
 
 /* Only the run that goes on from a checkpoint may replace it. */
-static bool has_content(const char *name)
-{
-    GStatBuf facts;
-    return g_stat(name, &facts) == 0 && facts.st_size > 0;
-}
-
 static int check_checkpoint(const char *name, const char *resumed)
 {
-    if (!has_content(name) || (resumed && is_same_file(name, resumed)))
+    if (!older_has_content(name) || (resumed && is_same_file(name, resumed)))
         return EXIT_DONE;
     return kd_is_checkpoint(name)
                ? complain(EXIT_BAD_INPUT,
@@ -106,7 +100,7 @@ static int commit(recorder *self, output *file, run_ending ending)
 {
     if (!self->run_name)
         return EXIT_DONE;
-    if (!self->is_own && ending != RUN_FINISHED && has_content(file->target) &&
+    if (!self->is_own && ending != RUN_FINISHED && older_has_content(file->target) &&
         older_is_alike(file->target, file->draft, hdf_find_kind) &&
         !(self->goes_on && older_is_of_run(file->target, self->checkpoint.target)) &&
         !(self->older = older_keep(file->target)))

@@ -13,7 +13,6 @@ typedef struct {
     session base;
     member_options varying;
     int wave;
-    const kd_members *members;
     kd_ensemble *ensemble;
 
     bool is_tracking;
@@ -43,7 +42,7 @@ typedef struct {
 static tally tally_members(const scan *state)
 {
     tally all = {0};
-    for (int64_t m = 0; m < kd_members_get_count(state->members); m++) {
+    for (int64_t m = 0; m < kd_members_get_count(state->varying.members); m++) {
         const int64_t turns = kd_ensemble_get_turns(state->ensemble, m),
                       done = kd_ensemble_get_turns_done(state->ensemble, m);
         all = (tally){all.turns_done + done, all.turns + turns, all.finished + (done >= turns)};
@@ -54,7 +53,8 @@ static tally tally_members(const scan *state)
 static char *describe_place(const scan *state)
 {
     return g_strdup_printf("%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " members done",
-                           tally_members(state).finished, kd_members_get_count(state->members));
+                           tally_members(state).finished,
+                           kd_members_get_count(state->varying.members));
 }
 
 static bool on_progress(void *user, double done)
@@ -127,7 +127,7 @@ static int save_beams(scan *state)
                           .columns = (const char *const *)columns->pdata};
     const double *alive = NULL;
     (void)kd_ensemble_get_figure(ensemble, 0, NULL, &alive);
-    for (; layout.member < kd_members_get_count(state->members); layout.member++) {
+    for (; layout.member < kd_members_get_count(state->varying.members); layout.member++) {
         if (isnan(alive[layout.member]))
             continue;
         g_autoptr(kd_error) error = NULL;
@@ -155,7 +155,7 @@ static const char *find_input(const void *subject, const char *name)
 
 static int check_turns(const scan *state, const char *resumed)
 {
-    for (int64_t m = 0; m < kd_members_get_count(state->members); m++) {
+    for (int64_t m = 0; m < kd_members_get_count(state->varying.members); m++) {
         const int64_t turns = kd_ensemble_get_turns(state->ensemble, m),
                       done = kd_ensemble_get_turns_done(state->ensemble, m);
         if (turns < 0)
@@ -230,7 +230,7 @@ static int lead(scan *state)
     const double seconds = progress_seconds(&base->bar);
     const int64_t turns = tally_members(state).turns_done - base->bar.first;
     (void)fprintf(stderr, "Tracked %" G_GINT64_FORMAT " members in %.3g s",
-                  kd_members_get_count(state->members), seconds);
+                  kd_members_get_count(state->varying.members), seconds);
     (void)fprintf(stderr, turns > 0 ? " (%.4g us a turn of a member)\n" : "\n",
                   1e6 * seconds / (double)MAX(turns, 1));
     /* The tracking is done, so neither a member nor an output that fails takes the rest with it. */
@@ -266,8 +266,7 @@ static int follow(const scan *state)
 static int read_members(scan *state)
 {
     const int status = member_options_read(&state->varying);
-    state->members = state->varying.members;
-    return status || kd_members_get_count(state->members) > 0
+    return status || kd_members_get_count(state->varying.members) > 0
                ? status
                : complain(EXIT_BAD_INPUT,
                           "there are no members; give --vary KEY=VALUES or --members TABLE.csv");
@@ -321,10 +320,10 @@ static int take_part(int argc, char **argv)
     options.discard_beams = !base->keeper.checkpoint_name && !base->beam_name;
     options.team = ranks_get_team();
     session_catch_signals(base);
-    progress_start(&base->bar, 0, kd_members_get_count(state.members));
+    progress_start(&base->bar, 0, kd_members_get_count(state.varying.members));
     g_autoptr(kd_error) error = NULL;
-    state.ensemble =
-        kd_ensemble_new(base->work.lattice, state.members, base->work.registry, &options, &error);
+    state.ensemble = kd_ensemble_new(base->work.lattice, state.varying.members, base->work.registry,
+                                     &options, &error);
     if (!ranks_is_leader())
         return follow(&state);
     return state.ensemble ? lead(&state) : end_before_tracking(&state, error);

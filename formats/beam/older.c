@@ -23,6 +23,12 @@ static char *read_head(const char *file)
     return g_string_free(head, FALSE);
 }
 
+bool older_has_content(const char *name)
+{
+    struct stat facts;
+    return stat(name, &facts) == 0 && facts.st_size > 0;
+}
+
 bool older_is_lattice(const char *name)
 {
     g_autofree char *head = g_file_test(name, G_FILE_TEST_IS_REGULAR) ? read_head(name) : NULL;
@@ -54,8 +60,7 @@ static char *kind_of(const char *file)
 
 bool older_is_alike(const char *target, const char *draft, char *(*kind_of_hdf5)(const char *name))
 {
-    struct stat facts;
-    if (stat(target, &facts) != 0 || facts.st_size == 0)
+    if (!older_has_content(target))
         return true;
     g_autofree char *old = kind_of(target), *new = kind_of(draft);
     if (g_strcmp0(old, "HDF5") != 0 || g_strcmp0(new, "HDF5") != 0)

@@ -7,6 +7,8 @@
 /* Follows the file's name in a refusal, with what older_name_work says. */
 #define OLDER_REFUSAL "%s: that would replace a %s; name another file, or remove this one"
 
+/* Whether it exists and is not empty. */
+bool older_has_content(const char *name);
 /* What it is, if it is a checkpoint or a lattice; otherwise NULL. */
 const char *older_name_work(const char *name);
 bool older_is_lattice(const char *name);

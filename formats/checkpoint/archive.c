@@ -103,8 +103,7 @@ void kd_archive_begin_block(kd_archive_writer *writer, const char *name, size_t 
 /* Returns an errno. */
 static int keep_other_kind(const char *file)
 {
-    struct stat facts;
-    if (stat(file, &facts) != 0 || facts.st_size == 0 || kd_is_checkpoint(file))
+    if (!older_has_content(file) || kd_is_checkpoint(file))
         return 0;
     g_autofree char *kept = older_keep(file);
     return kept ? 0 : errno;

@@ -117,10 +117,11 @@ bool kd_flight_advance(kd_flight *flight, int64_t goal, GError **error)
         flight->turn = goal;
         return true;
     }
-    if (turn == 0 ? !track_first_turn(flight, &cause)
-                  : !track(flight, flight->alive, (kd_position){turn, 0}, (kd_position){end, 0},
-                           &cause) &&
-                        cause->code != KD_ERROR_CANCELLED) {
+    const kd_position from = {turn, 0}, to = {end, 0};
+    const bool flew = turn == 0 ? track_first_turn(flight, &cause)
+                                : track(flight, flight->alive, from, to, &cause) ||
+                                      cause->code == KD_ERROR_CANCELLED;
+    if (!flew) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }

@@ -3,7 +3,6 @@
 
 #include "physics/optics/chromaticity.h"
 
-#include <kickdrift/kernel/motion.h>
 #include <math.h>
 
 /* A particle that starts in a plane of symmetry stays there, and misses the other's resonances. So
@@ -64,11 +63,7 @@ static bool move_off_momentum(kd_probe *probe, double delta, kd_modes *modes, kd
     kd_modes central;
     if (!kd_find_transverse_like(probe, modes, &central, error))
         return false;
-    const double own =
-        kd_motion_of(central.orbit.item[KD_ENERGY_AXIS] * kd_probe_get_unit(probe, KD_ENERGY_AXIS),
-                     &(kd_frame)KD_FRAME_OF(kd_probe_get_reference(probe)))
-            .delta;
-    if (!kd_hold_momentum(probe, own + delta, modes, error))
+    if (!kd_hold_momentum(probe, kd_probe_get_delta(probe, central.orbit) + delta, modes, error))
         return false;
     for (int axis = 0; axis < KD_AXES; axis++)
         if (axis != KD_TIME_AXIS)

@@ -5,7 +5,6 @@
 
 #include "core/support/host.h"
 
-#include <kickdrift/kernel/motion.h>
 #include <math.h>
 #include <string.h>
 
@@ -259,7 +258,6 @@ static bool follow_scattering(const survey *s, const kd_modes *transverse, GErro
 static bool fill(kd_optics *optics, kd_probe *probe, double delta, GError **error)
 {
     survey s = {.optics = optics, .probe = probe};
-    const kd_reference *at = kd_probe_get_reference(probe);
     if (!lay_out_rows(optics, kd_probe_get_model(probe), error) ||
         !(isnan(delta) ? kd_find_modes(probe, NAN, 0, &s.modes, error)
                        : kd_hold_momentum(probe, delta, &s.modes, error)))
@@ -268,10 +266,7 @@ static bool fill(kd_optics *optics, kd_probe *probe, double delta, GError **erro
     if (!follow_modes(&s, error) || !follow_radiation(&s, !isnan(delta), error) ||
         (s.modes.count == 3 && !kd_find_transverse_like(probe, &s.modes, &transverse, error)))
         return false;
-    delta = kd_motion_of(transverse.orbit.item[KD_ENERGY_AXIS] *
-                             kd_probe_get_unit(probe, KD_ENERGY_AXIS),
-                         &(kd_frame)KD_FRAME_OF(at))
-                .delta;
+    delta = kd_probe_get_delta(probe, transverse.orbit);
     return follow_dispersion(&s, transverse, delta, error) &&
            follow_scattering(&s, &transverse, error) &&
            kd_find_chromaticity(probe, &transverse, delta, optics->figures + CHROMATICITY, error);

@@ -3,6 +3,7 @@
 #include "core/support/host.h"
 #include "physics/physics.h"
 
+#include <kickdrift/kernel/motion.h>
 #include <math.h>
 #include <string.h>
 
@@ -156,6 +157,12 @@ bool kd_probe_radiates(const kd_probe *probe)
 kd_survey *kd_probe_get_radiating_survey(const kd_probe *probe)
 {
     return probe->survey;
+}
+
+double kd_probe_get_delta(const kd_probe *probe, kd_point point)
+{
+    const double offset = point.item[KD_ENERGY_AXIS] * kd_probe_get_unit(probe, KD_ENERGY_AXIS);
+    return kd_motion_of(offset, &(kd_frame)KD_FRAME_OF(kd_probe_get_reference(probe))).delta;
 }
 
 double kd_probe_get_unit(const kd_probe *probe, int axis)

@@ -60,6 +60,8 @@ bool kd_probe_radiates(const kd_probe *probe);
 kd_survey *kd_probe_get_radiating_survey(const kd_probe *probe);
 /* What takes a coordinate to the unit of its column. */
 double kd_probe_get_unit(const kd_probe *probe, int axis);
+/* The relative momentum offset of a point. */
+double kd_probe_get_delta(const kd_probe *probe, kd_point point);
 
 /* Sets `finer`, so that the map about `start` is as linear over the steps as rounding lets it be.
  * Steps that suit one place are far too long at a waist, or in a field that is as narrow as a flat

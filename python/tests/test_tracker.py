@@ -154,11 +154,9 @@ def test_ctrl_c_from_another_thread():
     """The thread runs only if the call lets go of the interpreter, and the call would take days."""
     tracker, beam = start(sps(KICK, DRIFT, particles=100))
     timer = threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT))
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         tracker.track(beam, 4e11)
-    signal.signal(signal.SIGINT, handler)
     assert_same(beam, tracked(sps(KICK, DRIFT, particles=100), tracker.position.turn))
 
 
@@ -169,10 +167,8 @@ def test_ctrl_c_in_a_function_lets_it_finish():
         beam.dE += 1
 
     tracker, beam = start(sps(KICK, add, DRIFT))
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         tracker.track(beam)
-    signal.signal(signal.SIGINT, handler)
     assert tracker.position == (8, 1)
     tracker.track(beam)
     assert_same(beam, tracked(sps(KICK, {"type": "expression", "dE": "1"}, DRIFT)))
