@@ -7,17 +7,13 @@
 #include "session.h"
 #include "signals.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
-
-/* The file is brought up to date after so many seconds, or so many times what that takes. */
-static const double least_pause = 30, pause_over_cost = 100;
 
 typedef struct {
     session base;
     member_options varying;
-    char *emittance, *places, *file_name;
+    char *emittance, *places;
     kd_aperture_options options;
     kd_aperture *aperture;
     output file;
@@ -31,7 +27,6 @@ static void study_clear(study *state)
     member_options_clear(&state->varying);
     g_free(state->emittance);
     g_free(state->places);
-    g_free(state->file_name);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(study, study_clear)
 
@@ -69,7 +64,7 @@ static int read_options(study *state, int *argc, char ***argv)
          "Find the momentum acceptance at these elements (default: the first)", "PATTERN"},
         {"frequency-map", 0, 0, G_OPTION_ARG_NONE, &frequency_map,
          "Find each particle's tunes, and how they drift", NULL},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &state->file_name,
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &state->base.keeper.run_name,
          "Write all results, for kickdrift plot", "APERTURE.h5"},
         {0}};
     g_autoptr(GOptionContext) options = g_option_context_new("LATTICE.json");
@@ -111,9 +106,7 @@ static void publish(study *state)
     const double start = progress_seconds(&base->bar);
     const bool written = output_open_again(&draft, &state->file) == EXIT_DONE &&
                          write_file(state, &draft, RUN_GOING, "it had not ended") == EXIT_DONE;
-    base->published_at = progress_seconds(&base->bar);
-    base->pause =
-        written ? fmax(least_pause, pause_over_cost * (base->published_at - start)) : INFINITY;
+    session_note_publishing(base, start, written);
 }
 
 static bool on_progress(void *user, double done)
@@ -136,30 +129,21 @@ static void print_members_warnings(study *state)
         complain(EXIT_DONE, "warning: %s", warning);
 }
 
+static const char *find_input(const void *subject, const char *name)
+{
+    const study *state = subject;
+    return member_options_find_input(&state->varying, kd_aperture_get_ensemble(state->aperture),
+                                     name);
+}
+
 static int open_outputs(study *state)
 {
     session *base = &state->base;
-    const char *const options[] = {"-o", "--save-table"};
-    const char *const names[] = {state->file_name, base->table_name};
-    if (names[0] && names[1] && is_same_file(names[0], names[1]))
-        return complain(EXIT_BAD_INPUT, "-o and --save-table name the same file; rename one");
-    for (int i = 0; i < 2; i++) {
-        if (!names[i])
-            continue;
-        const char *input =
-            is_same_file(names[i], base->work.file)
-                ? "lattice"
-                : member_options_find_input(&state->varying,
-                                            kd_aperture_get_ensemble(state->aperture), names[i]);
-        const int status =
-            input ? complain(EXIT_BAD_INPUT, "%s %s would replace the %s; name another file",
-                             options[i], names[i], input)
-                  : output_open(i ? &base->table_output : &state->file, names[i],
-                                i ? OUTPUT_TEXT : OUTPUT_HDF5);
-        if (status)
-            return status;
-    }
-    return EXIT_DONE;
+    const char *results = base->keeper.run_name, *table = base->table_name;
+    int status = session_check_names(base, find_input, state);
+    if (status || (results && (status = output_open(&state->file, results, OUTPUT_HDF5))))
+        return status;
+    return table ? output_open(&base->table_output, table, OUTPUT_TEXT) : EXIT_DONE;
 }
 
 static const char *get_figure(const void *subject, size_t index, const char **unit,
@@ -185,7 +169,7 @@ static int conclude(study *state, const kd_error *error)
     (void)fprintf(stderr, "Tracked for %.3g s. Amplitudes are in %s\n",
                   progress_seconds(&base->bar),
                   state->emittance ? "rms beam sizes" : "m, at the start of the ring");
-    if (state->file_name &&
+    if (base->keeper.run_name &&
         write_file(state, &state->file, stopped ? RUN_STOPPED : (error ? RUN_FAILED : RUN_FINISHED),
                    reason))
         status = EXIT_FAILED;
@@ -207,8 +191,7 @@ static int lead(study *state)
     session_announce(kd_ensemble_get_device(ensemble),
                      kd_ensemble_get_device_description(ensemble));
     print_members_warnings(state);
-    progress_start(&state->base.bar, 0, BAR_STEPS);
-    state->base.pause = least_pause;
+    session_start_clock(&state->base, 0, BAR_STEPS);
     ranks_give_order(ORDER_TRACK, 0);
     (void)kd_aperture_find(state->aperture, &error);
     print_members_warnings(state);

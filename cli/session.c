@@ -103,7 +103,7 @@ static bool are_same(const char *one, const char *other)
 
 /* Only a beam and a checkpoint may replace the one that a run starts from, and a beam not if a
  * checkpoint is to be compared with it. */
-static int check_names(const session *state, input_finder find_input, const void *subject)
+int session_check_names(const session *state, input_finder find_input, const void *subject)
 {
     enum { RECORDS, BEAM, CHECKPOINT, TABLE, OUTPUTS };
     const char *const options[] = {"-o", "--save-beam", "--checkpoint", "--save-table"};
@@ -131,7 +131,7 @@ static int check_names(const session *state, input_finder find_input, const void
 int session_open_outputs(session *state, input_finder find_input, const void *subject)
 {
     const char *beam = state->beam_name, *table = state->table_name;
-    int status = check_names(state, find_input, subject);
+    int status = session_check_names(state, find_input, subject);
     if (status || (status = recorder_open(&state->keeper, state->resume)) ||
         (beam && (status = output_open(&state->beam_output, beam,
                                        kd_is_openpmd_name(beam) ? OUTPUT_HDF5 : OUTPUT_TEXT))))
@@ -185,13 +185,17 @@ bool session_are_records_due(const session *state)
 }
 
 /* A file of records that is only a precaution must not end the run. */
-int session_publish(session *state)
+void session_note_publishing(session *state, double start, bool published)
 {
-    const double start = progress_seconds(&state->bar);
-    const bool published = recorder_publish(&state->keeper) == EXIT_DONE;
     state->published_at = progress_seconds(&state->bar);
     state->pause =
         published ? fmax(least_pause, pause_over_cost * (state->published_at - start)) : INFINITY;
+}
+
+int session_publish(session *state)
+{
+    const double start = progress_seconds(&state->bar);
+    session_note_publishing(state, start, recorder_publish(&state->keeper) == EXIT_DONE);
     return recorder_check(&state->keeper);
 }
 

@@ -33,7 +33,9 @@ void session_catch_signals(const session *state);
 
 /* What a file is to the lattice, such as "beam", or NULL if it is no input. */
 typedef const char *(*input_finder)(const void *subject, const char *name);
+/* The second, for a command that opens its own -o, only checks that none replaces another file. */
 int session_open_outputs(session *state, input_finder find_input, const void *subject);
+int session_check_names(const session *state, input_finder find_input, const void *subject);
 /* The checkpoint to go on from, or NULL. */
 const char *session_find_checkpoint(const session *state);
 void session_announce(const char *device, const char *description);
@@ -42,6 +44,9 @@ int session_check_room_for_beam(const session *state, int64_t bytes);
 void session_start_clock(session *state, int64_t first_turn, int64_t last_turn);
 bool session_is_checkpoint_due(const session *state);
 bool session_are_records_due(const session *state);
+/* Sets when the file of records is next due, after a try that began at `start` on the bar's clock.
+ */
+void session_note_publishing(session *state, double start, bool published);
 int session_publish(session *state);
 int session_save_what_is_due(session *state);
 

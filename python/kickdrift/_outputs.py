@@ -2,10 +2,11 @@
 
 import itertools
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from ._plots.drafts import drafting
 
 
 @contextmanager
@@ -15,15 +16,11 @@ def replacing(file: str | os.PathLike[str], alike: bytes) -> Iterator[Path]:
     if target.exists() and not target.is_file():
         yield Path(file)  # a pipe or a device
         return
-    draft = target.with_name(f"{target.name}.part-{secrets.token_hex(3).upper()}")
-    try:
+    with drafting(target) as draft:
         yield draft
         if target.exists() and _start_of(target, len(alike)) not in (alike, b""):
             names = (Path(f"{target}.old{n if n > 1 else ''}") for n in itertools.count(1))
             target.rename(next(name for name in names if not os.path.lexists(name)))
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _start_of(file: Path, size: int) -> bytes:

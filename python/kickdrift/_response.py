@@ -20,13 +20,18 @@ Figure = str | Callable[["DataTree"], Any]
 SEED_STRIDE, SEEDS = 1_000_003, 1 << 32
 
 
+def is_number(value: Any) -> bool:
+    """One real number, which may be infinite."""
+    return np.ndim(value) == 0 and np.asarray(value).dtype.kind in "fiu" and not np.isnan(value)
+
+
 def read_numbers(settings: Any, keys: Any, name: str) -> dict[str, float]:
     if not isinstance(settings, Mapping):
         raise InputError(f'give the {name} as a dict, such as {{"cavity.voltage": 2e6}}')
     for key, value in settings.items():
         if key not in keys:
             raise InputError(f"the {name} name {key}, which is not among {list(keys)}")
-        if np.ndim(value) or np.asarray(value).dtype.kind not in "fiu" or not np.isfinite(value):
+        if not is_number(value) or np.isinf(value):
             raise InputError(f"{key}: give one finite number in the {name}, not {value!r}")
     return {key: float(value) for key, value in settings.items()}
 

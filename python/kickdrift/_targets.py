@@ -11,6 +11,7 @@ from ._display import listed
 from ._errors import InputError
 from ._optics_table import Optics
 from ._plots.run import Array
+from ._response import is_number
 
 Name = str | Callable[[Optics], Any]
 
@@ -89,16 +90,10 @@ def _find(name: str, optics: Optics) -> tuple[str, Callable[[Optics], Any]]:
     return quantity, lambda found: found[quantity][row]
 
 
-def _is_number(value: Any) -> bool:
-    return np.ndim(value) == 0 and np.asarray(value).dtype.kind in "fiu" and not np.isnan(value)
-
-
 def _read_range(label: Any, wanted: Any) -> tuple[float, float]:
     low, high = wanted if isinstance(wanted, tuple | list) and len(wanted) == 2 else [wanted] * 2
     low, high = -math.inf if low is None else low, math.inf if high is None else high
-    if not (
-        _is_number(low) and _is_number(high) and low <= high and np.isfinite([low, high]).any()
-    ):
+    if not (is_number(low) and is_number(high) and low <= high and np.isfinite([low, high]).any()):
         raise InputError(
             f"{label}: cannot aim at {wanted!r}; give a number, or (low, high) with None for an "
             "open end"
@@ -113,13 +108,13 @@ def _read_target(name: Name, wanted: Any, tolerance: Any, start: Optics) -> Targ
     target = Target(name, read, 0, 0, 0, 0)
     low, high = _read_range(target.label, wanted)
     first = read(start)
-    if not _is_number(first) or np.isinf(first):
+    if not is_number(first) or np.isinf(first):
         cure = "this ring lacks it" if quantity else "a function must return one finite number"
         raise InputError(f"{target.label} is {first} at the start; {cure}")
     size = max(abs(end) for end in (low, high) if math.isfinite(end)) or abs(first)
     grain = ABSOLUTE.get(quantity, RELATIVE * size)
     tolerance = grain if tolerance is None else tolerance
-    if not (_is_number(tolerance) and 0 < tolerance < math.inf):
+    if not (is_number(tolerance) and 0 < tolerance < math.inf):
         raise InputError(f"{target.label}: give it a number above 0 in the tolerances")
     return Target(name, read, low, high, float(tolerance), float(grain or tolerance))
 

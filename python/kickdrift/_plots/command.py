@@ -1,23 +1,18 @@
 """The rest of `kickdrift plot`, once its options are read and the libraries are found."""
 
-import contextlib
-import glob
 import io
 import os
-import secrets
-import shutil
 import sys
-import time
 from pathlib import Path
 
 import matplotlib
 from matplotlib.backend_bases import FigureCanvasBase
 
+from .drafts import drafting
 from .figure import draw_file
 from .run import Choice, PlotError
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
-STALE_SECONDS = 60  # a draft lasts only for one write
 
 
 def complain(status: int, message: str) -> int:
@@ -39,24 +34,6 @@ def check_output(output: Path, file: Path) -> str:
     return kind
 
 
-def write_whole(target: Path, contents: bytes) -> None:
-    for stale in target.parent.glob(f"{glob.escape(target.name)}.part-{'[0-9a-f]' * 6}"):
-        with contextlib.suppress(OSError):
-            if time.time() - stale.stat().st_mtime > STALE_SECONDS:
-                stale.unlink()
-    draft = target.with_name(f"{target.name}.part-{secrets.token_hex(3)}")
-    try:
-        with draft.open("xb") as stream:
-            stream.write(contents)
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def main(file: str, output: str, turn: str, bunch: str, member: str, *panels: str) -> int:
     matplotlib.use("agg")
     choice = Choice(*(int(text) if text else None for text in (turn, bunch, member)))
@@ -69,7 +46,8 @@ def main(file: str, output: str, turn: str, bunch: str, member: str, *panels: st
         return complain(BAD_INPUT, str(failure))
     try:
         figure.savefig(picture, format=kind)
-        write_whole(path.resolve(), picture.getvalue())
+        with drafting(path.resolve()) as draft:
+            draft.write_bytes(picture.getvalue())
     except (OSError, RuntimeError) as failure:
         return complain(FAILED, f"{path}: cannot write it: {failure}")
     for hint in hints:
