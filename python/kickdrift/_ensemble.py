@@ -12,7 +12,7 @@ from . import _native
 from ._beam import Beam, copied_beam
 from ._display import Card, Shown, counted, listed
 from ._errors import InputError, RunError, warn
-from ._labels import label_monitor, label_scan, label_summary, relabel
+from ._labels import Reach, find_reach, label_monitor, label_scan, label_summary, relabel
 from ._lattice import native_arguments, take_functions
 from ._members import Members, read_members, spell, spell_key, spell_settings
 from ._plots.run import Array, Monitor
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Progress = Callable[[float], bool | None]
 OWN_TURNS, ALL_MEMBERS = -1, -1
+STEER_A_VARIABLE = 'give it a formula such as "scanned * steered", and vary and set those variables'
 
 
 class Ensemble(Shown):
@@ -84,7 +85,9 @@ class Ensemble(Shown):
             self._discards_beams,
         )
         self._keys = [Key(key, axis, read_values(of)) for key, axis, of in self._native.members()]
-        self._first_keys = self._keys
+        self._reaches: dict[str, list[Reach]] = {}  # of each key that was set, by varied key
+        self._relabelled_by: str | None = None
+        self._is_recording = False
         for key in self._keys:
             if key.name in settings:
                 raise InputError(f"{key.name} is both varied and fixed; give it once")
@@ -202,7 +205,8 @@ class Ensemble(Shown):
         """Changes a key from here on, as `Tracker.set` does.
 
         If the key is a varied one, the results are labelled with its new values. If those no longer
-        make a grid, the results go over the dimension `member`.
+        make a grid, the results go over the dimension `member`. A scan file cannot follow that, so
+        such a change is refused inside `record_to`.
 
         Args:
             key: A key such as "cavity.voltage".
@@ -210,11 +214,40 @@ class Ensemble(Shown):
             member: The number of the one member to change, from 0. By default all are changed.
         """
         which = ALL_MEMBERS if member is None else self._member(member)
-        self._native.set(which, spell_key(key), spell(key, value))
-        text = spell(key, value).decode()
-        self._keys, regrouped = relabel(self._outline(), key, text, member)
-        self._is_table |= regrouped
+        name, text = spell_key(key), spell(key, value)
+        if key not in self._reaches:
+            after = self._native.lattice_after
+            self._reaches[key] = [find_reach(after, key, varied.name) for varied in self._keys]
+        if all(reach is Reach.NONE for reach in self._reaches[key]):
+            self._native.set(which, name, text)
+        elif self._is_recording:
+            raise InputError(
+                f"{key} would change a varied key, by which the scan file labels the members; "
+                f"leave the block of record_to first, or {STEER_A_VARIABLE}"
+            )
+        else:
+            self._set_varied(key, text, range(len(self)) if member is None else [member])
         self._warn()
+
+    def _set_varied(self, key: str, text: bytes, members: Iterable[int]) -> None:
+        """One by one, so that the labels hold even if only some members take the value."""
+        changed, refusal = [], None
+        try:
+            for member in members:
+                try:
+                    self._native.set(member, spell_key(key), text)
+                    changed.append(member)
+                except InputError as failure:
+                    refusal = refusal or failure
+        finally:
+            if changed:
+                self._keys, regrouped = relabel(
+                    self._outline(), key, text.decode(), changed, self._reaches[key]
+                )
+                self._is_table |= regrouped
+                self._relabelled_by = key
+        if refusal:
+            raise InputError(f"{refusal}" + ". The others have the new value" * bool(changed))
 
     def beam(self, member: int) -> Beam:
         """Returns a copy of the beam of the member with that number, in NumPy arrays."""
@@ -240,9 +273,16 @@ class Ensemble(Shown):
         """Writes a scan file of what is tracked inside a `with` block, as `kickdrift scan -o` does.
 
         The file has room for the lattice's turns. It gets the summary and the losses when the block
-        is left, and `read_scan` reads it.
+        is left, and `read_scan` reads it. It is refused once `set` has changed a varied key.
         """
+        if self._relabelled_by:
+            raise InputError(
+                f"{os.fspath(file)} would label the members with their values from before "
+                f"{self._relabelled_by} was set; make a new Ensemble with the present values, or "
+                f"{STEER_A_VARIABLE}"
+            )
         self._native.start_scan_file(os.fsencode(file))
+        self._is_recording = True
         try:
             yield
         except BaseException as cause:
@@ -250,12 +290,9 @@ class Ensemble(Shown):
                 ending = FAILED if isinstance(cause, Exception) else STOPPED
                 self._native.finish_scan_file(ending, ascii(cause))
             raise
+        finally:
+            self._is_recording = False
         self._native.finish_scan_file(FINISHED if self._is_over() else STOPPED, None)
-        if self._keys is not self._first_keys:
-            warn(
-                f"{os.fspath(file)} labels the members with the values from before `set`; "
-                "`summary()` has the present ones"
-            )
 
     def _is_over(self) -> bool:
         own, done, _ = self._turns()

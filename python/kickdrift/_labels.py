@@ -1,11 +1,13 @@
 """Turns the results of many members into xarray's objects, and back."""
 
-from fnmatch import fnmatchcase
+from collections.abc import Callable
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ._errors import InputError
+from ._members import spell_key
 from ._plots.run import Array, Monitor
 from ._plots.scan import Key, Scan, read_values
 
@@ -31,11 +33,41 @@ def label_members(scan: Scan) -> tuple[list[str], dict[str, Any]]:
     return dimensions, coordinates
 
 
-def _changed(label: Any, varied: str, key: str, value: Any) -> Any:
+class Reach(Enum):
+    """What setting one key does to the places in the lattice that another names."""
+
+    NONE = auto()
+    PART = auto()  # as one copy to its family, or a list to one of its items
+    ALL = auto()
+
+
+def find_reach(lattice_after: Callable[[list[bytes]], str | None], key: str, varied: str) -> Reach:
+    """A place has many names, so each key is set to a word of its own, to see which are left."""
+    words = "tracer_of_the_key", "tracer_of_the_varied_key"
+    own, other = (
+        [spell_key(name.rstrip("*+:")), word.encode()]
+        for name, word in zip((key, varied), words, strict=True)
+    )
+    if own[0] == other[0]:
+        return Reach.ALL
+
+    def left(first: list[bytes], second: list[bytes]) -> float:
+        """The share of the first's places that the second leaves, or NaN if both cannot be set."""
+        alone, both = lattice_after(first), lattice_after(first + second)
+        word = first[1].decode()
+        return both.count(word) / max(alone.count(word), 1) if alone and both else np.nan
+
+    of_varied, of_key = left(other, own), left(own, other)
+    if of_varied == 0 and not np.isnan(of_key):
+        return Reach.ALL
+    return Reach.PART if of_varied < 1 or of_key < 1 else Reach.NONE
+
+
+def _changed(label: Any, varied: str, key: str, value: Any, reach: Reach) -> Any:
     """A member's label after `key` was set. It is NaN if no value of `varied` says what it has."""
     own, given = (name[-1] * (name[-1] in "*+") for name in (varied, key))
-    if not fnmatchcase(varied.rstrip("*+"), key.rstrip("*+").replace("[", "[[]")):
-        return np.nan if varied.startswith((f"{key}.", f"{key}[")) else label
+    if reach is not Reach.ALL:
+        return label if reach is Reach.NONE else np.nan
     if not own and not given:
         return value
     if own not in ("", given):
@@ -45,15 +77,14 @@ def _changed(label: Any, varied: str, key: str, value: Any) -> Any:
     return label * value if given == "*" else label + value
 
 
-def relabel(scan: Scan, key: str, text: str, member: int | None) -> tuple[list[Key], bool]:
-    """The keys after one was set in a member or in all, and whether a grid has become a table."""
-    if all(_changed(0.5, varied.name, key, 3) == 0.5 for varied in scan.keys):
-        return scan.keys, False  # it touches no varied key
-    value, chosen = read_values([text])[0], slice(None) if member is None else [member]
-    columns, rows = [], []
-    for varied in scan.keys:
+def relabel(
+    scan: Scan, key: str, text: str, chosen: list[int], reaches: list[Reach]
+) -> tuple[list[Key], bool]:
+    """The keys after one was set in the chosen members, and whether a grid has become a table."""
+    value, columns, rows = read_values([text])[0], [], []
+    for varied, reach in zip(scan.keys, reaches, strict=True):
         labels = scan.of_members(varied).astype(object)
-        labels[chosen] = [_changed(label, varied.name, key, value) for label in labels[chosen]]
+        labels[chosen] = [_changed(old, varied.name, key, value, reach) for old in labels[chosen]]
         words = any(isinstance(label, str) for label in labels)
         columns.append(labels.astype(str).astype(object) if words else labels.astype(float))
         rows.append(np.moveaxis(columns[-1].reshape(scan.shape), varied.axis, 0))

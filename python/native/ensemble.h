@@ -33,6 +33,7 @@ ENSEMBLE_METHOD(members);
 ENSEMBLE_METHOD(monitors);
 ENSEMBLE_METHOD(turns);
 ENSEMBLE_METHOD(seeding);
+ENSEMBLE_METHOD(lattice_after);
 ENSEMBLE_METHOD(take_records);
 ENSEMBLE_METHOD(take_warnings);
 ENSEMBLE_METHOD(figures);

@@ -86,6 +86,21 @@ ENSEMBLE_METHOD(seeding)
     return !types ? NULL : lattice ? Py_BuildValue("sO", lattice, types) : PyErr_NoMemory();
 }
 
+/* lattice_after(settings) returns the JSON of a copy with them, or None if one cannot be set. */
+ENSEMBLE_METHOD(lattice_after)
+{
+    const char *text = ((ensemble_object *)object)->lattice;
+    PyObject *list = NULL;
+    const char **settings = PyArg_ParseTuple(arguments, "O", &list) ? list_texts(list) : NULL;
+    if (!settings)
+        return NULL;
+    kd_lattice *copy = text ? make_lattice(text, "lattice", settings, NULL) : NULL;
+    PyObject *result = copy ? take_text(kd_lattice_to_json(copy)) : Py_NewRef(Py_None);
+    kd_lattice_free(copy);
+    free(settings);
+    return result;
+}
+
 static PyObject *take_list(record_list *list, size_t records)
 {
     PyObject *bytes = copy_doubles(list->values, records * list->width);

@@ -135,15 +135,14 @@ def test_an_ensemble_is_steered_like_a_tracker(precision, tmp_path):
     assert (len(ensemble), ensemble.monitors) == (3, tracker.monitors)
 
 
-def test_labels_follow_a_varied_key_that_is_set(tmp_path):
+def test_labels_follow_a_varied_key_that_is_set():
     volts, phase = "cavity.voltage", "cavity.phase"
     ensemble = Ensemble(ring(), {volts: [2e6, 3e6], phase: [0, 0.1]}, **CPU)
     ensemble.track(2)
     ensemble.set(f"{volts}*", 2)
     assert ensemble.summary()[volts].values.tolist() == [4e6, 6e6]
     ensemble.set(phase, 0.2, member=1)
-    with pytest.warns(match="before `set`"), ensemble.record_to(tmp_path / "scan.h5"):
-        ensemble.track(2)
+    ensemble.track(2)
     records = ensemble.records()
     assert records["sigma_dt"].dims == ("member", "turn")
     assert records[volts].values.tolist() == [4e6, 4e6, 6e6, 6e6]
@@ -151,6 +150,48 @@ def test_labels_follow_a_varied_key_that_is_set(tmp_path):
     for steered in (ensemble, Tracker(ring(), **CPU)):
         with pytest.raises(InputError, match=r"^cavity\.voltage: nan is not"):
             steered.set(volts, np.nan)
+
+
+@pytest.mark.parametrize(
+    ("varied", "key", "labels"),
+    [
+        ("cavity.voltage", "rf_kick.voltage", [5e6, 5e6]),
+        ("cavity.voltage", "elements[0].voltage+", [7e6, 8e6]),
+        ("cavity.voltage", "cav*.voltage", [5e6, 5e6]),
+        ("c?vity.voltage", "cavity.voltage", [5e6, 5e6]),
+        ("cavity.voltage", "cavity.phase", [2e6, 3e6]),
+    ],
+)
+def test_labels_follow_a_key_under_any_of_its_names(varied, key, labels):
+    ensemble = Ensemble(sps(KICK, DRIFT, particles=10), {varied: [2e6, 3e6]}, **CPU)
+    ensemble.set(key, 5e6)
+    assert ensemble.summary()[varied].values.tolist() == labels
+
+
+def test_labels_say_no_more_than_holds():
+    pair = sps({"repeat": 2, "elements": [KICK]}, DRIFT, particles=10)
+    ensemble = Ensemble(pair, {"cavity.voltage": [2e6, 3e6]}, **CPU)
+    ensemble.set("cavity_2.voltage", 1e6, member=1)
+    np.testing.assert_array_equal(ensemble.summary()["cavity.voltage"], [2e6, np.nan])
+    ensemble = Ensemble(ring(), {"beam.intensity": [3e10, 1e10]}, **CPU)
+    with pytest.raises(InputError, match="member 1"):
+        ensemble.set("beam.intensity+", -2e10)
+    assert ensemble.summary()["beam.intensity"].values.tolist() == [1e10, 1e10]
+
+
+def test_a_file_never_has_wrong_labels(tmp_path):
+    ensemble = Ensemble(ring(), VOLTAGES, **CPU)
+    with ensemble.record_to(tmp_path / "scan.h5"):
+        ensemble.set("cavity.phase", 0.1)
+        with pytest.raises(InputError, match="leave the block"):
+            ensemble.set("rf_kick.voltage", 5e6)
+        ensemble.track()
+    xarray.testing.assert_identical(read_scan(tmp_path / "scan.h5"), ensemble.results())
+    assert_same(ensemble.beam(0), own_run({"cavity.voltage": 2e6, "cavity.phase": 0.1})[1])
+    ensemble.set("cavity.voltage*", 2)
+    with pytest.raises(InputError, match="new Ensemble"), ensemble.record_to(tmp_path / "late.h5"):
+        pass
+    assert [file.name for file in tmp_path.iterdir()] == ["scan.h5"]
 
 
 def interrupt(_):
