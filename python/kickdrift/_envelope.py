@@ -7,6 +7,7 @@ from ._regression import TINY, block_means, block_starts
 
 BLOCKS = 64
 FEWEST = 12
+LEAST_CLIMB = 0.2  # powers of e
 
 
 def _best_ramp(levels: Array) -> tuple[int, int, float, float, float]:
@@ -42,6 +43,23 @@ def _end_of_quick_growth(values: Array, period: float) -> int:
     risen = int((swings > swings.max() / 3).argmax())
     quick = max(8, period) <= risen < len(values) / 8
     return 3 * risen if quick and swings[: risen // 3].max() < swings.max() / 50 else len(values)
+
+
+def find_climb(values: Array, period: float) -> tuple[int, int, float] | None:
+    """If the amplitude begins with one climb, which is no kick and does not recur as a beat does:
+    the records between which it does the first half of that, and the powers of e of that half."""
+    starts = block_starts(len(values), BLOCKS, max(period, 6))
+    sizes = np.diff(starts, append=len(values))
+    powers = block_means((values - np.repeat(block_means(values, starts), sizes)) ** 2, starts)
+    levels = np.log(np.maximum(powers, 1e-30 * powers.max() + TINY)) / 2
+    peak = int(levels.argmax())
+    climb, after = levels[: peak + 1], np.maximum(levels[peak:], levels[0])
+    falls, returns = np.maximum.accumulate(climb) - climb, after - np.minimum.accumulate(after)
+    height = climb[-1] - climb[0]
+    if height < LEAST_CLIMB or np.r_[falls, returns, np.diff(climb)].max() > 0.6 * height:
+        return None
+    half, middles = int((levels > levels[0] + height / 2).argmax()), starts + sizes // 2
+    return middles[0], middles[half], levels[half] - levels[0]
 
 
 def find_window(values: Array, period: float) -> tuple[slice, bool]:

@@ -40,7 +40,7 @@ def _strongest(t: Array, values: Array) -> float:
     return float(frequencies[1 + powers[1:].argmax()])
 
 
-def _period(t: Array, frequency: float) -> float:
+def records_of_period(t: Array, frequency: float) -> float:
     """The records that it takes to tell a sine from a cosine."""
     step = frequency * _spacing(t)
     return 1 / max(min(step, 1 - 2 * step), 1 / len(t))
@@ -145,6 +145,15 @@ def _demodulate(values: Array, wave: Array, starts: Array) -> tuple[Array, Array
     return found[:, 0] + 1j * found[:, 1], found[:, 2], noise
 
 
+def find_envelope(times: Array, values: Array, line: float) -> tuple[Array, Array]:
+    """The times of some blocks, and in each the complex amplitude of the line of that frequency."""
+    starts = block_starts(len(times), BLOCKS, max(records_of_period(times, line), 4))
+    amplitudes = _demodulate(values, np.exp(2j * np.pi * line * times), starts)[0]
+    slip = np.angle(np.vdot(amplitudes[:-1], amplitudes[1:]))
+    amplitudes = amplitudes * np.exp(-1j * slip * np.arange(len(starts)))
+    return block_means(times, starts), amplitudes / max(np.abs(amplitudes).max(), TINY)
+
+
 def _carrier(t: Array, values: Array, cycles: float, starts: Array) -> Array:
     """The phase of a steady wave, or of one that follows a line that clearly drifts."""
     steady: Array = 2 * np.pi * cycles * t
@@ -208,7 +217,7 @@ def _fit_blocks(
 def fit_oscillation(times: Array, values: Array, rises: bool) -> tuple[Finding, Finding]:
     """The growth rate of the amplitude, and the frequency. `rises` says that the record is a rise
     that was cut short of its saturation."""
-    window, saturates = find_window(values, _period(times, _strongest(times, values)))
+    window, saturates = find_window(values, records_of_period(times, _strongest(times, values)))
     saturates = saturates or rises
     times, values, most = times[window], values[window], BLOCKS
     offset, size = np.median(values), max(np.ptp(values), TINY)
@@ -218,7 +227,7 @@ def fit_oscillation(times: Array, values: Array, rises: bool) -> tuple[Finding, 
         t = (times - times[0]) / span
         weights = _evening(t, values) if saturates else np.ones(len(t))
         cycles = _strongest(t, weights * (values - np.average(values, weights=weights**2)))
-        starts = block_starts(len(t), most, max(_period(t, cycles), 6))
+        starts = block_starts(len(t), most, max(records_of_period(t, cycles), 6))
         if len(starts) < FEWEST_BLOCKS:
             mode = _fit_whole(t, values, cycles, saturates)
             break
@@ -229,8 +238,9 @@ def fit_oscillation(times: Array, values: Array, rises: bool) -> tuple[Finding, 
         if clear.sum() >= 3:
             kept = np.repeat(clear, np.diff(starts, append=len(t)))
             times, values = times[kept], values[kept]
-    where = times[0], times[-1], offset + size * mode.center
+    line = abs(mode.cycles) / span
+    where = times[0], times[-1], offset + size * mode.center, line
     return (
         Finding(mode.rate / span, mode.rate_error / span, *where),
-        Finding(abs(mode.cycles) / span, mode.cycles_error / span, *where),
+        Finding(line, mode.cycles_error / span, *where),
     )

@@ -1,14 +1,16 @@
 """Growth rates and frequencies of records, for one run or for all members."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
+from ._chance import may_be_noise
 from ._display import Card, Shown, counted, listed
+from ._envelope import find_climb
 from ._errors import InputError, warn
-from ._oscillation import fit_oscillation, oscillates
+from ._oscillation import fit_oscillation, oscillates, records_of_period
 from ._plots.run import Array
 from ._regression import NOTHING, Finding
 from ._rise import Rise, find_rises
@@ -62,21 +64,31 @@ def growth_rate(
 
     Returns:
         The rate per turn and its error, which are NaN with fewer than six usable values. A rise
-            that no exponential fits gives a warning, and a rough rate with as large an error.
+            that no exponential fits gives a warning, and a rough rate with as large an error. The
+            error is also as large as the rate if the noise of a stable beam could have given it.
     """
     if oscillating and baseline is not None:
         raise InputError("an oscillation finds its own centre; give no baseline")
-    rough: list[Rise] = []
+    rough: list[Finding] = []
 
     def find(times: Array, values: Array) -> Finding:
         if np.ptp(values) == 0:
             return Finding(0, 0, times[0], times[-1], baseline or 0)
-        if first := _first_rise(times, values, oscillating, baseline):
-            rise, found = first
-            if found is None:
-                rough.append(rise)
-            return found or Finding(rise.rate, rise.rate, times[0], times[rise.stop - 1], np.nan)
-        return _fit_rate(times, values, oscillating, baseline, False)
+        rise, found = _first_rise(times, values, oscillating, baseline) or (None, None)
+        if rise and not found:
+            rough.append(Finding(rise.rate, rise.rate, times[0], times[rise.stop - 1], np.nan))
+            return rough[-1]
+        found = found or _fit_rate(times, values, oscillating, baseline, False)
+        if np.isnan(found.line):
+            return found
+        if not rise and (climb := _missed_climb(times, values, found)):
+            if may_be_noise(times, values, climb):
+                return found._replace(error=climb.value - min(found.value, 0))
+            rough.append(climb)
+            return climb
+        if found.error < abs(found.value) and may_be_noise(times, values, found):
+            return found._replace(error=abs(found.value))
+        return found
 
     estimate = _for_each(find, record, turns, "growth_rate")
     if rough:
@@ -86,6 +98,16 @@ def growth_rate(
             'centroid, start from a smaller offset, or lower "every"'
         )
     return estimate
+
+
+def _missed_climb(times: Array, values: Array, found: Finding) -> Finding | None:
+    """The rough rate at which an oscillation begins to grow, if the fit gives no hint of that."""
+    if not (climb := find_climb(values, records_of_period(times, found.line))):
+        return None
+    first, last, folds = climb
+    rate = folds / (times[last] - times[first])
+    missed = found.value < rate / 2 and found.value + found.error < rate
+    return Finding(rate, rate, times[0], times[last], np.nan, found.line) if missed else None
 
 
 def _first_rise(
@@ -195,14 +217,15 @@ def _analyse(find: Callable[[Array, Array], Finding], values: Array, times: Arra
             'longer or lower "every"'
         )
     values, times = np.broadcast_arrays(values, times)
-    findings = np.full((len(NOTHING), *values.shape[:-1]), np.nan)
+    parts = len(fields(Estimate))
+    findings = np.full((parts, *values.shape[:-1]), np.nan)
     for index in np.ndindex(values.shape[:-1]):
         known = np.isfinite(values[index]) & np.isfinite(times[index])
         if (np.diff(times[index][known]) <= 0).any():
             raise InputError("the turns must increase; give the record first, and then its turns")
         if known.sum() >= FEWEST_RECORDS:
             with np.errstate(all="ignore"):
-                findings[:, *index] = find(times[index][known], values[index][known])
+                findings[:, *index] = find(times[index][known], values[index][known])[:parts]
     return findings
 
 

@@ -26,6 +26,7 @@ class Finding(NamedTuple):
     start: float
     stop: float
     baseline: float
+    line: float = np.nan  # the frequency, if it is of an oscillation
 
 
 NOTHING = Finding(*[np.nan] * 5)

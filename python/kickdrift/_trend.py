@@ -83,6 +83,18 @@ def _fit(t: Array, values: Array, free_level: bool, bends: int) -> Exponential:
     return Exponential(rate, error, found[-1] if free_level else 0, bend)
 
 
+def _lower_half_of_an_s(t: Array, values: Array, whole: Exponential) -> int:
+    """The records of it, if the record speeds up and then slows down; or else 0."""
+    starts = block_starts(len(t), BLOCKS)
+    change = np.abs(block_means(values, starts) - values[: starts[1]].mean())
+    stop = starts[(change >= change.max() / 2).argmax()]
+    if stop < 12 or change[-1] < 0.9 * change.max():
+        return 0
+    lower = (_fit(t[:stop] / t[stop - 1], values[:stop], True, bends) for bends in (0, 1))
+    even = max(whole.rate * t[stop - 1], 0)
+    return stop if any(fit.rate - CLEAR * fit.error > even for fit in lower) else 0
+
+
 def fit_trend(times: Array, values: Array, baseline: float | None, rises: bool) -> Finding | None:
     """None for a record that is only noise about 0. `rises` says that the record is a rise that was
     cut short of its saturation."""
@@ -96,6 +108,8 @@ def fit_trend(times: Array, values: Array, baseline: float | None, rises: bool) 
     free = baseline is None
     found = _fit(t, values, free, 0)
     if free:
+        if not saturates and (stop := _lower_half_of_an_s(t, values, found)):
+            return fit_trend(times[:stop], size * values[:stop], None, True)
         plain = _fit(t, values, False, 0)
         curved = abs(found.rate) > CLEAR * found.error
         if not (curved or rests) and abs(values.mean()) < values.std() / 2:
@@ -108,5 +122,8 @@ def fit_trend(times: Array, values: Array, baseline: float | None, rises: bool) 
         if saturates or bent.bend > CLEAR:
             further = _fit(t, values, free, 2)
             found = further if further.error < 0.1 * further.rate else bent
+            # The terms that are left out change it too, by less than the last one did.
+            change = min(abs(further.rate - bent.rate) / 2, 0.1 * abs(found.rate))
+            found = found._replace(error=np.hypot(found.error, change))
     level = found.level * size + (baseline or 0)
     return Finding(found.rate / span, found.error / span, times[0], times[-1], level)

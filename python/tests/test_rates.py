@@ -10,7 +10,7 @@ import xarray
 from scipy.signal import lfilter
 
 from kickdrift import InputError, KickdriftWarning, Tracker, frequency, growth_rate
-from rings import DRIFT, booster, robinson_rate
+from rings import DRIFT, EXACT_DRIFT, KICK, booster, robinson_rate, sps
 
 TURNS = np.r_[0:6000:10, 5999]  # the last record is off the grid, as in a run file
 TUNE = 0.0031
@@ -139,6 +139,37 @@ def test_a_beat_or_a_first_swing_is_no_rise():
     turns = np.arange(2000)
     pushed = lfilter([1], [1, -2 * 0.997 * np.cos(0.08), 0.997**2], 1 - np.exp(-turns / 10))
     assert growth_rate(pushed, turns).value == pytest.approx(np.log(0.997), rel=0.03)
+
+
+def test_a_weak_rise_that_dies_away_is_not_taken_for_damping():
+    random = np.random.default_rng(1)
+    size = grown(1e-3, 1400) / (1 + grown(2e-3, 1400)) ** 1.4
+    with warnings.catch_warnings(action="ignore"):  # of those that are only rough
+        found = growth_rate(
+            [size * wave(random) + 5e-3 * noise(random, 1) for _ in range(4)], TURNS
+        )
+    assert (np.abs(found.value - 1e-3) < 3 * found.error).all()
+
+
+def test_a_level_that_has_not_quite_saturated_has_its_early_rate():
+    record = 1 + 1 / (1 + grown(-1e-3, 4000)) + 1e-3 * noise(np.random.default_rng(1), 3)
+    found = growth_rate(record, TURNS)
+    assert abs(found.value - 1e-3) < 3 * found.error < 3e-4
+
+
+def test_the_swelling_noise_of_a_stable_beam_is_no_growth():
+    lattice = sps({"type": "moments", "every": 8}, KICK, EXACT_DRIFT, particles=200)
+    lattice["ring"]["momentum"], lattice["turns"] = 26e9, 4000
+    runs = [recorded(lattice, **{"beam.distribution.seed": seed}) for seed in range(1, 17)]
+    found = growth_rate([run["mean_dE"] for run in runs], runs[0]["turn"])
+    assert np.abs(found.value).max() > 2e-4  # some double in the run
+    assert (np.abs(found.value) < 2 * found.error).all()
+
+
+def test_a_slow_growth_that_is_exponential_is_believed():
+    random = np.random.default_rng(1)
+    found = growth_rate(grown(5e-5) * wave(random) + 0.01 * noise(random, 1), TURNS)
+    assert abs(found.value - 5e-5) < 3 * found.error < 1e-5
 
 
 def test_a_rise_without_a_rate_is_reported():
