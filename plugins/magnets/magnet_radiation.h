@@ -30,7 +30,9 @@ static inline bool plan_radiation(magnet *m, kd_setup *setup)
                            "missing, and a thin dipole cannot radiate without it; give the length "
                            "of the magnet that it stands for, or \"radiates\": false");
     m->radiation.has_higher = m->order > LOW_ORDERS;
-    m->emits = field_length(m) > 0 &&
+    /* m. Lattices give thin lenses a token length, over which their fields would be immense. */
+    const double token = m->angle == 0 && m->curvature == 0 ? 1e-4 : 0;
+    m->emits = field_length(m) > token &&
                (m->has_dipole || m->order > 0 || m->most.gradient != 0 || m->most.along != 0);
     return true;
 }
