@@ -387,6 +387,7 @@ static json_t *make_part_of_box(xsuite_element *e, magnet *m)
     const double arc = m->length, angle = m->body.angle,
                  own = angle / 2 + (exit ? m->body.yaw : -m->body.yaw),
                  middle = (sin(own) - sin(angle - own)) / 2;
+    /* As the bend's own set_box has it, which an importer cannot call. */
     const double offset =
         (angle != 0 ? pow(sin(angle / 4), 2) / m->curvature : 0) - m->body.shift -
         m->body.length / 2 * (sin(own) + middle) / (cos(own) + sqrt(1 - middle * middle));
@@ -430,8 +431,7 @@ static bool take_errors(xsuite_element *e, magnet *m)
     return any;
 }
 
-/* In a straight body "rot-kick-rot" has k0 in its kicks, and only Yoshida's come near the sector.
- */
+/* In a straight body "rot-kick-rot" has k0 in its kicks, between exact straights. */
 static void take_model(xsuite_element *e, magnet *m)
 {
     const json_t *given = json_object_get(e->keys, "model");
@@ -439,8 +439,7 @@ static void take_model(xsuite_element *e, magnet *m)
         g_strcmp0(json_string_value(given), "bend-kick-bend") == 0 || json_number_value(given) == 2;
     m->model = take_choice(e, "model", xsuite_models);
     m->integrator = take_choice(e, "integrator", xsuite_integrators);
-    if (m->body.straight && !solved && (!m->model || strcmp(m->model, "sector") == 0) &&
-        m->integrator && !g_str_has_prefix(m->integrator, "yoshida"))
+    if (m->body.straight && !solved && (!m->model || strcmp(m->model, "sector") == 0))
         m->model = "exact";
 }
 

@@ -79,6 +79,7 @@ def odd_elements(xt, slicing):
         "errors": xt.Bend(length=2, **dipole, **curved, knl_rel=[1e-3, 0.1], ksl_rel=[1e-3]),
         "box": xt.RBend(**box, **full, **errors, rbend_shift=0.01, rbend_angle_diff=0.05),
         "plain_box": xt.RBend(**box, rbend_compensate_sagitta=False),
+        "usual_box": xt.RBend(**box | {"model": "adaptive", "num_multipole_kicks": 0}),
         "quadrupole": xt.Quadrupole(k1=2, k1s=0.5, knl=[0, 0, 3], **hard, **errors, **moved),
         "sextupole": xt.Sextupole(k2=20, k2s=5, main_is_skew=True, **hard, **errors),
         "octupole": xt.Octupole(length=0.3, k3=900, edge_exit_active=True, **moved),
