@@ -8,6 +8,7 @@ libkickdrift_la_SOURCES += \
 	formats/import/xsuite_beam_beam.c formats/import/xsuite_lenses.c formats/import/xsuite_magnets.c formats/import/xsuite_radiation.c
 libkickdrift_la_SOURCES += \
 	formats/import/at.c formats/import/at.h formats/import/at_elements.c formats/import/at_frames.c \
+	formats/import/taylor.c formats/import/taylor.h formats/import/xsuite_clock.c formats/import/xsuite_maps.c \
 	formats/import/xsuite_formulas.c formats/import/xsuite_knobs.c formats/import/xsuite_knobs.h
 libkickdrift_la_SOURCES += \
 	formats/beam/older.c formats/beam/older.h \

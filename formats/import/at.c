@@ -11,8 +11,8 @@ enum { MOST_PERIODS = 100000 };
 typedef struct {
     line *out;
     const json_t *properties, *elements;
-    double period; /* s */
-    double slip;   /* of the cavities; NaN before the first */
+    double period, beta; /* s; of the reference */
+    double slip;         /* of the cavities; NaN before the first */
     bool radiates, slips_always;
 } source;
 
@@ -70,8 +70,8 @@ static bool read_particle(source *s)
     else
         put_text(s->out->ring, "particle", charge > 0 ? "positron" : "electron");
     put_number(s->out->ring, "momentum", momentum);
-    s->period = s->out->periods * sum_of(s, "Length") / KD_SPEED_OF_LIGHT *
-                (given > 0 && momentum > 0 ? energy / momentum : 1);
+    s->beta = given > 0 && momentum > 0 ? momentum / energy : 1;
+    s->period = s->out->periods * sum_of(s, "Length") / (s->beta * KD_SPEED_OF_LIGHT);
     return true;
 }
 
@@ -143,7 +143,8 @@ static bool add_element(source *s, size_t index)
     const char *ending =
         !radiates(pass) ? "Pass" : (strstr(pass, "RadPass") ? "RadPass" : "QuantPass");
     g_autofree char *method = g_strndup(pass, strlen(pass) - strlen(ending));
-    at_element e = {keys, name, method, s->radiates && !radiates(pass), s->period, .slip = NAN};
+    at_element e = {keys,      name,    method,     s->radiates && !radiates(pass),
+                    s->period, s->beta, .slip = NAN};
     json_t *made = NULL;
     if (line_drops(s->out, pass, name) ||
         line_drops(s->out, text_at(keys, "Class", "none"), name)) {

@@ -10,9 +10,9 @@
 typedef struct {
     const json_t *keys;
     const char *name;
-    const char *method; /* its PassMethod, without "Rad" or "Quant", and "Pass" */
-    bool is_dark;       /* the ring radiates, but this does not */
-    double period;      /* s, of AT's reference particle */
+    const char *method;  /* its PassMethod, without "Rad" or "Quant", and "Pass" */
+    bool is_dark;        /* the ring radiates, but this does not */
+    double period, beta; /* s; of AT's reference particle */
     double slip;   /* a cavity's: the share of the period by which its wave is early each turn */
     double delay;  /* s, that it adds to dt beyond its own map */
     char *refusal; /* the first reason, or NULL */

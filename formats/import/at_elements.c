@@ -1,6 +1,7 @@
 /* Accelerator Toolbox's pass methods as Kickdrift's elements. A method decides the map, whatever
  * the element's class, and reads only some of its keys. */
 #include "at.h"
+#include "taylor.h"
 
 #include <kickdrift/plugin.h>
 #include <math.h>
@@ -285,6 +286,20 @@ static json_t *convert_cavity(at_element *e)
     return made;
 }
 
+/* AT's last coordinates are delta and the path. */
+static json_t *convert_matrix(at_element *e)
+{
+    json_t *made = new_element("taylor_map");
+    const taylor_axes axes = {.time = -e->beta, .swapped = true};
+    put_number(made, "length", at_number(e, "Length"));
+    const char *pass = json_string_value(json_object_get(e->keys, "PassMethod")),
+               *key = strstr(pass, "Rad") ? "M66Rad" : "M66";
+    const json_t *rows = json_object_get(e->keys, key);
+    if (!rows || !put_taylor_terms(made, 1, rows, axes))
+        at_refuse(e, "has no \"%s\" of 6 rows of 6 numbers", key);
+    return made;
+}
+
 json_t *convert_at_aperture(at_element *e, const char *sides, const char *axes)
 {
     const double unlimited = 1e9; /* m */
@@ -320,6 +335,7 @@ json_t *convert_at_element(at_element *e)
                "ExactRectangularBend"),
          convert_bend},
         {WORDS("ThinMPole"), convert_thin},
+        {WORDS("Matrix66"), convert_matrix},
         {WORDS("SolenoidLinear"), convert_solenoid},
         {WORDS("RFCavity", "Cavity"), convert_cavity},
         {WORDS("Aperture", "EAperture"), convert_aperture}};

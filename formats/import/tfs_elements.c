@@ -173,13 +173,16 @@ static json_t *convert_crab(tfs_row *row)
     return with_length(made, row->name, tfs_number(row, "L"), false);
 }
 
-static json_t *refuse_lens(tfs_row *row)
+static json_t *refuse_incomplete(tfs_row *row)
 {
-    tfs_refuse(row,
-               is(row, "BEAMBEAM")
-                   ? "has a shape, a direction and a kick on the orbit that no table holds; "
-                     "write it as a beam_beam"
-                   : "has strengths and phases that no table holds; write it as a crab_cavity");
+    if (is(row, "MATRIX"))
+        tfs_refuse(row, "has terms that no table holds; import the sequence itself");
+    else
+        tfs_refuse(row,
+                   is(row, "BEAMBEAM")
+                       ? "has a shape, a direction and a kick on the orbit that no table holds; "
+                         "write it as a beam_beam"
+                       : "has strengths and phases that no table holds; write it as a crab_cavity");
     return NULL;
 }
 
@@ -237,7 +240,7 @@ json_t *convert_tfs_row(tfs_row *row)
                  {WORDS("KICKER", "HKICKER", "VKICKER", "TKICKER"), convert_kicker},
                  {WORDS("RFCAVITY"), convert_cavity},
                  {WORDS("CRABCAVITY"), convert_crab},
-                 {WORDS("RFMULTIPOLE", "BEAMBEAM"), refuse_lens},
+                 {WORDS("RFMULTIPOLE", "BEAMBEAM", "MATRIX"), refuse_incomplete},
                  {WORDS("SROTATION", "XROTATION", "YROTATION"), convert_rotation}};
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (g_strv_contains(kinds[i].keywords, row->keyword))

@@ -3,6 +3,7 @@
 
 #include "core/lattice/ring.h"
 
+#include <kickdrift/plugin.h>
 #include <math.h>
 #include <string.h>
 
@@ -16,7 +17,9 @@ typedef struct {
     knobs *knobs;     /* or NULL */
     bool exact_drifts, follows_time;
     xsuite_radiation radiation;
-    double limit; /* m, beyond which a thick element loses a particle */
+    double limit;   /* m, beyond which a thick element loses a particle */
+    double *places; /* m, of each element's start and of the end; NULL without absolute time */
+    double period, delay; /* s */
 } source;
 
 static bool choose_line(source *s)
@@ -99,6 +102,7 @@ static void tell_reference(const line *out, xsuite_element *e)
                                         : number_in(json_object_get(out->ring, "particle"), "mass");
     e->momentum = asked->momentum != 0 ? asked->momentum : number_in(out->ring, "momentum");
     e->beta = e->momentum / sqrt(e->momentum * e->momentum + mass * mass);
+    e->charge = asked->particle ? 1 : number_in(json_object_get(out->ring, "particle"), "charge");
 }
 
 static bool is_set(const json_t *value)
@@ -125,6 +129,11 @@ static bool check_settings(source *s)
         if (strcmp(key, "XTRACK_CAVITY_PRESERVE_ANGLE") == 0 && is_set(value))
             fault = "cavities that keep the angles, and so are not symplectic; take "
                     "XTRACK_CAVITY_PRESERVE_ANGLE out of its config";
+        if (g_regex_match_simple("^XTRACK_(FRINGE_FROM_PTC|SOLENOID_NO_SYNRAD)$", key, 0, 0) &&
+            is_set(value))
+            line_warn(s->out,
+                      "%s has %s in its config, but the lattice is that of a line without it",
+                      s->out->file, key);
     }
     if (fault)
         return line_fail(s->out, "%s: cannot import a line with %s", s->out->file, fault);
@@ -182,27 +191,82 @@ static json_t *copy_keys(json_t *element)
     return copy;
 }
 
-/* NULL, with an error, if the file is broken. */
-static json_t *convert(const source *s, const char *name, json_t *found)
+static json_t *element_at(const source *s, size_t index)
 {
-    const json_t *own = found = past_replicas(s, found);
-    xsuite_element e = {
-        .name = name, .slice = slicing_of(class_of(own)), .exact_drifts = s->exact_drifts};
-    found = e.slice == WHOLE ? found : past_replicas(s, parent_of(s, own));
+    const json_t *name = json_array_get(json_object_get(s->chosen, "element_names"), index);
+    return json_is_array(s->elements) ? json_array_get(s->elements, index)
+                                      : json_object_get(s->elements, json_string_value(name));
+}
+
+/* The element whose keys count for one of the line: itself, or its parent. */
+static json_t *whole_of(const source *s, json_t *element)
+{
+    json_t *own = past_replicas(s, element);
+    return slicing_of(class_of(own)) == WHOLE ? own : past_replicas(s, parent_of(s, own));
+}
+
+/* The caller owns its keys. */
+static xsuite_element read_element(const source *s, size_t index)
+{
+    const json_t *own = past_replicas(s, element_at(s, index));
+    json_t *whole = whole_of(s, element_at(s, index));
+    xsuite_element e = {.class = class_of(whole),
+                        .keys = copy_keys(whole),
+                        .slice = slicing_of(class_of(own)),
+                        .exact_drifts = s->exact_drifts,
+                        .radiation = s->radiation,
+                        .place = s->places ? s->places[index] : 0,
+                        .period = s->period,
+                        .delay = s->delay};
+    tell_reference(s->out, &e);
+    if (e.slice != WHOLE)
+        take_slice_radiation(&e, own);
+    e.weight = e.slice == WHOLE || isnan(number_in(own, "weight")) ? 1 : number_in(own, "weight");
+    e.offset = isnan(number_in(own, "slice_offset")) ? 0 : number_in(own, "slice_offset");
+    return e;
+}
+
+/* Returns the places, which the caller frees, if any element keeps absolute time. */
+static double *set_clock(source *s)
+{
+    const size_t count = json_array_size(json_object_get(s->chosen, "element_names"));
+    size_t first = 0;
+    while (first < count && !keeps_absolute_time(whole_of(s, element_at(s, first))))
+        first++;
+    if (first == count)
+        return NULL;
+    s->places = g_new0(double, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        xsuite_element e = read_element(s, i);
+        g_autoptr(json_t) keys = e.keys, gap = drop_xsuite_element(&e);
+        s->places[i + 1] = s->places[i] + json_number_value(json_object_get(gap, "length"));
+        s->period = s->places[i + 1] / (e.beta * KD_SPEED_OF_LIGHT);
+        g_free(e.refusal);
+    }
+    double frequency = 0;
+    for (size_t i = first; frequency == 0 && i < count; i++) {
+        const xsuite_element e = read_element(s, i);
+        frequency = driving_frequency(&e);
+        json_decref(e.keys);
+    }
+    s->delay = delay_against(frequency, s->period);
+    return s->places;
+}
+
+/* NULL, with an error, if the file is broken. */
+static json_t *convert(const source *s, const char *name, size_t index)
+{
+    const json_t *own = past_replicas(s, element_at(s, index)),
+                 *found = whole_of(s, element_at(s, index));
     if (!json_is_object(found)) {
         (void)line_fail(s->out,
                         "%s: \"%s\" is in the line, but it or its parent is not in \"elements\"",
                         s->out->file, name);
         return NULL;
     }
-    g_autoptr(json_t) keys = e.keys = copy_keys(found);
-    e.class = class_of(found);
-    tell_reference(s->out, &e);
-    e.radiation = s->radiation;
-    if (e.slice != WHOLE)
-        take_slice_radiation(&e, own);
-    e.weight = e.slice == WHOLE || isnan(number_in(own, "weight")) ? 1 : number_in(own, "weight");
-    e.offset = isnan(number_in(own, "slice_offset")) ? 0 : number_in(own, "slice_offset");
+    xsuite_element e = read_element(s, index);
+    g_autoptr(json_t) keys = e.keys;
+    e.name = name;
     const xsuite_converter converter =
         line_drops(s->out, e.class, name) ||
                 (own != found && line_drops(s->out, class_of(own), name))
@@ -244,10 +308,12 @@ static bool add_elements(const source *s)
             return false;
         if (!name)
             return line_fail(s->out, "%s: element_names[%zu] is no name", s->out->file, i);
-        json_t *found = json_is_array(s->elements) ? json_array_get(s->elements, i)
-                                                   : json_object_get(s->elements, name);
-        const char *known = g_hash_table_lookup(done, found);
-        json_t *made = known ? NULL : convert(s, name, found);
+        json_t *found = element_at(s, i);
+        /* With absolute time, each copy has a phase of its own. */
+        const char *known = s->places && keeps_absolute_time(whole_of(s, found))
+                                ? NULL
+                                : g_hash_table_lookup(done, found);
+        json_t *made = known ? NULL : convert(s, name, i);
         if (known)
             json_array_append_new(s->out->elements, json_string(known));
         else if (made)
@@ -256,6 +322,8 @@ static bool add_elements(const source *s)
             return false;
         add_global_limit(s);
     }
+    if (s->delay != 0)
+        line_add(s->out, "rf_slip", new_delay(json_real(s->delay)));
     return true;
 }
 
@@ -282,6 +350,8 @@ static bool add_elements_with_knobs(source *s)
 bool import_xsuite(line *out, json_t *root)
 {
     source s = {.out = out, .root = root};
-    return choose_line(&s) && check_settings(&s) && read_particle(&s) &&
-           add_elements_with_knobs(&s);
+    if (!choose_line(&s) || !check_settings(&s) || !read_particle(&s))
+        return false;
+    g_autofree double *places = set_clock(&s);
+    return add_elements_with_knobs(&s);
 }

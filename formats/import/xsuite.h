@@ -14,7 +14,10 @@ typedef struct {
     double weight; /* a slice's share of its parent */
     double offset; /* m from its parent's entry to a slice's */
     bool exact_drifts;
-    double momentum, beta;      /* eV/c; of the reference, or NaN if there is none */
+    double momentum, beta, charge; /* eV/c, and e; of the reference, or NaN if there is none */
+    /* Only in a line that keeps absolute time: */
+    double place;               /* m from the line's start to the element's */
+    double period, delay;       /* s, of the reference; and by which that is late on the RF */
     xsuite_radiation radiation; /* of the line */
     char *refusal;              /* the first reason, or NULL */
 } xsuite_element;
@@ -32,3 +35,13 @@ void take_slice_radiation(xsuite_element *e, const json_t *slice);
 bool radiates(const xsuite_element *e);
 /* For a magnet or an edge. */
 void take_radiation(xsuite_element *e, json_t *made);
+
+/* xsuite_clock.c */
+bool keeps_absolute_time(const json_t *keys);
+/* Hz, if the element has a voltage that keeps absolute time; or else 0. */
+double driving_frequency(const xsuite_element *e);
+/* s by which a turn is longer than the nearest whole number of waves. */
+double delay_against(double frequency, double period);
+/* rad that "absolute_time" adds to a wave's phase, `depth` metres into the element. One that `acts`
+ * is refused if it would slip from turn to turn. The key is not taken. */
+double clock_phase(xsuite_element *e, double frequency, double depth, bool acts);

@@ -153,6 +153,18 @@ static void refuse_the_rest(xsuite_element *e)
     }
 }
 
+static void refuse_class(xsuite_element *e)
+{
+    static const char *const counterparts[][2] = {{"Wake", "wake"},
+                                                  {"IBS", "intrabeam_scattering"},
+                                                  {"TransverseDamper", "transverse_damper"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(counterparts); i++)
+        if (g_str_has_prefix(e->class, counterparts[i][0]))
+            refuse(e, "is not converted; leave it out, and add Kickdrift's \"%s\" to the lattice",
+                   counterparts[i][1]);
+    refuse(e, "is of a class that Kickdrift has no model for");
+}
+
 json_t *convert_xsuite_element(xsuite_element *e)
 {
     const struct {
@@ -175,6 +187,8 @@ json_t *convert_xsuite_element(xsuite_element *e)
         {WORDS("BeamBeamBiGaussian2D"), convert_beam_beam_2d},
         {WORDS("BeamBeamBiGaussian3D"), convert_beam_beam_3d},
         {WORDS("SpaceChargeBiGaussian"), convert_space_charge},
+        {WORDS("FirstOrderTaylorMap", "SecondOrderTaylorMap"), convert_taylor_map},
+        {WORDS("LineSegmentMap"), convert_segment},
         {WORDS("LimitPolygon"), convert_polygon},
         {WORDS("LimitRect", "LimitEllipse", "LimitRectEllipse", "LimitRacetrack"),
          convert_aperture},
@@ -198,7 +212,7 @@ json_t *convert_xsuite_element(xsuite_element *e)
     const char *const *strengths = strengths_of_idle(e->class);
     json_t *made = strengths ? convert_idle(e, strengths) : NULL;
     if (!made)
-        refuse(e, "is of a class that Kickdrift has no model for");
+        refuse_class(e);
     refuse_the_rest(e);
     return made;
 }

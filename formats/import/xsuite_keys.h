@@ -62,3 +62,5 @@ json_t *convert_rf_multipole(xsuite_element *e);
 json_t *convert_exciter(xsuite_element *e);
 json_t *convert_polygon(xsuite_element *e);
 json_t *convert_space_charge(xsuite_element *e);
+json_t *convert_taylor_map(xsuite_element *e);
+json_t *convert_segment(xsuite_element *e);

@@ -32,14 +32,16 @@ static void take_poles(xsuite_element *e, json_t *made)
     ignore(e, WORDS("order", "inv_factorial_order"));
 }
 
-static void take_phases(xsuite_element *e, const char *radians, const char *degrees, json_t *made,
-                        const char *key)
+static void take_phases(xsuite_element *e, const char *radians, const char *degrees, double clock,
+                        json_t *made, const char *key)
 {
     double phases[ORDERS] = {0}, old[ORDERS] = {0};
+    const int orders = (int)MAX(json_array_size(json_object_get(made, "normal")),
+                                json_array_size(json_object_get(made, "skew")));
     take_strengths(e, radians, phases);
     take_strengths(e, degrees, old);
     for (int n = 0; n < ORDERS; n++)
-        phases[n] += old[n] * (G_PI / 180);
+        phases[n] += old[n] * (G_PI / 180) + (n < orders ? clock : 0);
     put_strengths(made, key, phases, ORDERS);
 }
 
@@ -47,11 +49,12 @@ json_t *convert_rf_multipole(xsuite_element *e)
 {
     json_t *made = new_element("crab_cavity");
     const double voltage = take(e, "voltage"), frequency = take(e, "frequency"),
-                 phase = take_phase(e);
+                 clock = clock_phase(e, frequency, 0, true), phase = take_phase(e) + clock;
+    ignore(e, WORDS("absolute_time"));
     put_number(made, "frequency", frequency);
     take_poles(e, made);
-    take_phases(e, "phase_n", "pn", made, "normal_phase");
-    take_phases(e, "phase_s", "ps", made, "skew_phase");
+    take_phases(e, "phase_n", "pn", clock, made, "normal_phase");
+    take_phases(e, "phase_s", "ps", clock, made, "skew_phase");
     g_autoptr(json_t) alignment = json_object();
     take_alignment(e, alignment);
     json_object_update(made, alignment);
@@ -89,6 +92,14 @@ static spread take_spread(xsuite_element *e)
                     model && strcmp(model, "expanded") != 0};
 }
 
+static double take_middle_phase(xsuite_element *e, spread over, double frequency, double voltage)
+{
+    const double phase = take_phase(e) + clock_phase(e, frequency, over.length / 2, voltage != 0);
+    if (take(e, "absolute_time") != 0 && over.kicks > 1)
+        refuse(e, "has \"absolute_time\" and several kicks; give it one kick, or slice it");
+    return phase;
+}
+
 /* Takes one kick, and returns all of them between their straights. */
 static json_t *spread_out(xsuite_element *e, json_t *made, spread over)
 {
@@ -108,10 +119,14 @@ json_t *convert_cavity(xsuite_element *e)
 {
     json_t *made = new_element("cavity");
     const spread over = take_spread(e);
-    put_required(made, "voltage", e->weight * take(e, "voltage") / over.kicks);
-    put_number(made, "harmonic", take(e, "harmonic"));
-    put_number(made, "frequency", take(e, "frequency"));
-    put_number(made, "phase", take_phase(e));
+    const double voltage = take(e, "voltage"), harmonic = take(e, "harmonic"),
+                 frequency = take(e, "frequency");
+    put_required(made, "voltage", e->weight * voltage / over.kicks);
+    put_number(made, "harmonic", harmonic);
+    put_number(made, "frequency", frequency);
+    put_number(made, "phase",
+               take_middle_phase(e, over, frequency + (e->period > 0 ? harmonic / e->period : 0),
+                                 voltage));
     put_number(made, "taper_phase", take(e, "phase_taper") + take(e, "lag_taper") * (G_PI / 180));
     return spread_out(e, made, over);
 }
@@ -120,9 +135,10 @@ json_t *convert_crab_cavity(xsuite_element *e)
 {
     json_t *made = new_element("crab_cavity");
     const spread over = take_spread(e);
-    put_required(made, "voltage", e->weight * take(e, "crab_voltage") / over.kicks);
-    put_number(made, "frequency", take(e, "frequency"));
-    put_number(made, "phase", take_phase(e));
+    const double voltage = take(e, "crab_voltage"), frequency = take(e, "frequency");
+    put_required(made, "voltage", e->weight * voltage / over.kicks);
+    put_number(made, "frequency", frequency);
+    put_number(made, "phase", take_middle_phase(e, over, frequency, voltage));
     /* In xtrack it neither radiates nor tapers. */
     ignore(e, WORDS("lag_taper", "phase_taper", "delta_taper", "radiation_flag"));
     return spread_out(e, made, over);
@@ -137,14 +153,24 @@ json_t *convert_exciter(xsuite_element *e)
     const double count = take_or(e, "nduration", isnan(played) ? samples->len : played);
     const bool acts = samples->len > 0 && count > 0;
     take_poles(e, made);
-    if (acts && !(rate > 0 && turns > 0) && !json_object_get(e->keys, "absolute_time"))
+    const bool absolute = take(e, "absolute_time") != 0;
+    const double start = take(e, "start_turn");
+    if (acts && !(rate > 0 && (turns > 0 || (absolute && start == 0))))
         refuse(e, "lacks a \"sampling_frequency\" or a \"frev\" above 0");
     for (guint i = 0; i < samples->len; i++) /* as xtrack keeps them */
         g_array_index(samples, double, i) = (float)g_array_index(samples, double, i);
     put_list(made, "samples", samples, 1);
     put_required(made, "sampling_frequency", rate);
-    put_required(made, "revolution_frequency", turns);
-    put_number(made, "start_turn", take(e, "start_turn"));
+    /* dt gains the delay in each turn, so the turn's own time must lose it. */
+    const double period = absolute ? e->period : 1 / turns;
+    if (!absolute || e->delay != 0)
+        put_required(made, "revolution_frequency", e->delay != 0 ? 1 / (period - e->delay) : turns);
+    if (absolute || e->delay != 0)
+        put_number(made, "start_time",
+                   (start != 0 ? start / turns : 0) -
+                       (absolute ? e->place / (e->beta * KD_SPEED_OF_LIGHT) : 0));
+    else
+        put_number(made, "start_turn", start);
     if (count != samples->len)
         put_required(made, "duration", count / rate);
     ignore(e, WORDS("nsamples"));

@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -186,6 +187,20 @@ def _misalign(definitions: dict[str, Any], names: list[str], sequence: Any) -> N
                 aperture[key] = f"({old}) + {move!r}" if isinstance(old, str) else old + move
 
 
+def _add_second_order(definitions: dict[str, Any], element: Any) -> None:
+    """xtrack's loader leaves these terms of a MATRIX out."""
+    terms = {(i, j, k): element[f"tm{i}{j}{k}"] for i, j, k in product(range(1, 7), repeat=3)}
+    for (i, j, k), term in terms.items():
+        if abs(term - terms[i, k, j]) > 1e-9 * abs(term):
+            raise InputError(
+                f'cannot import "{element.name}" (matrix), whose TM{i}{j}{k} and TM{i}{k}{j} '
+                "differ; give each of them half of that term"
+            )
+    for name, definition in definitions.items():
+        if name.partition(":")[0] == element.name and any(terms.values()):
+            _main_part(definition)["second_order"] = list(terms.values())
+
+
 def take_madx_models(lattice: dict[str, Any], line: Any, sequence: Any) -> None:
     """Gives the lattice of that Line MAD-X's edges and misalignments, and enough kicks."""
     for part in map(_main_part, lattice["definitions"].values()):
@@ -197,4 +212,7 @@ def take_madx_models(lattice: dict[str, Any], line: Any, sequence: Any) -> None:
         for end in ("entry", "exit") if part["type"] == "bend" else ():
             part.setdefault(end, {}).pop("fringe_angle", None)
             part[end]["model"] = "madx"
+    matrices = {e.name: e for e in sequence.expanded_elements if e.base_type.name == "matrix"}
+    for element in matrices.values():
+        _add_second_order(lattice["definitions"], element)
     _misalign(lattice["definitions"], list(line.element_names), sequence)

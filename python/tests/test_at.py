@@ -93,6 +93,7 @@ def single_elements(at):
     box = at.Dipole("b", 1, 0.1, 0.3, **fine, PassMethod="ExactRectangularBendPass")
     box.EntranceAngle = box.ExitAngle = 0.05
     box.X0ref, box.RefDZ = -0.008, 1e-6
+    mixing = np.asfortranarray(np.eye(6) + 1e-3 * np.arange(36).reshape(6, 6))
     return [
         at.Corrector("c", 0, [1e-5, 2e-5], FieldScaling=1.1),
         at.Corrector("c", 0.4, [1e-5, 2e-5]),
@@ -110,6 +111,8 @@ def single_elements(at):
         moved(at.Dipole("b", 1, 0.1, **faces, PassMethod="ExactSectorBendPass"), tilt_frame=1.0),
         at.Dipole("b", 1, 0.1, **faces, PassMethod="ExactSectorBendPass", gK=0.03),
         box,
+        at.M66("m", mixing, Length=0.5),
+        at.M66("m", m66rad=mixing, PassMethod="Matrix66RadPass"),
         at.Element("s", Length=1, K=0.3, PassMethod="SolenoidLinearPass"),
         at.RFCavity("rf", 0.3, 1e6, 299792458 / 0.6, 3, ENERGY, TimeLag=0.01, PhaseLag=0.2),
         at.RFCavity("rf", 0, 1e6, 5e8, 1, ENERGY, PassMethod="CavityPass"),
@@ -153,7 +156,7 @@ def test_radiation_is_that_of_at(at):
 
 def test_refusals_name_the_method_or_the_package(at, monkeypatch):
     for element, message in [
-        (at.M66("m"), r'"m" \(Matrix66Pass\).*put magnets'),
+        (at.Element("m", PassMethod="MatrixTijkPass"), r'"m" \(MatrixTijkPass\).*put magnets'),
         (at.Wiggler("w", 1, 0.1, 1), "--drop GWigSymplecticPass"),
         (at.Drift("d", 1, R1=2 * np.eye(6)), "no shift or rotation"),
     ]:
@@ -199,6 +202,40 @@ def test_a_sequence_has_the_knobs_and_errors_of_madx(tmp_path, monkeypatch):
         madx.input("sb, h1=0.1; use, period=ring;")
         with pytest.raises(InputError, match="H1"):
             import_lattice(madx)
+
+
+def test_a_matrix_has_the_optics_of_madx():
+    need_peer("xtrack"), need_peer("cpymad")
+    from cpymad.madx import Madx
+
+    with Madx(stdout=False) as madx:
+        madx.input(
+            MADX_RING
+            + """qd, k1s=0, tilt=0; mu, ksl={0};
+            mx: matrix, l=0.1, rm12=0.1, rm34=0.1, rm21=-0.01, rm22=0.999, kick2=1e-5,
+                tm216=-0.3, tm261=-0.3;
+            longer: line=(4*cell, mx, 4*cell, mx); use, period=longer;"""
+        )
+        table, ours = madx.twiss(), optics(import_lattice(madx, line="longer"))
+        summary, beta = table.summary, madx.sequence.longer.beam.beta
+        assert [ours["tune_x"], ours["x"][0]] == pytest.approx([summary.q1, table.x[0]], rel=1e-4)
+        assert ours["chromaticity_x"] == pytest.approx(beta * summary.dq1, abs=0.02)  # TM adds 1.3
+        madx.input("mx, tm261=0; use, period=longer;")
+        with pytest.raises(InputError, match="TM216 and TM261"):
+            import_lattice(madx, line="longer")
+
+
+def test_a_lens_with_a_token_length_does_not_radiate(at):
+    """Off its axis the field of this sextupole is a thousand times the dipoles'."""
+    ring = storage_ring(at)
+    for dipole in ring["b"]:
+        dipole.PolynomB[1] = 0
+    plain = import_lattice(ring)
+    ring.append(moved(at.Sextupole("thin", 1e-8, 1e6), dx=0.01))
+    ring.append(at.ThinMultipole("cure", [0, 0, 0], [-1e-6, 2e-4, -0.01]))
+    losses = [optics(each, fixed={"ring.radiation": "mean"})["energy_loss"]
+              for each in (plain, import_lattice(ring))]  # fmt: skip
+    assert losses[1] == pytest.approx(losses[0], rel=1e-6)
 
 
 @pytest.mark.parametrize("case", ["at_hmba", "at_soleil"])

@@ -151,14 +151,14 @@ def test_every_container_gives_the_same_lattice(xt, tmp_path):
 def test_what_has_no_model_is_refused_or_dropped(xt):
     line = ring(xt)
     length = line.get_length()
-    line.append("coil", xt.FirstOrderTaylorMap(length=2))
+    line.append("coil", xt.TempRF(length=2))
     line.append("faces", xt.Bend(length=0, k0=0.05, edge_entry_angle=0.1))
     with pytest.raises(InputError) as refusal:
         import_lattice(line)
     for name in ("coil", "faces"):
         assert f'"{name}"' in str(refusal.value)
     with pytest.warns(KickdriftWarning, match="leaves out"):
-        lattice = import_lattice(line, drop=["FirstOrderTaylorMap", "Bend"])
+        lattice = import_lattice(line, drop=["TempRF", "Bend"])
     assert Tracker(lattice).reference.circumference == pytest.approx(length + 2)
 
 

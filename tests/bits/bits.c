@@ -88,6 +88,7 @@ typedef struct {
     "'corner_x': 0.005},"                                                                          \
     "{'type': 'space_charge', 'intensity': 1e10, 'span': 10, 'sigma_x': 5e-3, 'sigma_y': 2e-3, "   \
     "'sigma_dt': 8e-9, 'center_dt': 0}"
+#define SIX(item) item "," item "," item "," item "," item "," item
 #define LENSES                                                                                     \
     "{'type': 'beam_beam', 'intensity': 1e11, 'charge': 1, 'sigma_x': 1e-3, 'sigma_y': 1e-3, "     \
     "'separation_x': 8e-3}, {'type': 'beam_beam', 'intensity': 1e10, 'charge': -1, 'sigma_x': "    \
@@ -99,8 +100,12 @@ typedef struct {
     "{'type': 'exciter', 'samples': [1, 0.2, -1], 'sampling_frequency': 1e9, 'duration': 1e-4, "   \
     "'normal': [1e-6, 1e-5]}, {'type': 'polygon_aperture', 'x': [-6e-3, 6e-3, 0], 'y': [-4e-3, "   \
     "-4e-3, 9e-3]},"                                                                               \
-    "{'type': 'transverse_map', 'x': {'tune': 20.13, 'beta': 54}, 'y': {'tune': 20.18, 'beta': "   \
-    "54}}"
+    "{'type': 'taylor_map', 'offset': [1e-6, 0, 0, 1e-7, 1e-4, 1e-7]},"                            \
+    "{'type': 'taylor_map', 'second_order': [" SIX(                                                \
+        SIX(SIX("1e-3"))) "]},"                                                                    \
+                          "{'type': 'transverse_map', 'x': {'tune': 20.13, 'beta': 54}, 'y': "     \
+                          "{'tune': 20.18, 'beta': "                                               \
+                          "54}}"
 #define CELLS(more)                                                                                \
     "{'type': 'position_monitor', 'particles': 20, 'every': 5}, {'repeat': 12, 'elements': "       \
     "['cell']}," more "," CAVITY

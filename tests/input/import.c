@@ -96,7 +96,7 @@ static void refusals(void)
         {LINE("'Multipole', 'knl': [NaN]"), "no number"},
         {LINE("'Quadrupole', 'length': 1, 'radiation_flag': 'on'"), "radiation_flag"},
         {LINE("'RBend', 'length_straight': 1, 'rbend_model': 'wavy-body'"), "wavy-body"},
-        {LINE("'Cavity', 'absolute_time': 1"), "absolute_time"},
+        {LINE("'Cavity', 'absolute_time': 1, 'length': 1, 'num_kicks': 2"), "give it one kick"},
         {LINE("'SpaceChargeBiGaussian', 'length': 9"), "--drop SpaceChargeBiGaussian"},
         {LINE("'Replica', 'parent_name': 'a/b'"), "its parent is not in"},
         {"{'element_names': ['d'], 'elements': {'d': {'__class__': 'Drift', 'length': 1}}}",
@@ -109,7 +109,9 @@ static void refusals(void)
          "'elements': {}}",
          "a chi of 0.5"},
         {LINE("'BeamBeamBiGaussian3D', '_flag_beamstrahlung': 2"), "has beamstrahlung"},
-        {LINE("'Exciter', 'absolute_time': 1"), "absolute_time"},
+        {LINE("'FirstOrderTaylorMap', 'm1': [[1, 0], [0, 1]]"), "not 6 numbers"},
+        {LINE("'IBSKineticKick'"), "add Kickdrift's \"intrabeam_scattering\""},
+        {LINE("'LineSegmentMap', 'energy_ref_increment': 1"), "give the lattice a ramp"},
         {LINE("'LimitPolygon', 'x_vertices': [0, 1, 'a']"), "no list of numbers"},
         {"{}", "line.to_json"},
         {"qf: quadrupole, l=1;", "save its twiss table"}};
@@ -119,7 +121,7 @@ static void refusals(void)
                 "3 elements: 1 m");
     import_text(cases[8][0], "--particle electron --momentum 1e9", 0, "'electron'", "");
     import_text(cases[0][0], "", 2, "", "no model for; change that in the source");
-    import_text(LINE("'LineSegmentMap'"), "", 2, "", "no model for; put magnets");
+    import_text(LINE("'SplineBoris'"), "", 2, "", "no model for; put magnets");
     expect("gzip -c other | head -c 40 >cut.gz; $K import cut.gz -o made.json; status=$?; test ! "
            "-e made.json && exit $status",
            2, "", "cut off");
