@@ -162,7 +162,8 @@ bool kd_fan_init(kd_fan *fan, const kd_aperture *aperture, kd_tracker *tracker, 
     fan->reference = *kd_probe_get_reference(probe);
     for (int axis = 0; axis < KD_AXES; axis++)
         fan->units[axis] = kd_probe_get_unit(probe, axis);
-    fan->stray = fan->modes.count == 3 ? stray_share * kd_probe_get_rf_period(probe) : INFINITY;
+    const double rf_period = kd_probe_get_rf_period(probe);
+    fan->stray = fan->modes.count == 3 && rf_period > 0 ? stray_share * rf_period : INFINITY;
     fan->rays = g_array_new(FALSE, FALSE, sizeof(kd_ray));
     warn_of_turns(fan, probe, model, aperture->options.frequency_map);
 

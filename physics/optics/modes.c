@@ -284,6 +284,19 @@ static bool find_bucket(kd_probe *probe, const kd_modes *transverse, double dt, 
     return true;
 }
 
+/* A map may hold a cavity that no trait tells of. Then `found` gets the three modes of its bucket.
+ */
+static void find_hidden_bucket(kd_probe *probe, double sigma_dt, kd_modes *found)
+{
+    const double weakest = 2 * G_PI * 1e-4; /* rad a turn; a lens's side effects are below it */
+    kd_modes all = {.orbit = found->orbit, .count = 3};
+    kd_jet end;
+    if (kd_probe_run(probe, &(kd_lap){.holds_time = true}, found->orbit, &end, NULL) &&
+        -slip_of(found) * end.slope[KD_ENERGY_AXIS][KD_TIME_AXIS] > weakest * weakest &&
+        find_orbit(probe, &all, NULL) && kd_widen_modes(probe, sigma_dt, &all, NULL))
+        *found = all;
+}
+
 bool kd_find_modes(kd_probe *probe, double dt, double sigma_dt, kd_modes *found, GError **error)
 {
     double place = NAN;
@@ -293,6 +306,8 @@ bool kd_find_modes(kd_probe *probe, double dt, double sigma_dt, kd_modes *found,
     if (!kd_find_transverse_modes(probe, guess, found, error) ||
         (!radiating && !find_bucket(probe, found, dt, &place, error)))
         return false;
+    if (!radiating && kd_probe_get_rf_period(probe) == 0)
+        find_hidden_bucket(probe, sigma_dt, found);
     if (radiating ? !place_in_bucket(probe, radiating, dt, found) : isnan(place))
         return true;
     if (!radiating)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kickdrift import Beam, InputError, Tracker, import_lattice, optics
+from kickdrift import Beam, InputError, Tracker, dynamic_aperture, import_lattice, optics
 from magnets import difference, particles_for, ring, track
 from rings import need_peer
 
@@ -105,6 +105,21 @@ def test_a_segment_has_its_optics_and_its_noise(xt):
     beam = track(import_lattice(line), particles_for(line, count=20000, size=0), 1)
     spread = np.cov([beam.x, beam.px, beam.y, beam.py, beam.zeta, beam.delta])
     assert abs((spread - covariance) / np.outer(sizes, sizes)).max() < 0.04
+
+
+def test_a_map_that_focuses_in_time_has_a_bucket(xt):
+    segment = xt.LineSegmentMap(length=600, qx=0.31, qy=0.22, dx=2, qs=0.02, bets=100)
+    lattice = import_lattice(line_of(xt, [segment]))
+    assert optics(lattice)["synchrotron_tune"] == pytest.approx(0.02, rel=1e-6)
+    sizes = {"x": {"emittance": 1e-6}, "y": {"emittance": 1e-6}, "sigma_dt": 3e-10}
+    lattice["beam"] = {"particles": 5000, "distribution": {"type": "gaussian_6d"} | sizes}
+    tracker = Tracker(lattice)
+    beam, beta = tracker.make_beam(), tracker.reference.beta
+    zeta, pzeta = beam.dt * beta * LIGHT, beam.dE / (beta * 2e9)
+    assert zeta.std() / pzeta.std() == pytest.approx(100, rel=0.05)
+    lattice["elements"].append({"type": "aperture", "radius_x": 0.01, "radius_y": 0.01})
+    found = dynamic_aperture(lattice, turns=120, steps=16, angles=3)
+    assert found["y_high"].item() == pytest.approx(0.01, abs=found["resolution"].item())
 
 
 def with_absolute_time(xt, detuning):
