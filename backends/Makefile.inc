@@ -4,19 +4,24 @@ libkickdrift_la_SOURCES += \
 	backends/cpu/finite.c backends/cpu/polyphase.c backends/cpu/pool.c backends/cpu/pool.h \
 	backends/cpu/runaways.c backends/cpu/tiles.c
 
-device_sources = backends/cuda/runtime.cuh backends/cuda/arguments.h core/plan/publish.h core/support/convolution.h \
+device_sources = backends/cuda/runtime.cuh backends/cuda/convolve.cuh backends/cuda/laps.cuh \
+	backends/cuda/fourier.cuh backends/cuda/runaways.cuh backends/cuda/arguments.h core/plan/publish.h core/support/convolution.h \
 	core/model/runaways.h
 EXTRA_DIST += backends/cuda/kernels.cu $(device_sources)
 
 if HAVE_CUDA
 libkickdrift_la_SOURCES += \
-	backends/cuda/arguments.h backends/cuda/bound.c backends/cuda/compiler.c backends/cuda/compiler.h \
-	backends/cuda/context.c backends/cuda/context.h backends/cuda/convolver.c \
-	backends/cuda/cuda_kind.h backends/cuda/embedded.S backends/cuda/generate.c \
-	backends/cuda/generate.h backends/cuda/gpu.c backends/cuda/gpu.h backends/cuda/launch.c \
-	backends/cuda/libraries.c backends/cuda/libraries.h backends/cuda/memory.c \
-	backends/cuda/modules.c backends/cuda/shape.c backends/cuda/storage.c backends/cuda/streaming.c \
-	backends/cuda/switch_table.c backends/cuda/switch_table.h backends/cuda/whole_beam.c
+	backends/cuda/arguments.h backends/cuda/bound.c backends/cuda/company.c backends/cuda/company.h \
+	backends/cuda/compiler.c backends/cuda/compiler.h backends/cuda/context.c backends/cuda/context.h \
+	backends/cuda/convolver.c backends/cuda/convoy.c backends/cuda/convoy.h backends/cuda/cuda_kind.h \
+	backends/cuda/embedded.S backends/cuda/generate.c backends/cuda/generate.h \
+	backends/cuda/generate_laps.c backends/cuda/generate_segments.c \
+	backends/cuda/gpu.c backends/cuda/gpu.h backends/cuda/laps.c \
+	backends/cuda/launch.c backends/cuda/layout.c backends/cuda/layout.h backends/cuda/libraries.c \
+	backends/cuda/libraries.h backends/cuda/memory.c backends/cuda/modules.c backends/cuda/shape.c \
+	backends/cuda/shape.h backends/cuda/storage.c backends/cuda/streaming.c \
+	backends/cuda/switch_table.c backends/cuda/switch_table.h backends/cuda/whole_beam.c \
+	backends/cuda/writer.c backends/cuda/writer.h
 libkickdrift_la_CPPFLAGS += -DHAVE_CUDA $(CUDA_CPPFLAGS) -DCUDA_ROOT='"$(CUDA_ROOT)"'
 CLEANFILES += backends/cuda/kernels.fatbin backends/cuda/runtime.txt
 

@@ -90,15 +90,15 @@ kd_run_times kd_guess_run_times(const kd_tracker *tracker, int64_t particles, in
         if (kd_stage_takes_particles(stage))
             gpu_turn += share * (stage->kind == KD_STAGE_MAP ? 0.08e-6 : 2.5e-6);
         else if (stage->kind == KD_STAGE_CONVOLUTION)
-            gpu_turn += share * (kd_convolution_is_small(&stage->convolution) ? 1e-6 : 30e-6);
+            gpu_turn += share * (kd_convolution_is_small(&stage->convolution) ? 1e-6 : 12e-6);
     }
     const double count = (double)particles, turns = (double)MAX(model->turns, 1);
     /* Threads share cores and memory: 16 do the work of 8 or 9. */
     const double threads = pow(fmax(1, fmin(cpu_threads, count / 1024)), 0.78);
     cpu_turn += count * cpu_particle * cpu_slowdown[kd_host_instruction_set()] / threads *
                 (model->real_size == sizeof(float) ? 0.6 : 1);
-    gpu_turn += count * cpu_particle * slowdown / 600;
-    return (kd_run_times){10e-9 * count / threads + turns * cpu_turn, turns * gpu_turn};
+    return (kd_run_times){10e-9 * count / threads + turns * cpu_turn, turns * gpu_turn,
+                          turns * count * cpu_particle * slowdown / 600};
 }
 
 /* Whether a GPU would finish the lattice's turns first, its start-up included. */
@@ -108,7 +108,7 @@ static bool gpu_is_faster(const kd_tracker *tracker, int64_t particles, double s
     const kd_run_times times =
         kd_guess_run_times(tracker, particles, threads_of(tracker), slowdown);
     const double pinning = streamed ? 10e-9 * (double)particles : 0;
-    return KD_GPU_START + pinning + times.gpu < times.cpu;
+    return KD_GPU_START + pinning + times.gpu_latency + times.gpu_work < times.cpu;
 }
 
 static kd_backend *open_site(kd_tracker *tracker, kd_site site, GError **error)
@@ -125,7 +125,8 @@ static kd_backend *open_site(kd_tracker *tracker, kd_site site, GError **error)
     const kd_device_kind *kind = site.device == KD_DEVICE_CPU ? &kd_cpu_kind
                                  : tracker->accelerator       ? tracker->accelerator
                                                               : kd_usual_accelerator(error);
-    const kd_backend_options options = {threads_of(tracker), tracker->widest, tracker->fusion};
+    const kd_backend_options options = {threads_of(tracker), tracker->widest, tracker->fusion,
+                                        tracker->company};
     kd_backend *backend = kind ? kind->open(tracker->model, site, options, error) : NULL;
     if (backend)
         backend->team = tracker->team;

@@ -15,7 +15,8 @@ bool kd_parse_device(const char *text, const kd_device_kind **accelerator, int *
 /* Seconds for the lattice's turns, on a card that is `slowdown` times slower than an H100; and for
  * a GPU to start. */
 typedef struct {
-    double cpu, gpu;
+    double cpu;
+    double gpu_latency, gpu_work; /* other runs can use the card during the first */
 } kd_run_times;
 #define KD_GPU_START 0.37
 kd_run_times kd_guess_run_times(const kd_tracker *tracker, int64_t particles, int cpu_threads,

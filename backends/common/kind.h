@@ -18,6 +18,7 @@ typedef struct {
     int threads;
     kd_instruction_set widest;
     bool fusion;
+    void *company; /* or NULL */
 } kd_backend_options;
 
 /* For people: what limits the speed, which the caller frees, and what would lift it. */
@@ -36,6 +37,10 @@ typedef struct kd_device_kind {
     /* How many times as long as an H100 the card takes for arithmetic on such reals; 1 without it.
      */
     double (*slowdown)(int ordinal, size_t real_size);
+    /* What up to so many trackers that are at work at once share on one card. It lasts until they
+     * and its founder have left. */
+    void *(*found_company)(int members);
+    void (*leave_company)(void *company);
     /* The card and context that hold an array, which messages call `name`. */
     bool (*locate)(const void *array, const char *name, kd_site *site, GError **error);
     /* Compiles every stage of a plugin's source. `*tried` says whether a compiler was there. */

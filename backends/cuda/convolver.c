@@ -1,11 +1,10 @@
-/* Convolutions on the card: by direct sums while those are cheap, otherwise by cuFFT. */
+/* Convolutions on the card: by direct sums while those are cheap, then by the FFTs that laps can
+ * run too, and the longest by cuFFT. */
 #include "gpu.h"
 
 #include "core/support/host.h"
 
-enum { THREADS = 512, WARP = 32 };
-/* Products in a direct sum that take about as long as the two FFTs' launches. */
-static const double most_direct_work = 4e7;
+enum { THREADS = 512 };
 
 typedef struct {
     int64_t size;
@@ -17,7 +16,9 @@ typedef struct {
 struct kd_gpu_convolver {
     kd_reach reach;
     fft_route route;
-    CUfunction direct;
+    int label;
+    double *response; /* with its margins; or the spectrum and the room for fourier.cuh */
+    CUfunction kernel;
     const kd_cufft *cufft;
     cufftHandle plans[2];
     int plan_count;
@@ -81,8 +82,8 @@ static bool prepare_ffts(kd_gpu *gpu, kd_gpu_convolver *convolver, const kd_stag
         (route->signal = kd_gpu_allocate(gpu, bytes, 0, error)) &&
         (route->result = kd_gpu_allocate(gpu, bytes, 0, error)) &&
         (route->lines = kd_gpu_allocate(gpu, bytes, 0, error)) &&
-        KD_CUDA(gpu, error, cuModuleGetFunction, &route->copy, gpu->core, "copy") &&
-        KD_CUDA(gpu, error, cuModuleGetFunction, &route->multiply, gpu->core, "multiply_spectra");
+        kd_gpu_find(gpu, &route->copy, gpu->core, "copy", error) &&
+        kd_gpu_find(gpu, &route->multiply, gpu->core, "multiply_spectra", error);
     kd_host_free(spectrum);
     for (size_t i = 0; ready && i < G_N_ELEMENTS(directions); i++) {
         cufftHandle *plan = &convolver->plans[i];
@@ -95,38 +96,90 @@ static bool prepare_ffts(kd_gpu *gpu, kd_gpu_convolver *convolver, const kd_stag
     return ready && capture_ffts(gpu, convolver, stage, route, error);
 }
 
+/* With an `input` of NULL it makes the spectrum. */
+static bool run_fourier(kd_gpu *gpu, kd_gpu_convolver *convolver, void *input, void *output,
+                        GError **error)
+{
+    const int64_t tiles = ((int64_t)1 << kd_fourier_bits(convolver->reach)) / KD_FOURIER_TILE;
+    for (int32_t phase = 0; phase < KD_FOURIER_PHASES - !input; phase++)
+        if (!kd_gpu_launch(
+                gpu, convolver->kernel, MIN(tiles, 2 * (int64_t)gpu->card.processors), THREADS,
+                (void *[]){&phase, &convolver->reach, &convolver->response, &input, &output},
+                error))
+            return false;
+    return true;
+}
+
+static bool prepare_own(kd_gpu *gpu, kd_gpu_convolver *convolver, const kd_convolution *c,
+                        GError **error)
+{
+    static const char *const names[] = {[KD_LAP_SMALL_CONVOLUTION] = "convolve_small",
+                                        [KD_LAP_WIDE_CONVOLUTION] = "convolve_wide",
+                                        [KD_LAP_FOURIER_CONVOLUTION] = "convolve_by_fourier"};
+    double *lags = convolver->response =
+        kd_gpu_allocate(gpu, (size_t)kd_response_length(c->points) * sizeof(double), 0, error);
+    if (!lags ||
+        !kd_gpu_upload(gpu, lags + kd_response_middle(c->points) + 1 - c->points,
+                       c->at_lag + 1 - c->points, (2 * (size_t)c->points - 1) * sizeof(double),
+                       error) ||
+        !kd_gpu_find(gpu, &convolver->kernel, gpu->core, names[convolver->label], error))
+        return false;
+    if (convolver->label != KD_LAP_FOURIER_CONVOLUTION)
+        return true;
+    const size_t size = (size_t)1 << kd_fourier_bits(convolver->reach);
+    double *middle = lags + kd_response_middle(c->points);
+    CUfunction lay_out = NULL;
+    convolver->response =
+        kd_gpu_allocate(gpu, 2 * sizeof(double) * (3 * size + KD_FOURIER_TILE), 0, error);
+    const bool made =
+        convolver->response && kd_gpu_find(gpu, &lay_out, gpu->core, "lay_out_fourier", error) &&
+        kd_gpu_launch(gpu, lay_out, (int64_t)size / THREADS, THREADS,
+                      (void *[]){&convolver->reach, &convolver->response, &middle}, error) &&
+        run_fourier(gpu, convolver, NULL, NULL, error);
+    kd_gpu_release(gpu, lags);
+    return made;
+}
+
 static bool prepare_one(kd_gpu *gpu, const kd_stage *stage, GError **error)
 {
-    const kd_convolution *c = &stage->convolution;
-    kd_model *model = gpu->backend.model;
     kd_gpu_convolver *convolver = g_new0(kd_gpu_convolver, 1);
     g_ptr_array_add(gpu->convolvers, convolver);
-    convolver->reach = (kd_reach){c->points, c->first_lag, c->last_lag};
-    if ((double)c->points * (c->last_lag - c->first_lag + 1) > most_direct_work) {
+    convolver->reach = kd_reach_of(&stage->convolution);
+    convolver->label = kd_route_of(&stage->convolution);
+    if (convolver->label == KD_BY_CUFFT) {
         g_autoptr(GError) cause = NULL;
         if ((convolver->cufft = kd_load_cufft(&cause)))
             return prepare_ffts(gpu, convolver, stage, error);
-        kd_warn_at(&model->warnings, stage->element->instance.place,
+        kd_warn_at(&gpu->backend.model->warnings, stage->element->instance.place,
                    "summing its convolution directly, which is slow, because %s", cause->message);
+        convolver->label = KD_LAP_WIDE_CONVOLUTION;
     }
-    double *response = gpu->responses + kd_response_offset(model, (guint)stage->serial);
-    return kd_gpu_upload(gpu, response + KD_RESPONSE_MARGIN, c->at_lag + 1 - c->points,
-                         (2 * (size_t)c->points - 1) * sizeof(double), error) &&
-           KD_CUDA(gpu, error, cuModuleGetFunction, &convolver->direct, gpu->core,
-                   kd_convolution_is_small(c) ? "convolve_small" : "convolve_wide");
+    return prepare_own(gpu, convolver, &stage->convolution, error);
 }
 
 bool kd_gpu_prepare_convolvers(kd_gpu *gpu, GError **error)
 {
     const kd_model *model = gpu->backend.model;
     kd_gpu_free_convolvers(gpu);
-    if (!gpu->responses)
-        gpu->responses = kd_gpu_allocate(
-            gpu, kd_response_offset(model, model->convolutions->len) * sizeof(double), 0, error);
-    for (guint i = 0; gpu->responses && i < model->convolutions->len; i++)
+    for (guint i = 0; i < model->convolutions->len; i++)
         if (!prepare_one(gpu, model->convolutions->pdata[i], error))
             return false;
-    return gpu->responses != NULL;
+    return true;
+}
+
+char *kd_gpu_list_routes(const kd_gpu *gpu)
+{
+    char *letters = g_malloc0(gpu->convolvers->len + 1);
+    for (guint i = 0; i < gpu->convolvers->len; i++) {
+        const kd_gpu_convolver *convolver = gpu->convolvers->pdata[i];
+        letters[i] = (char)('b' + convolver->label);
+    }
+    return letters;
+}
+
+double *kd_gpu_response(const kd_gpu *gpu, const kd_stage *convolution)
+{
+    return ((kd_gpu_convolver *)gpu->convolvers->pdata[convolution->serial])->response;
 }
 
 bool kd_gpu_convolve(kd_gpu *gpu, const kd_stage *stage, GError **error)
@@ -134,14 +187,16 @@ bool kd_gpu_convolve(kd_gpu *gpu, const kd_stage *stage, GError **error)
     kd_gpu_convolver *convolver = gpu->convolvers->pdata[stage->serial];
     if (convolver->graph)
         return KD_CUDA(gpu, error, cuGraphLaunch, convolver->graph, gpu->stream);
-    void *response = gpu->responses + kd_response_offset(gpu->backend.model, (guint)stage->serial);
     void *input = gpu->backend.memory.arena + stage->input->offset;
     void *output = gpu->backend.memory.arena + stage->output->offset;
-    const int64_t blocks = kd_convolution_is_small(&stage->convolution)
+    if (convolver->label == KD_LAP_FOURIER_CONVOLUTION)
+        return run_fourier(gpu, convolver, input, output, error);
+    const int64_t blocks = convolver->label == KD_LAP_SMALL_CONVOLUTION
                                ? 1
-                               : (convolver->reach.points + WARP - 1) / WARP;
-    return kd_gpu_launch(gpu, convolver->direct, blocks, THREADS,
-                         (void *[]){&convolver->reach, &response, &input, &output}, error);
+                               : (convolver->reach.points + KD_WIDE_TILE - 1) / KD_WIDE_TILE;
+    return kd_gpu_launch(gpu, convolver->kernel, blocks, THREADS,
+                         (void *[]){&convolver->reach, &convolver->response, &input, &output},
+                         error);
 }
 
 void kd_gpu_free_convolvers(kd_gpu *gpu)
@@ -153,7 +208,8 @@ void kd_gpu_free_convolvers(kd_gpu *gpu)
         for (int plan = 0; plan < convolver->plan_count; plan++)
             (void)convolver->cufft->cufftDestroy(convolver->plans[plan]);
         void *const arrays[] = {convolver->route.signal, convolver->route.result,
-                                convolver->route.lines, convolver->route.response};
+                                convolver->route.lines, convolver->route.response,
+                                convolver->response};
         for (size_t k = 0; k < G_N_ELEMENTS(arrays); k++)
             kd_gpu_release(gpu, arrays[k]);
         g_free(convolver);

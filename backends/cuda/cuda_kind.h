@@ -7,6 +7,8 @@ extern const kd_device_kind kd_cuda_kind;
 
 /* As in that table. */
 int kd_cuda_count_gpus(void);
+void *kd_cuda_found_company(int members);
+void kd_cuda_leave_company(void *shared);
 double kd_cuda_slowdown(int ordinal, size_t real_size);
 bool kd_cuda_locate(const void *array, const char *name, kd_site *site, GError **error);
 bool kd_cuda_compile_code(const kd_code *code, size_t real_size, bool *tried, GError **error);

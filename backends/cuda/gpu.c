@@ -1,11 +1,9 @@
 #include "gpu.h"
 
-#include "switch_table.h"
-
-extern const char kd_cuda_kernels[];
-
 /* A pass may look one row back, and laps two ahead, without reading them for any result. */
 enum { ROWS_BEFORE = 1, ROWS_AFTER = 3 };
+/* Hundreds of members fill their windows at once, so theirs are shorter. */
+enum { MEMBER_WINDOW = 2048 };
 
 /* Every entry makes the context current, and leaves the caller's as it was. */
 static bool enter(kd_gpu *gpu, GError **error)
@@ -33,7 +31,9 @@ static bool take_stream(kd_gpu *gpu, CUstream stream, GError **error)
         return kd_fail(error, KD_ERROR_INPUT,
                        "the stream is being captured, but a graph would replay this turn's "
                        "parameters in every turn; track outside the capture");
-    if ((!gpu->handed_over &&
+    if ((!gpu->handover &&
+         !KD_CUDA(gpu, error, cuEventCreate, &gpu->handover, CU_EVENT_DISABLE_TIMING)) ||
+        (!gpu->handed_over &&
          !KD_CUDA(gpu, error, cuEventRecord, gpu->handover, gpu->own_stream)) ||
         !KD_CUDA(gpu, error, cuStreamWaitEvent, stream, gpu->handover, 0))
         return false;
@@ -69,7 +69,7 @@ static double free_memory(kd_backend *backend)
     kd_gpu *gpu = (kd_gpu *)backend;
     if (!enter(gpu, NULL))
         return 0;
-    const double room = kd_context_free_memory(&gpu->context);
+    const double room = kd_company_free_memory(gpu->company);
     kd_context_leave(&gpu->context, true, NULL);
     return room;
 }
@@ -107,8 +107,7 @@ static void release(kd_backend *backend, void *memory)
 static bool write_memory(kd_backend *backend, void *device, const void *host, size_t bytes,
                          GError **error)
 {
-    RETURN_IN_CONTEXT(kd_gpu_upload(gpu, device, host, bytes, error) &&
-                      KD_CUDA(gpu, error, cuStreamSynchronize, gpu->stream));
+    RETURN_IN_CONTEXT(kd_gpu_upload(gpu, device, host, bytes, error) && kd_gpu_wait(gpu, error));
 }
 
 static bool read_memory(kd_backend *backend, void *host, const void *device, size_t bytes,
@@ -135,7 +134,6 @@ static bool allocate_tables(kd_gpu *gpu, GError **error)
     const kd_element *distribution = model->distribution;
     const size_t rows = (size_t)gpu->backend.memory.window_rows + ROWS_BEFORE + ROWS_AFTER;
     const size_t table_bytes = (size_t)model->stage_count * sizeof(kd_table_entry);
-    g_auto(kd_stage_table) table = kd_stage_table_of(model);
     gpu->rows = kd_gpu_allocate(gpu,
                                 rows * model->row_size + KD_READ_AHEAD +
                                     (distribution ? distribution->constants_size : 0),
@@ -148,27 +146,45 @@ static bool allocate_tables(kd_gpu *gpu, GError **error)
                 gpu, (KD_ACCUMULATOR_COPIES * model->accumulator_words + 1) * sizeof(uint64_t), 0,
                 error)) &&
            (gpu->table = kd_gpu_allocate(gpu, table_bytes + KD_READ_AHEAD, 0, error)) &&
-           upload_bindings(gpu, error) &&
-           kd_gpu_upload(gpu, gpu->table, table.entries, table_bytes, error);
+           upload_bindings(gpu, error);
 }
 
 static bool prepare(kd_backend *backend, GError **error)
 {
     /* Laps never leave the card, so they cannot sum over ranks. */
     ((kd_gpu *)backend)->card.cooperative &= !backend->team;
+    if (((kd_gpu *)backend)->company->convoy) {
+        backend->memory.window_turns = MIN(backend->memory.window_turns, MEMBER_WINDOW);
+        backend->memory.window_rows = MIN(backend->memory.window_rows, MEMBER_WINDOW);
+    }
     RETURN_IN_CONTEXT(
         allocate_tables(gpu, error) &&
         (!backend->team ||
          (gpu->team_words = kd_gpu_allocate_pinned(
               gpu, (backend->model->accumulator_words + 1) * sizeof(uint64_t), 0, error))) &&
         (!backend->site.streamed || kd_streaming_prepare(gpu, error)) &&
-        kd_gpu_load_kernels(gpu, error) && kd_gpu_prepare_convolvers(gpu, error));
+        kd_gpu_load_kernels(gpu, error) && kd_gpu_prepare_convolvers(gpu, error) &&
+        kd_gpu_describe_stages(gpu, error));
+}
+
+static bool renew_convolvers(kd_gpu *gpu, GError **error)
+{
+    g_autofree char *before = kd_gpu_list_routes(gpu);
+    if (!kd_gpu_wait(gpu, error) || !kd_gpu_prepare_convolvers(gpu, error) ||
+        !kd_gpu_describe_stages(gpu, error))
+        return false;
+    /* A longer wake may take another route, and that is compiled in. */
+    g_autofree char *after = kd_gpu_list_routes(gpu);
+    if (!g_str_equal(before, after)) {
+        g_hash_table_remove_all(gpu->fused_module);
+        kd_gpu_fit_kernels(gpu);
+    }
+    return true;
 }
 
 static bool retune(kd_backend *backend, GError **error)
 {
-    RETURN_IN_CONTEXT(KD_CUDA(gpu, error, cuStreamSynchronize, gpu->stream) &&
-                      kd_gpu_prepare_convolvers(gpu, error));
+    RETURN_IN_CONTEXT(renew_convolvers(gpu, error));
 }
 
 static bool refit(kd_backend *backend, GError **error)
@@ -191,15 +207,11 @@ static bool run(kd_backend *backend, const kd_pass *pass, GError **error)
                                            kd_gpu_run_buffers(gpu, pass, all, error));
 }
 
-static bool run_laps(kd_backend *backend, int64_t turn, int64_t laps, GError **error)
-{
-    RETURN_IN_CONTEXT(kd_gpu_run_laps(gpu, turn, laps, error));
-}
-
 static bool run_stretch(kd_backend *backend, kd_cursor from, kd_cursor to, kd_step *steps,
                         GError **error)
 {
-    RETURN_IN_CONTEXT(kd_streaming_run_stretch(gpu, from, to, steps, error));
+    RETURN_IN_CONTEXT(gpu->streaming ? kd_streaming_run_stretch(gpu, from, to, steps, error)
+                                     : kd_gpu_run_laps(gpu, from, to, error));
 }
 
 static bool end_batch(kd_backend *backend, int batch, GError **error)
@@ -222,18 +234,14 @@ static void release_device(kd_gpu *gpu)
 {
     const kd_driver *driver = gpu->context.driver;
     if (gpu->own_stream)
-        (void)driver->cuStreamSynchronize(gpu->own_stream);
+        (void)kd_gpu_wait(gpu, NULL);
     kd_streaming_free(gpu);
     kd_gpu_free_convolvers(gpu);
     kd_gpu_release_all(gpu);
-    for (guint i = 0; i < gpu->modules->len; i++)
-        (void)driver->cuModuleUnload(gpu->modules->pdata[i]);
-    if (gpu->core)
-        (void)driver->cuModuleUnload(gpu->core);
     if (gpu->handover)
         (void)driver->cuEventDestroy(gpu->handover);
     if (gpu->own_stream)
-        (void)driver->cuStreamDestroy(gpu->own_stream);
+        kd_company_hand_back_stream(gpu->company, gpu->own_stream);
 }
 
 static void free_gpu(kd_backend *backend)
@@ -244,9 +252,9 @@ static void free_gpu(kd_backend *backend)
         kd_context_leave(&gpu->context, true, NULL);
     }
     kd_gpu_free_mirror(gpu);
-    g_ptr_array_unref(gpu->allocations);
+    g_clear_pointer(&gpu->company, kd_cuda_leave_company);
+    g_hash_table_unref(gpu->allocations);
     g_ptr_array_unref(gpu->pinned);
-    g_ptr_array_unref(gpu->modules);
     g_ptr_array_unref(gpu->convolvers);
     g_hash_table_unref(gpu->own_module);
     g_hash_table_unref(gpu->own_kernel);
@@ -280,10 +288,8 @@ static bool open_card(kd_backend *backend, GError **error)
     if (!KD_DRIVER(context, error, cuDeviceGetName, name, sizeof name, context->device))
         return false;
     backend->description = g_strdup(name);
-    RETURN_IN_CONTEXT(
-        kd_context_load(context, kd_cuda_kernels, &gpu->core, error) &&
-        KD_CUDA(gpu, error, cuStreamCreate, &gpu->own_stream, CU_STREAM_NON_BLOCKING) &&
-        KD_CUDA(gpu, error, cuEventCreate, &gpu->handover, CU_EVENT_DISABLE_TIMING));
+    RETURN_IN_CONTEXT(kd_gpu_load_core(gpu, error) &&
+                      (gpu->own_stream = kd_company_take_stream(gpu->company, error)));
 }
 
 static kd_backend *open_gpu(kd_model *model, kd_site site, kd_backend_options options,
@@ -303,7 +309,6 @@ static kd_backend *open_gpu(kd_model *model, kd_site site, kd_backend_options op
                                            .refit = refit,
                                            .borrow_stream = borrow_stream,
                                            .return_stream = return_stream,
-                                           .run_laps = run_laps,
                                            .allocate_pinned = allocate_pinned,
                                            .run_stretch = run_stretch,
                                            .end_batch = end_batch,
@@ -313,16 +318,16 @@ static kd_backend *open_gpu(kd_model *model, kd_site site, kd_backend_options op
     gpu->backend.name = g_strdup_printf("cuda:%d", site.device);
 
     gpu->fusion = options.fusion;
-    gpu->allocations = g_ptr_array_new();
+    gpu->allocations = g_hash_table_new(NULL, NULL);
     gpu->pinned = g_ptr_array_new();
-    gpu->modules = g_ptr_array_new();
     gpu->convolvers = g_ptr_array_new();
     gpu->own_module = g_hash_table_new(NULL, NULL);
     gpu->own_kernel = g_hash_table_new(NULL, NULL);
     gpu->fused_module = g_hash_table_new(NULL, NULL);
     gpu->passes = g_new0(kd_fused_pass, gpu->backend.plan->segment_count);
-    if (!kd_context_open(&gpu->context, site.device, site.context, error) ||
-        !open_card(&gpu->backend, error)) {
+    if (kd_context_open(&gpu->context, site.device, site.context, error))
+        gpu->company = kd_company_join(options.company, &gpu->context);
+    if (!gpu->company || !open_card(&gpu->backend, error)) {
         free_gpu(&gpu->backend);
         return NULL;
     }
@@ -334,6 +339,8 @@ const kd_device_kind kd_cuda_kind = {.name = "cuda",
                                      .open = open_gpu,
                                      .count = kd_cuda_count_gpus,
                                      .slowdown = kd_cuda_slowdown,
+                                     .found_company = kd_cuda_found_company,
+                                     .leave_company = kd_cuda_leave_company,
                                      .locate = kd_cuda_locate,
                                      .compile_code = kd_cuda_compile_code,
                                      .find_bound = kd_cuda_find_bound,

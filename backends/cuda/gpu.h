@@ -1,9 +1,9 @@
-/* The CUDA back end: gpu.c (the interface and the streams), memory.c, modules.c (finding and
- * building kernels), launch.c (passes and laps), convolver.c, whole_beam.c and streaming.c (a beam
- * that stays on the host). */
+/* A tracker's back end on a card: gpu.c (the interface and the streams), memory.c, modules.c
+ * (finding and building kernels), launch.c (passes), laps.c, convolver.c, whole_beam.c and
+ * streaming.c (a beam that stays on the host). */
 #pragma once
 
-#include "context.h"
+#include "company.h"
 #include "cuda_kind.h"
 #include "generate.h"
 
@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     kd_backend backend;
     kd_context context;
+    kd_company *company;
     kd_card card;
     bool fusion;
 
@@ -27,24 +28,27 @@ typedef struct {
     bool borrowing;
     bool handed_over; /* the last work went on a caller's stream */
 
-    GPtrArray *allocations;
+    GHashTable *allocations;  /* their sizes */
     GPtrArray *pinned;        /* pairs: a block of host memory, and what of it is registered */
-    GPtrArray *modules;       /* of CUmodule */
     GHashTable *own_module;   /* by kd_code */
     GHashTable *own_kernel;   /* by kd_stage_code */
     GHashTable *fused_module; /* by kd_shape_key */
     CUmodule core;
     CUfunction publish, convert, lose_runaways, laps;
     kd_shape shape;
-    kd_fused_pass *passes; /* for each segment */
+    int64_t most_particles; /* that it was chosen for */
+    int lap_slots;          /* blocks of `laps` on the whole card */
+    kd_fused_pass *passes;  /* for each segment */
     GPtrArray *convolvers;
     kd_streaming *streaming;
     uint64_t *stamps; /* of the rows on the device */
+    int table_batch;  /* that `table` was made for */
+    size_t row_size;  /* there, or 0 if all turns share one */
 
     /* On the device. */
     char *rows;
     uint64_t *accumulators; /* KD_ACCUMULATOR_COPIES of them, then the barrier's counter */
-    double *responses;
+    kd_lap_stage *stages;
     kd_table_entry *table;
     kd_binding *bindings;
 
@@ -60,10 +64,15 @@ void *kd_gpu_allocate(kd_gpu *gpu, size_t bytes, int fill, GError **error);
 void kd_gpu_release(kd_gpu *gpu, void *memory);
 void *kd_gpu_allocate_pinned(kd_gpu *gpu, size_t bytes, int fill, GError **error);
 void kd_gpu_release_all(kd_gpu *gpu);
+/* Until its stream is idle. */
+bool kd_gpu_wait(kd_gpu *gpu, GError **error);
 bool kd_gpu_upload(kd_gpu *gpu, void *device, const void *host, size_t bytes, GError **error);
 bool kd_gpu_upload_rows(kd_gpu *gpu, const kd_window *window, GError **error);
 bool kd_gpu_download(kd_gpu *gpu, void *host, const void *device, size_t bytes, GError **error);
 
+bool kd_gpu_find(kd_gpu *gpu, CUfunction *function, CUmodule module, const char *name,
+                 GError **error);
+bool kd_gpu_load_core(kd_gpu *gpu, GError **error);
 bool kd_gpu_load_kernels(kd_gpu *gpu, GError **error);
 /* Takes the fused kernels that suit the beam's size, or warns and goes on without any. */
 void kd_gpu_fit_kernels(kd_gpu *gpu);
@@ -76,17 +85,25 @@ typedef struct {
     uint64_t *accumulators;
 } kd_target;
 
+kd_work kd_gpu_work_at(const kd_gpu *gpu, kd_target target, int64_t turn);
 bool kd_gpu_launch(kd_gpu *gpu, CUfunction function, int64_t blocks, int threads, void **arguments,
                    GError **error);
 /* The two halves of a pass. */
 bool kd_gpu_run_particles(kd_gpu *gpu, const kd_pass *pass, kd_target target, GError **error);
 bool kd_gpu_run_buffers(kd_gpu *gpu, const kd_pass *pass, kd_target target, GError **error);
-bool kd_gpu_run_laps(kd_gpu *gpu, int64_t turn, int64_t laps, GError **error);
 bool kd_gpu_convert(kd_gpu *gpu, const kd_conversion *conversion, GError **error);
+
+/* The first follows the convolvers, whenever they are prepared. */
+bool kd_gpu_describe_stages(kd_gpu *gpu, GError **error);
+bool kd_gpu_run_laps(kd_gpu *gpu, kd_cursor from, kd_cursor to, GError **error);
 
 /* Replaces any that there are. */
 bool kd_gpu_prepare_convolvers(kd_gpu *gpu, GError **error);
 bool kd_gpu_convolve(kd_gpu *gpu, const kd_stage *stage, GError **error);
+/* A letter for each. */
+char *kd_gpu_list_routes(const kd_gpu *gpu);
+/* What laps need for it. */
+double *kd_gpu_response(const kd_gpu *gpu, const kd_stage *convolution);
 void kd_gpu_free_convolvers(kd_gpu *gpu);
 
 bool kd_gpu_run_whole_beam(kd_gpu *gpu, const kd_step *step, GError **error);

@@ -16,50 +16,40 @@ extern "C" __global__ void publish(uint64_t *accumulator, int32_t cells, int32_t
     }
 }
 
-/* One block. `response` starts with its margin. */
+/* One block. */
 extern "C" __global__ void convolve_small(const kd_reach reach, const double *response,
                                           const double *input, double *output)
 {
-    __shared__ double near_response[2 * (KD_SMALL_CONVOLUTION + KD_RESPONSE_MARGIN)];
-    __shared__ double near_input[KD_SMALL_CONVOLUTION];
-    __shared__ double parts[KD_CONVOLUTION_PARTS * KD_SMALL_CONVOLUTION];
-    kd_block_copy(near_response, response, 2 * (reach.points + KD_RESPONSE_MARGIN) - 1);
-    kd_block_copy(near_input, input, reach.points);
-    __syncthreads();
-    kd_block_convolve(reach, near_response + KD_RESPONSE_MARGIN + reach.points - 1, near_input,
-                      output, parts);
+    __shared__ double
+        room[(3 + KD_CONVOLUTION_PARTS) * KD_SMALL_CONVOLUTION + 2 * KD_RESPONSE_MARGIN];
+    kd_fetch_and_convolve(reach, response, input, output, room);
 }
 
-/* A block takes 32 outputs, and its warps share the inputs. */
 extern "C" __global__ void convolve_wide(const kd_reach reach, const double *response,
                                          const double *input, double *output)
 {
-    __shared__ double parts[KD_WARP][KD_WARP];
-    const int lane = threadIdx.x % KD_WARP, warp = threadIdx.x / KD_WARP,
-              warps = blockDim.x / KD_WARP;
-    const int first = blockIdx.x * KD_WARP, k = first + lane;
-    const double *at_lag = response + KD_RESPONSE_MARGIN + reach.points - 1;
-    const int end = min(reach.points, first + KD_WARP - reach.first_lag);
-    double sum = 0;
-#pragma unroll 8
-    for (int j = max(0, first - reach.last_lag) + warp; j < end; j += warps)
-        sum = kd_fma_double(input[j], at_lag[k - j], sum);
-    parts[warp][lane] = sum;
-    __syncthreads();
-    if (warp == 0 && k < reach.points) {
-        for (int other = 1; other < warps; other++)
-            sum += parts[other][lane];
-        output[k] = sum;
-    }
+    __shared__ double parts[KD_WIDE_PARTS * KD_WIDE_TILE];
+    kd_convolve_wide(reach, response, input, output, parts, blockIdx.x, gridDim.x);
+}
+
+extern "C" __global__ void lay_out_fourier(const kd_reach reach, double2 *memory,
+                                           const double *at_lag)
+{
+    kd_fourier(reach, memory).lay_out(blockIdx.x * blockDim.x + threadIdx.x, reach, at_lag);
+}
+
+extern "C" __global__ void convolve_by_fourier(int32_t phase, const kd_reach reach, double2 *memory,
+                                               const double *input, double *output)
+{
+    __shared__ double2 room[KD_FOURIER_ROOM];
+    kd_fourier_phase(phase, reach, memory, input, output, room, blockIdx.x, gridDim.x);
 }
 
 extern "C" __global__ void multiply_spectra(double2 *lines, const double2 *response, int64_t count)
 {
     const int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < count) {
-        const double2 a = lines[i], b = response[i];
-        lines[i] = make_double2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
-    }
+    if (i < count)
+        lines[i] = lines[i] * response[i];
 }
 
 /* A kernel, so that the FFTs' graph does not have to hand over to the copy engine and back. */

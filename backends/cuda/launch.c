@@ -1,4 +1,4 @@
-/* Puts passes and laps on the stream. Only a sum over ranks waits for the card. */
+/* Puts passes on the stream. Only a sum over ranks waits for the card. */
 #include "gpu.h"
 
 #ifdef HAVE_NVTX3_NVTOOLSEXT_H
@@ -22,7 +22,7 @@ bool kd_gpu_launch(kd_gpu *gpu, CUfunction function, int64_t blocks, int threads
                                   (unsigned)threads, 1, 1, 0, gpu->stream, arguments, NULL);
 }
 
-static kd_work work_at(const kd_gpu *gpu, kd_target target, int64_t turn)
+kd_work kd_gpu_work_at(const kd_gpu *gpu, kd_target target, int64_t turn)
 {
     const kd_memory *memory = &gpu->backend.memory;
     const kd_window *window = gpu->backend.window;
@@ -35,7 +35,7 @@ static kd_work work_at(const kd_gpu *gpu, kd_target target, int64_t turn)
                     .lent_state = beam->lent_state,
                     .accumulators = target.accumulators,
                     .arena = memory->arena,
-                    .row = gpu->rows + (turn - window->first_turn) * (int64_t)window->row_size,
+                    .row = gpu->rows + (turn - window->first_turn) * (int64_t)gpu->row_size,
                     .turn = turn};
     for (guint c = 0; c < gpu->backend.model->columns->len; c++) {
         work.columns[c] = beam->columns[c];
@@ -49,7 +49,7 @@ static kd_work work_at(const kd_gpu *gpu, kd_target target, int64_t turn)
 static int64_t chunk_for(int64_t count, int batch, int threads, int64_t least_blocks)
 {
     const int64_t unit = (int64_t)threads * batch;
-    return unit * CLAMP(divide_up(count, unit) / least_blocks, 1, KD_MOST_A_THREAD / 2 / batch);
+    return unit * CLAMP(divide_up(count, unit) / least_blocks, 1, KD_SUMS_A_THREAD / 2 / batch);
 }
 
 /* The plugin's columns go first, in its order. */
@@ -83,7 +83,7 @@ static bool run_alone(kd_gpu *gpu, const kd_stage *stage, kd_target target, int6
                       GError **error)
 {
     CUfunction function = kd_gpu_own_kernel(gpu, stage, error);
-    kd_work work = work_at(gpu, target, turn);
+    kd_work work = kd_gpu_work_at(gpu, target, turn);
     void *arguments[] = {(void *)&stage->binding, &work};
     if (function && kd_stage_loses_runaways(stage, turn) &&
         !lose_runaways(gpu, stage, &work, error))
@@ -119,14 +119,14 @@ static bool run_one_by_one(kd_gpu *gpu, const kd_pass *pass, kd_target target, G
 static bool run_fused(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fused,
                       kd_target target, GError **error)
 {
-    kd_pass_arguments a = {.work = work_at(gpu, target, pass->turn),
+    kd_pass_arguments a = {.work = kd_gpu_work_at(gpu, target, pass->turn),
                            .table = gpu->table,
                            .bindings = gpu->bindings,
                            .lead = (int32_t)pass->lead,
                            .first = pass->first,
                            .end = pass->end,
                            .store = pass->lead > 0,
-                           .row_size = (int32_t)gpu->backend.window->row_size,
+                           .row_size = (int32_t)gpu->row_size,
                            .bounds = gpu->backend.model->bounds};
     for (const kd_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
         a.store |= step->stage->kind == KD_STAGE_MAP;
@@ -243,36 +243,6 @@ bool kd_gpu_run_buffers(kd_gpu *gpu, const kd_pass *pass, kd_target target, GErr
             return false;
     }
     return true;
-}
-
-bool kd_gpu_run_laps(kd_gpu *gpu, int64_t turn, int64_t laps, GError **error)
-{
-    const kd_model *model = gpu->backend.model;
-    const kd_memory *memory = &gpu->backend.memory;
-    const size_t words = KD_ACCUMULATOR_COPIES * model->accumulator_words;
-    kd_lap_arguments a = {.work = work_at(gpu, (kd_target){&memory->beam, gpu->accumulators}, turn),
-                          .status = memory->status,
-                          .barrier = (uint32_t *)(gpu->accumulators + words),
-                          .responses = gpu->responses,
-                          .laps = (int32_t)laps,
-                          .bounds = model->bounds};
-    a.work.chunk = gpu->shape.lap_chunk;
-    for (guint i = 0; i < model->monitors->len; i++) {
-        a.records[i] = memory->records[i];
-        a.first_record[i] = kd_next_due(model->monitors->pdata[i], gpu->backend.window->first_turn);
-    }
-    for (guint i = 0; i < model->convolutions->len; i++) {
-        const kd_convolution *c = &((kd_stage *)model->convolutions->pdata[i])->convolution;
-        a.reaches[i] = (kd_reach){c->points, c->first_lag, c->last_lag};
-    }
-    nvtxRangePushA("laps");
-    const bool done = KD_CUDA(gpu, error, cuLaunchCooperativeKernel, gpu->laps,
-                              (unsigned)gpu->shape.lap_blocks, 1, 1, KD_LAP_THREADS, 1, 1,
-                              (unsigned)gpu->shape.resident_bytes, gpu->stream, (void *[]){&a}) &&
-                      KD_CUDA(gpu, error, cuMemsetD8Async, kd_address(gpu->accumulators), 0,
-                              (words + 1) * sizeof(uint64_t), gpu->stream);
-    nvtxRangePop();
-    return done;
 }
 
 bool kd_gpu_convert(kd_gpu *gpu, const kd_conversion *conversion, GError **error)

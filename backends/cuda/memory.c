@@ -8,14 +8,14 @@
 void *kd_gpu_allocate(kd_gpu *gpu, size_t bytes, int fill, GError **error)
 {
     CUdeviceptr address = 0;
-    const CUresult result = gpu->context.driver->cuMemAlloc(&address, MAX(bytes, 1));
+    const CUresult result = kd_company_take_memory(gpu->company, MAX(bytes, 1), &address);
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         kd_set_error(error, KD_ERROR_RUN,
                      "%s: cannot get another %.3g GB of memory; use fewer particles or bins",
                      gpu->backend.name, (double)bytes / 1e9);
     if (!kd_context_check(&gpu->context, result, "cuMemAlloc", error))
         return NULL;
-    g_ptr_array_add(gpu->allocations, kd_pointer(address));
+    g_hash_table_insert(gpu->allocations, kd_pointer(address), GSIZE_TO_POINTER(MAX(bytes, 1)));
     return KD_CUDA(gpu, error, cuMemsetD8Async, address, (unsigned char)fill, MAX(bytes, 1),
                    gpu->stream)
                ? kd_pointer(address)
@@ -25,10 +25,16 @@ void *kd_gpu_allocate(kd_gpu *gpu, size_t bytes, int fill, GError **error)
 /* A failure here shows again in the next call that can report it. */
 void kd_gpu_release(kd_gpu *gpu, void *memory)
 {
-    if (!g_ptr_array_remove_fast(gpu->allocations, memory))
+    const size_t bytes = GPOINTER_TO_SIZE(g_hash_table_lookup(gpu->allocations, memory));
+    if (!g_hash_table_remove(gpu->allocations, memory))
         return;
-    (void)gpu->context.driver->cuStreamSynchronize(gpu->stream);
-    (void)gpu->context.driver->cuMemFree(kd_address(memory));
+    (void)kd_gpu_wait(gpu, NULL);
+    kd_company_hand_back(gpu->company, bytes, kd_address(memory));
+}
+
+bool kd_gpu_wait(kd_gpu *gpu, GError **error)
+{
+    return KD_CUDA(gpu, error, cuStreamSynchronize, gpu->stream);
 }
 
 /* If the host will not pin so much, the memory serves as it is, only more slowly. */
@@ -55,8 +61,10 @@ void *kd_gpu_allocate_pinned(kd_gpu *gpu, size_t bytes, int fill, GError **error
 void kd_gpu_release_all(kd_gpu *gpu)
 {
     const kd_driver *driver = gpu->context.driver;
-    for (guint i = 0; i < gpu->allocations->len; i++)
-        (void)driver->cuMemFree(kd_address(gpu->allocations->pdata[i]));
+    GHashTableIter blocks;
+    g_hash_table_iter_init(&blocks, gpu->allocations);
+    for (void *memory, *bytes; g_hash_table_iter_next(&blocks, &memory, &bytes);)
+        kd_company_hand_back(gpu->company, GPOINTER_TO_SIZE(bytes), kd_address(memory));
     for (guint i = 0; i < gpu->pinned->len; i += 2) {
         if (gpu->pinned->pdata[i + 1])
             (void)driver->cuMemHostUnregister(gpu->pinned->pdata[i + 1]);
@@ -97,12 +105,16 @@ static bool upload_row(kd_gpu *gpu, const kd_window *window, int64_t index, GErr
 
 bool kd_gpu_upload_rows(kd_gpu *gpu, const kd_window *window, GError **error)
 {
+    gpu->row_size = window->row_size;
     if (!window->stamps || !kd_model_has_long_rows(gpu->backend.model)) {
+        const size_t later = (size_t)(window->turns - 1) * window->row_size;
+        if (memcmp(window->rows, window->rows + window->row_size, later) == 0)
+            gpu->row_size = 0;
         /* A distribution's row may be longer than all of the lattice's. */
         if (!window->stamps)
             memset(gpu->stamps, 0, (size_t)gpu->backend.memory.window_rows * sizeof *gpu->stamps);
-        return kd_gpu_upload(gpu, gpu->rows, window->rows, (size_t)window->turns * window->row_size,
-                             error);
+        return kd_gpu_upload(gpu, gpu->rows, window->rows,
+                             window->row_size + (gpu->row_size ? later : 0), error);
     }
     for (int64_t index = 0; index < (window->row_size ? window->turns : 1); index++)
         if (!upload_row(gpu, window, index, error))

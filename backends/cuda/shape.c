@@ -1,19 +1,26 @@
-/* Fits the generated kernels to the beam and the card. */
-#include "generate.h"
+#include "layout.h"
+#include "switch_table.h"
 
 enum {
     WARP = 32,
-
-    LAP_STATIC_BYTES = 46 * 1024, /* CUDA allows 48 KiB of static shared memory */
-    FILLS_A_PROCESSOR = 3072,     /* particles, in full batches */
-    LAP_STAGES = 32,
-    LAP_CELLS = 2048,
-    CELL_SUM_PARTICLES = 8192, /* of a block, in kd_cell_sums */
-    RARE = 16 /* turns between deposits, from which passes over many turns are the faster */
+    SCHEDULERS = 4, /* of a processor, each of which takes one warp at a time */
+    MOST_UNROLLED_MAPS = 32,
+    RARE = 16,          /* turns between deposits, from which passes over many turns are faster */
+    LONE_STEPS = 10000, /* of a turn, which one block takes in the time that several take to meet */
+    LARGE_SHARE = 200000, /* particles a processor, from which passes use the memory better */
+    LONG_CHUNK = 8192     /* particles of a block, beyond which a member takes another */
 };
+
+/* Products in a direct sum that take about as long as the FFTs. */
+static const double most_direct_work = 1e7;
 
 const kd_card kd_usual_card = {
     .capability = 90, .processors = 132, .shared_bytes = 232448, .cooperative = true}; /* an H100 */
+
+static int64_t divide_up(int64_t count, int64_t size)
+{
+    return (count + size - 1) / size;
+}
 
 bool kd_segment_fuses(const kd_plan *plan, const kd_segment *segment)
 {
@@ -25,93 +32,142 @@ bool kd_segment_fuses(const kd_plan *plan, const kd_segment *segment)
     return false;
 }
 
-size_t kd_response_offset(const kd_model *model, guint serial)
+int kd_route_of(const kd_convolution *c)
 {
-    size_t offset = 0;
-    for (guint i = 0; i < serial; i++) {
-        const kd_stage *stage = model->convolutions->pdata[i];
-        offset += 2 * ((size_t)stage->convolution.points + KD_RESPONSE_MARGIN);
-    }
-    return offset;
+    const double back = c->last_lag, ahead = -c->first_lag;
+    const double products = c->points * (back + ahead + 1) - (back * back + ahead * ahead) / 2;
+    if (kd_convolution_is_small(c))
+        return KD_LAP_SMALL_CONVOLUTION;
+    if (products <= most_direct_work)
+        return KD_LAP_WIDE_CONVOLUTION;
+    return kd_fourier_bits(kd_reach_of(c)) <= KD_FOURIER_MOST_BITS ? KD_LAP_FOURIER_CONVOLUTION
+                                                                   : KD_BY_CUFFT;
 }
 
-static kd_obstacle_kind find_obstacle(const kd_stage *stage, int64_t share)
+static const kd_stage *find_obstacle(const kd_model *model)
 {
-    if (stage->kind == KD_STAGE_WHOLE_BEAM ||
-        (stage->code && !kd_element_code(stage->element)->source))
-        return KD_OBSTACLE_OPAQUE;
-    if (stage->kind == KD_STAGE_CONVOLUTION && !kd_convolution_is_small(&stage->convolution))
-        return KD_OBSTACLE_CONVOLUTION;
-    if (stage->kind != KD_STAGE_DEPOSIT || !stage->code)
-        return KD_NO_OBSTACLE;
-    if (stage->binding.cells > LAP_CELLS)
-        return KD_OBSTACLE_CELLS;
-    return stage->code->terms && stage->binding.cells > 1 && share > CELL_SUM_PARTICLES
-               ? KD_OBSTACLE_CELL_SUMS
-               : KD_NO_OBSTACLE;
-}
-
-static size_t shared_bytes_of(const kd_stage *stage)
-{
-    if (stage->kind == KD_STAGE_CONVOLUTION)
-        return KD_CONVOLUTION_PARTS * (size_t)stage->convolution.points * sizeof(double);
-    if (stage->kind != KD_STAGE_DEPOSIT || !stage->code)
-        return 0;
-    const size_t terms = (size_t)stage->code->terms, cells = (size_t)stage->binding.cells;
-    if (terms && cells > 1)
-        return (cells + 1) * (size_t)kd_cached_cell_bytes(stage);
-    return terms ? WARP * (2 * terms + 1) * sizeof(int64_t) : (cells + 4) * sizeof(uint32_t);
-}
-
-/* A bound on the shared memory that laps need beside the particles, or 0 if they cannot run. */
-static size_t lap_bytes(const kd_plan *plan, int64_t share, kd_obstacle *obstacle)
-{
-    const kd_model *model = plan->model;
-    size_t bytes = 256 + model->arena_size + KD_LAP_ROWS * model->row_size +
-                   kd_response_offset(model, model->convolutions->len) * sizeof(double);
-    bool frequent = !plan->spans_turns;
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
-        *obstacle = (kd_obstacle){find_obstacle(stage, share), stage};
-        if (obstacle->kind != KD_NO_OBSTACLE)
-            return 0;
-        bytes += shared_bytes_of(stage);
-        frequent |= stage->kind != KD_STAGE_MAP && stage->every < RARE;
+        if (stage->kind == KD_STAGE_WHOLE_BEAM ||
+            (stage->code && !kd_element_code(stage->element)->source) ||
+            (stage->kind == KD_STAGE_CONVOLUTION &&
+             kd_route_of(&stage->convolution) == KD_BY_CUFFT))
+            return stage;
     }
-    const bool fits = bytes <= LAP_STATIC_BYTES && model->stage_count <= LAP_STAGES &&
-                      model->monitors->len <= KD_LAP_MONITORS &&
-                      model->convolutions->len <= KD_LAP_CONVOLUTIONS &&
-                      model->row_size <= KD_LAP_THREADS * sizeof(uint64_t);
-    *obstacle = (kd_obstacle){fits ? KD_NO_OBSTACLE : KD_OBSTACLE_SIZE, NULL};
-    return frequent && fits ? bytes : 0;
+    return NULL;
 }
 
-/* Several particles a thread share the loading of constants, and hide each other's latency. */
-static int full_batch(const kd_model *model)
+/* Several particles a thread share the loading of constants, and hide each other's latency. But
+ * many columns, thick magnets or the sums of six dimensions leave registers for only half. */
+static int batch_for(const kd_model *model, int64_t particles_a_processor, bool sums)
 {
-    return (model->columns->len <= 8 ? 2 : 1) * KD_VECTOR_BYTES / (int)model->real_size;
+    const bool crowded =
+        model->columns->len > 8 || (model->columns->len > 4 && (sums || kd_model_is_thick(model)));
+    int batch = (crowded ? 1 : 2) * KD_VECTOR_BYTES / (int)model->real_size;
+    while (batch > 1 && particles_a_processor <= (int64_t)KD_LAP_THREADS * batch / 2)
+        batch /= 2;
+    return batch;
 }
 
-static void choose_laps(kd_shape *shape, const kd_plan *plan, const kd_card *card,
-                        int64_t particles)
+static bool gains_from_laps(const kd_plan *plan, const kd_card *card, kd_load load)
 {
     const kd_model *model = plan->model;
-    const int64_t share = (particles + card->processors - 1) / card->processors;
-    const size_t fixed = card->cooperative ? lap_bytes(plan, share, &shape->obstacle) : 0;
-    if (fixed == 0 || particles == 0 || share > (int64_t)KD_LAP_THREADS * KD_MOST_A_THREAD)
-        return;
-    shape->lap_batch = share >= (int64_t)KD_LAP_THREADS * full_batch(model) ? full_batch(model) : 1;
-    shape->lap_chunk = (int64_t)kd_round_up((size_t)MAX(share, KD_LAP_THREADS),
-                                            (size_t)WARP * (size_t)shape->lap_batch);
-    shape->lap_blocks = (int)((particles + shape->lap_chunk - 1) / shape->lap_chunk);
-    const size_t resident = (size_t)shape->lap_chunk * model->columns->len * model->real_size;
-    shape->resident_bytes = fixed + resident <= (size_t)card->shared_bytes ? resident : 0;
+    bool frequent = !plan->spans_turns;
+    for (int i = 0; i < model->stage_count; i++)
+        frequent |= model->stages[i]->kind != KD_STAGE_MAP && model->stages[i]->every < RARE;
+    const int64_t share = load.particles / card->processors;
+    return (frequent || load.members > 1) &&
+           share <= (kd_plan_walks(plan) ? G_MAXINT32 / 4 : LARGE_SHARE);
 }
 
-kd_shape kd_choose_shape(const kd_plan *plan, const kd_card *card, int64_t particles, bool losses)
+/* The blocks that the work on far buffers keeps busy. */
+static int64_t blocks_for_buffers(const kd_model *model, const kd_lap_shape *laps)
 {
-    const bool plenty = particles >= (int64_t)card->processors * FILLS_A_PROCESSOR;
-    kd_shape shape = {.losses = losses, .batch = plenty ? full_batch(plan->model) : 1};
-    choose_laps(&shape, plan, card, particles);
+    int64_t most = 1;
+    for (int i = 0; i < model->stage_count; i++) {
+        const kd_stage *stage = model->stages[i];
+        if (stage->kind != KD_STAGE_MAP && stage->every < RARE &&
+            (stage->kind == KD_STAGE_CONVOLUTION || !kd_stage_is_near(laps, stage)))
+            most = MAX(most, kd_is_little(stage, laps->threads)
+                                 ? 1
+                                 : divide_up(kd_count_items(stage) * kd_weight_of_items(stage),
+                                             laps->threads));
+    }
+    return most;
+}
+
+void kd_size_gang(kd_lap_shape *laps, const kd_plan *plan, const kd_card *card, kd_load load,
+                  int slots)
+{
+    const kd_model *model = plan->model;
+    g_auto(kd_layout) layout = kd_layout_of(plan, card, laps);
+    const size_t each = model->columns->len * model->real_size;
+    const int64_t unit = (int64_t)WARP * laps->batch;
+    const int64_t room = MAX(card->shared_bytes - (int64_t)layout.particles, 0) /
+                         (int64_t)MAX(each, 1) / unit * unit;
+    const bool resides = laps->residence != KD_NONE_RESIDENT;
+    /* Members take the fewest blocks that hold them, and then share out those that are left. */
+    const int64_t fewest =
+        CLAMP(divide_up(load.particles, resides ? MAX(room, 1) : LONG_CHUNK), 1, slots);
+    const int64_t allowed = laps->lone ? 1 : slots / MIN(slots / fewest, load.members);
+    const int64_t least_chunk = resides ? laps->threads : SCHEDULERS * unit;
+    laps->chunk = divide_up(MAX(divide_up(load.particles, allowed), least_chunk), unit) * unit;
+    laps->blocks = (int)MAX(divide_up(load.particles, laps->chunk),
+                            MIN(blocks_for_buffers(model, laps), allowed));
+    laps->resident = resides ? (int)MIN(laps->chunk, room) : 0;
+    laps->shared_bytes =
+        layout.particles + (resides ? (size_t)laps->resident * each : KD_CHUNK_BYTES);
+}
+
+/* Sizes it for one block on each processor, and takes the batch and residence that suit that. */
+static void settle(kd_lap_shape *laps, const kd_plan *plan, const kd_card *card, kd_load load)
+{
+    laps->near = kd_choose_near(plan, card, *laps);
+    laps->batch = 1;
+    kd_size_gang(laps, plan, card, load, card->processors);
+    laps->batch = batch_for(plan->model, laps->chunk, true);
+    kd_size_gang(laps, plan, card, load, card->processors);
+    laps->residence = laps->resident < laps->chunk ? KD_SOME_RESIDENT : KD_ALL_RESIDENT;
+}
+
+static kd_lap_shape choose_laps(const kd_plan *plan, const kd_card *card, kd_load load)
+{
+    const kd_model *model = plan->model;
+    int maps = 0;
+    for (int i = 0; i < model->stage_count; i++)
+        maps += model->stages[i]->kind == KD_STAGE_MAP;
+    kd_lap_shape laps = {.threads = KD_LAP_THREADS,
+                         .residence = KD_ALL_RESIDENT,
+                         .by_table = maps > MOST_UNROLLED_MAPS || kd_plan_walks(plan) ||
+                                     model->stage_count > KD_MOST_UNROLLED_STAGES};
+    if (laps.by_table && model->columns->len > 4) {
+        /* Magnets need the cache for their constants. Small members share a processor. */
+        const int64_t share = load.particles * load.members / card->processors;
+        laps.residence = KD_NONE_RESIDENT;
+        laps.batch = batch_for(model, MIN(share, 2 * load.particles), false);
+        if (load.members > 1 && load.particles < (int64_t)2 * KD_LAP_THREADS * laps.batch)
+            laps.threads = KD_LAP_THREADS / 2;
+        kd_size_gang(&laps, plan, card, load, card->processors);
+        return laps;
+    }
+    kd_lap_shape lone = laps;
+    lone.lone = true;
+    settle(&lone, plan, card, load);
+    const bool small = load.particles * maps <= LONE_STEPS && blocks_for_buffers(model, &lone) == 1;
+    if (lone.residence == KD_ALL_RESIDENT && (small || 2 * load.members > card->processors))
+        return lone;
+    settle(&laps, plan, card, load);
+    return laps;
+}
+
+kd_shape kd_choose_shape(const kd_plan *plan, const kd_card *card, kd_load load)
+{
+    const kd_model *model = plan->model;
+    kd_shape shape = {.losses = load.losses,
+                      .batch = batch_for(model, load.particles / card->processors, false),
+                      .obstacle = find_obstacle(model)};
+    if (card->cooperative && !shape.obstacle && load.particles > 0 && model->stage_count > 0 &&
+        gains_from_laps(plan, card, load))
+        shape.laps = choose_laps(plan, card, load);
     return shape;
 }

@@ -1,7 +1,11 @@
 #include "switch_table.h"
 
-/* Each map in a phrase is compiled once more. A pair must spare one choice in RARE. */
-enum { MOST_MAPS = 24, LONGEST = 8, RARE = 40, MOST_ROUNDS = 32, FEWEST_USES = 8 };
+/* Each map in a phrase is compiled once more. A pair must spare one choice in `rare`. */
+typedef struct {
+    int most_maps, longest, rare;
+} limits;
+
+enum { MOST_ROUNDS = 64, FEWEST_USES = 8 };
 
 /* A stretch of stages. Those with one word have the same maps, with their constants equally spaced.
  */
@@ -15,6 +19,19 @@ typedef struct {
     int64_t distance; /* bytes between their constants */
     int length, count;
 } pair;
+
+static bool is_thick(const kd_stage *stage)
+{
+    return stage->kind == KD_STAGE_MAP && stage->element->stages->len > 2;
+}
+
+bool kd_model_is_thick(const kd_model *model)
+{
+    int pieces = 0;
+    for (int i = 0; i < model->stage_count; i++)
+        pieces += is_thick(model->stages[i]);
+    return 2 * pieces > model->stage_count;
+}
 
 static int label_of(const kd_model *model, GArray *labels, int index)
 {
@@ -50,13 +67,14 @@ static gboolean is_same_pair(const void *one, const void *other)
     return a->words[0] == b->words[0] && a->words[1] == b->words[1] && a->distance == b->distance;
 }
 
-static pair commonest_pair(const kd_table_entry *entries, const token *tokens, int count)
+static pair commonest_pair(const kd_table_entry *entries, const token *tokens, int count,
+                           int longest)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(hash_pair, is_same_pair, g_free, NULL);
     pair best = {0};
     for (int i = 0; i + 1 < count; i++) {
         const pair here = pair_at(entries, &tokens[i]);
-        if (here.words[0] < 0 || here.words[1] < 0 || here.length > LONGEST)
+        if (here.words[0] < 0 || here.words[1] < 0 || here.length > longest)
             continue;
         pair *known = g_hash_table_lookup(seen, &here);
         if (!known)
@@ -82,14 +100,14 @@ static int join(const kd_table_entry *entries, token *tokens, int count, const p
 }
 
 /* The phrases that spare the most choices for each of their maps come first. */
-static void choose_phrases(kd_stage_table *table, const token *tokens, int count)
+static void choose_phrases(kd_stage_table *table, const token *tokens, int count, limits limit)
 {
     int uses[MOST_ROUNDS] = {0}, example[MOST_ROUNDS] = {0}, number[MOST_ROUNDS] = {0}, maps = 0;
     const int first_word = (int)table->labels->len;
     for (int i = count - 1; i >= 0; i--)
         if (tokens[i].length > 1) {
             uses[tokens[i].word - first_word] +=
-                (tokens[i].length - 1) * LONGEST / tokens[i].length;
+                (tokens[i].length - 1) * limit.longest / tokens[i].length;
             example[tokens[i].word - first_word] = i;
         }
     for (int round = 0; round < MOST_ROUNDS; round++) {
@@ -97,7 +115,8 @@ static void choose_phrases(kd_stage_table *table, const token *tokens, int count
         for (int k = 0; k < MOST_ROUNDS; k++)
             best = uses[k] > uses[best] ? k : best;
         const token *own = &tokens[example[best]];
-        if (uses[best] >= FEWEST_USES * LONGEST / 2 && maps + own->length <= MOST_MAPS) {
+        if (uses[best] >= FEWEST_USES * limit.longest / 2 &&
+            maps + own->length <= limit.most_maps) {
             maps += own->length;
             number[best] = (int)g_array_append_vals(table->phrases, &own->first, 1)->len;
         }
@@ -111,27 +130,35 @@ static void choose_phrases(kd_stage_table *table, const token *tokens, int count
 }
 
 /* By byte-pair encoding: the commonest two neighbours become one, again and again. */
-kd_stage_table kd_stage_table_of(const kd_model *model)
+kd_stage_table kd_stage_table_of(const kd_model *model, int batch)
 {
+    /* A thread with few particles waits for every branch, and has registers to spare. Thick magnets
+     * need those, and the cache of instructions, for themselves. */
+    const bool thick = kd_model_is_thick(model), gambles = batch <= 2 && !thick;
+    const limits limit = gambles ? (limits){96, 16, 160}
+                         : thick ? (limits){24, 8, 40}
+                                 : (limits){48, 8, 100};
     int count = model->stage_count;
     kd_stage_table table = {g_new0(kd_table_entry, count + 1),
                             g_array_new(FALSE, FALSE, sizeof(int)),
-                            g_array_new(FALSE, FALSE, sizeof(int))};
+                            g_array_new(FALSE, FALSE, sizeof(int)), gambles};
     g_autofree token *tokens = g_new0(token, count + 1);
     for (int i = 0; i < count; i++) {
         const kd_stage *stage = model->stages[i];
         const int label = label_of(model, table.labels, i);
-        /* The pieces of a thick element take long to run, and to compile. */
-        tokens[i] = (token){stage->element->stages->len <= 2 ? label : -1, i, 1};
+        /* The pieces of a thick element take long to run, and to compile. A map that reads buffers
+         * must not meet a particle that is lost. */
+        const bool joins = !is_thick(stage) && !stage->binding.has_buffers;
+        tokens[i] = (token){joins ? label : -1, i, 1};
         table.entries[i] = (kd_table_entry){stage->binding.constants, (short)label, 0, 1};
     }
     for (int round = 0; round < MOST_ROUNDS; round++) {
-        const pair best = commonest_pair(table.entries, tokens, count);
-        if (best.count < MAX(FEWEST_USES, model->stage_count / RARE))
+        const pair best = commonest_pair(table.entries, tokens, count, limit.longest);
+        if (best.count < MAX(FEWEST_USES, model->stage_count / limit.rare))
             break;
         count = join(table.entries, tokens, count, &best, (int)table.labels->len + round);
     }
-    choose_phrases(&table, tokens, count);
+    choose_phrases(&table, tokens, count, limit);
     return table;
 }
 

@@ -59,15 +59,12 @@ typedef struct {
     /* Between these two, work goes on the caller's stream, in order with all before and after. */
     bool (*borrow_stream)(kd_backend *backend, void *stream, GError **error);
     bool (*return_stream)(kd_backend *backend, GError **error);
-    /* Goes `laps` times round the ring from the start of the first segment in `turn`. It is called
-     * only if `runs_laps` is set. */
-    bool (*run_laps)(kd_backend *backend, int64_t turn, int64_t laps, GError **error);
+    /* All passes of a part of the window at once, if `takes_stretches` is set. */
+    bool (*run_stretch)(kd_backend *backend, kd_cursor from, kd_cursor to, kd_step *steps,
+                        GError **error);
 
     /* These only if `streamed` is set. */
     void *(*allocate_pinned)(kd_backend *backend, size_t bytes, int fill, GError **error);
-    /* All passes of a part of the window, so that the beam crosses to the GPU once. */
-    bool (*run_stretch)(kd_backend *backend, kd_cursor from, kd_cursor to, kd_step *steps,
-                        GError **error);
     /* Marks the end of a batch; waits for that mark alone, and gives the status there. */
     bool (*end_batch)(kd_backend *backend, int batch, GError **error);
     bool (*await_batch)(kd_backend *backend, int batch, uint64_t *status, GError **error);
@@ -92,7 +89,8 @@ struct kd_backend {
     const kd_window *window;
     char *name, *description;
     double steps_a_second; /* roughly, of one particle through one stage */
-    bool runs_laps;
+    bool takes_stretches;
+    int side_by_side; /* runs like this that one launch can take; or 0 */
 };
 
 void kd_backend_init(kd_backend *backend, const kd_backend_class *class, kd_model *model,

@@ -22,6 +22,15 @@ KD_FUNCTION uint64_t kd_take_word(uint64_t *word, bool clear)
     return value;
 }
 
+KD_FUNCTION void kd_raise_word(uint64_t *word, uint64_t value)
+{
+#ifdef KD_DEVICE
+    atomicMax((unsigned long long *)word, value); /* which does not wait for memory */
+#else
+    *word = value > *word ? value : *word;
+#endif
+}
+
 /* Carrying first makes the digits, and so the two doubles, a function of the sum alone. */
 KD_FUNCTION void kd_publish_sum(uint64_t *words, bool clear, double *high, double *low)
 {
@@ -55,9 +64,8 @@ KD_FUNCTION void kd_publish_item(int32_t item, uint64_t *accumulator, int32_t ce
         buffer[item] = (double)(int64_t)kd_take_word(accumulator + item, clear);
     } else if (sum < 0) {
         const uint64_t count = kd_take_word(accumulator + item, clear);
-        if (status && count > 0 && count > status[item - cells] &&
-            (looked || item - cells != KD_OUT_OF_RANGE))
-            status[item - cells] = count;
+        if (status && count > 0 && (looked || item - cells != KD_OUT_OF_RANGE))
+            kd_raise_word(status + item - cells, count);
     } else {
         const int32_t cell = sum / terms, term = sum % terms;
         double *high = buffer + (int64_t)(1 + 2 * term) * cells + cell;

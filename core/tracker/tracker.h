@@ -38,6 +38,7 @@ struct kd_tracker {
     int device;          /* KD_DEVICE_AUTO, KD_DEVICE_CPU, or a GPU's ordinal */
     bool any_gpu;        /* "cuda" was asked for, with no ordinal */
     kd_team *team;       /* or NULL */
+    void *company;       /* NULL, or what it shares with other trackers on that GPU */
     int own_cores;       /* this rank's share of the job's */
     int threads;
     kd_instruction_set widest;

@@ -117,19 +117,13 @@ static bool catch_up(kd_tracker *tracker, kd_cursor from, GError **error)
 static bool run_stages(kd_tracker *tracker, kd_cursor *at, kd_cursor to, GError **error)
 {
     kd_backend *backend = tracker->backend;
-    const kd_plan *plan = backend->plan;
-    const int lap_start = plan->segments[0].first;
     kd_pass pass = {.steps = tracker->steps};
     for (kd_cursor next = *at; kd_cursor_before(*at, to); *at = next) {
-        const int64_t laps = to.turn - at->turn - (to.stage < lap_start);
         bool done = false;
-        if (backend->site.streamed) {
+        if (backend->takes_stretches) {
             done = backend->class->run_stretch(backend, *at, next = to, tracker->steps, error);
-        } else if (backend->runs_laps && at->stage == lap_start && laps > 1) {
-            done = backend->class->run_laps(backend, at->turn, laps, error);
-            next.turn += laps;
         } else {
-            kd_plan_next_pass(plan, &next, to, &pass);
+            kd_plan_next_pass(backend->plan, &next, to, &pass);
             done = backend->class->run(backend, &pass, error);
         }
         if (!done)

@@ -92,6 +92,7 @@ typedef struct {
     double *columns[KD_MAX_BEAM_COLUMNS], *axes[KD_AXES];
     int64_t *states, *loss_turns, *loss_elements;
     void *memory;
+    char *on_card; /* NULL, or a copy of it up to loss_turns */
 } kd_flight;
 
 /* `amplitudes` has `steps` for each ray; a particle with NaN does not start. */

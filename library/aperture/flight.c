@@ -53,19 +53,62 @@ bool kd_flight_init(kd_flight *flight, kd_tracker *tracker, const kd_fan *fan, i
 
 void kd_flight_clear(kd_flight *flight)
 {
+    if (flight->on_card && flight->tracker->backend)
+        flight->tracker->backend->class->release(flight->tracker->backend, flight->on_card);
     kd_host_free(flight->memory);
+}
+
+static size_t tracked_bytes(const kd_flight *flight)
+{
+    return (size_t)((char *)flight->loss_turns - (char *)flight->memory);
+}
+
+/* Where the tracker finds one of the flight's arrays. */
+static void *as_tracked(const kd_flight *flight, void *array)
+{
+    return flight->on_card ? flight->on_card + ((char *)array - (char *)flight->memory) : array;
+}
+
+static bool bind_arrays(kd_flight *flight, int64_t count, GError **error)
+{
+    void *columns[KD_MAX_BEAM_COLUMNS];
+    for (int c = 0; c < flight->column_count; c++)
+        columns[c] = as_tracked(flight, flight->columns[c]);
+    const kd_arrays arrays = {.size = sizeof arrays,
+                              .count = count,
+                              .columns = columns,
+                              .column_count = flight->column_count,
+                              .state = as_tracked(flight, flight->states),
+                              .ids = as_tracked(flight, flight->ids)};
+    return kd_tracker_bind_at(flight->tracker, &arrays,
+                              (kd_site){.device = flight->tracker->device}, error);
+}
+
+/* A GPU tracks a copy, in memory from the back end that the first binding opens. */
+static bool send_to_card(kd_flight *flight, GError **error)
+{
+    if (flight->tracker->device == KD_DEVICE_CPU)
+        return true;
+    if (!flight->on_card && !bind_arrays(flight, flight->alive, error))
+        return false;
+    kd_backend *card = flight->tracker->backend;
+    if (!flight->on_card)
+        flight->on_card = card->class->allocate(card, tracked_bytes(flight), 0, error);
+    return flight->on_card &&
+           card->class->write(card, flight->on_card, flight->memory, tracked_bytes(flight), error);
+}
+
+static bool fetch(kd_flight *flight, GError **error)
+{
+    kd_backend *card = flight->tracker->backend;
+    return !flight->on_card ||
+           card->class->read(card, flight->memory, flight->on_card, tracked_bytes(flight), error);
 }
 
 static bool track(kd_flight *flight, int64_t count, kd_position from, kd_position to,
                   GError **error)
 {
-    const kd_arrays arrays = {.size = sizeof arrays,
-                              .count = count,
-                              .columns = (void *const *)flight->columns,
-                              .column_count = flight->column_count,
-                              .state = flight->states,
-                              .ids = flight->ids};
-    return kd_tracker_bind(flight->tracker, &arrays, (kd_error **)error) &&
+    return bind_arrays(flight, count, error) &&
            kd_tracker_track_range(flight->tracker, from, to, (kd_error **)error);
 }
 
@@ -117,6 +160,8 @@ bool kd_flight_advance(kd_flight *flight, int64_t goal, GError **error)
         flight->turn = goal;
         return true;
     }
+    if (!send_to_card(flight, error))
+        return false;
     const kd_position from = {turn, 0}, to = {end, 0};
     const bool flew = turn == 0 ? track_first_turn(flight, &cause)
                                 : track(flight, flight->alive, from, to, &cause) ||
@@ -126,5 +171,5 @@ bool kd_flight_advance(kd_flight *flight, int64_t goal, GError **error)
         return false;
     }
     flight->turn = kd_tracker_get_position(flight->tracker).turn;
-    return pack(flight, error);
+    return fetch(flight, error) && pack(flight, error);
 }

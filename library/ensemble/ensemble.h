@@ -66,13 +66,19 @@ typedef struct {
     size_t length;
 } kd_shared_monitor;
 
+typedef struct {
+    int ordinal;
+    void *company;
+} kd_shared_card;
+
 /* How this rank's members share its devices. */
 typedef struct {
     const struct kd_device_kind *accelerator; /* NULL on the CPU */
-    GArray *cards;                            /* of int, a worker's for each seat */
+    GArray *cards;                            /* of kd_shared_card, which the seats take in turn */
+    int each_card;                            /* the most members at work on one */
     int workers, threads_each;
-    double largest; /* bytes of a member */
-    double budget;  /* bytes for the idle members */
+    double largest, largest_idle; /* bytes of a member */
+    double budget;                /* bytes for the idle members */
     int64_t most_idle;
     char *description;
 } kd_placing;

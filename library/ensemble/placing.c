@@ -14,12 +14,34 @@ static const double most_kept_unstarted = 5e8;
 /* Bytes of addresses that a thread takes for its stack and heap, which ulimit counts. */
 static const double worker_addresses = 200e6;
 /* s, a guess of what it takes to give one more member its memory and kernels on a GPU. */
-static const double gpu_member_start = 0.01;
+static const double gpu_member_start = 0.001;
+/* Bytes of the host for the windows of a member on a GPU. */
+static const double gpu_member_windows = 8e6;
+/* Members on one card: a guess for those that share a launch, and how many take turns on it if they
+ * cannot. Twice as many as it holds are at work, so that their hosts' work hides. */
+enum { USUAL_SIDE_BY_SIDE = 100, SEPARATE_MEMBERS = 4, WAVES_AT_WORK = 2, MOST_AT_WORK = 600 };
+
+static const char no_gain[] = "no GPU here would be faster";
+
+static void leave_cards(kd_placing *placing)
+{
+    for (guint i = 0; placing->accelerator && i < placing->cards->len; i++)
+        placing->accelerator->leave_company(
+            g_array_index(placing->cards, kd_shared_card, i).company);
+    placing->accelerator = NULL;
+}
 
 void kd_placing_clear(kd_placing *placing)
 {
+    leave_cards(placing);
     g_clear_pointer(&placing->cards, g_array_unref);
     g_clear_pointer(&placing->description, g_free);
+}
+
+static int64_t wave_of(const kd_ensemble *ensemble)
+{
+    const int64_t own = kd_ensemble_own_count(ensemble);
+    return ensemble->options.wave > 0 ? MIN(ensemble->options.wave, own) : own;
 }
 
 static double usable_memory(const kd_ensemble *ensemble)
@@ -29,14 +51,16 @@ static double usable_memory(const kd_ensemble *ensemble)
            ensemble->idle_bytes;
 }
 
-static void share_out(kd_ensemble *ensemble, int most_workers)
+static void share_out(kd_ensemble *ensemble)
 {
     kd_placing *placing = &ensemble->placing;
-    const int64_t own = kd_ensemble_own_count(ensemble),
-                  wave = ensemble->options.wave > 0 ? MIN(ensemble->options.wave, own) : own;
+    const int64_t own = kd_ensemble_own_count(ensemble), wave = wave_of(ensemble);
     const double usable = usable_memory(ensemble);
-    /* On a GPU a member takes little of the host. */
-    const double each = placing->accelerator ? 0 : placing->largest;
+    const double each = placing->accelerator
+                            ? fmin(placing->largest, 2 * placing->largest_idle + gpu_member_windows)
+                            : placing->largest;
+    int most_workers =
+        placing->accelerator ? placing->each_card * (int)placing->cards->len : ensemble->threads;
     const double within_limits = kd_room_within_limits() / (worker_addresses + each);
     most_workers = (int)fmin(most_workers, within_limits);
     placing->workers = (int)fmax(1, fmin(fmin(most_workers, (double)wave), usable / fmax(each, 1)));
@@ -48,7 +72,7 @@ static void share_out(kd_ensemble *ensemble, int most_workers)
 
 void kd_ensemble_place_on_host(kd_ensemble *ensemble)
 {
-    share_out(ensemble, ensemble->threads);
+    share_out(ensemble);
     ensemble->placing.budget = fmin(ensemble->placing.budget, most_kept_unstarted);
 }
 
@@ -57,54 +81,103 @@ static GArray *list_cards(const kd_ensemble *ensemble, const kd_device_kind *acc
 {
     const kd_team *team = ensemble->options.team;
     const int count = MAX(kd_count_cards(accelerator), 1);
-    GArray *cards = g_array_new(FALSE, FALSE, sizeof(int));
+    GArray *cards = g_array_new(FALSE, FALSE, sizeof(kd_shared_card));
     if (asked >= 0)
-        return g_array_append_val(cards, asked);
+        return g_array_append_vals(cards, &(kd_shared_card){.ordinal = asked}, 1);
     for (int card = team ? team->rank_on_host % count : 0; card < count;
          card += team ? team->ranks_on_host : 1)
-        g_array_append_val(cards, card);
+        g_array_append_vals(cards, &(kd_shared_card){.ordinal = card}, 1);
     return cards;
 }
 
-static bool gpu_is_faster(const kd_ensemble *ensemble, const kd_member *largest, double slowdown,
-                          guint cards)
+/* What the choice of the device rests on. */
+typedef struct {
+    kd_run_times each; /* on an H100 */
+    double cpu;        /* s for all members */
+    bool too_large;    /* for the host */
+} forecast;
+
+static forecast forecast_for(const kd_ensemble *ensemble, const kd_member *largest)
 {
     const kd_placing *on_cpu = &ensemble->placing;
-    const double members = (double)kd_ensemble_own_count(ensemble);
-    const kd_run_times each = kd_guess_run_times(largest->tracker, largest->outline.particles,
-                                                 on_cpu->threads_each, slowdown);
-    return largest->outline.bytes > kd_host_free_memory() ||
-           KD_GPU_START + ceil(members / cards) * (gpu_member_start + each.gpu) <
-               ceil(members / on_cpu->workers) * each.cpu;
+    const kd_run_times each =
+        kd_guess_run_times(largest->tracker, largest->outline.particles, on_cpu->threads_each, 1);
+    return (forecast){each,
+                      ceil((double)kd_ensemble_own_count(ensemble) / on_cpu->workers) * each.cpu,
+                      largest->outline.bytes > kd_host_free_memory()};
+}
+
+static bool gpu_is_faster(const kd_ensemble *ensemble, const forecast *times, double slowdown,
+                          guint cards, int side_by_side)
+{
+    const double members = ceil((double)kd_ensemble_own_count(ensemble) / cards);
+    const double at_once = fmin(MAX(side_by_side, 1), ceil((double)wave_of(ensemble) / cards));
+    return times->too_large ||
+           KD_GPU_START + members * (gpu_member_start + slowdown * times->each.gpu_work) +
+                   ceil(members / at_once) * times->each.gpu_latency <
+               times->cpu;
 }
 
 static void describe(kd_ensemble *ensemble, const char *reason)
 {
     kd_placing *placing = &ensemble->placing;
+    const int count = placing->accelerator ? (int)placing->cards->len : placing->threads_each;
     g_free(placing->description);
-    g_autofree char *threads =
-        g_strdup_printf("%d thread%s", placing->threads_each, placing->threads_each > 1 ? "s" : "");
     placing->description = g_strdup_printf(
-        "%d member%s at a time, on %s%s; %s", placing->workers, placing->workers > 1 ? "s" : "",
-        placing->accelerator ? "a GPU" : threads, placing->workers > 1 ? " each" : "", reason);
+        "%d member%s at a time, on %d %s%s%s; %s", placing->workers,
+        placing->workers > 1 ? "s" : "", count, placing->accelerator ? "GPU" : "thread",
+        count > 1 ? "s" : "", placing->workers > 1 && !placing->accelerator ? " each" : "", reason);
 }
 
 static void use_cpu(kd_ensemble *ensemble, const char *reason)
 {
-    ensemble->placing.accelerator = NULL;
-    share_out(ensemble, ensemble->threads);
+    leave_cards(&ensemble->placing);
+    share_out(ensemble);
     describe(ensemble, reason);
 }
 
-/* Making the beam of the largest member shows whether the device can take them all. */
-static bool try_member(kd_ensemble *ensemble, int64_t member, GError **error)
+static void use_cards(kd_ensemble *ensemble, const kd_device_kind *accelerator)
+{
+    kd_placing *placing = &ensemble->placing;
+    const int64_t cards = placing->cards->len, members = (wave_of(ensemble) + cards - 1) / cards;
+    placing->accelerator = accelerator;
+    for (int64_t i = 0; i < cards; i++)
+        g_array_index(placing->cards, kd_shared_card, i).company =
+            accelerator->found_company((int)MIN(members, MOST_AT_WORK));
+}
+
+/* The waves are made equal, so that the last one fills the card too. */
+static void count_seats(kd_ensemble *ensemble, kd_backend *card)
+{
+    kd_placing *placing = &ensemble->placing;
+    const double members = ceil((double)kd_ensemble_own_count(ensemble) / placing->cards->len);
+    const double wanted = card->side_by_side > 0 ? WAVES_AT_WORK * card->side_by_side
+                                                 : MIN(SEPARATE_MEMBERS, ensemble->threads);
+    const double room = 1 + usable_share * card->class->free_memory(card) / placing->largest;
+    const double most = card->site.streamed ? 1 : floor(fmin(fmin(wanted, MOST_AT_WORK), room));
+    placing->each_card = (int)ceil(members / ceil(members / most));
+}
+
+/* Making the beam of the largest member shows whether the device can take them all. Returns how
+ * many like it share a launch, or -1. */
+static int try_member(kd_ensemble *ensemble, int64_t member, GError **error)
 {
     const kd_study *study = ensemble->study;
-    const bool taken = kd_member_wake(ensemble, member, 0, error) &&
-                       (!study || kd_tracker_new_beam(ensemble->list[member].tracker,
-                                                      study->particles, (kd_error **)error));
+    const kd_member *own = &ensemble->list[member];
+    const bool taken =
+        kd_member_wake(ensemble, member, 0, error) &&
+        (!study || kd_tracker_new_beam(own->tracker, study->particles, (kd_error **)error));
+    const int side_by_side = taken ? own->tracker->backend->side_by_side : -1;
+    if (taken && ensemble->placing.accelerator)
+        count_seats(ensemble, own->tracker->backend);
     kd_member_drop(ensemble, member, false);
-    return taken;
+    return side_by_side;
+}
+
+static bool try_on_cpu(kd_ensemble *ensemble, int64_t member, const char *reason, GError **error)
+{
+    use_cpu(ensemble, reason);
+    return try_member(ensemble, member, error) >= 0;
 }
 
 static int64_t find_largest(const kd_ensemble *ensemble)
@@ -126,49 +199,65 @@ static bool choose(kd_ensemble *ensemble, int64_t member, GError **error)
     if (!kd_parse_device(asked, &accelerator, &device, error) ||
         !kd_member_make_tracker(ensemble, member, error))
         return false;
+    if (device == KD_DEVICE_CPU)
+        return try_on_cpu(ensemble, member, "as asked", error);
+    const bool is_free = device == KD_DEVICE_AUTO;
+    const forecast times = forecast_for(ensemble, largest);
     /* Members that an H100 would not win do not wake the driver. */
-    if (device == KD_DEVICE_CPU ||
-        (device == KD_DEVICE_AUTO &&
-         (!gpu_is_faster(ensemble, largest, 1, 1) || kd_count_cards(accelerator) == 0))) {
-        use_cpu(ensemble, device == KD_DEVICE_CPU ? "as asked" : "no GPU here would be faster");
-        return try_member(ensemble, member, error);
-    }
+    if (is_free && (!gpu_is_faster(ensemble, &times, 1, 1, USUAL_SIDE_BY_SIDE) ||
+                    kd_count_cards(accelerator) == 0))
+        return try_on_cpu(ensemble, member, no_gain, error);
     g_clear_pointer(&placing->cards, g_array_unref);
     placing->cards = list_cards(ensemble, accelerator, strchr(asked, ':') ? device : -1);
-    if (device == KD_DEVICE_AUTO &&
-        !gpu_is_faster(ensemble, largest,
-                       accelerator->slowdown(g_array_index(placing->cards, int, 0),
-                                             largest->tracker->model->real_size),
-                       placing->cards->len))
-        return try_member(ensemble, member, error);
-    placing->accelerator = accelerator;
-    share_out(ensemble, (int)placing->cards->len);
-    describe(ensemble, device >= 0 ? "as asked" : "faster than the CPU for these members");
+    const guint cards = placing->cards->len;
+    const double slowdown =
+        is_free ? accelerator->slowdown(g_array_index(placing->cards, kd_shared_card, 0).ordinal,
+                                        largest->tracker->model->real_size)
+                : 1;
+    if (is_free && !gpu_is_faster(ensemble, &times, slowdown, cards, USUAL_SIDE_BY_SIDE))
+        return try_on_cpu(ensemble, member, no_gain, error);
+    use_cards(ensemble, accelerator);
     g_autoptr(GError) obstacle = NULL;
-    if (try_member(ensemble, member, device >= 0 ? error : &obstacle) || device >= 0)
-        return *error == NULL;
-    g_autofree char *warning =
-        g_strdelimit(g_strdup_printf("using the CPU, because %s", obstacle->message), "\n", ' ');
-    kd_ensemble_warn(ensemble, -1, warning);
-    use_cpu(ensemble, "the GPU cannot take these members");
-    return try_member(ensemble, member, error);
+    const int side_by_side = try_member(ensemble, member, is_free ? &obstacle : error);
+    if (obstacle) {
+        g_autofree char *warning = g_strdelimit(
+            g_strdup_printf("using the CPU, because %s", obstacle->message), "\n", ' ');
+        kd_ensemble_warn(ensemble, -1, warning);
+        return try_on_cpu(ensemble, member, "the GPU cannot take these members", error);
+    }
+    if (is_free && !gpu_is_faster(ensemble, &times, slowdown, cards, side_by_side))
+        return try_on_cpu(ensemble, member, no_gain, error);
+    share_out(ensemble);
+    describe(ensemble, is_free ? "faster than the CPU for these members" : "as asked");
+    return side_by_side >= 0;
+}
+
+static void note_largest(kd_ensemble *ensemble)
+{
+    const kd_outline largest = kd_ensemble_own_count(ensemble) > 0
+                                   ? ensemble->list[find_largest(ensemble)].outline
+                                   : (kd_outline){0};
+    ensemble->placing.largest = largest.bytes;
+    ensemble->placing.largest_idle = largest.idle_bytes;
 }
 
 bool kd_ensemble_place(kd_ensemble *ensemble, int64_t *tried, GError **error)
 {
     const bool has_members = kd_ensemble_own_count(ensemble) > 0;
     *tried = has_members ? find_largest(ensemble) : -1;
-    ensemble->placing.largest = has_members ? ensemble->list[*tried].outline.bytes : 0;
-    use_cpu(ensemble, "no GPU here would be faster");
+    note_largest(ensemble);
+    use_cpu(ensemble, no_gain);
     return !has_members || choose(ensemble, *tried, error);
 }
 
 void kd_ensemble_fit_members(kd_ensemble *ensemble)
 {
     kd_placing *placing = &ensemble->placing;
-    if (kd_ensemble_own_count(ensemble) > 0)
-        placing->largest = ensemble->list[find_largest(ensemble)].outline.bytes;
-    share_out(ensemble, placing->accelerator ? (int)placing->cards->len : ensemble->threads);
+    const double before = placing->largest;
+    note_largest(ensemble);
+    if (placing->largest > 2 * before)
+        placing->each_card = (int)fmax(1, placing->each_card * before / placing->largest);
+    share_out(ensemble);
 }
 
 const char *kd_ensemble_get_device(const kd_ensemble *ensemble)

@@ -23,7 +23,8 @@ static bool start_idling(kd_ensemble *ensemble, kd_member *member)
     const kd_outline outline = kd_outline_of(member->tracker);
     const double bytes = backend ? outline.bytes : outline.idle_bytes;
     if (backend && backend->site.device != KD_DEVICE_CPU &&
-        backend->class->free_memory(backend) < 2 * placing->largest + card_margin)
+        backend->class->free_memory(backend) <
+            (placing->each_card + 1) * placing->largest + card_margin)
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ensemble->idle_lock);
     if (ensemble->idle_count >= placing->most_idle ||
@@ -98,10 +99,14 @@ bool kd_member_wake(kd_ensemble *ensemble, int64_t member, int seat, GError **er
     kd_tracker *tracker = own->tracker;
     if (tracker->backend)
         return true;
-    if (placing->accelerator)
+    tracker->device = KD_DEVICE_CPU;
+    if (placing->accelerator) {
+        const kd_shared_card *card =
+            &g_array_index(placing->cards, kd_shared_card, (guint)seat % placing->cards->len);
         tracker->accelerator = placing->accelerator;
-    tracker->device =
-        placing->accelerator ? g_array_index(placing->cards, int, seat) : KD_DEVICE_CPU;
+        tracker->device = card->ordinal;
+        tracker->company = card->company;
+    }
     tracker->threads = placing->threads_each;
     tracker->fusion = !ensemble->options.no_fusion;
     if (ensemble->study)

@@ -153,6 +153,21 @@ static const scenario scenarios[] = {
      100, false},
     {"train", LATTICE(SPS, TRAIN(450001), LONG_PROFILE "," IMPEDANCE(RINGING) "," KICK "," DRIFT),
      6, true},
+    {"cufft",
+     LATTICE(
+         SPS, TRAIN(12001),
+         "{'type': 'profile', 'name': 'wall', 'bins': 800003, 'from': 0, 'to': 1.7e-7}," IMPEDANCE(
+             RINGING) "," KICK "," DRIFT),
+     4, true},
+    {"wide-wake",
+     LATTICE(SPS_RAMP, BUNCH(20001),
+             PROFILE(1501) "," IMPEDANCE(RESONATOR) "," KICK "," SNAPSHOT(3000) "," DRIFT),
+     12, true},
+    {"wakes-at-stations",
+     LATTICE(SPS_RAMP, BUNCH(20001),
+             MOMENTS(1) ", {'repeat': 16, 'elements': [" PROFILE(90) "," IMPEDANCE(
+                 RESONATOR) "," STATION "]}," SNAPSHOT(3000)),
+     7, false},
     {"radiation",
      LATTICE(SPS_RAMP, BUNCH(3001),
              KICK "," DRIFT ", {'type': 'synchrotron_radiation', 'bending_radius': 1e-6}"),
@@ -348,9 +363,9 @@ static void on_the_cpu(const void *data)
     }
 }
 
-static void assert_near(const GArray *a, const GArray *b, double tolerance)
+static void assert_near(const scenario *test, const GArray *a, const GArray *b, double tolerance)
 {
-    const int64_t count = a->len / 3;
+    const int64_t count = g_ascii_strtoll(strchr(strstr(test->text, "'particles'"), ' '), NULL, 10);
     for (int64_t c = 0; c < 2; c++) {
         const double *x = &g_array_index(a, double, c *count),
                      *y = &g_array_index(b, double, c *count);
@@ -373,7 +388,7 @@ static void on_the_gpu(const void *data)
         where.device = "cuda";
         g_autoptr(GArray) gpu = test->by_fft ? outcome(test, &where, AT_ONCE) : g_array_ref(cpu);
         if (test->by_fft)
-            assert_near(cpu, gpu, precision == KD_PRECISION_DOUBLE ? 1e-12 : 1e-3);
+            assert_near(test, cpu, gpu, precision == KD_PRECISION_DOUBLE ? 1e-12 : 1e-3);
         for (cutting how = AT_ONCE; how <= BY_ELEMENT; how++)
             assert_same(gpu, test, &where, how);
         where.unfused = true;
@@ -487,7 +502,8 @@ TESTS_OF_THIS_FILE
         for (size_t kind = 0; kind < G_N_ELEMENTS(kinds); kind++) {
             g_autofree char *path =
                 g_strdup_printf("/bits/%s/%s", scenarios[i].name, kinds[kind].name);
-            g_test_add_data_func(path, &scenarios[i], kinds[kind].test);
+            if (kinds[kind].test == on_the_gpu || !g_str_equal(scenarios[i].name, "cufft"))
+                g_test_add_data_func(path, &scenarios[i], kinds[kind].test);
         }
     add_device_test("/bits/cancel", cancel_and_go_on);
     add_device_test("/bits/start-anywhere", start_anywhere);

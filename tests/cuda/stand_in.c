@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 /* NOLINTBEGIN(misc-unused-parameters) */
 
@@ -77,6 +78,26 @@ CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int v
     return value <= the_card()->shared_bytes ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+/* It fails a launch that the card could not hold at once, and tells of each in STAND_IN_LAUNCHES.
+ */
+CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY,
+                                   unsigned gridDimZ, unsigned blockDimX, unsigned blockDimY,
+                                   unsigned blockDimZ, unsigned sharedMemBytes, CUstream hStream,
+                                   void **kernelParams)
+{
+    const char *name = getenv("STAND_IN_LAUNCHES");
+    FILE *file = name ? fopen(name, "a") : NULL;
+    if (file) {
+        (void)fprintf(file, "%u\n", gridDimX);
+        (void)fclose(file);
+        (void)nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL); /* for others to come */
+    }
+    return (int)gridDimX <= the_card()->processors &&
+                   (int)sharedMemBytes <= the_card()->shared_bytes
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+}
+
 /* NVRTC 13 looks for the driver's cache here. */
 CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
 {
@@ -106,6 +127,8 @@ SUCCEEDS(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *blocks, CUfunction f
 SUCCEEDS(cuMemGetInfo, (size_t *room, size_t *total), *room = *total = (size_t)16e9)
 SUCCEEDS(cuMemAlloc, (CUdeviceptr *address, size_t bytes), *address = (uintptr_t)calloc(bytes, 1))
 SUCCEEDS(cuMemFree, (CUdeviceptr address), free(host(address)))
+SUCCEEDS(cuMemHostAlloc, (void **memory, size_t bytes, unsigned flags), *memory = malloc(bytes))
+SUCCEEDS(cuMemFreeHost, (void *memory), free(memory))
 SUCCEEDS(cuMemsetD8Async, (CUdeviceptr to, unsigned char fill, size_t bytes, CUstream stream), memset(host(to), fill, bytes))
 SUCCEEDS(cuMemcpyHtoDAsync, (CUdeviceptr to, const void *from, size_t bytes, CUstream stream), memcpy(host(to), from, bytes))
 SUCCEEDS(cuMemcpyDtoHAsync, (void *to, CUdeviceptr from, size_t bytes, CUstream stream), memcpy(to, host(from), bytes))
@@ -125,11 +148,11 @@ int idle(void)
 /* clang-format off */
 IDLE(cuInit) IDLE(cuDevicePrimaryCtxRelease) IDLE(cuCtxPushCurrent) IDLE(cuCtxPopCurrent)
 IDLE(cuStreamDestroy) IDLE(cuStreamSynchronize) IDLE(cuModuleUnload) IDLE(cuLaunchKernel)
-IDLE(cuLaunchCooperativeKernel) IDLE(cuStreamBeginCapture) IDLE(cuStreamEndCapture)
+IDLE(cuStreamBeginCapture) IDLE(cuStreamEndCapture)
 IDLE(cuGraphInstantiateWithFlags) IDLE(cuGraphLaunch) IDLE(cuGraphDestroy) IDLE(cuGraphExecDestroy)
 IDLE(cuCtxGetCurrent) IDLE(cuCtxGetDevice) IDLE(cuCtxSynchronize) IDLE(cuPointerGetAttributes)
 IDLE(cuStreamWaitEvent) IDLE(cuStreamIsCapturing) IDLE(cuEventCreate) IDLE(cuEventDestroy)
-IDLE(cuEventRecord) IDLE(cuEventSynchronize) IDLE(cuMemHostAlloc) IDLE(cuMemFreeHost)
+IDLE(cuEventRecord) IDLE(cuEventSynchronize)
 IDLE(cuMemHostRegister) IDLE(cuMemHostUnregister)
     /* clang-format on */
     /* NOLINTEND(misc-unused-parameters) */

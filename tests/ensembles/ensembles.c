@@ -277,6 +277,45 @@ static void real_members_equal_their_runs(const setting *where)
     }
 }
 
+/* More members than a card holds at once, for more turns than one launch takes. They have a block
+ * each or several, their buffers on the chip or off it, and their stages spelt out or in tables. */
+static void crowds_equal_their_runs(const void *text)
+{
+    if (skipped_without_gpu())
+        return;
+    g_autoptr(kd_lattice) lattice = parse(text);
+    g_autoptr(kd_members) members = VARY("beam.intensity", "1e9:1e11:150");
+    g_autoptr(GHashTable) expected = run_one_by_one(lattice, members, &on_gpu), found = new_log();
+    leg whole = {.lattice = lattice,
+                 .members = members,
+                 .options = {.size = sizeof whole.options, .device = "cuda"},
+                 .pause = 3,
+                 .turn = KD_OWN_TURNS,
+                 .logs = {found}};
+    run_as_team(1, run_leg, &whole);
+    assert_same_logs(found, expected);
+}
+
+static void add_crowds(void)
+{
+#define CROWD(ring, turns, particles, elements)                                                    \
+    LATTICE(ring ", 'turns': " #turns, BUNCH(particles),                                           \
+            "{'type': 'moments', 'every': 7}," elements ", {'type': 'cut', 'max_dE': 4e7}")
+#define TURN(bins) PROFILE(bins) "," IMPEDANCE(RESONATOR) "," KICK "," DRIFT
+    static const char *const crowds[][2] = {
+        {"small", CROWD(SPS, 2500, 5000, TURN(100))},
+        {"large", CROWD(SPS_RAMP, 300, 40001, TURN(100))},
+        {"wide", CROWD(SPS_RAMP, 100, 20001, TURN(1100))},
+        {"plain", CROWD(SPS_RAMP, 300, 777, KICK "," DRIFT)},
+        {"stations", CROWD(SPS, 100, 3000,
+                           "{'repeat': 10, 'elements': [" PROFILE(64) "," IMPEDANCE(
+                               RESONATOR) "," KICK ", {'type': 'drift', 'length': 691.156}]}")}};
+    for (size_t i = 0; i < G_N_ELEMENTS(crowds); i++) {
+        g_autofree char *path = g_strdup_printf("/ensembles/crowds/%s/gpu", crowds[i][0]);
+        g_test_add_data_func(path, crowds[i][1], crowds_equal_their_runs);
+    }
+}
+
 static kd_ensemble *open_ensemble(const char *text, kd_members *given, kd_ensemble_options options)
 {
     g_autoptr(kd_lattice) lattice = parse(text);
@@ -423,6 +462,7 @@ TESTS_OF_THIS_FILE
 {
     add_device_test("/ensembles/random-members", random_members_equal_their_runs);
     add_device_test("/ensembles/real-members", real_members_equal_their_runs);
+    add_crowds();
     g_test_add_func("/ensembles/figures", figures_follow_theory);
     g_test_add_func("/ensembles/refusals", a_refused_member_is_named);
     g_test_add_func("/ensembles/endings", members_end_each_in_their_own_way);

@@ -79,6 +79,22 @@ static void auto_knows_that_a_t4_is_slow_with_doubles(void)
     }
 }
 
+/* A T4 has the least shared memory, and 40 processors. */
+static void members_share_launches_that_fit_the_card(void)
+{
+    if (skipped_without_stand_in())
+        return;
+    expect(STAND_IN
+           "STAND_IN_CARD=T4 STAND_IN_LAUNCHES=blocks $K scan ring.json --device cuda "
+           "--particles 500 --turns 20 --vary beam.intensity=1e9:1e11:100 >/dev/null && "
+           "awk '{ all += $1 } END { print (all >= 100 && NR < all / 2) ? \"shared\" : NR }' "
+           "blocks",
+           0, "shared", "50 members at a time, on 1 GPU");
+    expect(STAND_IN "STAND_IN_CARD=T4 $K run $KICKDRIFT_TEST_DATA/lattices/sps_bunch_train.json "
+                    "--device cuda --turns 3",
+           0, "Tracked", "T4, fused");
+}
+
 /* What stands in for NVRTC lacks its functions, so the message shows that it was taken. */
 static void nvidias_wheels_are_taken_if_the_driver_serves_them(void)
 {
@@ -109,6 +125,7 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/cards/auto-falls-back", auto_leaves_a_card_that_cannot_load_kernels);
     g_test_add_func("/cards/advice", a_card_that_is_asked_for_is_refused_with_advice);
     g_test_add_func("/cards/double-rate", auto_knows_that_a_t4_is_slow_with_doubles);
+    g_test_add_func("/cards/launches", members_share_launches_that_fit_the_card);
     g_test_add_func("/cards/wheels", nvidias_wheels_are_taken_if_the_driver_serves_them);
     g_test_add_func("/cards/plugin-targets", plugins_are_built_for_what_their_nvcc_knows);
 }

@@ -178,11 +178,12 @@ struct kd_batch {
         knows_motion = Stage::motion > 0;
     }
 
-    /* A long lattice keeps its bindings in memory, and reads them only where it must: `buffers` has
-     * those of `binding`, and `bytes` are its constants. */
+    /* Returns the slots that the map loses, which the caller must see to. A long lattice keeps its
+     * bindings in memory, and reads them only where it must: `buffers` has those of `binding`, and
+     * `bytes` are its constants. */
     template <class Stage, uint64_t Order>
-    KD_FUNCTION void map(const kd_binding &binding, const kd_binding &buffers, char *arena,
-                         const char *bytes, const char *row, int64_t turn)
+    KD_FUNCTION unsigned attempt(const kd_binding &binding, const kd_binding &buffers, char *arena,
+                                 const char *bytes, const char *row, int64_t turn)
     {
         const auto constants = Stage::load(bytes, arena, buffers.buffer);
         unsigned lives = 0;
@@ -202,14 +203,16 @@ struct kd_batch {
         for (int k = 0; k < Stage::columns; k++)
             if ((Stage::written >> k & 1) && (Order >> 5 * k & 31) == KD_COLUMN_OF_ENERGY)
                 knows_motion = false;
-        if (Stage::kind == KD_CODE_lossy_map && __builtin_expect((alive & ~lives) != 0, 0))
-            lose(alive & ~lives, kd_lost_state(turn, binding.element));
+        return Stage::kind == KD_CODE_lossy_map ? alive & ~lives : 0;
     }
 
     template <class Stage, uint64_t Order>
     KD_FUNCTION void map(const kd_binding &binding, char *arena, const char *row, int64_t turn)
     {
-        map<Stage, Order>(binding, binding, arena, row + binding.constants, row, turn);
+        const unsigned lost =
+            attempt<Stage, Order>(binding, binding, arena, row + binding.constants, row, turn);
+        if (__builtin_expect(lost != 0, 0))
+            lose(lost, kd_lost_state(turn, binding.element));
     }
 
     KD_FUNCTION unsigned finite_slots() const
@@ -260,37 +263,39 @@ struct kd_batch {
                     tally.add(visit<Stage, Order>(slot, constants, turn, binding.element, factors),
                               factors);
         }
+        __syncwarp(); /* or lanes that took a rare route may stay apart for good */
     }
 };
 
 /* A tally gathers one block's share of a deposit. All threads construct it, pass a barrier, add
  * their particles, and flush it together. */
 
-/* Counts for few enough cells that all fit in shared memory. */
-template <int Cells>
+/* Counts for up to Most cells, all in shared memory. */
+template <int Most>
 struct kd_small_histogram {
     struct shared {
-        unsigned count[Cells + 1];
+        unsigned count[Most + 1];
     };
     shared &block;
     uint64_t *accumulator;
+    int32_t cells;
 
-    __device__ kd_small_histogram(shared &memory, uint64_t *into, int32_t)
-        : block(memory), accumulator(into)
+    __device__ kd_small_histogram(shared &memory, uint64_t *into, int32_t cell_count)
+        : block(memory), accumulator(into), cells(cell_count)
     {
-        for (int cell = threadIdx.x; cell <= Cells; cell += blockDim.x)
+        for (int cell = threadIdx.x; cell <= cells; cell += blockDim.x)
             block.count[cell] = 0;
     }
 
     KD_FUNCTION void add(int32_t cell, const double *)
     {
-        atomicAdd(&block.count[kd_cell_or_outside(cell, Cells)], 1);
+        atomicAdd(&block.count[kd_cell_or_outside(cell, cells)], 1);
     }
 
     KD_FUNCTION void flush()
     {
         __syncthreads();
-        for (int cell = threadIdx.x; cell <= Cells; cell += blockDim.x)
+        for (int cell = threadIdx.x; cell <= cells; cell += blockDim.x)
             kd_add_word(accumulator + cell, block.count[cell]);
     }
 };
@@ -379,7 +384,8 @@ __device__ __noinline__ void kd_add_rare_particle(uint64_t *accumulator, int32_t
  * between flushes; anything else goes straight to the accumulator. */
 template <int Terms>
 struct kd_sums {
-    static const int limbs = 2 * Terms, padded = limbs < 16 ? 16 : 32;
+    static const int limbs = 2 * Terms,
+                     padded = limbs < 4 ? 4 : (limbs < 8 ? 8 : (limbs < 16 ? 16 : 32));
     struct shared {
         int64_t of_warp[KD_WARP][limbs + 1];
     };
@@ -396,25 +402,24 @@ struct kd_sums {
 
     KD_FUNCTION void add(int32_t cell, const double *factors)
     {
+        const bool inside = (uint32_t)cell < (uint32_t)cells;
         kd_limbs split[Terms];
         uint64_t excess = 0;
-        if ((uint32_t)cell >= (uint32_t)cells) {
-            outside++;
-            return;
-        }
         KD_UNROLL
         for (int k = 0; k < Terms; k++) {
             split[k] = kd_split(factors[2 * k], factors[2 * k + 1]);
             excess |= kd_split_excess(split[k]);
         }
-        if (__builtin_expect(excess >> 52, 0))
-            return kd_add_rare_particle(accumulator, cells, cell, kd_factors<Terms>(factors));
-        count++;
+        const bool usual = inside & (excess >> 52 == 0);
+        outside += !inside;
+        count += usual;
         KD_UNROLL
-        for (int k = 0; k < Terms; k++) {
+        for (int k = 0; usual && k < Terms; k++) {
             bits[2 * k] += split[k].low;
             bits[2 * k + 1] += split[k].high;
         }
+        if (__builtin_expect(inside & !usual, 0))
+            kd_add_rare_particle(accumulator, cells, cell, kd_factors<Terms>(factors));
     }
 
     /* Adds the values of a warp, halving at each step the number that a lane carries. */
@@ -447,7 +452,8 @@ struct kd_sums {
         if (threadIdx.x < 2 * (limbs + 1)) {
             const int limb = threadIdx.x / 2, digit = threadIdx.x % 2;
             int64_t total = 0;
-            for (int warp = 0; warp < blockDim.x / KD_WARP; warp++) {
+            _Pragma("unroll 4") for (int warp = 0; warp < blockDim.x / KD_WARP; warp++)
+            {
                 const int64_t value = block.of_warp[warp][limb];
                 total += digit ? value >> KD_DIGIT_BITS : value & ((1 << KD_DIGIT_BITS) - 1);
             }
@@ -457,14 +463,16 @@ struct kd_sums {
     }
 };
 
-/* Sums for many cells, of at most 8192 particles a block. A thread keeps the first cell that it
- * meets in registers, which for a train in bunch order is nearly all. Other terms below 1 go to
- * shared memory for the first Cached cells, and else straight to the accumulator. */
+/* Sums for many cells, of at most 8192 particles a block. A thread keeps the last cell that it has
+ * met in registers, which for a train in bunch order seldom changes. Then its terms go to shared
+ * memory for the first Cached cells, and else straight to the accumulator, as do terms from 1 up.
+ */
 template <int Terms, int Cached>
 struct kd_cell_sums {
     static const int limbs = 2 * Terms;
     struct shared {
-        unsigned long long limb[limbs * Cached + 1];
+        /* In halves, since shared memory adds 64 bits only by trying again and again. */
+        unsigned low[limbs * Cached + 1], high[limbs * Cached + 1];
         unsigned count[Cached + 1];
     };
     shared &block;
@@ -477,7 +485,7 @@ struct kd_cell_sums {
         : block(memory), accumulator(into), cells(cell_count)
     {
         for (int i = threadIdx.x; i < limbs * Cached; i += blockDim.x)
-            block.limb[i] = 0;
+            block.low[i] = block.high[i] = 0;
         for (int cell = threadIdx.x; cell < Cached; cell += blockDim.x)
             block.count[cell] = 0;
     }
@@ -492,9 +500,13 @@ struct kd_cell_sums {
         if (cell < Cached) {
             atomicAdd(&block.count[cell], particles);
             KD_UNROLL
-            for (int k = 0; k < limbs; k++)
-                if (values[k] != 0)
-                    atomicAdd(&block.limb[k * Cached + cell], (unsigned long long)values[k]);
+            for (int k = 0; k < limbs; k++) {
+                if (values[k] == 0)
+                    continue;
+                const unsigned low = (unsigned)values[k];
+                const unsigned carry = atomicAdd(&block.low[k * Cached + cell], low) + low < low;
+                atomicAdd(&block.high[k * Cached + cell], (unsigned)(values[k] >> 32) + carry);
+            }
         } else {
             kd_add_word(accumulator + cell, particles);
             KD_UNROLL
@@ -520,13 +532,14 @@ struct kd_cell_sums {
         }
         if (__builtin_expect(!small, 0))
             return kd_add_rare_particle(accumulator, cells, cell, kd_factors<Terms>(factors));
-        kept = count == 0 ? cell : kept;
-        if (cell != kept)
-            return spill(cell, 1, values);
-        count++;
+        const bool stays = cell == kept;
+        if (!stays && count > 0)
+            spill(kept, count, total);
+        kept = cell;
+        count = (stays ? count : 0) + 1;
         KD_UNROLL
         for (int k = 0; k < limbs; k++)
-            total[k] += values[k];
+            total[k] = (stays ? total[k] : 0) + values[k];
     }
 
     template <class Value>
@@ -557,7 +570,9 @@ struct kd_cell_sums {
                 continue;
             kd_add_word(accumulator + cell, block.count[cell]);
             for (int k = 0; k < limbs; k++)
-                kd_add_limb(words(cell, k), (int64_t)block.limb[k * Cached + cell]);
+                kd_add_limb(words(cell, k),
+                            (int64_t)((uint64_t)block.high[k * Cached + cell] << 32 |
+                                      block.low[k * Cached + cell]));
         }
     }
 };
