@@ -12,6 +12,7 @@ import optics
 from tools import Device, Kickdrift, output_of, print_head, print_row
 
 ANGLES, STEPS = 18, 64  # with the two rays in momentum, 1,280 particles
+PEER_TURNS = 200  # by which the quick losses are over; all turns would take xtrack minutes
 
 
 def write_starts(kickdrift: Kickdrift, ring: Path, results: Path) -> Path:
@@ -41,13 +42,20 @@ def write_starts(kickdrift: Kickdrift, ring: Path, results: Path) -> Path:
 def compare(kickdrift: Kickdrift, line: Path, devices: list[Device]) -> None:
     title = "Seconds for a dynamic aperture. Kickdrift's include each setting's optics and pilot."
     print_head(
-        title, "Device", "Settings", "Turns", "Kickdrift", "xtrack", "Ratio", "Survive in each"
+        title,
+        "Device",
+        "Settings",
+        "Turns",
+        "Kickdrift",
+        "xtrack",
+        "Ratio",
+        f"Survive {PEER_TURNS} turns",
     )
     lattice = optics.imported(kickdrift, line, 1)
     magnet = optics.first_multipole(lattice)
     ring, results = kickdrift.save(lattice), kickdrift.scratch / "aperture.h5"
     for device in devices:
-        settings, turns = (64, 1000) if device.name == "cuda" else (1, 200)
+        settings, turns = (64, 10_000) if device.name == "cuda" else (1, 200)
         varied = f"{magnet}.shift_x={','.join(f'{k}e-9' for k in range(settings))}"
         command: list[str | Path] = [
             kickdrift.bundle / "bin" / "kickdrift",
@@ -71,11 +79,12 @@ def compare(kickdrift: Kickdrift, line: Path, devices: list[Device]) -> None:
         ).stderr
         own = float(re.findall(r"Tracked for (\S+) s", said)[0])
         with h5py.File(results) as found:
-            survive = (found["results/survived"][:] == turns).mean()
+            survive = (found["results/survived"][:] >= PEER_TURNS).mean()
         starts, count = write_starts(kickdrift, ring, results), settings * (ANGLES + 2) * STEPS
         other, share = optics.peer_seconds(
-            "aperture", line, starts, device.name, str(count), str(turns)
+            "aperture", line, starts, device.name, str(count), str(PEER_TURNS)
         )
+        other *= turns
         print_row(
             device,
             settings,

@@ -180,13 +180,15 @@ def memory(kickdrift: Kickdrift, gpu: bool) -> None:
     if gpu:
         cases += [
             ("wake", "cuda", 1e6, 1e5),
+            ("wake, with moments", "cuda", 1e6, 1e5),
             ("wake", "cuda", 1e9, 50),
             ("ramp-exact", "cuda", 1e9, 100),
         ]
     for name, device, particles, turns in cases:
-        command = kickdrift.command(
-            load_workload(name, particles), "--turns", str(turns), "--device", device
-        )
+        workload, _, monitored = name.partition(",")
+        lattice = load_workload(workload, particles)
+        lattice["elements"] += [{"type": "moments"}] * bool(monitored)
+        command = kickdrift.command(lattice, "--turns", str(turns), "--device", device)
         run = watch(command, weigh_gpu=device == "cuda")
         print_row(
             name,

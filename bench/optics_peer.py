@@ -76,12 +76,13 @@ def time_xtrack(file: str, beam_file: str, device: str, *sizes: str) -> list[flo
 
 
 def time_aperture(file: str, beam_file: str, device: str, count: str, turns: str) -> list[float]:
-    """The seconds for all turns, and the share of the particles that survive them."""
+    """The seconds a turn in the second half of those turns, and the share that survives them."""
     track, make_particles = load_line(file, beam_file, device)
-    track(make_particles(1), 1)
-    particles, start = make_particles(int(count)), time.perf_counter()
-    track(particles, int(turns))
-    return [time.perf_counter() - start, float((particles.state > 0).mean())]
+    particles, half = make_particles(int(count)), int(turns) // 2
+    track(particles, half)
+    start = time.perf_counter()
+    track(particles, half)
+    return [(time.perf_counter() - start) / half, float((particles.state > 0).mean())]
 
 
 def time_pyheadtail(file: str) -> list[float]:

@@ -16,6 +16,7 @@ import convergence
 import figures
 import light_source
 import long_ring
+import neighbours
 import optics
 import plot
 import ranks
@@ -48,6 +49,7 @@ PARTS = (
     "ranks",
     "scans",
     "aperture",
+    "neighbours",
     "sweep",
     "busy",
     "light-source",
@@ -60,7 +62,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
     parser.add_argument("--threads", nargs="+", type=int, help="of the CPU; default: 1 and all")
     parser.add_argument(
-        "--line", type=Path, help="an Xsuite line, for the parts optics and aperture"
+        "--line", type=Path, help="an Xsuite line, for optics, scans, aperture and neighbours"
     )
     parser.add_argument("--output", type=Path, help="a folder for results.json and the pictures")
     parser.add_argument("--shot", type=Path, help="a tomoscope's input; default: the example")
@@ -143,6 +145,10 @@ def run(
         scans.whole_scans(kickdrift, [gpu] * has_gpu + devices)
     if "aperture" in parts and line:
         aperture.compare(kickdrift, line.resolve(), [gpu] * has_gpu + [Device("cpu", 1)])
+    if "neighbours" in parts and has_gpu:
+        neighbours.time_all(kickdrift, gpu, neighbours.small_lattices(kickdrift))
+        if line:
+            neighbours.time_all(kickdrift, gpu, neighbours.long_rings(kickdrift, line.resolve()))
     if "sweep" in parts:
         cliffs.sweep(kickdrift, [gpu] * has_gpu + [Device("cpu", 1)], output)
     if "busy" in parts:

@@ -1,7 +1,6 @@
 """Ensembles: a member's turn beside BLonD's, a whole scan, and its memory."""
 
-import re
-import subprocess
+import tempfile
 from pathlib import Path
 
 import compare
@@ -21,19 +20,6 @@ def scan(
     return [program, "scan", *rest]
 
 
-def seconds_a_turn(
-    kickdrift: Kickdrift, lattice: Lattice, varied: str, turns: int, device: Device
-) -> float:
-    """Of one member, from the difference of two scans, so that it is without the set-up."""
-
-    def mean_of(length: int) -> float:
-        command = scan(kickdrift, lattice, varied, length, device)
-        said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-        return 1e-6 * float(re.findall(r"\((\S+) us a turn", said)[0])
-
-    return (11 * mean_of(11 * turns // 10) - mean_of(turns // 10)) / 10
-
-
 def turns_of_members(kickdrift: Kickdrift, device: Device, line: Path | None) -> None:
     on_gpu = device.name == "cuda"
     title = f"{device}: microseconds for a turn of one member."
@@ -45,7 +31,7 @@ def turns_of_members(kickdrift: Kickdrift, device: Device, line: Path | None) ->
         for members, particles in (1056, 10_240), (256, 98_304):
             lattice = load_workload("wake", particles)
             size = members if on_gpu else 8 * device.threads
-            own = seconds_a_turn(kickdrift, lattice, INTENSITIES.format(size), 2000, device)
+            own = kickdrift.seconds_a_turn(lattice, device, vary=INTENSITIES.format(size))
             theirs = min(peer(lattice=lattice, before=sample).values())
             theirs /= 1 if on_gpu else device.threads
             cells = microseconds(own), microseconds(theirs), f"{theirs / own:.1f}"
@@ -54,7 +40,7 @@ def turns_of_members(kickdrift: Kickdrift, device: Device, line: Path | None) ->
         lattice = optics.imported(kickdrift, line, 1000)
         magnet = optics.first_multipole(lattice)
         size = 1000 if on_gpu else 4 * device.threads
-        own = seconds_a_turn(kickdrift, lattice, f"{magnet}.skew=1e-7:1e-6:{size}", 100, device)
+        own = kickdrift.seconds_a_turn(lattice, device, vary=f"{magnet}.skew=1e-7:1e-6:{size}")
         print_row(line.stem, size, "1,000", microseconds(own), "", "")
 
 
@@ -66,9 +52,11 @@ def whole_scans(kickdrift: Kickdrift, devices: list[Device]) -> None:
     lattice["elements"].insert(0, {"type": "moments", "every": 100})
     for device in devices:
         members = 1024 if device.name == "cuda" else 32 * device.threads
-        for turns in 10_000, 30_000:
+        cache = tempfile.mkdtemp(dir=kickdrift.scratch)
+        # On a GPU the first compiles its kernel.
+        for turns in [10_000] * (device.name == "cuda") + [10_000, 30_000]:
             command = scan(kickdrift, lattice, INTENSITIES.format(members), turns, device)
-            run = watch([*command, "-o", kickdrift.scratch / "scan.h5"])
+            run = watch([*command, "-o", kickdrift.scratch / "scan.h5"], KICKDRIFT_CACHE_DIR=cache)
             figures = (
                 f"{run.total:.3g}",
                 f"{run.total / members:.3g}",

@@ -65,12 +65,17 @@ class Kickdrift:
         return path
 
     def seconds_a_turn(
-        self, lattice: Lattice, device: Device, precision: str = "double", **variables: str
+        self,
+        lattice: Lattice,
+        device: Device,
+        precision: str = "double",
+        vary: str = "",
+        **variables: str,
     ) -> float:
-        timer = self.bundle / "libexec" / "timer"
-        text = output_of(
-            [timer, self.save(lattice), device.name, precision, str(device.threads)], **variables
-        )
+        """With `vary`, as KEY=VALUES, it is for one member of that ensemble."""
+        command: list[str | Path] = [self.bundle / "libexec" / "timer", self.save(lattice)]
+        command += [device.name, precision, str(device.threads), *["--vary", vary] * bool(vary)]
+        text = output_of(command, **variables)
         return float(json.loads(text)["seconds"])
 
 
