@@ -65,3 +65,46 @@ char *kd_find_overlap(const kd_lattice *lattice, const char *const *fixed,
     kd_free(text);
     return message;
 }
+
+/* The places at which the tracer of chosen[0] is left, or -1 if the keys cannot be traced. */
+static int count_left(const char *lattice, const GPtrArray *keys, const guint *chosen, guint count)
+{
+    g_autofree char *tracer = tracer_of(chosen[0]);
+    char *traced = trace(lattice, keys, chosen, count);
+    int left = traced ? 0 : -1;
+    for (const char *at = traced; at && (at = strstr(at, tracer)); at++)
+        left++;
+    kd_free(traced);
+    return left;
+}
+
+static bool replaces_some(const char *lattice, const GPtrArray *keys, guint earlier, guint later)
+{
+    const guint order[] = {earlier, later};
+    const int left = count_left(lattice, keys, order, 2);
+    return left >= 0 && left < count_left(lattice, keys, order, 1);
+}
+
+/* The key that replaces what this one may only scale, add to or create. */
+static char *plain_key(const char *key)
+{
+    size_t length = strlen(key);
+    while (length > 0 && strchr("*+:", key[length - 1]))
+        length--;
+    return g_strndup(key, length);
+}
+
+bool kd_reaches_varied_key(const kd_lattice *lattice, const char *key, const kd_members *members)
+{
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(keys, plain_key(key));
+    for (const char *varied; (varied = kd_members_get_key(members, keys->len - 1, NULL));)
+        g_ptr_array_add(keys, plain_key(varied));
+    char *text = kd_lattice_to_json(lattice);
+    bool reaches = false;
+    for (guint i = 1; !reaches && i < keys->len; i++)
+        reaches = strcmp(keys->pdata[0], keys->pdata[i]) == 0 ||
+                  (text && (replaces_some(text, keys, i, 0) || replaces_some(text, keys, 0, i)));
+    kd_free(text);
+    return reaches;
+}

@@ -8,3 +8,5 @@
  * keys, which end with NULL; or else NULL. */
 char *kd_find_overlap(const kd_lattice *lattice, const char *const *fixed,
                       const kd_members *members);
+/* Whether setting `key` changes any of the places that a varied key has set. */
+bool kd_reaches_varied_key(const kd_lattice *lattice, const char *key, const kd_members *members);

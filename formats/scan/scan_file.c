@@ -164,7 +164,10 @@ scan_file *scan_file_new(const char *path, const kd_ensemble *ensemble, const kd
     file->tables = g_array_new(FALSE, FALSE, sizeof(monitor_table));
     file->waiting = g_array_new(FALSE, FALSE, sizeof(waiting_record));
     file->room = MOST_WAITING / sizeof *file->words;
-    file->fault = open_with_room(file, path, lattice, precision);
+    file->descriptor = -1;
+    file->fault = kd_ensemble_get_overriding_key(ensemble)
+                      ? SCAN_MISLABELLED
+                      : open_with_room(file, path, lattice, precision);
     file->words = g_try_new(uint64_t, file->room);
     file->column = g_try_new(uint64_t, file->room);
     if (!file->fault && !(file->words && file->column))
@@ -220,7 +223,7 @@ static void write_neighbours(scan_file *file, const waiting_record *records, siz
     }
 }
 
-bool scan_file_flush(scan_file *file)
+static bool write_waiting(scan_file *file)
 {
     g_array_sort(file->waiting, compare_places);
     const waiting_record *all = (const waiting_record *)file->waiting->data;
@@ -235,6 +238,13 @@ bool scan_file_flush(scan_file *file)
     return !file->fault;
 }
 
+bool scan_file_flush(scan_file *file)
+{
+    if (kd_ensemble_get_overriding_key(file->ensemble))
+        file->fault = SCAN_MISLABELLED;
+    return write_waiting(file);
+}
+
 bool scan_file_add_record(scan_file *file, int64_t member, size_t monitor, int64_t row,
                           int64_t turn, double time, const double *values)
 {
@@ -244,7 +254,7 @@ bool scan_file_add_record(scan_file *file, int64_t member, size_t monitor, int64
          turn >= kd_ensemble_get_turns(file->ensemble, member) ||
          table->length != 2 + kd_ensemble_get_record_length(file->ensemble, monitor)))
         file->fault = SCAN_OVERRUN;
-    if (file->fault || (file->used + table->length > file->room && !scan_file_flush(file)))
+    if (file->fault || (file->used + table->length > file->room && !write_waiting(file)))
         return false;
     uint64_t *words = file->words + file->used;
     memcpy(&words[0], &turn, sizeof turn);

@@ -10,7 +10,11 @@
 typedef struct scan_file scan_file;
 
 /* What keeps the file from being whole: 0, an errno, or one of these. The first one stays. */
-enum { SCAN_BROKEN = -1, SCAN_OVERRUN = -2 /* a record came for which it has no place */ };
+enum {
+    SCAN_BROKEN = -1,
+    SCAN_OVERRUN = -2,    /* a record came for which it has no place */
+    SCAN_MISLABELLED = -3 /* a varied key has been set */
+};
 
 scan_file *scan_file_new(const char *path, const kd_ensemble *ensemble, const kd_lattice *lattice,
                          kd_precision precision);
@@ -40,6 +44,10 @@ static inline bool read_value_as_number(const char *value, double *number)
 /* What follows "cannot write it", for a fault. The caller frees it. */
 static inline char *explain_scan_fault(int fault)
 {
+    if (fault == SCAN_MISLABELLED)
+        return g_strdup(": a varied key has been set, so it would label the members with their old "
+                        "values; make a new ensemble with the present ones, or give the key a "
+                        "formula such as \"scanned * steered\", and vary and set those variables");
     return fault == SCAN_OVERRUN
                ? g_strdup(
                      ": it has room for the monitors and \"turns\" with which it began, and no "

@@ -207,6 +207,8 @@ static int reserve_at_end(const char *path, double bytes)
 int scan_file_conclude(const char *path, const kd_ensemble *ensemble, run_ending ending,
                        const char *reason)
 {
+    if (kd_ensemble_get_overriding_key(ensemble))
+        return SCAN_BROKEN; /* so that it is not kept; the flush has said why */
     double bytes = GROUP_BYTES;
     g_autoptr(GHashTable) runs = find_loss_runs(ensemble, &bytes);
     const int shortage = reserve_at_end(path, bytes);

@@ -98,6 +98,9 @@ bool kd_ensemble_track_to(kd_ensemble *ensemble, int64_t turn, kd_error **error)
  * is checked again, which may add monitors, fields and rows. */
 bool kd_ensemble_set(kd_ensemble *ensemble, int64_t member, const char *key, const char *value,
                      kd_error **error);
+/* A key of kd_ensemble_set that has changed what a varied key had set, so that the values of
+ * kd_ensemble_get_members no longer hold; or NULL. It lasts until the next kd_ensemble_set. */
+const char *kd_ensemble_get_overriding_key(const kd_ensemble *ensemble);
 
 /* A member's "turns", or -1; and the turns that it has done. */
 int64_t kd_ensemble_get_turns(const kd_ensemble *ensemble, int64_t member);
@@ -146,7 +149,9 @@ bool kd_ensemble_restore(kd_ensemble *ensemble, const char *file, kd_error **err
 
 typedef struct kd_scan_file kd_scan_file;
 
-/* It has room for the records of each member's "turns". */
+/* It has room for the records of each member's "turns". It labels the members by their first
+ * values, so it can be neither begun nor finished once there is a kd_ensemble_get_overriding_key.
+ */
 kd_scan_file *kd_scan_file_new(kd_ensemble *ensemble, const char *file, kd_error **error);
 /* A kd_ensemble_record_callback whose `user` is the scan file. */
 bool kd_scan_file_add_record(void *user, int64_t member, size_t monitor, int64_t row, int64_t turn,

@@ -1,6 +1,8 @@
 /* What is known of the members. */
 #include "ensemble.h"
 
+#include "formats/scan/overlap.h"
+
 static const kd_member *member_or_null(const kd_ensemble *ensemble, int64_t member)
 {
     return ensemble && kd_ensemble_check_member(ensemble, member, NULL) ? &ensemble->list[member]
@@ -11,6 +13,20 @@ const kd_members *kd_ensemble_get_members(const kd_ensemble *ensemble)
 {
     KD_REQUIRE(NULL, NULL, ensemble);
     return ensemble->members;
+}
+
+const char *kd_ensemble_get_overriding_key(const kd_ensemble *ensemble)
+{
+    KD_REQUIRE(NULL, NULL, ensemble);
+    g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int64_t m = 0; m < ensemble->count; m++) {
+        const GPtrArray *changes = ensemble->list[m].changes;
+        for (guint i = 0; changes && i < changes->len; i += 2)
+            if (g_hash_table_add(tried, changes->pdata[i]) &&
+                kd_reaches_varied_key(ensemble->lattice, changes->pdata[i], ensemble->members))
+                return changes->pdata[i];
+    }
+    return NULL;
 }
 
 int64_t kd_ensemble_get_turns(const kd_ensemble *ensemble, int64_t member)

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 Progress = Callable[[float], bool | None]
 OWN_TURNS, ALL_MEMBERS = -1, -1
-STEER_A_VARIABLE = 'give it a formula such as "scanned * steered", and vary and set those variables'
 
 
 class Ensemble(Shown):
@@ -86,7 +85,6 @@ class Ensemble(Shown):
         )
         self._keys = [Key(key, axis, read_values(of)) for key, axis, of in self._native.members()]
         self._reaches: dict[str, list[Reach]] = {}  # of each key that was set, by varied key
-        self._relabelled_by: str | None = None
         self._is_recording = False
         for key in self._keys:
             if key.name in settings:
@@ -223,7 +221,8 @@ class Ensemble(Shown):
         elif self._is_recording:
             raise InputError(
                 f"{key} would change a varied key, by which the scan file labels the members; "
-                f"leave the block of record_to first, or {STEER_A_VARIABLE}"
+                'leave the block of record_to first, or give it a formula such as "scanned * '
+                'steered", and vary and set those variables'
             )
         else:
             self._set_varied(key, text, range(len(self)) if member is None else [member])
@@ -245,7 +244,6 @@ class Ensemble(Shown):
                     self._outline(), key, text.decode(), changed, self._reaches[key]
                 )
                 self._is_table |= regrouped
-                self._relabelled_by = key
         if refusal:
             raise InputError(f"{refusal}" + ". The others have the new value" * bool(changed))
 
@@ -275,12 +273,6 @@ class Ensemble(Shown):
         The file has room for the lattice's turns. It gets the summary and the losses when the block
         is left, and `read_scan` reads it. It is refused once `set` has changed a varied key.
         """
-        if self._relabelled_by:
-            raise InputError(
-                f"{os.fspath(file)} would label the members with their values from before "
-                f"{self._relabelled_by} was set; make a new Ensemble with the present values, or "
-                f"{STEER_A_VARIABLE}"
-            )
         self._native.start_scan_file(os.fsencode(file))
         self._is_recording = True
         try:

@@ -5,6 +5,7 @@ import json
 import pickle
 import signal
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 import pandas
@@ -189,9 +190,34 @@ def test_a_file_never_has_wrong_labels(tmp_path):
     xarray.testing.assert_identical(read_scan(tmp_path / "scan.h5"), ensemble.results())
     assert_same(ensemble.beam(0), own_run({"cavity.voltage": 2e6, "cavity.phase": 0.1})[1])
     ensemble.set("cavity.voltage*", 2)
-    with pytest.raises(InputError, match="new Ensemble"), ensemble.record_to(tmp_path / "late.h5"):
+    with pytest.raises(RunError, match="old values"), ensemble.record_to(tmp_path / "late.h5"):
         pass
     assert [file.name for file in tmp_path.iterdir()] == ["scan.h5"]
+
+
+@pytest.mark.parametrize("while_open", [False, True])
+@pytest.mark.parametrize(
+    ("varied", "key", "is_refused"),
+    [
+        ("cavity.voltage", "cavity.voltage", True),
+        ("cavity.voltage+", "cav*.voltage*", True),
+        ("cavity.voltage", "cavity_2.voltage", True),
+        ("cavity_2.voltage", "cavity.voltage+", True),
+        ("cavity_2.voltage", "cavity_1.voltage", False),
+        ("cavity.voltage", "cavity.phase", False),
+    ],
+)
+def test_the_library_guards_the_labels_by_itself(tmp_path, varied, key, is_refused, while_open):
+    """The native calls are those of a host in C."""
+    pair = sps({"repeat": 2, "elements": [KICK]}, DRIFT, particles=10) | {"turns": 2}
+    ensemble = Ensemble(pair, {varied: [2e6, 3e6]}, **CPU)
+    with pytest.raises(RunError, match="old values") if is_refused else nullcontext():
+        if not while_open:
+            ensemble._native.set(1, key.encode(), b"1.5")
+        with ensemble.record_to(tmp_path / "scan.h5"):
+            assert while_open or not is_refused
+            ensemble._native.set(1, key.encode(), b"1.5")
+    assert [file.name for file in tmp_path.iterdir()] == ["scan.h5"] * (not is_refused)
 
 
 def interrupt(_):
