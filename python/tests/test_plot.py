@@ -203,6 +203,19 @@ def test_an_example_has_its_bucket_and_no_empty_place(example):
     assert (ROOT / "docs" / "gallery" / f"{example.stem}.png").stat().st_size < 60_000
 
 
+def test_magnets_need_no_compaction_for_a_snapshot_but_for_its_bucket():
+    ring = json.loads((ROOT / "lattices" / "fodo_ring.json").read_text()) | {"turns": 1}
+    ring["beam"]["particles"] = 100
+    tracker, beam = tracked(ring)
+    np.testing.assert_array_equal(tracker.records("snapshot")["dt"][0, :100], beam.dt)
+    assert panel(tracker, "phase_space").collections and not panel(tracker, "phase_space").lines
+    ring["ring"]["momentum_compaction"] = [kickdrift.optics(ring)["momentum_compaction"]]
+    tracker, _ = tracked(ring)
+    at = tracker.reference
+    wanted = at.beta * np.sqrt(2 * 40e3 * at.energy / (np.pi * 4 * abs(at.slip_factor)))
+    assert tracker.records("snapshot")["separatrix_height"].max() == pytest.approx(wanted, 0.01)
+
+
 def test_head_tail_traces_add_up_to_the_centroid():
     ring = json.loads((ROOT / "lattices" / "sps_head_tail.json").read_text())
     ring["beam"]["particles"] = 720

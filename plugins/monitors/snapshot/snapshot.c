@@ -8,7 +8,7 @@
 typedef struct {
     int64_t every, particles, points;
 
-    bucket_watch watch;
+    bucket_watch watch; /* without `rf` in a ring of magnets that states no compaction */
     double time_unit, energy_unit;
 } snapshot;
 
@@ -37,7 +37,9 @@ static void convert(const void *self, const void *constants, const void *content
     *values++ = 1 / (c->bucket.per_period * faster);
     *values++ = c->bucket.center;
     for (int64_t k = 0; k < monitor->points; k++)
-        *values++ = c->depths[k].value > 0 ? sqrt((double)c->depths[k].value) / c->bucket.scale : 0;
+        *values++ = monitor->watch.rf && c->depths[k].value > 0
+                        ? sqrt((double)c->depths[k].value) / c->bucket.scale
+                        : 0;
 }
 
 static bool create(void *self, kd_setup *setup)
@@ -53,7 +55,8 @@ static bool create(void *self, kd_setup *setup)
                                {0}};
     monitor->time_unit = ldexp(4, ilogb(setup->reference->period));
     monitor->energy_unit = ldexp(1, ilogb(setup->reference->momentum));
-    monitor->watch = watch_buckets(setup);
+    if (!isnan(setup->reference->slip_factor))
+        monitor->watch = watch_buckets(setup);
     kd_field *listed = setup->allocate(setup, 1, sizeof fields);
     const kd_buffer *steering = add_bucket_buffers(setup, monitor->points);
     const kd_buffer *sums = setup->add_deposit(
@@ -76,7 +79,9 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->stride = fmax(1, ceil((double)reference->particles / c->cells));
     c->per_time = 1 / monitor->time_unit;
     c->per_energy = 1 / monitor->energy_unit;
-    if (reference->turn % monitor->every == 0 || reference->all_record)
+    if (!monitor->watch.rf)
+        c->bucket = (bucket_layout){.per_period = (kd_real)(1 / reference->period)};
+    else if (reference->turn % monitor->every == 0 || reference->all_record)
         c->bucket = tabulate_buckets(monitor->watch, monitor->points, c->depths);
 }
 
