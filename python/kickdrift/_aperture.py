@@ -11,21 +11,21 @@ from . import _native
 from ._ensemble import Progress
 from ._errors import InputError, warn
 from ._labels import label_members, unlabel_members
-from ._lattice import native_arguments, to_json
 from ._members import Members, read_members, spell_settings
+from ._optics import source_of
 from ._plots import aperture as aperture_file
 from ._plots.aperture import Aperture, Result
 from ._plots.scan import Key, is_table, read_values
 from ._progress import progress_bar
 from ._results_file import reading
-from ._tracker import FileName, Lattice, check_options, whole_turns
+from ._tracker import FileName, Lattice, Tracker, check_options, whole_turns
 
 if TYPE_CHECKING:
     from xarray import Dataset
 
 
 def dynamic_aperture(
-    lattice: Lattice,
+    lattice: Lattice | Tracker,
     members: Members | None = None,
     *,
     turns: int | None = None,
@@ -45,7 +45,8 @@ def dynamic_aperture(
     does. The other options are those of a `Tracker`.
 
     Args:
-        lattice: A file, or a dict. Its beam is not used.
+        lattice: A file, a dict, or a `Tracker` with all that `set` has changed in it. Its beam is
+            not used, and the particles start in turn 0.
         members: The keys to vary and their values, as for an `Ensemble`. The key "delta" is the
             relative momentum at which the rays start.
         turns: How long particles must survive. The default is the lattice's "turns", or 1,000.
@@ -72,10 +73,12 @@ def dynamic_aperture(
     )
     if "delta" in settings:
         axes += read_members({"delta": [settings.pop("delta")]})[0]
-    text = to_json(lattice) if isinstance(lattice, Mapping) else None
+    source = source_of(lattice, plugin_path, 0)
     with progress_bar(0, None) if progress is True else nullcontext(progress or None) as show:
         listed, arrays, places, warnings, finished = _native.aperture(
-            *native_arguments(lattice, text, plugin_path),
+            source.text,
+            source.file,
+            source.plugin_path,
             spell_settings(settings),
             axes,
             device,

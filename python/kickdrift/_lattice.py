@@ -74,7 +74,13 @@ def joined_path(plugin_path: Any) -> bytes:
 
 
 def file_of(lattice: Any) -> bytes:
-    return b"lattice" if isinstance(lattice, Mapping) else os.fsencode(lattice)
+    if isinstance(lattice, Mapping):
+        return b"lattice"
+    if not isinstance(lattice, str | bytes | os.PathLike):
+        raise TypeError(
+            f"give the lattice as a dict or as the name of a file, not as {type(lattice).__name__}"
+        )
+    return os.fsencode(lattice)
 
 
 def native_arguments(

@@ -243,7 +243,7 @@ class Tracker(Shown):
     def _optics_source(self, turn: int | None = None) -> OpticsSource:
         if self._functions:
             names = listed(self._elements[place] for place in self._function_places)
-            warn(f"the optics leave out the Python functions {names}; use @kickdrift.element")
+            warn(f"this leaves out the Python functions {names}; use @kickdrift.element")
         turn = self.position.turn if turn is None else turn
         return OpticsSource(
             self._native.lattice(), self._file, with_packages(self._plugin_path), turn

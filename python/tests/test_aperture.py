@@ -35,6 +35,15 @@ def test_the_aperture_falls_as_one_over_the_sextupole():
     np.testing.assert_allclose(*(found["x_low"] * found["lens.normal[2]"]).values, rtol=0.03)
 
 
+def test_a_tracker_brings_its_settings():
+    tracker = kickdrift.Tracker(RING)
+    tracker.set("lens.normal[2]", 4)
+    wanted = kickdrift.dynamic_aperture(RING, fixed={"lens.normal[2]": 4}, **SMALL)
+    xarray.testing.assert_identical(kickdrift.dynamic_aperture(tracker, **SMALL), wanted)
+    with pytest.raises(TypeError, match="name of a file, not as Tracker"):
+        kickdrift.scan(tracker, {"lens.normal[2]": [1, 4]})
+
+
 def test_the_command_gives_the_same_and_both_are_drawn(tmp_path):
     (tmp_path / "ring.json").write_text(json.dumps(RING))
     options = "--angles 5 --steps 16 --frequency-map --at * --vary delta=0,0.01 -o found.h5"
