@@ -10,6 +10,7 @@ import linecache
 import math
 import numbers
 import re
+import traceback
 from collections.abc import Callable, Iterable, Mapping
 from types import FunctionType, SimpleNamespace
 from typing import Any, NoReturn, overload
@@ -40,6 +41,11 @@ REFERENCE = Reference(
 )
 SIZES = {"dt": 1e-9, "dE": 1e7, "x": 1e-3, "px": 1e-4, "y": 1e-3, "py": 1e-4}
 ANY_FORMULA = 0.7
+FROM_OTHER_CODES = {
+    "zeta": "zeta is -reference.beta * 299792458 * p.dt",
+    "delta": "delta is u / (1 + np.sqrt(1 + u)), "
+    "with u = p.dE * (2 * reference.energy + p.dE) / reference.momentum**2",
+}
 
 
 def _sample(seed: int, size: float) -> Any:
@@ -112,8 +118,10 @@ class _Particles:
                 + (
                     "to lose some, call p.lose(condition)"
                     if name == "state"
+                    else FROM_OTHER_CODES[name]
+                    if name in FROM_OTHER_CODES
                     else f"did you mean {like[0]}?"
-                    if like and name not in ("zeta", "delta")
+                    if like
                     else "a column of your own is listed as in @kickdrift.element(columns=[...])"
                 )
             )
@@ -171,6 +179,12 @@ class _Tracing:
         arguments = self.plain | {name: named(name, self.plain[name]) for name in self.parameters}
         try:
             result = self.function(particles, Reference(**reference), **arguments)
+        except AttributeError as missing:
+            if not isinstance(missing.obj, Reference):
+                raise
+            place = traceback.extract_tb(missing.__traceback__)[-1]
+            reason = f"the reference has no {missing.name}, but {', '.join(reference)}"
+            raise refusal(place.filename, place.lineno or 0, reason) from None
         finally:
             trace.is_over = True
             if trace.failure:
@@ -272,7 +286,11 @@ def element(function: Callable[..., Any] | None = None, /, *, columns: Iterable[
     own_columns = columns.split() if isinstance(columns, str) else list(columns)
     declared = list(inspect.signature(function).parameters.values())
     plain = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
-    if len(declared) < 2 or any(each.kind not in plain for each in declared[2:]):
+    if (
+        len(declared) < 2
+        or _is_parameter(declared[1].default)  # in the place of the reference
+        or any(each.kind not in plain for each in declared[2:])
+    ):
         raise InputError(f"write it as {function.__name__}(p, reference, parameter=default, ...)")
     own = [each.replace(kind=plain[1]) for each in declared[2:]]
     extras = [key for key in ("name", "seed") if all(each.name != key for each in own)]

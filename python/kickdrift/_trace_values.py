@@ -105,6 +105,8 @@ class Trace:
             )
         if isinstance(value, str):
             self.refuse(f"an argument that is a string is a formula of variables. {FIXED}")
+        if isinstance(value, complex):
+            self.refuse("it computes with real numbers; write out the real and imaginary parts")
         self.refuse(f"it computes with real numbers in double precision, and not with {value!r}")
 
     def apply(self, ufunc: np.ufunc, compute: Callable[..., Any], *arguments: Any) -> Node:

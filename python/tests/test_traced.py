@@ -263,7 +263,8 @@ def bump_count():
         ("p.px += np.full_like(np.where(p.x > 0, 1, 0), 0.5)", "cut this down to int"),
         ("p.px += ~(k > 0) * p.x", "logical_not"),
         ("p.px += np.float32(0.1) * k", "double precision"),
-        ("p.px += 1j", "real numbers"),
+        ("p.px += 1j", "imaginary parts"),
+        ("p.px += p.delta", "delta is u / (1 + np.sqrt(1 + u))"),
         ("p.px += sum(range(k))", "must be known now"),
         ("p.pxx = 1", "did you mean px"),
         ("p.state = 0", "p.lose"),
@@ -289,6 +290,8 @@ def test_what_cannot_be_traced_is_explained_at_its_line(tmp_path, line, cure):
         (lambda p, _: setattr(p, "x", 1 + isinstance(p.x, np.ndarray)), "with real arrays"),
         (lambda p, _, sign=1: setattr(p, "x", sign * np.sign(p.x)), 'called "sign"'),
         (lambda p: None, "reference"),
+        (lambda p, k=1: setattr(p, "x", k), r"\(p, reference, parameter"),
+        (lambda p, reference: reference.omega, r"test_traced.py:\d+: .* has no omega, but turn"),
     ],
 )
 def test_a_function_of_another_kind_is_refused(function, cure):
