@@ -14,6 +14,7 @@ typedef struct {
     const char *title;
     const char *variable; /* names the file to use instead; NULL for the driver */
     const char *package;  /* its folder among NVIDIA's wheels for CUDA 11 and 12 */
+    const char *helpers;  /* NULL, or a pattern for the files beside it that it opens by name */
     const library_file *files;
     const char *const *symbols; /* in the order of `table` */
     void *table;
@@ -94,6 +95,19 @@ static char *say_missing(const library *wanted, int driver_cuda)
                            wanted->title, file->name, extra ? extra : "", wanted->variable);
 }
 
+/* The NVRTC 13.0 in NVIDIA's wheel has no run path, so it finds only helpers that are loaded. */
+static void open_helpers(const library *wanted)
+{
+    Dl_info place;
+    if (!wanted->helpers || !dladdr(*(void **)wanted->table, &place))
+        return;
+    g_autofree char *folder = g_path_get_dirname(place.dli_fname);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (g_pattern_match_simple(wanted->helpers, name))
+            (void)open_in(folder, "", name);
+}
+
 static char *fill_table(const library *wanted, int driver_cuda)
 {
     void *handle = open_library(wanted, driver_cuda);
@@ -103,6 +117,7 @@ static char *fill_table(const library *wanted, int driver_cuda)
         if (!(((void **)wanted->table)[i] = dlsym(handle, wanted->symbols[i])))
             return g_strdup_printf("%s is too old: it lacks %s; update it", wanted->title,
                                    wanted->symbols[i]);
+    open_helpers(wanted);
     return NULL;
 }
 
@@ -138,6 +153,7 @@ static library nvrtc = {
     .title = "NVRTC",
     .variable = "KICKDRIFT_NVRTC",
     .package = "cuda_nvrtc",
+    .helpers = "libnvrtc-builtins.so.*.*",
     .files = FILES({"libnvrtc.so.13", 13}, {"libnvrtc.so.12", 12}, {"libnvrtc.so.11.2", 11}),
     .symbols = LIST(KD_NVRTC_FUNCTIONS(SYMBOL)),
     .table = &nvrtc_table};
