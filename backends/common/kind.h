@@ -37,8 +37,8 @@ typedef struct kd_device_kind {
     /* How many times as long as an H100 the card takes for arithmetic on such reals; 1 without it.
      */
     double (*slowdown)(int ordinal, size_t real_size);
-    /* What up to so many trackers that are at work at once share on one card. It lasts until they
-     * and its founder have left. */
+    /* What trackers share on one card, of which up to so many of one shape are at work at once. It
+     * lasts until they and its founder have left. */
     void *(*found_company)(int members);
     void (*leave_company)(void *company);
     /* The card and context that hold an array, which messages call `name`. */

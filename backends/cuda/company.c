@@ -99,9 +99,15 @@ CUmodule kd_company_get_module(kd_company *company, const char *key, kd_module_l
     }
     g_mutex_unlock(&company->lock);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&entry->lock);
-    if (!entry->module && !entry->failure &&
-        !load(&company->context, what, &entry->module, &entry->failure))
+    while (!entry->module && !entry->failure &&
+           !load(&company->context, what, &entry->module, &entry->failure)) {
         entry->module = NULL;
+        /* It may have lacked the memory that is spare. */
+        g_autoptr(GMutexLocker) all = g_mutex_locker_new(&company->lock);
+        if (company->spare_bytes > 0)
+            g_clear_error(&entry->failure);
+        free_spare(company);
+    }
     if (entry->failure)
         kd_set_error(error, (kd_error_kind)entry->failure->code, "%s", entry->failure->message);
     return entry->module;

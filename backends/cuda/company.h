@@ -7,7 +7,7 @@
 
 typedef struct {
     gatomicrefcount references;
-    int members; /* that may be at work at once */
+    int members; /* of one shape, that may be at work at once */
 
     GMutex lock;        /* for what follows */
     kd_context context; /* once a member has joined */

@@ -1,5 +1,6 @@
 #include "compiler.h"
 
+#include "core/support/host.h"
 #include "libraries.h"
 
 #include <string.h>
@@ -102,6 +103,19 @@ static GBytes *run_nvrtc(const kd_nvrtc *nvrtc, const char *source, const char *
     return binary;
 }
 
+/* Each compilation takes a core and some hundred MB, and hundreds of members may ask at once. */
+static void count_compilation(int change)
+{
+    static GMutex lock;
+    static GCond ended;
+    static int running;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    while (change > 0 && running >= kd_host_threads(0))
+        g_cond_wait(&ended, &lock);
+    running += change;
+    g_cond_signal(&ended);
+}
+
 GBytes *kd_compile(const char *source, int capability, GError **error)
 {
     const kd_nvrtc *nvrtc = kd_load_nvrtc(error);
@@ -130,7 +144,12 @@ GBytes *kd_compile(const char *source, int capability, GError **error)
     g_autofree char *folder = cache_folder();
     g_autofree char *file = g_build_filename(folder, key, NULL);
     GBytes *binary = read_cached(file);
-    if (!binary && (binary = run_nvrtc(nvrtc, source, options, native, error)))
+    if (binary)
+        return binary;
+    count_compilation(1);
+    binary = run_nvrtc(nvrtc, source, options, native, error);
+    count_compilation(-1);
+    if (binary)
         write_cached(folder, file, binary);
     return binary;
 }

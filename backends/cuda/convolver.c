@@ -16,8 +16,8 @@ typedef struct {
 struct kd_gpu_convolver {
     kd_reach reach;
     fft_route route;
-    int label;
-    double *response; /* with its margins; or the spectrum and the room for fourier.cuh */
+    int route_wanted, label; /* they differ if cuFFT is missing */
+    double *response;        /* with its margins; or the spectrum and the room for fourier.cuh */
     CUfunction kernel;
     const kd_cufft *cufft;
     cufftHandle plans[2];
@@ -145,7 +145,7 @@ static bool prepare_one(kd_gpu *gpu, const kd_stage *stage, GError **error)
     kd_gpu_convolver *convolver = g_new0(kd_gpu_convolver, 1);
     g_ptr_array_add(gpu->convolvers, convolver);
     convolver->reach = kd_reach_of(&stage->convolution);
-    convolver->label = kd_route_of(&stage->convolution);
+    convolver->label = convolver->route_wanted = kd_route_of(&stage->convolution);
     if (convolver->label == KD_BY_CUFFT) {
         g_autoptr(GError) cause = NULL;
         if ((convolver->cufft = kd_load_cufft(&cause)))
@@ -172,7 +172,7 @@ char *kd_gpu_list_routes(const kd_gpu *gpu)
     char *letters = g_malloc0(gpu->convolvers->len + 1);
     for (guint i = 0; i < gpu->convolvers->len; i++) {
         const kd_gpu_convolver *convolver = gpu->convolvers->pdata[i];
-        letters[i] = (char)('b' + convolver->label);
+        letters[i] = (char)('b' + convolver->route_wanted);
     }
     return letters;
 }

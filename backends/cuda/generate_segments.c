@@ -4,7 +4,7 @@
 #include "core/plan/publish.h"
 #include "writer.h"
 
-enum { WARP = 32, FIRST_WITH_ASYNC_COPIES = 80 /* compute capability */ };
+enum { FIRST_WITH_ASYNC_COPIES = 80 /* compute capability */ };
 
 static uint64_t bit_of(const kd_writer *w, int index)
 {
@@ -81,16 +81,16 @@ static void emit_tally(kd_writer *w, int index, size_t *used)
     *used += kd_round_up(tally.bytes, KD_VECTOR_BYTES);
 }
 
-/* With the stages that are `known` to be due, or with 0 those in `now`. Most sweeps take all, and
+/* With `all` the stages that join it, or else those in `now`. Most sweeps take all, and
  * are the faster for having no branches. */
-static void emit_batches(kd_writer *w, kd_segment segment, int span, uint64_t known)
+static void emit_batches(kd_writer *w, kd_segment segment, int span, bool all)
 {
     emit(w, "beam.sweep<Batch>(begin, begin + %d, false, [&](Batch &batch) {\n", span);
     for (int index = segment.first; index < segment.end; index++) {
         const kd_stage *stage = kd_plan_stage(w->plan, index);
         if (!kd_joins_sweep(stage))
             continue;
-        if (!known)
+        if (!all)
             emit_if_in(w, "now", bit_of(w, index));
         (stage->kind == KD_STAGE_MAP ? kd_emit_map : kd_emit_deposit)(w, index);
     }
@@ -128,9 +128,9 @@ static void emit_sweep(kd_writer *w, kd_segment segment, uint64_t joined)
     }
     emit(w, "%s", used > 0 ? "__syncthreads();\n" : "");
     emit(w, "if (now == Mask(%" G_GUINT64_FORMAT "UL))\n", joined);
-    emit_batches(w, segment, span, joined);
+    emit_batches(w, segment, span, true);
     emit(w, "else\n");
-    emit_batches(w, segment, span, 0);
+    emit_batches(w, segment, span, false);
     emit(w, "%s}\n", flushes->str);
 }
 
@@ -214,7 +214,7 @@ static void emit_far_work(kd_writer *w, int index)
 static void emit_near_items(kd_writer *w, int64_t first, int64_t end, int64_t *taken)
 {
     const int threads = w->shape->laps.threads;
-    *taken += (int64_t)kd_round_up((size_t)(end - first), WARP);
+    *taken += (int64_t)kd_round_up((size_t)(end - first), KD_WARP);
     emit(w, "own = kd_items_from<%d>(%" G_GINT64_FORMAT ", %d);\n", threads, first,
          threads - 1 - (int)((*taken + threads - 1) % threads));
 }

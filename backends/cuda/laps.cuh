@@ -43,12 +43,12 @@ struct kd_gang {
     /* What has happened since the last meeting. */
     enum { swept = 1, first_worked = 2, all_worked = 4, sense = 8 };
     const kd_lap_arguments &a;
-    int state = 0;
+    int state = swept; /* for others may still be taking their near buffers */
 
     __device__ kd_gang(const kd_lap_arguments &arguments) : a(arguments)
     {
         if (!Lone && threadIdx.x == 0)
-            state = *(volatile int32_t *)a.barrier < 0 ? sense : 0;
+            state |= *(volatile int32_t *)a.barrier < 0 ? sense : 0;
     }
 
     /* The arrivals add up to 2^31, so the counter's sign turns when all have come. */

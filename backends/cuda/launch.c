@@ -10,11 +10,6 @@
 
 enum { ITEM_THREADS = 256, ROUNDS = 8 };
 
-static int64_t divide_up(int64_t count, int64_t size)
-{
-    return (count + size - 1) / size;
-}
-
 bool kd_gpu_launch(kd_gpu *gpu, CUfunction function, int64_t blocks, int threads, void **arguments,
                    GError **error)
 {
@@ -49,7 +44,7 @@ kd_work kd_gpu_work_at(const kd_gpu *gpu, kd_target target, int64_t turn)
 static int64_t chunk_for(int64_t count, int batch, int threads, int64_t least_blocks)
 {
     const int64_t unit = (int64_t)threads * batch;
-    return unit * CLAMP(divide_up(count, unit) / least_blocks, 1, KD_SUMS_A_THREAD / 2 / batch);
+    return unit * CLAMP(kd_divide_up(count, unit) / least_blocks, 1, KD_SUMS_A_THREAD / 2 / batch);
 }
 
 /* The plugin's columns go first, in its order. */
@@ -75,7 +70,7 @@ static bool lose_runaways(kd_gpu *gpu, const kd_stage *stage, kd_work *work, GEr
     kd_model *model = gpu->backend.model;
     void *arguments[] = {work, &model->bounds, &model->columns->len,
                          (void *)&stage->binding.element};
-    return kd_gpu_launch(gpu, gpu->lose_runaways, divide_up(work->count, ITEM_THREADS),
+    return kd_gpu_launch(gpu, gpu->lose_runaways, kd_divide_up(work->count, ITEM_THREADS),
                          ITEM_THREADS, arguments, error);
 }
 
@@ -92,8 +87,8 @@ static bool run_alone(kd_gpu *gpu, const kd_stage *stage, kd_target target, int6
     work.chunk =
         chunk_for(work.count, 1, KD_PASS_THREADS, (int64_t)ROUNDS * 4 * gpu->card.processors);
     const int64_t blocks = stage->kind == KD_STAGE_SOLVE
-                               ? divide_up(stage->binding.cells, KD_PASS_THREADS)
-                               : divide_up(work.count, work.chunk);
+                               ? kd_divide_up(stage->binding.cells, KD_PASS_THREADS)
+                               : kd_divide_up(work.count, work.chunk);
     nvtxRangePushA(stage->element->name);
     const bool done =
         function && kd_gpu_launch(gpu, function, blocks, KD_PASS_THREADS, arguments, error);
@@ -145,7 +140,7 @@ static bool run_fused(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fus
     a.work.chunk = chunk_for(a.work.count, gpu->shape.batch, threads,
                              a.due ? rounds * fused->blocks_at_once : G_MAXINT64);
     nvtxRangePushA("fused pass");
-    const bool done = kd_gpu_launch(gpu, fused->function, divide_up(a.work.count, a.work.chunk),
+    const bool done = kd_gpu_launch(gpu, fused->function, kd_divide_up(a.work.count, a.work.chunk),
                                     threads, (void *[]){&a}, error);
     nvtxRangePop();
     return done;
@@ -187,7 +182,7 @@ static int publish(kd_gpu *gpu, const kd_step *step, const kd_step *next, kd_tar
     const kd_stage *stage = step->stage;
     const kd_memory *memory = &gpu->backend.memory;
     int32_t cells = stage->binding.cells, terms = stage->code->terms;
-    const int64_t blocks = divide_up(kd_publish_items(cells, terms), ITEM_THREADS);
+    const int64_t blocks = kd_divide_up(kd_publish_items(cells, terms), ITEM_THREADS);
     const bool rides = next && blocks == 1 && next->stage->kind == KD_STAGE_RECORD &&
                        next->stage->input == stage->output;
     void *accumulator = target.accumulators + stage->binding.accumulator;
@@ -250,6 +245,6 @@ bool kd_gpu_convert(kd_gpu *gpu, const kd_conversion *conversion, GError **error
     kd_particles *beam = &gpu->backend.memory.beam;
     void *arguments[] = {(void *)conversion, &beam->columns[0], &beam->columns[1], &beam->state,
                          &beam->count};
-    return kd_gpu_launch(gpu, gpu->convert, divide_up(beam->count, ITEM_THREADS), ITEM_THREADS,
+    return kd_gpu_launch(gpu, gpu->convert, kd_divide_up(beam->count, ITEM_THREADS), ITEM_THREADS,
                          arguments, error);
 }

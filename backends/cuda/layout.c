@@ -3,7 +3,6 @@
 #include "core/plan/publish.h"
 
 enum {
-    WARP = 32,
     ALIGNMENT = 16,
     STORE_UNIT = 64, /* a wide convolution reads whole runs */
     HEAVY = 16,
@@ -21,7 +20,7 @@ kd_tally kd_tally_within(const kd_stage *deposit, size_t room)
                    ? (kd_tally){KD_SMALL_HISTOGRAM, (int)cells, (cells + 1) * each}
                    : (kd_tally){KD_PAGED_HISTOGRAM, 0, PAGED_BYTES};
     if (cells == 1)
-        return (kd_tally){KD_SUMS, 1, WARP * (2 * terms + 1) * sizeof(int64_t)};
+        return (kd_tally){KD_SUMS, 1, KD_WARP * (2 * terms + 1) * sizeof(int64_t)};
     const size_t kept = CLAMP(room / each, 1, cells);
     return (kd_tally){KD_CELL_SUMS, (int)kept, (kept + 1) * each};
 }
@@ -102,7 +101,7 @@ bool kd_is_little(const kd_stage *stage, int threads)
 {
     if (stage->kind == KD_STAGE_CONVOLUTION)
         return kd_convolution_is_small(&stage->convolution);
-    return kd_count_items(stage) <= (kd_weight_of_items(stage) > 1 ? 2 * WARP : threads);
+    return kd_count_items(stage) <= (kd_weight_of_items(stage) > 1 ? 2 * KD_WARP : threads);
 }
 
 static size_t take(size_t *used, size_t bytes)
@@ -226,8 +225,11 @@ static void gather_group(const kd_model *model, int index, uint64_t *group)
 }
 
 /* Repeating much work in every block takes longer than the meetings that sharing it would cost. */
-static bool may_be_near(const kd_stage *stage, const kd_lap_shape *laps)
+static bool may_be_near(const kd_model *model, const kd_stage *stage, const kd_lap_shape *laps)
 {
+    /* A guest finds its host's buffers, which nobody writes, by their places in the arena. */
+    if (g_ptr_array_find(model->guests, stage->element, NULL))
+        return false;
     if (stage->kind == KD_STAGE_CONVOLUTION)
         return kd_lap_label(NULL, stage) != KD_LAP_FOURIER_CONVOLUTION;
     return laps->lone || stage->kind == KD_STAGE_MAP || stage->kind == KD_STAGE_RECORD ||
@@ -250,7 +252,7 @@ uint64_t kd_choose_near(const kd_plan *plan, const kd_card *card, kd_lap_shape l
         gather_group(model, stage->index, &group);
         seen |= group;
         for (int i = 0; i < model->stage_count; i++)
-            suits &= !(group >> i & 1) || may_be_near(model->stages[i], &laps);
+            suits &= !(group >> i & 1) || may_be_near(model, model->stages[i], &laps);
         kd_lap_shape trial = laps;
         trial.near |= group;
         g_auto(kd_layout) layout = kd_layout_of(plan, card, &trial);

@@ -39,7 +39,7 @@ uint64_t kd_choose_near(const kd_plan *plan, const kd_card *card, kd_lap_shape l
 
 static inline bool kd_stage_is_near(const kd_lap_shape *laps, const kd_stage *stage)
 {
-    return !laps->by_table && laps->near >> stage->index & 1;
+    return laps->near && laps->near >> stage->index & 1;
 }
 
 /* Whether the blocks share a convolution of near buffers, since repeating it takes longer than a

@@ -2,7 +2,6 @@
 #include "switch_table.h"
 
 enum {
-    WARP = 32,
     SCHEDULERS = 4, /* of a processor, each of which takes one warp at a time */
     MOST_UNROLLED_MAPS = 32,
     RARE = 16,          /* turns between deposits, from which passes over many turns are faster */
@@ -16,11 +15,6 @@ static const double most_direct_work = 1e7;
 
 const kd_card kd_usual_card = {
     .capability = 90, .processors = 132, .shared_bytes = 232448, .cooperative = true}; /* an H100 */
-
-static int64_t divide_up(int64_t count, int64_t size)
-{
-    return (count + size - 1) / size;
-}
 
 bool kd_segment_fuses(const kd_plan *plan, const kd_segment *segment)
 {
@@ -90,8 +84,8 @@ static int64_t blocks_for_buffers(const kd_model *model, const kd_lap_shape *lap
             (stage->kind == KD_STAGE_CONVOLUTION || !kd_stage_is_near(laps, stage)))
             most = MAX(most, kd_is_little(stage, laps->threads)
                                  ? 1
-                                 : divide_up(kd_count_items(stage) * kd_weight_of_items(stage),
-                                             laps->threads));
+                                 : kd_divide_up(kd_count_items(stage) * kd_weight_of_items(stage),
+                                                laps->threads));
     }
     return most;
 }
@@ -102,17 +96,18 @@ void kd_size_gang(kd_lap_shape *laps, const kd_plan *plan, const kd_card *card, 
     const kd_model *model = plan->model;
     g_auto(kd_layout) layout = kd_layout_of(plan, card, laps);
     const size_t each = model->columns->len * model->real_size;
-    const int64_t unit = (int64_t)WARP * laps->batch;
+    const int64_t unit = (int64_t)KD_WARP * laps->batch;
     const int64_t room = MAX(card->shared_bytes - (int64_t)layout.particles, 0) /
                          (int64_t)MAX(each, 1) / unit * unit;
     const bool resides = laps->residence != KD_NONE_RESIDENT;
     /* Members take the fewest blocks that hold them, and then share out those that are left. */
     const int64_t fewest =
-        CLAMP(divide_up(load.particles, resides ? MAX(room, 1) : LONG_CHUNK), 1, slots);
+        CLAMP(kd_divide_up(load.particles, resides ? MAX(room, 1) : LONG_CHUNK), 1, slots);
     const int64_t allowed = laps->lone ? 1 : slots / MIN(slots / fewest, load.members);
     const int64_t least_chunk = resides ? laps->threads : SCHEDULERS * unit;
-    laps->chunk = divide_up(MAX(divide_up(load.particles, allowed), least_chunk), unit) * unit;
-    laps->blocks = (int)MAX(divide_up(load.particles, laps->chunk),
+    laps->chunk =
+        kd_divide_up(MAX(kd_divide_up(load.particles, allowed), least_chunk), unit) * unit;
+    laps->blocks = (int)MAX(kd_divide_up(load.particles, laps->chunk),
                             MIN(blocks_for_buffers(model, laps), allowed));
     laps->resident = resides ? (int)MIN(laps->chunk, room) : 0;
     laps->shared_bytes =

@@ -15,7 +15,12 @@ typedef struct {
 extern const kd_card kd_usual_card;
 
 /* A processor holds KD_LAP_THREADS, with 128 registers each. */
-enum { KD_PASS_THREADS = 256, KD_LAP_THREADS = 512, KD_MOST_UNROLLED_STAGES = 64 };
+enum { KD_WARP = 32, KD_PASS_THREADS = 256, KD_LAP_THREADS = 512, KD_MOST_UNROLLED_STAGES = 64 };
+
+static inline int64_t kd_divide_up(int64_t count, int64_t size)
+{
+    return (count + size - 1) / size;
+}
 
 /* The kernel that goes round the ring many times. */
 typedef struct {

@@ -25,6 +25,8 @@ typedef enum {
 typedef struct {
     int64_t turns, particles;
     double idle_bytes, bytes; /* without and with its beam */
+    double host_bytes;        /* with its beam on a GPU */
+    int64_t stages;           /* a hash; members with the same can share a GPU's kernel */
     int64_t needs_trial;      /* only its beam shows whether it is refused */
 } kd_outline;
 
@@ -77,8 +79,8 @@ typedef struct {
     GArray *cards;                            /* of kd_shared_card, which the seats take in turn */
     int each_card;                            /* the most members at work on one */
     int workers, threads_each;
-    double largest, largest_idle; /* bytes of a member */
-    double budget;                /* bytes for the idle members */
+    double largest, largest_on_host; /* bytes of a member */
+    double budget;                   /* bytes for the idle members */
     int64_t most_idle;
     char *description;
 } kd_placing;

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <zlib.h>
 
 /* Rough sizes of a tracker's parts, by which a wave is made to fit. */
 enum {
@@ -50,6 +51,18 @@ void kd_outlines_clear(kd_ensemble *ensemble)
     g_string_chunk_free(ensemble->names);
 }
 
+static int64_t hash_stages(const kd_model *model)
+{
+    uLong hash = 0;
+    for (int i = 0; i < model->stage_count; i++) {
+        const kd_stage *stage = model->stages[i];
+        const int64_t facts[] = {stage->every, stage->code ? g_str_hash(stage->code->name) : 0,
+                                 stage->binding.cells, stage->binding.constants};
+        hash = crc32_z(hash, (const Bytef *)facts, sizeof facts);
+    }
+    return (int64_t)hash;
+}
+
 kd_outline kd_outline_of(const kd_tracker *tracker)
 {
     const kd_model *model = tracker->model;
@@ -65,6 +78,8 @@ kd_outline kd_outline_of(const kd_tracker *tracker)
     return (kd_outline){.turns = model->turns,
                         .particles = particles,
                         .idle_bytes = idle,
+                        .host_bytes = 2 * idle + windows,
+                        .stages = hash_stages(model),
                         .bytes =
                             2 * idle + windows +
                             (double)particles *

@@ -15,8 +15,8 @@ static const double most_kept_unstarted = 5e8;
 static const double worker_addresses = 200e6;
 /* s, a guess of what it takes to give one more member its memory and kernels on a GPU. */
 static const double gpu_member_start = 0.001;
-/* Bytes of the host for the windows of a member on a GPU. */
-static const double gpu_member_windows = 8e6;
+/* s to compile the kernel of one more shape. */
+static const double gpu_shape_start = 1;
 /* Members on one card: a guess for those that share a launch, and how many take turns on it if they
  * cannot. Twice as many as it holds are at work, so that their hosts' work hides. */
 enum { USUAL_SIDE_BY_SIDE = 100, SEPARATE_MEMBERS = 4, WAVES_AT_WORK = 2, MOST_AT_WORK = 600 };
@@ -56,9 +56,7 @@ static void share_out(kd_ensemble *ensemble)
     kd_placing *placing = &ensemble->placing;
     const int64_t own = kd_ensemble_own_count(ensemble), wave = wave_of(ensemble);
     const double usable = usable_memory(ensemble);
-    const double each = placing->accelerator
-                            ? fmin(placing->largest, 2 * placing->largest_idle + gpu_member_windows)
-                            : placing->largest;
+    const double each = placing->accelerator ? placing->largest_on_host : placing->largest;
     int most_workers =
         placing->accelerator ? placing->each_card * (int)placing->cards->len : ensemble->threads;
     const double within_limits = kd_room_within_limits() / (worker_addresses + each);
@@ -90,11 +88,22 @@ static GArray *list_cards(const kd_ensemble *ensemble, const kd_device_kind *acc
     return cards;
 }
 
+/* Only members of one shape share a launch. */
+static int count_shapes(const kd_ensemble *ensemble)
+{
+    g_autoptr(GHashTable) shapes = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (int64_t m = kd_ensemble_rank(ensemble); m < ensemble->count;
+         m += kd_ensemble_ranks(ensemble))
+        g_hash_table_add(shapes, &ensemble->list[m].outline.stages);
+    return MAX((int)g_hash_table_size(shapes), 1);
+}
+
 /* What the choice of the device rests on. */
 typedef struct {
     kd_run_times each; /* on an H100 */
     double cpu;        /* s for all members */
-    bool too_large;    /* for the host */
+    int shapes;
+    bool too_large; /* for the host */
 } forecast;
 
 static forecast forecast_for(const kd_ensemble *ensemble, const kd_member *largest)
@@ -104,16 +113,18 @@ static forecast forecast_for(const kd_ensemble *ensemble, const kd_member *large
         kd_guess_run_times(largest->tracker, largest->outline.particles, on_cpu->threads_each, 1);
     return (forecast){each,
                       ceil((double)kd_ensemble_own_count(ensemble) / on_cpu->workers) * each.cpu,
-                      largest->outline.bytes > kd_host_free_memory()};
+                      count_shapes(ensemble), largest->outline.bytes > kd_host_free_memory()};
 }
 
 static bool gpu_is_faster(const kd_ensemble *ensemble, const forecast *times, double slowdown,
                           guint cards, int side_by_side)
 {
     const double members = ceil((double)kd_ensemble_own_count(ensemble) / cards);
-    const double at_once = fmin(MAX(side_by_side, 1), ceil((double)wave_of(ensemble) / cards));
+    const double at_once =
+        fmin(MAX(side_by_side, 1), ceil((double)wave_of(ensemble) / cards / times->shapes));
     return times->too_large ||
-           KD_GPU_START + members * (gpu_member_start + slowdown * times->each.gpu_work) +
+           KD_GPU_START + gpu_shape_start * (times->shapes - 1) / ensemble->threads +
+                   members * (gpu_member_start + slowdown * times->each.gpu_work) +
                    ceil(members / at_once) * times->each.gpu_latency <
                times->cpu;
 }
@@ -139,7 +150,8 @@ static void use_cpu(kd_ensemble *ensemble, const char *reason)
 static void use_cards(kd_ensemble *ensemble, const kd_device_kind *accelerator)
 {
     kd_placing *placing = &ensemble->placing;
-    const int64_t cards = placing->cards->len, members = (wave_of(ensemble) + cards - 1) / cards;
+    const int64_t cards = placing->cards->len, groups = cards * count_shapes(ensemble);
+    const int64_t members = (wave_of(ensemble) + groups - 1) / groups;
     placing->accelerator = accelerator;
     for (int64_t i = 0; i < cards; i++)
         g_array_index(placing->cards, kd_shared_card, i).company =
@@ -151,8 +163,9 @@ static void count_seats(kd_ensemble *ensemble, kd_backend *card)
 {
     kd_placing *placing = &ensemble->placing;
     const double members = ceil((double)kd_ensemble_own_count(ensemble) / placing->cards->len);
-    const double wanted = card->side_by_side > 0 ? WAVES_AT_WORK * card->side_by_side
-                                                 : MIN(SEPARATE_MEMBERS, ensemble->threads);
+    const double wanted = card->side_by_side > 0
+                              ? (double)WAVES_AT_WORK * card->side_by_side * count_shapes(ensemble)
+                              : MIN(SEPARATE_MEMBERS, ensemble->threads);
     const double room = 1 + usable_share * card->class->free_memory(card) / placing->largest;
     const double most = card->site.streamed ? 1 : floor(fmin(fmin(wanted, MOST_AT_WORK), room));
     placing->each_card = (int)ceil(members / ceil(members / most));
@@ -238,7 +251,7 @@ static void note_largest(kd_ensemble *ensemble)
                                    ? ensemble->list[find_largest(ensemble)].outline
                                    : (kd_outline){0};
     ensemble->placing.largest = largest.bytes;
-    ensemble->placing.largest_idle = largest.idle_bytes;
+    ensemble->placing.largest_on_host = largest.host_bytes;
 }
 
 bool kd_ensemble_place(kd_ensemble *ensemble, int64_t *tried, GError **error)

@@ -253,6 +253,18 @@ static const scenario scenarios[] = {
     {"lenses", LATTICE(SPS_RAMP, SMOOTH_BUNCH(1001), LENSES "," KICK "," DRIFT), 12, false},
     {"magnets", LATTICE(SYNCHROTRON_RAMP ", " MAGNETS, BUNCH_6D(1001), CELLS(ALL_KINDS)), 12,
      false},
+    /* Radiation reads the buffer in which the decapole keeps its strengths. */
+    {"guests",
+     LATTICE(
+         "'ring': {'particle': 'electron', 'momentum': 2e9, 'radiation': 'mean'}",
+         DRAWN(1001, "",
+               "'type': 'gaussian_6d', 'sigma_dt': 1e-10, 'sigma_dE': 1e6, "
+               "'x': {'emittance': 2e-3, 'beta': 5}, 'y': {'emittance': 1e-3, 'beta': 5}"),
+         MOMENTS(1) ", {'type': 'multipole', 'radiating_length': 0.2, "
+                    "'normal': [0, 0.1, 0, 0, 1e3]}, {'type': 'straight', 'length': 2},"
+                    "{'type': 'multipole', 'normal': [0, -0.1]}, {'type': 'straight', 'length': 2},"
+                    "{'type': 'cavity', 'harmonic': 1, 'voltage': 4e3}"),
+     12, false},
     {"magnets-large",
      LATTICE(SYNCHROTRON_RAMP ", " MAGNETS, BUNCH_6D(410001),
              "'cell', {'repeat': 2, 'elements': ['cell', 'limit']}, {'type': 'cavity', 'harmonic': "

@@ -78,15 +78,22 @@ KD_FUNCTION double half_waves(double angle)
     return angle * (0x1p973 / KD_PI) * 0x1p-973;
 }
 
-/* The sine or cosine of pi (a b + c), with the same limit. That is tested in integers, which on a
- * GPU do not wait for the units that work on doubles. */
+/* The sine or cosine of pi (a b + c), with the same limit. That is tested in the upper half of the
+ * bits, which a GPU does in one step by taking them for a float. */
 KD_FUNCTION double wave(int operation, double a, double b, double c)
 {
     const double phase = kd_fma_double(a, b, c);
-    const double value = operation == SINE_WAVE ? kd_sinpi_double(phase) : kd_cospi_double(phase);
-    const bool is_known = (kd_double_to_bits(phase) & ~SIGN_BIT) < kd_double_to_bits(0x1p51);
-    return kd_double_from_bits(kd_double_to_bits(value) |
-                               (is_known ? 0 : kd_double_to_bits(NO_NUMBER)));
+    const uint64_t limit = kd_double_to_bits(0x1p51), lower_half = 0xffffffffUL;
+    const uint64_t value =
+        kd_double_to_bits(operation == SINE_WAVE ? kd_sinpi_double(phase) : kd_cospi_double(phase));
+#ifdef KD_DEVICE
+    const bool is_known =
+        fabsf(kd_float_from_bits(kd_double_to_bits(phase) >> 32)) < kd_float_from_bits(limit >> 32);
+#else
+    const bool is_known = (kd_double_to_bits(phase) & ~SIGN_BIT) < limit;
+#endif
+    return kd_double_from_bits((value & lower_half) |
+                               (is_known ? value & ~lower_half : kd_double_to_bits(NO_NUMBER)));
 }
 
 /* As in C, the sign of a 0 tells the side of the cut. */
