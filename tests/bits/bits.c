@@ -258,7 +258,7 @@ static const scenario scenarios[] = {
      LATTICE(
          "'ring': {'particle': 'electron', 'momentum': 2e9, 'radiation': 'mean'}",
          DRAWN(1001, "",
-               "'type': 'gaussian_6d', 'sigma_dt': 1e-10, 'sigma_dE': 1e6, "
+               "'type': 'gaussian_6d', 'sigma_dt': 1e-14, 'sigma_dE': 1e7, "
                "'x': {'emittance': 2e-3, 'beta': 5}, 'y': {'emittance': 1e-3, 'beta': 5}"),
          MOMENTS(1) ", {'type': 'multipole', 'radiating_length': 0.2, "
                     "'normal': [0, 0.1, 0, 0, 1e3]}, {'type': 'straight', 'length': 2},"
