@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -39,6 +40,7 @@ def host_costs() -> None:
     tracker = kickdrift.Tracker(ring(), device="cpu")
     columns: dict[str, Any] = {name: np.zeros(0) for name in ("dt", "dE", "x", "px", "y", "py")}
     beam = kickdrift.Beam(**columns)
+    warnings.filterwarnings("ignore", "nothing is tracked")  # only the host's work is left
     tracker.track(beam, 20)
     change = median_seconds(lambda index: tracker.set(f"qf{index * 70}.k1", 0.61), 100)
     turn = median_seconds(lambda _: tracker.track(beam, 1000), 5) / 1000

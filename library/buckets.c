@@ -44,7 +44,7 @@ kd_buckets *kd_buckets_new(kd_tracker *tracker, kd_error **error)
         &(kd_window){.first_turn = here.turn, .turns = 1, .rows = row, .clocks = &clock});
     g_autoptr(kd_survey) survey = kd_survey_with_states(model, &clock, tracker->schedule.now.state);
     if (survey->rf_period > 0)
-        kd_survey_set_slip_factor(survey, kd_measure_slip_factor(model, here.turn));
+        kd_survey_set_slip_factor(survey, kd_measure_slip_factor(tracker->model, here.turn, NULL));
     buckets.all = kd_acceptance_new(survey, (int)here.element, 0, true);
     if (!buckets.all) {
         (void)kd_check_room(INFINITY, model->reader.root.key, kd_gerror(error));

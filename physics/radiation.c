@@ -81,7 +81,7 @@ bool kd_model_taper(kd_model *model, GError **error)
     enum { MOST_ROUNDS = 30 };
     if (!kd_ring_tapers_itself(&model->ring))
         return true;
-    const double slip_factor = kd_measure_slip_factor(model, 0);
+    const double slip_factor = kd_measure_slip_factor(model, 0, NULL);
     if (isnan(slip_factor) && !kd_ring_has_compaction(&model->ring))
         return refuse_ring(model, "taper",
                            "the ring has no stable optics to taper; `kickdrift optics --delta 0` "

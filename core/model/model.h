@@ -126,6 +126,7 @@ typedef struct {
     GPtrArray *stores;
     uint32_t written_columns; /* by the elements, a bit each */
     double induced_peak;      /* eV a turn, the most that the distribution was matched to */
+    double measured_slip;     /* what its magnets make in turn 0; 0 until that is needed */
     kd_bounds bounds;
     bool can_lose, watches, for_probes, built, lends_optics;
     size_t real_size, row_size, state_size, arena_size, accumulator_words;

@@ -175,6 +175,7 @@ bool kd_tracker_turn_knob(kd_tracker *tracker, const char *key, const char *valu
                     renew_element(tracker, node, steps, parsed)))
         return false;
     tracker->retuned = true;
+    tracker->model->measured_slip = 0;
     kd_tracker_resume(tracker);
     return true;
 }

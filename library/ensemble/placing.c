@@ -9,7 +9,8 @@
 
 /* Of the free memory; the rest is for what the outlines do not count. */
 static const double usable_share = 0.5;
-/* Bytes of checked members that are kept so that they need not be matched again. */
+/* Bytes of checked members that are kept so that they need not be matched again, if finished ones
+ * are not kept either. */
 static const double most_kept_unstarted = 5e8;
 /* Bytes of addresses that a thread takes for its stack and heap, which ulimit counts. */
 static const double worker_addresses = 200e6;
@@ -71,7 +72,10 @@ static void share_out(kd_ensemble *ensemble)
 void kd_ensemble_place_on_host(kd_ensemble *ensemble)
 {
     share_out(ensemble);
-    ensemble->placing.budget = fmin(ensemble->placing.budget, most_kept_unstarted);
+    /* A member takes over twice as much once it has started. */
+    ensemble->placing.budget =
+        fmin(ensemble->placing.budget / 2,
+             ensemble->options.discard_beams ? most_kept_unstarted : INFINITY);
 }
 
 /* The host's ranks share its cards, and have one together if there are too few. */

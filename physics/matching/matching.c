@@ -17,8 +17,15 @@ static bool require_slip(kd_setup *setup)
 {
     creation *current = of(setup);
     kd_findings *known = &current->matching->known;
+    kd_model *model = current->model;
+    /* Without a taper, one probe serves this and `find_oscillations`. */
+    const bool shares = !kd_ring_tapers_itself(&model->ring);
+    if (!known->has_slip_factor && shares && !known->probe && kd_has_magnets(model))
+        known->probe =
+            kd_probe_new(model->lattice, model->reader.registry, setup->reference->turn, NULL);
     if (!known->has_slip_factor)
-        known->slip_factor = kd_measure_slip_factor(current->model, setup->reference->turn);
+        known->slip_factor =
+            kd_measure_slip_factor(model, setup->reference->turn, shares ? known->probe : NULL);
     known->has_slip_factor = true;
     if (!current->matching->knows_slip)
         kd_survey_set_slip_factor(current->matching->survey, known->slip_factor);

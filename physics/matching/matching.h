@@ -22,7 +22,7 @@ typedef struct {
     double slip_factor; /* that magnets make */
     kd_found_bucket buckets[4];
     guint bucket_count;     /* of which the last few are kept */
-    struct kd_probe *probe; /* once `find_oscillations` was called */
+    struct kd_probe *probe; /* once the optics were needed */
 } kd_findings;
 
 typedef struct kd_matching {

@@ -348,3 +348,13 @@ void kd_probe_choose_steps(kd_probe *probe, kd_lap *lap, kd_point start)
         had = has;
     }
 }
+
+bool kd_stage_deflects(const kd_stage *stage)
+{
+    if (stage->kind != KD_STAGE_MAP)
+        return false;
+    for (const kd_access *column = kd_element_code(stage->element)->columns; column->name; column++)
+        if (column->written && g_strv_contains(KD_WORDS("px", "py"), column->name))
+            return true;
+    return false;
+}

@@ -69,3 +69,6 @@ double kd_probe_get_delta(const kd_probe *probe, kd_point point);
 void kd_probe_choose_steps(kd_probe *probe, kd_lap *lap, kd_point start);
 
 bool kd_probe_run(kd_probe *probe, const kd_lap *lap, kd_point start, kd_jet *end, GError **error);
+
+/* Whether it is a map that may change px or py, and so the optics. */
+bool kd_stage_deflects(const kd_stage *stage);

@@ -15,14 +15,9 @@ static GArray *sample_turn(kd_setup *setup, int64_t turn, kd_ring_optics *found,
     if (!probe)
         return NULL;
     const kd_model *model = kd_probe_get_model(probe);
-    for (int i = 0; last_change && i < model->stage_count; i++) {
-        const kd_element *element = model->stages[i]->element;
-        if (model->stages[i]->kind != KD_STAGE_MAP || !element->has_programs)
-            continue;
-        for (const kd_access *column = kd_element_code(element)->columns; column->name; column++)
-            if (column->written && g_strv_contains(KD_WORDS("px", "py"), column->name))
-                *last_change = kd_last_turn(model, &model->start.start);
-    }
+    for (int i = 0; last_change && i < model->stage_count; i++)
+        if (model->stages[i]->element->has_programs && kd_stage_deflects(model->stages[i]))
+            *last_change = kd_last_turn(model, &model->start.start);
     GArray *samples =
         kd_hold_momentum(probe, 0, &modes, &cause)
             ? kd_sample_optics(probe, &modes, (int)current->element->binding.element, found, &cause)

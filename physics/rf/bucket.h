@@ -59,8 +59,11 @@ double kd_survey_keeping_up(const kd_survey *survey, const kd_reference *at, dou
 /* The largest share a turn by which the slip falls over the next `turns`. It is infinite if
  * transition lies within as many on either side. */
 double kd_survey_slip_decay(const kd_survey *survey, double turns);
-/* That of a ring of magnets, by tracking; NaN for any other ring, which the second call ignores. */
-double kd_measure_slip_factor(const kd_model *model, int64_t turn);
+bool kd_has_magnets(const kd_model *model);
+/* That of a ring of magnets, by tracking; NaN for any other ring, which the second call ignores.
+ * `probe` is NULL, or one of that turn that spares the making of another. */
+struct kd_probe;
+double kd_measure_slip_factor(kd_model *model, int64_t turn, struct kd_probe *probe);
 void kd_survey_set_slip_factor(kd_survey *survey, double slip_factor);
 
 typedef struct kd_acceptance kd_acceptance;

@@ -31,19 +31,43 @@ double kd_survey_keeping_up(const kd_survey *survey, const kd_reference *at, dou
     return dE;
 }
 
-double kd_measure_slip_factor(const kd_model *model, int64_t turn)
+static double measure(const kd_model *model, int64_t turn, kd_probe *probe)
 {
-    bool magnets = false;
-    for (int i = 0; i < model->element_count; i++)
-        magnets |= model->elements[i].length != model->elements[i].arc_length;
-    g_autoptr(kd_probe) probe =
-        magnets ? kd_probe_new_transverse(model->lattice, model->reader.registry, turn, NULL)
-                : NULL;
+    g_autoptr(kd_probe) own =
+        probe ? NULL : kd_probe_new_transverse(model->lattice, model->reader.registry, turn, NULL);
     kd_modes found;
-    if (!probe || !kd_find_transverse_modes(probe, (kd_point){{0}}, &found, NULL))
+    if (!(probe || own) ||
+        !kd_find_transverse_modes(probe ? probe : own, (kd_point){{0}}, &found, NULL))
         return NAN;
     const kd_point dispersion = kd_find_dispersion(&found);
     return -kd_jet_change(&found.turn, KD_TIME_AXIS, &dispersion) / model->ring.circumference;
+}
+
+bool kd_has_magnets(const kd_model *model)
+{
+    for (int i = 0; i < model->element_count; i++)
+        if (model->elements[i].length != model->elements[i].arc_length)
+            return true;
+    return false;
+}
+
+static bool has_fixed_optics(const kd_model *model)
+{
+    for (int i = 0; i < model->stage_count; i++)
+        if (kd_stage_deflects(model->stages[i]) && !kd_element_is_steady(model->stages[i]->element))
+            return false;
+    return model->ring.ramp->count == 1;
+}
+
+double kd_measure_slip_factor(kd_model *model, int64_t turn, kd_probe *probe)
+{
+    if (!kd_has_magnets(model))
+        return NAN;
+    if (turn != 0 && !has_fixed_optics(model))
+        return measure(model, turn, probe);
+    if (model->measured_slip == 0)
+        model->measured_slip = measure(model, 0, turn == 0 ? probe : NULL);
+    return model->measured_slip;
 }
 
 static void set_compaction(kd_reference *at, double compaction)

@@ -497,6 +497,36 @@ static void monitor_reads_the_beam(const setting *where)
     assert_close(moments[8] * r->beta * r->gamma, emittance_of(tracker, "y", "py"), 1e-12);
 }
 
+static double bucket_height(kd_tracker *tracker)
+{
+    kd_buckets *buckets = NULL;
+    OK(buckets = kd_buckets_new(tracker, &last_error));
+    double inside = 0, outside = 1e9;
+    while (outside - inside > 1) {
+        const double dE = (inside + outside) / 2;
+        *(isnan(kd_buckets_find(buckets, 0, dE)) ? &outside : &inside) = dE;
+    }
+    kd_buckets_free(buckets);
+    return inside;
+}
+
+/* The slip of a ring is measured once, so a new strength must not find the old one. */
+static void buckets_follow_a_new_strength(void)
+{
+    const setting where = {.device = "cpu"};
+    const char *const text = LATTICE(SYNCHROTRON ", " MAGNETS, BUNCH_6D(10), CELLS "," CAVITY);
+    g_autoptr(kd_tracker) changed = start(text, &where);
+    track(changed, 3);
+    const double before = bucket_height(changed);
+    OK(kd_tracker_set(changed, "qf.k1", "0.7", &last_error));
+    g_autoptr(kd_lattice) lattice = parse(text);
+    OK(kd_lattice_set(lattice, "qf.k1", "0.7", &last_error));
+    g_autoptr(kd_tracker) fresh = open_tracker(lattice, &where);
+    OK(kd_tracker_load_beam(fresh, &last_error));
+    g_assert_cmpfloat(fabs(bucket_height(fresh) / before - 1), >, 0.01);
+    assert_close(bucket_height(changed), bucket_height(fresh), 1e-6);
+}
+
 TESTS_OF_THIS_FILE
 {
     g_test_add_func("/optics/symplectic", maps_are_symplectic);
@@ -509,6 +539,7 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/optics/near-resonances", chromaticity_near_resonances);
     g_test_add_func("/optics/rolled-on-a-resonance", rolled_ring_on_a_resonance);
     g_test_add_func("/optics/from-a-waist", optics_from_a_waist);
+    g_test_add_func("/optics/buckets-follow-a-strength", buckets_follow_a_new_strength);
     g_test_add_func("/optics/refusals", optics_refusals);
     g_test_add_func("/optics/space-charge-tune", space_charge_shifts_the_tune);
     add_device_test("/optics/space-charge-field", space_charge_field);
