@@ -1,8 +1,9 @@
 /* Stands in for NVIDIA's driver, with the card that STAND_IN_CARD names. Its memory is the host's,
  * and its kernels do nothing, so it shows what Kickdrift chooses and says, but no result.
  *
- * STAND_IN_DRIVER is its version, such as 11080. With STAND_IN_LOADS=N it loads only the first N
- * binaries. It loads none that a real driver of that version would refuse for the card. */
+ * There are STAND_IN_COUNT such cards. STAND_IN_DRIVER is its version, such as 11080. With
+ * STAND_IN_LOADS=N it loads only the first N binaries. It loads none that a real driver of that
+ * version would refuse for the card. */
 #include <cuda.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -37,6 +38,11 @@ static int setting(const char *variable, int usual)
     return text ? (int)strtol(text, NULL, 10) : usual;
 }
 
+/* A context is a place in this array, and a stream or a function is the context that made it. */
+static char contexts[8];
+static _Thread_local char *current[16];
+static _Thread_local int depth;
+
 static void *host(CUdeviceptr address)
 {
     return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
@@ -69,7 +75,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     if (the_card()->capability < (CUDA_VERSION >= 13000 ? 75 : 70) ||
         ++loaded > setting("STAND_IN_LOADS", 1 << 30))
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
-    *module = (CUmodule)image;
+    *module = (CUmodule)current[depth];
     return CUDA_SUCCESS;
 }
 
@@ -78,17 +84,19 @@ CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int v
     return value <= the_card()->shared_bytes ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-/* It fails a launch that the card could not hold at once, and tells of each in STAND_IN_LAUNCHES.
- */
+/* It fails a launch that mixes cards, or that the card could not hold at once, and tells of each in
+ * STAND_IN_LAUNCHES. */
 CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY,
                                    unsigned gridDimZ, unsigned blockDimX, unsigned blockDimY,
                                    unsigned blockDimZ, unsigned sharedMemBytes, CUstream hStream,
                                    void **kernelParams)
 {
+    if (!current[depth] || (char *)f != current[depth] || (char *)hStream != current[depth])
+        return CUDA_ERROR_INVALID_CONTEXT;
     const char *name = getenv("STAND_IN_LAUNCHES");
     FILE *file = name ? fopen(name, "a") : NULL;
     if (file) {
-        (void)fprintf(file, "%u\n", gridDimX);
+        (void)fprintf(file, "%u %td\n", gridDimX, current[depth] - contexts);
         (void)fclose(file);
         (void)nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL); /* for others to come */
     }
@@ -111,18 +119,18 @@ CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTable
         return CUDA_SUCCESS;                                                                       \
     }
 
-static char handle;
-
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 /* clang-format off */
 SUCCEEDS(cuDriverGetVersion, (int *version), *version = setting("STAND_IN_DRIVER", CUDA_VERSION))
 SUCCEEDS(cuGetErrorString, (CUresult result, const char **text), *text = "refused by the stand-in")
-SUCCEEDS(cuDeviceGetCount, (int *count), *count = 1)
+SUCCEEDS(cuDeviceGetCount, (int *count), *count = setting("STAND_IN_COUNT", 1))
 SUCCEEDS(cuDeviceGet, (CUdevice *device, int ordinal), *device = ordinal)
 SUCCEEDS(cuDeviceGetName, (char *name, int room, CUdevice device), (void)snprintf(name, (size_t)room, "%s", the_card()->name))
-SUCCEEDS(cuDevicePrimaryCtxRetain, (CUcontext *context, CUdevice device), *context = (CUcontext)&handle)
-SUCCEEDS(cuStreamCreate, (CUstream *stream, unsigned flags), *stream = (CUstream)&handle)
-SUCCEEDS(cuModuleGetFunction, (CUfunction *function, CUmodule module, const char *name), *function = (CUfunction)&handle)
+SUCCEEDS(cuDevicePrimaryCtxRetain, (CUcontext *context, CUdevice device), *context = (CUcontext)&contexts[device])
+SUCCEEDS(cuCtxPushCurrent, (CUcontext context), current[++depth] = (char *)context)
+SUCCEEDS(cuCtxPopCurrent, (CUcontext *context), depth--)
+SUCCEEDS(cuStreamCreate, (CUstream *stream, unsigned flags), *stream = (CUstream)current[depth])
+SUCCEEDS(cuModuleGetFunction, (CUfunction *function, CUmodule module, const char *name), *function = (CUfunction)module)
 SUCCEEDS(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *blocks, CUfunction function, int threads, size_t bytes), *blocks = 1)
 SUCCEEDS(cuMemGetInfo, (size_t *room, size_t *total), *room = *total = (size_t)16e9)
 SUCCEEDS(cuMemAlloc, (CUdeviceptr *address, size_t bytes), *address = (uintptr_t)calloc(bytes, 1))
@@ -146,7 +154,7 @@ int idle(void)
 #define ALIAS(name) __asm__(".globl " #name "\n.set " #name ", idle");
 #define IDLE(name) ALIAS(name)
 /* clang-format off */
-IDLE(cuInit) IDLE(cuDevicePrimaryCtxRelease) IDLE(cuCtxPushCurrent) IDLE(cuCtxPopCurrent)
+IDLE(cuInit) IDLE(cuDevicePrimaryCtxRelease)
 IDLE(cuStreamDestroy) IDLE(cuStreamSynchronize) IDLE(cuModuleUnload) IDLE(cuLaunchKernel)
 IDLE(cuStreamBeginCapture) IDLE(cuStreamEndCapture)
 IDLE(cuGraphInstantiateWithFlags) IDLE(cuGraphLaunch) IDLE(cuGraphDestroy) IDLE(cuGraphExecDestroy)

@@ -95,6 +95,18 @@ static void members_share_launches_that_fit_the_card(void)
            0, "Tracked", "T4, fused");
 }
 
+static void members_spread_over_the_cards(void)
+{
+    if (skipped_without_stand_in())
+        return;
+    expect(STAND_IN
+           "STAND_IN_CARD=T4 STAND_IN_COUNT=3 STAND_IN_LAUNCHES=blocks $K scan ring.json --device "
+           "cuda "
+           "--particles 500 --turns 20 --vary beam.intensity=1e9:1e11:30 >/dev/null && "
+           "awk '{ used[$2] = 1 } END { print \"cards\", used[0] + used[1] + used[2] }' blocks",
+           0, "cards 3", "on 3 GPUs");
+}
+
 /* What stands in for NVRTC lacks its functions, so the message shows that it was taken. */
 static void nvidias_wheels_are_taken_if_the_driver_serves_them(void)
 {
@@ -126,6 +138,7 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/cards/advice", a_card_that_is_asked_for_is_refused_with_advice);
     g_test_add_func("/cards/double-rate", auto_knows_that_a_t4_is_slow_with_doubles);
     g_test_add_func("/cards/launches", members_share_launches_that_fit_the_card);
+    g_test_add_func("/cards/several", members_spread_over_the_cards);
     g_test_add_func("/cards/wheels", nvidias_wheels_are_taken_if_the_driver_serves_them);
     g_test_add_func("/cards/plugin-targets", plugins_are_built_for_what_their_nvcc_knows);
 }
