@@ -12,6 +12,8 @@ kd_stage_cost kd_cpu_cost_of(const kd_stage *stage)
     const double share = 1 / (double)stage->every;
     if (stage->kind == KD_STAGE_CONVOLUTION)
         return (kd_stage_cost){.turn = share * 15e-9 * stage->convolution.points};
+    if (stage->kind == KD_STAGE_SOLVE)
+        return (kd_stage_cost){.turn = share * 5e-9 * stage->binding.cells};
     if (!kd_stage_takes_particles(stage))
         return (kd_stage_cost){0};
     const bool plain = stage->code->kind == KD_CODE_map && !stage->binding.has_buffers;
@@ -28,10 +30,10 @@ kd_bound kd_cpu_find_bound(const kd_plan *plan, int64_t particles)
         const kd_stage *stage = model->stages[i];
         arithmetic += (double)particles * kd_cpu_cost_of(stage).particle;
         steps += kd_stage_takes_particles(stage);
-        if (stage->kind != KD_STAGE_CONVOLUTION)
-            continue;
-        convolutions += kd_cpu_cost_of(stage).turn;
-        if (!longest || stage->convolution.points > longest->convolution.points)
+        if (!kd_stage_takes_particles(stage))
+            convolutions += kd_cpu_cost_of(stage).turn;
+        if (stage->kind == KD_STAGE_CONVOLUTION &&
+            (!longest || stage->convolution.points > longest->convolution.points))
             longest = stage;
     }
     const double bytes = (double)particles * (double)(model->columns->len * model->real_size);

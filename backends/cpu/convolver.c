@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-enum { PARTS = KD_CONVOLUTION_PARTS, BLOCK = 32 };
+/* A block of outputs fills eight vector registers. */
+enum { PARTS = KD_CONVOLUTION_PARTS, BLOCK = 32, WIDE_BLOCK = 64 };
 
 typedef void (*direct_sum)(const kd_cpu_convolver *convolver, const double *input, double *output);
 
@@ -16,48 +17,54 @@ struct kd_cpu_convolver {
     kd_polyphase *by_fft;
 };
 
-/* A block of outputs stays in registers. */
 KD_FUNCTION void sum_directly(const kd_cpu_convolver *convolver, const double *input,
-                              double *output)
+                              double *output, int block)
 {
     const kd_convolution *c = convolver->convolution;
     const int part_length = (c->points + PARTS - 1) / PARTS;
-    for (int first = 0; first < c->points; first += BLOCK) {
-        double parts[PARTS][BLOCK];
+    for (int first = 0; first < c->points; first += block) {
+        double parts[PARTS][WIDE_BLOCK];
         for (int part = 0; part < PARTS; part++) {
-            double sums[BLOCK] = {0};
+            double sums[WIDE_BLOCK] = {0};
             const int end =
-                MIN(MIN((part + 1) * part_length, c->points), first + BLOCK - c->first_lag);
+                MIN(MIN((part + 1) * part_length, c->points), first + block - c->first_lag);
             for (int j = MAX(part * part_length, first - c->last_lag); j < end; j++) {
                 const double *response = convolver->padded + c->points - 1 + first - j;
 #pragma omp simd
-                for (int k = 0; k < BLOCK; k++)
+                for (int k = 0; k < block; k++)
                     sums[k] = kd_fma_double(input[j], response[k], sums[k]);
             }
-            memcpy(parts[part], sums, sizeof sums);
+            memcpy(parts[part], sums, (size_t)block * sizeof *sums);
         }
-        for (int k = 0; k < MIN(BLOCK, c->points - first); k++)
+        for (int k = 0; k < MIN(block, c->points - first); k++)
             output[first + k] = (parts[0][k] + parts[1][k]) + (parts[2][k] + parts[3][k]);
     }
 }
 
 static void sum_baseline(const kd_cpu_convolver *convolver, const double *input, double *output)
 {
-    sum_directly(convolver, input, output);
+    sum_directly(convolver, input, output, BLOCK);
 }
 
 KD_WITH_AVX2 static void sum_avx2(const kd_cpu_convolver *convolver, const double *input,
                                   double *output)
 {
-    sum_directly(convolver, input, output);
+    sum_directly(convolver, input, output, BLOCK);
+}
+
+KD_WITH_AVX512 static void sum_avx512(const kd_cpu_convolver *convolver, const double *input,
+                                      double *output)
+{
+    sum_directly(convolver, input, output, WIDE_BLOCK);
 }
 
 static bool prepare_direct(kd_cpu_convolver *convolver, kd_instruction_set set)
 {
     const kd_convolution *c = convolver->convolution;
     const size_t bytes = (2 * (size_t)c->points - 1) * sizeof(double);
-    convolver->direct = set == KD_BASELINE ? sum_baseline : sum_avx2;
-    convolver->padded = kd_host_allocate((double)(bytes + BLOCK * sizeof(double)));
+    convolver->direct =
+        (const direct_sum[KD_INSTRUCTION_SETS]){sum_baseline, sum_avx2, sum_avx512}[set];
+    convolver->padded = kd_host_allocate((double)(bytes + WIDE_BLOCK * sizeof(double)));
     return convolver->padded && memcpy(convolver->padded, c->at_lag + 1 - c->points, bytes);
 }
 

@@ -7,8 +7,10 @@
 
 #ifdef __x86_64__
 #define KD_WITH_AVX2 __attribute__((target("avx2,fma")))
+#define KD_WITH_AVX512 __attribute__((target("avx512f,prefer-vector-width=512")))
 #else
 #define KD_WITH_AVX2
+#define KD_WITH_AVX512
 #endif
 
 typedef struct kd_cpu_convolver kd_cpu_convolver;

@@ -299,6 +299,20 @@ static void refusals(void)
         assert_refused(wrong[i][0], wrong[i][1]);
 }
 
+static void an_old_voltage_is_warned_of(void)
+{
+    const char *const texts[] = {
+        LATTICE(FLAT, CHARGED, WALL(WHOLE) "," KICKS(ONCE, CAVITY) "," DRIFT),
+        LATTICE(FLAT, CHARGED, WALL(WHOLE) "," KICKS(ONCE "'every': 3,", CAVITY) "," DRIFT),
+        LATTICE(FLAT, CHARGED, WALL(WHOLE ", 'every': 3") "," KICKS(PHASOR, TWO_MODES) "," DRIFT)};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_autoptr(kd_lattice) lattice = parse(texts[i]);
+        g_autoptr(kd_tracker) tracker = open_tracker(lattice, &(setting){.device = "cpu"});
+        g_autofree char *said = all_warnings(tracker);
+        g_assert_cmpint(strstr(said, "only once in 3 turns") != NULL, ==, i > 0);
+    }
+}
+
 TESTS_OF_THIS_FILE
 {
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -309,5 +323,6 @@ TESTS_OF_THIS_FILE
     add_device_test("/wakes/spectrum-between-windows", spectrum_reaches_later_bunches);
     add_device_test("/wakes/robinson", robinson);
     add_device_test("/wakes/coupled-bunches", coupled_bunches);
+    g_test_add_func("/wakes/old-voltage", an_old_voltage_is_warned_of);
     g_test_add_func("/wakes/refusals", refusals);
 }
