@@ -23,3 +23,16 @@ KD_FUNCTION window_place find_window(const window_layout *layout, const int32_t 
                                 kd_fma(-bucket, layout->pitch, since) * layout->per_bin};
     return place;
 }
+
+/* Whether the place is within a window of so many bins. */
+KD_FUNCTION bool is_inside(window_place place, kd_real bins)
+{
+    return (place.window >= 0) & (place.bins >= 0) & (place.bins < bins);
+}
+
+/* The index among the bins of all windows, or -1. `end` is `bins` as a real number. */
+KD_FUNCTION int32_t bin_at(window_place place, int32_t bins, kd_real end)
+{
+    const bool inside = is_inside(place, end);
+    return (inside ? place.window * bins : 0) + (int32_t)(inside ? place.bins : -1);
+}

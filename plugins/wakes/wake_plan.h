@@ -76,7 +76,7 @@ static inline double rows_within(const wake_layout *layout, double bins)
     const double rows =
         floor((bins + (double)(layout->bins - 1)) / row_bins(layout, layout->least));
     if (layout->turns)
-        return fmin(rows, (double)(layout->turns - 1));
+        return fmin(rows, (double)((layout->turns - 1) * layout->rows_a_turn + layout->span));
     return layout->remembers ? rows : fmin(rows, (double)layout->span);
 }
 

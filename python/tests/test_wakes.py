@@ -1,5 +1,7 @@
 """Default wakes are the continuous convolution: random sources against their exact integrals."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -131,11 +133,26 @@ def ramp(random):
     return study
 
 
+def sliced_train(random):
+    return replace(train(random), element="wake")
+
+
+def displaced_train(random):
+    return replace(sliced_train(random), column="px")
+
+
+def displaced_ramp(random):
+    study = replace(displaced_train(random), turns=8, beta=random.uniform(0.3, 0.9))
+    return replace(study, last_beta=study.beta * (1 + spread(random, 1e-6, 1e-3)))
+
+
 CASES = [
     (setting, source)
     for setting in (lone_bunch, shared_weights, train, sliced, ramp)
     for source in LONGITUDINAL
 ] + [(displaced, source) for source in TRANSVERSE]
+CASES += [(displaced_train, source) for source in TRANSVERSE]
+CASES += [(sliced_train, travelling_wave), (displaced_ramp, transverse_mode)]
 
 
 def draw(setting, make_source, seed):

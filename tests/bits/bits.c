@@ -120,6 +120,24 @@ typedef struct {
     ", 'sources': [{'type': 'transverse_wall', 'radius': 0.01, 'conductivity': 1e6, " shape "}]}," \
     "{'type': 'transverse_map', 'x': {'tune': 20.13, 'beta': 54, 'dispersion': 1, 'detuning_x': "  \
     "100}, 'y': {'tune': 20.18, 'beta': 54, 'chromaticity': -3}}," KICK "," DRIFT
+#define SMOOTH_TRAIN(particles)                                                                    \
+    DRAWN(particles, BATCHES(", 'turns': [0, 0, 0, 2]"),                                           \
+          "'type': 'gaussian_6d', 'sigma_dt': 4e-10, 'x': {'emittance': 2e-6, 'offset': 1e-4}, "   \
+          "'y': {'emittance': 2e-6}")
+#define COUPLED_BUNCHES(bins, shape, turns)                                                        \
+    "{'type': 'slices', 'bins': " #bins                                                            \
+    ", 'from': 0, 'to': 4.9e-9, 'harmonic': 4620, 'record_every': 2},"                             \
+    "{'type': 'position_monitor', 'slices': 'slices'},"                                            \
+    "{'type': 'wake', 'slices': 'slices', 'turns': " #turns                                        \
+    ", 'sources': [{'type': 'transverse_wall', "                                                   \
+    "'radius': 0.01, 'conductivity': 1e6, 'shape': '" shape                                        \
+    "'}, {'type': 'transverse_resonator', "                                                        \
+    "'shunt_impedance': 1e9, 'frequency': 2e8, 'quality_factor': 1e4}]},"                          \
+    "{'type': 'bunch_damper', 'slices': 'slices', 'x': {'damping_time': 20, 'beta': 54, 'tune': "  \
+    "20.13}, "                                                                                     \
+    "'y': {'damping_time': 50, 'beta': 54, 'coefficients': [1, -1], 'delay': 0}},"                 \
+    "{'type': 'transverse_map', 'x': {'tune': 20.13, 'beta': 54}, 'y': {'tune': 20.18, 'beta': "   \
+    "54}}," KICK "," DRIFT
 
 /* The larger beams reach the GPU's kernels that hold several particles a thread. */
 static const scenario scenarios[] = {
@@ -280,6 +298,10 @@ static const scenario scenarios[] = {
      30, false},
     {"head-tail-large", LATTICE(SPS, SMOOTH_BUNCH(450001), HEAD_TAIL("'shape': 'round'", "")), 4,
      false},
+    {"coupled-bunches",
+     LATTICE(SPS_RAMP, SMOOTH_TRAIN(3001), COUPLED_BUNCHES(30, "vertical_plates", 3)), 12, false},
+    {"coupled-bunches-large",
+     LATTICE(SPS, SMOOTH_TRAIN(450001), COUPLED_BUNCHES(200, "round", 'auto')), 4, false},
     {"expressions",
      LATTICE(SPS_RAMP, BUNCH(3001),
              "{'type': 'expression', 'dE': '1e5 * sin(2e9 * dt)^3 - dE / 1e4'}," KICK
@@ -514,6 +536,9 @@ TESTS_OF_THIS_FILE
         for (size_t kind = 0; kind < G_N_ELEMENTS(kinds); kind++) {
             g_autofree char *path =
                 g_strdup_printf("/bits/%s/%s", scenarios[i].name, kinds[kind].name);
+            /* Its kernels are slow to compile, and the small train's have the same sums. */
+            if (g_str_equal(path, "/bits/coupled-bunches-large/compile"))
+                continue;
             if (kinds[kind].test == on_the_gpu || !g_str_equal(scenarios[i].name, "cufft"))
                 g_test_add_data_func(path, &scenarios[i], kinds[kind].test);
         }

@@ -1,8 +1,11 @@
-/* The transverse moments as exact sums; or, with a cell for each, the first particles themselves.
- */
-#define KD_COLUMNS(column) column(read, x) column(read, px) column(read, y) column(read, py)
-#define KD_STAGES(stage) stage(sum, powers, 10) stage(sum, pick, 4)
-#include <kickdrift/kernel.h>
+/* The transverse moments of the beam or of each bunch, as exact sums; or, with a cell for each, the
+ * first particles themselves. */
+#define KD_COLUMNS(column)                                                                         \
+    column(read, dt) column(read, x) column(read, px) column(read, y) column(read, py)
+#define KD_BUFFERS(buffer) buffer(read, slots)
+#define KD_STAGES(stage)                                                                           \
+    stage(sum, powers, 10) stage(sum, pick, 4) stage(sum, powers_in_windows, 10)
+#include "../../common/windows.h"
 
 #define UNIT 4.0 /* sums are fastest with terms below 1 */
 
@@ -10,6 +13,9 @@ enum { FIRST_POWERS = 4, SECOND_POWERS = 3 /* in each plane: uu, u pu, pu pu */ 
 
 typedef struct {
     uint64_t particles, first_id;
+    window_layout layout;
+    kd_real end; /* bins */
+    const int32_t *slots;
 } kd_constants;
 
 KD_FUNCTION int32_t pick(const kd_particle *p, const kd_constants *c, kd_term *terms)
@@ -35,4 +41,11 @@ KD_FUNCTION int32_t powers(const kd_particle *p, const kd_constants *c, kd_term 
     square(p->x, p->px, terms + FIRST_POWERS);
     square(p->y, p->py, terms + FIRST_POWERS + SECOND_POWERS);
     return 0;
+}
+
+KD_FUNCTION int32_t powers_in_windows(const kd_particle *p, const kd_constants *c, kd_term *terms)
+{
+    const window_place place = find_window(&c->layout, c->slots, p->dt);
+    powers(p, c, terms);
+    return is_inside(place, c->end) ? place.window : -1;
 }

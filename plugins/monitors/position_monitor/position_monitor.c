@@ -1,13 +1,17 @@
 #include "kernel.h"
 
+#include "../../common/sliced.h"
 #include "../../common/subjects.h"
 #include "../covariance.h"
 
-#include <kickdrift/plugin.h>
+enum { ALIVE, MEAN, SIGMA = MEAN + FIRST_POWERS, EMITTANCE = SIGMA + 2, FIELDS = EMITTANCE + 2 };
 
 typedef struct {
     int64_t every, particles;
-    kd_field listed[FIRST_POWERS + 1];
+    const char *slices;
+
+    kd_buffer bins; /* of the slices, if any */
+    kd_field listed[FIELDS + 1];
 } monitor;
 
 static const kd_parameter parameters[] = {
@@ -15,35 +19,44 @@ static const kd_parameter parameters[] = {
      .fallback = "1", .help = "records in turns 0, every, 2 every, ..."},
     {KD_PARAMETER(monitor, particles, KD_INTEGER), .range = KD_BETWEEN(1, 1e6),
      .absent = "the moments of all", .help = "records x, px, y and py of so many, from id 0 on"},
+    {KD_PARAMETER(monitor, slices, KD_TEXT), .absent = "the whole beam",
+     .help = "name of slices; each field is then a list, with the bunch in each of their windows"},
     {0}};
 
-enum { ALIVE, MEAN, SIGMA = MEAN + FIRST_POWERS, EMITTANCE = SIGMA + 2 };
 static const kd_field fields[] = {{"alive", "", 0},        {"mean_x", "m", 0},
                                   {"mean_px", "", 0},      {"mean_y", "m", 0},
                                   {"mean_py", "", 0},      {"sigma_x", "m", 0},
                                   {"sigma_y", "m", 0},     {"emittance_x", "m", 0},
                                   {"emittance_y", "m", 0}, {0}};
 
-static void convert_moments(const void *self, const void *constants, const void *contents,
-                            double *values)
+/* The record has its fields `stride` apart, which is the number of bunches. */
+static void convert_bunch(const double *deposit, int64_t bunch, int64_t stride, double *values)
 {
-    const double n = kd_deposit_count(contents, 0);
+    const double n = kd_deposit_count(deposit, bunch);
     wide sums[FIRST_POWERS + 2 * SECOND_POWERS];
-    (void)self, (void)constants;
     for (int k = 0; k < FIRST_POWERS + 2 * SECOND_POWERS; k++)
-        sums[k] =
-            (wide){kd_deposit_sum(contents, 1, 0, k), kd_deposit_remainder(contents, 1, 0, k)};
-    values[ALIVE] = n;
+        sums[k] = (wide){kd_deposit_sum(deposit, stride, bunch, k),
+                         kd_deposit_remainder(deposit, stride, bunch, k)};
+    values[ALIVE * stride] = n;
     for (int k = 0; k < FIRST_POWERS; k++)
-        values[MEAN + k] = UNIT * sums[k].high / n;
+        values[(MEAN + k) * stride] = UNIT * sums[k].high / n;
     for (int64_t plane = 0; plane < 2; plane++) {
         const wide u = sums[2 * plane], pu = sums[2 * plane + 1],
                    *second = sums + FIRST_POWERS + SECOND_POWERS * plane;
         const double uu = covariance(n, second[0], u, u), mixed = covariance(n, second[1], u, pu);
-        values[SIGMA + plane] = UNIT * root(uu);
-        values[EMITTANCE + plane] =
+        values[(SIGMA + plane) * stride] = UNIT * root(uu);
+        values[(EMITTANCE + plane) * stride] =
             UNIT * UNIT * root(uu * covariance(n, second[2], pu, pu) - mixed * mixed);
     }
+}
+
+static void convert_moments(const void *self, const void *constants, const void *contents,
+                            double *values)
+{
+    const int64_t bunches = window_count(&((const monitor *)self)->bins);
+    (void)constants;
+    for (int64_t bunch = 0; bunch < bunches; bunch++)
+        convert_bunch(contents, bunch, bunches, values + bunch);
 }
 
 /* A particle that is not there is NaN. */
@@ -59,10 +72,29 @@ static void convert_particles(const void *self, const void *constants, const voi
                                         : NAN;
 }
 
+static bool record_bunches(monitor *own, kd_setup *setup)
+{
+    if (own->particles)
+        return setup->fail(setup, "particles",
+                           "it and \"slices\" exclude each other; use a monitor for each");
+    if (!use_slices(setup, own->slices, &own->bins) || !add_slots(setup, &own->bins))
+        return false;
+    const int64_t bunches = window_count(&own->bins);
+    for (int k = 0; k < FIELDS; k++)
+        own->listed[k] = (kd_field){fields[k].name, fields[k].unit, bunches};
+    return setup->add_record(
+        setup, setup->add_deposit(setup, "powers_in_windows", "sums", bunches, own->every, NULL),
+        own->every, own->listed, convert_moments);
+}
+
 static bool create(void *self, kd_setup *setup)
 {
     static const char *const names[] = {"x", "px", "y", "py"};
     monitor *own = self;
+    if (own->slices)
+        return record_bunches(own, setup);
+    if (!setup->add_buffer(setup, "slots", 0))
+        return false;
     if (own->particles == 0)
         return setup->add_record(setup,
                                  setup->add_deposit(setup, "powers", "sums", 1, own->every, NULL),
@@ -76,9 +108,14 @@ static bool create(void *self, kd_setup *setup)
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
+    const monitor *own = self;
     kd_constants *c = constants;
     (void)state;
-    c->particles = (uint64_t)((const monitor *)self)->particles;
+    if (own->slices) {
+        c->layout = lay_out_windows(&own->bins, reference);
+        c->end = (kd_real)window_bins(&own->bins);
+    }
+    c->particles = (uint64_t)own->particles;
     c->first_id = (uint64_t)reference->first_id;
 }
 
@@ -87,11 +124,12 @@ const kd_plugin KD_PLUGIN = {
     .kind = KD_ELEMENT,
     .type = "position_monitor",
     .version = "1.0",
-    .help =
-        "Records the transverse centroid, sizes and emittances, or single particles, turn by turn",
+    .help = "Records the transverse centroid, sizes and emittances of the beam or of each bunch, "
+            "or single particles",
     .parameters = parameters,
     .self_size = sizeof(monitor),
     .create = create,
     .turn = turn,
+    .takes_windows = true,
     .extension = steady_about_monitors,
 };

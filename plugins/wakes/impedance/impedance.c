@@ -9,8 +9,6 @@
 #include <kickdrift/ext/defaults.h>
 #include <kickdrift/ext/memory.h>
 
-enum { LONGEST_PIECE = 64 };
-
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(impedance, profile, KD_TEXT), .help = "name of the profile that drives it"},
     {KD_PARAMETER(impedance, sources, KD_SOURCES), .help = "their voltages add up"},
@@ -32,35 +30,10 @@ static const kd_parameter parameters[] = {
     RECORD_EVERY(impedance),
     {0}};
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b == 0 ? a : common_divisor(b, a % b);
-}
-
-/* A row is as many buckets as divide every distance between two windows. */
 static void lay_out(impedance *z, kd_setup *setup)
 {
-    const kd_buffer *counts = z->counts;
-    const int64_t windows = window_count(counts);
-    const int64_t harmonic =
-        windows > 1 ? llround(counts->windows.period / counts->windows.pitch) : 1;
-    int64_t nearest = 0;
-    z->row_buckets = harmonic;
-    for (int64_t window = 1; window < windows; window++) {
-        const int64_t distance = window_bucket(counts, window) - window_bucket(counts, window - 1);
-        z->row_buckets = common_divisor(z->row_buckets, distance);
-        nearest = nearest && nearest < distance ? nearest : distance;
-    }
-    z->layout = (wake_layout){
-        .bins = window_bins(counts),
-        .windows = windows,
-        .width = bin_width(counts),
-        .rows_a_turn = harmonic / z->row_buckets,
-        .span = (window_bucket(counts, windows - 1) - window_bucket(counts, 0)) / z->row_buckets,
-        .nearest = nearest / z->row_buckets,
-        .shared = counts->shared,
-        .moves = counts->windows.count > 0,
-        .remembers = z->multi_turn != ONE_TURN};
+    lay_out_train(z->counts, &z->layout, &z->train);
+    z->layout.remembers = z->multi_turn != ONE_TURN;
     lay_out_turns(&z->layout, setup);
 }
 
@@ -82,19 +55,15 @@ static bool lasts(const void *self)
 
 static bool add_modes(impedance *z, kd_setup *setup)
 {
-    const int64_t modes = z->plan.mode_count, bins = z->layout.bins;
-    z->piece_bins =
-        (int64_t)fmin(LONGEST_PIECE, fmin((double)bins, ceil(cbrt((double)z->counts->length)) + 2));
-    z->pieces = z->layout.windows * ((bins + z->piece_bins - 1) / z->piece_bins);
-    z->group_pieces = (int64_t)ceil(sqrt((double)z->pieces));
-    z->groups = (z->pieces + z->group_pieces - 1) / z->group_pieces;
+    const int64_t modes = z->plan.mode_count;
     return setup->add_buffer(setup, "modes", modes) &&
-           setup->add_buffer(setup, "links", modes * (z->pieces + z->groups + 1)) &&
+           setup->add_buffer(setup, "links", modes * links_a_mode(&z->train)) &&
            setup->add_buffer(setup, "rung", modes > 0 ? z->counts->length : 0) &&
-           (modes == 0 || (setup->add_solve(setup, "link_pieces", modes * z->pieces, z->every) &&
-                           setup->add_solve(setup, "link_groups", modes * z->groups, z->every) &&
-                           setup->add_solve(setup, "carry", modes * z->groups, z->every) &&
-                           setup->add_solve(setup, "ring", z->pieces, z->every)));
+           (modes == 0 ||
+            (setup->add_solve(setup, "link_pieces", modes * z->train.pieces, z->every) &&
+             setup->add_solve(setup, "link_groups", modes * z->train.groups, z->every) &&
+             setup->add_solve(setup, "carry", modes * z->train.groups, z->every) &&
+             setup->add_solve(setup, "ring", z->train.pieces, z->every)));
 }
 
 static bool convolves(const impedance *z)
@@ -172,51 +141,32 @@ static void review(const void *self, kd_review *ahead)
         warn_if_past_the_turn(ahead, z->counts);
 }
 
-/* s: the dt of the last bin's centre. */
-static double last_center_at(const impedance *z, double stretch)
-{
-    return stretch * window_start(z->counts, z->layout.windows - 1) +
-           ((double)z->layout.bins - 0.5) * (z->layout.width * stretch);
-}
-
 /* `last_center` (s) is that of the turn before. */
 static void set_modes(const impedance *z, const kd_reference *reference, double last_center,
                       kd_constants *c)
 {
-    const smoothing kernel = smoothing_for(c->width, z->layout.shared);
-    const double gap = reference->period + c->stretch * window_start(z->counts, 0) + c->width / 2 -
-                       (reference->turn > 0 ? last_center : last_center_at(z, c->stretch));
+    const smoothing kernel = smoothing_for(c->train.width, z->layout.shared);
+    const double gap =
+        gap_since(reference->turn > 0 ? last_center : last_center_at(z->counts, c->stretch),
+                  z->counts, reference);
     c->mode_count = (int32_t)z->plan.mode_count;
-    c->piece_bins = (int32_t)z->piece_bins;
-    c->pieces = (int32_t)z->pieces;
-    c->group_pieces = (int32_t)z->group_pieces;
-    c->groups = (int32_t)z->groups;
     for (int64_t k = 0; k < z->plan.mode_count; k++) {
         const kd_mode own =
             z->sampling == CONVERGED ? smooth_mode(&z->plan.modes[k], &kernel) : z->plan.modes[k];
-        const phasor rate = {-own.decay, own.omega}, nothing = {0, 0};
-        const phasor round = z->layout.remembers ? evolve(rate, gap) : nothing;
-        c->modes[k] =
-            (carried_mode){rate,
-                           {own.real, own.imaginary},
-                           evolve(rate, c->width),
-                           round,
-                           c->echoes && dies_within(&own, reference->period) ? round : nothing};
+        c->modes[k] = carried(&own, gap, &z->layout, &c->train, reference->period);
     }
 }
 
 static void set_rows(const impedance *z, const kd_reference *reference, kd_constants *c)
 {
-    c->ahead = (int32_t)z->near.ahead;
-    c->behind = (int32_t)z->near.behind;
-    c->stride = (int32_t)z->near.stride;
-    c->row_buckets = (int32_t)z->row_buckets;
-    c->rows_a_turn = (int32_t)z->layout.rows_a_turn;
-    c->turns = (int32_t)turns_of(z, z->near.behind);
-    c->future = (int32_t)turns_of(z, z->near.ahead);
-    c->newest = c->turns > 0 ? (int32_t)(reference->turn % c->turns) : 0;
+    c->train.ahead = (int32_t)z->near.ahead;
+    c->train.behind = (int32_t)z->near.behind;
+    c->train.stride = (int32_t)z->near.stride;
+    c->train.turns = c->train.kept = (int32_t)turns_of(z, z->near.behind);
+    c->train.future = (int32_t)turns_of(z, z->near.ahead);
+    c->train.newest = c->train.turns > 0 ? (int32_t)(reference->turn % c->train.turns) : 0;
     c->convolves = convolves(z);
-    c->echoes = z->sampling == CONVERGED && reference->turn == 0 && wraps_at_once(&z->plan);
+    c->train.echoes = z->sampling == CONVERGED && reference->turn == 0 && wraps_at_once(&z->plan);
 }
 
 /* Of the turn before, in s. */
@@ -230,30 +180,31 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     const impedance *z = self;
     turn_before *before = state;
     kd_constants *c = constants;
+    c->train = z->train;
     c->stretch = kd_stretch(z->counts, reference);
-    c->width = z->layout.width * c->stretch;
-    c->pitch = z->counts->windows.pitch * c->stretch;
+    c->train.width = z->layout.width * c->stretch;
+    c->train.pitch = z->counts->windows.pitch * c->stretch;
     c->layout = lay_out_windows(z->counts, reference);
     c->guards = guards_of(z);
-    c->bins = (int32_t)z->layout.bins;
-    c->first_center = (kd_real)(z->counts->from * c->stretch + (0.5 - c->guards) * c->width);
-    c->last = (kd_real)(c->bins + 2 * c->guards - 1);
-    c->windows = (int32_t)z->layout.windows;
+    c->first_center = (kd_real)(z->counts->from * c->stretch + (0.5 - c->guards) * c->train.width);
+    c->last = (kd_real)(c->train.bins + 2 * c->guards - 1);
     c->points = (int32_t)z->points;
-    c->shift = reference->period / c->width;
+    c->shift = reference->period / c->train.width;
     c->charge = reference->charge;
     c->strength = -reference->charge * KD_ELEMENTARY_CHARGE * reference->weight;
     set_rows(z, reference, c);
     if (z->sampling == POINTS) {
-        c->inductance = z_over_n_of(z) * reference->period / (2 * KD_PI * c->width * c->width);
+        c->inductance =
+            z_over_n_of(z) * reference->period / (2 * KD_PI * c->train.width * c->train.width);
         set_modes(z, reference, before->last_center, c);
-        before->last_center = last_center_at(z, c->stretch);
+        before->last_center = last_center_at(z->counts, c->stretch);
         if (z->near.stride > 0)
             fill_points(z, c->stretch, c->response);
         return;
     }
     const double period = before->period > 0 ? before->period : reference->period;
-    set_modes(z, reference, last_center_at(z, z->layout.moves ? period / z->layout.period : 1), c);
+    set_modes(z, reference,
+              last_center_at(z->counts, z->layout.moves ? period / z->layout.period : 1), c);
     before->period = reference->period;
     if (z->near.stride > 0)
         fill_converged(z, reference, reference->period - period, c->response);
@@ -263,7 +214,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
 static void charge_mode(int32_t number, const kd_constants *c)
 {
     const carried_mode *mode = &c->modes[number];
-    mode_link *groups = links_of(number, c) + c->pieces, *turn = groups + c->groups;
+    mode_link *groups = links_of(number, c) + c->train.pieces, *turn = groups + c->train.groups;
     phasor factor = mode->round, added = phasor_of(0, 0);
     for (const mode_link *group = groups; group < turn; group++) {
         factor = times(factor, group->factor);
@@ -282,7 +233,7 @@ static void charge(const void *self, void *work, const void *constants)
     (void)work;
     for (int32_t number = 0; number < c->mode_count; number++)
         charge_mode(number, c);
-    for (int64_t slot = 0; slot < c->turns; slot++)
+    for (int64_t slot = 0; slot < c->train.turns; slot++)
         memcpy(c->memory + slot * length, c->counts, (size_t)length * sizeof(double));
     /* A point of the grid inherits only from later ones. */
     for (int32_t k = z->response ? c->points - 1 : -1; k >= 0; k--) {

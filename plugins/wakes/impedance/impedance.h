@@ -1,8 +1,8 @@
 /* The parameters of an impedance, and what either way of sampling makes of them. */
 #pragma once
 
-#include "../../common/profile.h"
 #include "../near_table.h"
+#include "../train_plan.h"
 
 enum { CONVERGED, POINTS };
 enum { AUTOMATIC, ONE_TURN, ON_GRID, BY_PHASOR };
@@ -16,11 +16,10 @@ typedef struct {
 
     const kd_buffer *counts;
     wake_layout layout;
-    int64_t row_buckets;
+    window_train train;
     wake_plan plan;   /* with points, only its modes are set */
     near_table near;  /* with points, only its size; no stride if no lag needs a row */
     double *response; /* for the core's convolution; with points, also that of moving windows */
-    int64_t piece_bins, pieces, group_pieces, groups;
 
     /* With points. */
     int64_t points;                /* of the memory on a grid, or 0 */

@@ -68,7 +68,8 @@ static void sample_points(const impedance *z, double stretch, double *response)
     const int64_t longest = longest_lag(z);
     const double width = z->layout.width * stretch;
     for (int64_t row = -z->near.ahead; row <= z->near.behind; row++, response += z->near.stride) {
-        const double delay = (double)(row * z->row_buckets) * z->counts->windows.pitch * stretch;
+        const double delay =
+            (double)(row * z->train.row_buckets) * z->counts->windows.pitch * stretch;
         double *at_lag = response + ROW_HEAD + longest;
         response[FIRST_LAG] = (double)-longest;
         response[LAG_COUNT] = (double)(2 * longest + 1);
@@ -216,8 +217,8 @@ static bool prepare_points(impedance *z, kd_setup *setup)
     }
     if (!needed)
         return true;
-    z->near = (near_table){.ahead = find_reach(z, setup, -1) / z->row_buckets,
-                           .behind = find_reach(z, setup, 1) / z->row_buckets,
+    z->near = (near_table){.ahead = find_reach(z, setup, -1) / z->train.row_buckets,
+                           .behind = find_reach(z, setup, 1) / z->train.row_buckets,
                            .stride = ROW_HEAD + 2 * longest_lag(z) + 1};
     const int64_t rows = z->near.ahead + 1 + z->near.behind;
     if (z->layout.moves && rows * (z->near.stride - ROW_HEAD) > MOST_MOVING_LAGS)
@@ -225,7 +226,7 @@ static bool prepare_points(impedance *z, kd_setup *setup)
             setup, "sources",
             "a wake that spans %lld bucket(s) of %lld bins is too long for a profile that follows "
             "the RF; fit resonators to it, or use a profile that stands still",
-            (long long)rows * z->row_buckets, (long long)z->layout.bins);
+            (long long)rows * z->train.row_buckets, (long long)z->layout.bins);
     if (!(z->response = setup->allocate(setup, near_length(&z->near), sizeof(double))))
         return false;
     sample_points(z, 1, z->response);

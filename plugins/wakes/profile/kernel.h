@@ -28,9 +28,7 @@ KD_FUNCTION int32_t bin(const kd_particle *p, const kd_constants *c)
 
 KD_FUNCTION int32_t bin_in_windows(const kd_particle *p, const kd_constants *c)
 {
-    const window_place place = find_window(&c->layout, c->slots, p->dt);
-    const bool inside = (place.window >= 0) & (place.bins >= 0) & (place.bins < c->end);
-    return (inside ? place.window * c->bins : 0) + (int32_t)(inside ? place.bins : -1);
+    return bin_at(find_window(&c->layout, c->slots, p->dt), c->bins, c->end);
 }
 
 /* The term is half the share of the centre that ends the particle's gap. */

@@ -1,7 +1,7 @@
 #include "kernel.h"
 
-#include "../../common/profile.h"
 #include "../../common/subjects.h"
+#include "../filled_buckets.h"
 
 #include <math.h>
 
@@ -30,53 +30,11 @@ static const kd_parameter parameters[] = {
      .help = "linear shares a particle between two bins, for less noise"},
     {KD_PARAMETER(profile, follows_rf, KD_BOOLEAN), .fallback = "false",
      .help = "from and to are those of turn 0, and stretch with the revolution period"},
-    {KD_PARAMETER(profile, harmonic, KD_INTEGER), .range = KD_BETWEEN(1, 1e7),
-     .absent = "one window",
-     .help = "repeats the window in each filled bucket of this harmonic, and follows the RF"},
-    {KD_PARAMETER(profile, buckets, KD_NUMBERS), .range = KD_AT_LEAST(0),
-     .absent = "those of the beam", .help = "the filled buckets, in increasing order"},
+    FILLED_BUCKETS(profile),
     {KD_PARAMETER(profile, every, KD_INTEGER), .unit = "turns", .range = KD_AT_LEAST(1),
      .fallback = "1", .help = "counts in turns 0, every, 2 every, ..."},
     RECORD_EVERY(profile),
     {0}};
-
-static bool list_windows(profile *wall, kd_setup *setup)
-{
-    static const int64_t only[] = {0};
-    const double period = setup->reference->period;
-    if (wall->harmonic == 0) {
-        wall->shape.windows = (kd_windows){wall->follows_rf, only, 0, period};
-        return wall->buckets.count == 0 ||
-               setup->fail(setup, "harmonic", "missing; it says what \"buckets\" are");
-    }
-    const int64_t count = wall->buckets.count ? wall->buckets.count : setup->bunch_count;
-    const double pitch = period / (double)wall->harmonic;
-    if (count == 0)
-        return setup->fail(setup, "buckets",
-                           "missing; the lattice generates no beam to take them from");
-    if (count > 1 && wall->to - wall->from > pitch * (1 + 1e-3))
-        return setup->fail(
-            setup, "to",
-            "a window of %g s is longer than a bucket of %.9g s; shorten it, or lower \"harmonic\"",
-            wall->to - wall->from, pitch);
-    if ((double)count * (double)wall->bins > MOST_BINS)
-        return setup->fail(setup, "bins",
-                           "%lld windows of them are too many; the limit is %d bins in all",
-                           (long long)count, MOST_BINS);
-    int64_t *buckets = setup->allocate(setup, count, sizeof *buckets);
-    for (int64_t i = 0; buckets && i < count; i++) {
-        const double bucket =
-            wall->buckets.count ? wall->buckets.values[i] : (double)setup->bunches[i].bucket;
-        if (bucket != floor(bucket) || bucket >= (double)wall->harmonic ||
-            (i > 0 && bucket <= (double)buckets[i - 1]))
-            return setup->fail(setup, "buckets",
-                               "%g does not fit; give increasing whole numbers below \"harmonic\"",
-                               bucket);
-        buckets[i] = (int64_t)bucket;
-    }
-    wall->shape.windows = (kd_windows){count, buckets, pitch, period};
-    return buckets != NULL;
-}
 
 static void convert(const void *self, const void *constants, const void *contents, double *values)
 {
@@ -115,25 +73,20 @@ static kd_buffer *add_counts(const profile *wall, kd_setup *setup)
 
 static bool create(void *self, kd_setup *setup)
 {
+    static const int64_t only[] = {0};
     profile *wall = self;
     if (!(wall->to > wall->from))
         return setup->fail(setup, "to", "%g is not above \"from\" (%g)", wall->to, wall->from);
     if (wall->record_every % wall->every != 0)
         return setup->fail(setup, "record_every",
                            "it would record stale counts; make it a multiple of \"every\"");
-    wall->shape = (kd_buffer){.from = wall->from, .to = wall->to};
-    if (!list_windows(wall, setup))
+    wall->shape = (kd_buffer){.length = wall->bins,
+                              .from = wall->from,
+                              .to = wall->to,
+                              .windows = {wall->follows_rf, only, 0, setup->reference->period}};
+    if (!repeat_window(&wall->shape, wall->harmonic, wall->buckets, MOST_BINS, setup) ||
+        !check_precision(&wall->shape, setup))
         return false;
-    wall->shape.length = wall->bins * window_count(&wall->shape);
-    const double width = bin_width(&wall->shape);
-    const double end =
-        window_start(&wall->shape, window_count(&wall->shape) - 1) + (wall->to - wall->from);
-    const double reach = fabs(wall->from) + fabs(end);
-    if ((kd_real)(reach + width / 8) == (kd_real)reach)
-        return setup->fail(setup, "bins",
-                           "%s precision cannot resolve bins of %g s at dt = %g s; use %s",
-                           KD_SINGLE ? "single" : "double", width, end,
-                           KD_SINGLE ? "double precision or fewer bins" : "fewer bins");
     kd_buffer *counts = add_counts(wall, setup);
     if (counts)
         counts->every = wall->every;

@@ -1,21 +1,27 @@
 #include "kernel.h"
 
 #include "../../common/subjects.h"
+#include "../filled_buckets.h"
 
-#include <kickdrift/plugin.h>
+enum { MOST_SLICES = 1 << 22 }; /* of all windows */
 
 typedef struct {
     int64_t bins;
     double from, to;
+    int64_t harmonic;
+    kd_numbers buckets;
     int64_t record_every;
+
+    kd_buffer shape;
     kd_field fields[6];
 } slices;
 
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(slices, bins, KD_INTEGER), .range = KD_BETWEEN(1, 100000),
-     .help = "number of equal slices"},
+     .help = "number of equal slices in a window"},
     {KD_PARAMETER(slices, from, KD_NUMBER), .unit = "s", .help = "dt where the first slice starts"},
     {KD_PARAMETER(slices, to, KD_NUMBER), .unit = "s", .help = "dt where the last slice ends"},
+    FILLED_BUCKETS(slices),
     {KD_PARAMETER(slices, record_every, KD_INTEGER), .unit = "turns", .range = KD_AT_LEAST(1),
      .absent = "never", .help = "records counts and centroids in turns 0, record_every, ..."},
     {0}};
@@ -24,12 +30,11 @@ static void convert(const void *self, const void *constants, const void *content
 {
     const slices *own = self;
     const double *sums = contents;
-    const int64_t n = own->bins;
-    (void)constants;
-    *values++ = own->from;
-    *values++ = (own->to - own->from) / (double)n;
+    const int64_t n = own->shape.length;
+    convert_bins(&own->shape, own->harmonic ? ((const kd_constants *)constants)->stretch : 1, sums,
+                 values);
+    values += window_count(&own->shape) + 1;
     for (int64_t i = 0; i < n; i++) {
-        values[i] = kd_deposit_count(sums, i);
         values[n + i] = OFFSET_UNIT * kd_deposit_sum(sums, n, i, 0) / values[i];
         values[2 * n + i] = OFFSET_UNIT * kd_deposit_sum(sums, n, i, 1) / values[i];
     }
@@ -40,20 +45,27 @@ static bool create(void *self, kd_setup *setup)
     slices *own = self;
     if (!(own->to > own->from))
         return setup->fail(setup, "to", "%g is not above \"from\" (%g)", own->to, own->from);
-    const kd_buffer *window = setup->add_buffer(setup, "window", 2);
-    const kd_buffer *sums =
-        setup->add_deposit(setup, "offsets", "sums", own->bins, 1,
-                           "outside the slices, where they neither drive nor feel a wake; move "
-                           "\"from\" and \"to\" to cover the beam");
+    kd_buffer *shape = &own->shape;
+    *shape = (kd_buffer){.length = own->bins, .from = own->from, .to = own->to};
+    if (!repeat_window(shape, own->harmonic, own->buckets, MOST_SLICES, setup) ||
+        !(own->harmonic ? check_precision(shape, setup) && add_slots(setup, shape)
+                        : setup->add_buffer(setup, "slots", 0) != NULL))
+        return false;
+    kd_buffer *window = setup->add_buffer(setup, "window", 2);
+    kd_buffer *sums = setup->add_deposit(
+        setup, own->harmonic ? "offsets_in_windows" : "offsets", "sums", shape->length, 1,
+        "outside the slices, where they neither drive nor feel a wake; move "
+        "\"from\" and \"to\" to cover the beam");
     if (!window || !sums)
         return false;
     ((double *)window->initial)[0] = own->from;
     ((double *)window->initial)[1] = own->to;
-    own->fields[0] = (kd_field){"window_start", "s", 1};
+    window->windows = sums->windows = shape->windows;
+    own->fields[0] = (kd_field){"window_start", "s", window_count(shape)};
     own->fields[1] = (kd_field){"bin_width", "s", 0};
-    own->fields[2] = (kd_field){"counts", "", own->bins};
-    own->fields[3] = (kd_field){"mean_x", "m", own->bins};
-    own->fields[4] = (kd_field){"mean_y", "m", own->bins};
+    own->fields[2] = (kd_field){"counts", "", shape->length};
+    own->fields[3] = (kd_field){"mean_x", "m", shape->length};
+    own->fields[4] = (kd_field){"mean_y", "m", shape->length};
     return !own->record_every ||
            setup->add_record(setup, sums, own->record_every, own->fields, convert);
 }
@@ -61,10 +73,12 @@ static bool create(void *self, kd_setup *setup)
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
     const slices *own = self;
-    (void)reference, (void)state;
-    *(kd_constants *)constants =
-        (kd_constants){(kd_real)own->from, (kd_real)((double)own->bins / (own->to - own->from)),
-                       (kd_real)own->bins};
+    kd_constants *c = constants;
+    (void)state;
+    c->layout = lay_out_windows(&own->shape, reference);
+    c->end = (kd_real)own->bins;
+    c->bins = (int32_t)own->bins;
+    c->stretch = kd_stretch(&own->shape, reference);
 }
 
 const kd_plugin KD_PLUGIN = {

@@ -13,10 +13,15 @@ static bool ignores_speed(const kd_source *source)
     return !follows_speed(source);
 }
 
-/* A number of turns is summed as it is, with nothing before or after. */
+/* For one window, a number of turns is summed as it is, with nothing before or after. For a train
+ * the wake is fitted as far as those turns reach, but beyond one, since a wake that ends within a
+ * turn would be summed. */
 static bool plan_channel(wake *w, wake_plan *plan, kd_setup *setup)
 {
-    if (w->automatic)
+    if (is_train(w) && !w->automatic)
+        plan->curve.horizon = w->layout.most * fmax(1.1 * w->layout.period,
+                                                    time_of(w, lags_of(w) - 1, oldest_delay(w)));
+    if (w->automatic || is_train(w))
         return plan_wake(plan, setup);
     plan->behind = INFINITY;
     return true;
@@ -63,12 +68,17 @@ static bool prepare_converged(wake *w, kd_setup *setup)
     for (kd_wake_part part = 0; part < (kd_wake_part)MOST_PARTS; part++)
         if (!add_channels(w, part, setup))
             return false;
+    return true;
+}
+
+/* The passages that any channel's rows reach. */
+static void count_passages(wake *w)
+{
     for (const wake_channel *own = w->channels; own < w->channels + w->count; own++) {
         w->turns = own->near.behind + 1 > w->turns ? own->near.behind + 1 : w->turns;
         w->future = own->near.ahead > w->future ? own->near.ahead : w->future;
         w->stride = own->near.stride > w->stride ? own->near.stride : w->stride;
     }
-    return true;
 }
 
 /* Adds to zeros: the earlier passages, and then the later ones. */

@@ -77,7 +77,7 @@ def draw_series(axes: Axes, monitor: Monitor, choice: Choice, field: str) -> str
         values = from_first(values) if relative else values
         factor, label = scaled(label, unit, values)
         reach = factor * np.abs(values[np.isfinite(values)]).max(initial=0)
-        signed = relative or field == "mean_dE"
+        signed = relative or field in ("mean_dE", "mean_x", "mean_px", "mean_y", "mean_py")
         mesh = axes.pcolormesh(
             edges_around(monitor.turns[rows]),
             np.arange(len(chosen) + 1) - 0.5,

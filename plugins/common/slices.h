@@ -6,7 +6,7 @@
 #define OFFSET_UNIT 4.0 /* m; sums are fastest with terms below 1 */
 
 /* The buffer "sums" is a deposit of the offsets in x and y, and so has this many numbers for each
- * slice. "window" has from and to (s). */
+ * slice. "window" has from and to (s). For a train, both have its kd_windows. */
 enum { SUM_ROWS = 5 };
 
 /* The index of a particle's slice, or `outside`. */
