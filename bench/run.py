@@ -23,6 +23,7 @@ import ranks
 import scans
 import tomography
 import traced
+import transverse_train
 import wakes
 from tools import HERE, Device, Kickdrift
 
@@ -45,6 +46,7 @@ PARTS = (
     "traced",
     "optics",
     "head-tail",
+    "transverse-train",
     "tomo",
     "ranks",
     "scans",
@@ -131,6 +133,8 @@ def run(
         optics.start_up(kickdrift, line.resolve(), device)
     if "head-tail" in parts:
         optics.head_tail(kickdrift, [Device("cpu", 1)] + [gpu] * has_gpu)
+    if "transverse-train" in parts:
+        transverse_train.compare(kickdrift)
     if "tomo" in parts:
         devices = [Device("cpu", threads) for threads in teams or sorted({1, cores})]
         tomography.compare(kickdrift, [gpu] * has_gpu + devices, shot)
