@@ -67,6 +67,8 @@ static const char frame[] = KD_JSON({
     "include": {"type": ["string", "array"], "items": {"type": "string"}, "description": "files of definitions and variables"},
     "definitions": {"type": "object", "properties": {"comment": {}}, "additionalProperties": {"$ref": "#/definitions/item"}},
     "changes": {"type": "object", "properties": {"comment": {}}, "additionalProperties": {"type": "object"}, "description": "keys that differ in single copies, by their names"},
+    "spread": {"type": "object", "required": ["count", "element"], "additionalProperties": false, "description": "copies of an element round the ring, each with its span",
+               "properties": {"comment": {}, "count": {"type": ["integer", "string"], "minimum": 1}, "element": {"type": "object", "required": ["type"]}}},
     "elements": {"$ref": "#/definitions/list"}},
   "definitions": {
     "list": {"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/item"}},

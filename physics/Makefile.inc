@@ -12,4 +12,5 @@ libkickdrift_la_SOURCES += \
 	physics/physics.c physics/physics.h physics/review.c \
 	physics/rf/acceptance.c physics/rf/acceptance.h physics/rf/bucket.c physics/rf/bucket.h \
 	physics/rf/lost_buckets.c physics/rf/shift.c physics/rf/slip.c physics/rf/systems.c \
-	physics/single_precision.c
+	physics/optics/envelope.c physics/optics/envelope.h \
+	physics/single_precision.c physics/spread.c

@@ -3,6 +3,7 @@
 #include "columns.h"
 #include "formats/formula/parser.h"
 #include "physics/matching/matching.h"
+#include "physics/optics/envelope.h"
 #include "physics/optics/sampling.h"
 
 #include <kickdrift/ext/guests.h>
@@ -41,6 +42,8 @@ static const void *extension(const char *name)
     static const kd_ext_optics optics = {kd_find_ring_optics};
     if (strcmp(name, KD_EXT_OPTICS) == 0)
         return &optics;
+    if (strcmp(name, KD_EXT_ENVELOPE) == 0)
+        return &kd_envelope_services;
     if (strcmp(name, KD_EXT_VARIABLES) == 0)
         return &kd_variable_services;
     if (strcmp(name, KD_EXT_RADIATION) == 0)
@@ -68,6 +71,7 @@ const kd_physics kd_ring_physics = {.open = kd_matching_open,
                                     .close = kd_matching_close,
                                     .extension = extension,
                                     .new_watch = kd_watch_new,
+                                    .spread = kd_spread_element,
                                     .survey_formulas = kd_survey_formulas,
                                     .settle_radiation = kd_settle_radiation,
                                     .review = kd_model_review,

@@ -21,3 +21,5 @@ bool kd_element_inspect(kd_model *model, const kd_element *element, const void *
                         const kd_reference *reference);
 bool kd_judge_precision(kd_model *model, const kd_reference *reference, double farthest,
                         double rms_dE, GError **error);
+
+bool kd_spread_element(kd_model *model, GError **error);

@@ -186,7 +186,8 @@ json_t *kd_lattice_enter(const kd_lattice *lattice, const kd_sequence *sequence,
     if (g_str_has_prefix(key, "variables.") && (json_object_get(lattice->root, "variables") ||
                                                 !find_written(lattice, sequence, "variables")))
         return enter_variable(lattice, strchr(key, '.') + 1, steps, error);
-    json_t *node = strchr(key, '.') && !g_strv_contains(sections, first)
+    const bool spreads = strcmp(first, "spread") == 0 && json_object_get(lattice->root, first);
+    json_t *node = strchr(key, '.') && !g_strv_contains(sections, first) && !spreads
                        ? find_element(lattice, sequence, key, &rest, error)
                        : lattice->root;
     *steps = kd_split_key(node ? rest : key);

@@ -8,7 +8,7 @@ enum { KD_LATTICE_FORMAT = 1, KD_LARGEST_LATTICE = 256 << 20 /* bytes */ };
 
 #define KD_JSON(...) #__VA_ARGS__
 #define KD_SECTIONS                                                                                \
-    "$schema", "format", "variables", "ring", "beam", "definitions", "elements", "changes"
+    "$schema", "format", "variables", "ring", "beam", "definitions", "elements", "changes", "spread"
 /* Says which file a part of the document was included from, relative to the lattice. */
 #define KD_FILE_KEY "$file"
 

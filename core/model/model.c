@@ -123,7 +123,7 @@ static bool read_elements(kd_model *model, const kd_place *place, GError **error
 {
     const kd_sequence *sequence = model->sequence =
         kd_sequence_new(model->lattice, &model->reader, error);
-    if (!sequence)
+    if (!sequence || !model->physics->spread(model, error))
         return false;
     if (!(model->elements = kd_host_allocate((double)sequence->entries->len * sizeof(kd_element))))
         return kd_fail_at(error, place, "%u elements do not fit in memory", sequence->entries->len);

@@ -19,6 +19,7 @@
 typedef struct kd_element kd_element;
 typedef struct kd_watch kd_watch;
 typedef struct kd_physics kd_physics;
+typedef struct kd_envelopes kd_envelopes;
 
 typedef struct {
     kd_buffer buffer; /* first, so that the plugin's pointer leads back here */
@@ -127,6 +128,7 @@ typedef struct {
     uint32_t written_columns; /* by the elements, a bit each */
     double induced_peak;      /* eV a turn, the most that the distribution was matched to */
     double measured_slip;     /* what its magnets make in turn 0; 0 until that is needed */
+    kd_envelopes *envelopes;  /* or NULL; the physics keeps them here for its elements */
     kd_bounds bounds;
     bool can_lose, watches, for_probes, built, lends_optics;
     size_t real_size, row_size, state_size, arena_size, accumulator_words;

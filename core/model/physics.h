@@ -17,6 +17,8 @@ struct kd_physics {
     const void *(*extension)(const char *name);
     kd_watch *(*new_watch)(kd_setup *setup);
 
+    /* Adds the copies of the lattice's "spread" to the sequence, before any element is read. */
+    bool (*spread)(kd_model *model, GError **error);
     /* Finds the extremes of the formulas that follow programs, or a turn in which one fails. */
     bool (*survey_formulas)(kd_model *model, GError **error);
     /* Once the stages are listed: tapers the ring, and refuses radiation that would be wrong. */

@@ -133,6 +133,9 @@ static bool include(inclusion *all, const json_t *name, json_t *group, level at,
     if (json_object_get(root, "changes"))
         return kd_fail_at(all->error, KD_AT_KEY(top, "changes"),
                           "the names of copies are those of the whole lattice; move it there");
+    if (json_object_get(root, "spread"))
+        return kd_fail_at(all->error, KD_AT_KEY(top, "spread"),
+                          "it goes round the whole lattice; move it there");
     json_t *elements = json_object_get(root, "elements");
     if (!elements)
         return kd_fail_at(

@@ -59,7 +59,7 @@ static bool read_deltas(kd_aperture *aperture, const kd_members *members, GError
 }
 
 /* A frozen lens may need the intensity. Matching the rest would cost time, and fail where the ring
- * is not stable. */
+ * is not stable. But kicks that are spread round the ring may take their sizes from it. */
 static kd_lattice *without_beam(const kd_lattice *lattice, GError **error)
 {
     kd_lattice *copy = kd_lattice_copy(lattice);
@@ -68,9 +68,11 @@ static kd_lattice *without_beam(const kd_lattice *lattice, GError **error)
         return NULL;
     }
     json_t *intensity = json_object_get(json_object_get(copy->root, "beam"), "intensity");
-    if (intensity)
+    const bool keeps_beam = json_object_get(copy->root, "spread") &&
+                            json_object_get(json_object_get(copy->root, "beam"), "distribution");
+    if (intensity && !keeps_beam)
         json_object_set_new(copy->root, "beam", json_pack("{sO}", "intensity", intensity));
-    else
+    else if (!keeps_beam)
         json_object_del(copy->root, "beam");
     if (!json_object_get(copy->root, "turns"))
         json_object_set_new(copy->root, "turns", json_integer(USUAL_TURNS));

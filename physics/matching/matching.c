@@ -1,6 +1,7 @@
 /* The services that a distribution's `create` calls. */
 #include "matching.h"
 
+#include "physics/optics/envelope.h"
 #include "physics/optics/equilibrium.h"
 
 #include <kickdrift/ext/slip.h>
@@ -195,7 +196,11 @@ static kd_probe *find_probe(kd_setup *setup, const char *service)
 static bool find_oscillations(kd_setup *setup, double dt, double sigma_dt, kd_oscillations *found)
 {
     kd_probe *probe = find_probe(setup, "find_oscillations");
-    return probe && kd_find_oscillations(probe, dt, sigma_dt, found, &of(setup)->error);
+    kd_findings *known = &of(setup)->matching->known;
+    if (probe && !known->has_envelope)
+        known->has_envelope = kd_match_envelope(probe, of(setup)->model, &of(setup)->error);
+    return known->has_envelope &&
+           kd_find_oscillations(probe, dt, sigma_dt, found, &of(setup)->error);
 }
 
 bool kd_matching_equilibrium(kd_setup *setup, double dt, kd_settled_beam *beam)

@@ -18,7 +18,7 @@ typedef struct {
 /* What is slow to find, and is asked for again and again. It is kept until another turn is visited.
  */
 typedef struct {
-    bool has_slip_factor;
+    bool has_envelope, has_slip_factor;
     double slip_factor; /* that magnets make */
     kd_found_bucket buckets[4];
     guint bucket_count;     /* of which the last few are kept */

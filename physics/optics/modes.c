@@ -128,7 +128,7 @@ static bool belongs_more(const kd_eigenpair *one, const kd_eigenpair *other, siz
     return fabs(lead) > 1e-6 ? lead > 0 : creal(one->value) < creal(other->value);
 }
 
-static bool sort_modes(const kd_probe *probe, kd_modes *found, GError **error)
+bool kd_sort_modes(const kd_probe *probe, kd_modes *found, GError **error)
 {
     kd_eigenpair pairs[KD_AXES];
     int count = 0;
@@ -163,7 +163,7 @@ bool kd_find_transverse_modes(kd_probe *probe, kd_point guess, kd_modes *found, 
 {
     *found =
         (kd_modes){.lap = {.holds_time = true, .holds_energy = true}, .orbit = guess, .count = 2};
-    return find_orbit(probe, found, error) && sort_modes(probe, found, error);
+    return find_orbit(probe, found, error) && kd_sort_modes(probe, found, error);
 }
 
 kd_point kd_find_dispersion(const kd_modes *transverse)
@@ -322,7 +322,7 @@ bool kd_widen_modes(kd_probe *probe, double sigma_dt, kd_modes *found, GError **
     /* The mean slope of the RF over a Gaussian, by Gauss and Hermite's rule of three points. */
     found->lap.wide_step = sqrt(3) * sigma_dt / kd_probe_get_unit(probe, KD_TIME_AXIS);
     return kd_probe_run(probe, &found->lap, found->orbit, &found->turn, error) &&
-           sort_modes(probe, found, error);
+           kd_sort_modes(probe, found, error);
 }
 
 bool kd_find_oscillations(kd_probe *probe, double dt, double sigma_dt, kd_oscillations *found,

@@ -15,6 +15,8 @@ typedef struct {
 
 /* Moves `orbit` to the closed one, in the planes of `count` and with the steps of `lap`. */
 bool kd_close_orbit(kd_probe *probe, kd_modes *found, GError **error);
+/* Takes `modes` to those of `turn`; it fails if they are not stable. */
+bool kd_sort_modes(const kd_probe *probe, kd_modes *found, GError **error);
 /* With dt and dE held as in `guess`. */
 bool kd_find_transverse_modes(kd_probe *probe, kd_point guess, kd_modes *found, GError **error);
 /* With the relative momentum held at `delta`. */

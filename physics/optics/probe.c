@@ -22,6 +22,7 @@ struct kd_probe {
     char *row, *untapered_row, *arena; /* the second is NULL unless the ring radiates */
     kd_survey *survey;                 /* likewise */
     const kd_ext_emission **emissions; /* of each stage, or NULL */
+    GArray *lenses;                    /* or NULL */
     guint column[KD_AXES];
     double unit[KD_AXES];
     double values[KD_MAX_BEAM_COLUMNS + KD_MOTION_VALUES][PROBES];
@@ -126,12 +127,19 @@ void kd_probe_free(kd_probe *probe)
     if (!probe)
         return;
     g_clear_pointer(&probe->survey, kd_survey_free);
+    kd_probe_take_lenses(probe, NULL);
     g_free((void *)probe->emissions);
     kd_host_free(probe->untapered_row);
     kd_model_free(probe->model);
     kd_host_free(probe->row);
     kd_host_free(probe->arena);
     g_free(probe);
+}
+
+void kd_probe_take_lenses(kd_probe *probe, GArray *lenses)
+{
+    g_clear_pointer(&probe->lenses, g_array_unref);
+    probe->lenses = lenses;
 }
 
 const kd_model *kd_probe_get_model(const kd_probe *probe)
@@ -238,6 +246,16 @@ static void run_map(kd_probe *probe, const kd_lap *lap, const kd_stage *stage)
     hold(probe, lap);
 }
 
+static void run_lens(kd_probe *probe, const kd_lens *lens)
+{
+    for (int i = 0; i < PROBES; i++) {
+        const double x = probe->values[probe->column[0]][i] - lens->center_x,
+                     y = probe->values[probe->column[2]][i] - lens->center_y;
+        probe->values[probe->column[1]][i] += lens->xx * x + lens->xy * y;
+        probe->values[probe->column[3]][i] += lens->xy * x + lens->yy * y;
+    }
+}
+
 void kd_emitter_act(const kd_emitter *emitter, kd_point at, kd_point *mean, kd_point *rms)
 {
     const double *unit = emitter->probe->unit;
@@ -270,11 +288,15 @@ static void show_emission(const kd_probe *probe, const kd_lap *lap, const kd_sta
 bool kd_probe_run(kd_probe *probe, const kd_lap *lap, kd_point start, kd_jet *end, GError **error)
 {
     const kd_model *model = probe->model;
+    guint lens = 0;
     place_probes(probe, lap, start);
     for (int index = 0; index < model->element_count; index++) {
         const kd_element *element = &model->elements[index];
         const int last =
             index + 1 < model->element_count ? element[1].first_stage : model->stage_count;
+        if (probe->lenses && lens < probe->lenses->len &&
+            g_array_index(probe->lenses, kd_lens, lens).element == index)
+            run_lens(probe, &g_array_index(probe->lenses, kd_lens, lens++));
         for (int i = element->first_stage; i < last; i++) {
             if (model->stages[i]->kind != KD_STAGE_MAP ||
                 (probe->emissions[i] && lap->holds_energy))

@@ -40,6 +40,13 @@ typedef struct {
     void *user;
 } kd_lap;
 
+/* A thin linear kick at an element's entry, away from its centre. */
+typedef struct {
+    int element;
+    double center_x, center_y; /* m */
+    double xx, xy, yy;         /* 1/m */
+} kd_lens;
+
 typedef struct kd_probe kd_probe;
 
 kd_probe *kd_probe_new(const kd_lattice *lattice, const kd_registry *registry, int64_t turn,
@@ -49,6 +56,9 @@ kd_probe *kd_probe_new_transverse(const kd_lattice *lattice, const kd_registry *
                                   int64_t turn, GError **error);
 void kd_probe_free(kd_probe *probe);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_probe, kd_probe_free)
+
+/* All later laps meet these, which are in the order of their elements. It takes the array. */
+void kd_probe_take_lenses(kd_probe *probe, GArray *lenses);
 
 const kd_model *kd_probe_get_model(const kd_probe *probe);
 const kd_reference *kd_probe_get_reference(const kd_probe *probe);

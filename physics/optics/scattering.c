@@ -28,8 +28,8 @@ static double matched_spread(kd_probe *probe, kd_modes wide, double sigma_dt)
            fabs(kd_probe_get_unit(probe, KD_ENERGY_AXIS) / kd_probe_get_unit(probe, KD_TIME_AXIS));
 }
 
-static void complete(kd_bunch_sizes *sizes, kd_probe *probe, const kd_modes *all,
-                     const kd_equilibrium *settled)
+void kd_complete_sizes(kd_bunch_sizes *sizes, kd_probe *probe, const kd_modes *all,
+                       const kd_equilibrium *settled)
 {
     const kd_reference *at = kd_probe_get_reference(probe);
     for (int k = 0; k < 2; k++)
@@ -43,6 +43,21 @@ static void complete(kd_bunch_sizes *sizes, kd_probe *probe, const kd_modes *all
         sizes->sigma_dt = settled->sigma_dt;
 }
 
+const kd_ext_sizes *kd_asked_sizes(const kd_model *model)
+{
+    return model->distribution
+               ? kd_plugin_extension(model->distribution->instance.plugin, KD_EXT_SIZES)
+               : NULL;
+}
+
+double kd_strongest_bunch(const kd_model *model)
+{
+    int64_t most = 0;
+    for (int64_t i = 0; i < model->beam.count; i++)
+        most = MAX(most, model->beam.list[i].particles);
+    return model->beam.intensity * (double)most / (double)model->beam.particles;
+}
+
 bool kd_find_scattering(kd_probe *probe, const kd_modes *all, const kd_modes *transverse,
                         const kd_equilibrium *settled, kd_scattering *found, GError **error)
 {
@@ -52,19 +67,16 @@ bool kd_find_scattering(kd_probe *probe, const kd_modes *all, const kd_modes *tr
         return true;
     const void *self = NULL;
     const kd_instance *distribution = &model->distribution->instance;
-    const kd_ext_sizes *drawn = kd_plugin_extension(distribution->plugin, KD_EXT_SIZES);
+    const kd_ext_sizes *drawn = kd_asked_sizes(model);
     const kd_ext_scattering *theory = drawn ? find_theory(model, &self) : NULL;
     if (!theory)
         return true;
     kd_bunch_sizes sizes = drawn->asked(distribution->self);
-    complete(&sizes, probe, all, settled);
-    int64_t most = 0;
-    for (int64_t i = 0; i < model->beam.count; i++)
-        most = MAX(most, model->beam.list[i].particles);
+    kd_complete_sizes(&sizes, probe, all, settled);
     kd_ring_optics optics = {0};
     g_autoptr(GArray) samples = kd_sample_optics(probe, transverse, 0, &optics, error);
     if (samples)
         *found = theory->find(self, kd_probe_get_reference(probe), &optics, &sizes,
-                              model->beam.intensity * (double)most / (double)model->beam.particles);
+                              kd_strongest_bunch(model));
     return samples != NULL;
 }

@@ -36,3 +36,20 @@ KD_FUNCTION int32_t bin_at(window_place place, int32_t bins, kd_real end)
     const bool inside = is_inside(place, end);
     return (inside ? place.window * bins : 0) + (int32_t)(inside ? place.bins : -1);
 }
+
+/* Choosing among doubles alone keeps the loops in vectors. */
+typedef struct {
+    int32_t index; /* of its bunch, or of the first */
+    double number; /* of its bunch, or -1 */
+} membership;
+
+/* Where each window, of `end` bins, holds a bunch. */
+KD_FUNCTION membership bunch_at(const window_layout *layout, const int32_t *slots, double end,
+                                kd_real dt)
+{
+    const window_place found = find_window(layout, slots, dt);
+    const double bins = found.bins, window = found.window;
+    const membership own = {found.window > 0 ? found.window : 0,
+                            ((bins >= 0) & (bins < end)) ? window : -1};
+    return own;
+}

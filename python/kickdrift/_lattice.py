@@ -62,7 +62,7 @@ def take_functions(lattice: Mapping[str, Any]) -> tuple[str, dict[int | str, Cal
             continue
         name = names[index]
         if not (name and name.isidentifier() and names.count(name) == 1):
-            name = None if is_flat(elements) else f"function_{index}"
+            name = None if is_flat(elements) and "spread" not in lattice else f"function_{index}"
         plain[index] = {"type": "marker", "stop": True} | ({"name": name} if name else {})
         functions[name or index] = function
     return to_json({**lattice, "elements": plain}), functions

@@ -268,6 +268,23 @@ static const scenario scenarios[] = {
      LATTICE(SPS_RAMP, DRAWN(4001, BATCHES(", 'turns': [2, 31]"), BINOMIAL),
              KICK "," LINEAR_DRIFT "," MOMENTS(20)),
      60, false},
+    {"space-charge",
+     LATTICE(SYNCHROTRON_RAMP ", " MAGNETS ", 'spread': {'count': 12, 'element': {'type': "
+                              "'space_charge', 'follow': true}}",
+             DRAWN(1001, "",
+                   "'type': 'gaussian_6d', 'sigma_dt': 8e-9, 'x': {'emittance': 2e-6, 'offset': "
+                   "1e-3}, 'y': {'emittance': 2e-6}"),
+             CELLS("'limit', {'type': 'space_charge', 'span': 1}")),
+     4, false},
+    {"space-charge-train",
+     LATTICE(SPS_RAMP,
+             DRAWN(2001, BATCHES(", 'intensities': [1, 2, 3, 2]"),
+                   "'type': 'gaussian_6d', 'sigma_dt': 4e-10, 'x': {'emittance': 2e-6}, 'y': "
+                   "{'emittance': 1e-6}"),
+             WINDOWS(2, "") ", {'type': 'space_charge', 'follow': true, 'profile': 'wall', 'span': "
+                            "6911}, {'type': 'transverse_map', 'x': {'tune': 20.13, 'beta': 54}, "
+                            "'y': {'tune': 20.18, 'beta': 54}}," KICK "," DRIFT),
+     8, false},
     {"lenses", LATTICE(SPS_RAMP, SMOOTH_BUNCH(1001), LENSES "," KICK "," DRIFT), 12, false},
     {"magnets", LATTICE(SYNCHROTRON_RAMP ", " MAGNETS, BUNCH_6D(1001), CELLS(ALL_KINDS)), 12,
      false},

@@ -61,19 +61,9 @@ typedef struct {
     rates *parts;
 } kd_constants;
 
-/* Choosing among doubles alone keeps the loops in vectors. */
-typedef struct {
-    int32_t index; /* of its bunch, or of the first */
-    double number; /* of its bunch, or -1 */
-} membership;
-
 KD_FUNCTION membership bunch_of(const kd_particle *p, const kd_constants *c)
 {
-    const window_place found = find_window(&c->layout, c->slots, p->dt);
-    const double bins = found.bins, window = found.window;
-    const membership own = {found.window > 0 ? found.window : 0,
-                            ((bins >= 0) & (bins < c->end)) ? window : -1};
-    return own;
+    return bunch_at(&c->layout, c->slots, c->end, p->dt);
 }
 
 KD_FUNCTION double field_of(const kd_constants *c, int32_t bunch, int field)
