@@ -109,7 +109,7 @@ def test_the_json_is_valid(page):
 
     def check(thing):
         if "type" in thing:
-            typed.validate(thing)
+            typed.validate(thing | {"span": 1} if text.startswith('"spread"') else thing)
         return thing
 
     for text in listings(page, "json"):

@@ -198,18 +198,47 @@ def test_a_coasting_beam_is_drawn_with_sacherers_size():
 def test_a_bunch_that_is_matched_to_magnets_keeps_its_sizes(kick):
     """Sampling noise makes any drawn beam swing, so a quiet one gets the moments of a large one."""
     lattice = fodo(kick, 400000)
+    errors = {"type": "multipole", "normal": [2e-4], "skew": [2e-4, 0.01]}  # an orbit, and coupling
+    lattice["elements"].insert(1, errors)
 
     def swing(intensity):
         _, large = started(lattice | {"beam": lattice["beam"] | {"intensity": intensity}})
         sample = np.array([getattr(large, name) for name in COLUMNS])
         values = np.linalg.cholesky(np.cov(sample)) @ quiet_gaussian(4096, 6)
-        values[4] += sample[4].mean()
+        values += sample.mean(axis=1, keepdims=True)
         beam = kickdrift.Beam(**dict(zip(COLUMNS, values, strict=True)))
         first = np.array([beam.x.std(), beam.y.std()])
         sizes = history(kickdrift.Tracker(lattice), beam, 8, lambda b: (b.x.std(), b.y.std()))
         return np.abs(sizes / first - 1).max()
 
     assert swing(6e11) < 0.005 < 0.01 < swing(0)
+
+
+def test_frozen_kicks_leave_the_closed_orbit_alone():
+    lattice = fodo(FROZEN, 1)
+    lattice["elements"].insert(1, {"type": "multipole", "normal": [2e-4], "skew": [2e-4]})
+    optics = kickdrift.optics(lattice)
+    beam = kickdrift.Beam(**{name: optics[name][:1].copy() for name in COLUMNS})
+    kickdrift.Tracker(lattice).track(beam, 5)
+    assert [beam.x[0], beam.y[0]] == pytest.approx([optics["x"][0], optics["y"][0]], rel=1e-5)
+
+
+def test_frozen_kicks_are_the_same_in_every_bucket():
+    tracker, beam = started(fodo(FROZEN, 20))
+    later = beam.copy()
+    later.dt += tracker.reference.period / 2
+    tracker.track(beam, 1)
+    kickdrift.Tracker(fodo(FROZEN, 20)).track(later, 1)
+    assert later.y == pytest.approx(beam.y, rel=1e-6)
+
+
+def test_without_a_match_there_is_a_warning_and_the_bare_beam():
+    lattice = fodo(FOLLOW, 10, 1e14)
+    lattice["beam"]["distribution"]["y"]["emittance"] = 0
+    with pytest.warns(kickdrift.KickdriftWarning, match="no beam was found that is matched"):
+        _, beam = started(lattice)
+    _, bare = started(lattice | {"beam": lattice["beam"] | {"intensity": 0}})
+    assert np.array_equal(beam.x, bare.x)
 
 
 def test_spread_kicks_give_lasletts_integral():

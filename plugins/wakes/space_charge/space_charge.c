@@ -16,6 +16,7 @@ typedef struct {
     const kd_envelope *matched; /* if it takes the sizes of the lattice's beam */
     const kd_buffer *windows;   /* or NULL */
     const kd_buffer *bunches;   /* if it follows */
+    double copies;              /* of the matched bunch in a turn, or 0 */
     double rf_period, time_unit;
 } space_charge;
 
@@ -102,8 +103,9 @@ static bool create_matched(space_charge *own, kd_setup *setup, const kd_ext_enve
     if (!isnan(own->matched->sigma_dt) && isnan(own->matched->center_dt) && isnan(own->center_dt))
         return setup->fail(setup, "center_dt",
                            "missing, and there is no bucket to tell where the bunch is; give it");
-    if (own->matched->sigma_dt < own->rf_period / 3)
-        own->harmonic = llround(setup->reference->period / own->rf_period);
+    own->copies = own->matched->sigma_dt < own->rf_period / 3
+                      ? round(setup->reference->period / own->rf_period)
+                      : 0;
     return add_no_buffers(setup) && setup->add_map(setup, "kick");
 }
 
@@ -169,6 +171,7 @@ static frozen_beam freeze(const space_charge *own, const kd_reference *reference
                                .sigma_dt = own->sigma_dt};
     const kd_envelope *beam = own->matched ? own->matched : &given;
     const bool bunched = !isnan(beam->sigma_dt);
+    const double copies = own->matched ? own->copies : (double)own->harmonic;
     const double speed = reference->beta * KD_SPEED_OF_LIGHT;
     const double density =
         given_or(own->intensity, beam->particles) /
@@ -178,8 +181,8 @@ static frozen_beam freeze(const space_charge *own, const kd_reference *reference
                          .section = cross_section_of(beam->xx, beam->xy, beam->yy),
                          .center_dt = bunched ? given_or(own->center_dt, beam->center_dt) : 0,
                          .per_length = bunched ? M_SQRT1_2 / beam->sigma_dt : 0,
-                         .spacing = own->harmonic ? reference->period / (double)own->harmonic : 0,
-                         .per_spacing = (double)own->harmonic / reference->period,
+                         .spacing = copies > 0 ? reference->period / copies : 0,
+                         .per_spacing = copies / reference->period,
                          .strength = far_kick(own, reference, density)};
 }
 
