@@ -19,8 +19,9 @@ static bool require_slip(kd_setup *setup)
     creation *current = of(setup);
     kd_findings *known = &current->matching->known;
     kd_model *model = current->model;
-    /* Without a taper, one probe serves this and `find_oscillations`. */
-    const bool shares = !kd_ring_tapers_itself(&model->ring);
+    /* Without a taper or space charge, one probe serves this and `find_oscillations`. */
+    const bool shares = !kd_ring_tapers_itself(&model->ring) &&
+                        !(known->probe && kd_probe_has_lenses(known->probe));
     if (!known->has_slip_factor && shares && !known->probe && kd_has_magnets(model))
         known->probe =
             kd_probe_new(model->lattice, model->reader.registry, setup->reference->turn, NULL);

@@ -142,6 +142,11 @@ void kd_probe_take_lenses(kd_probe *probe, GArray *lenses)
     probe->lenses = lenses;
 }
 
+bool kd_probe_has_lenses(const kd_probe *probe)
+{
+    return probe->lenses && probe->lenses->len > 0;
+}
+
 const kd_model *kd_probe_get_model(const kd_probe *probe)
 {
     return probe->model;

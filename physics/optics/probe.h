@@ -59,6 +59,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kd_probe, kd_probe_free)
 
 /* All later laps meet these, which are in the order of their elements. It takes the array. */
 void kd_probe_take_lenses(kd_probe *probe, GArray *lenses);
+bool kd_probe_has_lenses(const kd_probe *probe);
 
 const kd_model *kd_probe_get_model(const kd_probe *probe);
 const kd_reference *kd_probe_get_reference(const kd_probe *probe);
