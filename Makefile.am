@@ -11,7 +11,7 @@ abi_headers = \
 	include/kickdrift/plugin/physics.h include/kickdrift/plugin/setup.h \
 	include/kickdrift/plugin/table.h
 dialect_headers = \
-	include/kickdrift/kernel/types.h include/kickdrift/kernel/math.h \
+	include/kickdrift/kernel/types.h include/kickdrift/kernel/grid.h include/kickdrift/kernel/math.h \
 	include/kickdrift/kernel/motion.h include/kickdrift/kernel/random.h \
 	include/kickdrift/kernel/special.h
 glue_headers = \
@@ -21,7 +21,7 @@ glue_headers = \
 extension_headers = \
 	include/kickdrift/ext/buckets.h include/kickdrift/ext/columns.h include/kickdrift/ext/defaults.h \
 	include/kickdrift/ext/formulas.h include/kickdrift/ext/variables.h \
-	include/kickdrift/ext/guests.h include/kickdrift/ext/radiation.h \
+	include/kickdrift/ext/grids.h include/kickdrift/ext/guests.h include/kickdrift/ext/radiation.h \
 	include/kickdrift/ext/inspection.h include/kickdrift/ext/orbit.h include/kickdrift/ext/ramp.h \
 	include/kickdrift/ext/optics.h include/kickdrift/ext/scattering.h include/kickdrift/ext/envelope.h \
 	include/kickdrift/ext/memory.h include/kickdrift/ext/slip.h include/kickdrift/ext/source.h \

@@ -1,13 +1,13 @@
 libkickdrift_la_SOURCES += \
 	backends/common/kind.h backends/common/whole_beam.c \
 	backends/cpu/bound.c backends/cpu/convert.c backends/cpu/convolver.c backends/cpu/cpu.c backends/cpu/cpu.h \
-	backends/cpu/finite.c backends/cpu/polyphase.c backends/cpu/pool.c backends/cpu/pool.h \
+	backends/cpu/finite.c backends/cpu/grids.c backends/cpu/polyphase.c backends/cpu/pool.c backends/cpu/pool.h \
 	backends/cpu/runaways.c backends/cpu/tiles.c
 
 device_sources = backends/cuda/runtime.cuh backends/cuda/convolve.cuh backends/cuda/laps.cuh \
 	backends/cuda/fourier.cuh backends/cuda/runaways.cuh backends/cuda/arguments.h core/plan/publish.h core/support/convolution.h \
 	core/model/runaways.h
-EXTRA_DIST += backends/cuda/kernels.cu $(device_sources)
+EXTRA_DIST += backends/cuda/kernels.cu backends/cuda/grids.cuh $(device_sources)
 
 if HAVE_CUDA
 libkickdrift_la_SOURCES += \
@@ -16,7 +16,7 @@ libkickdrift_la_SOURCES += \
 	backends/cuda/convolver.c backends/cuda/convoy.c backends/cuda/convoy.h backends/cuda/cuda_kind.h \
 	backends/cuda/embedded.S backends/cuda/generate.c backends/cuda/generate.h \
 	backends/cuda/generate_laps.c backends/cuda/generate_segments.c \
-	backends/cuda/gpu.c backends/cuda/gpu.h backends/cuda/laps.c \
+	backends/cuda/gpu.c backends/cuda/gpu.h backends/cuda/grids.c backends/cuda/laps.c \
 	backends/cuda/launch.c backends/cuda/layout.c backends/cuda/layout.h backends/cuda/libraries.c \
 	backends/cuda/libraries.h backends/cuda/memory.c backends/cuda/modules.c backends/cuda/shape.c \
 	backends/cuda/shape.h backends/cuda/storage.c backends/cuda/streaming.c \
@@ -29,7 +29,8 @@ CLEANFILES += backends/cuda/kernels.fatbin backends/cuda/runtime.txt
 embedding_object = backends/cuda/libkickdrift_la-embedded.lo
 $(embedding_object): backends/cuda/kernels.fatbin backends/cuda/runtime.txt
 
-backends/cuda/kernels.fatbin: backends/cuda/kernels.cu core/plan/coordinates.h $(device_sources) $(all_headers)
+backends/cuda/kernels.fatbin: backends/cuda/kernels.cu backends/cuda/grids.cuh core/support/grid.h \
+		core/plan/coordinates.h $(device_sources) $(all_headers)
 	$(AM_V_GEN)$(MKDIR_P) backends/cuda && $(NVCC) -fatbin -std=c++17 --fmad=false $(NVCC_TARGETS) \
 		-DKD_DEVICE -I$(srcdir) -I$(srcdir)/include -o $@ $(srcdir)/backends/cuda/kernels.cu
 

@@ -14,6 +14,7 @@ import cliffs
 import compare
 import convergence
 import figures
+import grid
 import light_source
 import long_ring
 import neighbours
@@ -47,6 +48,7 @@ PARTS = (
     "optics",
     "head-tail",
     "transverse-train",
+    "grid",
     "tomo",
     "ranks",
     "scans",
@@ -135,6 +137,8 @@ def run(
         optics.head_tail(kickdrift, [Device("cpu", 1)] + [gpu] * has_gpu)
     if "transverse-train" in parts:
         transverse_train.compare(kickdrift)
+    if "grid" in parts:
+        grid.compare(kickdrift, [gpu] * has_gpu + [Device("cpu", 1)])
     if "tomo" in parts:
         devices = [Device("cpu", threads) for threads in teams or sorted({1, cores})]
         tomography.compare(kickdrift, [gpu] * has_gpu + devices, shot)

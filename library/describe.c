@@ -171,6 +171,8 @@ static void describe_beam(const kd_model *model, int64_t particles, GString *tex
 static void append_stage(GString *text, const kd_stage *stage)
 {
     static const char *const work[] = {[KD_STAGE_CONVOLUTION] = "convolution",
+                                       [KD_STAGE_GRID_DEPOSIT] = "deposit on a grid",
+                                       [KD_STAGE_GRID_CONVOLUTION] = "convolution on a grid",
                                        [KD_STAGE_RECORD] = "record",
                                        [KD_STAGE_WHOLE_BEAM] = "whole beam"};
     const char *type = stage->element->instance.plugin->type;

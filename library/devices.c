@@ -89,6 +89,8 @@ kd_run_times kd_guess_run_times(const kd_tracker *tracker, int64_t particles, in
         cpu_turn += cost.turn;
         if (kd_stage_takes_particles(stage))
             gpu_turn += share * (stage->kind == KD_STAGE_MAP ? 0.08e-6 : 2.5e-6);
+        else if (stage->kind == KD_STAGE_GRID_CONVOLUTION)
+            gpu_turn += 50e-6 + 0.1e-9 * (double)kd_grid_size(&stage->grid.shape);
         else if (stage->kind == KD_STAGE_CONVOLUTION)
             gpu_turn += share * (kd_convolution_is_small(&stage->convolution) ? 1e-6 : 12e-6);
     }

@@ -44,6 +44,8 @@ static const void *extension(const char *name)
         return &optics;
     if (strcmp(name, KD_EXT_ENVELOPE) == 0)
         return &kd_envelope_services;
+    if (strcmp(name, KD_EXT_GRIDS) == 0)
+        return &kd_grid_services;
     if (strcmp(name, KD_EXT_VARIABLES) == 0)
         return &kd_variable_services;
     if (strcmp(name, KD_EXT_RADIATION) == 0)

@@ -12,6 +12,11 @@ kd_stage_cost kd_cpu_cost_of(const kd_stage *stage)
     const double share = 1 / (double)stage->every;
     if (stage->kind == KD_STAGE_CONVOLUTION)
         return (kd_stage_cost){.turn = share * 15e-9 * stage->convolution.points};
+    if (stage->kind == KD_STAGE_GRID_CONVOLUTION)
+        return (kd_stage_cost){.turn = 8e-9 * stage->grid.shape.dimensions *
+                                       (double)kd_grid_size(&stage->grid.shape)};
+    if (stage->kind == KD_STAGE_GRID_DEPOSIT)
+        return (kd_stage_cost){.particle = 20e-9}; /* with the look-up that follows */
     if (stage->kind == KD_STAGE_SOLVE)
         return (kd_stage_cost){.turn = share * 5e-9 * stage->binding.cells};
     if (!kd_stage_takes_particles(stage))
@@ -23,7 +28,7 @@ kd_stage_cost kd_cpu_cost_of(const kd_stage *stage)
 kd_bound kd_cpu_find_bound(const kd_plan *plan, int64_t particles)
 {
     const kd_model *model = plan->model;
-    const kd_stage *longest = NULL;
+    const kd_stage *longest = NULL, *grid = NULL;
     double arithmetic = 0, convolutions = 0;
     int steps = 0;
     for (int i = 0; i < model->stage_count; i++) {
@@ -35,7 +40,12 @@ kd_bound kd_cpu_find_bound(const kd_plan *plan, int64_t particles)
         if (stage->kind == KD_STAGE_CONVOLUTION &&
             (!longest || stage->convolution.points > longest->convolution.points))
             longest = stage;
+        grid = stage->kind == KD_STAGE_GRID_CONVOLUTION ? stage : grid;
     }
+    if (grid && convolutions > arithmetic)
+        return (kd_bound){
+            g_strdup_printf("FFTs on grids, such as that of \"%s\"", grid->element->name),
+            "fewer cells or kicks; more particles would cost little"};
     const double bytes = (double)particles * (double)(model->columns->len * model->real_size);
     if (longest && convolutions > arithmetic)
         return (kd_bound){g_strdup_printf("convolutions, such as that of \"%s\" over %d points",

@@ -52,7 +52,7 @@ static bool make_convolvers(kd_backend *backend, GError **error)
                               "its convolution does not fit in memory; use fewer bins");
         g_ptr_array_add(cpu->convolvers, convolver);
     }
-    return true;
+    return kd_cpu_prepare_grids(cpu, error);
 }
 
 static bool prepare(kd_backend *backend, GError **error)
@@ -197,6 +197,11 @@ static bool finish_step(const job *work, GError **error)
                              (const double *)(void *)(arena + stage->input->offset),
                              (double *)(void *)(arena + stage->output->offset), work->cpu->threads);
         break;
+    case KD_STAGE_GRID_DEPOSIT:
+        return kd_cpu_deposit_on_grid(work->cpu, stage, error);
+    case KD_STAGE_GRID_CONVOLUTION:
+        kd_cpu_convolve_grid(work->cpu, stage);
+        break;
     case KD_STAGE_RECORD:
         memcpy(kd_record_slot(backend, work->step), arena + stage->input->offset,
                kd_store_size(stage->input));
@@ -231,6 +236,7 @@ static void free_cpu(kd_backend *backend)
     kd_cpu *cpu = (kd_cpu *)backend;
     g_ptr_array_unref(cpu->allocations);
     g_ptr_array_unref(cpu->convolvers);
+    g_ptr_array_unref(cpu->grids);
     g_free(cpu->workers);
     kd_backend_clear(backend);
     g_free(cpu);
@@ -257,6 +263,7 @@ static kd_backend *open_cpu(kd_model *model, kd_site site, kd_backend_options op
     cpu->threads = kd_host_threads(options.threads);
     cpu->allocations = g_ptr_array_new_with_free_func(kd_host_free);
     cpu->convolvers = g_ptr_array_new_with_free_func((GDestroyNotify)kd_cpu_convolver_free);
+    cpu->grids = g_ptr_array_new_with_free_func((GDestroyNotify)kd_cpu_grid_free);
     cpu->workers = g_new0(kd_cpu_worker *, cpu->threads);
     for (uint64_t i = 0; i < KD_MAX_TILE; i++)
         cpu->counting[i] = i;

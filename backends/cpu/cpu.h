@@ -1,5 +1,5 @@
 /* The CPU back end: cpu.c (the interface and the work on buffers), tiles.c (the pass over the
- * particles), finite.c, runaways.c, convolver.c, polyphase.c, convert.c and pool.c. */
+ * particles), finite.c, runaways.c, convolver.c, polyphase.c, grids.c, convert.c and pool.c. */
 #pragma once
 
 #include "backends/common/kind.h"
@@ -14,6 +14,7 @@
 #endif
 
 typedef struct kd_cpu_convolver kd_cpu_convolver;
+typedef struct kd_cpu_grid kd_cpu_grid;
 typedef struct kd_polyphase kd_polyphase;
 
 /* Items between the columns of a copy: not a multiple of 4 KiB, at which loads wait for stores. */
@@ -32,7 +33,7 @@ typedef struct {
     kd_backend backend;
     kd_instruction_set set;
     int threads;
-    GPtrArray *allocations, *convolvers;
+    GPtrArray *allocations, *convolvers, *grids;
     kd_cpu_worker **workers;
     uint64_t counting[KD_MAX_TILE]; /* 0, 1, 2, ...: the ids of a whole tile, unless the beam has
                                        its own */
@@ -56,6 +57,12 @@ void kd_cpu_convolver_free(kd_cpu_convolver *convolver);
 kd_polyphase *kd_polyphase_new(const kd_convolution *convolution, kd_instruction_set set);
 void kd_polyphase_run(const kd_polyphase *self, const double *input, double *output, int threads);
 void kd_polyphase_free(kd_polyphase *self);
+
+/* Adds the shapes that it does not have yet. */
+bool kd_cpu_prepare_grids(kd_cpu *cpu, GError **error);
+bool kd_cpu_deposit_on_grid(const kd_cpu *cpu, const kd_stage *stage, GError **error);
+void kd_cpu_convolve_grid(const kd_cpu *cpu, const kd_stage *stage);
+void kd_cpu_grid_free(kd_cpu_grid *grid);
 
 extern const kd_device_kind kd_cpu_kind;
 

@@ -21,7 +21,7 @@ static kd_bound bound_of_maps(int64_t particles)
 
 static kd_bound bound_of_launches(const kd_stage *obstacle)
 {
-    const bool transforms = obstacle->kind == KD_STAGE_CONVOLUTION;
+    const bool transforms = obstacle->kind == KD_STAGE_CONVOLUTION || kd_stage_has_grid(obstacle);
     return (kd_bound){
         g_strdup_printf("launches: \"%s\" %s, so each turn takes several kernels",
                         obstacle->element->name,

@@ -25,7 +25,7 @@ struct kd_gpu_convolver {
     CUgraphExec graph; /* the FFT route's copies and kernels, as one launch */
 };
 
-static bool check_cufft(const kd_gpu *gpu, cufftResult result, GError **error)
+bool kd_gpu_check_cufft(const kd_gpu *gpu, cufftResult result, GError **error)
 {
     return result == CUFFT_SUCCESS ||
            kd_fail(
@@ -43,12 +43,12 @@ static bool enqueue_ffts(kd_gpu *gpu, const kd_gpu_convolver *convolver, const k
     const int64_t blocks = points / THREADS + 1;
     return kd_gpu_launch(gpu, route->copy, blocks, THREADS,
                          (void *[]){&route->signal, &input, &points}, error) &&
-           check_cufft(gpu, cufft->cufftExecD2Z(convolver->plans[0], route->signal, route->lines),
-                       error) &&
+           kd_gpu_check_cufft(
+               gpu, cufft->cufftExecD2Z(convolver->plans[0], route->signal, route->lines), error) &&
            kd_gpu_launch(gpu, route->multiply, lines / THREADS + 1, THREADS,
                          (void *[]){&route->lines, &route->response, &lines}, error) &&
-           check_cufft(gpu, cufft->cufftExecZ2D(convolver->plans[1], route->lines, route->result),
-                       error) &&
+           kd_gpu_check_cufft(
+               gpu, cufft->cufftExecZ2D(convolver->plans[1], route->lines, route->result), error) &&
            kd_gpu_launch(gpu, route->copy, blocks, THREADS,
                          (void *[]){&output, &route->result, &points}, error);
 }
@@ -87,11 +87,11 @@ static bool prepare_ffts(kd_gpu *gpu, kd_gpu_convolver *convolver, const kd_stag
     kd_host_free(spectrum);
     for (size_t i = 0; ready && i < G_N_ELEMENTS(directions); i++) {
         cufftHandle *plan = &convolver->plans[i];
-        ready = check_cufft(
+        ready = kd_gpu_check_cufft(
             gpu, convolver->cufft->cufftPlan1d(plan, (int)route->size, directions[i], 1), error);
         convolver->plan_count += ready;
-        ready =
-            ready && check_cufft(gpu, convolver->cufft->cufftSetStream(*plan, gpu->stream), error);
+        ready = ready && kd_gpu_check_cufft(
+                             gpu, convolver->cufft->cufftSetStream(*plan, gpu->stream), error);
     }
     return ready && capture_ffts(gpu, convolver, stage, route, error);
 }
@@ -164,7 +164,7 @@ bool kd_gpu_prepare_convolvers(kd_gpu *gpu, GError **error)
     for (guint i = 0; i < model->convolutions->len; i++)
         if (!prepare_one(gpu, model->convolutions->pdata[i], error))
             return false;
-    return true;
+    return kd_gpu_prepare_grids(gpu, error);
 }
 
 char *kd_gpu_list_routes(const kd_gpu *gpu)

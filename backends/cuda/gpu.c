@@ -237,6 +237,7 @@ static void release_device(kd_gpu *gpu)
         (void)kd_gpu_wait(gpu, NULL);
     kd_streaming_free(gpu);
     kd_gpu_free_convolvers(gpu);
+    kd_gpu_free_grid_plans(gpu);
     kd_gpu_release_all(gpu);
     if (gpu->handover)
         (void)driver->cuEventDestroy(gpu->handover);
@@ -256,6 +257,7 @@ static void free_gpu(kd_backend *backend)
     g_hash_table_unref(gpu->allocations);
     g_ptr_array_unref(gpu->pinned);
     g_ptr_array_unref(gpu->convolvers);
+    g_ptr_array_unref(gpu->grids);
     g_hash_table_unref(gpu->own_module);
     g_hash_table_unref(gpu->own_kernel);
     g_hash_table_unref(gpu->fused_module);
@@ -321,6 +323,7 @@ static kd_backend *open_gpu(kd_model *model, kd_site site, kd_backend_options op
     gpu->allocations = g_hash_table_new(NULL, NULL);
     gpu->pinned = g_ptr_array_new();
     gpu->convolvers = g_ptr_array_new();
+    gpu->grids = g_ptr_array_new_with_free_func(g_free);
     gpu->own_module = g_hash_table_new(NULL, NULL);
     gpu->own_kernel = g_hash_table_new(NULL, NULL);
     gpu->fused_module = g_hash_table_new(NULL, NULL);

@@ -1,5 +1,5 @@
 /* A tracker's back end on a card: gpu.c (the interface and the streams), memory.c, modules.c
- * (finding and building kernels), launch.c (passes), laps.c, convolver.c, whole_beam.c and
+ * (finding and building kernels), launch.c (passes), laps.c, convolver.c, grids.c, whole_beam.c and
  * streaming.c (a beam that stays on the host). */
 #pragma once
 
@@ -39,7 +39,7 @@ typedef struct {
     int64_t most_particles; /* that it was chosen for */
     int lap_slots;          /* blocks of `laps` on the whole card */
     kd_fused_pass *passes;  /* for each segment */
-    GPtrArray *convolvers;
+    GPtrArray *convolvers, *grids;
     kd_streaming *streaming;
     uint64_t *stamps; /* of the rows on the device */
     int table_batch;  /* that `table` was made for */
@@ -91,6 +91,8 @@ bool kd_gpu_launch(kd_gpu *gpu, CUfunction function, int64_t blocks, int threads
 /* The two halves of a pass. */
 bool kd_gpu_run_particles(kd_gpu *gpu, const kd_pass *pass, kd_target target, GError **error);
 bool kd_gpu_run_buffers(kd_gpu *gpu, const kd_pass *pass, kd_target target, GError **error);
+bool kd_gpu_sum_over_ranks(kd_gpu *gpu, void *accumulator, uint64_t *pinned, size_t words,
+                           GError **error);
 bool kd_gpu_convert(kd_gpu *gpu, const kd_conversion *conversion, GError **error);
 
 /* The first follows the convolvers, whenever they are prepared. */
@@ -105,6 +107,13 @@ char *kd_gpu_list_routes(const kd_gpu *gpu);
 /* What laps need for it. */
 double *kd_gpu_response(const kd_gpu *gpu, const kd_stage *convolution);
 void kd_gpu_free_convolvers(kd_gpu *gpu);
+bool kd_gpu_check_cufft(const kd_gpu *gpu, cufftResult result, GError **error);
+
+/* Adds the shapes that it does not have yet. */
+bool kd_gpu_prepare_grids(kd_gpu *gpu, GError **error);
+bool kd_gpu_deposit_on_grid(kd_gpu *gpu, const kd_stage *stage, GError **error);
+bool kd_gpu_convolve_grid(kd_gpu *gpu, const kd_stage *stage, GError **error);
+void kd_gpu_free_grid_plans(kd_gpu *gpu);
 
 bool kd_gpu_run_whole_beam(kd_gpu *gpu, const kd_step *step, GError **error);
 void kd_gpu_free_mirror(kd_gpu *gpu);

@@ -2,6 +2,7 @@
 #include "runtime.cuh"
 
 #include "core/plan/coordinates.h"
+#include "grids.cuh"
 
 /* Also copies to `record` if that is not NULL, which is for a launch of one block. */
 extern "C" __global__ void publish(uint64_t *accumulator, int32_t cells, int32_t terms,

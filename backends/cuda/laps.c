@@ -10,7 +10,8 @@ bool kd_gpu_describe_stages(kd_gpu *gpu, GError **error)
     g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(kd_lap_stage));
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
-        if (stage->kind == KD_STAGE_MAP || stage->kind == KD_STAGE_WHOLE_BEAM)
+        if (stage->kind == KD_STAGE_MAP || stage->kind == KD_STAGE_WHOLE_BEAM ||
+            kd_stage_has_grid(stage))
             continue;
         kd_lap_stage own = {.every = stage->every,
                             .input = stage->input ? stage->input->offset : 0,

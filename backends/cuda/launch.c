@@ -167,12 +167,13 @@ static bool walk(kd_gpu *gpu, const kd_pass *pass, const kd_fused_pass *fused, k
     return true;
 }
 
-static bool sum_over_ranks(kd_gpu *gpu, void *accumulator, size_t words, GError **error)
+bool kd_gpu_sum_over_ranks(kd_gpu *gpu, void *accumulator, uint64_t *pinned, size_t words,
+                           GError **error)
 {
     const size_t bytes = words * sizeof(uint64_t);
-    return kd_gpu_download(gpu, gpu->team_words, accumulator, bytes, error) &&
-           kd_team_sum(gpu->backend.team, gpu->team_words, words, error) &&
-           kd_gpu_upload(gpu, accumulator, gpu->team_words, bytes, error);
+    return kd_gpu_download(gpu, pinned, accumulator, bytes, error) &&
+           kd_team_sum(gpu->backend.team, pinned, words, error) &&
+           kd_gpu_upload(gpu, accumulator, pinned, bytes, error);
 }
 
 /* A record that follows its deposit rides on the same launch. Returns the steps taken, or 0. */
@@ -192,7 +193,8 @@ static int publish(kd_gpu *gpu, const kd_step *step, const kd_step *next, kd_tar
     int32_t looked = kd_stage_loses_runaways(stage, step->turn);
     void *arguments[] = {&accumulator, &cells, &terms, &buffer, &status, &looked, &record};
     if (gpu->backend.team &&
-        !sum_over_ranks(gpu, accumulator, (size_t)kd_sum_offset(cells, terms, cells, 0), error))
+        !kd_gpu_sum_over_ranks(gpu, accumulator, gpu->team_words,
+                               (size_t)kd_sum_offset(cells, terms, cells, 0), error))
         return 0;
     return kd_gpu_launch(gpu, gpu->publish, blocks, ITEM_THREADS, arguments, error) ? 1 + rides : 0;
 }
@@ -210,6 +212,10 @@ static int finish_step(kd_gpu *gpu, const kd_step *step, const kd_step *next, kd
         return run_alone(gpu, stage, target, step->turn, error);
     case KD_STAGE_CONVOLUTION:
         return kd_gpu_convolve(gpu, stage, error);
+    case KD_STAGE_GRID_DEPOSIT:
+        return kd_gpu_deposit_on_grid(gpu, stage, error);
+    case KD_STAGE_GRID_CONVOLUTION:
+        return kd_gpu_convolve_grid(gpu, stage, error);
     case KD_STAGE_RECORD:
         return KD_CUDA(gpu, error, cuMemcpyDtoDAsync,
                        kd_address(kd_record_slot(&gpu->backend, step)),

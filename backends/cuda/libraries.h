@@ -27,7 +27,8 @@
     f(nvrtcCreateProgram) f(nvrtcDestroyProgram) f(nvrtcCompileProgram) f(nvrtcGetProgramLogSize)  \
     f(nvrtcGetProgramLog) f(nvrtcGetCUBINSize) f(nvrtcGetCUBIN) f(nvrtcGetPTXSize) f(nvrtcGetPTX)
 #define KD_CUFFT_FUNCTIONS(f)                                                                      \
-    f(cufftPlan1d) f(cufftSetStream) f(cufftExecD2Z) f(cufftExecZ2D) f(cufftDestroy)
+    f(cufftPlan1d) f(cufftSetStream) f(cufftExecD2Z) f(cufftExecZ2D) f(cufftDestroy)               \
+    f(cufftPlanMany) f(cufftExecZ2Z)
 /* clang-format on */
 
 #define KD_FUNCTION_POINTER(name) __typeof__(name) *(name);

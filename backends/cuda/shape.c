@@ -42,7 +42,7 @@ static const kd_stage *find_obstacle(const kd_model *model)
 {
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
-        if (stage->kind == KD_STAGE_WHOLE_BEAM ||
+        if (stage->kind == KD_STAGE_WHOLE_BEAM || kd_stage_has_grid(stage) ||
             (stage->code && !kd_element_code(stage->element)->source) ||
             (stage->kind == KD_STAGE_CONVOLUTION &&
              kd_route_of(&stage->convolution) == KD_BY_CUFFT))

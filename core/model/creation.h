@@ -3,6 +3,8 @@
 
 #include "physics.h"
 
+#include <kickdrift/ext/grids.h>
+
 typedef struct {
     kd_setup services; /* first, so that the plugin's pointer leads back here */
     kd_model *model;
@@ -36,4 +38,10 @@ bool kd_bind_columns(kd_setup *setup, kd_element *element);
 bool kd_add_guest_map(kd_setup *setup, const char *type, const char *function);
 bool kd_bind_guest(kd_setup *setup, kd_stage *stage);
 
+/* The stage stays valid until the next one is added. */
+kd_stage *kd_add_stage(kd_setup *setup, kd_stage_kind kind, int64_t every);
+/* Binds the buffer of that name in KD_BUFFERS, if there is one. */
+bool kd_point_at(kd_setup *setup, const kd_store *store);
+
 extern const kd_setup kd_element_services;
+extern const kd_ext_grids kd_grid_services;

@@ -218,7 +218,9 @@ bool kd_model_rehearse(kd_model *model, GError **error)
     for (guint i = 0; i < model->followers->len; i++) {
         follower *own = model->followers->pdata[i];
         /* A watch follows programs into the next turn while its element's `turn` is running. */
-        if (own->element->watch || has_stage(own->element, KD_STAGE_CONVOLUTION))
+        if (own->element->watch || has_stage(own->element, KD_STAGE_CONVOLUTION) ||
+            has_stage(own->element, KD_STAGE_GRID_DEPOSIT) ||
+            has_stage(own->element, KD_STAGE_GRID_CONVOLUTION))
             return kd_refuse_moving(own->uses->pdata[0],
                                     own->element->watch
                                         ? "an element that watches the RF reads this number once"

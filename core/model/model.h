@@ -9,6 +9,7 @@
 #include "core/lattice/sequence.h"
 #include "core/lattice/uses.h"
 #include "core/support/convolution.h"
+#include "core/support/grid.h"
 #include "runaways.h"
 
 #include <kickdrift/glue/accumulator.h>
@@ -30,6 +31,8 @@ typedef struct {
     bool borrowed;       /* by another element */
     bool refilled;       /* `initial` follows a program, and no stage writes it */
     const void *charged; /* unless NULL, its first contents under the distribution's own beam */
+    const kd_plugin
+        *sharers; /* unless NULL, it belongs to all such elements, and is in no one's list */
 } kd_store;
 
 typedef enum {
@@ -37,6 +40,8 @@ typedef enum {
     KD_STAGE_DEPOSIT,
     KD_STAGE_SOLVE,
     KD_STAGE_CONVOLUTION,
+    KD_STAGE_GRID_DEPOSIT,
+    KD_STAGE_GRID_CONVOLUTION,
     KD_STAGE_RECORD,
     KD_STAGE_WHOLE_BEAM
 } kd_stage_kind;
@@ -61,6 +66,11 @@ typedef struct {
     const kd_field *fields;     /* record */
     kd_record_function convert;
     kd_beam_function on_host, on_device; /* whole beam */
+    struct {
+        kd_grid shape;
+        int columns[3];           /* of a deposit, in KD_COLUMNS; its input is the box */
+        const kd_store *response; /* of a convolution */
+    } grid;
 } kd_stage;
 
 struct kd_element {
@@ -274,6 +284,23 @@ static inline const kd_code *kd_element_code(const kd_element *element)
 static inline bool kd_stage_takes_particles(const kd_stage *stage)
 {
     return stage->kind == KD_STAGE_MAP || stage->kind == KD_STAGE_DEPOSIT;
+}
+
+/* Whether it goes over the beam by itself, after the pass. */
+static inline bool kd_stage_takes_beam(const kd_stage *stage)
+{
+    return stage->kind == KD_STAGE_WHOLE_BEAM || stage->kind == KD_STAGE_GRID_DEPOSIT;
+}
+
+static inline bool kd_stage_has_grid(const kd_stage *stage)
+{
+    return stage->kind == KD_STAGE_GRID_DEPOSIT || stage->kind == KD_STAGE_GRID_CONVOLUTION;
+}
+
+/* In the beam. */
+static inline int kd_grid_column(const kd_stage *deposit, int axis)
+{
+    return deposit->binding.column[deposit->grid.columns[axis]];
 }
 
 static inline size_t kd_store_size(const kd_store *store)

@@ -72,7 +72,7 @@ kd_store *kd_element_find_store(const kd_element *element, const char *name)
     return NULL;
 }
 
-static bool point_at(kd_setup *setup, const kd_store *store)
+bool kd_point_at(kd_setup *setup, const kd_store *store)
 {
     kd_element *element = of(setup)->element;
     const int pointer = find_pointer(element, store->name);
@@ -134,7 +134,7 @@ static kd_buffer *add_buffer(kd_setup *setup, const char *name, int64_t length)
     store->offset = model->arena_size;
     /* The gap after it is where check-plugin catches an index that is one too large. */
     model->arena_size += kd_round_up(kd_store_size(store) + store->item_size, 128);
-    return store->buffer.initial && point_at(setup, store) ? &store->buffer : NULL;
+    return store->buffer.initial && kd_point_at(setup, store) ? &store->buffer : NULL;
 }
 
 /* A name in a cell that repeats means the last copy that the beam has passed. */
@@ -219,11 +219,10 @@ static const kd_buffer *use_buffer(kd_setup *setup, const char *key, const char 
         return NULL;
     }
     store->borrowed = true;
-    return point_at(setup, store) ? &store->buffer : NULL;
+    return kd_point_at(setup, store) ? &store->buffer : NULL;
 }
 
-/* The stage stays valid until the next one is added. */
-static kd_stage *add_stage(kd_setup *setup, kd_stage_kind kind, int64_t every)
+kd_stage *kd_add_stage(kd_setup *setup, kd_stage_kind kind, int64_t every)
 {
     kd_element *element = of(setup)->element;
     if (!require(setup, element != NULL, "a source has no stages", "") ||
@@ -263,7 +262,7 @@ static kd_stage *add_coded_stage(kd_setup *setup, kd_stage_kind kind, const char
                                  int64_t every)
 {
     const kd_stage_code *code = find_code(setup, kind, function);
-    kd_stage *stage = code ? add_stage(setup, kind, every) : NULL;
+    kd_stage *stage = code ? kd_add_stage(setup, kind, every) : NULL;
     if (stage)
         stage->code = code;
     return stage;
@@ -358,7 +357,7 @@ static bool add_convolution(kd_setup *setup, const kd_buffer *input, const kd_bu
                             const double *response, int64_t every)
 {
     const kd_store *from = (const kd_store *)input, *to = (const kd_store *)output;
-    kd_stage *stage = add_stage(setup, KD_STAGE_CONVOLUTION, every);
+    kd_stage *stage = kd_add_stage(setup, KD_STAGE_CONVOLUTION, every);
     if (!stage || !require(setup,
                            from && to && from != to && response &&
                                input->length == output->length && from->doubles && to->doubles,
@@ -373,7 +372,7 @@ static bool add_convolution(kd_setup *setup, const kd_buffer *input, const kd_bu
 static bool add_record(kd_setup *setup, const kd_buffer *buffer, int64_t every,
                        const kd_field *fields, kd_record_function convert)
 {
-    kd_stage *stage = add_stage(setup, KD_STAGE_RECORD, every);
+    kd_stage *stage = kd_add_stage(setup, KD_STAGE_RECORD, every);
     if (!stage || !require(setup, buffer && fields && convert, "add_record lacks an argument", ""))
         return false;
     for (const kd_field *field = fields; field->name; field++) {
@@ -399,7 +398,7 @@ static bool add_record(kd_setup *setup, const kd_buffer *buffer, int64_t every,
 static bool add_whole_beam(kd_setup *setup, kd_beam_function on_host, kd_beam_function on_device,
                            int64_t every)
 {
-    kd_stage *stage = add_stage(setup, KD_STAGE_WHOLE_BEAM, every);
+    kd_stage *stage = kd_add_stage(setup, KD_STAGE_WHOLE_BEAM, every);
     if (!stage ||
         !require(setup, on_host && of(setup)->instance->plugin->code,
                  "a whole-beam stage needs `on_host`, and a kernel.h for its columns", ""))
@@ -467,7 +466,7 @@ static const kd_buffer *use_rf_buffer(kd_setup *setup, const char *name)
              name);
     if (!first)
         return add_buffer(setup, name, 0);
-    return point_at(setup, first) ? &first->buffer : NULL;
+    return kd_point_at(setup, first) ? &first->buffer : NULL;
 }
 
 static const void *extension(kd_setup *setup, const char *name)

@@ -54,6 +54,7 @@ bool kd_have_same_stages(const kd_element *old, const kd_element *made)
                a->every == b->every && a->binding.cells == b->binding.cells &&
                a->convert == b->convert && a->on_host == b->on_host &&
                a->on_device == b->on_device &&
+               memcmp(&a->grid.shape, &b->grid.shape, sizeof a->grid.shape) == 0 &&
                (!a->fields || kd_record_length(a) == kd_record_length(b));
     }
     return same;

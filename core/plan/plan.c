@@ -35,7 +35,7 @@ static void take_on(backlog *work, const kd_stage *stage)
         work->unfusable |= !can_fuse(work, stage);
         work->deposits += stage->kind == KD_STAGE_DEPOSIT;
     } else {
-        work->whole_beam |= stage->kind == KD_STAGE_WHOLE_BEAM;
+        work->whole_beam |= kd_stage_takes_beam(stage);
         for (int i = 0; code && code->buffers[i].name; i++)
             if (code->buffers[i].written && stage->element->bound[i])
                 g_hash_table_add(work->pending, (kd_store *)stage->element->bound[i]);
@@ -117,7 +117,7 @@ const kd_element *kd_model_find_collective(const kd_model *model)
     g_autoptr(kd_plan) plan = kd_plan_new(model, false);
     const kd_element *collective = plan->first_waiter;
     for (int i = 0; !collective && i < model->stage_count; i++)
-        if (model->stages[i]->kind == KD_STAGE_WHOLE_BEAM)
+        if (kd_stage_takes_beam(model->stages[i]))
             collective = model->stages[i]->element;
     return collective;
 }

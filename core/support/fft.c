@@ -20,7 +20,7 @@ static bool has_only_small_factors(int64_t size)
     return size == 1;
 }
 
-kd_fft *kd_fft_new(int64_t size, double *signal, double *spectrum, bool inverse)
+static kd_fft *make(int64_t size, double *signal, double *spectrum, bool inverse, bool real)
 {
     /* Measured with FFTW 3.3.10, a plan takes up to 13 bytes a point. With a large prime factor it
      * takes up to 38, and 17 more while it runs. */
@@ -30,13 +30,28 @@ kd_fft *kd_fft_new(int64_t size, double *signal, double *spectrum, bool inverse)
     if (size > G_MAXINT || !kd_has_room((smooth ? 24.0 : 96.0) * (double)size))
         return NULL;
     /* Timed plans differ from run to run, and with them the last bits. */
-    fftw_complex *lines = (fftw_complex *)spectrum;
-    fft.plan = inverse ? fftw_plan_dft_c2r_1d((int)size, lines, signal, FFTW_ESTIMATE)
-                       : fftw_plan_dft_r2c_1d((int)size, signal, lines, FFTW_ESTIMATE);
+    fftw_complex *lines = (fftw_complex *)spectrum, *points = (fftw_complex *)signal;
+    if (!real)
+        fft.plan = inverse
+                       ? fftw_plan_dft_1d((int)size, lines, points, FFTW_BACKWARD, FFTW_ESTIMATE)
+                       : fftw_plan_dft_1d((int)size, points, lines, FFTW_FORWARD, FFTW_ESTIMATE);
+    else
+        fft.plan = inverse ? fftw_plan_dft_c2r_1d((int)size, lines, signal, FFTW_ESTIMATE)
+                           : fftw_plan_dft_r2c_1d((int)size, signal, lines, FFTW_ESTIMATE);
     if (!fft.plan)
         return NULL;
     kd_set_aside(fft.buffers);
     return g_memdup2(&fft, sizeof fft);
+}
+
+kd_fft *kd_fft_new(int64_t size, double *signal, double *spectrum, bool inverse)
+{
+    return make(size, signal, spectrum, inverse, true);
+}
+
+kd_fft *kd_fft_new_complex(int64_t size, double *signal, double *spectrum, bool inverse)
+{
+    return make(size, signal, spectrum, inverse, false);
 }
 
 void kd_fft_run(const kd_fft *fft)

@@ -9,6 +9,7 @@
 static bool same_stage(const kd_stage *a, const kd_stage *b)
 {
     return a->kind == b->kind && a->code == b->code && a->every == b->every &&
+           memcmp(&a->grid.shape, &b->grid.shape, sizeof a->grid.shape) == 0 &&
            memcmp(&a->binding, &b->binding, sizeof a->binding) == 0 && !a->input == !b->input &&
            (!a->input || a->input->offset == b->input->offset) && !a->output == !b->output &&
            (!a->output || a->output->offset == b->output->offset) &&

@@ -51,8 +51,9 @@ static void attach(outcome *result, kd_tracker *tracker)
     result->exact_on_gpu = true;
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
-        result->exact_on_gpu &= !stage->on_device && (stage->kind != KD_STAGE_CONVOLUTION ||
-                                                      kd_convolution_is_small(&stage->convolution));
+        result->exact_on_gpu &=
+            !stage->on_device && stage->kind != KD_STAGE_GRID_CONVOLUTION &&
+            (stage->kind != KD_STAGE_CONVOLUTION || kd_convolution_is_small(&stage->convolution));
     }
 }
 

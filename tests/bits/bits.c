@@ -276,6 +276,17 @@ static const scenario scenarios[] = {
                    "1e-3}, 'y': {'emittance': 2e-6}"),
              CELLS("'limit', {'type': 'space_charge', 'span': 1}")),
      4, false},
+    {"space-charge-grid",
+     LATTICE(SYNCHROTRON_RAMP ", " MAGNETS ", 'spread': {'count': 12, 'element': {'type': "
+                              "'space_charge_grid', 'cells': [12, 10, 9]}}",
+             BUNCH_6D(1001), CELLS("'limit'")),
+     2, true},
+    {"space-charge-grid-3d",
+     LATTICE(SPS_RAMP, SMOOTH_BUNCH(17001),
+             "{'type': 'space_charge_grid', 'span': 6911, 'solver': '3d', 'cells': [10, 12, 9], "
+             "'half_width_x': 5e-3}, {'type': 'transverse_map', 'x': {'tune': 20.13, 'beta': 54}, "
+             "'y': {'tune': 20.18, 'beta': 54}}," KICK "," DRIFT),
+     3, true},
     {"space-charge-train",
      LATTICE(SPS_RAMP,
              DRAWN(2001, BATCHES(", 'intensities': [1, 2, 3, 2]"),

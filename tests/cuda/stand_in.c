@@ -162,5 +162,8 @@ IDLE(cuCtxGetCurrent) IDLE(cuCtxGetDevice) IDLE(cuCtxSynchronize) IDLE(cuPointer
 IDLE(cuStreamWaitEvent) IDLE(cuStreamIsCapturing) IDLE(cuEventCreate) IDLE(cuEventDestroy)
 IDLE(cuEventRecord) IDLE(cuEventSynchronize)
 IDLE(cuMemHostRegister) IDLE(cuMemHostUnregister)
+/* It stands in for cuFFT too, which would not take it for a driver. */
+IDLE(cufftPlan1d) IDLE(cufftPlanMany) IDLE(cufftSetStream) IDLE(cufftExecD2Z) IDLE(cufftExecZ2D)
+IDLE(cufftExecZ2Z) IDLE(cufftDestroy)
     /* clang-format on */
     /* NOLINTEND(misc-unused-parameters) */

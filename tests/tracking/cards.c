@@ -120,6 +120,16 @@ static void nvidias_wheels_are_taken_if_the_driver_serves_them(void)
     expect(CHECK_WITH_WHEEL("cu13/lib", "libnvrtc.so.13", "12040"), 1, "0", "");
 }
 
+static void a_grid_runs_as_fused_passes(void)
+{
+#define WITH_GRID                                                                                  \
+    " $K run ring.json --device cuda --particles 100 --turns 2 --set "                             \
+    "'elements[0]={\"type\":\"space_charge_grid\",\"span\":1,\"cells\":[8,8,8]}'"
+    if (skipped_without_stand_in())
+        return;
+    expect(STAND_IN "KICKDRIFT_CUFFT=$PWD/lib/libcuda.so.1" WITH_GRID, 0, "Tracked", "H100, fused");
+}
+
 static void plugins_are_built_for_what_their_nvcc_knows(void)
 {
 #define TARGETS_OF(cards)                                                                          \
@@ -138,6 +148,7 @@ TESTS_OF_THIS_FILE
     g_test_add_func("/cards/advice", a_card_that_is_asked_for_is_refused_with_advice);
     g_test_add_func("/cards/double-rate", auto_knows_that_a_t4_is_slow_with_doubles);
     g_test_add_func("/cards/launches", members_share_launches_that_fit_the_card);
+    g_test_add_func("/cards/grid", a_grid_runs_as_fused_passes);
     g_test_add_func("/cards/several", members_spread_over_the_cards);
     g_test_add_func("/cards/wheels", nvidias_wheels_are_taken_if_the_driver_serves_them);
     g_test_add_func("/cards/plugin-targets", plugins_are_built_for_what_their_nvcc_knows);

@@ -2,6 +2,7 @@
 
 #include "../../common/profile.h"
 #include "../../common/subjects.h"
+#include "../self_field.h"
 
 #include <kickdrift/ext/envelope.h>
 #include <kickdrift/ext/inspection.h>
@@ -148,15 +149,6 @@ static bool create(void *self, kd_setup *setup)
     return own->follow ? create_following(own, setup) : create_matched(own, setup, host);
 }
 
-/* Far away the field of `density` particles a metre is q e density/(2 pi epsilon0 r), and the
- * magnetic force leaves 1/gamma^2 of its kick. */
-static double far_kick(const space_charge *own, const kd_reference *reference, double density)
-{
-    return reference->charge * reference->charge * KD_ELEMENTARY_CHARGE * density *
-           KD_VACUUM_IMPEDANCE * KD_SPEED_OF_LIGHT / (2 * KD_PI) * own->span /
-           (reference->gamma * reference->gamma * reference->beta * reference->momentum);
-}
-
 static double given_or(double given, double otherwise)
 {
     return isnan(given) ? otherwise : given;
@@ -183,7 +175,7 @@ static frozen_beam freeze(const space_charge *own, const kd_reference *reference
                          .per_length = bunched ? M_SQRT1_2 / beam->sigma_dt : 0,
                          .spacing = copies > 0 ? reference->period / copies : 0,
                          .per_spacing = copies / reference->period,
-                         .strength = far_kick(own, reference, density)};
+                         .strength = far_kick(own->span, reference, density)};
 }
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
@@ -203,14 +195,14 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     m->period = reference->period;
     m->longest = KD_COASTING_LENGTH * reference->period;
     m->strength =
-        far_kick(own, reference, reference->weight / (reference->beta * KD_SPEED_OF_LIGHT));
+        far_kick(own->span, reference, reference->weight / (reference->beta * KD_SPEED_OF_LIGHT));
     m->bunch_count = (int32_t)(own->bunches->length / FIELDS);
 }
 
 static double strength(const void *self, const kd_reference *reference, double particles)
 {
     const space_charge *own = self;
-    return has_sizes(own) ? 0 : far_kick(own, reference, given_or(own->intensity, particles));
+    return has_sizes(own) ? 0 : far_kick(own->span, reference, given_or(own->intensity, particles));
 }
 
 static const kd_buffer *inspected(const void *self)

@@ -1,0 +1,111 @@
+/* Finds a particle on a grid of kickdrift/ext/grids.h, and looks values up there. For kernel files.
+ * The host's deposit uses the same weights, so a particle's own field does not kick it. */
+#ifndef KICKDRIFT_KERNEL_GRID_H
+#define KICKDRIFT_KERNEL_GRID_H
+
+#include <kickdrift/kernel/math.h>
+
+/* Node (i, j, k) is the item i + nodes[0] (j + nodes[1] k), and all with one k are a plane. */
+typedef struct kd_grid {
+    int32_t nodes[3];
+    int32_t dimensions; /* 3; or 2 if a convolution takes each plane by itself */
+} kd_grid;
+
+/* A box is so many doubles, which say where a grid lies. Along axis a, a coordinate u is at the
+ * node (u - box[KD_BOX_ORIGIN + a]) box[KD_BOX_SCALE + a]. Unless box[KD_BOX_WRAPS] is 0, the first
+ * plane follows the last. An axis that does not wrap holds particles from node 1 to its last but
+ * one, so that each has neighbours for a slope. */
+enum { KD_BOX_ORIGIN = 0, KD_BOX_SCALE = 3, KD_BOX_WRAPS = 6, KD_BOX_LENGTH = 8 };
+
+typedef struct {
+    bool in_planes;    /* the third coordinate is on the grid; only then do `planes` hold */
+    bool inside;       /* all three are; only then does the rest hold */
+    int32_t planes[2]; /* below and above */
+    int32_t corner;    /* the lowest of its four nodes, within a plane */
+    double share[3];   /* of the upper node, along each axis */
+} kd_spot;
+
+KD_FUNCTION kd_spot kd_grid_locate(const kd_grid *grid, const double *box, double first,
+                                   double second, double third)
+{
+    const int32_t planes = grid->nodes[2];
+    const bool wraps = box[KD_BOX_WRAPS] != 0;
+    const double u = (first - box[KD_BOX_ORIGIN]) * box[KD_BOX_SCALE];
+    const double v = (second - box[KD_BOX_ORIGIN + 1]) * box[KD_BOX_SCALE + 1];
+    double w = (third - box[KD_BOX_ORIGIN + 2]) * box[KD_BOX_SCALE + 2];
+    if (wraps) {
+        w -= planes * kd_floor_double(w / planes);
+        w = w < 0 || w >= planes ? 0 : w; /* by rounding */
+    }
+    kd_spot spot = {wraps ? w >= 0 : w >= 1 && w < planes - 2, false, {0, 0}, 0, {0, 0, 0}};
+    if (!spot.in_planes)
+        return spot;
+    spot.planes[0] = (int32_t)w;
+    spot.planes[1] = spot.planes[0] + 1 < planes ? spot.planes[0] + 1 : 0;
+    spot.share[2] = w - spot.planes[0];
+    spot.inside = u >= 1 && u < grid->nodes[0] - 2 && v >= 1 && v < grid->nodes[1] - 2;
+    if (!spot.inside)
+        return spot;
+    spot.corner = (int32_t)u + grid->nodes[0] * (int32_t)v;
+    spot.share[0] = u - (int32_t)u;
+    spot.share[1] = v - (int32_t)v;
+    return spot;
+}
+
+KD_FUNCTION double kd_grid_blend(double lower, double upper, double share)
+{
+    return kd_fma_double(upper - lower, share, lower);
+}
+
+KD_FUNCTION const double *kd_grid_corner(const kd_grid *grid, const double *values,
+                                         const kd_spot *spot, int32_t plane)
+{
+    return values + (int64_t)plane * grid->nodes[0] * grid->nodes[1] + spot->corner;
+}
+
+KD_FUNCTION double kd_grid_in_plane(const kd_grid *grid, const double *values, const kd_spot *spot,
+                                    int32_t plane)
+{
+    const double *low = kd_grid_corner(grid, values, spot, plane), *high = low + grid->nodes[0];
+    return kd_grid_blend(kd_grid_blend(low[0], low[1], spot->share[0]),
+                         kd_grid_blend(high[0], high[1], spot->share[0]), spot->share[1]);
+}
+
+/* The value at a spot that is inside, by linear weights. */
+KD_FUNCTION double kd_grid_value(const kd_grid *grid, const double *values, const kd_spot *spot)
+{
+    return kd_grid_blend(kd_grid_in_plane(grid, values, spot, spot->planes[0]),
+                         kd_grid_in_plane(grid, values, spot, spot->planes[1]), spot->share[2]);
+}
+
+/* Twice the slope between a node and the one that is `step` items further. */
+KD_FUNCTION double kd_grid_rise(const double *node, int64_t step, double share)
+{
+    return kd_grid_blend(node[step] - node[-step], node[2 * step] - node[0], share);
+}
+
+/* The change from node to node along an axis: central differences, by the same weights. */
+KD_FUNCTION double kd_grid_slope(const kd_grid *grid, const double *values, const kd_spot *spot,
+                                 int axis)
+{
+    double rise[2];
+    if (axis == 2) {
+        const int32_t last = grid->nodes[2] - 1, low = spot->planes[0], high = spot->planes[1];
+        rise[0] = kd_grid_in_plane(grid, values, spot, high) -
+                  kd_grid_in_plane(grid, values, spot, low > 0 ? low - 1 : last);
+        rise[1] = kd_grid_in_plane(grid, values, spot, high < last ? high + 1 : 0) -
+                  kd_grid_in_plane(grid, values, spot, low);
+    } else {
+        const int64_t along = axis ? grid->nodes[0] : 1, across = axis ? 1 : grid->nodes[0];
+        KD_UNROLL
+        for (int side = 0; side < 2; side++) {
+            const double *node = kd_grid_corner(grid, values, spot, spot->planes[side]);
+            rise[side] = kd_grid_blend(kd_grid_rise(node, along, spot->share[axis]),
+                                       kd_grid_rise(node + across, along, spot->share[axis]),
+                                       spot->share[1 - axis]);
+        }
+    }
+    return kd_grid_blend(rise[0], rise[1], spot->share[2]) / 2;
+}
+
+#endif

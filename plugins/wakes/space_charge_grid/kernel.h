@@ -1,0 +1,96 @@
+/* Space charge by particle-in-cell, in open space. It is all in double, whatever the precision. */
+#define KD_COLUMNS(column)                                                                         \
+    column(read, dt) column(write, dE) column(read, x) column(write, px) column(read, y)           \
+        column(write, py)
+#define KD_BUFFERS(buffer)                                                                         \
+    buffer(input, sums) buffer(input, counts) buffer(read, potential) buffer(write, survey)        \
+        buffer(scratch, rows) buffer(scratch, corners) buffer(scratch, response)
+#define KD_STAGES(stage)                                                                           \
+    stage(sum, measure, 7) stage(solve, place) stage(solve, integrate) stage(solve, average)       \
+        stage(solve, add_up_rows) stage(solve, add_up_planes) stage(map, kick_planar)              \
+            stage(map, kick_solid)
+#include "response.h"
+
+/* Beside the grid: the field of a Gaussian with the beam's moments, for the charge in that plane.
+ */
+KD_FUNCTION void kick_beside(kd_particle *p, const kd_constants *c, const kd_spot *spot)
+{
+    const beam_survey *beam = (const beam_survey *)c->survey;
+    const double *line = c->survey + SURVEY_LENGTH;
+    const double t = (p->dt - beam->center[2]) / beam->sigma[2];
+    const double rate =
+        spot->in_planes
+            ? kd_grid_blend(line[spot->planes[0]], line[spot->planes[1]], spot->share[2]) *
+                  beam->box[KD_BOX_SCALE + 2]
+            : beam->count * kd_exp_double(-t * t / 2) / (2.5066282746310002 * beam->sigma[2]);
+    const gaussian_field field =
+        field_at(&beam->section, p->x - beam->center[0], p->y - beam->center[1]);
+    p->px += (kd_real)(c->strength * rate / c->speed * field.x);
+    p->py += (kd_real)(c->strength * rate / c->speed * field.y);
+}
+
+/* The same for an upright Gaussian bunch. Its potential is the integral over q from 0 of
+ * exp(-sum u^2/(2 sigma^2 + q))/sqrt(pi prod (2 sigma^2 + q)), here by equal steps of ln q. */
+KD_FUNCTION void kick_outside(kd_particle *p, const kd_constants *c)
+{
+    const int steps = 48;
+    const beam_survey *beam = (const beam_survey *)c->survey;
+    const double stretch = c->gamma * c->speed;
+    const double u[3] = {p->x - beam->center[0], p->y - beam->center[1],
+                         (p->dt - beam->center[2]) * stretch};
+    const double sigma[3] = {beam->sigma[0], beam->sigma[1], beam->sigma[2] * stretch};
+    double curvature = 0, extent = 0, field[3] = {0, 0, 0};
+    KD_UNROLL
+    for (int axis = 0; axis < 3; axis++) {
+        curvature += 1 / (sigma[axis] * sigma[axis]);
+        extent += 2 * sigma[axis] * sigma[axis] + u[axis] * u[axis];
+    }
+    double q = 1e-3 / curvature;
+    const double step = kd_log_double(1e3 * extent / q) / steps, factor = kd_exp_double(step);
+    for (int k = 0; k < steps; k++) {
+        double over[3], exponent = 0;
+        KD_UNROLL
+        for (int axis = 0; axis < 3; axis++) {
+            over[axis] = 1 / (2 * sigma[axis] * sigma[axis] + q);
+            exponent -= u[axis] * u[axis] * over[axis];
+        }
+        const double term =
+            q * kd_exp_double(exponent) * kd_sqrt_double(over[0] * over[1] * over[2]);
+        KD_UNROLL
+        for (int axis = 0; axis < 3; axis++)
+            field[axis] += term * u[axis] * over[axis];
+        q *= factor;
+    }
+    const double size = c->strength * c->gamma * beam->count * step / 1.7724538509055159;
+    p->px += (kd_real)(size * field[0]);
+    p->py += (kd_real)(size * field[1]);
+    p->dE -= (kd_real)(size * field[2] * stretch * c->momentum);
+}
+
+KD_FUNCTION void kick(kd_particle *p, const kd_constants *c, bool solid)
+{
+    const beam_survey *beam = (const beam_survey *)c->survey;
+    if (beam->has_field == 0)
+        return;
+    const kd_spot spot = kd_grid_locate(&c->grid, beam->box, p->x, p->y, p->dt);
+    if (spot.inside) {
+        p->px += (kd_real)(beam->kick[0] * kd_grid_slope(&c->grid, c->potential, &spot, 0));
+        p->py += (kd_real)(beam->kick[1] * kd_grid_slope(&c->grid, c->potential, &spot, 1));
+        if (solid)
+            p->dE += (kd_real)(beam->kick[2] * kd_grid_slope(&c->grid, c->potential, &spot, 2));
+    } else if (solid && beam->box[KD_BOX_WRAPS] == 0) {
+        kick_outside(p, c);
+    } else {
+        kick_beside(p, c, &spot);
+    }
+}
+
+KD_FUNCTION void kick_planar(kd_particle *p, const kd_constants *c)
+{
+    kick(p, c, false);
+}
+
+KD_FUNCTION void kick_solid(kd_particle *p, const kd_constants *c)
+{
+    kick(p, c, true);
+}
