@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { MOST_COPIES = 16, CHUNK = 8192 };
+enum { MOST_COPIES = 16, CHUNK = 8192, RUN = 32 };
 
 /* A line along one axis: `padded` goes to `spectrum`, and that to `result`. Along the first axis
  * those two are real. The second half of `padded` is 0 between uses. */
@@ -147,6 +147,11 @@ static job job_of(const kd_cpu *cpu, const kd_stage *stage)
                  .output = (double *)(void *)(arena + stage->output->offset)};
 }
 
+KD_FUNCTION double value_of(const void *column, int64_t i, bool single)
+{
+    return single ? (double)((const float *)column)[i] : ((const double *)column)[i];
+}
+
 static void deposit_chunk(void *user, int64_t chunk, int seat)
 {
     const job *work = user;
@@ -160,16 +165,25 @@ static void deposit_chunk(void *user, int64_t chunk, int seat)
     memcpy(box, work->input, sizeof box);
     for (int axis = 0; axis < 3; axis++)
         columns[axis] = beam->columns[kd_grid_column(work->stage, axis)];
-    for (int64_t i = chunk * CHUNK; i < end; i++) {
-        if (state && state[i] <= 0)
-            continue;
-        double at[3];
-        KD_UNROLL
-        for (int axis = 0; axis < 3; axis++)
-            at[axis] = single ? (double)((const float *)columns[axis])[i]
-                              : ((const double *)columns[axis])[i];
-        const kd_spot spot = kd_grid_locate(&shape, box, at[0], at[1], at[2]);
-        kd_grid_deposit(&shape, &spot, words);
+    /* A grid outgrows the near caches, so the nodes of a run of particles are fetched together. */
+    for (int64_t first = chunk * CHUNK; first < end; first += RUN) {
+        kd_spot spots[RUN];
+        int count = 0;
+        for (int64_t i = first; i < MIN(first + RUN, end); i++) {
+            if (state && state[i] <= 0)
+                continue;
+            kd_spot *spot = &spots[count++];
+            *spot =
+                kd_grid_locate(&shape, box, value_of(columns[0], i, single),
+                               value_of(columns[1], i, single), value_of(columns[2], i, single));
+            KD_UNROLL
+            for (int64_t k = 0; k < 4; k++)
+                __builtin_prefetch(words + spot->planes[k / 2] * kd_grid_plane(&shape) +
+                                       spot->corner + k % 2 * shape.nodes[0],
+                                   1);
+        }
+        for (int k = 0; k < count; k++)
+            kd_grid_deposit(&shape, &spots[k], words);
     }
 }
 

@@ -71,6 +71,22 @@ static void teams_give_the_same_bits(const setting *where)
     g_assert_true(g_bytes_equal(found, expected));
 }
 
+static void grids_add_up_over_ranks(void)
+{
+    if (skipped_without_mpi())
+        return;
+    expect(
+        MPIRUN
+        "set -f; R='run ring.json --device cpu --particles 2001 --turns 3 --set "
+        "beam.intensity=1e11 --set beam.distribution={\"type\":\"gaussian_6d\",\"sigma_dt\":4e-10,"
+        "\"x\":{\"emittance\":2e-6},\"y\":{\"emittance\":2e-6}} --set "
+        "elements[0]={\"type\":\"transverse_map\",\"x\":{\"tune\":0.1,\"beta\":50},"
+        "\"y\":{\"tune\":0.2,\"beta\":50}} --set spread={\"count\":1,\"element\":"
+        "{\"type\":\"space_charge_grid\",\"cells\":[12,12,12]}}';"
+        "$K $R --save-beam 1.csv && $M -n 3 $K $R --save-beam 3.csv && cmp 1.csv 3.csv",
+        0, "Tracked", "first of 3 ranks");
+}
+
 static void compare_under_mpirun(const char *options, const char *said)
 {
     g_autofree char *command =
@@ -205,6 +221,7 @@ static void ranks_share_the_jobs_cores(void)
 
 TESTS_OF_THIS_FILE
 {
+    g_test_add_func("/ranks/grids", grids_add_up_over_ranks);
     add_device_test("/ranks/teams", teams_give_the_same_bits);
     g_test_add_func("/ranks/mpirun", mpirun_gives_the_same_files);
     g_test_add_func("/ranks/mpirun-gpu", two_ranks_on_a_gpu);

@@ -7,8 +7,8 @@
         buffer(scratch, rows) buffer(scratch, corners) buffer(scratch, response)
 #define KD_STAGES(stage)                                                                           \
     stage(sum, measure, 7) stage(solve, place) stage(solve, integrate) stage(solve, average)       \
-        stage(solve, add_up_rows) stage(solve, add_up_planes) stage(map, kick_planar)              \
-            stage(map, kick_solid)
+        stage(solve, add_up_rows) stage(solve, add_up_planes) stage(tile_map, kick_planar)         \
+            stage(tile_map, kick_solid)
 #include "response.h"
 
 /* Beside the grid: the field of a Gaussian with the beam's moments, for the charge in that plane.
@@ -67,30 +67,82 @@ KD_FUNCTION void kick_outside(kd_particle *p, const kd_constants *c)
     p->dE -= (kd_real)(size * field[2] * stretch * c->momentum);
 }
 
-KD_FUNCTION void kick(kd_particle *p, const kd_constants *c, bool solid)
+KD_FUNCTION void kick(kd_particle *p, const kd_constants *c, const beam_survey *beam,
+                      const kd_spot *spot, bool solid)
 {
-    const beam_survey *beam = (const beam_survey *)c->survey;
     if (beam->has_field == 0)
         return;
-    const kd_spot spot = kd_grid_locate(&c->grid, beam->box, p->x, p->y, p->dt);
-    if (spot.inside) {
-        p->px += (kd_real)(beam->kick[0] * kd_grid_slope(&c->grid, c->potential, &spot, 0));
-        p->py += (kd_real)(beam->kick[1] * kd_grid_slope(&c->grid, c->potential, &spot, 1));
+    if (spot->inside) {
+        p->px += (kd_real)(beam->kick[0] * kd_grid_slope(&c->grid, c->potential, spot, 0));
+        p->py += (kd_real)(beam->kick[1] * kd_grid_slope(&c->grid, c->potential, spot, 1));
         if (solid)
-            p->dE += (kd_real)(beam->kick[2] * kd_grid_slope(&c->grid, c->potential, &spot, 2));
+            p->dE += (kd_real)(beam->kick[2] * kd_grid_slope(&c->grid, c->potential, spot, 2));
     } else if (solid && beam->box[KD_BOX_WRAPS] == 0) {
         kick_outside(p, c);
     } else {
-        kick_beside(p, c, &spot);
+        kick_beside(p, c, spot);
     }
+}
+
+KD_FUNCTION void kick_one(kd_particle *p, const kd_constants *c, bool solid)
+{
+    const beam_survey *beam = (const beam_survey *)c->survey;
+    const kd_spot spot = kd_grid_locate(&c->grid, beam->box, p->x, p->y, p->dt);
+    kick(p, c, beam, &spot, solid);
 }
 
 KD_FUNCTION void kick_planar(kd_particle *p, const kd_constants *c)
 {
-    kick(p, c, false);
+    kick_one(p, c, false);
 }
 
 KD_FUNCTION void kick_solid(kd_particle *p, const kd_constants *c)
 {
-    kick(p, c, true);
+    kick_one(p, c, true);
 }
+
+#ifndef KD_DEVICE
+/* A grid outgrows the near caches, so the nodes of a run of particles are fetched together. */
+KD_FUNCTION void kick_tile(kd_real *const *columns, int count, const kd_constants *c, bool solid)
+{
+    enum { DT, DE, X, PX, Y, PY, RUN = 32 };
+    const beam_survey beam = *(const beam_survey *)c->survey;
+    for (int first = 0; first < count; first += RUN) {
+        const int end = first + RUN < count ? first + RUN : count;
+        kd_spot spots[RUN];
+        for (int i = first; i < end; i++) {
+            kd_spot *spot = &spots[i - first];
+            *spot =
+                kd_grid_locate(&c->grid, beam.box, columns[X][i], columns[Y][i], columns[DT][i]);
+            KD_UNROLL
+            for (int64_t k = 0; k < 8; k++)
+                __builtin_prefetch(
+                    kd_grid_corner(&c->grid, c->potential, spot, spot->planes[k / 4]) +
+                    (k % 4 - spot->inside) * c->grid.nodes[0]);
+        }
+        for (int i = first; i < end; i++) {
+            kd_particle p = {.dt = columns[DT][i],
+                             .dE = columns[DE][i],
+                             .x = columns[X][i],
+                             .px = columns[PX][i],
+                             .y = columns[Y][i],
+                             .py = columns[PY][i]};
+            kick(&p, c, &beam, &spots[i - first], solid);
+            columns[PX][i] = p.px;
+            columns[PY][i] = p.py;
+            if (solid)
+                columns[DE][i] = p.dE;
+        }
+    }
+}
+
+KD_FUNCTION void kick_planar_tile(kd_real *const *columns, int count, const kd_constants *c)
+{
+    kick_tile(columns, count, c, false);
+}
+
+KD_FUNCTION void kick_solid_tile(kd_real *const *columns, int count, const kd_constants *c)
+{
+    kick_tile(columns, count, c, true);
+}
+#endif
