@@ -157,6 +157,7 @@ static void refuse_class(xsuite_element *e)
 {
     static const char *const counterparts[][2] = {{"Wake", "wake"},
                                                   {"IBS", "intrabeam_scattering"},
+                                                  {"SpaceCharge3D", "space_charge_grid"},
                                                   {"TransverseDamper", "transverse_damper"}};
     for (size_t i = 0; i < G_N_ELEMENTS(counterparts); i++)
         if (g_str_has_prefix(e->class, counterparts[i][0]))
