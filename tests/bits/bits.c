@@ -63,6 +63,16 @@ typedef struct {
     "{'type': 'beam_loading', 'profile': 'wall', 'harmonic': 4620, 'r_over_q': 400, "              \
     "'quality_factor': 2e4, 'detuning': -2e3, 'feedback_gain': 10, 'feedback_delay': " #delay      \
     ", 'record_every': 2}"
+#define FILTERS                                                                                    \
+    ", 'phase_filter': {'poles': [5, 4000], 'zeros': [0]}, 'radial_filter': {'poles': [0], "       \
+    "'zeros': [10]}"
+#define CONTROLLED(cavity)                                                                         \
+    "{'type': 'cavity_control', 'profile': 'wall', 'harmonic': 4620, 'delay': 2e-6, "              \
+    "'integral_gain': 1e4, 'comb': {'gain': 8, 'bandwidth': 1e6}, 'record_every': 2, " cavity "}"
+#define STANDING_WAVE                                                                              \
+    "'r_over_q': 400, 'quality_factor': 2e4, 'gain': 10, 'phase_gain': 5, 'tuner': {'rate': 100, " \
+    "'aim': 'half'}, 'max_power': 6.4e4"
+#define TRAVELLING_WAVE "'shunt_impedance': 5e5, 'filling_time': 4.6e-7, 'detuning': -2e5"
 #define LIMITS                                                                                     \
     "{'type': 'cut', 'max_dt': 3.6e-9, 'min_dE': -5e7}, {'type': 'separatrix', 'every': 3, "       \
     "'points': 64}"
@@ -216,6 +226,15 @@ static const scenario scenarios[] = {
     {"loaded-train",
      LATTICE(SPS_RAMP, TRAIN(6001),
              WINDOWS(200, "") "," LOOPS(PHASE_LOOP) "," LOADING(0) "," STEERED "," DRIFT),
+     20, false},
+    {"controlled-cavity",
+     LATTICE(SPS_RAMP, DRAWN(3001, BATCHES(""), BINOMIAL),
+             WINDOWS(64, "") "," LOOPS(PHASE_LOOP FILTERS) "," CONTROLLED(STANDING_WAVE) "," STEERED
+                                                                                         "," DRIFT),
+     40, false},
+    {"controlled-travelling-wave",
+     LATTICE(SPS_RAMP, TRAIN(6001),
+             WINDOWS(64, "") "," CONTROLLED(TRAVELLING_WAVE) "," KICK "," DRIFT),
      20, false},
     {"grid", LATTICE(BOOSTER("'momentum': 2e9"), LONG_BUNCH, GRID(100) "," DRIFT), 40, false},
     {"grid-by-fft", LATTICE(BOOSTER("'momentum': 2e9"), LONG_BUNCH, GRID(5000) "," DRIFT), 6, true},

@@ -9,16 +9,29 @@
 enum { LONGEST_DELAY = 100000, MOST_UNGROUPED = 32, LONGEST_PIECE = 64 };
 
 typedef struct {
+    kd_numbers zeros, poles;
+} corners;
+
+typedef struct {
     const char *profile;
     double harmonic;
     double phase_gain, phase_offset, radial_gain, radial_offset, synchro_gain, synchro_offset;
     noise noise;
+    corners phase_filter, radial_filter, synchro_filter;
     int64_t delay, record_every;
 
     const kd_rf *rf;
     const kd_buffer *counts; /* or NULL */
     int64_t piece_bins, window_pieces, pieces, group_pieces, groups;
 } beam_control;
+
+static const kd_parameter filter_parameters[] = {
+    {KD_PARAMETER(corners, poles, KD_NUMBERS), .unit = "Hz", .range = KD_AT_LEAST(0),
+     .help = "up to 4; one without a zero is a low-pass"},
+    {KD_PARAMETER(corners, zeros, KD_NUMBERS), .unit = "Hz", .range = KD_AT_LEAST(0),
+     .absent = "none",
+     .help = "each makes (s + 2 pi zero)/(s + 2 pi pole) with the pole at its place"},
+    {0}};
 
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(beam_control, profile, KD_TEXT), .absent = "no phase loop",
@@ -39,6 +52,12 @@ static const kd_parameter parameters[] = {
      .help = "rate at which the RF's phase returns to its program"},
     {KD_PARAMETER(beam_control, synchro_offset, KD_PROGRAM), .unit = "rad", .fallback = "0",
      .help = "the synchro loop's aim, added to the programmed phase"},
+    {KD_PARAMETER(beam_control, phase_filter, KD_OBJECT), .members = filter_parameters,
+     .absent = "none", .help = "multiplies phase_gain"},
+    {KD_PARAMETER(beam_control, radial_filter, KD_OBJECT), .members = filter_parameters,
+     .absent = "none", .help = "multiplies radial_gain"},
+    {KD_PARAMETER(beam_control, synchro_filter, KD_OBJECT), .members = filter_parameters,
+     .absent = "none", .help = "multiplies synchro_gain"},
     {KD_PARAMETER(beam_control, delay, KD_INTEGER), .unit = "turns",
      .range = KD_BETWEEN(0, LONGEST_DELAY), .fallback = "0",
      .help = "from a measurement to its change of frequency"},
@@ -79,6 +98,52 @@ static bool check_loops(const beam_control *loop, kd_setup *setup)
     if (isnan(loop->radial_gain) && loop->radial_offset != 0)
         return setup->fail(setup, "radial_gain", "missing; \"radial_offset\" does nothing without");
     return true;
+}
+
+static const corners *filter_of(const beam_control *loop, int which)
+{
+    return (const corners *[]){&loop->phase_filter, &loop->radial_filter,
+                               &loop->synchro_filter}[which];
+}
+
+static bool add_filters(const beam_control *loop, kd_setup *setup)
+{
+    static const char *const keys[] = {"phase_filter", "radial_filter", "synchro_filter"};
+    const double gains[] = {loop->phase_gain, loop->radial_gain, loop->synchro_gain};
+    bool any = false;
+    for (int which = 0; which < LOOPS; which++) {
+        const corners *own = filter_of(loop, which);
+        if (own->poles.count > MOST_SECTIONS || own->zeros.count > own->poles.count)
+            return setup->fail(setup, keys[which],
+                               "it has %lld poles and %lld zeros; give at most %d poles, and no "
+                               "more zeros than poles",
+                               (long long)own->poles.count, (long long)own->zeros.count,
+                               MOST_SECTIONS);
+        if (own->poles.count > 0 && isnan(gains[which]))
+            return setup->fail(setup, keys[which], "its loop has no gain; give one");
+        for (int64_t k = own->zeros.count; k < own->poles.count; k++)
+            if (own->poles.values[k] == 0)
+                return setup->fail(
+                    setup, keys[which],
+                    "a low-pass at 0 Hz passes nothing; for an integrator give that pole a zero");
+        any |= own->poles.count > 0;
+    }
+    return setup->add_buffer(setup, "filters", any ? LOOPS * MOST_SECTIONS : 0);
+}
+
+static void set_filters(const beam_control *loop, double period, kd_constants *c)
+{
+    for (int which = 0; which < LOOPS; which++) {
+        const corners *own = filter_of(loop, which);
+        c->section_counts[which] = (int32_t)own->poles.count;
+        for (int64_t k = 0; k < own->poles.count; k++) {
+            const double pole = KD_PI * period * own->poles.values[k];
+            c->sections[which][k] =
+                k < own->zeros.count
+                    ? (filter_section){pole, 1, KD_PI * period * own->zeros.values[k] - pole}
+                    : (filter_section){pole, 0, pole};
+        }
+    }
 }
 
 static void review(const void *self, kd_review *ahead)
@@ -141,7 +206,8 @@ static bool create(void *self, kd_setup *setup)
     steering->unused = "it steers nothing; give its name to the RF as \"loop\"";
     return (loop->rf = setup->watch_rf(setup)) &&
            setup->add_buffer(setup, "queue", loop->delay + 1) && add_pick_up(loop, setup) &&
-           add_radial_pick_up(loop, setup) && setup->add_solve(setup, "steer", 1, 1) &&
+           add_radial_pick_up(loop, setup) && add_filters(loop, setup) &&
+           setup->add_solve(setup, "steer", 1, 1) &&
            (!loop->record_every ||
             setup->add_record(setup, signals, loop->record_every, fields, convert));
 }
@@ -172,6 +238,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->newest = (int32_t)(reference->turn % (loop->delay + 1));
     c->oldest = (int32_t)((reference->turn + 1) % (loop->delay + 1));
     c->period = reference->period;
+    set_filters(loop, reference->period, c);
     c->radial = !isnan(loop->radial_gain);
     c->radius = ENERGY_UNIT * reference->compaction[0] * reference->circumference /
                 (2 * KD_PI * reference->beta * reference->momentum);

@@ -4,7 +4,7 @@
 #define KD_BUFFERS(buffer)                                                                         \
     buffer(input, counts) buffer(input, buckets) buffer(read, slots) buffer(input, sums)           \
         buffer(scratch, parts) buffer(scratch, queue) buffer(scratch, signals)                     \
-            buffer(scratch, steering)
+            buffer(scratch, steering) buffer(scratch, filters)
 #define KD_STAGES(stage)                                                                           \
     stage(sum, energy, 1) stage(sum, energy_in_windows, 1) stage(solve, mix) stage(solve, merge)   \
         stage(solve, steer)
@@ -12,12 +12,14 @@
 #include "../../common/steering.h"
 
 #include "../../common/windows.h"
+#include "filter.h"
 #include <kickdrift/kernel/special.h>
 
 #define ENERGY_UNIT 0x1p44 /* eV; sums are fastest with terms below 1 */
 
 /* rad, m, Hz, and the revolutions that the RF has gained */
 enum { PHASE_ERROR, RADIAL_POSITION, FREQUENCY_SHIFT, GAINED, SIGNALS };
+enum { PHASE_LOOP, RADIAL_LOOP, SYNCHRO_LOOP, LOOPS };
 
 typedef struct {
     phasor component; /* the sum of exp(i phase of the wave) over the particles */
@@ -40,6 +42,9 @@ typedef struct {
     double radius;                            /* m of orbit for each ENERGY_UNIT */
     double per_phase, per_radius, per_gained; /* relative change of frequency for each signal */
     double phase_offset, radial_offset, gained_offset;
+    int32_t section_counts[LOOPS];
+    filter_section sections[LOOPS][MOST_SECTIONS];
+    section_state *filters;
     const double *counts, *buckets;
     const int32_t *slots;
     const double *sums;
@@ -118,6 +123,14 @@ KD_FUNCTION double phase_error(beam_part beam, const kd_constants *c)
     return kd_atan2_double(turned.im, turned.re);
 }
 
+KD_FUNCTION double through(int32_t loop, double error, const kd_constants *c)
+{
+    const int32_t count = c->section_counts[loop];
+    return count > 0 ? filtered(error, c->sections[loop],
+                                c->filters + (int64_t)loop * MOST_SECTIONS, count)
+                     : error;
+}
+
 KD_FUNCTION void steer(int32_t item, const kd_constants *c)
 {
     const beam_part beam = sum_of(c->parts + c->first_total, c->totals);
@@ -125,9 +138,10 @@ KD_FUNCTION void steer(int32_t item, const kd_constants *c)
     const double phase = has_phase ? phase_error(beam, c) : 0, gained = gained_by_now(c);
     const double radius = has_radius ? c->radius * c->sums[1] / c->sums[0] : 0;
     (void)item;
-    c->queue[c->newest] = (has_phase ? c->per_phase * (phase - c->phase_offset) : 0) +
-                          (has_radius ? c->per_radius * (radius - c->radial_offset) : 0) +
-                          c->per_gained * (gained - c->gained_offset);
+    c->queue[c->newest] =
+        (has_phase ? c->per_phase * through(PHASE_LOOP, phase - c->phase_offset, c) : 0) +
+        (has_radius ? c->per_radius * through(RADIAL_LOOP, radius - c->radial_offset, c) : 0) +
+        c->per_gained * through(SYNCHRO_LOOP, gained - c->gained_offset, c);
     const double rate = c->queue[c->oldest];
     c->steering[STEERING_RATE] = rate;
     c->steering[STEERING_LEAD] = gained * c->period;

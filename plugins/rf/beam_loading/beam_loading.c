@@ -101,16 +101,10 @@ static bool cut_cells(beam_loading *cavity, kd_setup *setup)
 {
     const kd_buffer *counts = cavity->counts;
     const double period = setup->reference->period, delay = cavity->feedback_delay;
-    const double span = window_start(counts, window_count(counts) - 1) - window_start(counts, 0) +
-                        (counts->to - counts->from);
-    if (span - bin_width(counts) > period)
-        return setup->fail(setup, "profile",
-                           "its bins span %g s, more than a turn of %g s; shorten it", span,
-                           period);
-    /* There are as many cells as bins in one, unless one cell for all bins is less work. */
-    const double balanced = ceil(sqrt((double)counts->length * period / span));
-    const double cells = fmax(2 * balanced < (double)counts->length ? balanced : 1,
-                              delay > 0 ? ceil(CELLS_IN_DELAY * period / delay) : 1);
+    const double balanced = balanced_cells(setup, counts);
+    if (balanced == 0)
+        return false;
+    const double cells = fmax(balanced, delay > 0 ? ceil(CELLS_IN_DELAY * period / delay) : 1);
     const double shortest_period = setup->reference->circumference / KD_SPEED_OF_LIGHT;
     const double past = ceil(delay / shortest_period * cells) + 2;
     if (cells > MOST_CELLS || past > MOST_CELLS)
@@ -124,10 +118,8 @@ static bool cut_cells(beam_loading *cavity, kd_setup *setup)
 
 static bool check_tuning(const beam_loading *cavity, kd_setup *setup, double frequency)
 {
-    if (fabs(cavity->detuning) >= frequency)
-        return setup->fail(setup, "detuning",
-                           "%g Hz is no small change of %g Hz; give the difference",
-                           cavity->detuning, frequency);
+    if (!check_detuning(setup, cavity->detuning, frequency))
+        return false;
     warn_of_coarse_bins(setup, cavity->counts, frequency);
     return true;
 }
@@ -136,14 +128,8 @@ static void review(const void *self, kd_review *ahead)
 {
     const beam_loading *cavity = self;
     const double frequency = (double)cavity->harmonic / ahead->reference->period;
-    /* Hayes's bound for dv/dt = -decay (v + gain v(t - delay)). */
-    const double decay = KD_PI * frequency / cavity->quality_factor, gain = cavity->feedback_gain;
-    const double crossing = sqrt(fmax(0, gain * gain - 1));
-    const double longest = kd_atan2_double(crossing, -1) / (decay * crossing);
-    if (cavity->feedback_delay >= longest)
-        ahead->warn(ahead, "feedback_gain",
-                    "%g is unstable with a delay of %.4g s or more; lower one of them", gain,
-                    longest);
+    warn_of_unstable_gain(ahead, "feedback_gain", KD_PI * frequency / cavity->quality_factor,
+                          cavity->feedback_gain, cavity->feedback_delay);
     warn_if_past_the_turn(ahead, cavity->counts);
 }
 
@@ -168,17 +154,6 @@ static bool create(void *self, kd_setup *setup)
            setup->add_solve(setup, "tabulate", counts->length, 1) &&
            add_probes(cavity, setup, frequency) &&
            setup->add_map(setup, repeats ? "kick_windows" : "kick");
-}
-
-/* (exp(x) - 1)/x */
-static phasor mean_exponential(phasor x)
-{
-    phasor series = phasor_of(1, 0);
-    if (size_of(x) > 0.1)
-        return times(minus(evolve(x, 1), series), inverse(x));
-    for (int k = 12; k > 1; k--)
-        series = times_plus(series, scaled(x, 1.0 / k), phasor_of(1, 0));
-    return series;
 }
 
 /* The wake is a resonator's: Re(2 decay R (1 + i decay/ringing) exp((i ringing - decay) t)). */

@@ -1,50 +1,14 @@
 /* The voltage that repeats from turn to turn, from what one passage has added in each cell. */
 #pragma once
 
-#include "../../common/phasors.h"
+#include "../cavities.h"
 
 #include <kickdrift/plugin.h>
-#include <string.h>
 
 static void close_without_delay(const kd_constants *c)
 {
     phasor *start = &c->links[c->cells].start;
     *start = over(*start, minus(phasor_of(1, 0), evolve(c->rate, c->cell * c->cells)));
-}
-
-/* Over the cells of a turn. */
-typedef struct {
-    const kd_transform *transform;
-    phasor *added, *means, *spare;
-} spectra;
-
-static spectra *new_spectra(kd_setup *setup, int64_t cells)
-{
-    spectra *work = setup->allocate(setup, 1, sizeof *work);
-    phasor *lines = setup->allocate(setup, 3 * cells, sizeof *lines);
-    if (work && lines)
-        *work = (spectra){setup->add_transform(setup, 2 * cells), lines, lines + cells,
-                          lines + 2 * cells};
-    return work;
-}
-
-/* z[j] becomes the mean of z[l] exp(2 pi i j l/count). Every other point of a real signal of twice
- * that length gives its real part, and that of -i z its imaginary one. */
-static void transform(const spectra *work, phasor *z, int64_t count)
-{
-    double *values = work->transform->values;
-    memcpy(work->spare, z, (size_t)count * sizeof *z);
-    for (int part = 0; part < 2; part++) {
-        for (int64_t l = 0; l < count; l++) {
-            values[2 * l] = part ? work->spare[l].im : work->spare[l].re;
-            values[2 * l + 1] = part ? -work->spare[l].re : work->spare[l].im;
-        }
-        values[0] *= 2;
-        values[1] = values[2 * count] = values[2 * count + 1] = 0;
-        work->transform->run(work->transform);
-        for (int64_t j = 0; j < count; j++)
-            *(part ? &z[j].im : &z[j].re) = values[2 * j];
-    }
 }
 
 /* `circulate` does the same in each cell, so it acts on each revolution line by itself. Going on by
