@@ -16,7 +16,8 @@ kickdrift_SOURCES += \
 	cli/claim.c cli/claim.h \
 	cli/recorded_shot.c cli/recorded_shot.h cli/tomo.c cli/tomo_results.c cli/tomo_results.h
 # The command adds to the writers what a host does not need: streams, claims and checkpoints.
-kickdrift_SOURCES += core/support/draft.c formats/beam/older.c formats/beam/summary.c formats/beam/write_csv.c $(hdf5_writers)
+kickdrift_SOURCES += core/support/draft.c formats/beam/older.c formats/beam/saved_reference.c \
+	formats/beam/summary.c formats/beam/write_csv.c $(hdf5_writers)
 kickdrift_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS)
 kickdrift_LDADD = libkickdrift.la $(GLIB_LIBS) $(HDF5_LIBS)
 # So that the program finds its library wherever an install is moved.

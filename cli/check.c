@@ -10,6 +10,7 @@ int check_command(int argc, char **argv)
     g_option_context_set_summary(options, "Validates a lattice, and prints the ring's figures and "
                                           "the plan: what fuses, what does not, and why.");
     job_add_lattice_options(&work, options);
+    job_add_until_option(&work, options);
     int status = parse_options(options, &argc, &argv);
     if (status || (status = job_open(&work, argc, argv)))
         return status;

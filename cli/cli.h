@@ -41,7 +41,7 @@ char *find_installed(const char *name);
 /* A lattice with the options that change it or find its plugins. */
 typedef struct {
     char **plugin_path, **settings;
-    char *turns, *particles, *beam, *precision;
+    char *turns, *until, *particles, *beam, *precision;
 
     const char *file;
     kd_registry *registry;
@@ -56,6 +56,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(job, job_clear)
 void job_add_plugin_option(job *work, GOptionContext *options);
 void job_add_ring_options(job *work, GOptionContext *options);
 void job_add_lattice_options(job *work, GOptionContext *options);
+/* It is heeded by job_open. */
+void job_add_until_option(job *work, GOptionContext *options);
 
 /* For an option that is a fixed word, or NULL: puts it in lower case. */
 void fold_case(char *word);

@@ -52,6 +52,7 @@ void job_clear(job *work)
     g_strfreev(work->plugin_path);
     g_strfreev(work->settings);
     g_free(work->turns);
+    g_free(work->until);
     g_free(work->particles);
     g_free(work->beam);
     g_free(work->precision);
@@ -88,6 +89,14 @@ void job_add_lattice_options(job *work, GOptionContext *options)
                                      "double (the default) or single", "P"},
                                     {0}};
     job_add_ring_options(work, options);
+    g_option_context_add_main_entries(options, entries, NULL);
+}
+
+void job_add_until_option(job *work, GOptionContext *options)
+{
+    const GOptionEntry entries[] = {{"until", 0, 0, G_OPTION_ARG_FILENAME, &work->until,
+                                     "Track until the ring's clock shows this time", "SECONDS"},
+                                    {0}};
     g_option_context_add_main_entries(options, entries, NULL);
 }
 
@@ -167,12 +176,32 @@ int job_find_precision(const job *work, kd_precision *precision)
                : complain(EXIT_BAD_INPUT, "--precision %s: use double or single", work->precision);
 }
 
+/* The clock may need the magnets' lengths, so it takes a tracker. */
+static int set_turns_from_time(job *work)
+{
+    g_autoptr(kd_error) error = NULL;
+    char *end = NULL;
+    const double time = g_ascii_strtod(work->until, &end);
+    if (work->turns)
+        return complain(EXIT_BAD_INPUT, "give either --turns or --until");
+    if (end == work->until || *end)
+        return complain(EXIT_BAD_INPUT, "--until %s: give a number, in s", work->until);
+    g_autoptr(kd_tracker) tracker =
+        kd_lattice_set(work->lattice, "turns", "0", &error)
+            ? kd_tracker_new(work->lattice, work->registry, KD_PRECISION_DOUBLE, &error)
+            : NULL;
+    const int64_t turns = tracker ? kd_tracker_find_turn(tracker, time, &error) : -1;
+    g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, turns);
+    return turns < 0 ? report(error) : set_count(work, "--until", "turns", text, 0);
+}
+
 int job_open(job *work, int argc, char **argv)
 {
     g_autoptr(kd_error) error = NULL;
     kd_precision precision = KD_PRECISION_DOUBLE;
     int status = job_find_precision(work, &precision);
-    if (status || (status = job_read(work, argc, argv)))
+    if (status || (status = job_read(work, argc, argv)) ||
+        (work->until && (status = set_turns_from_time(work))))
         return status;
     work->tracker = kd_tracker_new(work->lattice, work->registry, precision, &error);
     return work->tracker ? EXIT_DONE : report(error);

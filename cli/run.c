@@ -1,3 +1,4 @@
+#include "formats/beam/saved_reference.h"
 #include "formats/beam/writers.h"
 #include "ranks.h"
 #include "run_records.h"
@@ -118,8 +119,14 @@ static int save_beam(session *state, const beam_summary *beam)
     kd_tracker *tracker = state->work.tracker;
     const beam_source source = all_of(tracker);
     const beam_layout layout = {.losses = kd_tracker_can_lose(tracker) || beam->not_finite > 0};
-    const int status = output_write_beam(&state->beam_output, &source, &layout);
-    return status ? status : output_commit(&state->beam_output);
+    output *file = &state->beam_output;
+    int status = output_write_beam(file, &source, &layout);
+    if (status || (status = output_commit(file)) || !file->target || kd_is_openpmd_name(file->name))
+        return status;
+    const int number = saved_reference_write(file->target, kd_tracker_get_reference(tracker));
+    return number ? complain(EXIT_FAILED, "%s" SAVED_REFERENCE_SUFFIX ": cannot write it: %s",
+                             file->target, g_strerror(number))
+                  : EXIT_DONE;
 }
 
 static int lead(session *state)
@@ -151,6 +158,7 @@ static int take_part(int argc, char **argv)
     g_autoptr(GOptionContext) options = g_option_context_new("LATTICE.json");
     g_option_context_set_summary(options,
                                  "Tracks a beam through a lattice, and prints a summary of it.");
+    job_add_until_option(&state.work, options);
     int status = session_read_options(&state, options, "RUN.h5", &argc, &argv);
     if (status || (status = job_open(&state.work, argc, argv)))
         return status;

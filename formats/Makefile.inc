@@ -11,7 +11,8 @@ libkickdrift_la_SOURCES += \
 	formats/import/taylor.c formats/import/taylor.h formats/import/xsuite_clock.c formats/import/xsuite_maps.c \
 	formats/import/xsuite_formulas.c formats/import/xsuite_knobs.c formats/import/xsuite_knobs.h
 libkickdrift_la_SOURCES += \
-	formats/beam/older.c formats/beam/older.h \
+	formats/beam/older.c formats/beam/older.h formats/beam/saved_reference.c \
+	formats/beam/saved_reference.h formats/beam/transfer.c formats/beam/transfer.h \
 	formats/beam/save_beam.c formats/beam/saving.c formats/beam/saving.h formats/beam/slices.c \
 	formats/beam/slices.h formats/beam/write_csv.c formats/beam/writers.h formats/hdf5/load.c \
 	formats/hdf5/module.h formats/run/host.c formats/run/losses.c formats/run/losses.h \

@@ -13,7 +13,7 @@ libkickdrift_la_SOURCES += \
 	library/ensemble/rounds.c library/ensemble/saving.c library/ensemble/spool.c \
 	library/ensemble/spool.h library/ensemble/tracking.c library/ensemble/warnings.c \
 	library/ensemble/keys.c library/plugins.c library/settings.h \
-	library/readout.c library/schema.c library/settings.c library/storage.c library/tracker.c
+	library/readout.c library/rf_design.c library/schema.c library/settings.c library/storage.c library/tracker.c
 libkickdrift_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(FFTW_CFLAGS) \
 	-DPLUGIN_DIR='"$(pkglibdir)"'
 libkickdrift_la_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -fvisibility=hidden -fno-trapping-math

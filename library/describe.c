@@ -86,6 +86,53 @@ static void describe_ring(kd_tracker *tracker, GString *text)
     row(text, "area", "%.4g eV s", bucket.area);
 }
 
+/* Turn by turn, unless that would take long. */
+static void run_clock(const kd_model *model, kd_clock *clock, int64_t turn)
+{
+    const int64_t stride = model->turns > 10000000 ? model->turns / 1000000 : 1;
+    while (clock->start.turn < turn)
+        if (stride == 1)
+            kd_clock_advance(clock, &model->ring);
+        else
+            kd_clock_leap(clock, &model->ring, MIN(turn, clock->start.turn + stride));
+}
+
+/* It is left out if the bucket stays as it is, and if waves move against the clock, since their
+ * phases then depend on all turns before. */
+static void describe_buckets(const kd_model *model, GString *text)
+{
+    enum { STEPS = 10 };
+    g_autoptr(GString) table = g_string_new(NULL);
+    g_autofree char *first = NULL;
+    bool changes = false, moves = false;
+    const int64_t last = model->turns - 1, steps = MIN(STEPS, last);
+    kd_clock clock;
+    kd_clock_start(&clock, &model->ring, 0);
+    for (int64_t step = 0; steps > 0 && step <= steps; step++) {
+        run_clock(model, &clock, last * step / steps);
+        g_autoptr(kd_survey) survey = kd_survey_new(model, &clock);
+        kd_bucket bucket;
+        g_autofree char *figures =
+            kd_survey_find_bucket(survey, NAN, 0, &bucket) && bucket.holds_ramp
+                ? g_strdup_printf("%12.4g %16.4g %12.5g", bucket.area, bucket.half_height,
+                                  bucket.tune / clock.start.period)
+                : g_strdup_printf("%12s", "none");
+        g_string_append_printf(table, "  %10" G_GINT64_FORMAT " %12.6g %12.6g %12.5g %s\n",
+                               clock.start.turn, clock.start.time, clock.start.momentum,
+                               survey->ramp_gain, figures);
+        first = first ? first : g_strdup(figures);
+        changes |= strcmp(first, figures) != 0;
+        for (guint i = 0; survey->rf_elements->len > 1 && i < survey->rf_elements->len; i++)
+            moves |=
+                kd_survey_wave_of(survey, g_array_index(survey->rf_elements, int, i)).advance != 0;
+    }
+    if (changes && !moves)
+        g_string_append_printf(
+            text, "First bucket, along the run\n  %10s %12s %12s %12s %12s %16s %12s\n%s", "turn",
+            "time, s", "p, eV/c", "gain, eV", "area, eV s", "half height, eV", "f_s, Hz",
+            table->str);
+}
+
 static void append_origin(GString *line, const kd_variable *variable, const kd_variables *all)
 {
     const kd_program *program = variable->program;
@@ -106,7 +153,7 @@ static void describe_variables(const kd_model *model, GString *text)
     kd_variables *all = model->reader.variables;
     if (all->count == 0)
         return;
-    g_autofree bool *used = kd_find_used_variables(&model->reader);
+    g_autofree bool *used = kd_find_used_variables(model);
     kd_variables_visit(all, (kd_moment){0, model->ring.start_time}, NULL, NULL);
     g_string_append(text, "Variables\n");
     for (int i = 0; i < all->count; i++) {
@@ -261,20 +308,18 @@ static void describe_plan(kd_tracker *tracker, int64_t particles, GString *text)
 char *kd_tracker_describe(kd_tracker *tracker, kd_error **error)
 {
     KD_ENTER(error, NULL, tracker);
-    int64_t particles = tracker->model->beam.particles;
     if (!kd_model_check_room(tracker->model, kd_gerror(error)) ||
         !kd_tracker_check_weight(tracker, kd_gerror(error)))
         return NULL;
-    if (tracker->model->beam.file) {
-        g_autoptr(kd_text_table) table = kd_tracker_read_beam_file(tracker, kd_gerror(error));
-        if (!table)
-            return NULL;
-        particles = table->rows;
-    }
+    const int64_t particles = kd_tracker_count_particles(tracker, kd_gerror(error));
+    if (particles < 0)
+        return NULL;
     GString *text = g_string_new(NULL);
     describe_variables(tracker->model, text);
     describe_moving(tracker->model, text);
     describe_ring(tracker, text);
+    if (kd_ring_has_compaction(&tracker->model->ring))
+        describe_buckets(tracker->model, text);
     describe_beam(tracker->model, particles, text);
     describe_plan(tracker, particles, text);
     return g_string_free(text, FALSE);

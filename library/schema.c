@@ -60,6 +60,14 @@ static const char frame[] = KD_JSON({
                          "buckets": {"$ref": "#/definitions/numbers"},
                          "intensities": {"$ref": "#/definitions/numbers"},
                          "turns": {"$ref": "#/definitions/numbers"}}}}},
+    "transfer": {
+      "type": "object", "additionalProperties": false, "description": "what happens to a beam from a file on its way into the ring",
+      "properties": {"comment": {}, "reference": {"enum": ["warn", "convert", "keep"], "default": "warn"},
+                     "momentum": {"type": ["number", "string"], "exclusiveMinimum": 0, "description": "eV/c, of the reference in the file"},
+                     "center": {"type": "boolean", "default": false},
+                     "offset_dt": {"type": ["number", "string"]}, "offset_dE": {"type": ["number", "string"]},
+                     "copies": {"type": ["integer", "string"], "minimum": 1},
+                     "spacing": {"type": ["integer", "string"], "minimum": 1, "description": "buckets"}}},
     "turns": {"type": ["integer", "string"], "minimum": 0},
     "variables": {"type": "object", "description": "numbers, formulas and programs, by name; a formula of them may stand for any number",
                   "propertyNames": {"pattern": "^[A-Za-z_][A-Za-z0-9_.]*$"},
@@ -93,6 +101,7 @@ static const char frame[] = KD_JSON({
       "oneOf": [{"required": ["turn", "value"]}, {"required": ["time", "value"]}, {"required": ["file"]}],
       "dependencies": {"columns": ["file"], "scale": ["file"]},
       "properties": {"comment": {}, "file": {"type": "string"}, "turn": {"$ref": "#/definitions/numbers"},
+                     "smooth": {"type": "boolean", "default": false},
                      "columns": {"$ref": "#/definitions/columns"}, "scale": {"$ref": "#/definitions/scale"},
                      "time": {"$ref": "#/definitions/numbers"}, "value": {"$ref": "#/definitions/numbers"}}}}
 });

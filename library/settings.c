@@ -227,7 +227,8 @@ const char *kd_find_unit_of_key(const kd_tracker *tracker, const char *key)
         {"ring.momentum", "eV/c"},    {"ring.total_energy", "eV"},  {"ring.kinetic_energy", "eV"},
         {"ring.magnetic_field", "T"}, {"ring.bending_radius", "m"}, {"ring.circumference", "m"},
         {"ring.start_time", "s"},     {"ring.particle.mass", "eV"}, {"beam.offset_dt", "s"},
-        {"beam.offset_dE", "eV"}};
+        {"beam.offset_dE", "eV"},     {"transfer.offset_dt", "s"},  {"transfer.offset_dE", "eV"},
+        {"transfer.momentum", "eV/c"}};
     g_autofree char *plain = g_strndup(key, strlen(key) - g_str_has_suffix(key, "+"));
     for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
         if (g_str_equal(plain, own[i][0]))
@@ -245,10 +246,18 @@ static void note_used(const kd_formula *formula, bool *used)
             used[kd_term_variable(&formula->terms[k])] = true;
 }
 
-bool *kd_find_used_variables(const kd_reader *reader)
+bool *kd_find_used_variables(const kd_model *model)
 {
-    const kd_variables *all = reader->variables;
+    const kd_reader *reader = &model->reader;
+    kd_variables *all = reader->variables;
     bool *used = g_new0(bool, all->count);
+    /* The model does not read these, so they are not among its uses. */
+    json_t *transfer = json_object_get(model->lattice->root, "transfer");
+    for (void *at = json_object_iter(transfer); at; at = json_object_iter_next(transfer, at)) {
+        const char *text = json_string_value(json_object_iter_value(at));
+        if (text && !g_strv_contains(KD_WORDS("reference", "comment"), json_object_iter_key(at)))
+            note_used(kd_variables_parse(all, text, "a number", &reader->root, NULL), used);
+    }
     for (guint k = 0; k < reader->uses->len; k++)
         note_used(((const kd_use *)reader->uses->pdata[k])->formula, used);
     for (int k = all->count; k-- > 0;) {

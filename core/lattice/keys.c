@@ -187,7 +187,10 @@ json_t *kd_lattice_enter(const kd_lattice *lattice, const kd_sequence *sequence,
                                                 !find_written(lattice, sequence, "variables")))
         return enter_variable(lattice, strchr(key, '.') + 1, steps, error);
     const bool spreads = strcmp(first, "spread") == 0 && json_object_get(lattice->root, first);
-    json_t *node = strchr(key, '.') && !g_strv_contains(sections, first) && !spreads
+    const bool transfers =
+        strcmp(first, "transfer") == 0 &&
+        (json_object_get(lattice->root, first) || !find_written(lattice, sequence, first));
+    json_t *node = strchr(key, '.') && !g_strv_contains(sections, first) && !spreads && !transfers
                        ? find_element(lattice, sequence, key, &rest, error)
                        : lattice->root;
     *steps = kd_split_key(node ? rest : key);

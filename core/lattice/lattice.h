@@ -8,7 +8,8 @@ enum { KD_LATTICE_FORMAT = 1, KD_LARGEST_LATTICE = 256 << 20 /* bytes */ };
 
 #define KD_JSON(...) #__VA_ARGS__
 #define KD_SECTIONS                                                                                \
-    "$schema", "format", "variables", "ring", "beam", "definitions", "elements", "changes", "spread"
+    "$schema", "format", "variables", "ring", "beam", "definitions", "elements", "changes",        \
+        "spread", "transfer"
 /* Says which file a part of the document was included from, relative to the lattice. */
 #define KD_FILE_KEY "$file"
 

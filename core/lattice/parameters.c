@@ -210,7 +210,7 @@ static bool read_program_points(kd_reader *reader, json_t *object, kd_range rang
             return kd_fail_at(error, KD_AT_INDEX(KD_AT_KEY(place, axis), i),
                               "%.15g comes after %.15g; put the points in increasing order",
                               at.values[i], at.values[i - 1]);
-    *program = (kd_program){at.count, at.values, values.values, by_time, NULL};
+    *program = (kd_program){at.count, at.values, values.values, by_time, NULL, program->smooth};
     return true;
 }
 
@@ -226,15 +226,17 @@ static bool read_program(kd_reader *reader, json_t *value, kd_range range, const
                                   range, number, place, &use, error)
                 : read_number(reader, value, range, number, place, error);
         *program = use && use->moves ? (kd_program){.use = use}
-                                     : (kd_program){1, number, number, false, NULL};
+                                     : (kd_program){1, number, number, false, NULL, false};
         return done;
     }
     if (!json_is_object(value))
         return kd_fail_type(value,
                             "a number, or a program such as {\"turn\": [...], \"value\": [...]}",
                             place, error);
-    if (!kd_read_object(reader, value, NULL,
-                        KD_WORDS("turn", "time", "value", "file", KD_LAYOUT_KEYS), NULL, place,
+    static const kd_parameter options[] = {
+        {KD_PARAMETER(kd_program, smooth, KD_BOOLEAN), .fallback = "false"}, {0}};
+    if (!kd_read_object(reader, value, options,
+                        KD_WORDS("turn", "time", "value", "file", KD_LAYOUT_KEYS), program, place,
                         error))
         return false;
     json_t *file = json_object_get(value, "file");

@@ -241,7 +241,7 @@ void kd_ring_find_periods(const kd_ring *ring, double *shortest, double *longest
         extremes[i] = ring->ramp->use ? ring->ramp->use->extremes[1 - i] : extremes[i];
         kd_ring flat = *ring;
         kd_clock clock;
-        flat.ramp = &(kd_program){1, &extremes[i], &extremes[i], false, NULL};
+        flat.ramp = &(kd_program){1, &extremes[i], &extremes[i], false, NULL, false};
         kd_clock_start(&clock, &flat, 0);
         *periods[i] = clock.start.period;
     }

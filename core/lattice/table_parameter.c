@@ -347,8 +347,12 @@ static bool pick_program(const kd_text_table *text, kd_range range, kd_program *
         return kd_fail_in_line(error, text->file, text->header_line,
                                "a program has either a \"turn\" or a \"time\" column; name one, in "
                                "the header or in \"columns\" beside \"file\"");
-    *program = (kd_program){text->rows, kd_text_table_find(text, axis),
-                            kd_text_table_require(text, "value", error), by_time, NULL};
+    *program = (kd_program){text->rows,
+                            kd_text_table_find(text, axis),
+                            kd_text_table_require(text, "value", error),
+                            by_time,
+                            NULL,
+                            program->smooth};
     if (!program->value || !check_order(text, axis, error))
         return false;
     for (int64_t row = 0; row < text->rows; row++)

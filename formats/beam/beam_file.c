@@ -72,7 +72,8 @@ static kd_text_table *read_text(const kd_model *model, GError **error)
     return table && check_the_living(model, table, error) ? g_steal_pointer(&table) : NULL;
 }
 
-static bool read_openpmd(kd_model *model, kd_text_table *table, GError **error)
+static bool read_openpmd(kd_model *model, kd_text_table *table, saved_reference *saved,
+                         GError **error)
 {
     if (model->beam.layout.columns || model->beam.layout.scales)
         return kd_fail(error, KD_ERROR_INPUT,
@@ -86,7 +87,8 @@ static bool read_openpmd(kd_model *model, kd_text_table *table, GError **error)
         return false;
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
-    kd_openpmd_request request = {&clock.start, table, kd_host_allocate, kd_host_free, NULL, NULL};
+    kd_openpmd_request request = {&clock.start, table, kd_host_allocate, kd_host_free, NULL,
+                                  NULL,         0};
     module->enter();
     const bool done = module->read_beam(&request);
     module->leave();
@@ -95,6 +97,10 @@ static bool read_openpmd(kd_model *model, kd_text_table *table, GError **error)
         return kd_fail(error, KD_ERROR_INPUT, "%s: %s", table->file, failure);
     if (warning)
         kd_warn_at(&model->warnings, KD_AT_KEY(NULL, table->file), "%s", warning);
+    *saved = (saved_reference){.momentum = request.saved_momentum,
+                               .mass = clock.start.mass,
+                               .charge = clock.start.charge,
+                               .is_absolute = request.saved_momentum == 0};
     /* In messages, a particle's number stands for its line. */
     if (!(table->lines = kd_host_allocate((double)table->rows * sizeof *table->lines)))
         return kd_fail(error, KD_ERROR_INPUT, "%s: its particles do not fit in memory",
@@ -104,12 +110,21 @@ static bool read_openpmd(kd_model *model, kd_text_table *table, GError **error)
     return true;
 }
 
-kd_text_table *kd_read_beam_file(kd_model *model, GError **error)
+kd_text_table *kd_read_beam_file(kd_model *model, saved_reference *saved, GError **error)
 {
-    if (!kd_is_openpmd_name(model->beam.file))
+    *saved = (saved_reference){0};
+    const bool is_text = !kd_is_openpmd_name(model->beam.file);
+    if (is_text && !saved_reference_read(model->beam.file, saved)) {
+        kd_set_error(error, KD_ERROR_INPUT,
+                     "%s" SAVED_REFERENCE_SUFFIX
+                     ": it is not the reference of a saved beam; remove it",
+                     model->beam.file);
+        return NULL;
+    }
+    if (is_text)
         return read_text(model, error);
     g_autoptr(kd_text_table) table = kd_text_table_new(model->beam.file);
-    return read_openpmd(model, table, error) ? g_steal_pointer(&table) : NULL;
+    return read_openpmd(model, table, saved, error) ? g_steal_pointer(&table) : NULL;
 }
 
 static uLong add_column(uLong checksum, const kd_text_table *table, const char *name)

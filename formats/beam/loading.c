@@ -1,6 +1,8 @@
 /* Gives a tracker the beam that its lattice names: from a file, or drawn. */
 #include "loading.h"
 
+#include "transfer.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -48,11 +50,10 @@ static void warn_of_unused_columns(kd_model *model, const kd_text_table *table)
     }
 }
 
-kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error)
+static kd_text_table *read_checked(kd_model *model, saved_reference *saved, GError **error)
 {
-    kd_model *model = tracker->model;
     g_autoptr(GError) cause = NULL;
-    g_autoptr(kd_text_table) table = kd_read_beam_file(model, &cause);
+    g_autoptr(kd_text_table) table = kd_read_beam_file(model, saved, &cause);
     if (table)
         give_up_waiting(model, table);
     if (table && kd_text_table_require(table, "dt", &cause) &&
@@ -65,6 +66,20 @@ kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error)
     kd_set_error_at(error, KD_AT_KEY(KD_AT_KEY(&model->reader.root, "beam"), "file"), "%s",
                     cause->message);
     return NULL;
+}
+
+kd_text_table *kd_tracker_read_beam_file(kd_tracker *tracker, GError **error)
+{
+    return read_checked(tracker->model, &(saved_reference){0}, error);
+}
+
+int64_t kd_tracker_count_particles(kd_tracker *tracker, GError **error)
+{
+    if (!tracker->model->beam.file)
+        return kd_refuse_idle_transfer(tracker->model, error) ? tracker->model->beam.particles : -1;
+    saved_reference saved;
+    g_autoptr(kd_text_table) table = read_checked(tracker->model, &saved, error);
+    return table && kd_transfer_beam(tracker, table, saved, error) ? table->rows : -1;
 }
 
 static bool write_losses(kd_backend *backend, const kd_text_table *table, GError **error)
@@ -93,13 +108,15 @@ static bool write_losses(kd_backend *backend, const kd_text_table *table, GError
 
 static bool load_file(kd_tracker *tracker, GError **error)
 {
-    g_autoptr(kd_text_table) table = kd_tracker_read_beam_file(tracker, error);
+    saved_reference saved;
+    g_autoptr(kd_text_table) table = read_checked(tracker->model, &saved, error);
     const bool losses = table && kd_text_table_find(table, "lost_turn");
     if (!table)
         return false;
     tracker->beam_checksum = kd_beam_file_checksum(tracker->model, table);
-    if (!kd_team_check_same(tracker->team, tracker->beam_checksum, KD_AT_KEY(NULL, table->file),
-                            "beam file", error) ||
+    if (!kd_transfer_beam(tracker, table, saved, error) ||
+        !kd_team_check_same(tracker->team, kd_beam_file_checksum(tracker->model, table),
+                            KD_AT_KEY(NULL, table->file), "beam file", error) ||
         !kd_tracker_allocate_beam(tracker, table->rows, losses, error))
         return false;
     for (guint c = 0; c < tracker->model->columns->len; c++) {
@@ -120,6 +137,8 @@ bool kd_tracker_load_beam(kd_tracker *tracker, kd_error **error)
     const kd_model *model = tracker->model;
     if (model->beam.file)
         return kd_tracker_keep_beam_if(tracker, load_file(tracker, kd_gerror(error)));
+    if (!kd_refuse_idle_transfer(model, kd_gerror(error)))
+        return false;
     if (!model->distribution)
         return kd_fail_at(kd_gerror(error), KD_AT_KEY(&model->reader.root, "beam"),
                           "no particles; give a \"file\", or \"particles\" and a \"distribution\"");

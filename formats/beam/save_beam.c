@@ -2,6 +2,7 @@
 #include "core/support/draft.h"
 #include "core/tracker/tracker.h"
 #include "formats/hdf5/module.h"
+#include "saved_reference.h"
 #include "saving.h"
 
 #include <kickdrift/formats.h>
@@ -50,10 +51,15 @@ static bool save(void *user, const beam_source *beam, GError **error)
                            (double)MIN(SLICE, kd_tracker_get_particle_count(beam->tracker)),
                        name, error))
         return false;
-    const int number = hdf5 ? write_openpmd(hdf5, beam, losses, file.draft, (kd_error **)error)
-                            : write_beam_csv(beam, &(beam_layout){.losses = losses}, file.draft,
-                                             (kd_error **)error);
-    return number ? kd_output_fail(&file, number, error) : kd_output_commit(&file, error);
+    int number = hdf5 ? write_openpmd(hdf5, beam, losses, file.draft, (kd_error **)error)
+                      : write_beam_csv(beam, &(beam_layout){.losses = losses}, file.draft,
+                                       (kd_error **)error);
+    if (number || !kd_output_commit(&file, error))
+        return number && kd_output_fail(&file, number, error);
+    number = hdf5 ? 0 : saved_reference_write(file.target, kd_tracker_get_reference(beam->tracker));
+    return number == 0 ||
+           kd_fail(error, KD_ERROR_RUN, "%s" SAVED_REFERENCE_SUFFIX ": cannot write it: %s",
+                   file.target, g_strerror(number));
 }
 
 bool kd_tracker_save_beam(kd_tracker *tracker, const char *file, kd_error **failure)

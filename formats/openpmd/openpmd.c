@@ -161,7 +161,7 @@ static bool place_in_time(beam *read, bool in_plane)
     return true;
 }
 
-static void warn_of_other_momentum(beam *read, bool saved)
+static void warn_of_other_momentum(beam *read)
 {
     kd_openpmd_request *request = read->records.request;
     const double ring = request->reference->momentum;
@@ -172,11 +172,7 @@ static void warn_of_other_momentum(beam *read, bool saved)
         sum += is_alive(read, i) ? total_momentum(read, i) : 0;
         alive += is_alive(read, i);
     }
-    if (saved && fabs(read->momentum / ring - 1) > 1e-9)
-        request->warning = g_strdup_printf(
-            "it was saved at %.10g eV/c, and the ring starts at %.10g eV/c; dE is taken as it is",
-            read->momentum, ring);
-    else if (!saved && alive > 0 && fabs(sum / alive / ring - 1) > 0.1)
+    if (alive > 0 && fabs(sum / alive / ring - 1) > 0.1)
         request->warning = g_strdup_printf(
             "its mean momentum is %.6g eV/c, far from the ring's %.6g eV/c", sum / alive, ring);
 }
@@ -265,7 +261,10 @@ static bool read_beam(beam *read)
     if (!drift_to_plane(read, in_plane) || (!saved && !place_in_time(read, in_plane)))
         return false;
     find_energies(read, saved);
-    warn_of_other_momentum(read, saved_at != NULL);
+    if (saved_at)
+        records->request->saved_momentum = read->momentum;
+    else
+        warn_of_other_momentum(read);
 
     records->request->table->rows = records->count;
     add_column(read, "dt", read->time);

@@ -9,6 +9,7 @@ typedef struct {
     void *(*allocate)(double bytes); /* zeroed, or NULL */
     void (*release)(void *memory);
     char *failure, *warning; /* for the caller to free */
+    double saved_momentum;   /* eV/c, from which the columns count; 0 if from the ring's */
 } kd_openpmd_request;
 
 bool kd_openpmd_read(kd_openpmd_request *request);

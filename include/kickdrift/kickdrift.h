@@ -272,6 +272,9 @@ const kd_reference *kd_tracker_get_reference(kd_tracker *tracker);
 const kd_reference *kd_tracker_get_reference_at(kd_tracker *tracker, kd_position position,
                                                 kd_error **error);
 
+/* The first turn that starts at or after a time in s, or -1 on an error. Since 1.1. */
+int64_t kd_tracker_find_turn(kd_tracker *tracker, double time, kd_error **error);
+
 /* Independent batches of host particles, passed through a GPU if there is one. kd_tracker_submit
  * binds a batch and starts it; kd_tracker_collect waits for the oldest, which is the caller's again
  * from then on. Two may be in flight, and their transfers and tracking overlap if they are in
@@ -330,6 +333,25 @@ void kd_buckets_free(kd_buckets *buckets);
 bool kd_buckets_exist(const kd_buckets *buckets);
 /* A number that is the same for particles in the same bucket, or NaN for one that is in none. */
 double kd_buckets_find(const kd_buckets *buckets, double dt, double dE);
+
+/* ---- RF design: in any turn, with no beam, and without the induced voltage. Since 1.1 ---- */
+
+typedef struct kd_bucket_figures {
+    double time, momentum, period; /* s, eV/c and s, at the start of the turn */
+    double slip;                   /* s/eV, that a turn adds to dt */
+    double energy_gain;            /* eV, that the ramp and radiation take in the turn */
+    double rf_period;              /* s, of the strongest system; 0 without any voltage */
+    double shortest_period;        /* s, of any */
+    double center, tune;           /* s, and 1; NaN without a bucket */
+    double half_height, area;      /* eV and eV s; 0 without a bucket */
+} kd_bucket_figures;
+
+/* That of the well which lies downhill from `dt`, or for NaN the first bucket. */
+bool kd_tracker_find_bucket(kd_tracker *tracker, int64_t turn, double dt,
+                            kd_bucket_figures *figures, kd_error **error);
+/* The energy in eV that all RF elements give at dt = from + k step. */
+bool kd_tracker_sample_rf(kd_tracker *tracker, int64_t turn, double from, double step, size_t count,
+                          double *gain, kd_error **error);
 
 /* ---- Checkpoints ---- */
 

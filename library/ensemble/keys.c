@@ -26,7 +26,7 @@ void kd_member_warn_of_unused(kd_crew *crew, const kd_members *members, int64_t 
                               const kd_tracker *tracker)
 {
     const kd_reader *reader = &tracker->model->reader;
-    g_autofree bool *used = kd_find_used_variables(reader);
+    g_autofree bool *used = kd_find_used_variables(tracker->model);
     for (guint k = 0; k < members->keys->len; k++) {
         const char *key = kd_members_key(members, k)->name;
         const int index = find_variable(reader->variables, key);

@@ -14,6 +14,7 @@ from . import _native, _packages, elements
 from ._aperture import dynamic_aperture, read_aperture
 from ._beam import Beam
 from ._blond import BlondElement
+from ._bucket import Bucket, Buckets
 from ._ensemble import Ensemble
 from ._errors import Error, InputError, KickdriftWarning, RunError
 from ._fit import Fit, fit
@@ -42,6 +43,8 @@ __version__ = _native.version
 __all__ = [
     "Beam",
     "BlondElement",
+    "Bucket",
+    "Buckets",
     "Ensemble",
     "Error",
     "Estimate",

@@ -123,8 +123,8 @@ class Beam(Shown):
 
         Args:
             file: It is openPMD if its name ends in .h5 or .hdf5, and otherwise CSV.
-            tracker: With it, the file has the columns that the lattice uses. openPMD needs it for
-                the reference particle, which is taken where the tracker stands.
+            tracker: With it, the file has the columns that the lattice uses, and the reference
+                particle where the tracker stands is saved too. openPMD needs it.
         """
         if tracker is not None:
             tracker._native.save_beam(*tracker._arrays(self), os.fsencode(file))

@@ -6,6 +6,8 @@ import numpy as np
 
 from ._aperture import unlabel_aperture
 from ._beam import Beam
+from ._bucket import Bucket, Buckets
+from ._bucket_plots import draw_buckets
 from ._ensemble import Ensemble
 from ._errors import InputError
 from ._labels import unlabel_scan
@@ -17,9 +19,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import Dataset, DataTree
 
+    Source = FileName | Tracker | Ensemble | DataTree | Dataset | Reconstruction | Bucket | Buckets
+
 
 def plot(
-    source: "FileName | Tracker | Ensemble | DataTree | Dataset | Reconstruction",
+    source: "Source",
     panels: str | Sequence[str] = (),
     *,
     beam: Beam | None = None,
@@ -32,7 +36,7 @@ def plot(
 
     Args:
         source: The name of a file, a `Tracker`, an `Ensemble`, the result of `scan` or of
-            `dynamic_aperture`, or a `Reconstruction`.
+            `dynamic_aperture`, a `Reconstruction`, or a tracker's `bucket` or `buckets`.
         panels: "phase_space", "profile", "voltage", "head_tail_x", "head_tail_y", "losses", a
             field such as "sigma_dt", a monitor, or "MONITOR.PANEL". For a scan, "summary.sigma_dt"
             is that figure over the varied keys. The default is all with something to show.
@@ -49,6 +53,8 @@ def plot(
     from ._plots.figure import draw_aperture, draw_file, draw_run, draw_scan, draw_tomography
 
     names, choice = [panels] if isinstance(panels, str) else panels, Choice(turn, bunch, member)
+    if isinstance(source, Bucket | Buckets):
+        return draw_buckets(source, names, axes)
     try:
         if isinstance(source, Tracker):
             return draw_run(_run_of(source, beam), names, choice, axes)[0]

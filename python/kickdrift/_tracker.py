@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._beam import Beam, copied_beam, has_no_living
+from ._bucket import Bucket, Buckets, follow_bucket
 from ._checkpoints import beam_in, preface_of
 from ._display import Card, Shown, counted, listed
 from ._errors import InputError, KickdriftWarning, RunError, warn
@@ -222,6 +223,41 @@ class Tracker(Shown):
                 round. An element goes by its name or its index.
         """
         return Reference(*self._native.reference(*self._find(place, self._native.position())))
+
+    def turn_at(self, time: float) -> int:
+        """Returns the first turn that starts at or after a time (s) of the ring's clock."""
+        return self._native.find_turn(time)
+
+    def bucket(
+        self, turn: int | None = None, *, dt: float | None = None, induced: str | Iterable[str] = ()
+    ) -> Bucket:
+        """Finds a bucket's potential well, and with it the areas and frequencies of its orbits.
+
+        Args:
+            turn: By default it is the present one.
+            dt: A time (s) in the bucket. By default it is the first.
+            induced: The names of impedances whose last voltage is added to the RF. It is the
+                beam's own, so track at least one turn first.
+        """
+        names, now = [induced] if isinstance(induced, str) else list(induced), self.position
+        if names and (now == (0, 0) or turn not in (None, now.turn)):
+            raise InputError(
+                "the induced voltage is that of the last passage; track up to the turn, by one "
+                "turn at least"
+            )
+        return Bucket(self, now.turn if turn is None else whole_turns(turn), dt, names)
+
+    def buckets(self, turns: Iterable[int] | None = None) -> Buckets:
+        """Finds the first bucket's figures along the run, without the induced voltage.
+
+        Args:
+            turns: By default they are up to 200, spread evenly over the lattice's turns.
+        """
+        if turns is None and self._turns < 1:
+            raise InputError('give turns, since the lattice has no "turns"')
+        if turns is None:
+            turns = np.unique(np.linspace(0, self._turns - 1, 200).astype(np.int64))
+        return follow_bucket(self, [whole_turns(turn) for turn in turns])
 
     def describe(self) -> str:
         """Returns the report of `kickdrift check`, on the ring, the beam and the plan."""
@@ -437,9 +473,10 @@ class Tracker(Shown):
         *,
         start: Place | None = None,
         stop: Place | None = None,
+        until: float | None = None,
         progress: Progress | bool | None = None,
     ) -> bool:
-        """Tracks a beam in place. With neither `turns` nor `stop`, it goes to the lattice's end.
+        """Tracks a beam in place. With no `turns`, `stop` or `until`, it goes to the lattice's end.
 
         A place is a pair (turn, element), or an element alone for the next time that it comes
         round. After Ctrl-C the beam is at `position`, and can go on. A call warns if the run is
@@ -450,12 +487,18 @@ class Tracker(Shown):
             turns: How many whole turns to track.
             start: The place to start from. By default it is where the tracker stands.
             stop: The place before which to stop.
+            until: A time (s) of the ring's clock. It stops before the first turn that starts at
+                or after it.
             progress: True shows a bar. A function is called several times a second with the
                 turns done, and stops the tracking by returning False.
 
         Returns:
             False if `progress` stopped it, and otherwise True.
         """
+        if until is not None:
+            if turns is not None or stop is not None:
+                raise TypeError("give only one of turns, stop and until")
+            stop = self.turn_at(until), 0
         here, end = self._range(self._native.position(), turns, start, stop)
         if here == end and turns is None and stop is None:
             warn(

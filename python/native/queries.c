@@ -121,6 +121,52 @@ TRACKER_METHOD(reference)
                          r->period, r->slip_factor);
 }
 
+TRACKER_METHOD(find_turn)
+{
+    const tracker_object *self = (tracker_object *)object;
+    double time = 0;
+    kd_error *error = NULL;
+    if (!PyArg_ParseTuple(arguments, "d", &time) || !tracker_is_free(self))
+        return NULL;
+    const int64_t turn = kd_tracker_find_turn(self->tracker, time, &error);
+    return turn < 0 ? raise_error(error) : PyLong_FromLongLong(turn);
+}
+
+/* find_bucket(turn, dt) gives the members of kd_bucket_figures. */
+TRACKER_METHOD(find_bucket)
+{
+    const tracker_object *self = (tracker_object *)object;
+    long long turn = 0;
+    double dt = 0;
+    kd_bucket_figures f;
+    kd_error *error = NULL;
+    if (!PyArg_ParseTuple(arguments, "Ld", &turn, &dt) || !tracker_is_free(self))
+        return NULL;
+    if (!kd_tracker_find_bucket(self->tracker, turn, dt, &f, &error))
+        return raise_error(error);
+    return Py_BuildValue("ddddddddddd", f.time, f.momentum, f.period, f.slip, f.energy_gain,
+                         f.rf_period, f.shortest_period, f.center, f.tune, f.half_height, f.area);
+}
+
+/* sample_rf(turn, from, step, count) gives doubles. */
+TRACKER_METHOD(sample_rf)
+{
+    const tracker_object *self = (tracker_object *)object;
+    long long turn = 0;
+    double from = 0, step = 0;
+    int count = 0;
+    kd_error *error = NULL;
+    if (!PyArg_ParseTuple(arguments, "Lddi", &turn, &from, &step, &count) || !tracker_is_free(self))
+        return NULL;
+    OWNED bytes = PyByteArray_FromStringAndSize(NULL, count * (Py_ssize_t)sizeof(double));
+    if (!bytes)
+        return NULL;
+    void *gain = PyByteArray_AsString(bytes);
+    return kd_tracker_sample_rf(self->tracker, turn, from, step, (size_t)count, gain, &error)
+               ? Py_NewRef(bytes)
+               : raise_error(error);
+}
+
 TRACKER_METHOD(find_element)
 {
     const tracker_object *self = (tracker_object *)object;

@@ -196,7 +196,9 @@ def test_bounds_hold_and_a_misfit_is_reported():
 
 
 @pytest.mark.filterwarnings("ignore::kickdrift.KickdriftWarning")
-@pytest.mark.parametrize("study", ["sps_threshold", "ps_equal_bunches", "fit_a_resonator"])
+@pytest.mark.parametrize(
+    "study", ["sps_threshold", "ps_equal_bunches", "fit_a_resonator", "ps_to_sps"]
+)
 def test_the_studies_draw_their_pictures(study, tmp_path, capsys):
     runpy.run_path(EXAMPLES / f"{study}.py")["main"](tmp_path / "a.png", tiny=True)
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
