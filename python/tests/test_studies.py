@@ -204,6 +204,7 @@ def test_bounds_hold_and_a_misfit_is_reported():
         "fit_a_resonator",
         "light_source_fill",
         "sps_one_turn_feedback",
+        "ps_to_sps",
     ],
 )
 def test_the_studies_draw_their_pictures(study, tmp_path, capsys):
