@@ -3,7 +3,17 @@
 import itertools
 import sys
 
-from tools import HERE, Device, Kickdrift, Lattice, count, output_of, print_head, print_row
+from tools import (
+    HERE,
+    Device,
+    Kickdrift,
+    Lattice,
+    count,
+    load_workload,
+    output_of,
+    print_head,
+    print_row,
+)
 
 GRIDS = (("2.5d", [128, 128, 64]), ("3d", [64, 64, 64]))
 
@@ -14,12 +24,7 @@ def one_kick(solver: str, cells: list[int], particles: float) -> Lattice:
     box = {"half_width_x": 0.01, "half_width_y": 0.01, "from": 1e-9, "to": 4e-9}
     return {
         "format": 1,
-        "ring": {
-            "particle": "proton",
-            "circumference": 6911.56,
-            "gamma_transition": 17.95,
-            "momentum": 25.92e9,
-        },
+        "ring": load_workload("head_tail")["ring"],
         "beam": {
             "intensity": 1e11,
             "particles": int(particles),

@@ -3,7 +3,17 @@
 import itertools
 import sys
 
-from tools import HERE, Device, Kickdrift, Lattice, count, output_of, print_head, print_row
+from tools import (
+    HERE,
+    Device,
+    Kickdrift,
+    Lattice,
+    count,
+    load_workload,
+    output_of,
+    print_head,
+    print_row,
+)
 
 BUNCHES = 72
 SOURCES = (
@@ -22,12 +32,7 @@ def train(source: Lattice, slices: int, particles: float) -> Lattice:
     plane = {"emittance": 2e-6}
     return {
         "format": 1,
-        "ring": {
-            "particle": "proton",
-            "circumference": 6911.56,
-            "gamma_transition": 17.95,
-            "momentum": 25.92e9,
-        },
+        "ring": load_workload("head_tail")["ring"],
         "beam": {
             "intensity": 1e11 * BUNCHES,
             "particles": int(particles * BUNCHES),

@@ -151,9 +151,8 @@ static void watch_heating(void *user, int done, const kd_jet *jet)
 static bool check_heating(const kd_model *model, GError **error)
 {
     const double harmless = 1e-9; /* m */
-    bool magnets = false, any = false;
-    for (int i = 0; i < model->element_count; i++)
-        magnets |= model->elements[i].length != model->elements[i].arc_length;
+    const bool magnets = kd_has_magnets(model);
+    bool any = false;
     for (int i = 0; magnets && i < model->element_count; i++)
         any |= model->elements[i].instance.plugin->energy_loss && heats(&model->elements[i]);
     g_autoptr(kd_probe) probe =

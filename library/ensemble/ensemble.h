@@ -26,7 +26,7 @@ typedef struct {
     int64_t turns, particles;
     double idle_bytes, bytes; /* without and with its beam */
     double host_bytes;        /* with its beam on a GPU */
-    int64_t stages;           /* a hash; members with the same can share a GPU's kernel */
+    int64_t stages;           /* a hash, once posted; the same one can share a GPU's kernel */
     int64_t needs_trial;      /* only its beam shows whether it is refused */
 } kd_outline;
 

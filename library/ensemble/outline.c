@@ -75,16 +75,15 @@ kd_outline kd_outline_of(const kd_tracker *tracker)
     const double idle = TRACKER_BYTES + (double)model->element_count * ELEMENT_BYTES +
                         4.0 * (double)model->arena_size + model->reader.bytes;
     const double windows = 2 * fmax(a_turn, fmin(WINDOW_TURNS * a_turn, WINDOW_BYTES));
-    return (kd_outline){.turns = model->turns,
-                        .particles = particles,
-                        .idle_bytes = idle,
-                        .host_bytes = 2 * idle + windows,
-                        .stages = hash_stages(model),
-                        .bytes =
-                            2 * idle + windows +
-                            (double)particles *
-                                (double)(model->columns->len * model->real_size + sizeof(int64_t)),
-                        .needs_trial = model->beam.file || model->real_size == sizeof(float)};
+    const double host = 2 * idle + windows;
+    return (kd_outline){
+        .turns = model->turns,
+        .particles = particles,
+        .idle_bytes = idle,
+        .host_bytes = host,
+        .bytes = host + (double)particles *
+                            (double)(model->columns->len * model->real_size + sizeof(int64_t)),
+        .needs_trial = model->beam.file || model->real_size == sizeof(float)};
 }
 
 /* A shape is a list of texts, each with its 0: a letter that says what follows, and then its parts.
@@ -105,8 +104,9 @@ static void add_item(GString *shape, const char *kind, const char *name, const c
 
 void kd_member_post_outline(kd_crew *crew, int64_t member, const kd_tracker *tracker)
 {
-    const kd_outline outline = kd_outline_of(tracker);
     const kd_model *model = tracker->model;
+    kd_outline outline = kd_outline_of(tracker);
+    outline.stages = hash_stages(model);
     g_autoptr(GString) shape = g_string_new(NULL);
     const char *name = NULL;
     for (guint m = 0; m < model->monitors->len; m++) {

@@ -14,20 +14,22 @@ static bool is_distribution(kd_setup *setup, const char *service)
                    "only distributions have the service ", service);
 }
 
+/* Without a taper or space charge, one probe serves this and `find_oscillations`. */
+static double measure_slip_factor(kd_model *model, int64_t turn, kd_findings *known)
+{
+    if (kd_ring_tapers_itself(&model->ring) || (known->probe && kd_probe_has_lenses(known->probe)))
+        return kd_measure_slip_factor(model, turn, NULL);
+    if (!known->probe && kd_has_magnets(model))
+        known->probe = kd_probe_new(model->lattice, model->reader.registry, turn, NULL);
+    return kd_measure_slip_factor(model, turn, known->probe);
+}
+
 static bool require_slip(kd_setup *setup)
 {
     creation *current = of(setup);
     kd_findings *known = &current->matching->known;
-    kd_model *model = current->model;
-    /* Without a taper or space charge, one probe serves this and `find_oscillations`. */
-    const bool shares = !kd_ring_tapers_itself(&model->ring) &&
-                        !(known->probe && kd_probe_has_lenses(known->probe));
-    if (!known->has_slip_factor && shares && !known->probe && kd_has_magnets(model))
-        known->probe =
-            kd_probe_new(model->lattice, model->reader.registry, setup->reference->turn, NULL);
     if (!known->has_slip_factor)
-        known->slip_factor =
-            kd_measure_slip_factor(model, setup->reference->turn, shares ? known->probe : NULL);
+        known->slip_factor = measure_slip_factor(current->model, setup->reference->turn, known);
     known->has_slip_factor = true;
     if (!current->matching->knows_slip)
         kd_survey_set_slip_factor(current->matching->survey, known->slip_factor);

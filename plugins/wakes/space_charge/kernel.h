@@ -7,8 +7,7 @@
     stage(map, kick) stage(sum, measure, 7) stage(solve, describe) stage(map, follow)
 #include "../../common/gaussian_field.h"
 #include "../../common/windows.h"
-
-enum { SUM_X, SUM_Y, SUM_T, SUM_XX, SUM_XY, SUM_YY, SUM_TT, TERMS };
+#include "../beam_powers.h"
 
 /* A bunch's row in `bunches`. Loops over the particles gather from plain doubles in vectors, but
  * not from a struct. */
@@ -72,14 +71,7 @@ KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
 
 KD_FUNCTION int32_t measure(const kd_particle *p, const kd_constants *c, kd_term *terms)
 {
-    const double t = p->dt * c->measured.per_time;
-    terms[SUM_X] = kd_product(p->x, 1);
-    terms[SUM_Y] = kd_product(p->y, 1);
-    terms[SUM_T] = kd_product(t, 1);
-    terms[SUM_XX] = kd_product(p->x, p->x);
-    terms[SUM_XY] = kd_product(p->x, p->y);
-    terms[SUM_YY] = kd_product(p->y, p->y);
-    terms[SUM_TT] = kd_product(t, t);
+    put_powers(p, c->measured.per_time, terms);
     return (int32_t)bunch_at(&c->measured.layout, c->slots, c->measured.end, p->dt).number;
 }
 

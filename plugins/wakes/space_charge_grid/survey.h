@@ -2,10 +2,9 @@
 #pragma once
 
 #include "../../common/gaussian_field.h"
+#include "../beam_powers.h"
 
 #include <kickdrift/kernel/grid.h>
-
-enum { SUM_X, SUM_Y, SUM_T, SUM_XX, SUM_XY, SUM_YY, SUM_TT, TERMS };
 
 /* The axes are x, y and dt. In its buffer three lists follow, with a number for each plane: the
  * macroparticles on the grid or beside it, the sum of the squares of the counts, and that of the
@@ -48,14 +47,7 @@ typedef struct {
 
 KD_FUNCTION int32_t measure(const kd_particle *p, const kd_constants *c, kd_term *terms)
 {
-    const double t = p->dt * c->per_time;
-    terms[SUM_X] = kd_product(p->x, 1);
-    terms[SUM_Y] = kd_product(p->y, 1);
-    terms[SUM_T] = kd_product(t, 1);
-    terms[SUM_XX] = kd_product(p->x, p->x);
-    terms[SUM_XY] = kd_product(p->x, p->y);
-    terms[SUM_YY] = kd_product(p->y, p->y);
-    terms[SUM_TT] = kd_product(t, t);
+    put_powers(p, c->per_time, terms);
     return 0;
 }
 
