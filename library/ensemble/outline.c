@@ -8,7 +8,8 @@
 /* Rough sizes of a tracker's parts, by which a wave is made to fit. */
 enum {
     TRACKER_BYTES = 256 << 10,
-    ELEMENT_BYTES = 4096,
+    ELEMENT_BYTES = 2560,
+    STAGE_BYTES = 512,
     WINDOW_TURNS = 8192,
     WINDOW_BYTES = 16 << 20
 };
@@ -67,15 +68,19 @@ kd_outline kd_outline_of(const kd_tracker *tracker)
 {
     const kd_model *model = tracker->model;
     const int64_t particles = tracker->backend ? tracker->total_count : model->beam.particles;
-    double a_turn = (double)(model->row_size + sizeof(kd_clock));
+    /* Turns that share one row leave the rest of their windows untouched. */
+    const bool still = tracker->backend && tracker->filled->turns > 0 && tracker->filled->row_size < model->row_size;
+    double a_turn = (double)((still ? 0 : model->row_size) + sizeof(kd_clock));
     for (guint i = 0; i < model->monitors->len; i++) {
         const kd_stage *record = model->monitors->pdata[i];
         a_turn += (double)kd_store_size(record->input) / (double)record->every;
     }
-    const double idle = TRACKER_BYTES + (double)model->element_count * ELEMENT_BYTES +
-                        4.0 * (double)model->arena_size + model->reader.bytes;
+    /* A member that starts takes that much once more. */
+    const double stages = TRACKER_BYTES + (double)model->stage_count * STAGE_BYTES +
+                          4.0 * (double)model->arena_size + model->reader.bytes;
+    const double idle = stages + (double)model->element_count * ELEMENT_BYTES;
     const double windows = 2 * fmax(a_turn, fmin(WINDOW_TURNS * a_turn, WINDOW_BYTES));
-    const double host = 2 * idle + windows;
+    const double host = idle + stages + windows;
     return (kd_outline){
         .turns = model->turns,
         .particles = particles,

@@ -21,10 +21,12 @@ static bool start_idling(kd_ensemble *ensemble, kd_member *member)
     const kd_placing *placing = &ensemble->placing;
     kd_backend *backend = member->tracker->backend;
     const kd_outline outline = kd_outline_of(member->tracker);
-    const double bytes = backend ? outline.bytes : outline.idle_bytes;
-    if (backend && backend->site.device != KD_DEVICE_CPU &&
-        backend->class->free_memory(backend) <
-            (placing->each_card + 1) * placing->largest + card_margin)
+    const bool on_card = backend && backend->site.device != KD_DEVICE_CPU;
+    const double bytes = on_card && !backend->site.streamed
+                             ? outline.host_bytes
+                             : (backend ? outline.bytes : outline.idle_bytes);
+    if (on_card && backend->class->free_memory(backend) <
+                       (placing->each_card + 1) * placing->largest + card_margin)
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ensemble->idle_lock);
     if (ensemble->idle_count >= placing->most_idle ||
