@@ -152,6 +152,22 @@ KD_FUNCTION double value_of(const void *column, int64_t i, bool single)
     return single ? (double)((const float *)column)[i] : ((const double *)column)[i];
 }
 
+KD_FUNCTION void deposit(const kd_grid *grid, const kd_spot *spot, uint64_t *words)
+{
+    KD_UNROLL
+    for (int side = 0; side < 2; side++) {
+        int32_t shares[4];
+        const int32_t all = kd_grid_share(spot, side, shares);
+        if (spot->inside) {
+            KD_UNROLL
+            for (int k = 0; k < 4; k++)
+                kd_add_word(words + kd_grid_node(grid, spot, side, k / 2) + k % 2, shares[k]);
+        } else if (spot->in_planes) {
+            kd_add_word(words + kd_grid_size(grid) + spot->planes[side], all);
+        }
+    }
+}
+
 static void deposit_chunk(void *user, int64_t chunk, int seat)
 {
     const job *work = user;
@@ -177,13 +193,11 @@ static void deposit_chunk(void *user, int64_t chunk, int seat)
                 kd_grid_locate(&shape, box, value_of(columns[0], i, single),
                                value_of(columns[1], i, single), value_of(columns[2], i, single));
             KD_UNROLL
-            for (int64_t k = 0; k < 4; k++)
-                __builtin_prefetch(words + spot->planes[k / 2] * kd_grid_plane(&shape) +
-                                       spot->corner + k % 2 * shape.nodes[0],
-                                   1);
+            for (int k = 0; k < 4; k++)
+                __builtin_prefetch(words + kd_grid_node(&shape, spot, k / 2, k % 2), 1);
         }
         for (int k = 0; k < count; k++)
-            kd_grid_deposit(&shape, &spots[k], words);
+            deposit(&shape, &spots[k], words);
     }
 }
 

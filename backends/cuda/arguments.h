@@ -65,6 +65,9 @@ KD_FUNCTION int kd_fourier_bits(kd_reach reach)
     return bits;
 }
 
+/* The threads of a block that works on a grid, and the words of a cell in a deposit on one. */
+enum { KD_GRID_THREADS = 256, KD_GRID_CORNERS = 4 };
+
 /* A stage of a lattice too long to unroll. */
 typedef struct __attribute__((aligned(8))) {
     uint32_t constants;

@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-enum { THREADS = 256 };
 enum { DEPOSIT, PUBLISH, PAD, FILTER, CROP, KERNELS };
 
 typedef struct {
@@ -43,6 +42,11 @@ static bool make_plans(const kd_gpu *gpu, gpu_grid *grid, GError **error)
     return true;
 }
 
+static size_t words_of(const kd_grid *shape)
+{
+    return (size_t)(KD_GRID_CORNERS * kd_grid_size(shape) + shape->nodes[2]);
+}
+
 static bool equip(kd_gpu *gpu, gpu_grid *grid, const kd_place *place, GError **error)
 {
     const kd_grid *shape = &grid->shape;
@@ -51,7 +55,7 @@ static bool equip(kd_gpu *gpu, gpu_grid *grid, const kd_place *place, GError **e
     const char *const names[] = {deposit, "publish_grid", "pad_grid", "filter_grid", "crop_grid"};
     grid->block = kd_grid_lags(shape) << shape->dimensions;
     grid->signal = grid->block * (shape->dimensions == 2 ? (shape->nodes[2] + 1) / 2 : 1);
-    const size_t words = (size_t)kd_grid_words(shape) * sizeof(uint64_t);
+    const size_t words = words_of(shape) * sizeof(uint64_t);
     const size_t blocks = (size_t)(grid->signal + grid->block) * 2 * sizeof(double);
     g_autoptr(GError) cause = NULL;
     if (!(grid->cufft = kd_load_cufft(&cause)))
@@ -95,7 +99,8 @@ void kd_gpu_free_grid_plans(kd_gpu *gpu)
 
 static bool launch(kd_gpu *gpu, CUfunction kernel, int64_t items, void **arguments, GError **error)
 {
-    return kd_gpu_launch(gpu, kernel, kd_divide_up(items, THREADS), THREADS, arguments, error);
+    return kd_gpu_launch(gpu, kernel, kd_divide_up(items, KD_GRID_THREADS), KD_GRID_THREADS,
+                         arguments, error);
 }
 
 bool kd_gpu_deposit_on_grid(kd_gpu *gpu, const kd_stage *stage, GError **error)
@@ -104,7 +109,6 @@ bool kd_gpu_deposit_on_grid(kd_gpu *gpu, const kd_stage *stage, GError **error)
     kd_particles *beam = &gpu->backend.memory.beam;
     void *box = gpu->backend.memory.arena + stage->input->offset;
     void *counts = gpu->backend.memory.arena + stage->output->offset;
-    int64_t words = kd_grid_words(&grid->shape);
     void *arguments[] = {&grid->shape,
                          &box,
                          &beam->columns[kd_grid_column(stage, 0)],
@@ -114,10 +118,10 @@ bool kd_gpu_deposit_on_grid(kd_gpu *gpu, const kd_stage *stage, GError **error)
                          &beam->count,
                          &grid->words};
     return launch(gpu, grid->kernels[DEPOSIT], beam->count, arguments, error) &&
-           (!gpu->backend.team ||
-            kd_gpu_sum_over_ranks(gpu, grid->words, grid->team_words, (size_t)words, error)) &&
-           launch(gpu, grid->kernels[PUBLISH], words, (void *[]){&grid->words, &words, &counts},
-                  error);
+           (!gpu->backend.team || kd_gpu_sum_over_ranks(gpu, grid->words, grid->team_words,
+                                                        words_of(&grid->shape), error)) &&
+           launch(gpu, grid->kernels[PUBLISH], kd_grid_words(&grid->shape),
+                  (void *[]){&grid->shape, &grid->words, &counts}, error);
 }
 
 /* The stream may be another in each call. */

@@ -84,14 +84,17 @@ static bool run_alone(kd_gpu *gpu, const kd_stage *stage, kd_target target, int6
         !lose_runaways(gpu, stage, &work, error))
         return false;
     order_columns(&work, gpu->backend.model, stage, target.beam);
-    work.chunk =
-        chunk_for(work.count, 1, KD_PASS_THREADS, (int64_t)ROUNDS * 4 * gpu->card.processors);
-    const int64_t blocks = stage->kind == KD_STAGE_SOLVE
-                               ? kd_divide_up(stage->binding.cells, KD_PASS_THREADS)
-                               : kd_divide_up(work.count, work.chunk);
+    work.chunk = chunk_for(work.count, 1, KD_PASS_THREADS, (int64_t)4 * gpu->card.processors);
+    /* A few items are spread over all processors, since each may read much. */
+    const bool solves = stage->kind == KD_STAGE_SOLVE;
+    const int64_t items = stage->binding.cells;
+    const int threads = solves && items < (int64_t)KD_PASS_THREADS * gpu->card.processors
+                            ? KD_WARP
+                            : KD_PASS_THREADS;
+    const int64_t blocks =
+        solves ? kd_divide_up(items, threads) : kd_divide_up(work.count, work.chunk);
     nvtxRangePushA(stage->element->name);
-    const bool done =
-        function && kd_gpu_launch(gpu, function, blocks, KD_PASS_THREADS, arguments, error);
+    const bool done = function && kd_gpu_launch(gpu, function, blocks, threads, arguments, error);
     nvtxRangePop();
     return done;
 }

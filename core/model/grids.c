@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Bytes for a node: its buffers and their first contents, the sums, and the padded transforms. */
-enum { PLANAR_BYTES = 64, SOLID_BYTES = 144, SURELY_FITS = 1 << 26, MOST_NODES = 1 << 27 };
+enum { PLANAR_BYTES = 96, SOLID_BYTES = 208, SURELY_FITS = 1 << 26, MOST_NODES = 1 << 27 };
 
 static bool define(kd_setup *setup, const char *key, const int64_t nodes[3], int dimensions,
                    kd_grid *grid)

@@ -28,24 +28,16 @@ KD_FUNCTION int64_t kd_grid_lags(const kd_grid *grid)
     return grid->dimensions == 3 ? kd_grid_size(grid) : kd_grid_plane(grid);
 }
 
-KD_FUNCTION void kd_grid_deposit(const kd_grid *grid, const kd_spot *spot, uint64_t *words)
+/* A particle's share of the plane on one `side`, and of its four nodes there, which add up to it.
+ */
+KD_FUNCTION int32_t kd_grid_share(const kd_spot *spot, int side, int32_t nodes[4])
 {
-    KD_UNROLL
-    for (int side = 0; side < 2; side++) {
-        const double weight = KD_GRID_UNIT * (side ? spot->share[2] : 1 - spot->share[2]);
-        if (spot->inside) {
-            uint64_t *low = words + spot->planes[side] * kd_grid_plane(grid) + spot->corner;
-            uint64_t *high = low + grid->nodes[0];
-            const double upper = weight * spot->share[1], lower = weight - upper;
-            const int64_t all = (int64_t)(weight + 0.5), above = (int64_t)(upper + 0.5);
-            const int64_t low_right = (int64_t)(lower * spot->share[0] + 0.5);
-            const int64_t high_right = (int64_t)(upper * spot->share[0] + 0.5);
-            kd_add_word(low, all - above - low_right);
-            kd_add_word(low + 1, low_right);
-            kd_add_word(high, above - high_right);
-            kd_add_word(high + 1, high_right);
-        } else if (spot->in_planes) {
-            kd_add_word(words + kd_grid_size(grid) + spot->planes[side], (int64_t)(weight + 0.5));
-        }
-    }
+    const double weight = KD_GRID_UNIT * (side ? spot->share[2] : 1 - spot->share[2]);
+    const double upper = weight * spot->share[1], lower = weight - upper;
+    const int32_t all = (int32_t)(weight + 0.5), above = (int32_t)(upper + 0.5);
+    nodes[1] = (int32_t)(lower * spot->share[0] + 0.5);
+    nodes[3] = (int32_t)(upper * spot->share[0] + 0.5);
+    nodes[0] = all - above - nodes[1];
+    nodes[2] = above - nodes[3];
+    return all;
 }

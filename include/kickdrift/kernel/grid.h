@@ -57,55 +57,34 @@ KD_FUNCTION double kd_grid_blend(double lower, double upper, double share)
     return kd_fma_double(upper - lower, share, lower);
 }
 
-KD_FUNCTION const double *kd_grid_corner(const kd_grid *grid, const double *values,
-                                         const kd_spot *spot, int32_t plane)
+/* Of the four nodes round a spot that is inside, in the plane on one `side`, the first of a `row`
+ * (both 0 or 1). */
+KD_FUNCTION int64_t kd_grid_node(const kd_grid *grid, const kd_spot *spot, int side, int row)
 {
-    return values + (int64_t)plane * grid->nodes[0] * grid->nodes[1] + spot->corner;
+    return (spot->planes[side] * grid->nodes[1] + row) * grid->nodes[0] + spot->corner;
 }
 
-KD_FUNCTION double kd_grid_in_plane(const kd_grid *grid, const double *values, const kd_spot *spot,
-                                    int32_t plane)
+/* Finds the values at a spot that is inside, by linear weights. `buffer` starts with `width` of
+ * them for each node, side by side. A GPU fetches them in pairs if that number is even. */
+KD_FUNCTION void kd_grid_look_up(const kd_grid *grid, const double *buffer, int width,
+                                 const kd_spot *spot, double *found)
 {
-    const double *low = kd_grid_corner(grid, values, spot, plane), *high = low + grid->nodes[0];
-    return kd_grid_blend(kd_grid_blend(low[0], low[1], spot->share[0]),
-                         kd_grid_blend(high[0], high[1], spot->share[0]), spot->share[1]);
-}
-
-/* The value at a spot that is inside, by linear weights. */
-KD_FUNCTION double kd_grid_value(const kd_grid *grid, const double *values, const kd_spot *spot)
-{
-    return kd_grid_blend(kd_grid_in_plane(grid, values, spot, spot->planes[0]),
-                         kd_grid_in_plane(grid, values, spot, spot->planes[1]), spot->share[2]);
-}
-
-/* Twice the slope between a node and the one that is `step` items further. */
-KD_FUNCTION double kd_grid_rise(const double *node, int64_t step, double share)
-{
-    return kd_grid_blend(node[step] - node[-step], node[2 * step] - node[0], share);
-}
-
-/* The change from node to node along an axis: central differences, by the same weights. */
-KD_FUNCTION double kd_grid_slope(const kd_grid *grid, const double *values, const kd_spot *spot,
-                                 int axis)
-{
-    double rise[2];
-    if (axis == 2) {
-        const int32_t last = grid->nodes[2] - 1, low = spot->planes[0], high = spot->planes[1];
-        rise[0] = kd_grid_in_plane(grid, values, spot, high) -
-                  kd_grid_in_plane(grid, values, spot, low > 0 ? low - 1 : last);
-        rise[1] = kd_grid_in_plane(grid, values, spot, high < last ? high + 1 : 0) -
-                  kd_grid_in_plane(grid, values, spot, low);
-    } else {
-        const int64_t along = axis ? grid->nodes[0] : 1, across = axis ? 1 : grid->nodes[0];
-        KD_UNROLL
-        for (int side = 0; side < 2; side++) {
-            const double *node = kd_grid_corner(grid, values, spot, spot->planes[side]);
-            rise[side] = kd_grid_blend(kd_grid_rise(node, along, spot->share[axis]),
-                                       kd_grid_rise(node + across, along, spot->share[axis]),
-                                       spot->share[1 - axis]);
-        }
+    const double *rows[4];
+    KD_UNROLL
+    for (int k = 0; k < 4; k++) {
+        const double *node = buffer + width * kd_grid_node(grid, spot, k / 2, k % 2);
+        rows[k] = width % 2 ? node : (const double *)__builtin_assume_aligned(node, 16);
     }
-    return kd_grid_blend(rise[0], rise[1], spot->share[2]) / 2;
+    KD_UNROLL
+    for (int item = 0; item < width; item++) {
+        double along[4];
+        KD_UNROLL
+        for (int k = 0; k < 4; k++)
+            along[k] = kd_grid_blend(rows[k][item], rows[k][width + item], spot->share[0]);
+        found[item] =
+            kd_grid_blend(kd_grid_blend(along[0], along[1], spot->share[1]),
+                          kd_grid_blend(along[2], along[3], spot->share[1]), spot->share[2]);
+    }
 }
 
 #endif

@@ -3,13 +3,33 @@
     column(read, dt) column(write, dE) column(read, x) column(write, px) column(read, y)           \
         column(write, py)
 #define KD_BUFFERS(buffer)                                                                         \
-    buffer(input, sums) buffer(input, counts) buffer(read, potential) buffer(write, survey)        \
-        buffer(scratch, rows) buffer(scratch, corners) buffer(scratch, response)
+    buffer(input, sums) buffer(input, counts) buffer(input, potential) buffer(write, survey)       \
+        buffer(write, field) buffer(scratch, rows) buffer(scratch, corners)                        \
+            buffer(scratch, response)
 #define KD_STAGES(stage)                                                                           \
     stage(sum, measure, 7) stage(solve, place) stage(solve, integrate) stage(solve, average)       \
-        stage(solve, add_up_rows) stage(solve, add_up_planes) stage(tile_map, kick_planar)         \
-            stage(tile_map, kick_solid)
+        stage(solve, add_up_rows) stage(solve, add_up_planes) stage(solve, differentiate)          \
+            stage(tile_map, kick_planar) stage(tile_map, kick_solid)
 #include "response.h"
+
+/* The kicks of px, py and perhaps dE at a node, by central differences. No particle reads those at
+ * the grid's faces, unless it wraps there. */
+KD_FUNCTION void differentiate(int32_t item, const kd_constants *c)
+{
+    const double *kick = ((const beam_survey *)c->survey)->kick, *node = c->potential + item;
+    const int32_t nx = c->grid.nodes[0], plane = nx * c->grid.nodes[1],
+                  size = plane * c->grid.nodes[2];
+    const bool solid = c->grid.dimensions == 3;
+    if (item < nx || item >= size - nx)
+        return;
+    const double x = kick[0] * (node[1] - node[-1]), y = kick[1] * (node[nx] - node[-nx]);
+    double *field = c->field + (int64_t)item * field_width(solid);
+    field[0] = x;
+    field[1] = y;
+    if (solid)
+        field[2] = kick[2] * (node[item + plane < size ? plane : plane - size] -
+                              node[item >= plane ? -plane : size - plane]);
+}
 
 /* Beside the grid: the field of a Gaussian with the beam's moments, for the charge in that plane.
  */
@@ -73,10 +93,12 @@ KD_FUNCTION void kick(kd_particle *p, const kd_constants *c, const beam_survey *
     if (beam->has_field == 0)
         return;
     if (spot->inside) {
-        p->px += (kd_real)(beam->kick[0] * kd_grid_slope(&c->grid, c->potential, spot, 0));
-        p->py += (kd_real)(beam->kick[1] * kd_grid_slope(&c->grid, c->potential, spot, 1));
+        double found[4];
+        kd_grid_look_up(&c->grid, c->field, field_width(solid), spot, found);
+        p->px += (kd_real)found[0];
+        p->py += (kd_real)found[1];
         if (solid)
-            p->dE += (kd_real)(beam->kick[2] * kd_grid_slope(&c->grid, c->potential, spot, 2));
+            p->dE += (kd_real)found[2];
     } else if (solid && beam->box[KD_BOX_WRAPS] == 0) {
         kick_outside(p, c);
     } else {
@@ -115,10 +137,10 @@ KD_FUNCTION void kick_tile(kd_real *const *columns, int count, const kd_constant
             *spot =
                 kd_grid_locate(&c->grid, beam.box, columns[X][i], columns[Y][i], columns[DT][i]);
             KD_UNROLL
-            for (int64_t k = 0; k < 8; k++)
-                __builtin_prefetch(
-                    kd_grid_corner(&c->grid, c->potential, spot, spot->planes[k / 4]) +
-                    (k % 4 - spot->inside) * c->grid.nodes[0]);
+            for (int k = 0; k < 8; k++)
+                __builtin_prefetch(c->field +
+                                   field_width(solid) *
+                                       (kd_grid_node(&c->grid, spot, k / 4, k / 2 % 2) + k % 2));
         }
         for (int i = first; i < end; i++) {
             kd_particle p = {.dt = columns[DT][i],

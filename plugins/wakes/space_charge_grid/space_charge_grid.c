@@ -74,6 +74,7 @@ static bool add_stages(space_charge_grid *own, kd_setup *setup, const kd_ext_gri
                     *potential = host->share_buffer(setup, "potential", size),
                     *response = host->share_buffer(setup, "response", lags + SHAPE_LENGTH);
     return host->share_buffer(setup, "corners", lags) &&
+           host->share_buffer(setup, "field", field_width(own->solver == SOLID) * size) &&
            host->share_buffer(setup, "rows", 2 * rows) &&
            setup->add_deposit(setup, "measure", "sums", 1, 1, NULL) &&
            setup->add_solve(setup, "place", 1, 1) &&
@@ -83,13 +84,14 @@ static bool add_stages(space_charge_grid *own, kd_setup *setup, const kd_ext_gri
            setup->add_solve(setup, "add_up_rows", rows, 1) &&
            setup->add_solve(setup, "add_up_planes", planes, 1) &&
            host->add_convolution(setup, grid, counts, response, potential) &&
+           setup->add_solve(setup, "differentiate", size, 1) &&
            setup->add_map(setup, own->solver == SOLID ? "kick_solid" : "kick_planar");
 }
 
 static bool add_no_buffers(kd_setup *setup)
 {
-    for (const char *const *name =
-             KD_WORDS("sums", "counts", "potential", "survey", "rows", "corners", "response");
+    for (const char *const *name = KD_WORDS("sums", "counts", "potential", "survey", "field",
+                                            "rows", "corners", "response");
          *name; name++)
         if (!setup->add_buffer(setup, *name, 0))
             return false;

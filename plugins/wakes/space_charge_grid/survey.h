@@ -15,7 +15,7 @@ typedef struct {
     double center[3], sigma[3];
     cross_section section;
     double has_field; /* 0 for a beam of no width or no length */
-    double kick[3];   /* of px, py and dE, for a potential that rises by 1 from node to node */
+    double kick[3];   /* of px, py and dE, for a potential that rises by 1 over two cells */
 } beam_survey;
 
 /* What the response was worked out for. It follows that in their buffer, which many share. */
@@ -39,8 +39,14 @@ typedef struct {
     double strength; /* m^2: far_kick, for one macroparticle a metre */
     double momentum; /* eV s/m */
     const double *sums, *counts, *potential;
-    double *survey, *rows, *corners, *response;
+    double *survey, *field, *rows, *corners, *response;
 } kd_constants;
+
+/* The doubles of a node in `field`. They are even, so that a GPU loads them in pairs. */
+KD_FUNCTION int field_width(bool solid)
+{
+    return solid ? 4 : 2;
+}
 
 /* A box that follows reaches so many rms sizes to each side. */
 #define REACH 5.0
@@ -123,35 +129,55 @@ KD_FUNCTION void place(int32_t item, const kd_constants *c)
     renew(&shape->dimensions, c->grid.dimensions, &shape->is_new);
     renew(&shape->wraps, solid ? beam->box[KD_BOX_WRAPS] : 0, &shape->is_new);
     const double size =
-        beam->has_field * c->strength / 2 * (solid ? c->gamma : 1 / (c->speed * step[2]));
+        beam->has_field * c->strength / 4 * (solid ? c->gamma : 1 / (c->speed * step[2]));
     beam->kick[0] = -size / step[0];
     beam->kick[1] = -size / step[1];
     beam->kick[2] = size * c->momentum / step[2];
 }
 
-/* The planes' sums take two steps, so that a GPU has enough items. */
+typedef struct {
+    double sum, squares;
+} totals;
+
+/* In several strands, so that the loads and additions need not wait for each other. */
+KD_FUNCTION totals add_up(const double *values, int64_t step, int32_t count)
+{
+    enum { STRANDS = 16 };
+    double sums[STRANDS] = {0}, squares[STRANDS] = {0};
+    totals all = {0, 0};
+    for (; count >= STRANDS; count -= STRANDS, values += STRANDS * step) {
+        KD_UNROLL
+        for (int k = 0; k < STRANDS; k++) {
+            sums[k] += values[k * step];
+            squares[k] = kd_fma_double(values[k * step], values[k * step], squares[k]);
+        }
+    }
+    KD_UNROLL
+    for (int k = 0; k < STRANDS; k++) {
+        const double last = k < count ? values[k * step] : 0;
+        all.sum += sums[k] + last;
+        all.squares += kd_fma_double(last, last, squares[k]);
+    }
+    return all;
+}
+
+/* The planes' sums take two steps, so that a GPU has enough items. In `rows` the plane changes
+ * fastest, so that neighbouring threads read neighbouring numbers. */
 KD_FUNCTION void add_up_rows(int32_t item, const kd_constants *c)
 {
-    const int64_t nx = c->grid.nodes[0], ny = c->grid.nodes[1];
-    const double *row = c->counts + item * nx;
-    double sum = 0, squares = 0;
-    for (int64_t i = 0; i < nx; i++) {
-        sum += row[i];
-        squares = kd_fma_double(row[i], row[i], squares);
-    }
-    c->rows[item] = sum;
-    c->rows[ny * c->grid.nodes[2] + item] = squares;
+    const int32_t nx = c->grid.nodes[0], ny = c->grid.nodes[1], nz = c->grid.nodes[2];
+    const totals row = add_up(c->counts + (int64_t)item * nx, 1, nx);
+    double *own = c->rows + (item % ny * nz + item / ny);
+    own[0] = row.sum;
+    own[(int64_t)ny * nz] = row.squares;
 }
 
 KD_FUNCTION void add_up_planes(int32_t plane, const kd_constants *c)
 {
-    const int64_t nx = c->grid.nodes[0], ny = c->grid.nodes[1], nz = c->grid.nodes[2];
-    double sum = 0, squares = 0;
-    for (int64_t j = 0; j < ny; j++) {
-        sum += c->rows[plane * ny + j];
-        squares += c->rows[(nz + plane) * ny + j];
-    }
-    c->survey[SURVEY_LENGTH + plane] = sum + c->counts[nx * ny * nz + plane];
+    const int32_t nx = c->grid.nodes[0], ny = c->grid.nodes[1], nz = c->grid.nodes[2];
+    const double sum = add_up(c->rows + plane, nz, ny).sum,
+                 squares = add_up(c->rows + (int64_t)ny * nz + plane, nz, ny).sum;
+    c->survey[SURVEY_LENGTH + plane] = sum + c->counts[(int64_t)nx * ny * nz + plane];
     c->survey[SURVEY_LENGTH + nz + plane] = squares;
     c->survey[SURVEY_LENGTH + 2 * nz + plane] = sum;
 }
