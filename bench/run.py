@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import aperture
+import cavity_loops
 import chunks
 import cliffs
 import compare
@@ -57,6 +58,7 @@ PARTS = (
     "sweep",
     "busy",
     "light-source",
+    "cavity_loops",
 )
 
 
@@ -163,6 +165,10 @@ def run(
         cliffs.beside_busy_programs(kickdrift, cores)
     if "light-source" in parts:
         light_source.compare(kickdrift, [Device("cpu", 1)] + [gpu] * has_gpu)
+    if "cavity_loops" in parts:
+        # No peer runs here, so a GPU needs no CuPy.
+        cards = [gpu] * bool(shutil.which("nvidia-smi"))
+        cavity_loops.compare(kickdrift, [*cards, Device("cpu", 1)])
 
 
 def main() -> None:

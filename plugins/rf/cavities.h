@@ -3,24 +3,65 @@
 
 #include "../common/phasors.h"
 #include "../common/profile.h"
+#include "cells.h"
 
 #include <kickdrift/kernel/special.h>
 #include <math.h>
 #include <string.h>
+
+/* s, in turn 0. */
+static inline double span_of_bins(const kd_buffer *counts)
+{
+    return window_start(counts, window_count(counts) - 1) - window_start(counts, 0) +
+           (counts->to - counts->from);
+}
 
 /* The cells that make the least work: as many as bins in one, unless one for all is less. 0 after
  * an error. */
 static inline double balanced_cells(kd_setup *setup, const kd_buffer *counts)
 {
     const double period = setup->reference->period;
-    const double span = window_start(counts, window_count(counts) - 1) - window_start(counts, 0) +
-                        (counts->to - counts->from);
+    const double span = span_of_bins(counts);
     if (span - bin_width(counts) > period)
         return setup->fail(setup, "profile",
                            "its bins span %g s, more than a turn of %g s; shorten it", span,
                            period);
     const double balanced = ceil(sqrt((double)counts->length * period / span));
     return 2 * balanced < (double)counts->length ? balanced : 1;
+}
+
+static inline cell_grid lay_out_cells(const kd_buffer *counts, int64_t cells, int64_t harmonic,
+                                      const kd_reference *reference)
+{
+    const double stretch = kd_stretch(counts, reference), width = bin_width(counts) * stretch;
+    const double origin = window_start(counts, 0) * stretch + width / 2;
+    const double omega = 2 * (double)harmonic / reference->period;
+    return (cell_grid){.first_center = (kd_real)origin,
+                       .last = (kd_real)(window_bins(counts) - 1),
+                       .layout = lay_out_windows(counts, reference),
+                       .bins = (int32_t)window_bins(counts),
+                       .length = (int32_t)counts->length,
+                       .cells = (int32_t)cells,
+                       .origin = origin,
+                       .width = width,
+                       .pitch = counts->windows.pitch * stretch,
+                       .cell = reference->period / (double)cells,
+                       .omega = omega,
+                       .charge = reference->charge,
+                       .bin_carrier = rotation(omega * width)};
+}
+
+/* The buffers `buckets` and `slots`. */
+static inline bool add_windows(kd_setup *setup, const kd_buffer *counts)
+{
+    return add_buckets(setup, counts) &&
+           (counts->windows.pitch > 0 ? add_slots(setup, counts)
+                                      : setup->add_buffer(setup, "slots", 0) != NULL);
+}
+
+static inline bool add_kick(kd_setup *setup, const kd_buffer *counts)
+{
+    return setup->add_map(setup, counts->windows.pitch > 0 ? "kick_windows" : "kick");
 }
 
 static inline bool check_detuning(kd_setup *setup, double detuning, double frequency)

@@ -123,6 +123,17 @@ def test_a_comb_round_a_travelling_wave_follows_its_formula(gain):
     assert found == pytest.approx(expected, rel=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:.*(outside|limit)")
+def test_cells_at_once_give_what_they_give_in_order():
+    """A direct loop, even of no gain, makes each cell wait for the one before."""
+    keys = LINE | {"detuning": 3e5, "comb": {"gain": 5}, "max_power": 2.9e5}
+    at_once, in_order = (
+        bench(SPS, keys | more, 10, intensity=1e12)[0] for more in ({}, {"gain": 0, "delay": 1e-6})
+    )
+    assert 0 < at_once["clipped"][-1] < 1
+    assert envelope(at_once) == pytest.approx(envelope(in_order), rel=1e-12)
+
+
 def test_a_travelling_wave_kicks_as_its_wake_does():
     dt = (np.arange(40)[:, None] * 5 / 200.265e6 + np.linspace(2e-9, 3e-9, 50)).ravel()
     source = elements.travelling_wave(

@@ -73,6 +73,9 @@ typedef struct {
     "'r_over_q': 400, 'quality_factor': 2e4, 'gain': 10, 'phase_gain': 5, 'tuner': {'rate': 100, " \
     "'aim': 'half'}, 'max_power': 6.4e4"
 #define TRAVELLING_WAVE "'shunt_impedance': 5e5, 'filling_time': 4.6e-7, 'detuning': -2e5"
+#define COMBED                                                                                     \
+    "{'type': 'cavity_control', 'profile': 'wall', 'harmonic': 4620, "                             \
+    "'comb': {'gain': 8}, 'record_every': 2, " TRAVELLING_WAVE "}"
 #define LIMITS                                                                                     \
     "{'type': 'cut', 'max_dt': 3.6e-9, 'min_dE': -5e7}, {'type': 'separatrix', 'every': 3, "       \
     "'points': 64}"
@@ -236,6 +239,8 @@ static const scenario scenarios[] = {
      LATTICE(SPS_RAMP, TRAIN(6001),
              WINDOWS(64, "") "," CONTROLLED(TRAVELLING_WAVE) "," KICK "," DRIFT),
      20, false},
+    {"combed-travelling-wave",
+     LATTICE(SPS_RAMP, TRAIN(6001), WINDOWS(64, "") "," COMBED "," KICK "," DRIFT), 20, false},
     {"grid", LATTICE(BOOSTER("'momentum': 2e9"), LONG_BUNCH, GRID(100) "," DRIFT), 40, false},
     {"grid-by-fft", LATTICE(BOOSTER("'momentum': 2e9"), LONG_BUNCH, GRID(5000) "," DRIFT), 6, true},
     {"phasors",

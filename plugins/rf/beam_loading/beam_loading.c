@@ -71,8 +71,8 @@ static void convert(const void *self, const void *constants, const void *content
         const cavity_probe *seen = (const cavity_probe *)contents + index;
         const int64_t buckets = window_bucket(cavity->counts, index / c->window_probes) -
                                 window_bucket(cavity->counts, 0);
-        values[TIME * count + index] =
-            c->origin + (double)buckets * c->pitch + (place_of_probe(index, c) - 0.5) * c->width;
+        values[TIME * count + index] = c->grid.origin + (double)buckets * c->grid.pitch +
+                                       (place_of_probe(index, c) - 0.5) * c->grid.width;
         values[AMPLITUDE * count + index] = size_of(plus(seen->set, seen->induced));
         values[PHASE * count + index] = angle_of(plus(seen->set, seen->induced));
         values[INDUCED_AMPLITUDE * count + index] = size_of(seen->induced);
@@ -140,10 +140,7 @@ static bool create(void *self, kd_setup *setup)
     const kd_buffer *counts = cavity->counts = use_profile(setup, cavity->profile);
     if (!counts || !cut_cells(cavity, setup) || !check_tuning(cavity, setup, frequency))
         return false;
-    const bool repeats = counts->windows.pitch > 0;
-    return add_buckets(setup, counts) &&
-           (repeats ? add_slots(setup, counts) : setup->add_buffer(setup, "slots", 0) != NULL) &&
-           setup->add_buffer(setup, "links", cavity->cells + 1) &&
+    return add_windows(setup, counts) && setup->add_buffer(setup, "links", cavity->cells + 1) &&
            setup->add_buffer(setup, "means", cavity->past + cavity->cells) &&
            setup->add_buffer(setup, "envelope", counts->length) &&
            add_on_bins(setup, "voltage", counts) &&
@@ -152,14 +149,13 @@ static bool create(void *self, kd_setup *setup)
            setup->add_solve(setup, "circulate", 1, 1) &&
            setup->add_solve(setup, "spread", cavity->cells, 1) &&
            setup->add_solve(setup, "tabulate", counts->length, 1) &&
-           add_probes(cavity, setup, frequency) &&
-           setup->add_map(setup, repeats ? "kick_windows" : "kick");
+           add_probes(cavity, setup, frequency) && add_kick(setup, counts);
 }
 
 /* The wake is a resonator's: Re(2 decay R (1 + i decay/ringing) exp((i ringing - decay) t)). */
 static void set_cavity(const beam_loading *cavity, const kd_reference *reference, kd_constants *c)
 {
-    const double resonance = KD_PI * c->omega + 2 * KD_PI * cavity->detuning;
+    const double resonance = KD_PI * c->grid.omega + 2 * KD_PI * cavity->detuning;
     const double decay = resonance / (2 * cavity->quality_factor);
     const double ringing = sqrt((resonance - decay) * (resonance + decay));
     const double feedback = decay * cavity->feedback_gain;
@@ -169,14 +165,13 @@ static void set_cavity(const beam_loading *cavity, const kd_reference *reference
     c->jump =
         scaled(phasor_of(1, decay / ringing), -reference->charge * KD_ELEMENTARY_CHARGE *
                                                   reference->weight * resonance * cavity->r_over_q);
-    c->bin_decay = evolve(c->rate, c->width);
-    c->bin_carrier = rotation(c->omega * c->width);
-    const phasor exponent = scaled(c->rate, c->cell);
+    c->bin_decay = evolve(c->rate, c->grid.width);
+    const phasor exponent = scaled(c->rate, c->grid.cell);
     c->cell_decay = evolve(exponent, 1);
     c->cell_mean = mean_exponential(exponent);
     c->cell_growth = scaled(times(exponent, c->cell_mean), -1);
     c->per_exponent = inverse(exponent);
-    const double lag = fmax(1, cavity->feedback_delay / c->cell);
+    const double lag = fmax(1, cavity->feedback_delay / c->grid.cell);
     const phasor goal = scaled(inverse(c->rate), delayed ? feedback : 0);
     c->lag = (int32_t)lag;
     c->newer = scaled(goal, 1 - (lag - c->lag));
@@ -186,27 +181,14 @@ static void set_cavity(const beam_loading *cavity, const kd_reference *reference
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
     const beam_loading *cavity = self;
-    const kd_buffer *counts = cavity->counts;
-    const double stretch = kd_stretch(counts, reference);
     kd_constants *c = constants;
     (void)state;
-    c->layout = lay_out_windows(counts, reference);
-    c->bins = (int32_t)window_bins(counts);
-    c->length = (int32_t)counts->length;
-    c->last = (kd_real)(c->bins - 1);
-    c->width = bin_width(counts) * stretch;
-    c->pitch = counts->windows.pitch * stretch;
-    c->origin = window_start(counts, 0) * stretch + c->width / 2;
-    c->first_center = (kd_real)c->origin;
-    c->cells = (int32_t)cavity->cells;
+    c->grid = lay_out_cells(cavity->counts, cavity->cells, cavity->harmonic, reference);
     c->past = (int32_t)cavity->past;
-    c->cell = reference->period / (double)cavity->cells;
     c->window_probes = (int32_t)cavity->window_probes;
-    c->omega = 2 * (double)cavity->harmonic / reference->period;
-    c->charge = reference->charge;
     set_cavity(cavity, reference, c);
     if (cavity->rf && (reference->turn % cavity->record_every == 0 || reference->all_record)) {
-        const kd_wave wave = cavity->rf->wave(cavity->rf, c->omega / 2);
+        const kd_wave wave = cavity->rf->wave(cavity->rf, c->grid.omega / 2);
         c->set_omega = 2 * wave.frequency;
         c->steered = cavity->steered;
         c->set_phase = wave.phase / KD_PI;

@@ -13,9 +13,8 @@
 #define KD_STAGES(stage)                                                                           \
     stage(solve, gather) stage(solve, circulate) stage(solve, spread) stage(solve, tabulate)       \
         stage(solve, probe) stage(map, kick) stage(map, kick_windows)
-#include "../../common/complex.h"
 #include "../../common/steering.h"
-#include "../../common/table_kick.h"
+#include "../cells.h"
 
 typedef struct {
     phasor added, mean_added; /* V that its own bins add to v at its end, and to the mean */
@@ -27,26 +26,20 @@ typedef struct {
 } cavity_probe;
 
 typedef struct {
-    kd_real first_center; /* s */
-    kd_real last;         /* bins - 1 */
-    window_layout layout;
-    int32_t bins, length;  /* of a window, and of all */
-    int32_t cells, past;   /* of a turn, and of the turns before that `means` keeps */
+    cell_grid grid;
+    int32_t past;          /* cells of the turns before that `means` keeps */
     int32_t lag;           /* whole cells in the delay */
     int32_t window_probes; /* in a window */
     bool steered;
-    double origin, width, pitch, cell; /* s */
-    double omega;                      /* half turns a second */
-    double set_omega, set_phase;       /* half turns, of the RF at this harmonic */
-    double set_voltage;                /* V */
-    double charge;                     /* e */
-    phasor rate;                       /* 1/s */
-    phasor jump;                       /* V for a macroparticle at dt = 0 */
-    phasor bin_decay, bin_carrier;     /* exp(rate width), and exp(i omega width) */
-    phasor cell_decay, cell_mean;      /* exp(rate t) at the end of a cell, and its mean there */
-    phasor cell_growth;                /* 1 - cell_decay */
-    phasor per_exponent;               /* 1/(rate cell) */
-    phasor newer, older;               /* the goal for 1 V in each of the two delayed cells */
+    double set_omega, set_phase;  /* half turns, of the RF at this harmonic */
+    double set_voltage;           /* V */
+    phasor rate;                  /* 1/s */
+    phasor jump;                  /* V for a macroparticle at dt = 0 */
+    phasor bin_decay;             /* exp(rate width) */
+    phasor cell_decay, cell_mean; /* exp(rate t) at the end of a cell, and its mean there */
+    phasor cell_growth;           /* 1 - cell_decay */
+    phasor per_exponent;          /* 1/(rate cell) */
+    phasor newer, older;          /* the goal for 1 V in each of the two delayed cells */
     const double *counts, *buckets;
     const int32_t *slots;
     const double *steering;
@@ -58,8 +51,6 @@ typedef struct {
     kd_knot *kicks; /* eV */
 } kd_constants;
 
-#include "../cells.h"
-
 typedef struct {
     phasor end, jumps; /* V: v - goal at the cell's end, and the sum of the bins' jumps */
 } passage;
@@ -68,15 +59,15 @@ typedef struct {
 KD_FUNCTION passage pass_cell(int32_t cell, phasor v, phasor goal, bool publish,
                               const kd_constants *c)
 {
-    const int32_t end = first_bin_of(cell + 1, c);
+    const int32_t end = first_bin_of(cell + 1, c->buckets, &c->grid);
     phasor jumps = phasor_of(0, 0);
-    double now = cell * c->cell;
-    for (int32_t k = first_bin_of(cell, c); k < end;) {
-        const int32_t window_end = (k / c->bins + 1) * c->bins,
-                      stop = window_end < end ? window_end : end;
-        phasor carrier = rotation(c->omega * (c->origin + time_of(k, c)));
-        phasor decay = evolve(c->rate, time_of(k, c) - now);
-        for (now = time_of(stop - 1, c); k < stop; k++) {
+    double now = cell * c->grid.cell;
+    for (int32_t k = first_bin_of(cell, c->buckets, &c->grid); k < end;) {
+        const int32_t stop = end_of_run(k, end, &c->grid);
+        phasor carrier =
+            rotation(c->grid.omega * (c->grid.origin + time_of(k, c->buckets, &c->grid)));
+        phasor decay = evolve(c->rate, time_of(k, c->buckets, &c->grid) - now);
+        for (now = time_of(stop - 1, c->buckets, &c->grid); k < stop; k++) {
             const phasor jump = times(c->jump, conjugate(carrier));
             const double count = c->counts[k];
             v = times(v, decay);
@@ -87,11 +78,11 @@ KD_FUNCTION passage pass_cell(int32_t cell, phasor v, phasor goal, bool publish,
             }
             v = scaled_plus(jump, count, v);
             jumps = scaled_plus(jump, count, jumps);
-            carrier = times(carrier, c->bin_carrier);
+            carrier = times(carrier, c->grid.bin_carrier);
             decay = c->bin_decay;
         }
     }
-    const passage result = {times(v, evolve(c->rate, (cell + 1) * c->cell - now)), jumps};
+    const passage result = {times(v, evolve(c->rate, (cell + 1) * c->grid.cell - now)), jumps};
     return result;
 }
 
@@ -105,9 +96,9 @@ KD_FUNCTION void gather(int32_t cell, const kd_constants *c)
 KD_FUNCTION void circulate(int32_t item, const kd_constants *c)
 {
     const phasor *delayed = c->means + c->past - c->lag;
-    phasor v = c->links[c->cells].start, older = delayed[-1];
+    phasor v = c->links[c->grid.cells].start, older = delayed[-1];
     (void)item;
-    for (int32_t cell = 0; cell < c->cells; cell++) {
+    for (int32_t cell = 0; cell < c->grid.cells; cell++) {
         const phasor newer = delayed[cell];
         const phasor added = c->links[cell].added, mean_added = c->links[cell].mean_added;
         const phasor goal = times_plus(newer, c->newer, times(older, c->older));
@@ -117,9 +108,9 @@ KD_FUNCTION void circulate(int32_t item, const kd_constants *c)
         v = times_plus(v, c->cell_decay, times_plus(goal, c->cell_growth, added));
         older = newer;
     }
-    c->links[c->cells].start = v;
+    c->links[c->grid.cells].start = v;
     for (int32_t k = 0; k < c->past; k++)
-        c->means[k] = c->means[c->cells + k];
+        c->means[k] = c->means[c->grid.cells + k];
 }
 
 KD_FUNCTION void spread(int32_t cell, const kd_constants *c)
@@ -130,36 +121,38 @@ KD_FUNCTION void spread(int32_t cell, const kd_constants *c)
 
 KD_FUNCTION void tabulate(int32_t k, const kd_constants *c)
 {
-    if (k % c->bins < c->bins - 1)
-        c->kicks[k] = knot_between(c->charge * c->voltage[k], c->charge * c->voltage[k + 1]);
+    if (k % c->grid.bins < c->grid.bins - 1)
+        c->kicks[k] =
+            knot_between(c->grid.charge * c->voltage[k], c->grid.charge * c->voltage[k + 1]);
 }
 
 /* In bins from the start of its window: the middle of one of its equal parts. */
 KD_FUNCTION double place_of_probe(int32_t index, const kd_constants *c)
 {
-    return (index % c->window_probes + 0.5) * c->bins / c->window_probes;
+    return (index % c->window_probes + 0.5) * c->grid.bins / c->window_probes;
 }
 
 KD_FUNCTION void probe(int32_t index, const kd_constants *c)
 {
     const double place = place_of_probe(index, c) - 0.5;
-    const int32_t bin = (int32_t)place < c->bins - 1 ? (int32_t)place : c->bins - 2;
-    const int32_t k = index / c->window_probes * c->bins + bin;
-    const double dt = c->origin + time_of(k, c) + (place - bin) * c->width;
+    const int32_t bin = (int32_t)place < c->grid.bins - 1 ? (int32_t)place : c->grid.bins - 2;
+    const int32_t k = index / c->window_probes * c->grid.bins + bin;
+    const double dt =
+        c->grid.origin + time_of(k, c->buckets, &c->grid) + (place - bin) * c->grid.width;
     const phasor v =
         scaled_plus(minus(c->envelope[k + 1], c->envelope[k]), place - bin, c->envelope[k]);
     const double set_time = c->steered ? steered_time(c->steering, dt) : dt;
-    const phasor set = rotation(c->set_omega * set_time - c->omega * dt + c->set_phase);
+    const phasor set = rotation(c->set_omega * set_time - c->grid.omega * dt + c->set_phase);
     c->probes[index].set = scaled_plus(set, c->set_voltage, phasor_of(0, 0));
     c->probes[index].induced = phasor_of(-v.im, v.re);
 }
 
 KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
 {
-    p->dE += kd_interpolate(c->kicks, c->last, (p->dt - c->first_center) * c->layout.per_bin);
+    p->dE += kick_in_one_window(c->kicks, p->dt, &c->grid);
 }
 
 KD_FUNCTION void kick_windows(kd_particle *p, const kd_constants *c)
 {
-    p->dE += kick_in_windows(&c->layout, c->slots, c->kicks, c->bins, 0, p->dt);
+    p->dE += kick_in_windows(&c->grid.layout, c->slots, c->kicks, c->grid.bins, 0, p->dt);
 }

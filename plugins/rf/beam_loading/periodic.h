@@ -7,8 +7,8 @@
 
 static void close_without_delay(const kd_constants *c)
 {
-    phasor *start = &c->links[c->cells].start;
-    *start = over(*start, minus(phasor_of(1, 0), evolve(c->rate, c->cell * c->cells)));
+    phasor *start = &c->links[c->grid.cells].start;
+    *start = over(*start, minus(phasor_of(1, 0), evolve(c->rate, c->grid.cell * c->grid.cells)));
 }
 
 /* `circulate` does the same in each cell, so it acts on each revolution line by itself. Going on by
@@ -16,7 +16,7 @@ static void close_without_delay(const kd_constants *c)
 static void close_with_delay(const spectra *work, const kd_constants *c)
 {
     const phasor one = phasor_of(1, 0);
-    const int64_t cells = c->cells;
+    const int64_t cells = c->grid.cells;
     for (int64_t cell = 0; cell < cells; cell++) {
         work->added[cell] = c->links[cell].added;
         work->means[cell] = c->links[cell].mean_added;

@@ -11,6 +11,8 @@ enum {
     CELLS_IN_DELAY = 8,
     CELLS_IN_FILLING = 10,
     CELLS_IN_CYCLE = 16,
+    MOST_CUTS = 16,
+    BINS_IN_CELL = 1024,
     MOST_CELLS = 1 << 20
 };
 enum { OFF, OPTIMUM, HALF };
@@ -37,7 +39,8 @@ typedef struct {
     const kd_buffer *counts, *station;
     const kd_rf *rf;
     bool steered, travels, combs, tunes;
-    int64_t cells, turns;
+    bool circulates; /* whether each cell must wait for the one before */
+    int64_t cells, loaded, cuts, turns;
 } cavity_control;
 
 static const kd_parameter comb_parameters[] = {
@@ -112,19 +115,31 @@ static void convert(const void *self, const void *constants, const void *content
 {
     const kd_constants *c = constants;
     const cell_signal *signals = contents;
-    const int64_t cells = ((const cavity_control *)self)->cells;
-    double power = 0;
+    const cavity_control *cavity = self;
+    const int64_t cells = cavity->cells;
+    double power = 0, clipped = 0;
     for (int64_t cell = 0; cell < cells; cell++) {
         const phasor v = signals[cell].voltage;
-        values[TIME * cells + cell] = c->origin + ((double)cell + 0.5) * c->cell;
+        values[TIME * cells + cell] = c->grid.origin + ((double)cell + 0.5) * c->grid.cell;
         values[AMPLITUDE * cells + cell] = sqrt(square_of(v));
         values[PHASE * cells + cell] = kd_atan2_double(v.im, v.re);
         power += values[POWER * cells + cell] = c->power * square_of(signals[cell].drive);
+        clipped +=
+            c->most_drive > 0 && square_of(signals[cell].drive) > c->most_drive * (1 - 1e-12);
     }
     values += TRACES * cells;
     values[0] = power / (double)cells;
-    values[1] = signals[cells].voltage.re;
-    values[2] = signals[cells].voltage.im;
+    values[1] = cavity->tunes ? signals[cells].voltage.re : c->detuning;
+    values[2] = clipped / (double)cells;
+}
+
+static bool add_loops(const cavity_control *cavity, kd_setup *setup)
+{
+    if (cavity->circulates)
+        return setup->add_solve(setup, cavity->travels ? "circulate_line" : "circulate", 1, 1);
+    return setup->add_solve(setup, "measure_early", cavity->cells, 1) &&
+           (!cavity->combs || (setup->add_solve(setup, "drive_late", cavity->cells, 1) &&
+                               setup->add_solve(setup, "measure_late", cavity->cells, 1)));
 }
 
 static bool add_signals(const cavity_control *cavity, kd_setup *setup)
@@ -133,7 +148,7 @@ static bool add_signals(const cavity_control *cavity, kd_setup *setup)
     kd_field *listed = setup->allocate(setup, FIELDS + 1, sizeof *listed);
     for (int k = 0; listed && k < FIELDS; k++)
         listed[k] = (kd_field){fields[k].name, fields[k].unit, k < TRACES ? cavity->cells : 0};
-    return signals && listed && setup->add_solve(setup, "circulate", 1, 1) &&
+    return signals && listed && add_loops(cavity, setup) &&
            (!cavity->record_every ||
             setup->add_record(setup, signals, cavity->record_every, listed, convert));
 }
@@ -141,6 +156,12 @@ static bool add_signals(const cavity_control *cavity, kd_setup *setup)
 static double given_or(double given, double otherwise)
 {
     return isnan(given) ? otherwise : given;
+}
+
+static bool has_direct_loop(const cavity_control *cavity)
+{
+    return !(isnan(cavity->gain) && isnan(cavity->integral_gain) && isnan(cavity->phase_gain) &&
+             isnan(cavity->phase_integral_gain));
 }
 
 static bool check_keys(const cavity_control *cavity, kd_setup *setup)
@@ -154,8 +175,7 @@ static bool check_keys(const cavity_control *cavity, kd_setup *setup)
     if (cavity->travels && (cavity->tunes || !isnan(cavity->coupling)))
         return setup->fail(setup, cavity->tunes ? "tuner" : "coupling",
                            "a travelling-wave cavity has none; leave it out");
-    if (isnan(cavity->delay) && !(isnan(cavity->gain) && isnan(cavity->integral_gain) &&
-                                  isnan(cavity->phase_gain) && isnan(cavity->phase_integral_gain)))
+    if (isnan(cavity->delay) && has_direct_loop(cavity))
         return setup->fail(setup, "delay", "missing; a loop with a gain needs one");
     return true;
 }
@@ -180,7 +200,9 @@ static bool cut_cells(cavity_control *cavity, kd_setup *setup)
     const double rate =
         fmax(fmax(CELLS_IN_DELAY / cavity->delay, CELLS_IN_FILLING / cavity->filling_time),
              cavity->combs ? CELLS_IN_CYCLE * cavity->comb.bandwidth : 0);
-    const double cells = fmax(fmax(balanced, FEWEST_CELLS), ceil(rate * period));
+    const double length = (double)cavity->counts->length, span = span_of_bins(cavity->counts);
+    const double for_bins = fmin(balanced, ceil(length * period / span / BINS_IN_CELL));
+    const double cells = fmax(fmax(for_bins, FEWEST_CELLS), ceil(rate * period));
     const double turns = 2 + ceil(given_or(cavity->delay, 0) / shortest);
     if (cells * turns > MOST_CELLS)
         return setup->fail(setup, NULL,
@@ -198,7 +220,21 @@ static bool cut_cells(cavity_control *cavity, kd_setup *setup)
                            shortest);
     cavity->cells = (int64_t)cells;
     cavity->turns = (int64_t)turns;
+    cavity->loaded = (int64_t)fmin(cells, ceil(span / shortest * cells) + 1);
+    cavity->cuts =
+        (int64_t)fmin(ceil(length * fmin(1, period / cells / span) / SHORTEST_PIECE), MOST_CUTS);
+    /* The late cells must need no others than the early ones. */
+    cavity->circulates =
+        !cavity->travels || has_direct_loop(cavity) ||
+        (cavity->combs && (cavity->comb.bandwidth > 0 ||
+                           comb_delay(cavity, shortest) < filling + shortest * (0.5 + 2 / cells)));
     return true;
+}
+
+/* Whether only the device knows its tuning. */
+static bool adapts(const cavity_control *cavity)
+{
+    return cavity->tunes || cavity->steered;
 }
 
 static bool create(void *self, kd_setup *setup)
@@ -215,19 +251,19 @@ static bool create(void *self, kd_setup *setup)
     warn_of_coarse_bins(setup, counts, frequency);
     const kd_buffer *steering = setup->use_rf_buffer(setup, "steering");
     cavity->steered = steering && steering->length > 0;
-    const bool repeats = counts->windows.pitch > 0;
-    return steering && (cavity->rf = setup->watch_rf(setup)) && add_buckets(setup, counts) &&
-           (repeats ? add_slots(setup, counts) : setup->add_buffer(setup, "slots", 0) != NULL) &&
+    const int64_t pieces = cavity->loaded * cavity->cuts,
+                  series = cavity->travels ? PAST_SERIES : PAST_ADDED;
+    return steering && (cavity->rf = setup->watch_rf(setup)) && add_windows(setup, counts) &&
            (cavity->station = setup->add_buffer(setup, "station", 1)) &&
+           setup->add_buffer(setup, "pieces", pieces) &&
            setup->add_buffer(setup, "links", cavity->cells) &&
-           setup->add_buffer(setup, "history", cavity->cells * cavity->turns) &&
+           setup->add_buffer(setup, "history", series * cavity->cells * cavity->turns) &&
            add_on_bins(setup, "voltage", counts) &&
            setup->add_buffer(setup, "kicks", counts->length) &&
-           setup->add_solve(setup, "tune", 1, 1) &&
-           setup->add_solve(setup, "gather", cavity->cells, 1) && add_signals(cavity, setup) &&
-           setup->add_solve(setup, "spread", cavity->cells, 1) &&
-           setup->add_solve(setup, "tabulate", counts->length, 1) &&
-           setup->add_map(setup, repeats ? "kick_windows" : "kick");
+           (!adapts(cavity) || setup->add_solve(setup, "tune", 1, 1)) &&
+           setup->add_solve(setup, "gather", pieces, 1) &&
+           setup->add_solve(setup, "join", cavity->cells, 1) && add_signals(cavity, setup) &&
+           setup->add_solve(setup, "spread", pieces, 1) && add_kick(setup, counts);
 }
 
 /* The voltage that 1 V in the comb leaves a turn later, `omega` from the RF, with the direct loop
@@ -304,13 +340,13 @@ static cell_span span_of(double cells)
 
 static void set_cavity(const cavity_control *cavity, const kd_reference *reference, kd_constants *c)
 {
-    const double resonance = KD_PI * c->omega + 2 * KD_PI * cavity->detuning;
+    const double resonance = KD_PI * c->grid.omega + 2 * KD_PI * cavity->detuning;
     const double shunt =
         given_or(cavity->shunt_impedance, cavity->r_over_q * cavity->quality_factor);
     c->travels = cavity->travels;
     c->decay = given_or(resonance / (2 * cavity->quality_factor), 0);
     c->per_filling = given_or(1 / cavity->filling_time, 0);
-    c->filling = span_of(given_or(cavity->filling_time, 0) / c->cell);
+    c->filling = span_of(given_or(cavity->filling_time, 0) / c->grid.cell);
     c->detuning = cavity->detuning;
     c->jump = -reference->charge * KD_ELEMENTARY_CHARGE * reference->weight * shunt *
               (2 * c->decay + 4 * c->per_filling);
@@ -323,8 +359,10 @@ static void set_loops(const cavity_control *cavity, double period, kd_constants 
     const double gain = given_or(cavity->gain, 0), integral = given_or(cavity->integral_gain, 0);
     c->gain = phasor_of(gain, given_or(cavity->phase_gain, gain));
     c->integral =
-        scaled(phasor_of(integral, given_or(cavity->phase_integral_gain, integral)), c->cell);
-    c->lag = span_of(fmax(1, cavity->delay / c->cell));
+        scaled(phasor_of(integral, given_or(cavity->phase_integral_gain, integral)), c->grid.cell);
+    c->lag =
+        span_of(has_direct_loop(cavity) ? fmax(1, cavity->delay / c->grid.cell) : CELLS_AT_ONCE);
+    c->early = cavity->circulates ? 0 : c->grid.cells;
     c->tunes_half = cavity->tuner.aim == HALF;
     if (cavity->tunes && c->set_voltage > 0)
         c->tuner_gain =
@@ -334,41 +372,34 @@ static void set_loops(const cavity_control *cavity, double period, kd_constants 
         return;
     c->comb_gain = cavity->comb.gain;
     c->retention = cavity->comb.retention;
-    c->smoothing = given_or(1 / (0.5 + 1 / (2 * KD_PI * cavity->comb.bandwidth * c->cell)), 0);
+    c->smoothing = given_or(1 / (0.5 + 1 / (2 * KD_PI * cavity->comb.bandwidth * c->grid.cell)), 0);
     /* The mirror image of a travelling wave's response begins half a cell on. */
-    c->comb_lag = span_of(
-        fmax(c->filling.whole + 1, comb_delay(cavity, period) / c->cell - (c->travels ? 0.5 : 0)));
+    c->comb_lag = span_of(fmax(c->filling.whole + 1,
+                               comb_delay(cavity, period) / c->grid.cell - (c->travels ? 0.5 : 0)));
+    if (c->comb_lag.whole - c->filling.whole < c->early)
+        c->early = c->comb_lag.whole - c->filling.whole;
 }
 
 static void turn(const void *self, const kd_reference *reference, void *state, void *constants)
 {
     const cavity_control *cavity = self;
-    const kd_buffer *counts = cavity->counts;
-    const double stretch = kd_stretch(counts, reference);
     kd_constants *c = constants;
     (void)state;
-    c->layout = lay_out_windows(counts, reference);
-    c->bins = (int32_t)window_bins(counts);
-    c->length = (int32_t)counts->length;
-    c->last = (kd_real)(c->bins - 1);
-    c->width = bin_width(counts) * stretch;
-    c->pitch = counts->windows.pitch * stretch;
-    c->origin = window_start(counts, 0) * stretch + c->width / 2;
-    c->first_center = (kd_real)c->origin;
-    c->cells = (int32_t)cavity->cells;
+    c->grid = lay_out_cells(cavity->counts, cavity->cells, cavity->harmonic, reference);
+    c->loaded = (int32_t)cavity->loaded;
+    c->cuts = (int32_t)cavity->cuts;
     c->kept = (int32_t)(cavity->cells * cavity->turns);
     c->head = (int32_t)(reference->turn % cavity->turns * cavity->cells);
-    c->cell = reference->period / (double)cavity->cells;
-    c->omega = 2 * (double)cavity->harmonic / reference->period;
-    c->bin_carrier = rotation(c->omega * c->width);
-    c->charge = reference->charge;
-    const kd_wave wave = cavity->rf->wave(cavity->rf, c->omega / 2);
+    const kd_wave set = cavity->rf->wave(cavity->rf, c->grid.omega / 2);
     c->steered = cavity->steered;
-    c->set_omega = wave.frequency > 0 ? 2 * wave.frequency : c->omega;
-    c->set_phase = wave.phase / KD_PI - copysign(0.5, reference->charge);
-    c->set_voltage = cavity->share * wave.amplitude / fabs(reference->charge);
+    c->set_omega = set.frequency > 0 ? 2 * set.frequency : c->grid.omega;
+    c->set_phase = set.phase / KD_PI - copysign(0.5, reference->charge);
+    c->set_voltage = cavity->share * set.amplitude / fabs(reference->charge);
     set_cavity(cavity, reference, c);
     set_loops(cavity, reference->period, c);
+    c->adapts = adapts(cavity);
+    if (!c->adapts)
+        c->planned = tuning_of(c->detuning, c);
 }
 
 static bool lasts(const void *self)

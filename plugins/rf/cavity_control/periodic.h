@@ -23,30 +23,60 @@ static periodic_work *new_periodic_work(kd_setup *setup, int64_t cells)
 }
 
 /* The history is whole turns, and turn 0 is its first. */
-static void repeat_history(const kd_constants *c)
+static void repeat_history(int32_t series, const kd_constants *c)
 {
-    for (int32_t k = c->cells; k < c->kept; k++)
-        c->history[k] = c->history[k % c->cells];
+    phasor *ring = earlier(series, 0, 0, c);
+    for (int32_t k = c->grid.cells; k < c->kept; k++)
+        ring[k] = ring[k - c->grid.cells];
+}
+
+static void settle_line(phasor *values, const kd_constants *c)
+{
+    const tuning *t = &c->station->now;
+    for (int32_t cell = 0; cell < c->grid.cells; cell++)
+        feed_line(cell, times(values[cell], t->frame), t, c);
+    for (int32_t series = PAST_ADDED; series < PAST_SERIES; series++)
+        repeat_history(series, c);
+    for (int32_t cell = 0; cell < c->grid.cells; cell++)
+        values[cell] = error_of(travel(cell, c->links + cell, t, c), t->frame);
+}
+
+static void settle_standing(phasor *values, const kd_constants *c)
+{
+    const tuning *t = &c->station->now;
+    const phasor turn = scaled(t->rate, c->grid.cell * c->grid.cells);
+    phasor w = phasor_of(0, 0);
+    for (int pass = 0; pass < 2; pass++) {
+        if (pass == 1)
+            w = c->station->loops.w = over(w, times(mean_exponential(turn), scaled(turn, -1)));
+        for (int32_t cell = 0; cell < c->grid.cells; cell++) {
+            cell_link *link = c->links + cell;
+            const phasor mean =
+                stand(times(values[cell], t->frame), link, link->added, link->mean_added, &w, t);
+            if (pass == 1)
+                values[cell] = error_of(mean, t->frame);
+        }
+    }
 }
 
 /* Replaces the drives of a turn by the errors that they leave. */
 static void settle_cavity(phasor *values, bool with_beam, const kd_constants *c)
 {
-    const tuning *t = &c->station->now;
-    const phasor turn = scaled(t->rate, c->cell * c->cells);
-    phasor w = phasor_of(0, 0);
-    for (int pass = c->travels ? 0 : 1; pass < 3; pass++) {
-        if (pass == 2 && !c->travels)
-            w = over(w, times(mean_exponential(turn), scaled(turn, -1)));
-        c->station->loops.w = w;
-        for (int32_t cell = 0; cell < c->cells; cell++) {
-            cell_link link = with_beam ? c->links[cell] : (cell_link){0};
-            const phasor mean = respond(cell, times(values[cell], t->frame), &link, &w, t, c);
-            if (pass == 2)
-                values[cell] = scaled(times(mean, conjugate(t->frame)), -1);
-        }
-        repeat_history(c);
+    for (int32_t cell = 0; cell < c->grid.cells; cell++) {
+        c->links[cell] = (cell_link){0};
+        if (with_beam)
+            join_pieces(cell, &c->station->now, c);
+        else if (c->travels)
+            *earlier(PAST_ADDED, cell, 0, c) = *earlier(PAST_JUMPS, cell, 0, c) = phasor_of(0, 0);
     }
+    (c->travels ? settle_line : settle_standing)(values, c);
+}
+
+static phasor regulate_cell(int32_t cell, loop_state *s, const kd_constants *c)
+{
+    const tuning *t = &c->station->now;
+    return regulate(delayed(PAST_ERROR, cell, c->lag, c), comb_output(cell, t, c), s, c->travels, t,
+                    c);
 }
 
 /* The drives for errors that add up to 0, with the integrator set so that their mean is `held`. */
@@ -55,19 +85,20 @@ static void settle_loops(const phasor *errors, phasor held, phasor *drives, cons
     const tuning *t = &c->station->now;
     loop_state *start = &c->station->loops;
     for (int32_t k = 0; k < c->kept; k++)
-        c->history[k].error = c->history[k].comb = errors[k % c->cells];
+        *earlier(PAST_ERROR, k, 0, c) = *earlier(PAST_COMB, k, 0, c) = errors[k % c->grid.cells];
     start->integral = start->smoothed = phasor_of(0, 0);
     loop_state s = *start;
-    for (int32_t cell = 0; c->smoothing > 0 && cell < c->cells; cell++)
-        regulate(cell, &s, t, c);
+    for (int32_t cell = 0; c->smoothing > 0 && cell < c->grid.cells; cell++)
+        regulate_cell(cell, &s, c);
     if (c->smoothing > 0)
-        start->smoothed = scaled(s.smoothed, 1 / (1 - kd_pow_double(1 - c->smoothing, c->cells)));
+        start->smoothed =
+            scaled(s.smoothed, 1 / (1 - kd_pow_double(1 - c->smoothing, c->grid.cells)));
     s = *start;
-    for (int32_t cell = 0; cell < c->cells; cell++) {
-        drives[cell] = regulate(cell, &s, t, c);
-        held = scaled_plus(drives[cell], -1.0 / c->cells, held);
+    for (int32_t cell = 0; cell < c->grid.cells; cell++) {
+        drives[cell] = regulate_cell(cell, &s, c);
+        held = scaled_plus(drives[cell], -1.0 / c->grid.cells, held);
     }
-    for (int32_t cell = 0; cell < c->cells; cell++)
+    for (int32_t cell = 0; cell < c->grid.cells; cell++)
         drives[cell] = plus(drives[cell], held);
     start->integral = over(held, t->rotator);
 }
@@ -90,7 +121,7 @@ static void settle(const periodic_work *work, const kd_constants *c)
 {
     phasor *const *series = work->series, *errors = series[ERRORS], *drives = series[DRIVES];
     const phasor zero = phasor_of(0, 0), one = phasor_of(1, 0);
-    const int32_t cells = c->cells;
+    const int32_t cells = c->grid.cells;
     set_pulse(series[FREE], zero, false, cells);
     settle_cavity(series[FREE], true, c);
     set_pulse(series[CAVITY], one, false, cells);
@@ -124,12 +155,16 @@ static void close_turn(const periodic_work *work, bool tunes, const kd_constants
     station_state *own = c->station;
     *own = (station_state){0};
     for (int trial = 1;; trial++) {
-        own->now = tuning_of(c);
-        for (int32_t cell = 0; cell < c->cells; cell++)
-            gather(cell, c);
+        tune(0, c);
+        for (int32_t item = 0; item < c->loaded * c->cuts; item++)
+            gather(item, c);
         settle(work, c);
-        const double tangent =
-            tunes && c->set_voltage > 0 ? mistuning(c) / (c->set_voltage * c->set_voltage) : 0;
+        reactive_drive reactive = {0, 0, 0};
+        for (int32_t cell = 0; cell < c->grid.cells; cell++)
+            add_reactive(&reactive, cell, c->signals[cell].drive, c->signals[cell].voltage);
+        const double tangent = tunes && c->set_voltage > 0
+                                   ? mistuning(reactive, c) / (c->set_voltage * c->set_voltage)
+                                   : 0;
         if (fabs(tangent) < 1e-7 || trial == MOST_TUNINGS)
             return;
         own->tuner += tangent * c->decay / (2 * KD_PI);
