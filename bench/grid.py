@@ -2,7 +2,10 @@
 
 import itertools
 import sys
+from pathlib import Path
 
+import optics
+from figures import watch
 from tools import (
     HERE,
     Device,
@@ -50,3 +53,15 @@ def compare(kickdrift: Kickdrift, devices: list[Device]) -> None:
             own = kickdrift.seconds_a_turn(lattice, device)
             times = f"{1e3 * own:.3g}", f"{1e3 * other:.3g}", f"{other / own:.1f}"
             print_row(device.name, solver, " x ".join(map(str, cells)), count(particles), *times)
+
+
+def round_a_ring(kickdrift: Kickdrift, gpu: Device, line: Path) -> None:
+    title = "The line with 540 kicks on grids of 128 x 128 x 64 cells that follow 1e6 particles."
+    print_head(title, "s a turn", "GB on the GPU", "GB on the host")
+    lattice = optics.imported(kickdrift, line, 1e6)
+    lattice["beam"]["intensity"] = 1e11
+    element = {"type": "space_charge_grid", "cells": GRIDS[0][1]}
+    lattice["spread"] = {"count": 540, "element": element}
+    run = watch(kickdrift.command(lattice, "--turns", "4", *gpu.options()), weigh_gpu=True)
+    figures = kickdrift.seconds_a_turn(lattice, gpu), run.gpu_bytes / 1e9, run.host_bytes / 1e9
+    print_row(*(f"{figure:.3g}" for figure in figures))

@@ -67,9 +67,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("bundle", type=Path, help="the folder that `make bundle` made")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
     parser.add_argument("--threads", nargs="+", type=int, help="of the CPU; default: 1 and all")
-    parser.add_argument(
-        "--line", type=Path, help="an Xsuite line, for optics, scans, aperture and neighbours"
-    )
+    parser.add_argument("--line", type=Path, help="an Xsuite line, for the parts that need a ring")
     parser.add_argument("--output", type=Path, help="a folder for results.json and the pictures")
     parser.add_argument("--shot", type=Path, help="a tomoscope's input; default: the example")
     return parser.parse_args()
@@ -141,6 +139,8 @@ def run(
         transverse_train.compare(kickdrift)
     if "grid" in parts:
         grid.compare(kickdrift, [gpu] * has_gpu + [Device("cpu", 1)])
+        if line and has_gpu:
+            grid.round_a_ring(kickdrift, gpu, line.resolve())
     if "tomo" in parts:
         devices = [Device("cpu", threads) for threads in teams or sorted({1, cores})]
         tomography.compare(kickdrift, [gpu] * has_gpu + devices, shot)

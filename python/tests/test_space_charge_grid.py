@@ -247,7 +247,7 @@ def test_odd_beams_warn_or_have_a_finite_field():
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"cells": [4096, 4096, 4096]}, r"cells.*needs 4.4e\+03 GB"),
+        ({"cells": [4096, 4096, 4096]}, r"cells.*needs 6.6e\+03 GB"),
         ({"cells": [64, 64]}, "three whole numbers"),
         ({"from": 0}, "give both ends"),
         ({"from": 0, "to": -1}, "not after"),
