@@ -82,7 +82,7 @@ static bool add_stages(space_charge_grid *own, kd_setup *setup, const kd_ext_gri
            setup->add_solve(setup, "average", lags, 1) &&
            host->add_deposit(setup, grid, KD_WORDS("x", "y", "dt"), own->survey, counts) &&
            setup->add_solve(setup, "add_up_rows", rows, 1) &&
-           setup->add_solve(setup, "add_up_planes", planes, 1) &&
+           setup->add_solve(setup, "add_up_planes", 2 * planes, 1) &&
            host->add_convolution(setup, grid, counts, response, potential) &&
            setup->add_solve(setup, "differentiate", size, 1) &&
            setup->add_map(setup, own->solver == SOLID ? "kick_solid" : "kick_planar");
@@ -180,8 +180,8 @@ static void inspect(const void *self, const void *contents, kd_review *review)
     const space_charge_grid *own = self;
     const beam_survey *beam = contents;
     const int64_t planes = own->grid.nodes[2];
-    const double *squares = (const double *)contents + SURVEY_LENGTH + planes,
-                 *counts = squares + planes;
+    const double *counts = (const double *)contents + SURVEY_LENGTH + planes,
+                 *squares = counts + planes;
     double inside = 0, pairs = 0, pairs_in_planes = 0;
     for (int64_t k = 0; k < planes; k++) {
         inside += counts[k];

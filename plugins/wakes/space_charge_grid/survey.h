@@ -7,8 +7,7 @@
 #include <kickdrift/kernel/grid.h>
 
 /* The axes are x, y and dt. In its buffer three lists follow, with a number for each plane: the
- * macroparticles on the grid or beside it, the sum of the squares of the counts, and that of the
- * counts. */
+ * macroparticles on the grid or beside it, the sum of the counts, and that of their squares. */
 typedef struct {
     double box[KD_BOX_LENGTH];
     double count;
@@ -140,44 +139,42 @@ typedef struct {
 } totals;
 
 /* In several strands, so that the loads and additions need not wait for each other. */
-KD_FUNCTION totals add_up(const double *values, int64_t step, int32_t count)
+KD_FUNCTION totals add_up(const double *values, int32_t count)
 {
-    enum { STRANDS = 16 };
+    enum { STRANDS = 8 };
     double sums[STRANDS] = {0}, squares[STRANDS] = {0};
     totals all = {0, 0};
-    for (; count >= STRANDS; count -= STRANDS, values += STRANDS * step) {
+    for (; count >= STRANDS; count -= STRANDS, values += STRANDS) {
         KD_UNROLL
         for (int k = 0; k < STRANDS; k++) {
-            sums[k] += values[k * step];
-            squares[k] = kd_fma_double(values[k * step], values[k * step], squares[k]);
+            sums[k] += values[k];
+            squares[k] = kd_fma_double(values[k], values[k], squares[k]);
         }
     }
     KD_UNROLL
     for (int k = 0; k < STRANDS; k++) {
-        const double last = k < count ? values[k * step] : 0;
+        const double last = k < count ? values[k] : 0;
         all.sum += sums[k] + last;
         all.squares += kd_fma_double(last, last, squares[k]);
     }
     return all;
 }
 
-/* The planes' sums take two steps, so that a GPU has enough items. In `rows` the plane changes
- * fastest, so that neighbouring threads read neighbouring numbers. */
+/* The planes' sums take two steps, so that a GPU has enough items. */
 KD_FUNCTION void add_up_rows(int32_t item, const kd_constants *c)
 {
-    const int32_t nx = c->grid.nodes[0], ny = c->grid.nodes[1], nz = c->grid.nodes[2];
-    const totals row = add_up(c->counts + (int64_t)item * nx, 1, nx);
-    double *own = c->rows + (item % ny * nz + item / ny);
-    own[0] = row.sum;
-    own[(int64_t)ny * nz] = row.squares;
+    const int32_t nx = c->grid.nodes[0];
+    const totals row = add_up(c->counts + (int64_t)item * nx, nx);
+    c->rows[item] = row.sum;
+    c->rows[c->grid.nodes[1] * c->grid.nodes[2] + item] = row.squares;
 }
 
-KD_FUNCTION void add_up_planes(int32_t plane, const kd_constants *c)
+/* The first half of the items have a plane's counts, and the others their squares. */
+KD_FUNCTION void add_up_planes(int32_t item, const kd_constants *c)
 {
     const int32_t nx = c->grid.nodes[0], ny = c->grid.nodes[1], nz = c->grid.nodes[2];
-    const double sum = add_up(c->rows + plane, nz, ny).sum,
-                 squares = add_up(c->rows + (int64_t)ny * nz + plane, nz, ny).sum;
-    c->survey[SURVEY_LENGTH + plane] = sum + c->counts[(int64_t)nx * ny * nz + plane];
-    c->survey[SURVEY_LENGTH + nz + plane] = squares;
-    c->survey[SURVEY_LENGTH + 2 * nz + plane] = sum;
+    const double sum = add_up(c->rows + (int64_t)item * ny, ny).sum;
+    c->survey[SURVEY_LENGTH + nz + item] = sum;
+    if (item < nz)
+        c->survey[SURVEY_LENGTH + item] = sum + c->counts[(int64_t)nx * ny * nz + item];
 }
