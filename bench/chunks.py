@@ -1,5 +1,7 @@
-"""What it costs to track from another program: a call, and batches from the host's memory."""
+"""What it costs to track from another program: a call, a turn in BLonD's map, and batches from the
+host's memory."""
 
+import ctypes
 import importlib
 import importlib.util
 import json
@@ -16,6 +18,7 @@ from tools import Device, Kickdrift, load_workload, microseconds, output_of, pri
 
 CALLS = 10_000
 BATCH, BATCHES = 20_000_000, 10
+RAMP_TURNS = 100_000
 
 
 def time_calls(name: str, move: Callable[[Any], Any]) -> list[float]:
@@ -57,6 +60,72 @@ def calls(bundle: Kickdrift, gpu: bool) -> None:
         for library, move in movers.items():
             times = [t for name in ("ramp", "wake") for t in time_calls(name, move)]
             print_row(f"Python, {library}", *map(microseconds, times))
+    if importlib.util.find_spec("blond"):
+        edited_stations()
+
+
+def blond_map(particles: int, case: str, hand_over: bool) -> tuple[Any, list[Any]]:
+    """The RF station and the map of an SPS ramp."""
+    from blond.beam.beam import Beam, Proton
+    from blond.beam.profile import CutOptions, Profile
+    from blond.impedances.impedance import InducedVoltageTime, TotalInducedVoltage
+    from blond.impedances.impedance_sources import Resonators
+    from blond.input_parameters.rf_parameters import RFStation
+    from blond.input_parameters.ring import Ring
+    from blond.llrf.beam_feedback import BeamFeedback
+    from blond.trackers.tracker import RingAndRFTracker
+
+    ring = Ring(6911.56, 1 / 22.8**2, np.linspace(26e9, 27e9, RAMP_TURNS + 1), Proton(), RAMP_TURNS)
+    station = RFStation(ring, [4620], [2e6], [0.0])
+    random = np.random.default_rng(1)
+    dt, dE = random.normal(2.5e-9, 2e-10, particles), random.normal(0, 1e7, particles)
+    beam = Beam(ring, particles, 1e10, dt, dE)
+    profile = Profile(beam, CutOptions(cut_left=0, cut_right=5e-9, n_slices=128))
+    induced, loop, steps = None, None, []
+    if case == "wake":
+        wake = InducedVoltageTime(beam, profile, [Resonators(1e5, 6e8, 10)])
+        induced = TotalInducedVoltage(beam, profile, [wake])
+        steps = [profile, induced]
+    if case == "phase loop":
+        gains = {"machine": "LHC_F", "PL_gain": 1e3, "FL_gain": 0.1}
+        loop, steps = BeamFeedback(ring, station, profile, gains), [profile]
+    tracker = RingAndRFTracker(station, beam, beam_feedback=loop)
+    if hand_over:
+        lattice = kickdrift.from_blond(tracker, induced)
+        return station, [kickdrift.BlondElement(lattice, beam, tracker, threads=1)]
+    return station, [*steps, tracker]
+
+
+def edited_turns(station: Any, steps: list[Any], turns: int) -> float:
+    """The process's CPU time for a turn, which other programs on the machine do not lengthen."""
+    start = time.process_time()
+    for turn in range(station.counter[0], station.counter[0] + turns):
+        error = 1e-3 * (turn % 7 - 3)
+        station.voltage[0, turn] *= 1 + error
+        station.phi_rf[0, turn] += error
+        station.omega_rf[0, turn + 1] += error
+        for step in steps:
+            step.track()
+    return (time.process_time() - start) / turns
+
+
+def edited_stations(cases: tuple[str, ...] = ("RF", "wake", "phase loop")) -> None:
+    """BLonD runs its compiled loops on one thread, by turns with the adapter."""
+    from blond.utils import bmath
+
+    bmath.use_cpp()
+    print_head(
+        "Microseconds of CPU time for a turn of a BLonD script that edits the voltage, phase and "
+        "frequency in each.",
+        "Particles",
+        *(f"{case}: {code}" for case in cases for code in ("BLonD", "BlondElement")),
+    )
+    ctypes.CDLL("libgomp.so.1").omp_set_num_threads(1)
+    for particles in (1000, 10_000, 100_000, 1_000_000):
+        maps = [blond_map(particles, case, ours) for case in cases for ours in (False, True)]
+        turns = min(300, 5_000_000 // particles)
+        times = [[edited_turns(*one, turns) for one in maps] for _ in range(7)]
+        print_row(f"{particles:,}", *map(microseconds, np.median(times, axis=0)))
 
 
 def link_seconds(arrays: list[Any]) -> float:

@@ -34,6 +34,7 @@ class Adapter(Shown):
         if self._stop <= self._start:
             raise InputError(f"stop ({stop!r}) must come after start ({start!r}) in the lattice")
         self._weight: float | None = None
+        self._states_intensity = True  # and has not just taken it from the host
 
     def _card(self) -> Card:
         stretch = listed(self.tracker.elements[self._start : self._stop])
@@ -53,7 +54,7 @@ class Adapter(Shown):
     def _take_weight(self, weight: float, count: int) -> None:
         """Only a change is passed on, so that a weight given to the tracker stays until then."""
         own = self.tracker._intensity
-        first = self._weight is None and self.tracker._collective
+        first = self._weight is None and self.tracker._collective and self._states_intensity
         if first and abs(own - weight * count) > 1e-6 * own:
             warnings.warn(
                 f"the lattice's intensity is {own:g}, but the host's beam has {weight * count:g} "

@@ -1,16 +1,20 @@
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from ._adapter import Adapter
 from ._beam import Beam
+from ._blond_knobs import LoopPanel, Panel, StationPanel
+from ._blond_loops import LoopItem
+from ._blond_origin import Origin, check_tracker, split_sections
+from ._blond_rf import advance
+from ._blond_steering import Steering
 from ._blond_wakes import FITS, WakeItem, Wakes
 from ._errors import InputError
-from ._from_blond import Origin, split_sections
 from ._interrupts import held_interrupt
-from ._tracker import Element, Lattice, Tracker
+from ._tracker import Element, Lattice, Progress, Tracker
 
 WAKE_EDITS = "profile, total_impedance or Z_over_n"
 
@@ -56,24 +60,50 @@ class BlondElement(Adapter):
         self._names = self.tracker.elements[self._start : self._stop]
         items = [item for item in self.tracker._items if isinstance(item, dict)]
         self._given = {item.get("name"): dict(item) for item in items}
+        self._arrays = Beam(dt=beam.dt, dE=beam.dE)
         origin: Origin | None = getattr(lattice, "origin", None)
         self._follows = origin is not None and self._clock in origin.stations
         if not origin or not self._follows:
             origin = Origin(self._stations, [], self._wakes_among(items), "exact")
+            origin.loops = {item["name"]: item.loop for item in items if isinstance(item, LoopItem)}
+        self._wakes = self._wakes_of_stretch(origin)
+        if self._wakes and not {*self._wakes.lasting} <= {*self._names}:
+            raise InputError("the stretch has only some of the impedances; give it all or none")
+        self._memories: list[bytes] | None = None
         if not self._stations and not any(name.startswith("rf_kick") for name in self._names):
-            origin = origin.without_rf()
+            origin = Origin([], [], None, origin.solver)  # whatever BLonD does with the stations
         elif any(tracker not in origin.trackers for tracker in trackers):
             raise InputError(
                 "the lattice is not the one that from_blond made of this tracker, and may lack its "
                 "options; make it so, or give the tracker's RFStation"
             )
         self._origin = origin
+        self._panels: list[Panel] = [StationPanel(*kicks) for kicks in origin.kicks]
+        self._steerings: list[Steering] = []
+        for name, loop in origin.loops.items():
+            if loop.station in self._stations:
+                if name not in self._names:
+                    raise InputError(
+                        f'the stretch has RF without its beam_feedback; start it at "{name}"'
+                    )
+                self._panels.append(LoopPanel(loop, name))
+                self._steerings.append(Steering(loop, name, self.tracker))
+        self._states_intensity = self.tracker._intensity != getattr(lattice, "intensity", None)
+
+    def _wakes_of_stretch(self, origin: Origin) -> Wakes | None:
+        """Without impedances that stay with BLonD, whatever it does with them."""
+        wakes = origin.wakes
+        if not wakes or any(name in self._names for name in wakes.impedances):
+            return wakes
+        if any(name in self._names for name in (*wakes.profiles, *origin.loops)):
+            return Wakes(None, list(wakes.profiles.values()))
+        return None
 
     def _wakes_among(self, items: list[dict[str, Any]]) -> Wakes | None:
         """Those of this beam that the stretch holds, in a lattice that was built round them."""
         for item in items:
             held = item.get("name") in self._names
-            if held and isinstance(item, WakeItem) and item.wakes.total.beam is self.beam:
+            if held and isinstance(item, WakeItem) and item.wakes.beam is self.beam:
                 return item.wakes
         return None
 
@@ -93,26 +123,38 @@ class BlondElement(Adapter):
         return stations
 
     def _follow_edits(self, first: int, end: int) -> None:
-        before = self._origin
-        now = before.as_it_is_now(first, end)
-        if not self._follows or not before.can_become(now):
-            what = "stations or trackers" if now.wakes is before.wakes else WAKE_EDITS
-            raise InputError(
-                f"BLonD's {what} have changed in a way that the lattice cannot follow; make a new "
-                "element, from a lattice just as from_blond returns it"
-            )
-        for name, element in now.elements.items():
-            changed = [key for key in element if element[key] != before.elements[name].get(key)]
-            if changed and element["type"] != "rf_kick":
-                self._replace(name, {key: element[key] for key in changed})
-            elif changed:
-                for key in changed:
-                    self.tracker.set(f"{name}.{key}", element[key])
-        self._origin = now
+        if not self._origin.holds(first, end):
+            for tracker in self._origin.trackers:
+                check_tracker(tracker)
+            _refuse_edit("stations, trackers or beam_feedback")
+        setter = self.tracker.set if self._follows else _refuse_setting
+        for panel in self._panels:
+            panel.follow(first, end, setter)
+        if self._wakes:
+            self._follow_wakes(self._wakes, first, end)
 
-    def _replace(self, name: str, changes: dict[str, Any]) -> None:
+    def _follow_wakes(self, before: Wakes, first: int, end: int) -> None:
+        if before.lasting and self._memories is None:
+            before.check_unused()
+        elif before.lasting and before.read_memories() != self._memories:
+            _refuse_edit("multi-turn wakes, as by reprocess or induced_voltage_sum,")
+        if before.hold(first, end):
+            return
+        now = Wakes(before.total, before.pick_ups)
+        alike = now.lasting == before.lasting and all(
+            now.elements.get(name, {}).keys() == then.keys()
+            for name, then in before.elements.items()
+        )
+        if not self._follows or not alike or len(now.elements) != len(before.elements):
+            _refuse_edit(WAKE_EDITS)
+        for name, element in now.elements.items():
+            then = before.elements[name]
+            if changes := {key: value for key, value in element.items() if value != then[key]}:
+                self._replace(name, then, changes)
+        self._wakes = now
+
+    def _replace(self, name: str, then: dict[str, Any], changes: dict[str, Any]) -> None:
         """In one step, since a window's ends go together. What the user has added stays."""
-        then = self._origin.elements[name]
         given = self._given.get(name, then)
         for key in changes:
             if given.get(key) != then.get(key):
@@ -155,58 +197,80 @@ class BlondElement(Adapter):
         Args:
             turns: More than one is much faster, and needs a stretch that is the whole lattice.
         """
-        beam, turn = self.beam, self._clock.counter[0]
+        turn = self._clock.counter[0]
         self._check(turn, turns)
         with held_interrupt() as interrupted:
-            if not self._origin.holds(turn, turn + turns):
+            taken = []
+            try:
+                for steering in self._steerings:
+                    steering.take_out(turns)
+                    taken.append(steering)
                 self._follow_edits(turn, turn + turns)
-            self._take_weight(beam.ratio, len(beam.dt))
-            state, others = self._find_state(), self._other_columns(beam)
-            arrays = Beam(dt=beam.dt, dE=beam.dE, state=state, ids=beam.id, **others)
+                # Functions stop a call in mid-turn, where BLonD's counter cannot.
+                stoppable = turns > 1 and not self.tracker._functions
+                self._track_beam(turn, turns, (lambda _: not interrupted()) if stoppable else None)
+                self._advance(self.tracker.position.turn if turns > 1 else turn + 1)
+            finally:
+                for steering in taken:
+                    steering.put_back()
+            if self._wakes:
+                self._write_back(self._wakes)
 
-            def go_on(_: int) -> bool:
-                return not interrupted()
+    def _track_beam(self, turn: int, turns: int, go_on: Progress | None) -> None:
+        beam, arrays, state = self.beam, self._arrays, self._find_state()
+        self._take_weight(beam.ratio, len(beam.dt))
+        vars(arrays).update(
+            self._other_columns(beam), dt=beam.dt, dE=beam.dE, state=state, ids=beam.id
+        )
+        if self._track(arrays, turn, turns, go_on):
+            beam.id[state <= 0] = 0
+            self._state = None
+        beam.dt, beam.dE = arrays.dt, arrays.dE
 
-            # Functions stop a call in mid-turn, where BLonD's counter cannot.
-            stoppable = turns > 1 and not self.tracker._functions
-            if self._track(arrays, turn, turns, go_on if stoppable else None):
-                beam.id[state <= 0] = 0
-                self._state = None
-            beam.dt, beam.dE = arrays.dt, arrays.dE
-            self._advance(turn, self.tracker.position.turn if turns > 1 else turn + 1)
-            self._write_back_wake()
-
-    def _advance(self, first: int, end: int) -> None:
+    def _advance(self, end: int) -> None:
         for station in self._stations:
-            station.counter[0] += end - first
-            station.phi_rf[:, first + 1 : end + 1] += station.dphi_rf[:, None]
-            if station.phi_noise is not None:
-                station.phi_rf[:, first:end] += station.phi_noise[:, first:end]
+            advance(station, end)
         if self._stations:
-            reference = self.tracker.reference
-            for name in ("beta", "gamma", "energy", "momentum"):
-                setattr(self.beam, name, getattr(reference, name))
-
-    def _write_back_wake(self) -> None:
-        """BLonD's monitors and plots read these."""
-        origin = self._origin
-        if not origin.wakes or not self._has_blonds_bins():
-            return
-        total = origin.wakes.total
-        wakes = [name for name in origin.elements if name.startswith("impedance")]
-        if "profile" in self._names:
-            _fill(total.profile.n_macroparticles, self.tracker.buffer("profile", "counts"))
-            for operation in total.profile.operations:
-                if operation.__name__ in FITS:
-                    operation()
-        if wakes and all(name in self._names for name in wakes):
-            _fill(
-                total.induced_voltage, sum(self.tracker.buffer(name, "voltage") for name in wakes)
+            at, beam = self.tracker.reference, self.beam
+            beam.beta, beam.gamma, beam.energy, beam.momentum = (
+                at.beta,
+                at.gamma,
+                at.energy,
+                at.momentum,
             )
 
-    def _has_blonds_bins(self) -> bool:
-        own, theirs = self._given.get("profile", {}), self._origin.elements["profile"]
+    def _write_back(self, wakes: Wakes) -> None:
+        """BLonD's monitors and plots read these."""
+        for name, profile in wakes.profiles.items():
+            if name in self._names and self._has_bins_of(wakes, name):
+                _fill(profile.n_macroparticles, self.tracker.buffer(name, "counts"))
+                for operation in profile.operations:
+                    if operation.__name__ in FITS:
+                        operation()
+        held = [name for name in wakes.impedances if name in self._names]
+        if not held or not self._has_bins_of(wakes, "profile"):
+            return
+        if held == wakes.impedances:
+            voltages = [self.tracker.buffer(name, "voltage") for name in held]
+            _fill(wakes.total.induced_voltage, sum(voltages[1:], voltages[0]))
+        for name in wakes.lasting:
+            wakes.write_memory(name, self.tracker)
+        self._memories = wakes.read_memories()
+
+    def _has_bins_of(self, wakes: Wakes, name: str) -> bool:
+        own, theirs = self._given.get(name, {}), wakes.elements[name]
         return all(own.get(key) == theirs[key] for key in ("bins", "from", "to"))
+
+
+def _refuse_edit(what: str) -> NoReturn:
+    raise InputError(
+        f"BLonD's {what} have changed in a way that the lattice cannot follow; make a new "
+        "element, from a lattice just as from_blond returns it"
+    )
+
+
+def _refuse_setting(key: str, value: Any) -> None:
+    _refuse_edit("stations")
 
 
 def _fill(target: Any, values: Any) -> None:

@@ -66,6 +66,10 @@ typedef struct {
 #define FILTERS                                                                                    \
     ", 'phase_filter': {'poles': [5, 4000], 'zeros': [0]}, 'radial_filter': {'poles': [0], "       \
     "'zeros': [10]}"
+#define DIGITAL                                                                                    \
+    ", 'window': {'from': 1e-9, 'to': 3e-9, 'decay': 1e8}, 'detector': 'crossing', "               \
+    "'advance': 'before', 'interval': 6e-5, 'first_turn': 2, 'frequency_gain': 0.2, "              \
+    "'frequency_filter': {'poles': [900], 'last_input': -0.5, 'last_output': 0.3}"
 #define CONTROLLED(cavity)                                                                         \
     "{'type': 'cavity_control', 'profile': 'wall', 'harmonic': 4620, 'delay': 2e-6, "              \
     "'integral_gain': 1e4, 'comb': {'gain': 8, 'bandwidth': 1e6}, 'record_every': 2, " cavity "}"
@@ -226,6 +230,10 @@ static const scenario scenarios[] = {
     {"loaded-train",
      LATTICE(SPS_RAMP, TRAIN(6001),
              WINDOWS(200, "") "," LOOPS(PHASE_LOOP) "," LOADING(0) "," STEERED "," DRIFT),
+     20, false},
+    {"digital-loops",
+     LATTICE(SPS_RAMP, DRAWN(3001, "", BINOMIAL),
+             PROFILE(64) "," LOOPS(PHASE_LOOP DIGITAL) "," STEERED "," DRIFT),
      20, false},
     {"controlled-cavity",
      LATTICE(SPS_RAMP, DRAWN(3001, BATCHES(""), BINOMIAL),

@@ -3,64 +3,93 @@
 #include "../../common/profile.h"
 #include "../../common/subjects.h"
 #include "../noise.h"
+#include "filter_keys.h"
 
 #include <math.h>
 
 enum { LONGEST_DELAY = 100000, MOST_UNGROUPED = 32, LONGEST_PIECE = 64 };
+enum { SYNCHRONOUS, CROSSING };
+enum { AFTER, BEFORE };
+enum { IN_PROFILE, ALL_PARTICLES };
+static const double steepest_window = 600; /* e-foldings, which a double still holds */
 
 typedef struct {
-    kd_numbers zeros, poles;
-} corners;
+    double from, to, decay;
+} window_keys;
 
 typedef struct {
     const char *profile;
     double harmonic;
     double phase_gain, phase_offset, radial_gain, radial_offset, synchro_gain, synchro_offset;
+    double frequency_gain, frequency_offset, interval;
     noise noise;
-    corners phase_filter, radial_filter, synchro_filter;
-    int64_t delay, record_every;
+    window_keys window;
+    filter_keys phase_filter, radial_filter, synchro_filter, frequency_filter;
+    int detector, radial_pick_up, advance;
+    int64_t delay, first_turn, record_every;
 
     const kd_rf *rf;
     const kd_buffer *counts; /* or NULL */
     int64_t piece_bins, window_pieces, pieces, group_pieces, groups;
 } beam_control;
 
-static const kd_parameter filter_parameters[] = {
-    {KD_PARAMETER(corners, poles, KD_NUMBERS), .unit = "Hz", .range = KD_AT_LEAST(0),
-     .help = "up to 4; one without a zero is a low-pass"},
-    {KD_PARAMETER(corners, zeros, KD_NUMBERS), .unit = "Hz", .range = KD_AT_LEAST(0),
-     .absent = "none",
-     .help = "each makes (s + 2 pi zero)/(s + 2 pi pole) with the pole at its place"},
+static const kd_parameter window_parameters[] = {
+    {KD_PARAMETER(window_keys, from, KD_PROGRAM), .unit = "s", .absent = "the profile's start",
+     .help = "the first dt that counts"},
+    {KD_PARAMETER(window_keys, to, KD_PROGRAM), .unit = "s", .absent = "the profile's end",
+     .help = "the last"},
+    {KD_PARAMETER(window_keys, decay, KD_NUMBER), .unit = "1/s", .absent = "0",
+     .help = "weighs the beam by exp(-decay dt)"},
     {0}};
 
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(beam_control, profile, KD_TEXT), .absent = "no phase loop",
      .help = "name of the profile that is its pick-up"},
+    {KD_PARAMETER(beam_control, window, KD_OBJECT), .members = window_parameters, .fallback = "{}",
+     .help = "the part of the profile whose phase is measured"},
+    {KD_PARAMETER(beam_control, detector, KD_CHOICE), .words = KD_WORDS("synchronous", "crossing"),
+     .fallback = "\"synchronous\"",
+     .help = "counts the beam's phase from the synchronous one, or the RF's nearest zero crossing"},
     {KD_PARAMETER(beam_control, harmonic, KD_PROGRAM), .range = KD_ABOVE(0),
      .absent = "the strongest", .help = "of the rf_kick that phases and frequencies refer to"},
     {KD_PARAMETER(beam_control, phase_gain, KD_PROGRAM), .unit = "1/s", .absent = "no phase loop",
      .help = "rate at which the RF's phase follows the beam's; twice the damping rate"},
     {KD_PARAMETER(beam_control, phase_offset, KD_PROGRAM), .unit = "rad", .fallback = "0",
-     .help = "the phase loop's aim, after the synchronous phase"},
+     .help = "the phase loop's aim, after the detector's zero"},
     {KD_PARAMETER(beam_control, noise, KD_OBJECT), .members = noise_parameters, .absent = "none",
      .help = "Gaussian noise added to phase_offset, for a blow-up through the loop"},
     {KD_PARAMETER(beam_control, radial_gain, KD_PROGRAM), .unit = "Hz/m",
      .absent = "no radial loop", .help = "change of the RF frequency for a radial error"},
     {KD_PARAMETER(beam_control, radial_offset, KD_PROGRAM), .unit = "m", .fallback = "0",
      .help = "the radial loop's aim: the mean orbit, outwards from the reference"},
+    {KD_PARAMETER(beam_control, radial_pick_up, KD_CHOICE), .words = KD_WORDS("profile", "all"),
+     .fallback = "\"profile\"", .help = "the particles whose mean orbit it takes"},
     {KD_PARAMETER(beam_control, synchro_gain, KD_PROGRAM), .unit = "1/s", .fallback = "0",
      .help = "rate at which the RF's phase returns to its program"},
     {KD_PARAMETER(beam_control, synchro_offset, KD_PROGRAM), .unit = "rad", .fallback = "0",
      .help = "the synchro loop's aim, added to the programmed phase"},
+    {KD_PARAMETER(beam_control, frequency_gain, KD_PROGRAM), .absent = "no frequency loop",
+     .help = "share of the RF's frequency error that is taken off the next correction"},
+    {KD_PARAMETER(beam_control, frequency_offset, KD_PROGRAM), .unit = "Hz", .fallback = "0",
+     .help = "the frequency loop's aim, added to the programmed frequency"},
     {KD_PARAMETER(beam_control, phase_filter, KD_OBJECT), .members = filter_parameters,
-     .absent = "none", .help = "multiplies phase_gain"},
+     .fallback = "{}", .help = "multiplies phase_gain"},
     {KD_PARAMETER(beam_control, radial_filter, KD_OBJECT), .members = filter_parameters,
-     .absent = "none", .help = "multiplies radial_gain"},
+     .fallback = "{}", .help = "multiplies radial_gain"},
     {KD_PARAMETER(beam_control, synchro_filter, KD_OBJECT), .members = filter_parameters,
-     .absent = "none", .help = "multiplies synchro_gain"},
+     .fallback = "{}", .help = "multiplies synchro_gain"},
+    {KD_PARAMETER(beam_control, frequency_filter, KD_OBJECT), .members = filter_parameters,
+     .fallback = "{}", .help = "multiplies frequency_gain"},
+    {KD_PARAMETER(beam_control, interval, KD_NUMBER), .unit = "s", .range = KD_ABOVE(0),
+     .absent = "every turn", .help = "between updates, which take the mean errors since the last"},
+    {KD_PARAMETER(beam_control, first_turn, KD_INTEGER), .range = KD_AT_LEAST(0), .fallback = "0",
+     .help = "in which the loops close"},
     {KD_PARAMETER(beam_control, delay, KD_INTEGER), .unit = "turns",
      .range = KD_BETWEEN(0, LONGEST_DELAY), .fallback = "0",
      .help = "from a measurement to its change of frequency"},
+    {KD_PARAMETER(beam_control, advance, KD_CHOICE), .words = KD_WORDS("after", "before"),
+     .fallback = "\"after\"",
+     .help = "a turn's frequency moves the RF's phase after that turn, or before it as in BLonD"},
     {KD_PARAMETER(beam_control, record_every, KD_INTEGER), .unit = "turns", .range = KD_AT_LEAST(1),
      .absent = "never", .help = "records its signals in turns 0, record_every, ..."},
     {0}};
@@ -82,9 +111,9 @@ static void convert(const void *self, const void *constants, const void *content
     values[GAINED] = 2 * KD_PI * c->frequency * c->period * signals[GAINED];
 }
 
-static double or_zero(double gain)
+static bool has_window(const beam_control *loop)
 {
-    return isnan(gain) ? 0 : gain;
+    return !isnan(loop->window.from) || !isnan(loop->window.to) || !isnan(loop->window.decay);
 }
 
 static bool check_loops(const beam_control *loop, kd_setup *setup)
@@ -97,53 +126,56 @@ static bool check_loops(const beam_control *loop, kd_setup *setup)
                            "missing; \"phase_offset\" and \"noise\" do nothing without");
     if (isnan(loop->radial_gain) && loop->radial_offset != 0)
         return setup->fail(setup, "radial_gain", "missing; \"radial_offset\" does nothing without");
+    if (isnan(loop->frequency_gain) && loop->frequency_offset != 0)
+        return setup->fail(setup, "frequency_gain",
+                           "missing; \"frequency_offset\" does nothing without");
+    if (has_window(loop) && !loop->profile)
+        return setup->fail(setup, "profile", "missing; \"window\" is a part of it");
+    if (loop->advance == BEFORE && loop->delay == 0)
+        return setup->fail(setup, "delay",
+                           "with \"advance\": \"before\" a correction would move the phase that it "
+                           "was measured by; give at least 1");
     return true;
 }
 
-static const corners *filter_of(const beam_control *loop, int which)
+static const filter_keys *filter_of(const beam_control *loop, int which)
 {
-    return (const corners *[]){&loop->phase_filter, &loop->radial_filter,
-                               &loop->synchro_filter}[which];
+    return (const filter_keys *[]){&loop->phase_filter, &loop->radial_filter, &loop->synchro_filter,
+                                   &loop->frequency_filter}[which];
 }
 
 static bool add_filters(const beam_control *loop, kd_setup *setup)
 {
-    static const char *const keys[] = {"phase_filter", "radial_filter", "synchro_filter"};
-    const double gains[] = {loop->phase_gain, loop->radial_gain, loop->synchro_gain};
+    static const char *const keys[] = {"phase_filter", "radial_filter", "synchro_filter",
+                                       "frequency_filter"};
+    const double gains[] = {loop->phase_gain, loop->radial_gain, loop->synchro_gain,
+                            loop->frequency_gain};
     bool any = false;
     for (int which = 0; which < LOOPS; which++) {
-        const corners *own = filter_of(loop, which);
-        if (own->poles.count > MOST_SECTIONS || own->zeros.count > own->poles.count)
-            return setup->fail(setup, keys[which],
-                               "it has %lld poles and %lld zeros; give at most %d poles, and no "
-                               "more zeros than poles",
-                               (long long)own->poles.count, (long long)own->zeros.count,
-                               MOST_SECTIONS);
-        if (own->poles.count > 0 && isnan(gains[which]))
-            return setup->fail(setup, keys[which], "its loop has no gain; give one");
-        for (int64_t k = own->zeros.count; k < own->poles.count; k++)
-            if (own->poles.values[k] == 0)
-                return setup->fail(
-                    setup, keys[which],
-                    "a low-pass at 0 Hz passes nothing; for an integrator give that pole a zero");
-        any |= own->poles.count > 0;
+        if (!check_filter(filter_of(loop, which), keys[which], gains[which], setup))
+            return false;
+        any |= does_filter(filter_of(loop, which));
     }
-    return setup->add_buffer(setup, "filters", any ? LOOPS * MOST_SECTIONS : 0);
+    return setup->add_buffer(setup, "filters", any ? LOOPS * FILTER_STATES : 0) &&
+           setup->add_buffer(setup, "interval", !isnan(loop->interval));
 }
 
-static void set_filters(const beam_control *loop, double period, kd_constants *c)
+/* The window's ends are within the profile's. */
+static pick_up_window window_at(const beam_control *loop, const kd_reference *reference)
 {
-    for (int which = 0; which < LOOPS; which++) {
-        const corners *own = filter_of(loop, which);
-        c->section_counts[which] = (int32_t)own->poles.count;
-        for (int64_t k = 0; k < own->poles.count; k++) {
-            const double pole = KD_PI * period * own->poles.values[k];
-            c->sections[which][k] =
-                k < own->zeros.count
-                    ? (filter_section){pole, 1, KD_PI * period * own->zeros.values[k] - pole}
-                    : (filter_section){pole, 0, pole};
-        }
-    }
+    const kd_buffer *counts = loop->counts;
+    const double stretch = kd_stretch(counts, reference),
+                 end = window_start(counts, window_count(counts) - 1) + counts->to - counts->from;
+    return (pick_up_window){has_window(loop), fmax(loop->window.from, counts->from * stretch),
+                            fmin(loop->window.to, end * stretch), given_or(loop->window.decay, 0)};
+}
+
+static void review_window(const beam_control *loop, kd_review *ahead)
+{
+    const pick_up_window window = window_at(loop, ahead->reference);
+    if (window.to <= window.from)
+        ahead->warn(ahead, "window",
+                    "it holds none of the profile, so the phase loop does nothing; move its ends");
 }
 
 static void review(const void *self, kd_review *ahead)
@@ -151,13 +183,20 @@ static void review(const void *self, kd_review *ahead)
     const beam_control *loop = self;
     const double period = ahead->reference->period;
     /* x[n + 1] = x[n] - gain T x[n - delay] (Levin and May) */
-    const double limit = 2 * kd_sinpi_double(0.5 / (double)(2 * loop->delay + 1)) / period;
-    const double gain = or_zero(loop->phase_gain) + loop->synchro_gain;
+    const int64_t delay = loop->delay - (loop->advance == BEFORE);
+    const double limit = 2 * kd_sinpi_double(0.5 / (double)(2 * delay + 1)) / period;
+    const double gain = given_or(loop->phase_gain, 0) + loop->synchro_gain;
     if (gain >= limit)
         ahead->warn(ahead, "delay",
                     "with %lld turns the loops are unstable from %.4g/s, and their gains add up "
                     "to %g/s; lower them",
                     (long long)loop->delay, limit, gain);
+    if (fabs(loop->frequency_gain) > 1 && !does_filter(&loop->frequency_filter))
+        ahead->warn(ahead, "frequency_gain",
+                    "%g overcorrects, so the loop is unstable; keep it below 1",
+                    loop->frequency_gain);
+    if (has_window(loop))
+        review_window(loop, ahead);
     if (!isnan(loop->harmonic) && !loop->rf->has(loop->rf, loop->harmonic / period))
         ahead->warn(
             ahead, "harmonic",
@@ -173,6 +212,11 @@ static bool add_pick_up(beam_control *loop, kd_setup *setup)
     if (!(loop->counts = use_profile(setup, loop->profile)))
         return false;
     warn_of_coarse_bins(setup, loop->counts, loop->harmonic / setup->reference->period);
+    const pick_up_window window = window_at(loop, setup->reference);
+    if (-window.decay * (window.to - window.from) > steepest_window)
+        return setup->fail(setup, "window",
+                           "a decay of %g/s makes its weights overflow; bring that nearer to 0",
+                           window.decay);
     const int64_t bins = window_bins(loop->counts);
     loop->piece_bins = (int64_t)fmin(LONGEST_PIECE, ceil(sqrt((double)loop->counts->length)));
     loop->window_pieces = (bins + loop->piece_bins - 1) / loop->piece_bins;
@@ -190,9 +234,10 @@ static bool add_radial_pick_up(const beam_control *loop, kd_setup *setup)
 {
     if (isnan(loop->radial_gain))
         return setup->add_buffer(setup, "slots", 0) && setup->add_buffer(setup, "sums", 0);
-    return (loop->counts ? add_slots(setup, loop->counts)
-                         : setup->add_buffer(setup, "slots", 0) != NULL) &&
-           setup->add_deposit(setup, loop->counts ? "energy_in_windows" : "energy", "sums", 1, 1,
+    const bool in_windows = loop->counts && loop->radial_pick_up == IN_PROFILE;
+    return (in_windows ? add_slots(setup, loop->counts)
+                       : setup->add_buffer(setup, "slots", 0) != NULL) &&
+           setup->add_deposit(setup, in_windows ? "energy_in_windows" : "energy", "sums", 1, 1,
                               NULL);
 }
 
@@ -216,6 +261,8 @@ static void set_pick_up(const beam_control *loop, const kd_reference *reference,
 {
     const double stretch = kd_stretch(loop->counts, reference);
     c->layout = lay_out_windows(loop->counts, reference);
+    c->window = window_at(loop, reference);
+    c->from_crossing = loop->detector == CROSSING;
     c->bins = (int32_t)window_bins(loop->counts);
     c->end = (kd_real)c->bins;
     c->width = bin_width(loop->counts) * stretch;
@@ -238,7 +285,12 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->newest = (int32_t)(reference->turn % (loop->delay + 1));
     c->oldest = (int32_t)((reference->turn + 1) % (loop->delay + 1));
     c->period = reference->period;
-    set_filters(loop, reference->period, c);
+    c->advances_before = loop->advance == BEFORE;
+    c->age = (reference->turn > loop->first_turn) - (reference->turn < loop->first_turn);
+    c->update_time = given_or(loop->interval, 0);
+    for (int which = 0; which < LOOPS; which++)
+        set_filter(filter_of(loop, which), reference->period, &c->filter[which]);
+    c->per_rate = -given_or(loop->frequency_gain, 0);
     c->radial = !isnan(loop->radial_gain);
     c->radius = ENERGY_UNIT * reference->compaction[0] * reference->circumference /
                 (2 * KD_PI * reference->beta * reference->momentum);
@@ -251,9 +303,10 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->phase = wave.phase / KD_PI;
     c->demand = loop->rf->demand(loop->rf) / wave.amplitude;
     c->slope = -copysign(1, reference->slip_factor);
-    c->per_phase = -or_zero(loop->phase_gain) / (2 * KD_PI * wave.frequency);
+    c->per_phase = -given_or(loop->phase_gain, 0) / (2 * KD_PI * wave.frequency);
     c->per_radius = copysign(1, reference->slip_factor * reference->compaction[0]) *
-                    or_zero(loop->radial_gain) / wave.frequency;
+                    given_or(loop->radial_gain, 0) / wave.frequency;
+    c->rate_offset = loop->frequency_offset / wave.frequency;
     c->radial_offset = loop->radial_offset;
     c->gained_offset = loop->synchro_offset / (2 * KD_PI * wave.frequency * reference->period);
 }
@@ -263,7 +316,7 @@ const kd_plugin KD_PLUGIN = {
     .kind = KD_ELEMENT,
     .type = "beam_control",
     .version = "1.0",
-    .help = "Beam phase, radial and synchro loops, which steer the RF that names it as its loop",
+    .help = "Phase, radial, synchro and frequency loops, which steer the RF that names it",
     .parameters = parameters,
     .example = "{\"profile\": \"profile\", \"phase_gain\": 2000, \"radial_gain\": 1e4, "
                "\"synchro_gain\": 100, \"delay\": 2, \"record_every\": 1}",
