@@ -71,8 +71,9 @@ class Adapter(Shown):
         tracker = self.tracker
         # Counting waits for a GPU, so it is left out where nothing can be lost.
         before = tracker.count_losses() if tracker._can_lose else 0
-        first = turn, self._start
-        tracker._track(beam, first, tracker._find((turn + turns - 1, self._stop), first), go_on)
+        ends_turn = self._stop == len(tracker._elements)
+        end = (turn + turns, 0) if ends_turn else (turn + turns - 1, self._stop)
+        tracker._track(beam, (turn, self._start), end, go_on)
         return tracker._can_lose and tracker.count_losses() > before
 
     def _other_columns(self, host: Any, **renamed: str) -> dict[str, Any]:

@@ -1,4 +1,5 @@
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -14,9 +15,17 @@ from ._blond_steering import Steering
 from ._blond_wakes import FITS, WakeItem, Wakes
 from ._errors import InputError
 from ._interrupts import held_interrupt
+from ._places import Reference
 from ._tracker import Element, Lattice, Progress, Tracker
 
 WAKE_EDITS = "profile, total_impedance or Z_over_n"
+RING = ("mass", "charge", "circumference", "momentum")
+_read_bins = operator.itemgetter("bins", "from", "to")
+# Making a Reference of the library's numbers would take a tenth of a short turn.
+_read_ring, _read_speed = (
+    operator.itemgetter(*map(Reference.__match_args__.index, names))
+    for names in (RING, ("beta", "gamma", "energy", "momentum"))
+)
 
 
 class BlondElement(Adapter):
@@ -57,7 +66,7 @@ class BlondElement(Adapter):
         self._clock = (self._stations or stations)[0]
         self._freeze_lost = freeze_lost
         self._state: Any = None
-        self._names = self.tracker.elements[self._start : self._stop]
+        self._names = set(self.tracker.elements[self._start : self._stop])
         items = [item for item in self.tracker._items if isinstance(item, dict)]
         self._given = {item.get("name"): dict(item) for item in items}
         self._arrays = Beam(dt=beam.dt, dE=beam.dE)
@@ -67,7 +76,7 @@ class BlondElement(Adapter):
             origin = Origin(self._stations, [], self._wakes_among(items), "exact")
             origin.loops = {item["name"]: item.loop for item in items if isinstance(item, LoopItem)}
         self._wakes = self._wakes_of_stretch(origin)
-        if self._wakes and not {*self._wakes.lasting} <= {*self._names}:
+        if self._wakes and not self._names.issuperset(self._wakes.lasting):
             raise InputError("the stretch has only some of the impedances; give it all or none")
         self._memories: list[bytes] | None = None
         if not self._stations and not any(name.startswith("rf_kick") for name in self._names):
@@ -127,11 +136,17 @@ class BlondElement(Adapter):
             for tracker in self._origin.trackers:
                 check_tracker(tracker)
             _refuse_edit("stations, trackers or beam_feedback")
-        setter = self.tracker.set if self._follows else _refuse_setting
+        setter = self._set if self._follows else _refuse_setting
         for panel in self._panels:
             panel.follow(first, end, setter)
         if self._wakes:
             self._follow_wakes(self._wakes, first, end)
+
+    def _set(self, key: str, value: Any) -> None:
+        if type(value) is float and math.isfinite(value):  # which changes nothing but itself
+            self.tracker._native.set(key, repr(value))
+        else:
+            self.tracker.set(key, value)
 
     def _follow_wakes(self, before: Wakes, first: int, end: int) -> None:
         if before.lasting and self._memories is None:
@@ -183,13 +198,10 @@ class BlondElement(Adapter):
             raise InputError(f"BLonD's ring ends after {self._clock.n_turns} turns; give it more")
         if self.tracker._collective and getattr(self.beam, "_mpi_is_splitted", False):
             raise InputError("the beam is split over MPI ranks, but a collective lattice needs all")
-        self._check_reference(
-            turn,
-            mass=self.beam.particle.mass,
-            charge=self.beam.particle.charge,
-            momentum=float(self.beam.momentum),
-            circumference=float(self._clock.ring_circumference),
-        )
+        beam, ring = self.beam, float(self._clock.ring_circumference)
+        host = beam.particle.mass, beam.particle.charge, ring, float(beam.momentum)
+        if _read_ring(self.tracker._native.reference(turn, self._start)) != host:
+            self._check_reference(turn, **dict(zip(RING, host, strict=True)))
 
     def track(self, turns: int = 1) -> None:
         """Takes BLonD's beam through the stretch.
@@ -219,9 +231,9 @@ class BlondElement(Adapter):
     def _track_beam(self, turn: int, turns: int, go_on: Progress | None) -> None:
         beam, arrays, state = self.beam, self._arrays, self._find_state()
         self._take_weight(beam.ratio, len(beam.dt))
-        vars(arrays).update(
-            self._other_columns(beam), dt=beam.dt, dE=beam.dE, state=state, ids=beam.id
-        )
+        arrays.dt, arrays.dE, arrays.state, arrays.ids = beam.dt, beam.dE, state, beam.id
+        for name in self.tracker.columns[2:]:
+            setattr(arrays, name, getattr(beam, name))
         if self._track(arrays, turn, turns, go_on):
             beam.id[state <= 0] = 0
             self._state = None
@@ -231,12 +243,9 @@ class BlondElement(Adapter):
         for station in self._stations:
             advance(station, end)
         if self._stations:
-            at, beam = self.tracker.reference, self.beam
-            beam.beta, beam.gamma, beam.energy, beam.momentum = (
-                at.beta,
-                at.gamma,
-                at.energy,
-                at.momentum,
+            native, beam = self.tracker._native, self.beam
+            beam.beta, beam.gamma, beam.energy, beam.momentum = _read_speed(
+                native.reference(*native.position())
             )
 
     def _write_back(self, wakes: Wakes) -> None:
@@ -247,19 +256,18 @@ class BlondElement(Adapter):
                 for operation in profile.operations:
                     if operation.__name__ in FITS:
                         operation()
-        held = [name for name in wakes.impedances if name in self._names]
-        if not held or not self._has_bins_of(wakes, "profile"):
+        if not wakes.impedances or not self._has_bins_of(wakes, "profile"):
             return
-        if held == wakes.impedances:
-            voltages = [self.tracker.buffer(name, "voltage") for name in held]
+        if self._names.issuperset(wakes.impedances):
+            voltages = [self.tracker.buffer(name, "voltage") for name in wakes.impedances]
             _fill(wakes.total.induced_voltage, sum(voltages[1:], voltages[0]))
         for name in wakes.lasting:
-            wakes.write_memory(name, self.tracker)
+            wakes.write_memory(name, self._given[name], self.tracker)
         self._memories = wakes.read_memories()
 
     def _has_bins_of(self, wakes: Wakes, name: str) -> bool:
         own, theirs = self._given.get(name, {}), wakes.elements[name]
-        return all(own.get(key) == theirs[key] for key in ("bins", "from", "to"))
+        return bool((own.get("bins"), own.get("from"), own.get("to")) == _read_bins(theirs))
 
 
 def _refuse_edit(what: str) -> NoReturn:

@@ -105,10 +105,10 @@ class LoopPanel(Panel):
         ]
 
     def in_turn(self, turn: int) -> Iterable[float]:
-        self._loop.check_voltage(turn, turn + 1)
+        self._loop.check_wave(turn)
         return self._loop.values(turn).values()
 
     def in_turns(self, first: int, end: int | None) -> Sequence[Any]:
         turns = np.arange(first, self._loop.station.n_turns if end is None else end)
-        self._loop.check_voltage(first, first + len(turns))
+        self._loop.check_wave(turns)
         return [np.broadcast_to(one, len(turns)) for one in self._loop.values(turns).values()]

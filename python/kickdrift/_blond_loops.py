@@ -29,7 +29,11 @@ def _refuse(what: str, cure: str = "") -> NoReturn:
 
 
 def _at(values: Any, turns: Any) -> Any:
-    return fetch(values[turns])
+    return values[turns] if type(values) is np.ndarray else fetch(values[turns])
+
+
+def _any(flags: Any) -> bool:
+    return bool(flags.any() if type(flags) is np.ndarray else flags)
 
 
 class Loop:
@@ -39,6 +43,7 @@ class Loop:
         if not is_a(feedback, "BeamFeedback"):
             _refuse(f"is a {type(feedback).__name__}, and not BLonD's own BeamFeedback")
         self.feedback, self.station = feedback, station
+        self._harmonic = float(on_host(station.harmonic)[0, 0])
         self._check(stations)
         self._machine: Callable[[Loop, Any], Item] = MACHINES[feedback.machine]
         self._fixed: Item = {"first_turn": int(feedback.delay)} if feedback.delay else {}
@@ -69,16 +74,11 @@ class Loop:
         if getattr(feedback, "sample_dE", 1) != 1:
             _refuse("takes its orbit from a sample of the beam", "set sample_dE to 1")
         self.check_unused()
-        self.check_voltage(0, station.n_turns)
+        self.check_wave(np.arange(station.n_turns))
         harmonics = [on_host(one.harmonic) for one in stations]
-        main = float(on_host(station.harmonic)[0, 0])
-        turning = on_host(station.omega_rf) * on_host(station.t_rev) / (2 * math.pi)
-        if (
-            np.ptp(on_host(station.harmonic), axis=1).any()
-            or abs(turning[0] / main - 1).max() > NEAR
-        ):
-            _refuse("steers an RF whose harmonic changes, or whose frequency is over 0.1% off it")
-        if (abs(np.concatenate(harmonics) / main - 1) <= NEAR).any(axis=1).sum() > 1:
+        if np.ptp(on_host(station.harmonic), axis=1).any():
+            _refuse("steers an RF whose harmonic changes")
+        if (abs(np.concatenate(harmonics) / self._harmonic - 1) <= NEAR).any(axis=1).sum() > 1:
             _refuse("measures against one of several RF systems of the same harmonic", "join them")
         if not (abs(on_host(station.phi_s)[feedback.delay : -1] - math.pi) <= math.pi / 2).all():
             _refuse(
@@ -92,9 +92,15 @@ class Loop:
         if self.station.counter[0] > feedback.delay or any(vars(feedback).get(k) for k in MEMORY):
             _refuse("has run before, and what it remembers is lost", "hand it over from the start")
 
-    def check_voltage(self, first: int, end: int) -> None:
-        if 0 in self.station.voltage[0, max(first, self.feedback.delay) : end].tolist():
+    def check_wave(self, turns: Any) -> None:
+        """The pick-up compares the beam with the RF of its harmonic, and is idle without one."""
+        station, at = self.station, (0, turns)
+        harmonic = _at(station.omega_rf, at) * _at(station.t_rev, turns) / (2 * math.pi)
+        off = _at(station.voltage, at) == 0
+        if _any(off) and _any(off & (turns >= self.feedback.delay)):
             _refuse("steers an RF with no voltage, which has no phase", "start it by a delay")
+        if _any(abs(harmonic / self._harmonic - 1) > NEAR):
+            _refuse("steers an RF whose frequency is over 0.1% off its harmonic")
 
     def _plan_updates(self) -> None:
         """For each turn: the PSB's next update and its last, and the factors of their means."""
@@ -157,7 +163,7 @@ class Loop:
             half = math.pi / self._omega(turns)
             first = centers.searchsorted(start - half)
             last = centers.searchsorted(start - 1 / feedback.alpha - 2 * half, "right") - 1
-        if start is not None and np.count_nonzero(last <= first):
+        if start is not None and _any(last <= first):
             _refuse(
                 "has a window with fewer than two of the profile's bins", "move its time_offset"
             )
@@ -227,8 +233,7 @@ class Loop:
         }
 
     def element(self, profile: str) -> Item:
-        harmonic = float(on_host(self.station.harmonic)[0, 0])
-        element: Item = {"type": "beam_control", "profile": profile, "harmonic": harmonic}
+        element: Item = {"type": "beam_control", "profile": profile, "harmonic": self._harmonic}
         for key, values in self.programs.items():
             group, _, last = key.rpartition(".")
             (element.setdefault(group, {}) if group else element)[last] = program(values)

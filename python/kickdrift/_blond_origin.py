@@ -20,6 +20,7 @@ NOT_CARRIED = {
     "with_xsuite": f"with_xsuite, which leaves out the drift; {STAYS}",
 }
 _read_options = operator.attrgetter(*NOT_CARRIED, "beamFB", "solver", "periodicity", "rf_params")
+_read_kick = operator.attrgetter("acceleration_kick")
 # What BLonD takes the slip and the beam's reference from.
 _read_slips = operator.attrgetter(
     "eta_0", "alpha_0", "alpha_1", "alpha_2", "t_rev", "beta", "energy", "momentum"
@@ -60,8 +61,6 @@ class Origin:
             check_tracker(tracker)
         loops = [Loop(one.beamFB, one.rf_params, stations) for one in trackers if one.beamFB]
         self.wakes = wakes
-        if loops:
-            self.wakes = Wakes(wakes and wakes.total, [loop.feedback.profile for loop in loops])
         self.loops: dict[str, Loop] = {}
         self.kicks: list[tuple[Kicks, list[str]]] = []
         elements = list(self.wakes.elements.values()) if self.wakes else []
@@ -71,6 +70,7 @@ class Origin:
         self.periodic = any(tracker.periodicity for tracker in trackers)
         self._options = [_read_options(tracker) for tracker in trackers]
         self._slips = [np.array([*map(on_host, _read_slips(one))]).T.copy() for one in stations]
+        self._trackers_of = [[t for t in trackers if t.rf_params is one] for one in stations]
         self._shares = [station.length_ratio for station in stations]
         self._steps = [on_host(station.delta_E).copy() for station in stations]
 
@@ -100,11 +100,11 @@ class Origin:
         for k, station in enumerate(self.stations):
             if station.length_ratio != self._shares[k] or not self._keeps_ramp(k, first, end):
                 return False
-        return not self.loops or all(loop.holds() for loop in self.loops.values())
+        return all(map(Loop.holds, self.loops.values()))
 
     def _keeps_ramp(self, section: int, first: int, end: int) -> bool:
         station, slips, steps = self.stations[section], self._slips[section], self._steps[section]
-        kicks = [one.acceleration_kick for one in self.trackers if one.rf_params is station]
+        kicks = [*map(_read_kick, self._trackers_of[section])]
         if end == first + 1 and type(station.t_rev) is np.ndarray:  # a fifth of the time
             arrays, step = _read_slips(station), steps.item(first)
             return (

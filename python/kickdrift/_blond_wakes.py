@@ -77,10 +77,10 @@ class Wakes:
 
     def hold(self, first: int, end: int) -> bool:
         """Whether the objects still say the same of those turns."""
-        return self._read_settings() == self._settings and all(
-            on_host(part.Z_over_n[first:end]).tobytes() == then[first:end].tobytes()
-            for part, then in self._inductances
-        )
+        for part, then in self._inductances:
+            if on_host(part.Z_over_n[first:end]).tobytes() != then[first:end].tobytes():
+                return False
+        return self._read_settings() == self._settings
 
     def check_unused(self) -> None:
         if any(part.mtw_memory.any() for part in self.lasting.values()):
@@ -92,12 +92,12 @@ class Wakes:
     def read_memories(self) -> list[bytes]:
         return [part.mtw_memory.tobytes() for part in self.lasting.values()]
 
-    def write_memory(self, name: str, tracker: Tracker) -> None:
-        """A grid is BLonD's own. Phasors have no such form, so none may rely on what is there."""
-        memory, element = self.lasting[name].mtw_memory, self.elements[name]
-        if element["multi_turn"] == "grid":
+    def write_memory(self, name: str, given: Item, tracker: Tracker) -> None:
+        """A grid is BLonD's own. Any other memory has no such form, so none may rely on it."""
+        memory, length = self.lasting[name].mtw_memory, self.elements[name].get("wake_length")
+        if length and given.get("wake_length") == length:
             buffer = tracker.buffer(name, "memory")
-            grid = buffer[: len(buffer) // 2][: len(memory)]
+            grid = buffer[: len(buffer) // 2]
             memory[: len(grid)] = beside(memory, grid)
         else:
             memory[:] = np.nan

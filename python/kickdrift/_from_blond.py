@@ -134,11 +134,12 @@ def from_blond(
         raise InputError("the tracker has another solver, and that is what counts; leave this out")
     if induced_voltage is not None and not is_a(induced_voltage, "TotalInducedVoltage"):
         raise InputError(f"give a TotalInducedVoltage, not {type(induced_voltage).__name__}")
-    wakes = None if induced_voltage is None else Wakes(induced_voltage)
+    pick_ups = [one.beamFB.profile for one in trackers if is_a(one.beamFB, "BeamFeedback")]
+    wakes = Wakes(induced_voltage, pick_ups) if induced_voltage or pick_ups else None
     if wakes:
         wakes.check_unused()
     origin = Origin(stations, trackers, wakes, solver)
-    if not wakes and any(tracker.totalInducedVoltage for tracker in trackers):
+    if not induced_voltage and any(tracker.totalInducedVoltage for tracker in trackers):
         raise InputError(
             "the tracker has a total_induced_voltage, which it does not apply without "
             "interpolation; if that is in the map, give it as induced_voltage, or else take it out"

@@ -13,7 +13,7 @@ from kickdrift import BlondElement, InputError, elements, from_blond
 
 TURNS = 120
 TOLERANCE = 1e-6
-OFFSET = 30  # 1/s
+OFFSET = 3  # 1/s; with much more, some particle falls into another bin than in BLonD
 MACHINES = {
     "LHC": {"PL_gain": 3e3, "SL_gain": 300.0},
     "LHC_F": {"PL_gain": 3e3, "FL_gain": 0.3, "time_offset": 2.2e-9, "window_coefficient": -4e8},
@@ -158,10 +158,24 @@ def test_what_a_feedback_cannot_hand_over(b, key, value, message):
         element.track()
 
 
+@pytest.mark.parametrize(
+    ("key", "factor", "message"), [("voltage", 0, "no voltage"), ("omega_rf", 1.01, "0.1% off")]
+)
+def test_a_loop_that_would_lose_its_wave(b, key, factor, message):
+    element = adapter(one := script(b, "LHC"))
+    getattr(one.rf, key)[0, 1] *= factor
+    element.track()
+    with pytest.raises(InputError, match=message):
+        element.track()
+
+
 def test_a_loop_is_never_left_behind(b):
     one = script(b, "LHC")
     with pytest.raises(InputError, match='start it at "beam_control"'):
         adapter(one, start="rf_kick")
+    (later := from_blond(one.tracker))["elements"][1]["delay"] = 3
+    with pytest.raises(InputError, match='another "delay"'):
+        BlondElement(later, one.beam, one.tracker)
     copied = BlondElement(copy.deepcopy(from_blond(one.tracker)), one.beam, one.rf)
     copied.track(5)
     copied.track()

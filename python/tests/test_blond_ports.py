@@ -164,6 +164,21 @@ def test_wakes_that_last(b, kind, way):
         assert abs(memory - expected).max() < 1e-9 * abs(expected).max()
 
 
+@pytest.mark.filterwarnings("ignore:.*too coarse")
+def test_a_lasting_wake_beside_blonds_tracker_or_made_converged(b):
+    (theirs, total), (ours, own) = (booster(b, lasting(b, "time")) for _ in range(2))
+    run(total.profile, total, theirs)
+    run(BlondElement(from_blond(ours, own), ours.beam, ours, stop="rf_kick"), ours)
+    assert_close(ours.beam, theirs.beam)
+    ours, own = booster(b, lasting(b, "time"))
+    lattice = from_blond(ours, own)
+    for key in ("sampling", "multi_turn", "wake_length"):
+        del lattice["elements"][2][key]
+    run(BlondElement(lattice, ours.beam, ours))
+    assert (ours.beam.dE - theirs.beam.dE).std() < 0.05 * theirs.beam.dE.std()
+    assert np.isnan(own.induced_voltage_list[1].mtw_memory).all()
+
+
 def test_a_memory_that_is_shifted_by_its_spectrum(b):
     def parts(beam, profile, rf, quality=8):
         modes = b.Resonators(3e3, 1.3e6, quality)
