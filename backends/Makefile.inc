@@ -1,5 +1,5 @@
 libkickdrift_la_SOURCES += \
-	backends/common/kind.h backends/common/whole_beam.c \
+	backends/common/grids.h backends/common/kind.h backends/common/whole_beam.c \
 	backends/cpu/bound.c backends/cpu/convert.c backends/cpu/convolver.c backends/cpu/cpu.c backends/cpu/cpu.h \
 	backends/cpu/finite.c backends/cpu/grids.c backends/cpu/polyphase.c backends/cpu/pool.c backends/cpu/pool.h \
 	backends/cpu/runaways.c backends/cpu/tiles.c

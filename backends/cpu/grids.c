@@ -1,9 +1,10 @@
-/* Deposits and convolutions on grids. All stages on grids of one shape share their memory.
+/* Deposits and convolutions on grids.
  *
  * A convolution transforms line by line, padded to twice the length, and so leaves out the lines
  * that are all padding. No line depends on the thread that takes it. */
 #include "cpu.h"
 
+#include "backends/common/grids.h"
 #include "core/support/fft.h"
 #include "core/support/host.h"
 
@@ -92,22 +93,12 @@ void kd_cpu_grid_free(kd_cpu_grid *grid)
     g_free(grid);
 }
 
-/* In `grids`, or their number if none has the stage's shape. */
-static guint index_of(const kd_cpu *cpu, const kd_stage *stage)
-{
-    guint i = 0;
-    while (i < cpu->grids->len && memcmp(&((const kd_cpu_grid *)cpu->grids->pdata[i])->shape,
-                                         &stage->grid.shape, sizeof(kd_grid)) != 0)
-        i++;
-    return i;
-}
-
 bool kd_cpu_prepare_grids(kd_cpu *cpu, GError **error)
 {
     const kd_model *model = cpu->backend.model;
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
-        if (!kd_stage_has_grid(stage) || index_of(cpu, stage) < cpu->grids->len)
+        if (!kd_stage_has_grid(stage) || kd_find_grid(cpu->grids, stage))
             continue;
         const int32_t *nodes = stage->grid.shape.nodes;
         kd_cpu_grid *grid = g_new(kd_cpu_grid, 1);
@@ -142,7 +133,7 @@ static job job_of(const kd_cpu *cpu, const kd_stage *stage)
     char *arena = cpu->backend.memory.arena;
     return (job){.cpu = cpu,
                  .stage = stage,
-                 .grid = cpu->grids->pdata[index_of(cpu, stage)],
+                 .grid = kd_find_grid(cpu->grids, stage),
                  .input = (const double *)(void *)(arena + stage->input->offset),
                  .output = (double *)(void *)(arena + stage->output->offset)};
 }

@@ -1,8 +1,7 @@
-/* Deposits and convolutions on grids, by the kernels of grids.cuh and by cuFFT. All stages on grids
- * of one shape share their memory. */
+/* Deposits and convolutions on grids, by the kernels of grids.cuh and by cuFFT. */
 #include "gpu.h"
 
-#include <string.h>
+#include "backends/common/grids.h"
 
 enum { DEPOSIT, PUBLISH, PAD, FILTER, CROP, KERNELS };
 
@@ -16,16 +15,6 @@ typedef struct {
     cufftHandle plans[2]; /* forth, with the response; and back */
     int plan_count;
 } gpu_grid;
-
-/* In `grids`, or their number if none has the stage's shape. */
-static guint index_of(const kd_gpu *gpu, const kd_stage *stage)
-{
-    guint i = 0;
-    while (i < gpu->grids->len && memcmp(&((const gpu_grid *)gpu->grids->pdata[i])->shape,
-                                         &stage->grid.shape, sizeof(kd_grid)) != 0)
-        i++;
-    return i;
-}
 
 static bool make_plans(const kd_gpu *gpu, gpu_grid *grid, GError **error)
 {
@@ -79,7 +68,7 @@ bool kd_gpu_prepare_grids(kd_gpu *gpu, GError **error)
     const kd_model *model = gpu->backend.model;
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
-        if (!kd_stage_has_grid(stage) || index_of(gpu, stage) < gpu->grids->len)
+        if (!kd_stage_has_grid(stage) || kd_find_grid(gpu->grids, stage))
             continue;
         gpu_grid *grid = g_new0(gpu_grid, 1);
         grid->shape = stage->grid.shape;
@@ -105,7 +94,7 @@ static bool launch(kd_gpu *gpu, CUfunction kernel, int64_t items, void **argumen
 
 bool kd_gpu_deposit_on_grid(kd_gpu *gpu, const kd_stage *stage, GError **error)
 {
-    gpu_grid *grid = gpu->grids->pdata[index_of(gpu, stage)];
+    gpu_grid *grid = kd_find_grid(gpu->grids, stage);
     kd_particles *beam = &gpu->backend.memory.beam;
     void *box = gpu->backend.memory.arena + stage->input->offset;
     void *counts = gpu->backend.memory.arena + stage->output->offset;
@@ -135,7 +124,7 @@ static bool transform(const kd_gpu *gpu, const gpu_grid *grid, int direction, GE
 
 bool kd_gpu_convolve_grid(kd_gpu *gpu, const kd_stage *stage, GError **error)
 {
-    gpu_grid *grid = gpu->grids->pdata[index_of(gpu, stage)];
+    gpu_grid *grid = kd_find_grid(gpu->grids, stage);
     char *arena = gpu->backend.memory.arena;
     void *input = arena + stage->input->offset, *output = arena + stage->output->offset;
     void *response = arena + stage->grid.response->offset;

@@ -85,6 +85,8 @@ def _explain(declared: Schema, depth: int = 1) -> Iterator[str]:
 def _make(kind: str, plugin: str, declared: Schema) -> Constructor:
     described = _keys(declared)
     keys = {_identifier(key): key for key in described}
+    # A lattice's `spread` gives each copy its span, and refuses one of the element's own.
+    required = [key for key in declared["required"] if key != "span"]
 
     def construct(*unnamed: Any, **given: Any) -> dict[str, Any]:
         if unnamed:
@@ -96,7 +98,7 @@ def _make(kind: str, plugin: str, declared: Schema) -> Constructor:
                 hint = suggest(name, keys) or f"it has {', '.join(keys)}"
                 raise TypeError(f'{plugin}() has no key "{name}"; {hint}')
             made |= {} if value is None else {key: value}
-        if missing := [_identifier(key) for key in declared["required"] if key not in made]:
+        if missing := [_identifier(key) for key in required if key not in made]:
             raise TypeError(f"{plugin}() needs {' and '.join(missing)}")
         try:
             plain: dict[str, Any] = json.loads(to_json(made))
@@ -105,8 +107,7 @@ def _make(kind: str, plugin: str, declared: Schema) -> Constructor:
         return plain
 
     def parameter(name: str, key: str) -> inspect.Parameter:
-        needed = key in declared["required"]
-        default = inspect.Parameter.empty if needed else described[key].get("default")
+        default = inspect.Parameter.empty if key in required else described[key].get("default")
         return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
 
     summary = declared["properties"]["type"]["description"]

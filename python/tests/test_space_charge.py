@@ -347,3 +347,13 @@ def test_the_following_kick_is_that_of_xfields():
     ).track(particles)
     expected = np.array([particles.px, particles.py])
     assert kicks_of(FOLLOW, columns) == pytest.approx(expected, abs=1e-5 * expected.max())
+
+
+def test_a_constructor_leaves_the_span_to_spread():
+    made = kickdrift.elements.space_charge(follow=True)
+    assert made == FOLLOW
+    lattice = smooth(made, 100)
+    kickdrift.Tracker(lattice).track(1)
+    lattice["elements"].append(lattice.pop("spread")["element"])
+    with pytest.raises(kickdrift.InputError, match="span: missing"):
+        kickdrift.Tracker(lattice)
