@@ -27,7 +27,8 @@
  *                               uint32_t *lost)
  *                        `stage` counts in KD_STAGES from 0, and particle i has the id event.id +
  *                        ids[i]. Unless `lost` is NULL, g sets each lost[i] to 0 or 1. It returns
- *                        whether any is 1.
+ *                        whether any is 1. If g is a macro, it can use kd_vector_bytes, which on
+ *                        x86-64 is 64 with AVX-512, 32 with AVX2, and else 16.
  *   stage(count, f)      int32_t f(const kd_particle *p, const kd_constants *c)
  *                        Returns the cell that counts the particle, or -1 for none. Any other
  *                        number that is no cell acts as -1, but fails check-plugin.

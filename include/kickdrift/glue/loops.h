@@ -322,6 +322,7 @@ KD_FUNCTION int32_t kd_find_cell(kd_call call, const kd_binding *binding, const 
 #define KD_IS_DEPOSIT(kind) (KD_CODE_##kind == KD_CODE_count || KD_CODE_##kind == KD_CODE_sum)
 
 #define KD_TARGET_baseline
+enum { KD_VECTOR_BYTES_baseline = 16, KD_VECTOR_BYTES_avx2 = 32, KD_VECTOR_BYTES_avx512 = 64 };
 #ifdef __x86_64__
 #define KD_TARGET_avx2 __attribute__((target("avx2,fma")))
 #define KD_TARGET_avx512 __attribute__((target("avx512f,avx512dq,avx512vl,avx512bw,fma")))
@@ -339,6 +340,7 @@ enum { KD_EACH_STAGE kd_stage_count };
         int stage, kd_real *const *columns, int count, const kd_constants *c, kd_event event,      \
         const uint64_t *ids, uint32_t *lost)                                                       \
     {                                                                                              \
+        enum { kd_vector_bytes = KD_VECTOR_BYTES_##set };                                          \
         return KD_SHARED_LOOP(stage, columns, count, c, event, ids, lost);                         \
     }
 #ifdef KD_SHARED_LOOP

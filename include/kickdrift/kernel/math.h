@@ -180,17 +180,14 @@ KD_FUNCTION double kd_exp_double(double x)
     return sum * kd_power_of_two(half) * kd_power_of_two(k - half);
 }
 
-/* ln x = k ln 2 + 2 atanh(s), with x = 2^k (1 + f) and s = f/(2 + f); within 2 units in the last
- * place. */
-KD_FUNCTION double kd_log_double(double x)
+/* ln(x/2^scale) for a positive normal x, within 2 units in the last place: k ln 2 + 2 atanh(s),
+ * with x/2^scale = 2^k (1 + f) and s = f/(2 + f). */
+KD_FUNCTION double kd_log_of_normal(double x, double scale)
 {
     const uint64_t root_half = 0x3fe6a09e667f3bcdUL, one = 0x3ff0000000000000UL;
-    const double infinity = kd_double_from_bits(0x7ff0000000000000UL);
-    const bool subnormal = x < 2.2250738585072014e-308;
-    const uint64_t bits = kd_double_to_bits(subnormal ? x * 18014398509481984.0 : x);
-    const uint64_t shifted = bits + (one - root_half);
+    const uint64_t shifted = kd_double_to_bits(x) + (one - root_half);
     const double biased = kd_double_from_bits(kd_double_to_bits(KD_ROUNDER) + (shifted >> 52));
-    const double k = biased - (KD_ROUNDER + 1023) - (subnormal ? 54.0 : 0.0);
+    const double k = biased - (KD_ROUNDER + 1023) - scale;
     const double f = kd_double_from_bits((shifted & 0x000fffffffffffffUL) + root_half) - 1;
     const double s = f / (2 + f), s2 = s * s;
     double sum = 2.0 / 23;
@@ -198,7 +195,15 @@ KD_FUNCTION double kd_log_double(double x)
     for (int n = 21; n >= 3; n -= 2)
         sum = kd_fma_double(s2, sum, 2.0 / n);
     const double log_fraction = kd_fma_double(-s, kd_fma_double(-s2, sum, f), f);
-    const double result = kd_fma_double(k, KD_LN2_HIGH, kd_fma_double(k, KD_LN2_LOW, log_fraction));
+    return kd_fma_double(k, KD_LN2_HIGH, kd_fma_double(k, KD_LN2_LOW, log_fraction));
+}
+
+KD_FUNCTION double kd_log_double(double x)
+{
+    const double infinity = kd_double_from_bits(0x7ff0000000000000UL);
+    const bool subnormal = x < 2.2250738585072014e-308;
+    const double result =
+        kd_log_of_normal(subnormal ? x * 18014398509481984.0 : x, subnormal ? 54.0 : 0.0);
     const double not_positive = x == 0 ? -infinity : kd_double_from_bits(0x7ff8000000000000UL);
     const double positive = x < infinity ? result : x;
     return x > 0 ? positive : not_positive;

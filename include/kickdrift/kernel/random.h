@@ -50,7 +50,7 @@ KD_FUNCTION kd_pair kd_random_uniform(kd_event event, uint32_t seed, uint32_t dr
 KD_FUNCTION kd_pair kd_random_normal(kd_event event, uint32_t seed, uint32_t draw)
 {
     const kd_pair uniform = kd_random_uniform(event, seed, draw);
-    const double radius = kd_sqrt_double(-2 * kd_log_double(uniform.first));
+    const double radius = kd_sqrt_double(-2 * kd_log_of_normal(uniform.first, 0));
     const kd_pair pair = {radius * kd_cospi_double(2 * uniform.second),
                           radius * kd_sinpi_double(2 * uniform.second)};
     return pair;
