@@ -14,13 +14,22 @@ typedef struct {
     kd_real bins;   /* from its start */
 } window_place;
 
+KD_FUNCTION kd_real bucket_holding(const window_layout *layout, kd_real dt)
+{
+    return kd_floor((dt - layout->from) * layout->per_pitch);
+}
+
+KD_FUNCTION kd_real bins_into_bucket(const window_layout *layout, kd_real bucket, kd_real dt)
+{
+    return kd_fma(-bucket, layout->pitch, dt - layout->from) * layout->per_bin;
+}
+
 /* `slots` holds the window of each bucket. */
 KD_FUNCTION window_place find_window(const window_layout *layout, const int32_t *slots, kd_real dt)
 {
-    const kd_real since = dt - layout->from, bucket = kd_floor(since * layout->per_pitch);
+    const kd_real bucket = bucket_holding(layout, dt);
     const kd_real entry = ((bucket >= 0) & (bucket < layout->buckets)) ? bucket : layout->buckets;
-    const window_place place = {slots[(int32_t)entry],
-                                kd_fma(-bucket, layout->pitch, since) * layout->per_bin};
+    const window_place place = {slots[(int32_t)entry], bins_into_bucket(layout, bucket, dt)};
     return place;
 }
 
