@@ -58,6 +58,8 @@ void job_add_ring_options(job *work, GOptionContext *options);
 void job_add_lattice_options(job *work, GOptionContext *options);
 /* It is heeded by job_open. */
 void job_add_until_option(job *work, GOptionContext *options);
+/* For a job that was given --until. */
+int job_read_until(const job *work, double *time);
 
 /* For an option that is a fixed word, or NULL: puts it in lower case. */
 void fold_case(char *word);

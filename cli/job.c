@@ -176,16 +176,25 @@ int job_find_precision(const job *work, kd_precision *precision)
                : complain(EXIT_BAD_INPUT, "--precision %s: use double or single", work->precision);
 }
 
+int job_read_until(const job *work, double *time)
+{
+    char *end = NULL;
+    *time = g_ascii_strtod(work->until, &end);
+    if (work->turns)
+        return complain(EXIT_BAD_INPUT, "give either --turns or --until");
+    return end == work->until || *end
+               ? complain(EXIT_BAD_INPUT, "--until %s: give a number, in s", work->until)
+               : EXIT_DONE;
+}
+
 /* The clock may need the magnets' lengths, so it takes a tracker. */
 static int set_turns_from_time(job *work)
 {
     g_autoptr(kd_error) error = NULL;
-    char *end = NULL;
-    const double time = g_ascii_strtod(work->until, &end);
-    if (work->turns)
-        return complain(EXIT_BAD_INPUT, "give either --turns or --until");
-    if (end == work->until || *end)
-        return complain(EXIT_BAD_INPUT, "--until %s: give a number, in s", work->until);
+    double time = 0;
+    const int status = job_read_until(work, &time);
+    if (status)
+        return status;
     g_autoptr(kd_tracker) tracker =
         kd_lattice_set(work->lattice, "turns", "0", &error)
             ? kd_tracker_new(work->lattice, work->registry, KD_PRECISION_DOUBLE, &error)

@@ -283,6 +283,7 @@ static int read_options(scan *state, int *argc, char ***argv)
                                           "table with a row for each of these members.");
     member_options_add(&state->varying, options, &state->base.table_name);
     g_option_context_add_main_entries(options, entries, NULL);
+    job_add_until_option(&state->base.work, options);
     state->wave = G_MAXINT;
     const int status = session_read_options(&state->base, options, "SCAN.h5", argc, argv);
     return status || state->wave >= 1
@@ -307,8 +308,10 @@ static int take_part(int argc, char **argv)
     session *base = &state.base;
     kd_ensemble_options options = {
         .size = sizeof options, .on_progress = on_progress, .user = &state};
+    double until = 0;
     int status = read_options(&state, &argc, &argv);
     if (status || (status = job_find_precision(&base->work, &options.precision)) ||
+        (base->work.until && (status = job_read_until(&base->work, &until))) ||
         (status = read_members(&state)) || (status = job_read(&base->work, argc, argv)))
         return status;
     g_autofree char *scratch = find_scratch_folder(base);
@@ -316,6 +319,7 @@ static int take_part(int argc, char **argv)
     options.threads = base->threads;
     options.no_fusion = base->no_fusion;
     options.wave = state.wave;
+    options.until = base->work.until ? &until : NULL;
     options.scratch = scratch;
     options.discard_beams = !base->keeper.checkpoint_name && !base->beam_name;
     options.team = ranks_get_team();

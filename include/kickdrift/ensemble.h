@@ -68,6 +68,8 @@ typedef struct kd_ensemble_options {
     /* Frees each member at the end of its "turns". Its records and figures are all that is left, so
      * it cannot be saved, read or tracked further. */
     bool discard_beams;
+    /* Or NULL. It replaces each member's "turns" by kd_tracker_find_turn of this time, in s. */
+    const double *until;
     /* Or NULL. Its ranks share out the members; all make the same calls, and hear of all members.
      */
     const kd_team *team;
@@ -94,6 +96,8 @@ enum { KD_OWN_TURNS = -1 };
  * Every monitor also records in the last of those "turns". A member whose run fails does not hold
  * up the others: the call fails at its end, and names it. */
 bool kd_ensemble_track_to(kd_ensemble *ensemble, int64_t turn, kd_error **error);
+/* The same, up to the turn that kd_tracker_find_turn gives on each member's own clock. */
+bool kd_ensemble_track_until(kd_ensemble *ensemble, double time, kd_error **error);
 /* As kd_tracker_set for one member, or with a `member` of -1 for all. A member that has not started
  * is checked again, which may add monitors, fields and rows. */
 bool kd_ensemble_set(kd_ensemble *ensemble, int64_t member, const char *key, const char *value,

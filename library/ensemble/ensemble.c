@@ -144,8 +144,8 @@ static bool furnish(kd_ensemble *ensemble, const kd_lattice *lattice, const kd_m
     if (!(ensemble->members = kd_members_copy(members, error)))
         return false;
     kd_members_mend_case(ensemble->members, lattice, ensemble->registry);
-    g_autofree char *overlap =
-        kd_find_overlap(lattice, (const char *const[]){NULL}, ensemble->members);
+    const char *const fixed[] = {ensemble->options.until ? "turns" : NULL, NULL};
+    g_autofree char *overlap = kd_find_overlap(lattice, fixed, ensemble->members);
     return !overlap || kd_fail(error, KD_ERROR_INPUT, "%s", overlap);
 }
 
@@ -162,6 +162,7 @@ kd_ensemble *kd_ensemble_new_for(const kd_study *study, const kd_lattice *lattic
     ensemble->registry = registry;
     ensemble->options = *options;
     ensemble->options.device = g_strdup(options->device ? options->device : "auto");
+    ensemble->options.until = g_memdup2(options->until, sizeof *options->until);
     ensemble->options.scratch = NULL;
     ensemble->options.team = NULL;
     ensemble->threads = kd_host_threads(options->threads);
@@ -207,6 +208,7 @@ void kd_ensemble_free(kd_ensemble *ensemble)
     kd_members_free(ensemble->members);
     kd_lattice_free(ensemble->lattice);
     g_free((char *)ensemble->options.device);
+    g_free((double *)ensemble->options.until);
     g_free((kd_team *)ensemble->options.team);
     g_free(ensemble->restored_from);
     g_free(ensemble);
@@ -228,10 +230,6 @@ bool kd_ensemble_check_state(const kd_ensemble *ensemble, int64_t member, GError
 static bool count_steps(kd_round *round, GError **error)
 {
     const kd_ensemble *ensemble = round->ensemble;
-    if (round->turn < KD_OWN_TURNS || (double)round->turn > KD_MAX_TURNS)
-        return kd_fail(error, KD_ERROR_INPUT,
-                       "cannot track to turn %" G_GINT64_FORMAT "; give 0 to %g", round->turn,
-                       KD_MAX_TURNS);
     for (int64_t m = 0; m < ensemble->count; m++) {
         const kd_member *member = &ensemble->list[m];
         const int64_t goal = kd_member_goal(member, round->turn);
@@ -269,7 +267,43 @@ bool kd_ensemble_run_all(kd_ensemble *ensemble, kd_member_work *work, int64_t tu
 bool kd_ensemble_track_to(kd_ensemble *ensemble, int64_t turn, kd_error **error)
 {
     KD_ENTER(error, false, ensemble);
+    if (turn < KD_OWN_TURNS || (double)turn > KD_MAX_TURNS)
+        return kd_fail(kd_gerror(error), KD_ERROR_INPUT,
+                       "cannot track to turn %" G_GINT64_FORMAT "; give 0 to %g", turn,
+                       KD_MAX_TURNS);
     return kd_ensemble_run_all(ensemble, kd_member_track, turn, kd_gerror(error));
+}
+
+/* The clock of a member that has started may have been changed on the way. */
+static bool aim(const kd_round *round, kd_crew *crew, int64_t member, int seat, GError **error)
+{
+    kd_ensemble *ensemble = round->ensemble;
+    const kd_member *own = &ensemble->list[member];
+    if (own->failed)
+        return true;
+    if (!kd_ensemble_check_state(ensemble, member, error))
+        return false;
+    const bool ready = kd_member_has_started(own) ? kd_member_wake(ensemble, member, seat, error)
+                                                  : kd_member_make_tracker(ensemble, member, error);
+    const int64_t turn =
+        ready ? kd_tracker_find_turn(own->tracker, round->time, (kd_error **)error) : -1;
+    if (!ready)
+        kd_member_drop(ensemble, member, false);
+    if (turn >= 0)
+        kd_crew_post(crew, NEWS_AIM, member, &turn, sizeof turn, NULL, 0);
+    return kd_member_rest(ensemble, member, turn >= 0 ? error : NULL) && turn >= 0;
+}
+
+bool kd_ensemble_track_until(kd_ensemble *ensemble, double time, kd_error **error)
+{
+    KD_ENTER(error, false, ensemble);
+    kd_round round = {.ensemble = ensemble,
+                      .work = aim,
+                      .workers = ensemble->placing.workers,
+                      .only = -1,
+                      .time = time};
+    return kd_ensemble_go_round(&round, kd_gerror(error)) &&
+           kd_ensemble_run_all(ensemble, kd_member_track, KD_AIMED_TURNS, kd_gerror(error));
 }
 
 static bool set(const kd_round *round, kd_crew *crew, int64_t member, int seat, GError **error)

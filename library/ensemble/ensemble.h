@@ -18,6 +18,7 @@ typedef enum {
     NEWS_FAILURE,
     NEWS_RESULT,
     NEWS_SET,
+    NEWS_AIM,
     NEWS_FINDINGS /* for the study */
 } news_kind;
 
@@ -45,6 +46,7 @@ typedef struct {
     kd_outline outline;
     const GArray *intervals; /* of int64_t, by the ensemble's monitors; those past its end are 0 */
     int64_t turns_done;
+    int64_t aim;     /* its turn at the time that was last asked for */
     bool has_result; /* of where it stands */
     bool failed;
     GArray *losses;     /* NULL, or of kd_named_loss */
@@ -186,6 +188,7 @@ typedef struct kd_round {
     int64_t only; /* a member, or -1 */
     double steps; /* in all; 0 for a round that shows no progress, and cannot be stopped */
     int64_t turn; /* to track to */
+    double time;  /* s, to aim at */
     const char *key, *value; /* to set */
     const GError *obstacle;  /* to tell of, in the name of member `blamed` */
     int64_t blamed;
@@ -212,8 +215,11 @@ void kd_member_drop(kd_ensemble *ensemble, int64_t member, bool state);
 bool kd_member_track(const kd_round *round, kd_crew *crew, int64_t member, int seat,
                      GError **error);
 void kd_ensemble_take_result(kd_ensemble *ensemble, const kd_news *news);
+enum { KD_AIMED_TURNS = KD_OWN_TURNS - 1 };
 static inline int64_t kd_member_goal(const kd_member *member, int64_t turn)
 {
+    if (turn == KD_AIMED_TURNS)
+        return member->aim;
     return turn == KD_OWN_TURNS ? member->outline.turns : turn;
 }
 

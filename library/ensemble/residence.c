@@ -48,6 +48,28 @@ void kd_member_drop(kd_ensemble *ensemble, int64_t member, bool state)
     g_clear_pointer(&own->came_lost, g_hash_table_unref);
 }
 
+static bool set_turns(kd_lattice *lattice, int64_t turns, GError **error)
+{
+    g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, turns);
+    return kd_lattice_set(lattice, "turns", text, (kd_error **)error);
+}
+
+/* The clock may need the magnets' lengths, so the first time it takes a tracker. */
+static bool end_in_time(const kd_ensemble *ensemble, const kd_member *own, kd_lattice *lattice,
+                        GError **error)
+{
+    if (own->intervals)
+        return set_turns(lattice, MAX(own->outline.turns, 0), error);
+    kd_tracker *tracker =
+        set_turns(lattice, 0, error)
+            ? kd_tracker_new(lattice, ensemble->registry, KD_PRECISION_DOUBLE, (kd_error **)error)
+            : NULL;
+    const int64_t turns =
+        tracker ? kd_tracker_find_turn(tracker, *ensemble->options.until, (kd_error **)error) : -1;
+    kd_tracker_free(tracker);
+    return turns >= 0 && set_turns(lattice, turns, error);
+}
+
 static kd_lattice *lattice_of(const kd_ensemble *ensemble, int64_t member, GError **error)
 {
     const kd_members *members = ensemble->members;
@@ -58,6 +80,8 @@ static kd_lattice *lattice_of(const kd_ensemble *ensemble, int64_t member, GErro
         done = kd_study_owns(ensemble->study, kd_members_key(members, k)->name) ||
                kd_lattice_set(lattice, kd_members_key(members, k)->name,
                               kd_members_get_value(members, member, k), (kd_error **)error);
+    if (done && ensemble->options.until)
+        done = end_in_time(ensemble, &ensemble->list[member], lattice, error);
     for (guint i = 0; done && changes && i < changes->len; i += 2)
         done =
             kd_lattice_set(lattice, changes->pdata[i], changes->pdata[i + 1], (kd_error **)error);

@@ -84,6 +84,9 @@ static bool hear(void *user, const kd_news *news)
     case NEWS_FINDINGS:
         ensemble->study->hear(ensemble->study->user, news);
         break;
+    case NEWS_AIM:
+        ensemble->list[news->task].aim = *(const int64_t *)kd_news_body(news);
+        break;
     case NEWS_SET:
         note_change(&ensemble->list[news->task], round->key, round->value);
         break;

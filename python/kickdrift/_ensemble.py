@@ -27,6 +27,12 @@ Progress = Callable[[float], bool | None]
 OWN_TURNS, ALL_MEMBERS = -1, -1
 
 
+def _time_or_nan(until: float | None) -> float:
+    if until is not None and np.isnan(until):
+        raise InputError("until is NaN; give a time in s")
+    return np.nan if until is None else until
+
+
 class Ensemble(Shown):
     """Many runs of one lattice, called members, each with settings and a beam of its own.
 
@@ -48,6 +54,7 @@ class Ensemble(Shown):
     """
 
     _discards_beams = False
+    _until: float | None = None  # s, the time that replaces the turns of the lattice
 
     def __init__(
         self,
@@ -82,6 +89,7 @@ class Ensemble(Shown):
             fusion,
             wave or 0,
             self._discards_beams,
+            _time_or_nan(self._until),
         )
         self._keys = [Key(key, axis, read_values(of)) for key, axis, of in self._native.members()]
         self._reaches: dict[str, list[Reach]] = {}  # of each key that was set, by varied key
@@ -142,39 +150,31 @@ class Ensemble(Shown):
         turns: int | None = None,
         *,
         stop: int | None = None,
+        until: float | None = None,
         progress: Progress | bool | None = None,
     ) -> bool:
-        """Tracks all members. With neither `turns` nor `stop`, each goes to its lattice's end.
+        """Tracks all members. With no `turns`, `stop` or `until`, each goes to its lattice's end.
 
         After Ctrl-C the members stand at `turns_done`, and can go on.
 
         Args:
             turns: How many turns to go beyond the furthest member.
             stop: How many turns each member is to have done.
+            until: A time (s). Each member stops before the first turn that starts at or after it
+                on its own ring's clock.
             progress: True shows a bar. A function is called several times a second with the share
                 that is done, and stops the tracking by returning False.
 
         Returns:
             False if `progress` stopped it, and otherwise True.
         """
-        if turns is not None and stop is not None:
-            raise TypeError("give either turns or stop")
-        own, done, _ = self._turns()
-        goal = OWN_TURNS if stop is None else whole_turns(stop)
-        goal = goal if turns is None else whole_turns(int(done.max()) + whole_turns(turns))
-        if goal == OWN_TURNS and (own < 0).any():
-            raise InputError('give turns, since the lattice has no "turns"')
+        if sum(end is not None for end in (turns, stop, until)) > 1:
+            raise TypeError("give only one of turns, stop and until")
         monitors = self._native.monitors()
-        left = np.maximum((own if goal == OWN_TURNS else goal) - done, 0)
-        if turns is None and done.any() and not left.any():
-            warn(
-                f"nothing is tracked, since all members have done {done.min()} turns or more; "
-                "give turns=... to go on"
-            )
-        self._check_room(monitors, left)
+        goal = self._find_goal(turns, stop, monitors) if until is None else OWN_TURNS
         try:
             with progress_bar(0, None) if progress is True else nullcontext(progress) as show:
-                finished = self._native.track(goal, show or None)
+                finished = self._native.track(goal, _time_or_nan(until), show or None)
         finally:
             for (name, fields), (places, contents) in zip(
                 monitors, self._native.take_records(), strict=False
@@ -185,6 +185,23 @@ class Ensemble(Shown):
                 self._records[name].append((members, rows, records))
         self._warn()
         return finished
+
+    def _find_goal(
+        self, turns: int | None, stop: int | None, monitors: list[tuple[str, Any]]
+    ) -> int:
+        own, done, _ = self._turns()
+        goal = OWN_TURNS if stop is None else whole_turns(stop)
+        goal = goal if turns is None else whole_turns(int(done.max()) + whole_turns(turns))
+        if goal == OWN_TURNS and (own < 0).any():
+            raise InputError('give turns, since the lattice has no "turns"')
+        left = np.maximum((own if goal == OWN_TURNS else goal) - done, 0)
+        if turns is None and done.any() and not left.any():
+            warn(
+                f"nothing is tracked, since all members have done {done.min()} turns or more; "
+                "give turns=... to go on"
+            )
+        self._check_room(monitors, left)
+        return goal
 
     def _check_room(self, monitors: list[tuple[str, Any]], turns: Array) -> None:
         size = 0.0

@@ -22,8 +22,16 @@ class Sweep(Ensemble):
     _discards_beams = True
 
     def __init__(
-        self, lattice: Lattice, members: Members, turns: int | None = None, **options: Any
+        self,
+        lattice: Lattice,
+        members: Members,
+        turns: int | None = None,
+        until: float | None = None,
+        **options: Any,
     ) -> None:
+        if turns is not None and until is not None:
+            raise TypeError("give either turns or until")
+        self._until = until
         if turns is not None:
             options["fixed"] = {**(options.get("fixed") or {}), "turns": whole_turns(turns)}
         super().__init__(lattice, members, **options)
@@ -34,6 +42,7 @@ def scan(
     members: Members,
     *,
     turns: int | None = None,
+    until: float | None = None,
     output: FileName | None = None,
     progress: Progress | bool | None = None,
     **options: Any,
@@ -45,6 +54,7 @@ def scan(
         members: A dict of keys and their lists of values, which makes a grid, or a table as for an
             `Ensemble`.
         turns: The turns of each run. By default they are the lattice's.
+        until: A time (s) that sets each member's turns by its own ring's clock.
         output: The name of a scan file to write as well.
         progress: True shows a bar. A function gets the share that is done, and stops the scan by
             returning False.
@@ -54,7 +64,7 @@ def scan(
         An xarray `DataTree`. Its group `summary` has the figures of each beam at its end, each
             monitor has a group with its records, and `losses/ELEMENT` has the losses by turn.
     """
-    sweep = Sweep(lattice, members, turns, **options)
+    sweep = Sweep(lattice, members, turns, until, **options)
     with nullcontext() if output is None else sweep.record_to(output):
         sweep.track(progress=progress)
     return sweep.results()

@@ -1,5 +1,7 @@
 #include "ensemble.h"
 
+#include <math.h>
+
 static bool on_progress(void *user, double done)
 {
     return unlocked_call_report(&((ensemble_object *)user)->call, done, false);
@@ -90,24 +92,26 @@ static void ensemble_dealloc(PyObject *object)
 }
 
 /* Ensemble(text or None, file, plugin_path, settings, axes, single, device, threads, fusion, wave,
- * discard_beams) */
+ * discard_beams, until or NaN) */
 static PyObject *ensemble_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     const char *text = NULL, *file = NULL, *path = NULL;
     PyObject *setting_list = NULL, *axes = NULL;
     int single = 0, fusion = 0, discard = 0;
     long long wave = 0;
+    double until = NAN;
     kd_ensemble_options options = {.size = sizeof options, .on_progress = on_progress};
     (void)keywords;
-    if (!PyArg_ParseTuple(arguments, "zyyOO!psipLp", &text, &file, &path, &setting_list,
+    if (!PyArg_ParseTuple(arguments, "zyyOO!psipLpd", &text, &file, &path, &setting_list,
                           &PyList_Type, &axes, &single, &options.device, &options.threads, &fusion,
-                          &wave, &discard))
+                          &wave, &discard, &until))
         return NULL;
     OWNED object = PyType_GenericAlloc(type, 0);
     ensemble_object *self = options.user = object;
     options.precision = single ? KD_PRECISION_SINGLE : KD_PRECISION_DOUBLE;
     options.no_fusion = !fusion;
     options.wave = wave;
+    options.until = isnan(until) ? NULL : &until;
     options.discard_beams = discard;
     const char **settings = self ? list_texts(setting_list) : NULL;
     kd_members *members = settings ? make_members(axes) : NULL;
@@ -130,18 +134,20 @@ static PyObject *ensemble_new(PyTypeObject *type, PyObject *arguments, PyObject 
     return done ? Py_NewRef(object) : NULL;
 }
 
-/* track(turn, progress) returns whether the callback let it finish. The records of the call before
- * are dropped. */
+/* track(turn, until or NaN, progress) returns whether the callback let it finish. The records of
+ * the call before are dropped. */
 static ENSEMBLE_METHOD(track)
 {
     ensemble_object *self = (ensemble_object *)object;
     long long turn = 0;
+    double until = NAN;
     PyObject *progress = NULL;
     kd_error *error = NULL;
-    if (!PyArg_ParseTuple(arguments, "LO", &turn, &progress) || !ensemble_is_free(self) ||
+    if (!PyArg_ParseTuple(arguments, "LdO", &turn, &until, &progress) || !ensemble_is_free(self) ||
         !reset_records(self) || !ensemble_begin_call(self, progress))
         return NULL;
-    const bool done = kd_ensemble_track_to(self->ensemble, turn, &error);
+    const bool done = isnan(until) ? kd_ensemble_track_to(self->ensemble, turn, &error)
+                                   : kd_ensemble_track_until(self->ensemble, until, &error);
     OWNED result = ensemble_end_call(self, error);
     return result ? PyBool_FromLong(done) : NULL;
 }
