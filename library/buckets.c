@@ -37,26 +37,19 @@ kd_buckets *kd_buckets_new(kd_tracker *tracker, kd_error **error)
     kd_buckets buckets = {0};
     if (!kd_tracker_wait(tracker, error) || !read_steering(tracker, &buckets, kd_gerror(error)))
         return NULL;
-    g_autofree char *row = g_malloc(model->row_size + 1);
-    kd_clock clock;
-    kd_schedule_fill(
-        &tracker->schedule,
-        &(kd_window){.first_turn = here.turn, .turns = 1, .rows = row, .clocks = &clock});
-    g_autoptr(kd_survey) survey = kd_survey_with_states(model, &clock, tracker->schedule.now.state);
-    if (survey->rf_period > 0)
-        kd_survey_set_slip_factor(survey, kd_measure_slip_factor(tracker->model, here.turn, NULL));
+    g_autoptr(kd_survey) survey = kd_survey_of_turn(tracker->model, &tracker->schedule, here.turn);
     buckets.all = kd_acceptance_new(survey, (int)here.element, 0, true);
     if (!buckets.all) {
         (void)kd_check_room(INFINITY, model->reader.root.key, kd_gerror(error));
         return NULL;
     }
     const kd_bucket_table *table = &buckets.all->table;
-    const double shift = -buckets.rate * clock.start.period / kd_slip_of(&survey->start);
+    const double shift = -buckets.rate * survey->start.period / kd_slip_of(&survey->start);
     buckets.per_period = buckets.all->holds_beam && table->scale > 0 ? 1 / table->period : NAN;
     buckets.low = table->low + fmin(0, shift);
     buckets.high = table->high + fmax(0, shift);
     if (model->ring.periodic)
-        buckets.round = round(clock.start.period / table->period) * (double)buckets.all->points;
+        buckets.round = round(survey->start.period / table->period) * (double)buckets.all->points;
     return g_memdup2(&buckets, sizeof buckets);
 }
 

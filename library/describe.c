@@ -48,6 +48,43 @@ static kd_clock follow_run(kd_tracker *tracker, GString *text)
     return clock;
 }
 
+static bool induces(const kd_model *model)
+{
+    bool any = false;
+    for (int i = 0; i < model->element_count; i++)
+        any |= model->elements[i].instance.plugin->induces;
+    return any;
+}
+
+/* Says which voltage the figures are of, wherever there is a choice. */
+static const char *without_load(const kd_model *model)
+{
+    return induces(model) ? ", without the induced voltage" : "";
+}
+
+static void describe_bucket(const kd_bucket *bucket, GString *text)
+{
+    row(text, "stable point", "dt = %.6g s",
+        fabs(bucket->center) < 1e-12 * bucket->rf_period ? 0 : bucket->center);
+    row(text, "synchrotron tune", "%.6g", bucket->tune);
+    row(text, "half height", "%.4g eV", bucket->half_height);
+    row(text, "area", "%.4g eV s", bucket->area);
+}
+
+/* Matching has found it, so it costs nothing here. After a change it would be out of date. */
+static void describe_loaded_bucket(const kd_tracker *tracker, GString *text)
+{
+    const kd_bucket *bucket = &tracker->model->loaded_bucket;
+    if (bucket->rf_period == 0 || tracker->retuned)
+        return;
+    g_string_append(
+        text, "First bunch's bucket, in turn 0, with the voltage that the matched beam induces\n");
+    if (bucket->area > 0)
+        describe_bucket(bucket, text);
+    else
+        row(text, "stable point", "none");
+}
+
 static void describe_ring(kd_tracker *tracker, GString *text)
 {
     const kd_ring *ring = &tracker->model->ring;
@@ -72,18 +109,14 @@ static void describe_ring(kd_tracker *tracker, GString *text)
 
     g_autoptr(kd_survey) survey = kd_survey_new(tracker->model, &start);
     kd_bucket bucket;
-    g_string_append(text, "First bucket, in turn 0\n");
+    g_string_append_printf(text, "First bucket, in turn 0%s\n", without_load(tracker->model));
     row(text, "energy gain", "%.6g eV a turn", survey->ramp_gain);
     if (!kd_survey_find_bucket(survey, NAN, 0, &bucket) || !bucket.holds_ramp) {
         row(text, "stable point", "none");
         return;
     }
     row(text, "RF period", "%.9g s", bucket.rf_period);
-    row(text, "stable point", "dt = %.6g s",
-        fabs(bucket.center) < 1e-12 * bucket.rf_period ? 0 : bucket.center);
-    row(text, "synchrotron tune", "%.6g", bucket.tune);
-    row(text, "half height", "%.4g eV", bucket.half_height);
-    row(text, "area", "%.4g eV s", bucket.area);
+    describe_bucket(&bucket, text);
 }
 
 /* Turn by turn, unless that would take long. */
@@ -128,9 +161,9 @@ static void describe_buckets(const kd_model *model, GString *text)
     }
     if (changes && !moves)
         g_string_append_printf(
-            text, "First bucket, along the run\n  %10s %12s %12s %12s %12s %16s %12s\n%s", "turn",
-            "time, s", "p, eV/c", "gain, eV", "area, eV s", "half height, eV", "f_s, Hz",
-            table->str);
+            text, "First bucket, along the run%s\n  %10s %12s %12s %12s %12s %16s %12s\n%s",
+            without_load(model), "turn", "time, s", "p, eV/c", "gain, eV", "area, eV s",
+            "half height, eV", "f_s, Hz", table->str);
 }
 
 static void append_origin(GString *line, const kd_variable *variable, const kd_variables *all)
@@ -320,6 +353,7 @@ char *kd_tracker_describe(kd_tracker *tracker, kd_error **error)
     describe_variables(tracker->model, text);
     describe_moving(tracker->model, text);
     describe_ring(tracker, text);
+    describe_loaded_bucket(tracker, text);
     if (kd_ring_has_compaction(&tracker->model->ring))
         describe_buckets(tracker->model, text);
     describe_beam(tracker->model, particles, text);

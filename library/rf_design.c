@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-/* With the phases that the RF has gathered by that turn. */
 typedef struct {
     kd_schedule replay; /* of a turn before the last change, which the tracker must not forget */
     kd_survey *survey;
@@ -24,20 +23,13 @@ static bool visit_turn(visit *there, kd_tracker *tracker, int64_t turn, GError *
     kd_schedule *schedule = &tracker->schedule;
     if (!kd_check_position(model, &(kd_position){turn, 0}, error))
         return false;
-    const double slip_factor = kd_measure_slip_factor(model, turn, NULL);
     if (turn < schedule->origin.clock.start.turn) {
         kd_schedule_init(&there->replay, model, schedule->weight);
         schedule = &there->replay;
     }
-    g_autofree char *row = g_malloc(model->row_size + 1);
-    kd_clock clock;
-    kd_schedule_fill(schedule,
-                     &(kd_window){.first_turn = turn, .turns = 1, .rows = row, .clocks = &clock});
-    if (schedule->fault && schedule->fault_turn <= turn)
-        return kd_fail(error, KD_ERROR_INPUT, "%s", schedule->fault->message);
-    there->survey = kd_survey_with_states(model, &clock, schedule->now.state);
-    kd_survey_set_slip_factor(there->survey, slip_factor);
-    return true;
+    there->survey = kd_survey_of_turn(model, schedule, turn);
+    return !schedule->fault || schedule->fault_turn > turn ||
+           kd_fail(error, KD_ERROR_INPUT, "%s", schedule->fault->message);
 }
 
 bool kd_tracker_find_bucket(kd_tracker *tracker, int64_t turn, double dt,

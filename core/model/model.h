@@ -124,19 +124,19 @@ typedef struct {
     int element_count;
     int first_step;           /* the first element in which the reference steps */
     kd_element *distribution; /* or NULL */
-    GPtrArray *plugins;
-    GPtrArray *companions; /* of kd_element */
-    GPtrArray *guests;     /* of kd_element: one for each plugin that lends maps to others */
-    GPtrArray *followers;  /* see followers.c */
-    GPtrArray *refilling;  /* of kd_use: those at whose changes a stretch of turns must end */
+    GPtrArray *companions;    /* of kd_element */
+    GPtrArray *guests;        /* of kd_element: one for each plugin that lends maps to others */
+    GPtrArray *followers;     /* see followers.c */
+    GPtrArray *refilling;     /* of kd_use: those at whose changes a stretch of turns must end */
 
     kd_stage **stages; /* of the elements, in order */
     int stage_count;
     GPtrArray *deposits, *convolutions, *monitors; /* of kd_stage */
     GPtrArray *columns;                            /* names */
-    GPtrArray *stores;
+    GPtrArray *stores, *plugins;
     uint32_t written_columns; /* by the elements, a bit each */
     double induced_peak;      /* eV a turn, the most that the distribution was matched to */
+    kd_bucket loaded_bucket;  /* the first bunch's in that voltage; else its rf_period is 0 */
     double measured_slip;     /* what its magnets make in turn 0; 0 until that is needed */
     kd_envelopes *envelopes;  /* or NULL; the physics keeps them here for its elements */
     kd_bounds bounds;

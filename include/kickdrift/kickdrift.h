@@ -338,7 +338,7 @@ double kd_buckets_find(const kd_buckets *buckets, double dt, double dE);
 
 typedef struct kd_bucket_figures {
     double time, momentum, period; /* s, eV/c and s, at the start of the turn */
-    double slip;                   /* s/eV, that a turn adds to dt */
+    double slip;                   /* s/eV, that a turn adds to dt; NaN for magnets without RF */
     double energy_gain;            /* eV, that the ramp and radiation take in the turn */
     double rf_period;              /* s, of the strongest system; 0 without any voltage */
     double shortest_period;        /* s, of any */

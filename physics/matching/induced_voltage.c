@@ -25,6 +25,7 @@ struct kd_induction {
     GPtrArray *profiles;   /* of kd_store */
     int64_t size;          /* their bins */
     double *counts;        /* in those, and then as many that are wanted */
+    double first_peak;     /* s, where the first line that was last counted is densest */
     GArray *memories;      /* none for a first passage */
     GPtrArray *convolvers; /* by serial; NULL where not needed */
 };
@@ -156,9 +157,18 @@ int64_t kd_induction_size(const kd_induction *induction)
     return induction->size;
 }
 
-void kd_induction_count(const kd_induction *induction, const kd_line *lines, int64_t count,
+static double find_peak(const kd_line *line)
+{
+    int64_t peak = 0;
+    for (int64_t point = 1; point < line->points; point++)
+        peak = line->density[point] > line->density[peak] ? point : peak;
+    return line->from + (double)peak * line->step;
+}
+
+void kd_induction_count(kd_induction *induction, const kd_line *lines, int64_t count,
                         double *counts)
 {
+    induction->first_peak = count > 0 ? find_peak(lines) : NAN;
     for (guint i = 0; i < induction->profiles->len; i++) {
         const kd_store *store = induction->profiles->pdata[i];
         count_lines(store, kd_stretch(&store->buffer, induction->reference), lines, count, counts);
@@ -337,4 +347,19 @@ void kd_induction_add_gain(kd_induction *induction, const kd_element *element, d
             gain[first + i] +=
                 single ? ((float *)work.columns[1])[i] : ((double *)work.columns[1])[i];
     }
+}
+
+static void add_all_gains(void *source, double from, double step, int64_t count, double *gain)
+{
+    kd_induction *induction = source;
+    const kd_model *model = induction->model;
+    for (int i = 0; i < model->element_count; i++)
+        if (model->elements[i].instance.plugin->induces)
+            kd_induction_add_gain(induction, &model->elements[i], from, step, count, gain);
+}
+
+kd_bucket kd_induction_find_bucket(kd_induction *induction, const kd_survey *survey)
+{
+    return kd_survey_find_loaded_bucket(survey, &(kd_load){add_all_gains, induction},
+                                        induction->first_peak);
 }

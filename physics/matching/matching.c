@@ -96,6 +96,7 @@ static bool sample_gain(kd_setup *setup, double from, double step, int64_t count
         !kd_check_room(2.0 * (double)bytes, model->reader.root.key, &current->error))
         return false;
     g_autofree double *own = g_malloc(bytes), *induced = g_malloc0(bytes);
+    current->matching->has_sampled = true;
     memset(gain, 0, bytes);
     if (lead)
         memset(lead, 0, bytes);
@@ -220,11 +221,17 @@ bool kd_matching_equilibrium(kd_setup *setup, double dt, kd_settled_beam *beam)
 
 static void leave_turn(creation *current)
 {
-    current->model->induced_peak =
-        fmax(current->model->induced_peak, current->matching->induced_peak);
-    current->matching->knows_slip = current->matching->remembers = false;
-    g_clear_pointer(&current->matching->induction, kd_induction_free);
-    g_clear_pointer(&current->matching->survey, kd_survey_free);
+    kd_matching *matching = current->matching;
+    current->model->induced_peak = fmax(current->model->induced_peak, matching->induced_peak);
+    /* The last match counts, which may have fallen back on the RF alone. */
+    if (matching->has_sampled && matching->clock.start.turn == 0)
+        current->model->loaded_bucket =
+            matching->induction && !current->error
+                ? kd_induction_find_bucket(matching->induction, matching->survey)
+                : (kd_bucket){0};
+    matching->knows_slip = matching->remembers = matching->has_sampled = false;
+    g_clear_pointer(&matching->induction, kd_induction_free);
+    g_clear_pointer(&matching->survey, kd_survey_free);
 }
 
 static void forget(kd_findings *known)

@@ -35,6 +35,7 @@ typedef struct kd_matching {
     kd_induction *induction; /* once it has called `induce` */
     bool remembers;          /* that counts earlier turns */
     double induced_peak;     /* eV, the most that it has sampled of that since the last call */
+    bool has_sampled;        /* a well, in this visit */
     kd_findings known;
 } kd_matching;
 
@@ -59,7 +60,7 @@ double kd_induction_update(kd_induction *induction, const kd_line *lines, int64_
 /* The bins of all its profiles, one after the other: their number, the counts of a beam, and the
  * gain (eV) at their centres once counts have been set. */
 int64_t kd_induction_size(const kd_induction *induction);
-void kd_induction_count(const kd_induction *induction, const kd_line *lines, int64_t count,
+void kd_induction_count(kd_induction *induction, const kd_line *lines, int64_t count,
                         double *counts);
 void kd_induction_set(kd_induction *induction, const double *counts);
 void kd_induction_sample(kd_induction *induction, double *gain);
@@ -70,6 +71,8 @@ bool kd_induction_keep(kd_induction *induction, kd_setup *setup, const kd_line *
 /* Adds what an element gives at dt = from + k step. */
 void kd_induction_add_gain(kd_induction *induction, const kd_element *element, double from,
                            double step, int64_t count, double *gain);
+/* Of the first bunch that was last counted, in the voltage as it was last set. */
+kd_bucket kd_induction_find_bucket(kd_induction *induction, const kd_survey *survey);
 
 /* steady_state.c: as kd_ext_steady_state.solve. */
 double kd_find_steady_state(kd_setup *setup, kd_induction *induction, kd_refill_function refill,

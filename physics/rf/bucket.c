@@ -4,6 +4,7 @@
 #include <math.h>
 
 enum { SAMPLES_A_PERIOD = 256, MAX_SAMPLES = 16384 };
+enum { LEAST_LOADED_SAMPLES = 2048 }; /* since a wake is as fine as its bunch */
 
 static int samples_in_bucket(const kd_survey *survey)
 {
@@ -24,28 +25,42 @@ bool kd_survey_holds_ramp(const kd_survey *survey)
  * the bucket in the middle one. */
 typedef struct {
     const kd_survey *survey;
+    const kd_load *load; /* or NULL */
     double ramp_gain;
     int period, count;
     double origin, step; /* s */
     double *potential;   /* eV */
 } well;
 
-/* The slope of the potential, eV/s. */
-static double pull(const well *w, double dt)
+/* The slope of the potential, eV/s, where the load gives `induced`. */
+static double pull_with(const well *w, double dt, double induced)
 {
     return -copysign(1, w->survey->start.slip_factor) *
-           (kd_survey_gain(w->survey, dt) - w->ramp_gain) / w->survey->start.period;
+           (kd_survey_gain(w->survey, dt) + induced - w->ramp_gain) / w->survey->start.period;
+}
+
+static double pull(const well *w, double dt)
+{
+    double induced = 0;
+    if (w->load)
+        w->load->add(w->load->source, dt, 0, 1, &induced);
+    return pull_with(w, dt, induced);
 }
 
 static void sample_well(well *w, double start)
 {
-    w->period = samples_in_bucket(w->survey);
+    w->period = MAX(samples_in_bucket(w->survey), w->load ? LEAST_LOADED_SAMPLES : 0);
     w->count = 5 * w->period + 1;
     w->step = w->survey->rf_period / w->period;
     w->origin = start - 2 * w->survey->rf_period;
+    /* Each place first holds what the load gives in the step before it. */
     w->potential = g_new0(double, w->count);
+    if (w->load)
+        w->load->add(w->load->source, w->origin + w->step / 2, w->step, w->count - 1,
+                     w->potential + 1);
     for (int i = 1; i < w->count; i++)
-        w->potential[i] = w->potential[i - 1] + w->step * pull(w, w->origin + (i - 0.5) * w->step);
+        w->potential[i] = w->potential[i - 1] +
+                          w->step * pull_with(w, w->origin + (i - 0.5) * w->step, w->potential[i]);
 }
 
 static bool is_minimum(const well *w, int i)
@@ -143,12 +158,14 @@ static void measure(const well *w, int bottom, kd_bucket *bucket)
         for (int i = bottom + direction; abs(i - bottom) < w->period && w->potential[i] < top;
              i += direction)
             bucket->area += 2 * w->step * sqrt(2 * inertia * (top - w->potential[i]));
-    const double lowest = settle(w, w->origin + bottom * w->step, 0), nudge = w->step / 64;
+    const double lowest = settle(w, w->origin + bottom * w->step, 0);
+    const double nudge = w->load ? w->step : w->step / 64; /* a load may be in single precision */
     const double curvature = (pull(w, lowest + nudge) - pull(w, lowest - nudge)) / (2 * nudge);
     bucket->tune = start->period * sqrt(fmax(0, curvature) / inertia) / (2 * G_PI);
 }
 
-bool kd_survey_find_bucket(const kd_survey *survey, double dt, double sigma_dt, kd_bucket *bucket)
+static bool find_bucket(const kd_survey *survey, const kd_load *load, double dt, double sigma_dt,
+                        kd_bucket *bucket)
 {
     *bucket = (kd_bucket){.rf_period = survey->rf_period,
                           .advance = survey->advance,
@@ -156,7 +173,8 @@ bool kd_survey_find_bucket(const kd_survey *survey, double dt, double sigma_dt, 
                           .holds_ramp = kd_survey_holds_ramp(survey)};
     if (survey->rf_period == 0 || survey->start.slip_factor == 0)
         return false;
-    well w = {.survey = survey, .ramp_gain = bucket->holds_ramp ? survey->ramp_gain : 0};
+    well w = {
+        .survey = survey, .load = load, .ramp_gain = bucket->holds_ramp ? survey->ramp_gain : 0};
     sample_well(&w, isnan(dt) ? 0 : dt);
     const int bottom = isnan(dt) ? deepest_minimum(&w) : nearest_minimum(&w);
     if (bottom >= 0) {
@@ -165,4 +183,16 @@ bool kd_survey_find_bucket(const kd_survey *survey, double dt, double sigma_dt, 
     }
     g_free(w.potential);
     return bottom >= 0;
+}
+
+bool kd_survey_find_bucket(const kd_survey *survey, double dt, double sigma_dt, kd_bucket *bucket)
+{
+    return find_bucket(survey, NULL, dt, sigma_dt, bucket);
+}
+
+kd_bucket kd_survey_find_loaded_bucket(const kd_survey *survey, const kd_load *load, double dt)
+{
+    kd_bucket bucket;
+    (void)find_bucket(survey, load, dt, 0, &bucket);
+    return bucket;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/model/physics.h"
+#include "core/plan/schedule.h"
 
 #include <kickdrift/ext/buckets.h>
 
@@ -65,6 +66,8 @@ bool kd_has_magnets(const kd_model *model);
 struct kd_probe;
 double kd_measure_slip_factor(kd_model *model, int64_t turn, struct kd_probe *probe);
 void kd_survey_set_slip_factor(kd_survey *survey, double slip_factor);
+/* With the phases that the RF has gathered by that turn, and if there is RF the magnets' slip. */
+kd_survey *kd_survey_of_turn(kd_model *model, kd_schedule *schedule, int64_t turn);
 
 typedef struct kd_acceptance kd_acceptance;
 
@@ -91,3 +94,12 @@ void kd_warn_of_lost_buckets(kd_model *model);
 
 /* As kd_setup.find_bucket. */
 bool kd_survey_find_bucket(const kd_survey *survey, double dt, double sigma_dt, kd_bucket *bucket);
+
+/* A voltage beside the RF. `add` adds what it gives (eV) at dt = from + k step. */
+typedef struct {
+    void (*add)(void *source, double from, double step, int64_t count, double *gain);
+    void *source;
+} kd_load;
+
+/* The bucket that lies downhill from `dt` in both voltages. Without one its area is 0. */
+kd_bucket kd_survey_find_loaded_bucket(const kd_survey *survey, const kd_load *load, double dt);

@@ -113,3 +113,15 @@ double kd_survey_slip_decay(const kd_survey *survey, double turns)
     }
     return fastest;
 }
+
+kd_survey *kd_survey_of_turn(kd_model *model, kd_schedule *schedule, int64_t turn)
+{
+    g_autofree char *row = g_malloc(model->row_size + 1);
+    kd_clock clock;
+    kd_schedule_fill(schedule,
+                     &(kd_window){.first_turn = turn, .turns = 1, .rows = row, .clocks = &clock});
+    kd_survey *survey = kd_survey_with_states(model, &clock, schedule->now.state);
+    if (survey->rf_period > 0)
+        kd_survey_set_slip_factor(survey, kd_measure_slip_factor(model, turn, NULL));
+    return survey;
+}

@@ -1,7 +1,10 @@
 """Buckets and their orbits, against the pendulum's closed forms and against tracking."""
 
+import re
+
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 from scipy.special import ellipe, ellipk
 
 import kickdrift
@@ -90,6 +93,59 @@ def test_an_inductance_shifts_the_frequency_as_theory_says():
     loaded = tracker.bucket(induced="impedance")
     ratio = loaded.synchrotron_frequency(1e-3) / bare.synchrotron_frequency(1e-3)
     assert 1 - ratio == pytest.approx(1 - expected, rel=0.02)
+
+
+def loaded_figures(tracker):
+    """The stable point, the tune, the half height and the area, as `check` prints them."""
+    rows = tracker.describe().split("that the matched beam induces\n")[1].splitlines()[:4]
+    return [float(re.search(r"\d\S*", row)[0]) for row in rows]
+
+
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_check_gives_the_bucket_in_the_matched_beams_voltage(precision):
+    half, intensity, z_over_n = 0.2e-9, 5e10, 0.1
+    profile = {"type": "profile", "bins": 100, "from": 0.75e-9, "to": 1.75e-9, "weights": "linear"}
+    source = {"type": "inductive", "z_over_n": z_over_n}
+    wake = {"type": "impedance", "profile": "profile", "sources": [source]}
+    shape = {"type": "binomial", "exponent": 0.5, "full_length": 2 * half}  # a parabolic line
+    beam = {"intensity": intensity, "particles": 200_000, "distribution": shape}
+    lattice = {"format": 1, "ring": RING | {"momentum": 450e9}, "beam": beam}
+    tracker = Tracker(lattice | {"elements": [profile, wake, KICK, DRIFT]}, precision=precision)
+    assert "First bucket, in turn 0, without the induced voltage" in tracker.describe()
+    (center, tune, height, area), at = loaded_figures(tracker), tracker.reference
+    slope = z_over_n * at.period / (2 * np.pi) * intensity * 1.602176634e-19 * 1.5 / half**3
+    expected = np.sqrt(1 - slope * at.period / (2 * np.pi * HARMONIC * VOLTAGE))
+    assert 1 - tune / at.period / pendulum(at)[3] == pytest.approx(1 - expected, rel=0.03)
+    tracker.track(tracker.make_beam(), 1)
+    bare, loaded = tracker.bucket(), tracker.bucket(induced="impedance")
+    assert center == pytest.approx(bare.center, rel=1e-4)
+    assert height - bare.half_height == pytest.approx(
+        loaded.half_height - bare.half_height, rel=0.05
+    )
+    assert area == pytest.approx(loaded.area, abs=6e-4)  # it has four digits
+    tracker.set("cavity.voltage", 5e6)
+    assert "matched beam" not in tracker.describe()
+    beam["distribution"] = {"type": "gaussian", "sigma_dt": 1e-10, "sigma_dE": 1e7}
+    assert "matched beam" not in lhc(profile, wake, KICK, beam=beam).describe()
+    assert "induced" not in lhc(KICK, beam=beam).describe()
+
+
+@pytest.mark.parametrize(
+    ("emittance", "share", "length"),
+    [(0.1, 1, 190.7), (0.2, 1, 287.2), (0.1, 0.5, 130.1), (0.2, 0.5, 189.2)],
+)
+def test_the_emittance_of_a_thermal_bunch(emittance, share, length):
+    """Its H0 is a share of the level with that area: all of it here, and half in BLonD's sense."""
+    area = pendulum(lhc(KICK).reference)[2]
+    assert area == pytest.approx(1.2386, abs=5e-5)
+
+    def area_within(level):
+        return area * (ellipe(level) - (1 - level) * ellipk(level))
+
+    level = brentq(lambda level: area_within(level) - emittance, 0, 0.9)
+    shape = {"type": "thermal", "emittance": area_within(share * level)}
+    beam = lhc(KICK, beam={"particles": 400_000, "distribution": shape}).make_beam()
+    assert 1e12 * beam.dt.std() == pytest.approx(length, rel=3 / np.sqrt(2 * 400_000))
 
 
 def test_a_look_at_other_turns_leaves_the_run_as_it_is():
