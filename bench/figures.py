@@ -159,14 +159,19 @@ def start_up(kickdrift: Kickdrift, gpu: bool) -> None:
 
 
 def matching(kickdrift: Kickdrift) -> None:
-    print_head("Seconds to match 1e7 particles to the wake, on one core.", "Workload", "Type", "s")
+    title = "Seconds to match a beam to its wake, on one core."
+    print_head(title, "Workload", "Particles", "Type", "s")
+    cases = [("light_source", load_workload("light_source"))]
     for name in ("wake", "train"):
         for shape in ({"type": "binomial", "exponent": 1.5}, {"type": "thermal"}):
             lattice = load_workload(name, 1e7)
             lattice["beam"]["distribution"] = shape | {"sigma_dt": 0.4e-9}
-            command = kickdrift.command(lattice, "--turns", "1", *Device("cpu", 1).options())
-            seconds = statistics.median(watch(command).first_turn for _ in range(3))
-            print_row(name, shape["type"], f"{seconds:.2f}")
+            cases.append((name, lattice))
+    for name, lattice in cases:
+        command = kickdrift.command(lattice, "--turns", "1", *Device("cpu", 1).options())
+        seconds = statistics.median(watch(command).first_turn for _ in range(3))
+        beam = lattice["beam"]
+        print_row(name, count(beam["particles"]), beam["distribution"]["type"], f"{seconds:.2f}")
 
 
 def memory(kickdrift: Kickdrift, gpu: bool) -> None:

@@ -5,6 +5,7 @@ import pytest
 
 import kickdrift
 from kickdrift import elements
+from rings import need_peer
 
 LIGHT = 299792458.0
 RING = {"particle": "electron", "circumference": 528.0, "total_energy": 3e9}
@@ -77,6 +78,14 @@ def test_a_passive_cavity_gives_the_haissinski_bunch(detuning, center, length):
     assert lengths.mean() == pytest.approx(length, rel=0.006)
 
 
+@pytest.mark.parametrize(("detuning", "length"), [(100e3, 48.87), (75e3, 96.40), (62e3, 239.99)])
+def test_one_revolution_line_gives_the_bunch_of_mbtrack2s_solver(detuning, length):
+    """A cavity 100 times as narrow has the same impedance there, and next to none at the others."""
+    narrow = impedance(resonator(8.25e6, 3 / BUCKET + detuning / 100, 2080000))
+    beam = kickdrift.Tracker(ring(narrow, count=11, spacing=16, each=16000)).make_beam()
+    assert figures(beam, 11, 16 * BUCKET)[1].mean() == pytest.approx(length, rel=0.006)
+
+
 def test_a_loaded_main_cavity_has_the_voltage_of_the_phasor_diagram():
     """At optimum detuning 1.1406 MV of the generator, 0.85276 rad away, make 1.3 MV."""
     window = {"harmonic": 176, "bins": 256, "from": 4e-9, "to": 6.5e-9}
@@ -91,8 +100,8 @@ def test_a_loaded_main_cavity_has_the_voltage_of_the_phasor_diagram():
         tracker.track(beam, 130)
 
 
-def test_a_fill_with_a_gap_starts_where_it_stays():
-    lattice = {
+def light_source():
+    return {
         "format": 1,
         "ring": RING
         | {"circumference": 354.0, "total_energy": 2.75e9, "momentum_compaction": [0.000105]},
@@ -113,7 +122,10 @@ def test_a_fill_with_a_gap_starts_where_it_stays():
             elements.synchrotron_radiation(bending_radius=11.0),
         ],
     }
-    tracker = kickdrift.Tracker(lattice)
+
+
+def test_a_fill_with_a_gap_starts_where_it_stays():
+    tracker = kickdrift.Tracker(light_source())
     beam = tracker.make_beam()
     places = np.arange(400)
     for turns in (0, 150):
@@ -125,6 +137,70 @@ def test_a_fill_with_a_gap_starts_where_it_stays():
         )
         assert centers == pytest.approx([1311.2, 1281.4, 1257.2], abs=0.6)
         assert lengths == pytest.approx([16.07, 14.45, 15.88], rel=0.03)
+
+
+@pytest.mark.filterwarnings("ignore:::mbtrack2")
+def test_mbtrack2_keeps_a_fill_with_a_gap_as_it_is():
+    """Its cavities are charged by the same particles, which then meet the same voltages."""
+    peer = need_peer("mbtrack2")
+    count, spacing, each, turns = 12, 26, 4000, 25
+    lattice = light_source()
+    lattice["beam"] |= {"particles": count * each, "bunches": {"count": count, "spacing": spacing}}
+    _, main, fourth, kick, drift, radiation = lattice["elements"]
+    lattice["elements"][-2:] = radiation | {"quantum_excitation": False}, drift
+    tracker = kickdrift.Tracker(lattice)
+    beam, energy, period = tracker.make_beam(), 2.75e9, tracker.reference.period
+    pitch, loss = spacing * period / 416, 8.8463e-32 * energy**4 / 11
+    machine = peer.Synchrotron(
+        h=416,
+        optics=peer.Optics(
+            local_beta=np.ones(2), local_alpha=np.zeros(2), local_dispersion=np.zeros(4)
+        ),
+        particle=peer.Electron(),
+        L=354.0,
+        E0=energy,
+        ac=0.000105,
+        U0=loss,
+        tau=np.full(3, energy * period / loss),
+        emit=np.full(2, 1e-10),
+        tune=np.full(2, 0.2),
+        chro=np.zeros(2),
+        sigma_0=15e-12,
+        sigma_delta=7e-4,
+    )
+    theirs = peer.Beam(machine)
+    filled = np.isin(np.arange(416), spacing * np.arange(count))
+    theirs.init_beam(filled, 1.602176634e-19 * 2.211e12 / period / count, each, track_alive=False)
+    for k, bunch in enumerate(theirs.not_empty):
+        bunch["tau"] = beam.dt.reshape(count, -1)[k] - k * pitch
+    cavities = []
+    for given in (main, fourth):
+        quality = given["quality_factor"]
+        settings = given["r_over_q"] * quality, quality, quality, given["detuning"]
+        cavities.append(
+            peer.CavityResonator(machine, given["harmonic"] // 416, *settings, n_bin=25)
+        )
+        # Its own ways to charge a cavity take the bunches for points at 0.
+        for _ in range(round(10 * cavities[-1].filling_time / period)):
+            cavities[-1].track(theirs)
+    for k, bunch in enumerate(theirs.not_empty):
+        bunch["delta"] = beam.dE.reshape(count, -1)[k] / energy
+    # Its voltage is a cosine, and leaves out the electron's sign.
+    cavities[0].generator_phasor_record[:] = 1j * kick["voltage"] * np.exp(1j * kick["phase"])
+    damping = peer.SynchrotronRadiation(machine, np.arange(3) < 1, qexcitation=False)
+    for element in [*cavities, damping, peer.LongitudinalMap(machine)] * turns:
+        element.track(theirs)
+    start = figures(beam, count, pitch)[0]
+    tracker.track(beam, turns)
+
+    tau, delta = (np.array([bunch[key] for bunch in theirs.not_empty]) for key in ("tau", "delta"))
+    centers, lengths = figures(beam, count, pitch)
+    assert np.ptp(start) > 150  # the gap sets the bunches apart
+    np.testing.assert_allclose(1e12 * tau.mean(axis=1), start, atol=0.2)
+    np.testing.assert_allclose(1e12 * tau.mean(axis=1), centers, atol=0.01)
+    np.testing.assert_allclose(1e12 * tau.std(axis=1), lengths, rtol=0.005)
+    energies = energy * delta.mean(axis=1), beam.dE.reshape(count, -1).mean(axis=1)
+    np.testing.assert_allclose(*energies, atol=turns * 3e-4 * kick["voltage"])
 
 
 FINE = {"harmonic": 176, "bins": 640, "from": 3.6e-9, "to": 5.3e-9}
