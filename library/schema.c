@@ -62,7 +62,7 @@ static const char frame[] = KD_JSON({
                          "turns": {"$ref": "#/definitions/numbers"}}}}},
     "transfer": {
       "type": "object", "additionalProperties": false, "description": "what happens to a beam from a file on its way into the ring",
-      "properties": {"comment": {}, "reference": {"enum": ["check", "convert", "keep"], "default": "check"},
+      "properties": {"comment": {}, "reference": {"enum": ["warn", "convert", "keep"], "default": "warn"},
                      "momentum": {"type": ["number", "string"], "exclusiveMinimum": 0, "description": "eV/c, of the reference in the file"},
                      "center": {"type": "boolean", "default": false},
                      "offset_dt": {"type": ["number", "string"]}, "offset_dE": {"type": ["number", "string"]},

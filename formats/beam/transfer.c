@@ -19,10 +19,9 @@ typedef struct {
 static bool read_transfer(kd_tracker *tracker, transfer *asked, const kd_place *place,
                           GError **error)
 {
-    static const char *const references[] = {"check", "convert", "keep", NULL};
+    static const char *const references[] = {"warn", "convert", "keep", NULL};
     static const kd_parameter parameters[] = {
-        {KD_PARAMETER(transfer, reference, KD_CHOICE), .words = references,
-         .fallback = "\"check\""},
+        {KD_PARAMETER(transfer, reference, KD_CHOICE), .words = references, .fallback = "\"warn\""},
         {KD_PARAMETER(transfer, momentum, KD_NUMBER), .unit = "eV/c", .range = KD_ABOVE(0),
          .absent = ""},
         {KD_PARAMETER(transfer, center, KD_BOOLEAN), .fallback = "false"},
@@ -58,48 +57,22 @@ static bool is_same(double one, double other)
     return fabs(one / other - 1) <= 1e-9;
 }
 
-/* Of the living; NaN if there are none. */
-static double mean_power(const kd_text_table *table, const char *column, double origin, int power)
+static void warn_of_other_reference(kd_model *model, const char *file, const saved_reference *saved,
+                                    const kd_reference *ring)
 {
-    const double *lost_turn = kd_text_table_find(table, "lost_turn"),
-                 *values = kd_text_table_find(table, column);
-    double sum = 0, count = 0;
-    for (int64_t row = 0; row < table->rows; row++)
-        if (lives(lost_turn, row)) {
-            sum += (values[row] - origin) * (power == 2 ? values[row] - origin : 1);
-            count++;
-        }
-    return sum / count;
-}
-
-/* Whether the file's dE or the particles' energies are to be kept is the user's to say, unless both
- * give nearly the same beam. A table that has been changed may have been converted already. */
-static bool check_reference(kd_model *model, const kd_text_table *table,
-                            const saved_reference *saved, const kd_reference *ring,
-                            const kd_place *place, GError **error)
-{
-    const double harmless = 0.1; /* of the rms dE; an offset that adds 0.5% to the emittance */
     const bool same_particle = is_same(saved->mass, ring->mass) && saved->charge == ring->charge;
     if (saved->momentum == 0 || (is_same(saved->momentum, ring->momentum) && same_particle))
-        return true;
-    const double step = hypot(saved->momentum, saved->mass) - ring->energy;
-    const double spread = sqrt(mean_power(table, "dE", mean_power(table, "dE", 0, 1), 2));
+        return;
     g_autofree char *particle =
         same_particle ? g_strdup("")
                       : g_strdup_printf(" with another particle (mass %.10g eV, charge %g e)",
                                         saved->mass, saved->charge);
-    g_autofree char *mismatch =
-        g_strdup_printf("saved at %.10g eV/c%s, and the ring starts at %.10g eV/c", saved->momentum,
-                        particle, ring->momentum);
-    const char *cure = "transfer.reference to \"convert\" for each particle to keep its own "
-                       "momentum, or to \"keep\" for it to keep its dE";
-    if (!saved->is_stale && (!same_particle || fabs(step) > harmless * spread))
-        return kd_fail_at(error, KD_AT_KEY(place, "reference"), "missing; %s was %s. Set %s",
-                          table->file, mismatch, cure);
-    kd_warn_at(&model->warnings, KD_AT_KEY(NULL, table->file),
-               "%sit was %s; dE is taken as it is. Set %s",
-               saved->is_stale ? "before it was changed, " : "", mismatch, cure);
-    return true;
+    kd_warn_at(&model->warnings, KD_AT_KEY(NULL, file),
+               "%s at %.10g eV/c%s, and the ring starts at %.10g eV/c; dE is taken as it is. Set "
+               "transfer.reference to \"convert\" for each particle to keep its own momentum, or "
+               "to \"keep\" if this is meant",
+               saved->is_stale ? "before it was changed, it was saved" : "it was saved",
+               saved->momentum, particle, ring->momentum);
 }
 
 /* Each particle keeps its velocity, and so its momentum unless a foil has changed its mass. */
@@ -137,7 +110,7 @@ static bool change_reference(kd_model *model, const kd_text_table *table, const 
         saved = (saved_reference){
             .momentum = asked->momentum, .mass = ring->mass, .charge = ring->charge};
     if (asked->reference == UNDECIDED)
-        return check_reference(model, table, &saved, ring, place, error);
+        warn_of_other_reference(model, table->file, &saved, ring);
     if (asked->reference != CONVERT || saved.is_absolute)
         return true;
     if (!known && !given)
@@ -148,6 +121,20 @@ static bool change_reference(kd_model *model, const kd_text_table *table, const 
                                          : "has no file of its reference beside it");
     convert(table, &saved, ring);
     return true;
+}
+
+/* Of the living; NaN if there are none. */
+static double mean_power(const kd_text_table *table, const char *column, double origin, int power)
+{
+    const double *lost_turn = kd_text_table_find(table, "lost_turn"),
+                 *values = kd_text_table_find(table, column);
+    double sum = 0, count = 0;
+    for (int64_t row = 0; row < table->rows; row++)
+        if (lives(lost_turn, row)) {
+            sum += (values[row] - origin) * (power == 2 ? values[row] - origin : 1);
+            count++;
+        }
+    return sum / count;
 }
 
 static void shift(const kd_text_table *table, const char *column, double by, int64_t first,

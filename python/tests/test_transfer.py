@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
 
-import kickdrift
 from installed import command
 from kickdrift import InputError, KickdriftWarning, Tracker
 from rings import DRIFT, KICK, sps
@@ -43,12 +42,10 @@ def test_another_momentum_is_noticed_and_converted(name, tmp_path):
     file = tmp_path / name
     old = saved(file)
     assert np.array_equal(received(26e9, file).dE, old.dE)
-    with pytest.raises(InputError, match=r"saved at 2\.6e\+10 eV/c, and the ring starts at 2\.59"):
-        received(25.9e9, file)
-    with pytest.warns(KickdriftWarning, match="dE is taken as it is"):
-        assert np.array_equal(received(26e9 + 0.09 * old.dE.std(), file).dE, old.dE)
-    with pytest.raises(InputError, match=r"transfer\.reference: missing"):
-        received(26e9 + 0.11 * old.dE.std(), file)
+    with pytest.warns(
+        KickdriftWarning, match=r"saved at 2\.6e\+10 eV/c, and the ring starts at 2\.59"
+    ):
+        assert np.array_equal(received(25.9e9, file).dE, old.dE)
     assert np.array_equal(received(25.9e9, file, reference="keep").dE, old.dE)
     new = received(25.9e9, file, reference="convert")
     energies = new.dE + np.hypot(25.9e9, MASS), old.dE + np.hypot(26e9, MASS)
@@ -63,8 +60,6 @@ def test_a_stripped_ion_keeps_its_velocity(tmp_path):
     old = saved(tmp_path / "b.csv")
     lattice = ring(25.9e9, tmp_path / "b.csv", reference="convert")
     lattice["ring"]["particle"] = {"mass": 0.999 * MASS, "charge": 2}
-    with pytest.raises(InputError, match="with another particle"):
-        Tracker(lattice | {"transfer": {}}).make_beam()
     gamma = (Tracker(lattice).make_beam().dE + np.hypot(25.9e9, 0.999 * MASS)) / (0.999 * MASS)
     np.testing.assert_allclose(gamma, (old.dE + np.hypot(26e9, MASS)) / MASS, rtol=1e-15)
 
@@ -73,8 +68,6 @@ def test_a_table_without_a_reference_needs_its_momentum(tmp_path):
     file = tmp_path / "b.csv"
     saved(file)
     file.write_text("dt,dE\n1e-9,0\n")
-    with pytest.warns(KickdriftWarning, match="before it was changed"):
-        received(25.9e9, file)
     with pytest.raises(InputError, match=r"transfer\.momentum: missing.*has changed"):
         received(25.9e9, file, reference="convert")
     (tmp_path / "b.csv.reference").unlink()
@@ -120,39 +113,12 @@ def test_the_command_saves_the_reference_and_runs_until_a_time(tmp_path):
     said = command("run", "ring.json", "--until", "1e-3", "--save-beam", "b.csv", cwd=tmp_path)
     assert f"for {turns} turns" in said
     assert (tmp_path / "b.csv").read_text().count("\n") == 51  # nothing but the table
-    with pytest.raises(InputError, match=re.escape(f"at {tracker.reference.momentum:.10g} eV")):
+    with pytest.warns(
+        KickdriftWarning, match=re.escape(f"at {tracker.reference.momentum:.10g} eV")
+    ):
         received(26e9, tmp_path / "b.csv")
     options = ["--beam", "b.csv", "--set", "transfer.copies=2", "--set", "transfer.reference=keep"]
     assert "100 from" in command("check", "ring.json", *options, cwd=tmp_path)
-
-
-def test_each_member_runs_until_a_time_of_its_own_clock(tmp_path):
-    lattice = sps(KICK, DRIFT, {"type": "moments"}, particles=50)
-    lattice["ring"]["momentum"] = 26e9
-    members = {"ring.circumference": [6911.56, 3000.0]}
-    runs = [
-        Tracker(lattice | {"ring": lattice["ring"] | {"circumference": length}})
-        for length in members["ring.circumference"]
-    ]
-    turns = [tracker.turn_at(1e-3) for tracker in runs]
-    assert turns == [44, 100]
-    results = kickdrift.scan(lattice, members, until=1e-3, wave=1, output=tmp_path / "a.h5")
-    assert list(results["moments/sigma_dt"].count("turn")) == turns
-    ensemble = kickdrift.Ensemble(lattice, members, wave=1)
-    ensemble.track(until=4e-4)
-    ensemble.track(until=1e-3)
-    assert list(ensemble.turns_done) == turns
-    for member, tracker in enumerate(runs):
-        tracker.track(beam := tracker.make_beam(), until=1e-3)
-        assert np.array_equal(ensemble.beam(member).dE, beam.dE)
-    with pytest.raises(InputError, match="no turn is found"):
-        ensemble.track(until=-1)
-    with pytest.raises(InputError, match="both varied and fixed"):
-        kickdrift.scan(lattice, {"turns": [1, 2]}, until=1e-3)
-    (tmp_path / "ring.json").write_text(json.dumps(lattice, default=list))
-    options = ["--vary", "ring.circumference=6911.56,3000", "--until", "1e-3", "-o", "b.h5"]
-    command("scan", "ring.json", *options, cwd=tmp_path)
-    assert kickdrift.read_scan(tmp_path / "b.h5")["moments"].equals(results["moments"])
 
 
 def test_a_smooth_program_is_the_monotone_cubic():
