@@ -260,7 +260,9 @@ static void append_stage(GString *text, const kd_stage *stage)
     if (!g_str_has_prefix(stage->element->name, type))
         g_string_append_printf(text, "%s: ", type);
     g_string_append(text, stage->code ? stage->code->name : work[stage->kind]);
-    if (stage->every > 1)
+    if ((double)stage->every > KD_MAX_TURNS)
+        g_string_append(text, ", in turn 0 alone");
+    else if (stage->every > 1)
         g_string_append_printf(text, ", every %" G_GINT64_FORMAT " turns", stage->every);
     g_string_append_c(text, ')');
 }
@@ -312,6 +314,21 @@ static void describe_bound(const char *label, kd_bound bound, GString *text)
     g_free(bound.cause);
 }
 
+/* Those that take particles after turn 0 too. */
+static int count_lasting_passes(const kd_plan *plan)
+{
+    int count = 0;
+    for (const kd_segment *s = plan->segments; s < plan->segments + plan->segment_count; s++) {
+        bool lasts = false;
+        for (int index = s->first; index < s->end; index++) {
+            const kd_stage *stage = kd_plan_stage(plan, index);
+            lasts |= kd_stage_takes_particles(stage) && (double)stage->every <= KD_MAX_TURNS;
+        }
+        count += lasts;
+    }
+    return MAX(count, 1);
+}
+
 static void describe_plan(kd_tracker *tracker, int64_t particles, GString *text)
 {
     g_autoptr(kd_plan) plan = kd_plan_new(tracker->model, true);
@@ -330,7 +347,7 @@ static void describe_plan(kd_tracker *tracker, int64_t particles, GString *text)
     if (plan->spans_turns)
         row(text, "passes", "one for many turns, since nothing is collective");
     else
-        row(text, "passes", "%d a turn", plan->segment_count);
+        row(text, "passes", "%d a turn", count_lasting_passes(plan));
     row(text, "CUDA kernels", "%s", compiled);
     if (particles == 0 || tracker->model->stage_count == 0)
         return;

@@ -26,8 +26,8 @@ static kd_bound bound_of_launches(const kd_stage *obstacle)
         g_strdup_printf("launches: \"%s\" %s, so each turn takes several kernels",
                         obstacle->element->name,
                         transforms ? "needs FFTs" : "takes the whole beam, or carries no source"),
-        transforms ? "fewer bins or a shorter memory, if the beam allows; more particles would "
-                     "cost little"
+        transforms ? "fewer bins or cells, or a shorter memory, if the beam allows; more particles "
+                     "would cost little"
                    : "write it with maps and deposits, and build it with its source"};
 }
 

@@ -211,6 +211,9 @@ json_t *convert_space_charge(xsuite_element *e)
     flatten(e, "longitudinal_profile");
     const double speed = e->beta * KD_SPEED_OF_LIGHT, span = take(e, "length");
     const double sigma = take(e, "sigma_z"), center = take(e, "z0"), reach = 8 * sigma;
+    if (take(e, "follows") != 0)
+        refuse(e, "is updated as it tracks, which is not converted; leave it out, and spread "
+                  "Kickdrift's \"space_charge\" with \"follow\": true");
     if (!(fabs(take(e, "q_param") - 1) < take_or(e, "q_tol", 1e-6)))
         refuse(e, "has a profile that is no Gaussian, which Kickdrift has no model for; set its "
                   "q_parameter to 1");

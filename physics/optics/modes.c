@@ -321,8 +321,14 @@ bool kd_widen_modes(kd_probe *probe, double sigma_dt, kd_modes *found, GError **
 {
     /* The mean slope of the RF over a Gaussian, by Gauss and Hermite's rule of three points. */
     found->lap.wide_step = sqrt(3) * sigma_dt / kd_probe_get_unit(probe, KD_TIME_AXIS);
+    const double period = kd_probe_get_rf_period(probe);
+    const bool too_long = period > 0 && sigma_dt > period / 4;
     return kd_probe_run(probe, &found->lap, found->orbit, &found->turn, error) &&
-           kd_sort_modes(probe, found, error);
+           (kd_sort_modes(probe, found, too_long ? NULL : error) ||
+            (too_long && kd_fail_at(error, root_of(probe),
+                                    "the RF, with its period of %.3g s, does not focus a bunch "
+                                    "whose sigma_dt is %g s; shorten it",
+                                    period, sigma_dt)));
 }
 
 bool kd_find_oscillations(kd_probe *probe, double dt, double sigma_dt, kd_oscillations *found,

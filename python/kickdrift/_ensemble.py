@@ -149,17 +149,17 @@ class Ensemble(Shown):
         self,
         turns: int | None = None,
         *,
-        stop: int | None = None,
+        to_turn: int | None = None,
         until: float | None = None,
         progress: Progress | bool | None = None,
     ) -> bool:
-        """Tracks all members. With no `turns`, `stop` or `until`, each goes to its lattice's end.
+        """Tracks all members. With no other end given, each goes to its lattice's end.
 
         After Ctrl-C the members stand at `turns_done`, and can go on.
 
         Args:
             turns: How many turns to go beyond the furthest member.
-            stop: How many turns each member is to have done.
+            to_turn: How many turns each member is to have done.
             until: A time (s). Each member stops before the first turn that starts at or after it
                 on its own ring's clock.
             progress: True shows a bar. A function is called several times a second with the share
@@ -168,10 +168,10 @@ class Ensemble(Shown):
         Returns:
             False if `progress` stopped it, and otherwise True.
         """
-        if sum(end is not None for end in (turns, stop, until)) > 1:
-            raise TypeError("give only one of turns, stop and until")
+        if sum(end is not None for end in (turns, to_turn, until)) > 1:
+            raise TypeError("give only one of turns, to_turn and until")
         monitors = self._native.monitors()
-        goal = self._find_goal(turns, stop, monitors) if until is None else OWN_TURNS
+        goal = self._find_goal(turns, to_turn, monitors) if until is None else OWN_TURNS
         try:
             with progress_bar(0, None) if progress is True else nullcontext(progress) as show:
                 finished = self._native.track(goal, _time_or_nan(until), show or None)
@@ -187,10 +187,10 @@ class Ensemble(Shown):
         return finished
 
     def _find_goal(
-        self, turns: int | None, stop: int | None, monitors: list[tuple[str, Any]]
+        self, turns: int | None, to_turn: int | None, monitors: list[tuple[str, Any]]
     ) -> int:
         own, done, _ = self._turns()
-        goal = OWN_TURNS if stop is None else whole_turns(stop)
+        goal = OWN_TURNS if to_turn is None else whole_turns(to_turn)
         goal = goal if turns is None else whole_turns(int(done.max()) + whole_turns(turns))
         if goal == OWN_TURNS and (own < 0).any():
             raise InputError('give turns, since the lattice has no "turns"')

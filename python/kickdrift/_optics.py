@@ -15,6 +15,7 @@ from ._optics_table import Optics, OpticsSource
 from ._tracker import FileName, Lattice, Tracker
 
 MISALIGNMENTS = ("shift_x", "shift_y", "shift_s", "rot_s_rad", "rot_x_rad", "rot_y_rad")
+FOLLOWED = ("mean_x", "mean_y", "sigma_x", "sigma_y")
 UNSAVED_OF_EDGE = (*MISALIGNMENTS, "rot_s_rad_no_frame", "rot_shift_anchor", "delta_taper")
 OF_PARTICLE = ("mass0", "q0", "p0c", "chi", "charge_ratio", "mass_ratio")
 
@@ -67,7 +68,8 @@ def _describe(line: Any, keep: list[str]) -> dict[str, Any]:
         if (name := waiting.pop()) in elements or name not in line.element_dict:
             continue
         element = line.element_dict[name]
-        plain = hasattr(element, "to_dict")
+        # Xsuite cannot describe its grid, and the importer refuses one by its class alone.
+        plain = hasattr(element, "to_dict") and type(element).__name__ != "SpaceCharge3D"
         elements[name] = element.to_dict() if plain else {"__class__": type(element).__name__}
         for key in {"knl", "ksl"} & elements[name].keys() if "order" in elements[name] else ():
             elements[name][key] = elements[name][key][: element.order + 1]  # as it is tracked
@@ -75,6 +77,8 @@ def _describe(line: Any, keep: list[str]) -> dict[str, Any]:
             elements[name] |= {
                 key: at for key in UNSAVED_OF_EDGE if (at := getattr(element, key, 0))
             }
+        if any(getattr(element, f"update_{key}_on_track", False) for key in FOLLOWED):
+            elements[name]["follows"] = 1
         waiting += [elements[name]["parent_name"]] if "parent_name" in elements[name] else []
     for name in keep:
         element = line.element_dict[name]

@@ -117,7 +117,7 @@ def test_an_ensemble_is_steered_like_a_tracker(precision, tmp_path):
     resumed.set("cavity.phase", 0.1)
     resumed.set("cavity.voltage", 5e6, member=1)
     resumed.restore(tmp_path / "saved")
-    resumed.track(stop=30)
+    resumed.track(to_turn=30)
     xarray.testing.assert_identical(resumed.records(), ensemble.records())
     xarray.testing.assert_identical(resumed.summary(), ensemble.summary())
 

@@ -104,3 +104,16 @@ def test_members_and_resumed_runs_have_the_bits_of_a_plain_run(tmp_path):
     for name in COLUMNS:
         assert np.array_equal(getattr(ensemble.beam(3), name), getattr(beam, name))
         assert np.array_equal(getattr(restored, name), getattr(beam, name))
+
+
+def test_a_few_particles_in_other_buckets_do_not_slow_it():
+    growth = []
+    for strays in (0, 40):
+        tracker = kickdrift.Tracker(small_ring(4e16, 8000))
+        beam = tracker.make_beam()
+        first = beam.y[40:].var()
+        beam.dt[:strays] += np.arange(1, strays + 1) * tracker.reference.period / 4
+        tracker.track(beam, 60)
+        growth.append(np.log(beam.y[40:].var() / first))
+    assert abs(growth[0]) > 0.1
+    assert growth[1] == pytest.approx(growth[0], rel=0.05)

@@ -2,6 +2,7 @@
 matched with it: against Laslett's and Sacherer's formulas, and then against xfields."""
 
 import json
+import warnings
 
 import numpy as np
 import pytest
@@ -353,7 +354,66 @@ def test_a_constructor_leaves_the_span_to_spread():
     made = kickdrift.elements.space_charge(follow=True)
     assert made == FOLLOW
     lattice = smooth(made, 100)
-    kickdrift.Tracker(lattice).track(1)
+    assert len(kickdrift.Tracker(lattice).make_beam().x) == 100
     lattice["elements"].append(lattice.pop("spread")["element"])
     with pytest.raises(kickdrift.InputError, match="span: missing"):
         kickdrift.Tracker(lattice)
+
+
+def kicks_in_turn(kick, *beams):
+    """py of the last of these, each rows of x, y and dt that pass one after the other."""
+    ring = {"particle": "proton", "circumference": 1000, "gamma_transition": 4,
+            "kinetic_energy": 160e6}  # fmt: skip
+    elements = [kick | {"span": 1}, {"type": "drift"}]
+    lattice = {"format": 1, "ring": ring, "beam": {"intensity": 1e11}, "elements": elements}
+    tracker = kickdrift.Tracker(lattice)
+    beam = kickdrift.Beam(**{name: 0 * beams[0][0] for name in COLUMNS})
+    for places in beams:
+        beam.x[:], beam.y[:], beam.dt[:] = places
+        beam.py[:] = 0
+        tracker.track(beam, 1)
+    return beam.py
+
+
+MEASURING = pytest.mark.parametrize(
+    "kick", [FOLLOW, {"type": "space_charge_grid", "cells": [32, 32, 32]}], ids=["follow", "grid"]
+)
+BUNCH = quiet_gaussian(2**14, 3) * np.c_[[3e-3, 1.5e-3, 3e-8]]
+
+
+@MEASURING
+@pytest.mark.parametrize(("axis", "far", "turns"), [(0, 0.9, 1), (2, 2e-5, 1), (2, 1e-2, 3)])
+def test_a_few_strays_do_not_weaken_the_field(kick, axis, far, turns):
+    strayed = BUNCH.copy()
+    count = 2 if turns == 1 else 80
+    strayed[axis, :count] = far * np.linspace(1, 0.5 if turns == 1 else -1, count)
+    expected = kicks_in_turn(kick, BUNCH)[count:]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error" if turns == 1 else "ignore")  # of the turns before
+        found = kicks_in_turn(kick, *[strayed] * turns)[count:]
+    assert found @ expected / (expected @ expected) == pytest.approx(1 - count / 2**14, abs=2e-3)
+
+
+@MEASURING
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bunch_that_moves_or_grows_is_measured_whole(kick, seed):
+    random = np.random.default_rng(seed)
+    shifts = random.uniform(-1.2, 1.2, 3) * [12, 12, 5] * BUNCH.std(axis=1)
+    changed = BUNCH * np.c_[random.uniform(0.3, 4, 3)] + np.c_[shifts]
+    expected = kicks_in_turn(kick, changed)
+    assert kicks_in_turn(kick, BUNCH, changed) == pytest.approx(expected, abs=1e-9 * expected.max())
+
+
+def test_xsuites_kicks_that_follow_the_beam_are_refused_by_name():
+    xt, xf = need_peer("xtrack"), need_peer("xfields")
+    profile = xf.LongitudinalProfileQGaussian(number_of_particles=1e11, sigma_z=0.2)
+    sizes = {"length": 1, "longitudinal_profile": profile, "sigma_x": 2e-3, "sigma_y": 1e-3}
+    box = {f"{axis}_range": (-1, 1) for axis in "xyz"} | {"nx": 8, "ny": 8, "nz": 8}
+    for element, cure in (
+        (xf.SpaceChargeBiGaussian(**sizes, update_on_track=True), '"follow": true'),
+        (xf.SpaceCharge3D(length=1, solver="FFTSolver2p5D", **box), "space_charge_grid"),
+    ):
+        line = xt.Line(elements=[element, xt.Drift(length=64)])
+        line.particle_ref = xt.Particles(p0c=26e9)
+        with pytest.raises(kickdrift.InputError, match=f'"e0".*{cure}'):
+            kickdrift.import_lattice(line)

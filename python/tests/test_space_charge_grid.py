@@ -238,10 +238,19 @@ def test_odd_beams_warn_or_have_a_finite_field():
         assert np.isfinite(kicks(gaussian((3e-3, 0, 3e-8), 2**14), cells=[33, 33, 32])).all()
     with pytest.warns(kickdrift.KickdriftWarning, match="no length or no width"):
         assert not kicks(gaussian((0, 0, 3e-8), 64)).any()
-    places = gaussian(LONG, 2**14)
-    places[:2, 0] = 0.9
-    with pytest.warns(kickdrift.KickdriftWarning, match="core of a slice covers only"):
-        kicks(places, cells=[32, 32, 32])
+
+
+def test_cells_that_suit_only_the_rms_sizes_warn():
+    x, y, dt = gaussian((3e-3, 3e-4, 3e-8), 2**15)
+    with pytest.warns(kickdrift.KickdriftWarning, match="rolled.* only 0.8. cells"):
+        kicks([x + y, x - y, dt])
+    x, y, dt = gaussian(LONG, 2**15)
+    dt[::2] += 1e-6
+    with pytest.warns(kickdrift.KickdriftWarning, match=r"of a bunch in dt is only 1(\.1)? cells"):
+        kicks([x, y, dt], **{"cells": [32, 32, 48], "from": -1.5e-7, "to": 1.15e-6})
+    dt = np.linspace(0, RING / SPEED, len(dt), endpoint=False)
+    with pytest.warns(kickdrift.KickdriftWarning, match="even round the ring"):
+        kicks([x, y, dt])
 
 
 @pytest.mark.parametrize(

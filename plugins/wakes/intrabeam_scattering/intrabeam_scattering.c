@@ -186,7 +186,7 @@ static bool create(void *self, kd_setup *setup)
     return add_places(own, setup) &&
            (own->bunches = setup->add_buffer(setup, "bunches", bunches * FIELDS)) &&
            setup->add_buffer(setup, "parts", parts) &&
-           setup->add_deposit(setup, "measure", "sums", bunches, 1,
+           setup->add_deposit(setup, "measure", "sums", 2 * bunches, 1,
                               "outside the profile's windows, and do not scatter") &&
            setup->add_solve(setup, "describe", bunches, 1) &&
            setup->add_deposit(setup, "locate", "crowds", bunches * own->bins, 1, NULL) &&

@@ -10,16 +10,19 @@
     stage(sum, measure, 15) stage(solve, describe) stage(count, locate) stage(solve, integrate)    \
         stage(solve, decide) stage(map, kick)
 #include "../../common/windows.h"
+#include "../strays.h"
 #include "rates.h"
 
-/* The four normalised coordinates and delta, the same times dt, each mode's squares, and dt's. */
+/* dt and its square, the four normalised coordinates and delta, the same times dt, and each mode's
+ * squares. */
 enum {
     COORDINATES = 5,
-    SUM_WITH_T = COORDINATES,
-    SUM_SQUARES = 2 * COORDINATES,
-    SUM_T = SUM_SQUARES + MODES,
+    SUM_T = 0,
     SUM_TT,
-    TERMS
+    SUM_VALUES,
+    SUM_WITH_T = SUM_VALUES + COORDINATES,
+    SUM_SQUARES = SUM_WITH_T + COORDINATES,
+    TERMS = SUM_SQUARES + MODES
 };
 
 /* The most that diffusion or friction may change a variance in a turn. It keeps the kick finite
@@ -33,6 +36,8 @@ enum {
     MOMENTA = SPREADS + MODES,    /* their means */
     TILTS = MOMENTA + MODES,      /* 1/s by which those follow dt */
     CENTER = TILTS + MODES,       /* s */
+    REACH,                        /* s, of its gate */
+    COUNT,                        /* of its macroparticles */
     PER_BIN,                      /* 1/s */
     DIFFUSION,                    /* 2 G t, for each other macroparticle in a particle's bin */
     FRICTION = DIFFUSION + MODES, /* 2 F t, likewise */
@@ -87,7 +92,7 @@ KD_FUNCTION int32_t measure(const kd_particle *p, const kd_constants *c, kd_term
     KD_UNROLL
     for (int row = 0; row < COORDINATES; row++) {
         values[row] = row < 4 ? normalised(p, c, row) : p->dE * c->per_energy;
-        terms[row] = kd_product(values[row], 1);
+        terms[SUM_VALUES + row] = kd_product(values[row], 1);
         terms[SUM_WITH_T + row] = kd_product(values[row], t);
     }
     terms[SUM_SQUARES] = kd_product(values[0] * values[0] + values[1] * values[1], 1);
@@ -95,22 +100,23 @@ KD_FUNCTION int32_t measure(const kd_particle *p, const kd_constants *c, kd_term
     terms[SUM_SQUARES + 2] = kd_product(values[4], values[4]);
     terms[SUM_T] = kd_product(t, 1);
     terms[SUM_TT] = kd_product(t, t);
-    return (int32_t)bunch_of(p, c).number;
+    const membership bunch = bunch_of(p, c);
+    return gated_cell(bunch.number, is_beyond(p->dt, field_of(c, bunch.index, CENTER),
+                                              field_of(c, bunch.index, REACH)));
 }
 
 /* The bins span eight rms lengths, or a turn. A bunch that is short against the turn may be tilted
  * along dt in any coordinate, and only the spread about that tilt is its temperature. */
 KD_FUNCTION void describe(int32_t index, const kd_constants *c)
 {
-    const double n = kd_deposit_count(c->sums, index), resolved = 1e-14;
+    double mean[TERMS];
+    const double n = find_means(c->sums, c->bunch_count, index, 1, TERMS, mean), resolved = 1e-14;
     double *own = c->bunches + (int64_t)index * FIELDS;
     for (int field = 0; field < FIELDS; field++)
         own[field] = 0;
+    own[COUNT] = n;
     if (n < 3)
         return;
-    double mean[TERMS];
-    for (int term = 0; term < TERMS; term++)
-        mean[term] = kd_deposit_sum(c->sums, c->bunch_count, index, term) / n;
     const double tt = mean[SUM_TT] - mean[SUM_T] * mean[SUM_T];
     if (!(tt > 0))
         return;
@@ -120,10 +126,10 @@ KD_FUNCTION void describe(int32_t index, const kd_constants *c)
         const int rows = k < 2 ? 2 : 1;
         double squares = mean[SUM_SQUARES + k];
         for (int row = 2 * k; row < 2 * k + rows; row++) { /* the last is the momentum */
-            const double with_t = mean[SUM_WITH_T + row] - mean[row] * mean[SUM_T],
+            const double with_t = mean[SUM_WITH_T + row] - mean[SUM_VALUES + row] * mean[SUM_T],
                          tilt = is_short ? with_t / tt : 0;
-            squares -= mean[row] * mean[row] + tilt * with_t;
-            own[MOMENTA + k] = mean[row];
+            squares -= mean[SUM_VALUES + row] * mean[SUM_VALUES + row] + tilt * with_t;
+            own[MOMENTA + k] = mean[SUM_VALUES + row];
             own[TILTS + k] = tilt * c->per_time;
         }
         if (!(squares > resolved * mean[SUM_SQUARES + k]))
@@ -131,6 +137,7 @@ KD_FUNCTION void describe(int32_t index, const kd_constants *c)
         own[SPREADS + k] = squares / rows * n / (n - (is_short ? 2 : 1));
     }
     own[CENTER] = mean[SUM_T] / c->per_time;
+    own[REACH] = GATE_ALONG * length;
     own[PER_BIN] = c->bins / (8 * length < c->period ? 8 * length : c->period);
 }
 
@@ -164,7 +171,7 @@ KD_FUNCTION void integrate(int32_t item, const kd_constants *c)
 KD_FUNCTION void decide(int32_t index, const kd_constants *c)
 {
     double *own = c->bunches + (int64_t)index * FIELDS;
-    const double n = kd_deposit_count(c->sums, index);
+    const double n = own[COUNT];
     own[FASTEST] = 0;
     if (own[PER_BIN] > 0) {
         double pairs = 0;

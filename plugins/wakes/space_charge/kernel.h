@@ -2,9 +2,11 @@
  * means and the second moments of each bunch that passes. */
 #define KD_COLUMNS(column)                                                                         \
     column(read, dt) column(read, x) column(write, px) column(read, y) column(write, py)
-#define KD_BUFFERS(buffer) buffer(read, slots) buffer(input, sums) buffer(write, bunches)
+#define KD_BUFFERS(buffer)                                                                         \
+    buffer(read, slots) buffer(input, sums) buffer(input, second_sums) buffer(write, bunches)
 #define KD_STAGES(stage)                                                                           \
-    stage(map, kick) stage(sum, measure, 7) stage(solve, describe) stage(map, follow)
+    stage(map, kick) stage(sum, measure, 7) stage(solve, describe) stage(solve, describe_again)    \
+        stage(map, follow)
 #include "../../common/gaussian_field.h"
 #include "../../common/windows.h"
 #include "../beam_powers.h"
@@ -18,7 +20,10 @@ enum {
     SECTION,                  /* a cross_section */
     PER_LENGTH = SECTION + 7, /* as in frozen_beam, and so is the next */
     STRENGTH,
-    LENGTH, /* s, rms; -1 for a bunch of no length or no width */
+    LENGTH,  /* s, rms; -1 for a bunch of no length or no width */
+    REACH_X, /* of its gate */
+    REACH_Y,
+    REACH_DT,
     FIELDS
 };
 
@@ -46,7 +51,7 @@ typedef struct {
         measuring measured;
     };
     const int32_t *slots;
-    const double *sums;
+    const double *sums, *second_sums;
     double *bunches;
 } kd_constants;
 
@@ -69,20 +74,29 @@ KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
     push(p, &beam->section, p->x - beam->center_x, p->y - beam->center_y, t, beam->strength);
 }
 
+KD_FUNCTION double field_of(const kd_constants *c, int32_t bunch, int field)
+{
+    const int32_t item = bunch * FIELDS + field;
+    return c->bunches[item];
+}
+
 KD_FUNCTION int32_t measure(const kd_particle *p, const kd_constants *c, kd_term *terms)
 {
+    const membership bunch = bunch_at(&c->measured.layout, c->slots, c->measured.end, p->dt);
+    const int32_t i = bunch.index;
     put_powers(p, c->measured.per_time, terms);
-    return (int32_t)bunch_at(&c->measured.layout, c->slots, c->measured.end, p->dt).number;
+    return gated_cell(bunch.number,
+                      is_beyond(p->x, field_of(c, i, CENTER_X), field_of(c, i, REACH_X)) |
+                          is_beyond(p->y, field_of(c, i, CENTER_Y), field_of(c, i, REACH_Y)) |
+                          is_beyond(p->dt, field_of(c, i, CENTER_DT), field_of(c, i, REACH_DT)));
 }
 
 /* Both axes are widened by a little more than the rounding, so a flat beam has a finite field. */
-KD_FUNCTION void describe(int32_t index, const kd_constants *c)
+KD_FUNCTION void describe_from(const double *sums, int32_t index, const kd_constants *c)
 {
     const measuring *m = &c->measured;
-    const double n = kd_deposit_count(c->sums, index), resolved = 1e-14;
     double mean[TERMS];
-    for (int term = 0; term < TERMS; term++)
-        mean[term] = n > 0 ? kd_deposit_sum(c->sums, m->bunch_count, index, term) / n : 0;
+    const double n = find_means(sums, m->bunch_count, index, 3, TERMS, mean), resolved = 1e-14;
     const double xx = mean[SUM_XX] - mean[SUM_X] * mean[SUM_X],
                  xy = mean[SUM_XY] - mean[SUM_X] * mean[SUM_Y],
                  yy = mean[SUM_YY] - mean[SUM_Y] * mean[SUM_Y],
@@ -93,7 +107,8 @@ KD_FUNCTION void describe(int32_t index, const kd_constants *c)
         has_size ? cross_section_of(xx + least, xy, yy + least) : cross_section_of(1, 0, 1);
     const double length = has_size ? kd_sqrt_double(tt) / m->per_time : m->period;
     const bool coasts = length > m->longest;
-    const double duration = coasts ? m->period : 2.5066282746310002 * length; /* sqrt(2 pi) */
+    const double rate = coasts ? count_with_strays(sums, index) / m->period
+                               : n / (2.5066282746310002 * length); /* sqrt(2 pi) */
     double *own = c->bunches + (int64_t)index * FIELDS;
     own[CENTER_X] = mean[SUM_X];
     own[CENTER_Y] = mean[SUM_Y];
@@ -106,14 +121,21 @@ KD_FUNCTION void describe(int32_t index, const kd_constants *c)
     own[SECTION + 5] = section.aspect;
     own[SECTION + 6] = section.over_aspect;
     own[PER_LENGTH] = coasts ? 0 : 0.70710678118654752 / length;
-    own[STRENGTH] = has_size ? m->strength * n / duration : 0;
+    own[STRENGTH] = has_size ? m->strength * rate : 0;
     own[LENGTH] = has_size ? length : (n > 1 && m->strength > 0 ? -1 : 0);
+    own[REACH_X] = has_size ? GATE_ACROSS * kd_sqrt_double(xx + least) : 0;
+    own[REACH_Y] = has_size ? GATE_ACROSS * kd_sqrt_double(yy + least) : 0;
+    own[REACH_DT] = GATE_ALONG * length;
 }
 
-KD_FUNCTION double field_of(const kd_constants *c, int32_t bunch, int field)
+KD_FUNCTION void describe(int32_t index, const kd_constants *c)
 {
-    const int32_t item = bunch * FIELDS + field;
-    return c->bunches[item];
+    describe_from(c->sums, index, c);
+}
+
+KD_FUNCTION void describe_again(int32_t index, const kd_constants *c)
+{
+    describe_from(c->second_sums, index, c);
 }
 
 KD_FUNCTION void follow(kd_particle *p, const kd_constants *c)

@@ -77,7 +77,7 @@ static const char *find_needless_key(const space_charge *own)
 static bool add_no_buffers(kd_setup *setup)
 {
     return setup->add_buffer(setup, "slots", 0) && setup->add_buffer(setup, "sums", 0) &&
-           setup->add_buffer(setup, "bunches", 0);
+           setup->add_buffer(setup, "second_sums", 0) && setup->add_buffer(setup, "bunches", 0);
 }
 
 static bool create_given(const space_charge *own, kd_setup *setup)
@@ -124,9 +124,12 @@ static bool create_following(space_charge *own, kd_setup *setup)
     own->time_unit = ldexp(128, ilogb(setup->reference->period));
     return add_slots(setup, own->windows ? own->windows : &(kd_buffer){0}) &&
            (own->bunches = setup->add_buffer(setup, "bunches", count * FIELDS)) &&
-           setup->add_deposit(setup, "measure", "sums", count, 1,
+           setup->add_deposit(setup, "measure", "sums", 2 * count, 1,
                               "outside the profile's windows, and have no space charge") &&
-           setup->add_solve(setup, "describe", count, 1) && setup->add_map(setup, "follow");
+           setup->add_solve(setup, "describe", count, 1) &&
+           setup->add_deposit(setup, "measure", "second_sums", 2 * count, ONLY_AT_FIRST, NULL) &&
+           setup->add_solve(setup, "describe_again", count, ONLY_AT_FIRST) &&
+           setup->add_map(setup, "follow");
 }
 
 static bool create(void *self, kd_setup *setup)
@@ -225,7 +228,8 @@ static void inspect(const void *self, const void *contents, kd_review *review)
     else if (own->rf_period > 0 && most > 0.4 * own->rf_period)
         review->warn(review, "profile",
                      "the beam spreads over several RF buckets, and is taken for one long bunch; "
-                     "name a profile that has a window on each");
+                     "name a profile that has a window on each bunch, or remove the uncaptured "
+                     "particles by a cut");
 }
 
 static const void *extension(const char *name)

@@ -3,13 +3,13 @@
     column(read, dt) column(write, dE) column(read, x) column(write, px) column(read, y)           \
         column(write, py)
 #define KD_BUFFERS(buffer)                                                                         \
-    buffer(input, sums) buffer(input, counts) buffer(input, potential) buffer(write, survey)       \
-        buffer(write, field) buffer(scratch, rows) buffer(scratch, corners)                        \
+    buffer(input, sums) buffer(input, second_sums) buffer(input, counts) buffer(input, potential)  \
+        buffer(write, survey) buffer(write, field) buffer(scratch, rows) buffer(scratch, corners)  \
             buffer(scratch, response)
 #define KD_STAGES(stage)                                                                           \
-    stage(sum, measure, 7) stage(solve, place) stage(solve, integrate) stage(solve, average)       \
-        stage(solve, add_up_rows) stage(solve, add_up_planes) stage(solve, differentiate)          \
-            stage(tile_map, kick_planar) stage(tile_map, kick_solid)
+    stage(sum, measure, 7) stage(solve, place) stage(solve, place_again) stage(solve, integrate)   \
+        stage(solve, average) stage(solve, add_up_rows) stage(solve, add_up_planes)                \
+            stage(solve, differentiate) stage(tile_map, kick_planar) stage(tile_map, kick_solid)
 #include "response.h"
 
 /* The kicks of px, py and perhaps dE at a node, by central differences. No particle reads those at

@@ -2,6 +2,7 @@
 
 #include "../../common/subjects.h"
 #include "../self_field.h"
+#include "doubts.h"
 
 #include <kickdrift/ext/envelope.h>
 #include <kickdrift/ext/grids.h>
@@ -76,8 +77,10 @@ static bool add_stages(space_charge_grid *own, kd_setup *setup, const kd_ext_gri
     return host->share_buffer(setup, "corners", lags) &&
            host->share_buffer(setup, "field", field_width(own->solver == SOLID) * size) &&
            host->share_buffer(setup, "rows", 2 * rows) &&
-           setup->add_deposit(setup, "measure", "sums", 1, 1, NULL) &&
+           setup->add_deposit(setup, "measure", "sums", 2, 1, NULL) &&
            setup->add_solve(setup, "place", 1, 1) &&
+           setup->add_deposit(setup, "measure", "second_sums", 2, ONLY_AT_FIRST, NULL) &&
+           setup->add_solve(setup, "place_again", 1, ONLY_AT_FIRST) &&
            setup->add_solve(setup, "integrate", lags, 1) &&
            setup->add_solve(setup, "average", lags, 1) &&
            host->add_deposit(setup, grid, KD_WORDS("x", "y", "dt"), own->survey, counts) &&
@@ -90,8 +93,8 @@ static bool add_stages(space_charge_grid *own, kd_setup *setup, const kd_ext_gri
 
 static bool add_no_buffers(kd_setup *setup)
 {
-    for (const char *const *name = KD_WORDS("sums", "counts", "potential", "survey", "field",
-                                            "rows", "corners", "response");
+    for (const char *const *name = KD_WORDS("sums", "second_sums", "counts", "potential", "survey",
+                                            "field", "rows", "corners", "response");
          *name; name++)
         if (!setup->add_buffer(setup, *name, 0))
             return false;
@@ -147,71 +150,10 @@ static const kd_buffer *inspected(const void *self)
     return ((const space_charge_grid *)self)->survey;
 }
 
-/* With fewer cells in an rms size the field is some 10% too weak. */
-static const double least_cells = 2;
-
-static bool warn_of_coarse_cells(const space_charge_grid *own, const beam_survey *beam,
-                                 kd_review *review)
-{
-    static const char *const axes[] = {"x", "y", "dt"};
-    const bool coasts = beam->sigma[2] > KD_COASTING_LENGTH * own->period;
-    for (int axis = 0; axis < (coasts ? 2 : 3); axis++) {
-        const double cells = beam->sigma[axis] * beam->box[KD_BOX_SCALE + axis];
-        if (cells >= least_cells)
-            continue;
-        review->warn(review, "cells",
-                     "the beam's rms size in %s is only %.2g cells, so its field is too weak; give "
-                     "it %g or more, by more cells or a smaller grid",
-                     axes[axis], cells, least_cells);
-        return true;
-    }
-    const double in_bucket = own->rf_period * beam->box[KD_BOX_SCALE + 2];
-    if (!(own->rf_period > 0 && beam->sigma[2] > 0.4 * own->rf_period && in_bucket < 16))
-        return false;
-    review->warn(review, "cells",
-                 "the beam spreads over several RF buckets, each with only %.2g cells in dt, which "
-                 "smear its bunches; give each 16 or more",
-                 in_bucket);
-    return true;
-}
-
 static void inspect(const void *self, const void *contents, kd_review *review)
 {
     const space_charge_grid *own = self;
-    const beam_survey *beam = contents;
-    const int64_t planes = own->grid.nodes[2];
-    const double *counts = (const double *)contents + SURVEY_LENGTH + planes,
-                 *squares = counts + planes;
-    double inside = 0, pairs = 0, pairs_in_planes = 0;
-    for (int64_t k = 0; k < planes; k++) {
-        inside += counts[k];
-        pairs += squares[k];
-        pairs_in_planes += counts[k] * counts[k];
-    }
-    if (beam->count < 2)
-        return;
-    if (beam->has_field == 0)
-        review->warn(review, NULL,
-                     "the beam has no length or no width, and gets no kick; give it both, and "
-                     "spread a coasting beam round the ring");
-    else if (inside < 0.99 * beam->count)
-        review->warn(review, NULL,
-                     "%.3g%% of the beam is off the grid, where it feels a Gaussian's field and "
-                     "adds none to the grid's; give a larger one by \"half_width_x\", "
-                     "\"half_width_y\", \"from\" and \"to\"",
-                     100 * (1 - inside / beam->count));
-    else if (warn_of_coarse_cells(own, beam, review))
-        return;
-    else if (pairs < 2 * inside)
-        review->warn(review, "cells",
-                     "a cell within the beam holds only %.2g particles, whose noise makes the beam "
-                     "grow; give it 2 or more, by more particles or fewer cells",
-                     pairs / inside);
-    else if (pairs_in_planes < 2 * KD_PI * least_cells * least_cells * pairs)
-        review->warn(review, "cells",
-                     "the core of a slice covers only %.2g cells, so its field is too weak; use "
-                     "more cells, or a fixed grid that leaves out far particles",
-                     pairs_in_planes / pairs);
+    judge_grid(contents, own->grid.nodes[2], own->period, own->rf_period, review);
 }
 
 static const void *extension(const char *name)

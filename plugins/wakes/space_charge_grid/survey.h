@@ -10,8 +10,9 @@
  * macroparticles on the grid or beside it, the sum of the counts, and that of their squares. */
 typedef struct {
     double box[KD_BOX_LENGTH];
-    double count;
-    double center[3], sigma[3];
+    double count, strays;
+    double center[3], sigma[3], reach[3]; /* the last is that of its gate */
+    double correlation;                   /* of x and y */
     cross_section section;
     double has_field; /* 0 for a beam of no width or no length */
     double kick[3];   /* of px, py and dE, for a potential that rises by 1 over two cells */
@@ -37,7 +38,7 @@ typedef struct {
     double period, speed, gamma;
     double strength; /* m^2: far_kick, for one macroparticle a metre */
     double momentum; /* eV s/m */
-    const double *sums, *counts, *potential;
+    const double *sums, *second_sums, *counts, *potential;
     double *survey, *field, *rows, *corners, *response;
 } kd_constants;
 
@@ -52,8 +53,11 @@ KD_FUNCTION int field_width(bool solid)
 
 KD_FUNCTION int32_t measure(const kd_particle *p, const kd_constants *c, kd_term *terms)
 {
+    const beam_survey *beam = (const beam_survey *)c->survey;
     put_powers(p, c->per_time, terms);
-    return 0;
+    return gated_cell(0, is_beyond(p->x, beam->center[0], beam->reach[0]) |
+                             is_beyond(p->y, beam->center[1], beam->reach[1]) |
+                             is_beyond(p->dt, beam->center[2], beam->reach[2]));
 }
 
 /* A variance, or 0 if rounding could have made it. */
@@ -64,22 +68,25 @@ KD_FUNCTION double variance_of(double mean, double mean_square)
 }
 
 /* A flat beam is given a thousandth of its width for a height, so that its field is finite. */
-KD_FUNCTION void describe(beam_survey *beam, const kd_constants *c)
+KD_FUNCTION void describe(beam_survey *beam, const double *sums, const kd_constants *c)
 {
-    const double n = kd_deposit_count(c->sums, 0);
     double mean[TERMS];
-    for (int term = 0; term < TERMS; term++)
-        mean[term] = n > 0 ? kd_deposit_sum(c->sums, 1, 0, term) / n : 0;
+    const double n = find_means(sums, 1, 0, 3, TERMS, mean);
     const double xx = variance_of(mean[SUM_X], mean[SUM_XX]),
                  yy = variance_of(mean[SUM_Y], mean[SUM_YY]), least = 1e-6 * (xx + yy);
     const double xy = xx * yy > 0 ? mean[SUM_XY] - mean[SUM_X] * mean[SUM_Y] : 0;
     beam->count = n;
+    beam->strays = count_with_strays(sums, 0) - n;
     beam->center[0] = mean[SUM_X];
     beam->center[1] = mean[SUM_Y];
     beam->center[2] = mean[SUM_T] / c->per_time;
     beam->sigma[0] = kd_sqrt_double(xx + least);
     beam->sigma[1] = kd_sqrt_double(yy + least);
     beam->sigma[2] = kd_sqrt_double(variance_of(mean[SUM_T], mean[SUM_TT])) / c->per_time;
+    beam->reach[0] = GATE_ACROSS * beam->sigma[0];
+    beam->reach[1] = GATE_ACROSS * beam->sigma[1];
+    beam->reach[2] = GATE_ALONG * beam->sigma[2];
+    beam->correlation = least > 0 ? xy / (beam->sigma[0] * beam->sigma[1]) : 0;
     beam->section =
         least > 0 ? cross_section_of(xx + least, xy, yy + least) : cross_section_of(1, 0, 1);
     beam->has_field = least > 0 && (beam->sigma[2] > 0 || c->grid.nodes[2] == 1);
@@ -100,15 +107,14 @@ KD_FUNCTION void renew(double *kept, double value, double *is_new)
 }
 
 /* A box that is as long as the ring wraps round it, whether the beam coasts or not. */
-KD_FUNCTION void place(int32_t item, const kd_constants *c)
+KD_FUNCTION void place_by(const double *sums, double is_new, const kd_constants *c)
 {
     beam_survey *beam = (beam_survey *)c->survey;
     cell_shape *shape = (cell_shape *)(c->response + c->lags);
     const bool solid = c->grid.dimensions == 3;
     double step[3];
-    (void)item;
-    describe(beam, c);
-    shape->is_new = 0;
+    describe(beam, sums, c);
+    shape->is_new = is_new;
     for (int axis = 0; axis < 3; axis++) {
         const int32_t nodes = c->grid.nodes[axis];
         const bool fixed = c->half[axis] > 0;
@@ -132,6 +138,18 @@ KD_FUNCTION void place(int32_t item, const kd_constants *c)
     beam->kick[0] = -size / step[0];
     beam->kick[1] = -size / step[1];
     beam->kick[2] = size * c->momentum / step[2];
+}
+
+KD_FUNCTION void place(int32_t item, const kd_constants *c)
+{
+    (void)item;
+    place_by(c->sums, 0, c);
+}
+
+KD_FUNCTION void place_again(int32_t item, const kd_constants *c)
+{
+    (void)item;
+    place_by(c->second_sums, 1, c);
 }
 
 typedef struct {
