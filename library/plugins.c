@@ -3,6 +3,7 @@
 #include "core/support/host.h"
 
 #include <dlfcn.h>
+#include <kickdrift/ext/source.h>
 #include <link.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -59,7 +60,9 @@ static const char *table_fault(const kd_plugin *table)
     if (table->kind == KD_SOURCE && !table->wake && !table->impedance && !table->z_over_n &&
         !table->wake_part)
         return "a source needs a .wake, an .impedance, a .z_over_n or a .wake_part";
-    if ((table->wake || table->impedance || table->wake_part) && takes_programs(table->parameters))
+    const kd_ext_source *details = kd_plugin_extension(table, KD_EXT_SOURCE);
+    if ((table->wake || table->impedance || table->wake_part) &&
+        takes_programs(table->parameters) && !(details && details->modes && details->moves))
         return "a wake or impedance is sampled once, and cannot follow a KD_PROGRAM; use KD_NUMBER";
     if (table->kind != KD_SOURCE && !table->create)
         return "it has no .create";

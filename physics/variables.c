@@ -2,6 +2,8 @@
 #include "core/model/creation.h"
 #include "physics.h"
 
+#include <kickdrift/ext/source.h>
+
 static bool varies(kd_setup *setup, const double *number, double extremes[2])
 {
     const kd_model *model = of(setup)->model;
@@ -44,4 +46,45 @@ static const double *find(kd_setup *setup, const char *name)
     return &variable->shown;
 }
 
-const kd_ext_variables kd_variable_services = {varies, may_simplify, find};
+static const kd_element *host_of_source(const kd_model *model, const kd_instance *source)
+{
+    const guint index = (guint)(source - (const kd_instance *)(void *)model->reader.sources->data);
+    for (const kd_element *host = model->elements; host < model->elements + model->element_count;
+         host++)
+        if (index >= host->first_source && index < host->end_source)
+            return host;
+    return NULL;
+}
+
+/* The number is no knob any more, so setting it makes the model again. */
+static bool shapes_wake(kd_setup *setup, const double *number)
+{
+    const kd_reader *reader = &of(setup)->model->reader;
+    const kd_element *host =
+        of(setup)->element ? NULL : host_of_source(of(setup)->model, of(setup)->instance);
+    if (!require(setup, host, "shapes_wake is for the source of an element", ""))
+        return false;
+    const char *key = NULL;
+    bool moves = false;
+    for (guint k = host->first_knob; k < host->end_knob; k++) {
+        kd_knob *knob = &g_array_index(reader->knobs, kd_knob, k);
+        if (knob->target == number) {
+            knob->owner = NULL;
+            key = knob->parameter->name;
+        }
+    }
+    for (guint k = host->first_use; k < host->end_use; k++) {
+        kd_use *use = reader->uses->pdata[k];
+        use->is_knob &= use->target != number;
+    }
+    for (guint k = 0; host->has_programs && k < reader->driven->len; k++)
+        moves |= g_array_index(reader->driven, kd_driven, k).target == number;
+    if (moves && !kd_plugin_extension(host->instance.plugin, KD_EXT_MOVING_SOURCES))
+        setup->fail(setup, key,
+                    "it follows a program, but a \"%s\" works out its wake once; give a number, or "
+                    "move this source to an \"impedance\"",
+                    host->instance.plugin->type);
+    return moves;
+}
+
+const kd_ext_variables kd_variable_services = {varies, may_simplify, find, shapes_wake};

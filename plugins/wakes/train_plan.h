@@ -70,9 +70,7 @@ static inline carried_mode carried(const kd_mode *mode, double gap, const wake_l
 {
     const phasor rate = {-mode->decay, mode->omega}, nothing = {0, 0};
     const phasor round = layout->remembers ? evolve(rate, gap) : nothing;
-    return (carried_mode){rate,
-                          {mode->real, mode->imaginary},
-                          evolve(rate, train->width),
-                          round,
-                          train->echoes && dies_within(mode, period) ? round : nothing};
+    return (carried_mode){rate,   {mode->real, mode->imaginary},
+                          {1, 0}, evolve(rate, train->width),
+                          round,  train->echoes && dies_within(mode, period) ? round : nothing};
 }

@@ -24,10 +24,10 @@ typedef struct {
 } train_charges;
 
 typedef struct {
-    phasor rate, amplitude; /* W = Re(amplitude exp(rate t)) */
-    phasor step;            /* over a bin */
-    phasor round;           /* from the last bin of a turn to the first of the next */
-    phasor echo;            /* the same, for a passage that stands in for the one before it */
+    phasor rate, amplitude, drive; /* W = Re(amplitude drive exp(rate t)) */
+    phasor step;                   /* over a bin */
+    phasor round;                  /* from the last bin of a turn to the first of the next */
+    phasor echo; /* the same, for a passage that stands in for the one before it */
 } carried_mode;
 
 /* What a stretch of bins does to a mode: after = factor before + added. A mode has one for each
@@ -118,8 +118,8 @@ KD_FUNCTION void link_piece(int32_t index, carried_mode m, mode_link *links, dou
     for (int32_t j = 0; j < own.count; j++)
         sum = times_plus(sum, m.step, phasor_of(from.now[own.first + j], 0));
     links[index].factor = evolve(m.rate, span);
-    links[index].added =
-        scaled_plus(times(sum, evolve(m.rate, span - length)), strength, phasor_of(0, 0));
+    links[index].added = scaled_plus(times(times(sum, m.drive), evolve(m.rate, span - length)),
+                                     strength, phasor_of(0, 0));
     if (index == 0)
         turn->before = times(turn->added, m.round);
 }
@@ -177,8 +177,8 @@ KD_FUNCTION void ring_piece(int32_t index, double *rung, const carried_mode *mod
         phasor z = links[number * links_a_mode(t) + index].before;
         for (int32_t k = own.first; k < own.first + own.count; k++) {
             const double half = 0.5 * strength * from.now[k];
-            rung[k] = (number ? rung[k] : 0) + times(m.amplitude, phasor_of(z.re + half, z.im)).re;
-            z = times(phasor_of(z.re + 2 * half, z.im), m.step);
+            rung[k] = (number ? rung[k] : 0) + times(m.amplitude, scaled_plus(m.drive, half, z)).re;
+            z = times(scaled_plus(m.drive, 2 * half, z), m.step);
         }
     }
 }

@@ -95,9 +95,15 @@ static inline bool outlasts(const kd_mode *mode, const wake_curve *curve, double
     return mode->decay * curve->finest * bins < decays_to_nothing;
 }
 
-/* A mode that is over within a few bins is summed with the rest: its exponential, continued to
- * where the smoothed wake only starts or into an overlap, would be huge. Where the windows move,
- * all others are carried on, which spares sampling them again and again. */
+/* E-folds a bin. The exponential of a briefer mode, continued to where the smoothed wake only
+ * starts or into an overlap, would be huge. */
+static inline double fastest_carried(const wake_layout *layout)
+{
+    return 0.7 / fmax(1, -narrowest_gap(layout) / 6);
+}
+
+/* A mode that is over within a few bins is summed with the rest. Where the windows move, all others
+ * are carried on, which spares sampling them again and again. */
 static inline void sort_modes(wake_plan *plan)
 {
     const wake_curve *curve = &plan->curve;
@@ -107,7 +113,7 @@ static inline void sort_modes(wake_plan *plan)
         if (!rings_through(mode, &finest))
             continue;
         const double length = KERNEL_REACH + decays_to_nothing / (mode->decay * curve->finest);
-        if (mode->decay * curve->coarsest * fmax(1, -gap / 6) <= 0.7 &&
+        if (mode->decay * curve->coarsest <= fastest_carried(plan->layout) &&
             (plan->layout->moves || outlasts(mode, curve, gap - KERNEL_REACH)))
             plan->modes[plan->mode_count++] = *mode;
         else

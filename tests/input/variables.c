@@ -191,8 +191,8 @@ static void mistakes(void)
         {WITH(BUMP ", 'b': {'turn': 0, 'value': 'bump'}", KICK),
          "variables.b.value: \"bump\" follows the program"},
         {WITH(BUMP ", 'c': '2 * bump'",
-              PROFILE(8) "," IMPEDANCE("{'type': 'resonator', 'shunt_impedance': 'c', 'frequency': "
-                                       "1e9, 'quality_factor': 1}")),
+              PROFILE(8) "," IMPEDANCE("{'type': 'travelling_wave', 'shunt_impedance': 'c', "
+                                       "'frequency': 1e9, 'filling_time': 1e-7}")),
          "sources[0].shunt_impedance: \"c\" follows the program \"bump\", but this number is read "
          "once"},
         {LATTICE("'variables': {" BUMP "}, " SPS, "'beam': {'intensity': 'bump'}", DRIFT),

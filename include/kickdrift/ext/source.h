@@ -24,6 +24,12 @@ typedef struct kd_ext_source {
     kd_rows (*rows)(const void *self, kd_wake_part part);
     /* Its transverse wakes are those of turn 0, and grow in proportion to the beam's speed. */
     bool follows_speed;
+    /* Whether its `modes` follow programs. Their number must then be the same in every turn. */
+    bool (*moves)(const void *self);
 } kd_ext_source;
+
+/* An element that gives anything but NULL for this name reads the modes of such sources anew in
+ * every turn. In any other element they are refused. */
+#define KD_EXT_MOVING_SOURCES "kickdrift.moving_sources/1"
 
 #endif

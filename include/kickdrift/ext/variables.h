@@ -18,6 +18,9 @@ typedef struct kd_ext_variables {
     bool (*may_simplify)(kd_setup *setup);
     /* The variable of that name, or NULL. The core sets it before each call of `turn`. */
     const double *(*find)(kd_setup *setup, const char *name);
+    /* A source must call this for each KD_PROGRAM that its wake depends on, so that a new number
+     * makes the wake anew. Returns whether it follows a program; see KD_EXT_MOVING_SOURCES. */
+    bool (*shapes_wake)(kd_setup *setup, const double *number);
 } kd_ext_variables;
 
 static inline const kd_ext_variables *kd_variables_of(kd_setup *setup)

@@ -74,7 +74,8 @@ struct kd_plugin {
     bool induces;       /* its maps kick by a voltage that a profile induces */
     bool takes_windows; /* it can use a buffer that has kd_windows */
 
-    /* A source has one of the first three or `wake_part`, and a KD_PROGRAM only for `z_over_n`.
+    /* A source has one of the first three or `wake_part`, and a KD_PROGRAM only for `z_over_n`,
+     * or as ext/variables.h says.
      * Z(f) = integral of W(t) exp(-2 pi i f t) dt;
      * t > 0 is behind the exciting charge, and W > 0 takes energy away. */
     double (*wake)(const void *self, double time); /* V/C; at a step, the mean of both sides */

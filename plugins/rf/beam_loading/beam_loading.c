@@ -26,7 +26,7 @@ static const kd_parameter parameters[] = {
     {KD_PARAMETER(beam_loading, profile, KD_TEXT), .help = "name of the profile that drives it"},
     {KD_PARAMETER(beam_loading, harmonic, KD_INTEGER), .range = KD_AT_LEAST(1),
      .help = "that of the rf_kick which gives the cavity's set voltage"},
-    {KD_PARAMETER(beam_loading, r_over_q, KD_NUMBER), .unit = "ohm", .range = KD_AT_LEAST(0),
+    {KD_PARAMETER(beam_loading, r_over_q, KD_PROGRAM), .unit = "ohm", .range = KD_AT_LEAST(0),
      .help = "of all its cavities together (the circuit definition, as for a resonator)"},
     {KD_PARAMETER(beam_loading, quality_factor, KD_PROGRAM), .range = KD_AT_LEAST(1),
      .help = "the loaded one"},

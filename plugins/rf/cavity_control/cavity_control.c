@@ -69,7 +69,7 @@ static const kd_parameter parameters[] = {
      .help = "that of the rf_kick whose voltage it holds"},
     {KD_PARAMETER(cavity_control, share, KD_PROGRAM), .range = KD_BETWEEN(0, 1), .fallback = "1",
      .help = "of that voltage, if several groups of cavities give it"},
-    {KD_PARAMETER(cavity_control, r_over_q, KD_NUMBER), .unit = "ohm", .range = KD_ABOVE(0),
+    {KD_PARAMETER(cavity_control, r_over_q, KD_PROGRAM), .unit = "ohm", .range = KD_ABOVE(0),
      .absent = "a travelling wave",
      .help = "of all its cavities together (the circuit definition)"},
     {KD_PARAMETER(cavity_control, quality_factor, KD_PROGRAM), .range = KD_AT_LEAST(10),

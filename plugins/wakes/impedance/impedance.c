@@ -47,7 +47,8 @@ static int64_t turns_of(const impedance *z, int64_t rows)
 static bool lasts(const void *self)
 {
     const impedance *z = self;
-    bool any = z->points > 0 || turns_of(z, z->near.behind) > 0;
+    bool any = (z->layout.remembers && z->moving_count > 0) || z->points > 0 ||
+               turns_of(z, z->near.behind) > 0;
     for (int64_t k = 0; z->layout.remembers && k < z->plan.mode_count; k++)
         any |= outlasts(&z->plan.modes[k], &z->plan.curve, gap_between_turns(&z->layout));
     return any;
@@ -55,9 +56,9 @@ static bool lasts(const void *self)
 
 static bool add_modes(impedance *z, kd_setup *setup)
 {
-    const int64_t modes = z->plan.mode_count;
+    const int64_t modes = z->plan.mode_count + z->moving_count;
     return setup->add_buffer(setup, "modes", modes) &&
-           setup->add_buffer(setup, "links", modes * links_a_mode(&z->train)) &&
+           setup->add_buffer(setup, "links", modes * links_a_mode(&z->train) + z->moving_count) &&
            setup->add_buffer(setup, "rung", modes > 0 ? z->counts->length : 0) &&
            (modes == 0 ||
             (setup->add_solve(setup, "link_pieces", modes * z->train.pieces, z->every) &&
@@ -116,7 +117,8 @@ static bool create(void *self, kd_setup *setup)
         return setup->fail(setup, "wake_length",
                            "it and \"multi_turn\": \"grid\" go together; give both or neither");
     lay_out(z, setup);
-    if (!(z->sampling == CONVERGED ? prepare_converged(z, setup) : prepare_points(z, setup)))
+    if (!add_moving_modes(z, setup) ||
+        !(z->sampling == CONVERGED ? prepare_converged(z, setup) : prepare_points(z, setup)))
         return false;
     /* A memory must see every passage, if only with the counts that the profile took last. */
     z->every = lasts(z) ? 1 : z->every;
@@ -151,15 +153,29 @@ static void review(const void *self, kd_review *ahead)
 static void set_modes(const impedance *z, const kd_reference *reference, double last_center,
                       kd_constants *c)
 {
-    const smoothing kernel = smoothing_for(c->train.width, z->layout.shared);
+    const smoothing kernel = present_kernel(z, reference);
     const double gap =
         gap_since(reference->turn > 0 ? last_center : last_center_at(z->counts, c->stretch),
                   z->counts, reference);
-    c->mode_count = (int32_t)z->plan.mode_count;
+    c->fixed_modes = (int32_t)z->plan.mode_count;
+    c->mode_count = (int32_t)(z->plan.mode_count + z->moving_count);
+    c->gap = gap;
+    c->remembers = z->layout.remembers;
     for (int64_t k = 0; k < z->plan.mode_count; k++) {
         const kd_mode own =
             z->sampling == CONVERGED ? smooth_mode(&z->plan.modes[k], &kernel) : z->plan.modes[k];
         c->modes[k] = carried(&own, gap, &z->layout, &c->train, reference->period);
+    }
+    read_moving_modes(z);
+    for (int64_t k = 0; k < z->moving_count; k++) {
+        const kd_mode *own = &z->moving[k];
+        kd_mode unit = {1, 0, own->omega, own->decay};
+        if (z->sampling == CONVERGED)
+            unit = is_carried(z, own, &kernel) ? smooth_mode(&unit, &kernel)
+                                               : (kd_mode){0, 0, own->omega, own->decay};
+        carried_mode *mode = &c->modes[c->fixed_modes + k];
+        *mode = carried(&unit, gap, &z->layout, &c->train, reference->period);
+        mode->drive = phasor_of(own->real, own->imaginary);
     }
 }
 
@@ -271,6 +287,8 @@ static const void *extension(const char *name)
     static const kd_ext_inspection inspection = {inspected, inspect};
     static const kd_ext_defaults defaults = {defaults_of};
     static const kd_ext_memory memory = {lasts, NULL, charge};
+    if (strcmp(name, KD_EXT_MOVING_SOURCES) == 0)
+        return name;
     if (strcmp(name, KD_EXT_MEMORY) == 0)
         return &memory;
     if (strcmp(name, KD_EXT_INSPECTION) == 0)

@@ -20,6 +20,8 @@ typedef struct {
     wake_plan plan;   /* with points, only its modes are set */
     near_table near;  /* with points, only its size; no stride if no lag needs a row */
     double *response; /* for the core's convolution; with points, also that of moving windows */
+    int64_t moving_count;
+    kd_mode *moving; /* of the sources that follow programs, in the present turn */
 
     /* With points. */
     int64_t points;                /* of the memory on a grid, or 0 */

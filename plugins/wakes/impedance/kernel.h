@@ -20,9 +20,11 @@ typedef struct {
     window_layout layout;
     window_train train;
     int32_t guards, mode_count;
-    bool convolves;
+    int32_t fixed_modes; /* those after them follow programs */
+    bool convolves, remembers;
     int32_t points; /* of the grid */
     double shift;   /* bins in a turn */
+    double gap;     /* s from the last bin of the turn before */
     double stretch;
     double charge;     /* e */
     double strength;   /* -q e w: V for each V/C of `convolved` */
@@ -35,7 +37,7 @@ typedef struct {
     const double *buckets;
     double *response; /* the rows of near_sum.h */
     carried_mode *modes;
-    mode_link *links; /* of each mode */
+    mode_link *links; /* of each mode; then one more for each that follows programs */
     double *rung;     /* V, of the modes */
     double *padded;   /* the counts, and zeros for the length of the grid */
     double *memory;   /* earlier turns' counts; or the grid (V), then the same a turn older */
@@ -76,11 +78,17 @@ KD_FUNCTION mode_link *links_of(int32_t number, const kd_constants *c)
     return c->links + number * links_a_mode(&c->train);
 }
 
+/* Up to a turn's first bin, a mode rings at the rate that it had in the turn before. */
 KD_FUNCTION void link_pieces(int32_t item, const kd_constants *c)
 {
-    const int32_t number = item / c->train.pieces;
-    link_piece(item % c->train.pieces, c->modes[number], links_of(number, c), c->strength,
-               counted(c), &c->train);
+    const int32_t number = item / c->train.pieces, index = item % c->train.pieces;
+    carried_mode mode = c->modes[number];
+    if (index == 0 && number >= c->fixed_modes && c->remembers) {
+        phasor *rate = &links_of(c->mode_count, c)[number - c->fixed_modes].factor;
+        mode.round = evolve(*rate, c->gap);
+        *rate = mode.rate;
+    }
+    link_piece(index, mode, links_of(number, c), c->strength, counted(c), &c->train);
 }
 
 KD_FUNCTION void link_groups(int32_t item, const kd_constants *c)

@@ -149,6 +149,15 @@ static bool check_grid(impedance *z, kd_setup *setup)
 static bool choose_route(impedance *z, kd_setup *setup, int64_t index, bool *any_lasts)
 {
     const kd_source *source = &z->sources.items[index];
+    if (!stands_still(source)) {
+        z->rings[index] = true;
+        *any_lasts |= z->multi_turn != ONE_TURN;
+        return (!by_spectrum(source) && z->multi_turn != ON_GRID) ||
+               setup->fail(setup, key_of(index).text,
+                           "it follows a program, which neither the spectrum route nor a grid can; "
+                           "leave out \"%s\"",
+                           by_spectrum(source) ? "method" : "multi_turn\" and \"wake_length");
+    }
     const bool has_modes = !by_spectrum(source) && source->plugin->modes &&
                            source->plugin->modes(source->self, NULL) > 0;
     const bool asked = z->multi_turn == AUTOMATIC || z->multi_turn == BY_PHASOR;
@@ -193,7 +202,7 @@ static bool choose_routes(impedance *z, kd_setup *setup)
         const kd_source *source = &z->sources.items[index];
         if (!choose_route(z, setup, index, &any_lasts))
             return false;
-        if (z->rings[index])
+        if (z->rings[index] && stands_still(source))
             z->plan.mode_count +=
                 source->plugin->modes(source->self, z->plan.modes + z->plan.mode_count);
     }

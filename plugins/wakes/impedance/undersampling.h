@@ -1,7 +1,7 @@
 /* With points: the route that each source takes, and warnings where it is sampled too coarsely. */
 #pragma once
 
-#include "impedance.h"
+#include "moving.h"
 
 static bool by_spectrum(const kd_source *source)
 {
