@@ -302,9 +302,12 @@ bool kd_induction_keep(kd_induction *induction, kd_setup *setup, const kd_line *
                     "them and where the beam loading takes them");
     charge(induction, induction->counts);
     bool kept = keep_stores(induction, setup, induction->profiles);
-    for (guint i = 0; kept && i < induction->memories->len; i++)
-        kept = keep_stores(induction, setup,
-                           g_array_index(induction->memories, memory, i).element->stores);
+    for (guint i = 0; kept && i < induction->memories->len; i++) {
+        const memory *own = &g_array_index(induction->memories, memory, i);
+        kept = (!own->methods->sustains ||
+                own->methods->sustains(own->element->instance.self, own->constants, setup)) &&
+               keep_stores(induction, setup, own->element->stores);
+    }
     run_solves(induction);
     return kept;
 }

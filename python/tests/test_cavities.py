@@ -61,30 +61,33 @@ def envelope(records):
     return records["amplitude"] * np.exp(1j * records["phase"])
 
 
+def lines_of(voltage, lines):
+    """Of the last four turns, under a window that keeps other lines out."""
+    voltage = np.ravel(voltage[-4:])
+    window = 1 - np.cos(2 * np.pi * np.arange(len(voltage)) / len(voltage))
+    return np.fft.fft(window * voltage, norm="forward")[np.round(4 * lines).astype(int)]
+
+
 def impedance_seen(machine, keys, lines, turns=300):
     """|Z| at so many revolution frequencies from the RF, from a charge in every other turn."""
     records, period = bench(machine, keys, turns, intensity=1e11, every=2)
-    spectrum = np.fft.fft(envelope(records)[-2:].ravel() - 1e6, norm="forward")
-    current = 1e11 * CHARGE / period
-    return (
-        np.abs(spectrum[np.round(2 * lines).astype(int)]) / current,
-        2j * np.pi * lines / period,
-        period,
-    )
+    voltage = np.abs(lines_of(envelope(records) - 1e6, lines))
+    return voltage / (1e11 * CHARGE / period), 2j * np.pi * lines / period, period
 
 
-@pytest.mark.filterwarnings("ignore:.*outside")
+@pytest.mark.filterwarnings("ignore:.*(outside|unstable)")
 @pytest.mark.parametrize(
     ("loops", "expected"),
     [
         ({}, [256.2, 222.0]),
         ({"gain": 18}, [47.7, 47.9]),
+        ({"gain": 18, "comb": {"gain": 180, "advance": 0}}, [4.53, 68.3]),
     ],
 )
 def test_the_loops_lower_the_impedance(loops, expected):
-    """BLonD's loop, with its further filters, gives 48.3 and 48.5 kohm."""
+    """The comb is unstable far from these lines, so it is read before that shows."""
     keys = COLD | {"delay": 650e-9} | loops
-    found, _, _ = impedance_seen(LHC, keys, np.array([3, 3.5]), 200)
+    found, _, _ = impedance_seen(LHC, keys, np.array([3, 3.5]), 16)
     assert found / 1e3 == pytest.approx(expected, rel=0.003)
 
 
@@ -123,10 +126,31 @@ def test_a_comb_round_a_travelling_wave_follows_its_formula(gain):
     assert found == pytest.approx(expected, rel=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:.*outside")
+def test_a_feed_forward_follows_its_formula():
+    """It lowers the impedance on the revolution lines, and raises it between them."""
+    lines = np.array([-40, -20, -3, 0, 0.5, 3, 10, 25, 40])
+    found, s, period = impedance_seen(SPS, LINE | {"detuning": 3e5, "feed_forward": 0.9}, lines, 6)
+    x = (s.imag - 2 * np.pi * 3e5) * LINE["filling_time"]
+    response = np.sinc(x / (2 * np.pi))
+    free = response**2 - 2j * (x - np.sin(x)) / x**2
+    fed = response * (response - 2j * np.sin(x / 2) * (7 - 4 * response) / 9)
+    # The charge is at the start of its cell, and the drive fills all of that.
+    fed *= np.exp(-s * period - 1j * x / 20)
+    assert found / LINE["shunt_impedance"] == pytest.approx(np.abs(free - 0.9 * fed), abs=0.02)
+
+    keys = COLD | {"detuning": 5e3, "feed_forward": 0.9, "gain": 0, "delay": 650e-9}
+    found, s, period = impedance_seen(LHC, keys, np.array([0, 0.5, 1]), 20)
+    decay = np.pi * 35640 / (period * 2e4)
+    rate = s + decay - 2j * np.pi * 5e3
+    fed = np.exp(-s * period - rate * 650e-9 / 16)
+    assert found == pytest.approx(np.abs(9e5 * decay / rate * (1 - 0.9 * fed)), rel=0.005)
+
+
 @pytest.mark.filterwarnings("ignore:.*(outside|limit)")
 def test_cells_at_once_give_what_they_give_in_order():
     """A direct loop, even of no gain, makes each cell wait for the one before."""
-    keys = LINE | {"detuning": 3e5, "comb": {"gain": 5}, "max_power": 2.9e5}
+    keys = LINE | {"detuning": 3e5, "comb": {"gain": 5}, "feed_forward": 1, "max_power": 2.9e5}
     at_once, in_order = (
         bench(SPS, keys | more, 10, intensity=1e12)[0] for more in ({}, {"gain": 0, "delay": 1e-6})
     )
@@ -157,6 +181,20 @@ def test_a_travelling_wave_kicks_as_its_wake_does():
     lattice["elements"][1] = cavity(**LINE, detuning=200.5e6 - 4620 / tracker.reference.period)
     kickdrift.Tracker(lattice).track(beams[1], 1)
     assert beams[1].dE == pytest.approx(beams[0].dE, abs=0.003 * np.abs(beams[0].dE).max())
+
+
+@pytest.mark.parametrize(
+    ("line", "gain", "expected"), [(25, 0, 0.4053 - 0.6366j), (50, 0, -0.3183j), (50, 5, -0.3183j)]
+)
+def test_a_travelling_wave_has_its_impedance_at_pi_and_two_pi(line, gain, expected):
+    """At 2 pi the generator has no effect, so a loop changes nothing."""
+    detuning = line / 25 * (25 / 23.0696e-6 - 0.5 / LINE["filling_time"])
+    keys = LINE | {"detuning": detuning, "comb": {"gain": gain, "retention": 0.875}}
+    records, period = bench(SPS, keys, 20, intensity=1e11)
+    wave = np.exp(-2j * np.pi * line * records["dt"][-1] / period)
+    voltage = np.mean(-1j * (envelope(records)[-1] - 1e6) * wave)
+    current = 2e11 * CHARGE / period * np.exp(-2j * np.pi * (4620 + line) * 1.21875e-9 / period)
+    assert -voltage / current / LINE["shunt_impedance"] == pytest.approx(expected, abs=0.008)
 
 
 @pytest.mark.parametrize(("x", "response"), [(0, 1), (np.pi, 2 / np.pi)])
@@ -202,11 +240,12 @@ def test_the_limit_on_power_holds_and_winds_nothing_up():
     assert records["amplitude"][32] == pytest.approx(1e6, rel=1e-3)
 
 
-def loaded_ring(turns, shift=0.0, **keys):
+def loaded_ring(turns, shift=0.0, current=0.25, **keys):
     distribution = keys.pop("distribution", {})
     lattice = ring(
         cavity(**MAIN, coupling=4.5, **keys), count=16, spacing=11, each=200, **distribution
     )
+    lattice["beam"]["intensity"] *= current / 0.25
     tracker = kickdrift.Tracker(lattice)
     beam = tracker.make_beam()
     beam.dt[:] += shift
@@ -226,6 +265,13 @@ def test_the_set_voltage_is_held_under_beam(keys, detuning, power):
     assert figures(beam, 16, 11 * BUCKET)[0].mean() == pytest.approx(4551.7, abs=2)
 
 
+def test_a_steady_state_beyond_the_limit_on_power_is_refused():
+    with pytest.raises(kickdrift.InputError, match=r"no steady state.* up to 1\.48\d*e\+05 W"):
+        loaded_ring(0, tuner={"rate": 0}, max_power=1.4e5)
+    records, _ = loaded_ring(5, tuner={"rate": 0}, max_power=1.5e5)
+    assert not records["clipped"].any()
+
+
 def test_a_fixed_generator_gives_robinsons_dipole_mode():
     """665.0 Hz, and 142.2/s on top of the radiation's U/(E T)."""
     records, _ = loaded_ring(2500, 6e-11, tuner={"rate": 0})
@@ -235,6 +281,20 @@ def test_a_fixed_generator_gives_robinsons_dipole_mode():
     s = np.log(np.roots([1, -a, -b])[0]) / (100 * TURN)
     assert abs(s.imag) / (2 * np.pi) == pytest.approx(665.0, rel=0.01)
     assert -s.real == pytest.approx(142.2 + 363.73e3 / (3e9 * TURN), rel=0.1)
+
+
+@pytest.mark.filterwarnings("ignore:.*(outside|bucket)")
+@pytest.mark.parametrize("factor", [0.96, 1.04])
+def test_a_fixed_generator_holds_the_beam_up_to_robinsons_limit(factor):
+    records, _ = loaded_ring(2500, -2e-12, factor * 0.4063, detuning=-15508)
+    assert (np.abs(records["phase"]).max() > 0.1) == (factor > 1)
+
+
+def test_the_tuner_goes_from_zero_to_the_optimum_under_a_live_beam():
+    loops = {"gain": 20, "integral_gain": 1e5, "delay": 4e-7, "tuner": {"rate": 1500}}
+    records, _ = loaded_ring(3000, distribution={"memory": "empty"}, **loops)
+    assert records["detuning"][0] == 0
+    assert records["detuning"][-1000:].mean() == pytest.approx(-15508, rel=0.005)
 
 
 def still_train(machine, keys, memory, turns, count=30):
@@ -286,6 +346,8 @@ STATIONS = {
         | FAST
         | {"comb": {"gain": 100, "bandwidth": 2e5}, "tuner": {"rate": 50, "aim": "half"}},
     ),
+    "fed": (LHC, COLD | FAST | {"feed_forward": 0.5}),
+    "fed line": (SPS, LINE | {"detuning": 3e5, "comb": {"gain": 3}, "feed_forward": 0.5}),
     "line": (
         SPS,
         LINE | {"detuning": 3e5, "integral_gain": 1e4, "delay": 1e-6, "comb": {"gain": 10}},
@@ -391,20 +453,48 @@ def test_it_refuses_what_makes_no_cavity(keys, message):
         bench(LHC, keys, 0)
 
 
-def blond_loop(dt, intensity, combs, turns):
-    """The voltage in each ten buckets of BLonD's LHC loop, with its slow paths taken out."""
+def blond_parts(machine, harmonic, voltage, dt, intensity, buckets):
+    """A station, and the profile of those particles, with eight bins in each of so many buckets."""
     from blond.beam.beam import Beam, Proton
     from blond.beam.profile import CutOptions, Profile
     from blond.input_parameters.rf_parameters import RFStation
     from blond.input_parameters.ring import Ring
+
+    compaction = machine["gamma_transition"] ** -2
+    peer = Ring(machine["circumference"], compaction, machine["momentum"], Proton(), 1)
+    station = RFStation(peer, [harmonic], [voltage], [0])
+    beam = Beam(peer, len(dt), intensity)
+    beam.dt[:] = dt
+    profile = Profile(beam, CutOptions(0, buckets * station.t_rf[0, 0], 8 * buckets))
+    profile.track()
+    return station, profile
+
+
+def bucket_of(machine, harmonic):
+    speed = 299792458 / np.hypot(1, 938.27208816e6 / machine["momentum"])
+    return machine["circumference"] / speed / harmonic
+
+
+def train_transient(machine, keys, dt, intensity, buckets, turns):
+    """The times of the cells, and the voltage that a train which stands still leaves in them."""
+    to = buckets * bucket_of(machine, keys["harmonic"])
+    window = {"type": "profile", "name": "wall", "bins": 8 * buckets, "from": 0, "to": to}
+    kick = elements.rf_kick(harmonic=keys["harmonic"], voltage=1e6)
+    line = [window, cavity(**keys), kick, elements.drift()]
+    tracker = kickdrift.Tracker(
+        {"format": 1, "ring": machine, "beam": {"intensity": intensity}, "elements": line}
+    )
+    for _ in range(turns):
+        tracker.track(kickdrift.Beam(dt=dt.copy(), dE=0 * dt), 1)
+    records = tracker.records("load")
+    return records["dt"][-1], np.abs(envelope(records)[-1] - 1e6)
+
+
+def blond_loop(dt, intensity, combs, turns):
+    """The voltage in each ten buckets of BLonD's LHC loop, with its slow paths taken out."""
     from blond.llrf.cavity_feedback import LHCCavityLoop, LHCCavityLoopCommissioning
 
-    machine = Ring(LHC["circumference"], 55.76**-2, 450e9, Proton(), turns)
-    station = RFStation(machine, [35640], [1e6], [0])
-    beam = Beam(machine, len(dt), intensity)
-    beam.dt[:] = dt
-    profile = Profile(beam, CutOptions(0, 2100 * station.t_rf[0, 0], 2100 * 8))
-    profile.track()
+    station, profile = blond_parts(LHC, 35640, 1e-3, dt, intensity, 2100)
     paths = LHCCavityLoopCommissioning(
         G_d=0, G_o=3, tau_a=1e3, tau_o=1e3, open_otfb=not combs, open_tuner=True
     )
@@ -421,24 +511,69 @@ def blond_loop(dt, intensity, combs, turns):
 def test_a_train_meets_the_transient_of_blonds_loop(combs):
     """BLonD's comb has a FIR filter as well, which rounds the edges."""
     need_peer("blond")
-    bucket = LHC["circumference"] / 299792458 * (1 + 0.5 * (0.938272 / 450) ** 2) / 35640
+    bucket = bucket_of(LHC, 35640)
     dt = bucket * (10 * np.arange(200) + 0.5625)
-    expected = np.abs(blond_loop(dt, 2e13, combs, 3) - blond_loop(dt, 1, combs, 3))
+    expected = np.abs(blond_loop(dt, 2e13, combs, 3))
     keys = COLD | {"gain": 18, "delay": 650e-9}
     keys |= {"comb": {"gain": 54, "advance": 1472e-9}} if combs else {}
-    window = {"type": "profile", "name": "wall", "bins": 16800, "from": 0, "to": 2100 * bucket}
-    line = [window, cavity(**keys), elements.rf_kick(harmonic=35640, voltage=1e6), elements.drift()]
-    tracker = kickdrift.Tracker(
-        {"format": 1, "ring": LHC, "beam": {"intensity": 2e13}, "elements": line}
-    )
-    for _ in range(3):
-        tracker.track(kickdrift.Beam(dt=dt.copy(), dE=0 * dt), 1)
-    records = tracker.records("load")
-    found = np.interp(
-        10 * bucket * np.arange(3564), records["dt"][-1], np.abs(envelope(records)[-1] - 1e6)
-    )
+    found = np.interp(10 * bucket * np.arange(3564), *train_transient(LHC, keys, dt, 2e13, 2100, 3))
     assert found[5:300] == pytest.approx(expected[5:300], abs=0.04 * expected.max())
     assert found[120:160] == pytest.approx(expected[120:160], rel=0.01)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("combs", [False, True])
+def test_the_impedance_is_that_of_blonds_lhc_loop(combs):
+    """With all its filters, whose slow paths make 1%."""
+    need_peer("blond")
+    from blond.llrf.cavity_feedback import LHCCavityLoop, LHCCavityLoopCommissioning
+
+    bucket, lines, turns = bucket_of(LHC, 35640), np.array([3, 3.5]), 14 if combs else 6
+    station, profile = blond_parts(LHC, 35640, 1e-3, [5.5625 * bucket], 1e11, 40)
+    paths = LHCCavityLoopCommissioning(open_otfb=not combs, open_tuner=True)
+    loop = LHCCavityLoop(station, profile, 1, 1 / bucket, n_pretrack=1, RFFB=paths)
+    counts, voltage = profile.n_macroparticles.copy(), []
+    for turn in range(turns):
+        profile.n_macroparticles[:] = counts * (turn % 2 == 0)
+        loop.track()
+        voltage.append(loop.V_ANT_COARSE[-3564:].copy())
+    keys = COLD | {"gain": 18, "delay": 650e-9}
+    keys |= {"comb": {"gain": 180, "advance": 1472e-9}} if combs else {}
+    found, _, period = impedance_seen(LHC, keys, lines, turns)
+    expected = np.abs(lines_of(voltage, lines)) / (1e11 * CHARGE / period)
+    assert found == pytest.approx(expected, rel=0.02)
+
+
+def blond_line(dt, turns, gain, feeds):
+    """What a train leaves in one of BLonD's short SPS cavities, as the mean over nine buckets."""
+    from blond.llrf.cavity_feedback import SPSCavityLoopCommissioning, SPSOneTurnFeedback
+
+    station, profile = blond_parts(SPS, 4620, 1e-3, dt, 7e12, 900)
+    # Its feed-forward looks for the station under a name that it does not set.
+    mended = type("Mended", (SPSOneTurnFeedback,), {"rfstation": station})
+    paths = SPSCavityLoopCommissioning(open_ff=not feeds)
+    loop = mended(station, profile, 3, 1, 1, G_llrf=gain, a_comb=7 / 8, commissioning=paths)
+    for _ in range(turns):
+        loop.track()
+    return np.convolve(np.abs(loop.V_ANT_COARSE[-4620:]), np.ones(9) / 9, "same")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("turns", "gain", "feeds", "tolerance"), [(1, 0, 0, 0.005), (30, 5, 0, 0.015), (3, 0, 1, 0.05)]
+)
+def test_a_train_settles_as_in_blonds_sps_loop(turns, gain, feeds, tolerance):
+    """To that share of the voltage without loops. BLonD's comb sees the generator a turn later than
+    the beam, so only the ends agree, and its feed-forward has other taps."""
+    need_peer("blond")
+    bucket = bucket_of(SPS, 4620)
+    dt = bucket * (500 + 5 * np.arange(72) + 0.5625)
+    keys = LINE | {"detuning": 200.03766667e6 - 1 / bucket, "feed_forward": feeds}
+    keys |= {"comb": {"gain": gain, "retention": 7 / 8}}
+    times, found = train_transient(SPS, keys, dt, 7e12, 900, turns)
+    centers = bucket * (np.arange(4620) + 0.5)
+    expected = np.interp(times, centers, blond_line(dt, turns, gain, feeds))
+    assert found == pytest.approx(expected, abs=tolerance * 6e5)
 
 
 def controlled(turns, **keys):

@@ -73,9 +73,12 @@ typedef struct {
     "'r_over_q': 400, 'quality_factor': 2e4, 'gain': 10, 'phase_gain': 5, 'tuner': {'rate': 100, " \
     "'aim': 'half'}, 'max_power': 6.4e4"
 #define TRAVELLING_WAVE "'shunt_impedance': 5e5, 'filling_time': 4.6e-7, 'detuning': -2e5"
+#define SWEPT                                                                                      \
+    "{'type': 'resonator', 'shunt_impedance': {'turn': [9, 9], 'value': [1e6, 0]}, "               \
+    "'frequency': {'turn': [0, 20], 'value': [6e8, 6.001e8]}, 'quality_factor': 3e5}"
 #define COMBED                                                                                     \
     "{'type': 'cavity_control', 'profile': 'wall', 'harmonic': 4620, "                             \
-    "'comb': {'gain': 8}, 'record_every': 2, " TRAVELLING_WAVE "}"
+    "'comb': {'gain': 8}, 'feed_forward': 1, 'record_every': 2, " TRAVELLING_WAVE "}"
 #define LIMITS                                                                                     \
     "{'type': 'cut', 'max_dt': 3.6e-9, 'min_dE': -5e7}, {'type': 'separatrix', 'every': 3, "       \
     "'points': 64}"
@@ -249,6 +252,10 @@ static const scenario scenarios[] = {
              "'linear', 'follows_rf': true, 'record_every': 3}, {'type': 'bunch_length', "
              "'profile': 'wall'}," PHASORS(RINGING "," RESONATOR) "," KICK "," DRIFT),
      40, false},
+    {"moving-resonator",
+     LATTICE(SPS_RAMP, TRAIN(6001),
+             WINDOWS(64, "") "," IMPEDANCE(RESONATOR "," SWEPT) "," KICK "," DRIFT),
+     20, false},
     {"windows",
      LATTICE(SPS_RAMP, DRAWN(4001, BATCHES(", 'intensities': [1, 2, 3, 2]"), BINOMIAL),
              WINDOWS(25, "") "," OF_BUNCHES "," PHASORS(RINGING) "," KICK "," DRIFT),

@@ -17,6 +17,9 @@ typedef struct kd_ext_memory {
      * once from the initial contents. It leaves in the element's own buffers what they hold at the
      * start of a turn, if the same counts have passed in all turns before. */
     void (*charge)(const void *self, void *work, const void *constants);
+    /* Unless NULL, is asked after the last `charge` whether the element can keep that state up. If
+     * not, it says why by the distribution's `fail`. */
+    bool (*sustains)(const void *self, const void *constants, kd_setup *setup);
 } kd_ext_memory;
 
 #define KD_EXT_STEADY_STATE "kickdrift.steady_state/1"

@@ -218,7 +218,7 @@ static void charge(const void *self, void *work, const void *constants)
 
 static const void *extension(const char *name)
 {
-    static const kd_ext_memory memory = {lasts, prepare, charge};
+    static const kd_ext_memory memory = {.lasts = lasts, .prepare = prepare, .charge = charge};
     return strcmp(name, KD_EXT_MEMORY) == 0 ? &memory : about_rf(name);
 }
 

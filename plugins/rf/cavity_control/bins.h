@@ -165,6 +165,9 @@ KD_FUNCTION void join_pieces(int32_t cell, const tuning *t, const kd_constants *
     }
     c->links[cell].added = added;
     c->links[cell].mean_added = mean_added;
+    if (c->feeds)
+        *earlier(PAST_BEAM, cell, 0, c) =
+            times(times(c->travels ? jumps : added, t->per_added), conjugate(frame_of(cell, t)));
     if (c->travels) {
         *earlier(PAST_ADDED, cell, 0, c) = added;
         *earlier(PAST_JUMPS, cell, 0, c) = jumps;

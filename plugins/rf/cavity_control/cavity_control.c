@@ -33,12 +33,12 @@ typedef struct {
     double gain, integral_gain, phase_gain, phase_integral_gain, delay;
     comb_filter comb;
     tuner_loop tuner;
-    double max_power;
+    double feed_forward, max_power;
     int64_t record_every;
 
     const kd_buffer *counts, *station;
     const kd_rf *rf;
-    bool steered, travels, combs, tunes;
+    bool steered, travels, combs, feeds, tunes;
     bool circulates; /* whether each cell must wait for the one before */
     int64_t cells, loaded, cuts, turns;
 } cavity_control;
@@ -97,6 +97,9 @@ static const kd_parameter parameters[] = {
      .absent = "only without those gains", .help = "round the loops"},
     {KD_PARAMETER(cavity_control, comb, KD_OBJECT), .members = comb_parameters, .absent = "none",
      .help = "a one-turn feedback"},
+    {KD_PARAMETER(cavity_control, feed_forward, KD_PROGRAM), .range = KD_AT_LEAST(0),
+     .absent = "none",
+     .help = "share of the beam's current in the turn before that the generator makes up for"},
     {KD_PARAMETER(cavity_control, tuner, KD_OBJECT), .members = tuner_parameters, .absent = "none",
      .help = "a loop on the detuning of a standing wave"},
     {KD_PARAMETER(cavity_control, max_power, KD_PROGRAM), .unit = "W", .range = KD_ABOVE(0),
@@ -138,8 +141,9 @@ static bool add_loops(const cavity_control *cavity, kd_setup *setup)
     if (cavity->circulates)
         return setup->add_solve(setup, cavity->travels ? "circulate_line" : "circulate", 1, 1);
     return setup->add_solve(setup, "measure_early", cavity->cells, 1) &&
-           (!cavity->combs || (setup->add_solve(setup, "drive_late", cavity->cells, 1) &&
-                               setup->add_solve(setup, "measure_late", cavity->cells, 1)));
+           (!(cavity->combs || cavity->feeds) ||
+            (setup->add_solve(setup, "drive_late", cavity->cells, 1) &&
+             setup->add_solve(setup, "measure_late", cavity->cells, 1)));
 }
 
 static bool add_signals(const cavity_control *cavity, kd_setup *setup)
@@ -203,7 +207,7 @@ static bool cut_cells(cavity_control *cavity, kd_setup *setup)
     const double length = (double)cavity->counts->length, span = span_of_bins(cavity->counts);
     const double for_bins = fmin(balanced, ceil(length * period / span / BINS_IN_CELL));
     const double cells = fmax(fmax(for_bins, FEWEST_CELLS), ceil(rate * period));
-    const double turns = 2 + ceil(given_or(cavity->delay, 0) / shortest);
+    const double turns = 2 + ceil(fmax(cavity->delay, cavity->feeds ? filling : 0) / shortest);
     if (cells * turns > MOST_CELLS)
         return setup->fail(setup, NULL,
                            "its delay, filling time or bandwidth is out of proportion to a turn of "
@@ -226,6 +230,7 @@ static bool cut_cells(cavity_control *cavity, kd_setup *setup)
     /* The late cells must need no others than the early ones. */
     cavity->circulates =
         !cavity->travels || has_direct_loop(cavity) ||
+        (cavity->feeds && 1.5 * filling > shortest * (0.5 - 4 / cells)) ||
         (cavity->combs && (cavity->comb.bandwidth > 0 ||
                            comb_delay(cavity, shortest) < filling + shortest * (0.5 + 2 / cells)));
     return true;
@@ -244,6 +249,7 @@ static bool create(void *self, kd_setup *setup)
     const kd_buffer *counts = cavity->counts = use_profile(setup, cavity->profile);
     cavity->travels = !isnan(cavity->filling_time);
     cavity->combs = cavity->comb.retention > 0;
+    cavity->feeds = !isnan(cavity->feed_forward);
     cavity->tunes = cavity->tuner.aim != OFF;
     if (!counts || !check_keys(cavity, setup) || !cut_cells(cavity, setup) ||
         !check_detuning(setup, cavity->detuning, frequency))
@@ -333,11 +339,6 @@ static void review(const void *self, kd_review *ahead)
     warn_if_past_the_turn(ahead, cavity->counts);
 }
 
-static cell_span span_of(double cells)
-{
-    return (cell_span){(int32_t)cells, cells - (int32_t)cells};
-}
-
 static void set_cavity(const cavity_control *cavity, const kd_reference *reference, kd_constants *c)
 {
     const double resonance = KD_PI * c->grid.omega + 2 * KD_PI * cavity->detuning;
@@ -367,6 +368,10 @@ static void set_loops(const cavity_control *cavity, double period, kd_constants 
     if (cavity->tunes && c->set_voltage > 0)
         c->tuner_gain =
             cavity->tuner.rate * period * c->decay / (2 * KD_PI * c->set_voltage * c->set_voltage);
+    c->feeds = cavity->feeds;
+    c->feed_forward = given_or(cavity->feed_forward, 0);
+    if (c->feeds && c->early > 0)
+        c->early -= 3 * (c->filling.whole + 1) / 2 + 1;
     c->combs = cavity->combs;
     if (!c->combs)
         return;
@@ -418,6 +423,24 @@ static void charge(const void *self, void *work, const void *constants)
     close_turn(work, ((const cavity_control *)self)->tunes, constants);
 }
 
+/* With the limit biting, the loops would leave the state that was found without it. */
+static bool sustains(const void *self, const void *constants, kd_setup *setup)
+{
+    const cavity_control *cavity = self;
+    const kd_constants *c = constants;
+    double most = 0;
+    for (int32_t cell = 0; cell < c->grid.cells; cell++)
+        most = fmax(most, square_of(c->signals[cell].drive));
+    return c->most_drive == 0 || most <= c->most_drive ||
+           setup->fail(
+               setup, NULL,
+               "there is no steady state in which the cavity_control at harmonic %lld holds its "
+               "voltage: that takes up to %.5g W, and its \"max_power\" is %.5g W; raise that, "
+               "lower the intensity or the voltage, or give \"memory\": \"empty\" to inject "
+               "the beam and see what the limit does",
+               (long long)cavity->harmonic, c->power * most, c->power * c->most_drive);
+}
+
 static const kd_buffer *inspected(const void *self)
 {
     const cavity_control *cavity = self;
@@ -435,7 +458,7 @@ static void inspect(const void *self, const void *station, kd_review *now)
 
 static const void *extension(const char *name)
 {
-    static const kd_ext_memory memory = {lasts, prepare, charge};
+    static const kd_ext_memory memory = {lasts, prepare, charge, sustains};
     static const kd_ext_inspection inspection = {inspected, inspect};
     if (strcmp(name, KD_EXT_INSPECTION) == 0)
         return &inspection;
@@ -451,7 +474,8 @@ const kd_plugin KD_PLUGIN = {
     .parameters = parameters,
     .example = "{\"profile\": \"profile\", \"harmonic\": 4620, \"r_over_q\": 400, "
                "\"quality_factor\": 2e4, \"gain\": 10, \"integral_gain\": 1e4, \"delay\": 2e-6, "
-               "\"comb\": {\"gain\": 20}, \"tuner\": {\"rate\": 10}, \"record_every\": 2}",
+               "\"comb\": {\"gain\": 20}, \"feed_forward\": 0.5, \"tuner\": {\"rate\": 10}, "
+               "\"record_every\": 2}",
     .self_size = sizeof(cavity_control),
     .create = create,
     .turn = turn,

@@ -21,23 +21,53 @@ KD_FUNCTION phasor delayed(int32_t series, int32_t cell, cell_span lag, const kd
                    lag.part);
 }
 
-/* For a travelling wave it goes through the mirror image of the cavity's response, which turns over
- * wherever that does. */
+/* A series, through the mirror image of a travelling wave's response, which turns over wherever
+ * that does. */
+KD_FUNCTION phasor mirrored(int32_t series, int32_t cell, cell_span lag, const tuning *t,
+                            const kd_constants *c)
+{
+    phasor sum = scaled(delayed(series, cell + c->filling.whole, lag, c), c->filling.part);
+    phasor newer = *earlier(series, cell + c->filling.whole, lag.whole + 1, c);
+    for (int32_t k = c->filling.whole - 1; k >= 0; k--) {
+        const phasor older = *earlier(series, cell + k, lag.whole + 1, c);
+        sum = times_plus(sum, conjugate(t->cell_decay), between(newer, older, lag.part));
+        newer = older;
+    }
+    return times(sum, scaled(conjugate(t->cell_mean), c->grid.cell * c->per_filling));
+}
+
 KD_FUNCTION phasor comb_output(int32_t cell, const tuning *t, const kd_constants *c)
 {
     if (!c->combs)
         return phasor_of(0, 0);
-    if (!c->travels)
-        return delayed(PAST_COMB, cell, c->comb_lag, c);
-    phasor sum =
-        scaled(delayed(PAST_COMB, cell + c->filling.whole, c->comb_lag, c), c->filling.part);
-    phasor newer = *earlier(PAST_COMB, cell + c->filling.whole, c->comb_lag.whole + 1, c);
-    for (int32_t k = c->filling.whole - 1; k >= 0; k--) {
-        const phasor older = *earlier(PAST_COMB, cell + k, c->comb_lag.whole + 1, c);
-        sum = times_plus(sum, conjugate(t->cell_decay), between(newer, older, c->comb_lag.part));
-        newer = older;
+    return c->travels ? mirrored(PAST_COMB, cell, c->comb_lag, t, c)
+                      : delayed(PAST_COMB, cell, c->comb_lag, c);
+}
+
+/* The drive against the beam of the turn before. In a travelling wave the mirror image undoes the
+ * resistance. Against the reactance there are the differences of its two ends, and of two images
+ * that are half a filling time off. Their weights differ by 1/3, which is exact at the band's
+ * centre, and leave at most 1/18 of the voltage at a train's edge. */
+KD_FUNCTION phasor fed_forward(int32_t cell, bool travels, const tuning *t, const kd_constants *c)
+{
+    if (!c->feeds)
+        return phasor_of(0, 0);
+    const phasor same = *earlier(PAST_BEAM, cell, c->grid.cells, c);
+    if (!travels)
+        return scaled(same, c->feed_forward);
+    const double turn = c->grid.cells, filling = c->filling.whole + c->filling.part;
+    const phasor half = t->half_back;
+    const phasor ahead =
+        times(delayed(PAST_BEAM, cell, span_of(turn - filling), c), times(half, half));
+    phasor sum = scaled(minus(same, ahead), 7.0 / 9);
+    for (int32_t side = -1; side <= 1; side++) {
+        const phasor weight = side == 0
+                                  ? phasor_of(1, 0)
+                                  : scaled(side < 0 ? half : conjugate(half), side * (-4.0 / 9));
+        sum = times_plus(mirrored(PAST_BEAM, cell, span_of(turn - 0.5 + side * filling / 2), t, c),
+                         weight, sum);
     }
-    return times(sum, scaled(conjugate(t->cell_mean), c->grid.cell * c->per_filling));
+    return scaled(sum, c->feed_forward);
 }
 
 /* What the loops add to the forward drive, for that delayed error and output of the comb. */
@@ -54,12 +84,13 @@ KD_FUNCTION phasor regulate(phasor error, phasor combed, loop_state *s, bool tra
     return scaled_plus(plus(before, s->smoothed), c->comb_gain / 2, turned);
 }
 
-/* The same within the limit on power. It publishes the whole drive. */
-KD_FUNCTION phasor drive_cell(int32_t cell, phasor error, phasor combed, loop_state *s,
+/* The same with what is `fed` forward, within the limit on power. It publishes the whole drive. */
+KD_FUNCTION phasor drive_cell(int32_t cell, phasor error, phasor combed, phasor fed, loop_state *s,
                               bool travels, const tuning *t, const kd_constants *c)
 {
     const phasor integral = s->integral;
-    phasor extra = regulate(error, combed, s, travels, t, c), drive = plus(t->forward, extra);
+    phasor extra = plus(regulate(error, combed, s, travels, t, c), fed),
+           drive = plus(t->forward, extra);
     if (c->most_drive > 0 && square_of(drive) > c->most_drive) {
         drive = scaled(drive, kd_sqrt_double(c->most_drive / square_of(drive)));
         extra = minus(drive, t->forward);
@@ -127,15 +158,11 @@ KD_FUNCTION phasor travel(int32_t cell, cell_link *link, const tuning *t, const 
     return scaled_plus(plus(start, end), 0.5, link->mean_added);
 }
 
-KD_FUNCTION phasor frame_of(int32_t cell, const tuning *t)
-{
-    return t->slip == 0 ? t->frame : times(t->frame, rotation(t->slip * cell));
-}
-
 KD_FUNCTION void drive_line(int32_t cell, phasor error, loop_state *s, const tuning *t,
                             const kd_constants *c)
 {
-    const phasor extra = drive_cell(cell, error, comb_output(cell, t, c), s, true, t, c);
+    const phasor extra = drive_cell(cell, error, comb_output(cell, t, c),
+                                    fed_forward(cell, true, t, c), s, true, t, c);
     feed_line(cell, times(extra, frame_of(cell, t)), t, c);
 }
 
@@ -192,7 +219,7 @@ KD_FUNCTION void walk(walker *own, int32_t first, int32_t count, bool combs, con
         const int32_t cell = first + i;
         const phasor extra = drive_cell(cell, between(in[i].error, own->older_error, c->lag.part),
                                         between(in[i].comb, own->older_comb, c->comb_lag.part),
-                                        &own->s, false, t, c);
+                                        fed_forward(cell, false, t, c), &own->s, false, t, c);
         const phasor mean = stand(times(extra, own->frame), c->links + cell, in[i].added,
                                   in[i].mean_added, &own->s.w, t);
         const phasor error = error_of(mean, own->frame);
@@ -247,8 +274,8 @@ KD_FUNCTION void circulate_line(int32_t item, const kd_constants *c)
     c->station->loops = s;
 }
 
-/* With a comb alone, all the early cells are driven at once, and then measured. The late ones
- * follow likewise: the comb's advance lets them see the start of their own turn. */
+/* Without a direct loop, all the early cells are driven at once, and then measured. The late ones
+ * follow likewise: their filters look ahead, and so see the start of their own turn. */
 KD_FUNCTION void drive_alone(int32_t cell, const tuning *t, const kd_constants *c)
 {
     loop_state s = c->station->loops;

@@ -59,7 +59,7 @@ static void settle_standing(phasor *values, const kd_constants *c)
     }
 }
 
-/* Replaces the drives of a turn by the errors that they leave. */
+/* Replaces the drives of a turn by the errors that they leave. The beam brings its feed-forward. */
 static void settle_cavity(phasor *values, bool with_beam, const kd_constants *c)
 {
     for (int32_t cell = 0; cell < c->grid.cells; cell++) {
@@ -69,6 +69,10 @@ static void settle_cavity(phasor *values, bool with_beam, const kd_constants *c)
         else if (c->travels)
             *earlier(PAST_ADDED, cell, 0, c) = *earlier(PAST_JUMPS, cell, 0, c) = phasor_of(0, 0);
     }
+    if (with_beam)
+        repeat_history(PAST_BEAM, c);
+    for (int32_t cell = 0; with_beam && cell < c->grid.cells; cell++)
+        values[cell] = plus(values[cell], fed_forward(cell, c->travels, &c->station->now, c));
     (c->travels ? settle_line : settle_standing)(values, c);
 }
 
@@ -146,7 +150,8 @@ static void settle(const periodic_work *work, const kd_constants *c)
     settle_loops(errors, scaled(over(series[FREE][0], series[CAVITY][0]), -1), drives, c);
     for (int32_t cell = 0; cell < cells; cell++)
         c->signals[cell] = (cell_signal){minus(phasor_of(c->set_voltage, 0), errors[cell]),
-                                         plus(c->station->now.forward, drives[cell])};
+                                         plus(plus(c->station->now.forward, drives[cell]),
+                                              fed_forward(cell, c->travels, &c->station->now, c))};
     settle_cavity(drives, true, c);
 }
 

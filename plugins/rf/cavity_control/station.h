@@ -23,6 +23,8 @@ typedef struct {
     phasor cell_decay;          /* exp(rate t) */
     phasor cell_mean;           /* of exp(rate t) */
     phasor per_exponent;        /* 1/(rate cell), for a standing wave */
+    phasor half_back;           /* exp(-rate t) over half of the filling time */
+    phasor per_added;           /* the drive that undoes 1 V which the bins add */
     phasor response;            /* the voltage in the end, for a drive of 1 */
     phasor forward;             /* V, the drive that gives the set voltage without beam */
     phasor rotator;             /* turns the direct loop's drive */
@@ -65,9 +67,10 @@ typedef struct {
     phasor voltage, drive;
 } cell_signal;
 
-/* The series of the history, in V. The last three are for a travelling wave: what a cell's bins add
- * with and without the wave's fall, and what its drive adds. */
-enum { PAST_ERROR, PAST_COMB, PAST_ADDED, PAST_JUMPS, PAST_DRIVEN, PAST_SERIES };
+/* The series of the history, in V. PAST_BEAM is the drive that makes up for the beam's current. The
+ * last three are for a travelling wave: what a cell's bins add with and without the wave's fall,
+ * and what its drive adds. */
+enum { PAST_ERROR, PAST_COMB, PAST_BEAM, PAST_ADDED, PAST_JUMPS, PAST_DRIVEN, PAST_SERIES };
 
 /* In cells. */
 typedef struct {
@@ -75,12 +78,18 @@ typedef struct {
     double part;
 } cell_span;
 
+KD_FUNCTION cell_span span_of(double cells)
+{
+    const cell_span span = {(int32_t)cells, cells - (int32_t)cells};
+    return span;
+}
+
 typedef struct {
     cell_grid grid;
     int32_t loaded, cuts; /* cells that the bins can reach, and the pieces of each */
     int32_t kept, head;   /* cells of the history, and this turn's first one there */
     int32_t early;        /* cells that are driven from earlier turns alone; 0 if it circulates */
-    bool steered, adapts, travels, combs, tunes_half;
+    bool steered, adapts, travels, combs, feeds, tunes_half;
     cell_span lag, comb_lag, filling;
     double set_omega, set_phase; /* half turns */
     double set_voltage;          /* V, at least 0 */
@@ -89,7 +98,7 @@ typedef struct {
     double jump;                 /* V for a macroparticle */
     double power;                /* W/V^2 of drive */
     double most_drive;           /* V^2, or 0 for no limit */
-    double comb_gain, retention;
+    double comb_gain, retention, feed_forward;
     double smoothing;      /* the step of the comb's low-pass, or 0 for none */
     double tuner_gain;     /* Hz/V^2 */
     phasor gain, integral; /* for amplitude and phase; the second for one cell */
@@ -131,13 +140,16 @@ KD_FUNCTION tuning tuning_of(double detuning, const kd_constants *c)
     if (c->travels) {
         t.per_exponent = t.first_set = t.last_set = phasor_of(0, 0);
         t.response = mean_exponential(scaled(seen, 1 / c->per_filling));
+        t.half_back = evolve(t.rate, -0.5 / c->per_filling);
+        t.per_added = scaled(inverse(t.cell_mean), -0.5 / (g->cell * c->per_filling));
         t.forward = scaled(inverse(t.response), c->set_voltage);
         t.rotator = scaled(conjugate(t.response), 1 / kd_sqrt_double(square_of(t.response)));
     } else {
         t.per_exponent = inverse(exponent);
         t.response = scaled(inverse(t.rate), -c->decay);
+        t.per_added = scaled(inverse(t.cell_mean), -1 / (g->cell * c->decay));
         t.forward = scaled(seen, -c->set_voltage / c->decay);
-        t.rotator = phasor_of(1, 0);
+        t.rotator = t.half_back = phasor_of(1, 0);
         t.first_set = scaled(direction_at(g->origin, c), c->set_voltage);
         t.last_set = scaled(direction_at(g->origin + g->cells * g->cell, c), c->set_voltage);
     }
@@ -155,6 +167,11 @@ KD_FUNCTION tuning tuning_now(const kd_constants *c)
     if (c->adapts)
         return c->station->now;
     return c->planned;
+}
+
+KD_FUNCTION phasor frame_of(int32_t cell, const tuning *t)
+{
+    return t->slip == 0 ? t->frame : times(t->frame, rotation(t->slip * cell));
 }
 
 KD_FUNCTION phasor *earlier(int32_t series, int32_t cell, int32_t by, const kd_constants *c)

@@ -12,11 +12,11 @@ static bool has_inductance(const impedance *z)
 }
 
 /* The lags of a bin's own window that may change from turn to turn: those of K and its slope, and
- * of the modes that follow programs. */
-static near_row changing_lags(const impedance *z)
+ * of the modes that follow programs, which have that `reach`. */
+static near_row changing_lags(const impedance *z, double reach)
 {
     const double last = (double)(z->layout.bins - 1), ahead = fmin(last, KERNEL_REACH);
-    const double behind = z->moving_count > 0 ? fmin(last, ceil(reach_of_moving(z))) : ahead;
+    const double behind = fmin(last, ceil(reach));
     return (near_row){.first = (int64_t)-ahead, .count = (int64_t)(ahead + 1 + behind)};
 }
 
@@ -28,13 +28,13 @@ static bool prepare_converged(impedance *z, kd_setup *setup)
     if (!gather_curve(&plan->curve, setup, &z->sources, KD_LONGITUDINAL, stands_still) ||
         !plan_wake(plan, setup))
         return false;
-    if (z->moving_count > 0)
-        plan->behind = fmax(plan->behind, reach_of_moving(z));
+    const double reach = reach_of_moving(z, NULL);
+    plan->behind = fmax(plan->behind, reach);
     if (!prepare_near_table(near, plan, setup))
         return false;
     if ((has_inductance(z) || z->moving_count > 0) &&
-        near->stride < ROW_HEAD + changing_lags(z).count)
-        near->stride = ROW_HEAD + changing_lags(z).count;
+        near->stride < ROW_HEAD + changing_lags(z, reach).count)
+        near->stride = ROW_HEAD + changing_lags(z, reach).count;
     if (near->stride == ROW_HEAD)
         near->stride = 0;
     if (z->layout.moves || plan->curve.mode_count + plan->curve.term_count == 0)
@@ -56,7 +56,7 @@ static void add_changing(const impedance *z, const kd_reference *reference, int6
                     present = present_kernel(z, reference);
     const near_row lags =
         row == 0 && !z->layout.moves
-            ? changing_lags(z)
+            ? changing_lags(z, reach_of_moving(z, &present))
             : (near_row){.first = (int64_t)out[FIRST_LAG], .count = (int64_t)out[LAG_COUNT]};
     const time_run run = run_of_row(&z->layout, row, &lags, scale, out + ROW_HEAD);
     out[FIRST_LAG] = (double)lags.first;

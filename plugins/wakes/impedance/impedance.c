@@ -286,7 +286,7 @@ static const void *extension(const char *name)
 {
     static const kd_ext_inspection inspection = {inspected, inspect};
     static const kd_ext_defaults defaults = {defaults_of};
-    static const kd_ext_memory memory = {lasts, NULL, charge};
+    static const kd_ext_memory memory = {.lasts = lasts, .charge = charge};
     if (strcmp(name, KD_EXT_MOVING_SOURCES) == 0)
         return name;
     if (strcmp(name, KD_EXT_MEMORY) == 0)

@@ -25,13 +25,6 @@ static void read_moving_modes(const impedance *z)
             next += modes_of(&z->sources.items[index], KD_LONGITUDINAL, next);
 }
 
-/* Bins, over which a mode reaches that is too brief to be carried. */
-static double reach_of_moving(const impedance *z)
-{
-    const double spread = z->layout.moves ? z->layout.most / z->layout.least : 1;
-    return KERNEL_REACH + spread * decays_to_nothing / fastest_carried(&z->layout);
-}
-
 static smoothing present_kernel(const impedance *z, const kd_reference *reference)
 {
     return smoothing_for(z->layout.width * kd_stretch(z->counts, reference), z->layout.shared);
@@ -41,6 +34,17 @@ static bool is_carried(const impedance *z, const kd_mode *mode, const smoothing 
 {
     return rings_through(mode, kernel) &&
            mode->decay * kernel->width <= fastest_carried(&z->layout);
+}
+
+/* Bins, over which the part reaches that no phasor carries: under the present kernel, or with NULL
+ * in any turn. */
+static double reach_of_moving(const impedance *z, const smoothing *present)
+{
+    const double spread = z->layout.moves ? z->layout.most / z->layout.least : 1;
+    for (const kd_mode *mode = z->moving; mode < z->moving + z->moving_count; mode++)
+        if (!present || !is_carried(z, mode, present))
+            return KERNEL_REACH + spread * decays_to_nothing / fastest_carried(&z->layout);
+    return KERNEL_REACH;
 }
 
 /* The smoothed mode, as `add_smooth_mode`, but quick enough for every turn. Its run has steps of
