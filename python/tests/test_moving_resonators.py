@@ -158,11 +158,11 @@ def test_what_cannot_follow_a_program_says_what_can():
     lattice = ring(
         impedance(resonator(**moving, method="spectrum"), sampling="points"), WINDOWS["standing"]
     )
-    with pytest.raises(kickdrift.InputError, match='spectrum route.*leave out "method"'):
+    with pytest.raises(kickdrift.InputError, match=r'spectrum route.*leave out "method"'):
         kickdrift.Tracker(lattice)
     lattice["elements"][:2] = [
         {"type": "slices", "name": "cut", **WINDOWS["standing"]},
         elements.wake(slices="cut", sources=[resonator(**moving)]),
     ]
-    with pytest.raises(kickdrift.InputError, match='shunt_impedance: it follows.*"impedance"'):
+    with pytest.raises(kickdrift.InputError, match=r'shunt_impedance: it follows.*"impedance"'):
         kickdrift.Tracker(lattice)

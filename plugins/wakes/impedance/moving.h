@@ -6,7 +6,8 @@
 
 static bool stands_still(const kd_source *source)
 {
-    return !details_of(source)->moves || !details_of(source)->moves(source->self);
+    const kd_ext_source *details = details_of(source);
+    return !details->moves || !details->moves(source->self);
 }
 
 static bool add_moving_modes(impedance *z, kd_setup *setup)
