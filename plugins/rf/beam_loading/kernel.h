@@ -12,7 +12,7 @@
             buffer(scratch, voltage) buffer(scratch, probes) buffer(write, kicks)
 #define KD_STAGES(stage)                                                                           \
     stage(solve, gather) stage(solve, circulate) stage(solve, spread) stage(solve, tabulate)       \
-        stage(solve, probe) stage(map, kick) stage(map, kick_windows)
+        stage(solve, probe) stage(map, kick) stage(tile_map, kick_windows)
 #include "../../common/steering.h"
 #include "../cells.h"
 
@@ -156,3 +156,11 @@ KD_FUNCTION void kick_windows(kd_particle *p, const kd_constants *c)
 {
     p->dE += kick_in_windows(&c->grid.layout, c->slots, c->kicks, c->grid.bins, 0, p->dt);
 }
+
+#ifndef KD_DEVICE
+KD_FUNCTION void kick_windows_tile(kd_real *const *columns, int count, const kd_constants *c)
+{
+    kick_tile_in_windows(&c->grid.layout, c->slots, c->kicks, c->grid.bins, 0, columns[0],
+                         columns[1], count);
+}
+#endif

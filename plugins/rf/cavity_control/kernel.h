@@ -15,7 +15,7 @@
     stage(solve, tune) stage(solve, gather) stage(solve, join) stage(solve, circulate)             \
         stage(solve, circulate_line) stage(solve, measure_early) stage(solve, drive_late)          \
             stage(solve, measure_late) stage(solve, spread) stage(map, kick)                       \
-                stage(map, kick_windows)
+                stage(tile_map, kick_windows)
 #include "bins.h"
 #include "loops.h"
 
@@ -36,3 +36,11 @@ KD_FUNCTION void kick_windows(kd_particle *p, const kd_constants *c)
 {
     p->dE += kick_in_windows(&c->grid.layout, c->slots, c->kicks, c->grid.bins, 0, p->dt);
 }
+
+#ifndef KD_DEVICE
+KD_FUNCTION void kick_windows_tile(kd_real *const *columns, int count, const kd_constants *c)
+{
+    kick_tile_in_windows(&c->grid.layout, c->slots, c->kicks, c->grid.bins, 0, columns[0],
+                         columns[1], count);
+}
+#endif

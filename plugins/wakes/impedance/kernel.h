@@ -10,7 +10,7 @@
 #define KD_STAGES(stage)                                                                           \
     stage(solve, correlate) stage(solve, age) stage(solve, remember) stage(solve, link_pieces)     \
         stage(solve, link_groups) stage(solve, carry) stage(solve, ring) stage(solve, tabulate)    \
-            stage(map, kick) stage(map, kick_windows)
+            stage(map, kick) stage(tile_map, kick_windows)
 #include "../../common/table_kick.h"
 #include "../train_sum.h"
 
@@ -140,3 +140,11 @@ KD_FUNCTION void kick_windows(kd_particle *p, const kd_constants *c)
 {
     p->dE += kick_in_windows(&c->layout, c->slots, c->kicks, c->train.bins, c->guards, p->dt);
 }
+
+#ifndef KD_DEVICE
+KD_FUNCTION void kick_windows_tile(kd_real *const *columns, int count, const kd_constants *c)
+{
+    kick_tile_in_windows(&c->layout, c->slots, c->kicks, c->train.bins, c->guards, columns[0],
+                         columns[1], count);
+}
+#endif
