@@ -206,6 +206,14 @@ def test_threads_checkpoints_and_members_have_the_same_bits(solver, tmp_path):
         assert (getattr(ensemble.beam(1), name) == getattr(whole, name)).all()
 
 
+def test_a_run_may_start_in_any_turn():
+    keys = {"cells": [32, 32, 32], "half_width_x": 0.015, "half_width_y": 0.008}
+    x, y, dt = places = gaussian(LONG, 2**14)
+    beam = kickdrift.Beam(x=x, y=y, dt=dt, px=0 * x, py=0 * x, dE=0 * x)
+    kickdrift.Tracker(one_kick(**keys)).track(beam, 1, start=(3, 0))
+    assert beam.px == pytest.approx(kicks(places, **keys)[0], rel=1e-9)
+
+
 def test_new_cells_take_effect_under_a_beam():
     found = []
     for cells in ([32, 24, 24], [24, 32, 24]):

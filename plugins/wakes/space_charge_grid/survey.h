@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     double nodes[3], dimensions, wraps;
     double cell[3]; /* m, in the beam's frame */
-    double is_new;
+    double is_new;  /* until the response has been made */
 } cell_shape;
 
 enum {
@@ -107,14 +107,13 @@ KD_FUNCTION void renew(double *kept, double value, double *is_new)
 }
 
 /* A box that is as long as the ring wraps round it, whether the beam coasts or not. */
-KD_FUNCTION void place_by(const double *sums, double is_new, const kd_constants *c)
+KD_FUNCTION void place_by(const double *sums, const kd_constants *c)
 {
     beam_survey *beam = (beam_survey *)c->survey;
     cell_shape *shape = (cell_shape *)(c->response + c->lags);
     const bool solid = c->grid.dimensions == 3;
     double step[3];
     describe(beam, sums, c);
-    shape->is_new = is_new;
     for (int axis = 0; axis < 3; axis++) {
         const int32_t nodes = c->grid.nodes[axis];
         const bool fixed = c->half[axis] > 0;
@@ -143,13 +142,13 @@ KD_FUNCTION void place_by(const double *sums, double is_new, const kd_constants 
 KD_FUNCTION void place(int32_t item, const kd_constants *c)
 {
     (void)item;
-    place_by(c->sums, 0, c);
+    place_by(c->sums, c);
 }
 
 KD_FUNCTION void place_again(int32_t item, const kd_constants *c)
 {
     (void)item;
-    place_by(c->second_sums, 1, c);
+    place_by(c->second_sums, c);
 }
 
 typedef struct {
@@ -187,7 +186,8 @@ KD_FUNCTION void add_up_rows(int32_t item, const kd_constants *c)
     c->rows[c->grid.nodes[1] * c->grid.nodes[2] + item] = row.squares;
 }
 
-/* The first half of the items have a plane's counts, and the others their squares. */
+/* The first half of the items have a plane's counts, and the others their squares. By now
+ * the response has been made. */
 KD_FUNCTION void add_up_planes(int32_t item, const kd_constants *c)
 {
     const int32_t nx = c->grid.nodes[0], ny = c->grid.nodes[1], nz = c->grid.nodes[2];
@@ -195,4 +195,6 @@ KD_FUNCTION void add_up_planes(int32_t item, const kd_constants *c)
     c->survey[SURVEY_LENGTH + nz + item] = sum;
     if (item < nz)
         c->survey[SURVEY_LENGTH + item] = sum + c->counts[(int64_t)nx * ny * nz + item];
+    if (item == 0)
+        ((cell_shape *)(c->response + c->lags))->is_new = 0;
 }
