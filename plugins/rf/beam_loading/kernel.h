@@ -93,22 +93,45 @@ KD_FUNCTION void gather(int32_t cell, const kd_constants *c)
     c->links[cell].mean_added = times(minus(own.end, own.jumps), c->per_exponent);
 }
 
+enum { CELLS_AT_ONCE = 4 };
+
+/* Takes v through `count` cells, of which none needs another's mean. A GPU then waits once for all
+ * that they read. */
+KD_FUNCTION phasor walk(phasor v, int32_t first, int32_t count, const kd_constants *c)
+{
+    phasor delayed[CELLS_AT_ONCE + 1], added[CELLS_AT_ONCE], mean_added[CELLS_AT_ONCE];
+    cell_link *links = c->links + first;
+    phasor *means = c->means + c->past + first;
+    delayed[0] = means[-c->lag - 1];
+    KD_UNROLL
+    for (int32_t i = 0; i < count; i++) {
+        delayed[i + 1] = means[i - c->lag];
+        added[i] = links[i].added;
+        mean_added[i] = links[i].mean_added;
+    }
+    KD_UNROLL
+    for (int32_t i = 0; i < count; i++) {
+        const phasor goal = times_plus(delayed[i + 1], c->newer, times(delayed[i], c->older));
+        links[i].start = v;
+        links[i].goal = goal;
+        means[i] = times_plus(minus(v, goal), c->cell_mean, plus(goal, mean_added[i]));
+        v = times_plus(v, c->cell_decay, times_plus(goal, c->cell_growth, added[i]));
+    }
+    return v;
+}
+
 KD_FUNCTION void circulate(int32_t item, const kd_constants *c)
 {
-    const phasor *delayed = c->means + c->past - c->lag;
-    phasor v = c->links[c->grid.cells].start, older = delayed[-1];
+    const int32_t cells = c->grid.cells;
+    const bool apart = c->lag >= CELLS_AT_ONCE || (c->newer.re == 0 && c->newer.im == 0);
+    phasor v = c->links[cells].start;
+    int32_t cell = 0;
     (void)item;
-    for (int32_t cell = 0; cell < c->grid.cells; cell++) {
-        const phasor newer = delayed[cell];
-        const phasor added = c->links[cell].added, mean_added = c->links[cell].mean_added;
-        const phasor goal = times_plus(newer, c->newer, times(older, c->older));
-        c->links[cell].start = v;
-        c->links[cell].goal = goal;
-        c->means[c->past + cell] = times_plus(minus(v, goal), c->cell_mean, plus(goal, mean_added));
-        v = times_plus(v, c->cell_decay, times_plus(goal, c->cell_growth, added));
-        older = newer;
-    }
-    c->links[c->grid.cells].start = v;
+    for (; apart && cell + CELLS_AT_ONCE <= cells; cell += CELLS_AT_ONCE)
+        v = walk(v, cell, CELLS_AT_ONCE, c);
+    for (; cell < cells; cell++)
+        v = walk(v, cell, 1, c);
+    c->links[cells].start = v;
     for (int32_t k = 0; k < c->past; k++)
         c->means[k] = c->means[c->grid.cells + k];
 }
