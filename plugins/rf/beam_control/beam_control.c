@@ -31,6 +31,7 @@ typedef struct {
     const kd_rf *rf;
     const kd_buffer *counts; /* or NULL */
     int64_t piece_bins, window_pieces, pieces, group_pieces, groups;
+    bool has_filters;
 } beam_control;
 
 static const kd_parameter window_parameters[] = {
@@ -144,19 +145,19 @@ static const filter_keys *filter_of(const beam_control *loop, int which)
                                    &loop->frequency_filter}[which];
 }
 
-static bool add_filters(const beam_control *loop, kd_setup *setup)
+static bool add_filters(beam_control *loop, kd_setup *setup)
 {
     static const char *const keys[] = {"phase_filter", "radial_filter", "synchro_filter",
                                        "frequency_filter"};
     const double gains[] = {loop->phase_gain, loop->radial_gain, loop->synchro_gain,
                             loop->frequency_gain};
-    bool any = false;
     for (int which = 0; which < LOOPS; which++) {
         if (!check_filter(filter_of(loop, which), keys[which], gains[which], setup))
             return false;
-        any |= does_filter(filter_of(loop, which));
+        loop->has_filters |= does_filter(filter_of(loop, which));
     }
-    return setup->add_buffer(setup, "filters", any ? LOOPS * FILTER_STATES : 0) &&
+    return setup->add_buffer(setup, "filters", loop->has_filters ? LOOPS * FILTER_STATES : 0) &&
+           setup->add_buffer(setup, "laws", loop->has_filters ? LOOPS : 0) &&
            setup->add_buffer(setup, "interval", !isnan(loop->interval));
 }
 
@@ -288,8 +289,9 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->advances_before = loop->advance == BEFORE;
     c->age = (reference->turn > loop->first_turn) - (reference->turn < loop->first_turn);
     c->update_time = given_or(loop->interval, 0);
-    for (int which = 0; which < LOOPS; which++)
-        set_filter(filter_of(loop, which), reference->period, &c->filter[which]);
+    c->has_filters = loop->has_filters;
+    for (int which = 0; loop->has_filters && which < LOOPS; which++)
+        set_filter(filter_of(loop, which), reference->period, &c->laws[which]);
     c->per_rate = -given_or(loop->frequency_gain, 0);
     c->radial = !isnan(loop->radial_gain);
     c->radius = ENERGY_UNIT * reference->compaction[0] * reference->circumference /

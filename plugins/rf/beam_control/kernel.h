@@ -4,7 +4,8 @@
 #define KD_BUFFERS(buffer)                                                                         \
     buffer(input, counts) buffer(input, buckets) buffer(read, slots) buffer(input, sums)           \
         buffer(scratch, parts) buffer(scratch, queue) buffer(scratch, signals)                     \
-            buffer(scratch, steering) buffer(scratch, filters) buffer(scratch, interval)
+            buffer(scratch, steering) buffer(scratch, filters) buffer(scratch, interval)           \
+                buffer(turn, laws)
 #define KD_STAGES(stage)                                                                           \
     stage(sum, energy, 1) stage(sum, energy_in_windows, 1) stage(solve, mix) stage(solve, merge)   \
         stage(solve, steer)
@@ -49,7 +50,7 @@ typedef struct {
     int32_t bins, piece_bins, window_pieces, pieces, group_pieces;
     int32_t first_total, totals; /* the parts that `steer` adds */
     int32_t newest, oldest;      /* in the queue */
-    bool radial, from_crossing, advances_before;
+    bool radial, has_filters, from_crossing, advances_before;
     int32_t age;        /* -1 before the first turn, 0 in it, and 1 after it */
     double update_time; /* s; 0 for every turn */
     pick_up_window window;
@@ -63,7 +64,7 @@ typedef struct {
     double per_phase, per_radius, per_gained; /* relative change of frequency for each signal */
     double per_rate;
     double phase_offset, radial_offset, gained_offset, rate_offset;
-    loop_filter filter[LOOPS];
+    loop_filter *laws; /* of each loop; as constants they would not fit a GPU's registers */
     section_state *filters;
     interval_state *interval;
     const double *counts, *buckets;
@@ -173,7 +174,8 @@ KD_FUNCTION double phase_error(beam_part beam, const kd_constants *c)
 
 KD_FUNCTION double through(int32_t loop, double error, double turns, const kd_constants *c)
 {
-    return filtered(error, c->filter + loop, c->filters, loop * FILTER_STATES, turns);
+    return c->has_filters ? filtered(error, c->laws + loop, c->filters, loop * FILTER_STATES, turns)
+                          : error;
 }
 
 KD_FUNCTION double through_mean(int32_t loop, mean_error error, double turns, const kd_constants *c)

@@ -3,7 +3,7 @@
 
 #include "station.h"
 
-enum { CELLS_AT_ONCE = 4 };
+enum { CELLS_AT_ONCE = 2 };
 
 KD_FUNCTION phasor between(phasor a, phasor b, double part)
 {
