@@ -24,6 +24,7 @@ extension_headers = \
 	include/kickdrift/ext/grids.h include/kickdrift/ext/guests.h include/kickdrift/ext/radiation.h \
 	include/kickdrift/ext/inspection.h include/kickdrift/ext/orbit.h include/kickdrift/ext/ramp.h \
 	include/kickdrift/ext/optics.h include/kickdrift/ext/scattering.h include/kickdrift/ext/envelope.h \
+	include/kickdrift/ext/premises.h include/kickdrift/ext/stations.h \
 	include/kickdrift/ext/memory.h include/kickdrift/ext/slip.h include/kickdrift/ext/source.h \
 	include/kickdrift/ext/cleanup.h include/kickdrift/ext/steady.h include/kickdrift/ext/subject.h
 all_headers = $(public_headers) $(abi_headers) $(extension_headers) $(dialect_headers) $(glue_headers)

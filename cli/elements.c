@@ -16,7 +16,8 @@ static char *describe_type(const kd_parameter *parameter)
                                         [KD_OBJECT] = "object",
                                         [KD_TABLE] = "table file, or in its place the lists ",
                                         [KD_SOURCES] = "list of impedance sources",
-                                        [KD_PROGRAMS] = "object of numbers or programs"};
+                                        [KD_PROGRAMS] = "object of numbers or programs",
+                                        [KD_NAMES] = "name, or list of names"};
     GString *text = g_string_new(names[parameter->type]);
     const kd_range *range = &parameter->range;
     if (range->kind == KD_RANGE_BETWEEN)

@@ -26,7 +26,7 @@ static bool is_word(const char *text)
 static const char *parameter_fault(const kd_parameter *parameter)
 {
     for (; parameter && parameter->name; parameter++) {
-        if ((unsigned)parameter->type > KD_PROGRAMS)
+        if ((unsigned)parameter->type > KD_NAMES)
             return "a parameter has a type that this Kickdrift does not know";
         if (parameter->reserved[0] || parameter->reserved[1] || parameter->reserved[2])
             return "a parameter sets a reserved member, which this Kickdrift does not know";

@@ -181,6 +181,9 @@ static json_t *value_of(const kd_parameter *parameter)
     case KD_TEXT:
     case KD_TABLE:
         return json_pack("{ss}", "type", "string");
+    case KD_NAMES:
+        return json_pack("{s[{ss}{sssis{ss}}]}", "anyOf", "type", "string", "type", "array",
+                         "minItems", 1, "items", "type", "string");
     case KD_NUMBERS:
         return json_pack("{s[o{sssiso}]}", "anyOf", number_in("number", parameter->range), "type",
                          "array", "minItems", 1, "items", number_in("number", parameter->range));

@@ -33,7 +33,7 @@ kd_tracker *kd_tracker_new(const kd_lattice *lattice, const kd_registry *registr
     kd_schedule_init(&tracker->schedule, model, 0);
     kd_registry_copy_warnings(registry, &model->warnings);
     kd_model_review(model);
-    kd_warn_of_lost_buckets(model);
+    kd_model_review_start(model);
     return tracker;
 }
 

@@ -9,8 +9,9 @@ libkickdrift_la_SOURCES += \
 	physics/optics/equilibrium.c physics/optics/equilibrium.h physics/radiation.c \
 	physics/optics/sampling.c physics/optics/sampling.h physics/optics/service.c \
 	physics/optics/scattering.c physics/optics/scattering.h \
-	physics/physics.c physics/physics.h physics/review.c \
+	physics/physics.c physics/physics.h physics/premises.c physics/premises.h physics/review.c \
 	physics/rf/acceptance.c physics/rf/acceptance.h physics/rf/bucket.c physics/rf/bucket.h \
 	physics/rf/lost_buckets.c physics/rf/shift.c physics/rf/slip.c physics/rf/systems.c \
+	physics/rf/stations.c physics/rf/stations.h physics/rf/walk.c \
 	physics/optics/envelope.c physics/optics/envelope.h \
 	physics/single_precision.c physics/spread.c

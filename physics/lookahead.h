@@ -1,4 +1,4 @@
-/* What review.c and rf/lost_buckets.c share, which both look ahead through a run. */
+/* What review.c, rf/lost_buckets.c and rf/walk.c share, which all look ahead through a run. */
 #pragma once
 
 #include "core/model/model.h"
@@ -57,3 +57,7 @@ static inline int64_t kd_last_turn(const kd_model *model, const kd_reference *st
     }
     return (int64_t)fmax(0, fmin(last, KD_MAX_TURNS));
 }
+
+/* Calls `look` in turn 0, and at the steps and points up to that turn, until it returns false. */
+typedef bool (*kd_look_function)(void *context, const kd_clock *clock);
+bool kd_look_ahead(const kd_model *model, kd_look_function look, void *context);

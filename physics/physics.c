@@ -5,6 +5,8 @@
 #include "physics/matching/matching.h"
 #include "physics/optics/envelope.h"
 #include "physics/optics/sampling.h"
+#include "physics/rf/stations.h"
+#include "premises.h"
 
 #include <kickdrift/ext/guests.h>
 #include <kickdrift/ext/orbit.h>
@@ -52,6 +54,10 @@ static const void *extension(const char *name)
         return &kd_radiation_services;
     if (strcmp(name, KD_EXT_STEADY_STATE) == 0)
         return &kd_steady_state_services;
+    if (strcmp(name, KD_EXT_STATIONS) == 0)
+        return &kd_station_services;
+    if (strcmp(name, KD_EXT_PREMISES) == 0)
+        return &kd_premise_services;
     if (strcmp(name, KD_EXT_COLUMNS) == 0)
         return &columns;
     if (strcmp(name, KD_EXT_GUESTS) == 0)
@@ -76,7 +82,8 @@ const kd_physics kd_ring_physics = {.open = kd_matching_open,
                                     .spread = kd_spread_element,
                                     .survey_formulas = kd_survey_formulas,
                                     .settle_radiation = kd_settle_radiation,
+                                    .check_stations = kd_check_stations,
                                     .review = kd_model_review,
-                                    .warn_of_lost_buckets = kd_warn_of_lost_buckets,
+                                    .review_start = kd_model_review_start,
                                     .inspect = kd_element_inspect,
                                     .judge_precision = kd_judge_precision};

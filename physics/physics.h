@@ -17,6 +17,7 @@ bool kd_model_taper(kd_model *model, GError **error);
 bool kd_settle_radiation(kd_model *model, GError **error);
 bool kd_survey_formulas(kd_model *model, GError **error);
 void kd_model_review(kd_model *model);
+void kd_model_review_start(kd_model *model);
 bool kd_element_inspect(kd_model *model, const kd_element *element, const void *contents,
                         const kd_reference *reference);
 bool kd_judge_precision(kd_model *model, const kd_reference *reference, double farthest,

@@ -1,6 +1,9 @@
 /* Lets the elements look ahead through a run, and warn of what programs or the ramp will spoil. */
 #include "lookahead.h"
 #include "physics.h"
+#include "physics/rf/bucket.h"
+#include "physics/rf/stations.h"
+#include "premises.h"
 
 #include <kickdrift/ext/inspection.h>
 
@@ -60,8 +63,10 @@ static GArray *list_reviewers(kd_model *model)
     return list;
 }
 
-static void review_turn(const kd_model *model, GArray *reviewers, const kd_clock *clock)
+static bool review_turn(void *context, const kd_clock *clock)
 {
+    GArray *reviewers = context;
+    const kd_model *model = g_array_index(reviewers, reviewer, 0).model;
     kd_model_follow_programs(model, clock);
     for (guint k = 0; k < reviewers->len; k++) {
         reviewer *own = &g_array_index(reviewers, reviewer, k);
@@ -74,7 +79,10 @@ static void review_turn(const kd_model *model, GArray *reviewers, const kd_clock
         element->instance.plugin->review(element->instance.self, &own->review);
         if (element->watch)
             element->watch->close(element->watch);
+        if (!own->warned && clock->start.turn > 0 && model->reader.driven->len > 0)
+            kd_review_shares(model, element, &own->review);
     }
+    return true;
 }
 
 /* The first turn after that of `start` in which any program has a point, or infinity. */
@@ -86,22 +94,33 @@ static double next_point(const kd_model *model, const kd_reference *start)
     return next;
 }
 
-void kd_model_review(kd_model *model)
+bool kd_look_ahead(const kd_model *model, kd_look_function look, void *context)
 {
-    g_autoptr(GArray) reviewers = list_reviewers(model);
-    if (reviewers->len == 0)
-        return;
     kd_clock clock;
     kd_clock_start(&clock, &model->ring, 0);
-    review_turn(model, reviewers, &clock);
+    bool go_on = look(context, &clock);
     const int64_t last = kd_last_turn(model, &clock.start), stride = last / KD_STEPS_AHEAD + 1;
-    while (clock.start.turn < last) {
+    while (go_on && clock.start.turn < last) {
         const int64_t end = MIN(last, clock.start.turn + stride);
-        for (int points = 0; clock.start.turn < end; points++) {
+        for (int points = 0; go_on && clock.start.turn < end; points++) {
             const double point =
                 points < KD_POINTS_A_STEP ? next_point(model, &clock.start) : INFINITY;
             kd_clock_leap(&clock, &model->ring, (int64_t)fmin(point, (double)end));
-            review_turn(model, reviewers, &clock);
+            go_on = look(context, &clock);
         }
     }
+    return go_on;
+}
+
+void kd_model_review(kd_model *model)
+{
+    g_autoptr(GArray) reviewers = list_reviewers(model);
+    if (reviewers->len > 0)
+        (void)kd_look_ahead(model, review_turn, reviewers);
+}
+
+void kd_model_review_start(kd_model *model)
+{
+    kd_warn_of_broken_premises(model);
+    kd_warn_of_lost_buckets(model);
 }

@@ -327,6 +327,21 @@ static bool read_sources(kd_reader *reader, const json_t *list, kd_sources *targ
     return true;
 }
 
+static bool read_names(kd_reader *reader, const json_t *value, kd_names *target,
+                       const kd_place *place, GError **error)
+{
+    const size_t count = MAX(json_array_size(value), 1);
+    const char **items = kd_reader_keep(reader, g_new0(const char *, count));
+    *target = (kd_names){(int64_t)count, items};
+    for (size_t i = 0; i < count; i++) {
+        const json_t *item = json_array_size(value) > 0 ? json_array_get(value, i) : value;
+        reader->bytes += (double)(json_string_length(item) + sizeof *items);
+        if (!(items[i] = kd_reader_keep(reader, g_strdup(json_string_value(item)))))
+            return kd_fail_type(item, "a name, or a list of names", place, error);
+    }
+    return true;
+}
+
 /* Where a word or a number may stand, a lone name is a word unless only a variable has it. */
 static bool is_word(const kd_reader *reader, const json_t *value, const char *const *words)
 {
@@ -368,6 +383,8 @@ static bool read_value(kd_reader *reader, json_t *value, const kd_parameter *par
         reader->bytes += (double)json_string_length(value);
         *(const char **)target = kd_reader_keep(reader, g_strdup(json_string_value(value)));
         return json_is_string(value) || kd_fail_type(value, "a string", place, error);
+    case KD_NAMES:
+        return read_names(reader, value, target, place, error);
     case KD_NUMBERS:
         return kd_read_numbers(reader, value, parameter->range, target, place, error);
     case KD_OBJECT:
@@ -394,7 +411,7 @@ static bool read_parameter(kd_reader *reader, const json_t *object, const kd_par
         g_array_append_vals(reader->knobs, &(kd_knob){object, parameter, target, reader->element},
                             1);
     const char *text = json_string_value(value), *word = kd_find_default(text);
-    if (word && parameter->type != KD_TEXT) {
+    if (word && parameter->type != KD_TEXT && parameter->type != KD_NAMES) {
         const char *usual = g_strcmp0(parameter->absent, "0") == 0 ? "0" : parameter->fallback;
         g_autoptr(json_t) filled = json_sprintf("%.*s(%s)%s", (int)(word - text), text,
                                                 usual ? usual : "", word + strlen(KD_DEFAULT_WORD));

@@ -181,7 +181,8 @@ static bool build(kd_model *model, const kd_model *predecessor, GError **error)
         model->induced_peak = predecessor->induced_peak;
     }
     if (!kd_model_list_stages(model, error) || !kd_model_rehearse(model, error) ||
-        (!model->for_probes && !model->physics->settle_radiation(model, error)))
+        (!model->for_probes && !(model->physics->check_stations(model, error) &&
+                                 model->physics->settle_radiation(model, error))))
         return false;
     /* Schedules and the tracker keep copies of a turn's constants and of the state. */
     set_aside(model, 4 * model->row_size + 10 * model->state_size);

@@ -91,6 +91,9 @@ struct kd_element {
     uint32_t declared;     /* of KD_BUFFERS, a bit each: added or used, if only with no length */
     size_t constants_size; /* with the tables of a turn, which follow kd_constants */
     kd_watch *watch;       /* or NULL */
+    const int *chosen_rf;  /* the only RF elements that it sees, up to a -1; or NULL */
+    const struct kd_station *station; /* or NULL; the physics keeps these two */
+    struct kd_premises *premises;
     GPtrArray *stores;
     GArray *stages;
     int first_stage;           /* in the model's list */
@@ -139,6 +142,7 @@ typedef struct {
     kd_bucket loaded_bucket;  /* the first bunch's in that voltage; else its rf_period is 0 */
     double measured_slip;     /* what its magnets make in turn 0; 0 until that is needed */
     kd_envelopes *envelopes;  /* or NULL; the physics keeps them here for its elements */
+    kd_bunch *copies;         /* likewise: the bunches that a transfer makes */
     kd_bounds bounds;
     bool can_lose, watches, for_probes, built, lends_optics;
     size_t real_size, row_size, state_size, arena_size, accumulator_words;
@@ -210,6 +214,13 @@ static inline kd_element *kd_model_find_element(const kd_model *model, const cha
 {
     const kd_entry *entry = g_hash_table_lookup(model->sequence->names, name);
     return entry ? &model->elements[entry - kd_sequence_at(model->sequence, 0)] : NULL;
+}
+
+static inline bool kd_is_chosen(const int *chosen, int index)
+{
+    while (chosen && *chosen >= 0 && *chosen != index)
+        chosen++;
+    return !chosen || *chosen == index;
 }
 
 /* The buffer of that name that an element owns, or NULL. */

@@ -23,10 +23,12 @@ struct kd_physics {
     bool (*survey_formulas)(kd_model *model, GError **error);
     /* Once the stages are listed: tapers the ring, and refuses radiation that would be wrong. */
     bool (*settle_radiation)(kd_model *model, GError **error);
-    /* These look through the lattice's turns, and warn: as the elements' `review` asks, and where
-     * the RF holds no beam. */
+    /* Likewise: refuses cavities that do not fit their RF elements. */
+    bool (*check_stations)(kd_model *model, GError **error);
+    /* These look through the lattice's turns, and warn: as the elements' `review` asks; and, before
+     * there is a beam, where the RF holds none or an element's premises fail. */
     void (*review)(kd_model *model);
-    void (*warn_of_lost_buckets)(kd_model *model);
+    void (*review_start)(kd_model *model);
     /* Shows an element a buffer, and returns whether it warned. */
     bool (*inspect)(kd_model *model, const kd_element *element, const void *contents,
                     const kd_reference *reference);

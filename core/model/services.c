@@ -452,7 +452,7 @@ static const kd_buffer *use_rf_buffer(kd_setup *setup, const char *name)
         return NULL;
     for (int i = 0; i < model->element_count; i++) {
         kd_element *rf = &model->elements[i];
-        if (!rf->instance.plugin->rf_gain)
+        if (!rf->instance.plugin->rf_gain || !kd_is_chosen(of(setup)->element->chosen_rf, i))
             continue;
         if (!kd_element_create(model, rf, &of(setup)->error))
             return NULL;

@@ -203,7 +203,7 @@ static bool adopt(kd_tracker *tracker, kd_lattice *lattice, const char *key, con
     tracker->retuned = backend != NULL;
     tracker->model->physics->review(tracker->model);
     if (!backend) {
-        tracker->model->physics->warn_of_lost_buckets(tracker->model);
+        tracker->model->physics->review_start(tracker->model);
         kd_schedule_clear(&tracker->schedule);
         kd_schedule_init(&tracker->schedule, tracker->model, 0);
     }

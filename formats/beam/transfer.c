@@ -147,7 +147,7 @@ static void shift(const kd_text_table *table, const char *column, double by, int
             values[row] += by;
 }
 
-static bool center(const kd_text_table *table, const kd_bucket_figures *bucket,
+static bool center(kd_model *model, const kd_text_table *table, const kd_bucket_figures *bucket,
                    const kd_place *place, GError **error)
 {
     const double dt = mean_power(table, "dt", 0, 1), length = sqrt(mean_power(table, "dt", dt, 2));
@@ -158,8 +158,15 @@ static bool center(const kd_text_table *table, const kd_bucket_figures *bucket,
                           "the beam's rms length is %.3g s, so it is no single bunch in buckets of "
                           "%.3g s; give \"offset_dt\" instead",
                           length, bucket->rf_period);
+    const double dE = mean_power(table, "dE", 0, 1), spread = sqrt(mean_power(table, "dE", dE, 2));
+    if (fabs(dE) > bucket->half_height + 3 * spread)
+        kd_warn_at(&model->warnings, place,
+                   "it removes an energy error of %.4g eV, with which the beam would miss buckets "
+                   "of %.4g eV in half height; start the ring at the beam's momentum, or set "
+                   "transfer.reference to \"keep\" if this is meant",
+                   dE, bucket->half_height);
     shift(table, "dt", bucket->center - dt, 0, table->rows);
-    shift(table, "dE", -mean_power(table, "dE", 0, 1), 0, table->rows);
+    shift(table, "dE", -dE, 0, table->rows);
     return true;
 }
 
@@ -173,9 +180,9 @@ static bool copy_into_train(kd_text_table *table, const transfer *asked,
                           "a train is spaced in buckets, but there is no RF voltage in turn 0");
     if (length > bucket->period * (1 - 1e-9))
         return kd_fail_at(error, place,
-                          "the train lasts %g s, but a turn only %g s; lower \"copies\" or "
+                          "the train lasts %.0f buckets, but a turn only %.9g; lower \"copies\" or "
                           "\"spacing\"",
-                          length, bucket->period);
+                          length / bucket->rf_period + 1, bucket->period / bucket->rf_period);
     const int64_t rows = table->rows;
     const double bytes = (double)rows * (double)asked->copies * sizeof(double);
     for (guint c = 0; c < table->columns->len; c++) {
@@ -204,7 +211,8 @@ bool kd_transfer_beam(kd_tracker *tracker, kd_text_table *table, saved_reference
         !change_reference(tracker->model, table, &asked, saved, place, error) ||
         ((asked.center || asked.copies > 1) &&
          !kd_tracker_find_bucket(tracker, 0, NAN, &bucket, (kd_error **)error)) ||
-        (asked.center && !center(table, &bucket, KD_AT_KEY(place, "center"), error)))
+        (asked.center &&
+         !center(tracker->model, table, &bucket, KD_AT_KEY(place, "center"), error)))
         return false;
     shift(table, "dt", asked.offset_dt, 0, table->rows);
     shift(table, "dE", asked.offset_dE, 0, table->rows);

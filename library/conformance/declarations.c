@@ -7,12 +7,12 @@
 static size_t size_of(const kd_parameter *parameter)
 {
     static const size_t sizes[] = {
-        [KD_NUMBER] = sizeof(double),       [KD_PROGRAM] = sizeof(double),
-        [KD_INTEGER] = sizeof(int64_t),     [KD_BOOLEAN] = sizeof(bool),
-        [KD_CHOICE] = sizeof(int),          [KD_TEXT] = sizeof(char *),
-        [KD_NUMBERS] = sizeof(kd_numbers),  [KD_OBJECT] = 0,
-        [KD_TABLE] = sizeof(kd_table),      [KD_SOURCES] = sizeof(kd_sources),
-        [KD_PROGRAMS] = sizeof(kd_programs)};
+        [KD_NUMBER] = sizeof(double),        [KD_PROGRAM] = sizeof(double),
+        [KD_INTEGER] = sizeof(int64_t),      [KD_BOOLEAN] = sizeof(bool),
+        [KD_CHOICE] = sizeof(int),           [KD_TEXT] = sizeof(char *),
+        [KD_NUMBERS] = sizeof(kd_numbers),   [KD_OBJECT] = 0,
+        [KD_TABLE] = sizeof(kd_table),       [KD_SOURCES] = sizeof(kd_sources),
+        [KD_PROGRAMS] = sizeof(kd_programs), [KD_NAMES] = sizeof(kd_names)};
     size_t size = sizes[parameter->type];
     for (const kd_parameter *member = parameter->members; member && member->name; member++)
         size = MAX(size, member->offset + size_of(member));

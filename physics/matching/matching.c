@@ -284,6 +284,25 @@ static bool place_bunches(kd_setup *setup)
     return visit_turn(setup, 0);
 }
 
+/* The copies that a transfer makes of a file's bunch. It checks its own keys later on, and a
+ * formula there could change without the elements' being made again. */
+static void show_copies(kd_setup *setup)
+{
+    kd_model *model = of(setup)->model;
+    const json_t *transfer = json_object_get(model->lattice->root, "transfer"),
+                 *given = json_object_get(transfer, "spacing");
+    const double copies = json_number_value(json_object_get(transfer, "copies")),
+                 spacing = given ? json_number_value(given) : 1;
+    if (model->distribution || !(copies >= 1 && copies <= 1e6 && spacing >= 1 && spacing <= 1e9))
+        return;
+    const int64_t count = (int64_t)copies;
+    if (!model->copies && (model->copies = setup->allocate(setup, count, sizeof(kd_bunch))))
+        for (int64_t i = 0; i < count; i++)
+            model->copies[i].bucket = i * (int64_t)spacing;
+    setup->bunches = model->copies;
+    setup->bunch_count = model->copies ? count : 0;
+}
+
 bool kd_matching_open(kd_setup *setup, const kd_clock *clock)
 {
     creation *current = of(setup);
@@ -296,8 +315,9 @@ bool kd_matching_open(kd_setup *setup, const kd_clock *clock)
     setup->induces = induces;
     setup->induce = induce;
     setup->find_oscillations = find_oscillations;
+    show_copies(setup);
     if (current->instance->plugin->kind != KD_DISTRIBUTION)
-        return true;
+        return !current->error;
     const double weight = model->beam.intensity / (double)model->beam.particles;
     current->matching->row = g_malloc(model->row_size + 1);
     kd_schedule_init(&current->matching->schedule, model, weight);
@@ -313,9 +333,9 @@ bool kd_matching_open(kd_setup *setup, const kd_clock *clock)
                           "a train is spaced in buckets, but there is no RF voltage in turn 0");
     if (length > clock->start.period * (1 - 1e-9))
         return kd_fail_at(&current->error, place,
-                          "the train lasts %g s, but a turn only %g s; lower \"count\", "
+                          "the train lasts %.0f buckets, but a turn only %.9g; lower \"count\", "
                           "\"spacing\" or \"buckets\"",
-                          length, clock->start.period);
+                          last + 1, clock->start.period / current->matching->survey->rf_period);
     return place_bunches(setup);
 }
 

@@ -76,6 +76,7 @@ typedef struct {
     kd_watch base;
     const kd_model *model;
     int element;
+    const int *chosen_rf; /* as the element's */
     const kd_clock *clock;
     const char *states;
     kd_survey *survey;

@@ -101,7 +101,8 @@ static bool slips_linearly(const kd_instance *instance)
     return arc && arc->is_linear(instance->self);
 }
 
-kd_survey *kd_survey_with_states(const kd_model *model, const kd_clock *clock, const char *states)
+static kd_survey *survey_chosen(const kd_model *model, const kd_clock *clock, const char *states,
+                                const int *chosen)
 {
     kd_survey *survey = g_new(kd_survey, 1);
     *survey = (kd_survey){.model = model,
@@ -134,13 +135,18 @@ kd_survey *kd_survey_with_states(const kd_model *model, const kd_clock *clock, c
         if (states && plugin->rf_delay)
             survey->delays[i] =
                 plugin->rf_delay(element->instance.self, &reference, states + element->state);
-        if (plugin->rf_gain)
+        if (plugin->rf_gain && kd_is_chosen(chosen, i))
             note_rf(survey, i);
     }
     survey->ramp_gain += survey->radiated;
     survey->linear_share = 1 - exact_length / model->ring.circumference;
     find_strongest(survey);
     return survey;
+}
+
+kd_survey *kd_survey_with_states(const kd_model *model, const kd_clock *clock, const char *states)
+{
+    return survey_chosen(model, clock, states, NULL);
 }
 
 kd_survey *kd_survey_new(const kd_model *model, const kd_clock *clock)
@@ -214,7 +220,7 @@ static const kd_survey *watched(const kd_rf *rf)
 {
     kd_rf_watch *watch = (kd_rf_watch *)rf;
     if (!watch->survey)
-        watch->survey = kd_survey_with_states(watch->model, watch->clock, watch->states);
+        watch->survey = survey_chosen(watch->model, watch->clock, watch->states, watch->chosen_rf);
     return watch->survey;
 }
 
@@ -282,7 +288,7 @@ static bool watched_has(const kd_rf *rf, double frequency)
     const kd_rf_watch *watch = (const kd_rf_watch *)rf;
     for (int i = 0; i < watch->model->element_count; i++) {
         const kd_instance *own = &watch->model->elements[i].instance;
-        if (own->plugin->rf_frequency &&
+        if (own->plugin->rf_frequency && kd_is_chosen(watch->chosen_rf, i) &&
             is_near(fabs(own->plugin->rf_frequency(own->self, &watch->clock->start)), frequency))
             return true;
     }
@@ -333,6 +339,7 @@ kd_watch *kd_watch_new(kd_setup *setup)
                                         open_watch,
                                         close_watch},
                                .model = of(setup)->model,
-                               .element = (int)of(setup)->element->binding.element};
+                               .element = (int)of(setup)->element->binding.element,
+                               .chosen_rf = of(setup)->element->chosen_rf};
     return (kd_watch *)watch;
 }

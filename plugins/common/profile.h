@@ -3,6 +3,7 @@
 
 #include "windows.h"
 
+#include <kickdrift/ext/premises.h>
 #include <kickdrift/plugin.h>
 
 static inline int64_t window_count(const kd_buffer *counts)
@@ -49,6 +50,33 @@ static inline const kd_buffer *use_profile(kd_setup *setup, const char *name)
     if (counts && (window_bins(counts) < 2 || !(counts->to > counts->from)))
         setup->fail(setup, "profile", "\"%s\" has no bins of dt; name a profile", name);
     return counts && window_bins(counts) >= 2 && counts->to > counts->from ? counts : NULL;
+}
+
+static inline const kd_ext_premises *premises(kd_setup *setup)
+{
+    return setup->extension(setup, KD_EXT_PREMISES);
+}
+
+/* For an element that takes each window for a bunch. */
+static inline const kd_buffer *use_bunch_profile(kd_setup *setup, const char *name)
+{
+    const kd_buffer *counts = use_profile(setup, name);
+    if (counts)
+        premises(setup)->holds_bunches(setup, "profile", counts);
+    return counts;
+}
+
+/* For a voltage that is worked out from the counts once in `every` turns. */
+static inline void warn_of_stale_counts(kd_setup *setup, const kd_buffer *counts, int64_t every)
+{
+    premises(setup)->is_fresh(setup, "profile", counts);
+    if (every > 1 || counts->every > 1)
+        setup->warn(setup, every > 1 ? "every" : "profile",
+                    "the voltage follows the beam only once in %lld turns, and that delay damps or "
+                    "drives a bunch's oscillations; for growth rates and thresholds, leave out "
+                    "\"every\" %sin the profile",
+                    (long long)(every > counts->every ? every : counts->every),
+                    every > 1 ? "here and " : "");
 }
 
 static inline void warn_of_coarse_bins(kd_setup *setup, const kd_buffer *counts, double frequency)

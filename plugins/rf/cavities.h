@@ -5,9 +5,25 @@
 #include "../common/profile.h"
 #include "cells.h"
 
+#include <kickdrift/ext/stations.h>
 #include <kickdrift/kernel/special.h>
 #include <math.h>
 #include <string.h>
+
+/* For a struct with `kd_names rf_names`. */
+#define RF_NAMES(owner)                                                                            \
+    {                                                                                              \
+        .name = "rf", .offset = offsetof(owner, rf_names), .type = KD_NAMES,                       \
+        .absent = "all at its harmonic", .help = "the RF elements that give its set voltage"       \
+    }
+
+/* `share` is as in kd_station. */
+static inline bool join_station(kd_setup *setup, kd_names names, int64_t harmonic,
+                                const double *share)
+{
+    const kd_ext_stations *stations = setup->extension(setup, KD_EXT_STATIONS);
+    return stations->join(setup, &(kd_station){"rf", names, (double)harmonic, share});
+}
 
 /* s, in turn 0. */
 static inline double span_of_bins(const kd_buffer *counts)

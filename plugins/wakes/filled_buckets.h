@@ -9,7 +9,8 @@
 #define FILLED_BUCKETS(type)                                                                       \
     {KD_PARAMETER(type, harmonic, KD_INTEGER), .range = KD_BETWEEN(1, 1e7),                        \
      .absent = "one window",                                                                       \
-     .help = "repeats the window in each filled bucket of this harmonic, and follows the RF"},     \
+     .help = "repeats the window in each filled bucket of this harmonic, and stretches it with "   \
+             "the revolution period"},                                                             \
     {KD_PARAMETER(type, buckets, KD_NUMBERS), .range = KD_AT_LEAST(0),                             \
      .absent = "those of the beam", .help = "the filled buckets, in increasing order"}
 /* clang-format on */
@@ -38,6 +39,12 @@ static inline bool repeat_window(kd_buffer *shape, int64_t harmonic, kd_numbers 
     int64_t *buckets = setup->allocate(setup, count, sizeof *buckets);
     for (int64_t i = 0; buckets && i < count; i++) {
         const double bucket = given.count ? given.values[i] : (double)setup->bunches[i].bucket;
+        if (!given.count && bucket >= (double)harmonic)
+            return setup->fail(setup, "harmonic",
+                               "the beam has a bunch in bucket %lld, but a turn has only the "
+                               "buckets 0 to %lld; give it fewer bunches, or raise this",
+                               (long long)setup->bunches[count - 1].bucket,
+                               (long long)harmonic - 1);
         if (bucket != floor(bucket) || bucket >= (double)harmonic ||
             (i > 0 && bucket <= (double)buckets[i - 1]))
             return setup->fail(setup, "buckets",

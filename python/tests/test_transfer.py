@@ -94,12 +94,34 @@ def test_a_bunch_is_centred_shifted_and_copied(tmp_path):
     train.save(tmp_path / "train.csv", tracker)
     for lattice, cause in [
         (ring(26e9, tmp_path / "train.csv", center=True), "no single bunch"),
-        (ring(26e9, tmp_path / "b.csv", copies=925, spacing=5), "the train lasts"),
+        (
+            ring(26e9, tmp_path / "b.csv", copies=925, spacing=5),
+            "lasts 4621 buckets, but a turn only 4620;",
+        ),
         (ring(26e9, tmp_path / "b.csv", centre=True), "centre"),
         (ring(26e9, center=True), "for a beam from a file"),
     ]:
         with pytest.raises(InputError, match=cause):
             Tracker(lattice).make_beam()
+
+
+def test_windows_find_the_copies(tmp_path):
+    saved(tmp_path / "b.csv")
+    lattice = ring(26e9, tmp_path / "b.csv", center=True, copies=3, spacing=5)
+    wall = {"type": "profile", "name": "wall", "harmonic": 4620, "bins": 8, "from": 0, "to": 4.9e-9}
+    lattice["elements"] = [wall, {"type": "moments", "profile": "wall"}, *lattice["elements"]]
+    tracker = Tracker(lattice)
+    tracker.track(tracker.make_beam(), 1)
+    centers = tracker.records("moments")["mean_dt"][0] * 4620 / tracker.reference.period
+    np.testing.assert_allclose(centers, [0.5, 5.5, 10.5], atol=1e-3)
+
+
+def test_centring_warns_of_an_energy_that_misses_the_bucket(tmp_path):
+    saved(tmp_path / "b.csv")
+    received(25.99e9, tmp_path / "b.csv", reference="convert", center=True)
+    received(25e9, tmp_path / "b.csv", reference="keep", center=True)
+    with pytest.warns(KickdriftWarning, match=r"center: it removes an energy error of 1\.00.e\+09"):
+        received(25e9, tmp_path / "b.csv", reference="convert", center=True)
 
 
 def test_the_command_saves_the_reference_and_runs_until_a_time(tmp_path):

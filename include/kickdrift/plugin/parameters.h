@@ -13,18 +13,18 @@ extern "C" {
 typedef struct kd_plugin kd_plugin;
 
 typedef enum kd_type {
-    KD_NUMBER,  /* double; NaN if optional and absent */
-    KD_PROGRAM, /* double, which the core sets before each call of `turn`; read it there */
-    KD_INTEGER, /* int64_t; or KD_WORD of an index into `words`, if it has any */
-    KD_BOOLEAN, /* bool */
-    KD_CHOICE,  /* int, an index into `words` */
-    KD_TEXT,    /* const char *; NULL if optional and absent */
-    KD_NUMBERS, /* kd_numbers; a lone number is a list of one */
-    KD_OBJECT,  /* a struct described by `members` */
-    KD_TABLE,   /* kd_table of the columns `words`, the first increasing: a file, or a list each */
-    KD_SOURCES, /* kd_sources */
-    KD_PROGRAMS /* kd_programs: an object of numbers or programs, under names of the user's choice
-                 */
+    KD_NUMBER,   /* double; NaN if optional and absent */
+    KD_PROGRAM,  /* double, which the core sets before each call of `turn`; read it there */
+    KD_INTEGER,  /* int64_t; or KD_WORD of an index into `words`, if it has any */
+    KD_BOOLEAN,  /* bool */
+    KD_CHOICE,   /* int, an index into `words` */
+    KD_TEXT,     /* const char *; NULL if optional and absent */
+    KD_NUMBERS,  /* kd_numbers; a lone number is a list of one */
+    KD_OBJECT,   /* a struct described by `members` */
+    KD_TABLE,    /* kd_table of the columns `words`, the first increasing: a file, or a list each */
+    KD_SOURCES,  /* kd_sources */
+    KD_PROGRAMS, /* kd_programs: an object of numbers or programs, named as the user likes */
+    KD_NAMES     /* kd_names; a lone name is a list of one. Since 1.1 */
 } kd_type;
 
 /* The values that a number, or each number of a list or program, may take. */
@@ -69,7 +69,7 @@ typedef struct kd_parameter {
             bool: (kind) == KD_BOOLEAN, int: (kind) == KD_CHOICE, unsigned: (kind) == KD_CHOICE,   \
             const char *: (kind) == KD_TEXT, kd_numbers: (kind) == KD_NUMBERS,                     \
             kd_table: (kind) == KD_TABLE, kd_sources: (kind) == KD_SOURCES,                        \
-            kd_programs: (kind) == KD_PROGRAMS, default: 0),                                       \
+            kd_programs: (kind) == KD_PROGRAMS, kd_names: (kind) == KD_NAMES, default: 0),         \
             #member " has the wrong C type; a number or program is double, an integer int64_t");   \
         char unused;                                                                               \
     })
@@ -82,6 +82,11 @@ typedef struct kd_numbers {
     int64_t count;
     const double *values;
 } kd_numbers;
+
+typedef struct kd_names {
+    int64_t count;
+    const char *const *items;
+} kd_names;
 
 typedef struct kd_programs {
     int64_t count;

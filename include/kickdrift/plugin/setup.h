@@ -83,7 +83,8 @@ struct kd_setup {
     bool companion; /* the core has added it to another element */
     bool noiseless; /* the core is looking for the closed orbit, so leave out random kicks */
 
-    /* The beam that the lattice generates; none if it comes from elsewhere. */
+    /* The beam that the lattice generates; none if it comes from elsewhere. Of a transfer's copies
+     * only the buckets are set. */
     int64_t bunch_count;
     const kd_bunch *bunches;
 

@@ -42,7 +42,7 @@ static bool create(void *self, kd_setup *setup)
 {
     bunch_length *monitor = self;
     kd_field *fields = setup->allocate(setup, FIELDS + 1, sizeof *fields);
-    const kd_buffer *counts = monitor->counts = use_profile(setup, monitor->profile);
+    const kd_buffer *counts = monitor->counts = use_bunch_profile(setup, monitor->profile);
     if (!fields || !counts)
         return false;
     const int64_t refresh = counts->every > 0 ? counts->every : 1;

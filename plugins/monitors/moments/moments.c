@@ -67,7 +67,7 @@ static bool create(void *self, kd_setup *setup)
     monitor->energy_unit = ldexp(32, ilogb(setup->reference->momentum));
     kd_field *listed = setup->allocate(setup, FIELDS + 1, sizeof *listed);
     if (!listed ||
-        (monitor->profile && !(monitor->counts = use_profile(setup, monitor->profile))) ||
+        (monitor->profile && !(monitor->counts = use_bunch_profile(setup, monitor->profile))) ||
         (monitor->counts ? !add_slots(setup, monitor->counts)
                          : !setup->add_buffer(setup, "slots", 0)))
         return false;

@@ -79,6 +79,7 @@ static bool record_bunches(monitor *own, kd_setup *setup)
                            "it and \"slices\" exclude each other; use a monitor for each");
     if (!use_slices(setup, own->slices, &own->bins) || !add_slots(setup, &own->bins))
         return false;
+    premises(setup)->holds_bunches(setup, "slices", &own->bins);
     const int64_t bunches = window_count(&own->bins);
     for (int k = 0; k < FIELDS; k++)
         own->listed[k] = (kd_field){fields[k].name, fields[k].unit, bunches};

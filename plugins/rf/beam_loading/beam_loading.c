@@ -13,6 +13,7 @@ enum { CELLS_IN_DELAY = 8, MOST_CELLS = 1 << 20 };
 typedef struct {
     const char *profile;
     int64_t harmonic;
+    kd_names rf_names;
     double r_over_q, quality_factor, detuning, feedback_gain, feedback_delay;
     int64_t record_every;
 
@@ -26,6 +27,7 @@ static const kd_parameter parameters[] = {
     {KD_PARAMETER(beam_loading, profile, KD_TEXT), .help = "name of the profile that drives it"},
     {KD_PARAMETER(beam_loading, harmonic, KD_INTEGER), .range = KD_AT_LEAST(1),
      .help = "that of the rf_kick which gives the cavity's set voltage"},
+    RF_NAMES(beam_loading),
     {KD_PARAMETER(beam_loading, r_over_q, KD_PROGRAM), .unit = "ohm", .range = KD_AT_LEAST(0),
      .help = "of all its cavities together (the circuit definition, as for a resonator)"},
     {KD_PARAMETER(beam_loading, quality_factor, KD_PROGRAM), .range = KD_AT_LEAST(1),
@@ -138,8 +140,10 @@ static bool create(void *self, kd_setup *setup)
     beam_loading *cavity = self;
     const double frequency = (double)cavity->harmonic / setup->reference->period;
     const kd_buffer *counts = cavity->counts = use_profile(setup, cavity->profile);
-    if (!counts || !cut_cells(cavity, setup) || !check_tuning(cavity, setup, frequency))
+    if (!counts || !cut_cells(cavity, setup) || !check_tuning(cavity, setup, frequency) ||
+        !join_station(setup, cavity->rf_names, cavity->harmonic, NULL))
         return false;
+    warn_of_stale_counts(setup, counts, 1);
     return add_windows(setup, counts) && setup->add_buffer(setup, "links", cavity->cells + 1) &&
            setup->add_buffer(setup, "means", cavity->past + cavity->cells) &&
            setup->add_buffer(setup, "envelope", counts->length) &&

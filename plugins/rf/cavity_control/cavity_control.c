@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     const char *profile;
     int64_t harmonic;
+    kd_names rf_names;
     double share, r_over_q, quality_factor, coupling, shunt_impedance, filling_time, detuning;
     double gain, integral_gain, phase_gain, phase_integral_gain, delay;
     comb_filter comb;
@@ -67,6 +68,7 @@ static const kd_parameter parameters[] = {
     {KD_PARAMETER(cavity_control, profile, KD_TEXT), .help = "name of the profile that loads it"},
     {KD_PARAMETER(cavity_control, harmonic, KD_INTEGER), .range = KD_AT_LEAST(1),
      .help = "that of the rf_kick whose voltage it holds"},
+    RF_NAMES(cavity_control),
     {KD_PARAMETER(cavity_control, share, KD_PROGRAM), .range = KD_BETWEEN(0, 1), .fallback = "1",
      .help = "of that voltage, if several groups of cavities give it"},
     {KD_PARAMETER(cavity_control, r_over_q, KD_PROGRAM), .unit = "ohm", .range = KD_ABOVE(0),
@@ -181,7 +183,12 @@ static bool check_keys(const cavity_control *cavity, kd_setup *setup)
                            "a travelling-wave cavity has none; leave it out");
     if (isnan(cavity->delay) && has_direct_loop(cavity))
         return setup->fail(setup, "delay", "missing; a loop with a gain needs one");
-    return true;
+    warn_of_stale_counts(setup, cavity->counts, 1);
+    if (cavity->tunes && cavity->tuner.rate == 0)
+        premises(setup)->starts_steady(setup, "tuner",
+                                       "a \"rate\" of 0 leaves the cavity at its \"detuning\"; "
+                                       "give a rate, or leave the tuner out");
+    return join_station(setup, cavity->rf_names, cavity->harmonic, &cavity->share);
 }
 
 /* s from a measurement to the comb's drive. */

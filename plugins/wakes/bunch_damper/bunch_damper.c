@@ -121,6 +121,7 @@ static bool create(void *self, kd_setup *setup)
     if (!prepare(&own->x, "x", setup) || !prepare(&own->y, "y", setup) ||
         !use_slices(setup, own->slices, &own->bins))
         return false;
+    premises(setup)->holds_bunches(setup, "slices", &own->bins);
     const int64_t filters = PLANES * window_count(&own->bins), longest = longest_of(own);
     return add_slots(setup, &own->bins) && setup->add_buffer(setup, "gains", PLANES * longest) &&
            setup->add_buffer(setup, "history", filters * (longest + 1)) &&

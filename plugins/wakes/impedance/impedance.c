@@ -122,12 +122,7 @@ static bool create(void *self, kd_setup *setup)
         return false;
     /* A memory must see every passage, if only with the counts that the profile took last. */
     z->every = lasts(z) ? 1 : z->every;
-    if (z->every > 1 || z->counts->every > 1)
-        setup->warn(setup, z->every > 1 ? "every" : "profile",
-                    "the voltage follows the beam only once in %lld turns, and that delay damps or "
-                    "drives a bunch's oscillations; for growth rates and thresholds, leave out "
-                    "\"every\" here and in the profile",
-                    (long long)(z->every > z->counts->every ? z->every : z->counts->every));
+    warn_of_stale_counts(setup, z->counts, z->every);
     const bool repeats = z->counts->windows.pitch > 0;
     const kd_buffer *voltage = add_on_bins(setup, "voltage", z->counts);
     return voltage &&

@@ -135,7 +135,7 @@ static bool add_no_buffers(kd_setup *setup)
 /* Without a profile, one window holds every dt. */
 static bool find_bunches(scattering *own, kd_setup *setup)
 {
-    if (own->profile && !(own->windows = use_profile(setup, own->profile)))
+    if (own->profile && !(own->windows = use_bunch_profile(setup, own->profile)))
         return false;
     own->bunch_count = own->windows ? (int32_t)window_count(own->windows) : 1;
     own->bins = own->bunch_count > 1 ? 128 : 2048;

@@ -46,7 +46,8 @@ static kd_buffer *add_counts(const profile *wall, kd_setup *setup)
 {
     static const char outside[] =
         "outside the profile's window, where they neither drive nor feel a wake; "
-        "move \"from\" and \"to\" to cover the beam";
+        "move \"from\" and \"to\" to cover the beam, unless it has left because it is unstable or "
+        "mismatched";
     const kd_buffer *shape = &wall->shape;
     const bool plain = wall->weights == NEAREST && wall->harmonic == 0;
     if (plain ? !setup->add_buffer(setup, "slots", 0) : !add_slots(setup, shape))

@@ -55,7 +55,8 @@ static bool create(void *self, kd_setup *setup)
     kd_buffer *sums = setup->add_deposit(
         setup, own->harmonic ? "offsets_in_windows" : "offsets", "sums", shape->length, 1,
         "outside the slices, where they neither drive nor feel a wake; move "
-        "\"from\" and \"to\" to cover the beam");
+        "\"from\" and \"to\" to cover the beam, unless it has left because it is unstable or "
+        "mismatched");
     if (!window || !sums)
         return false;
     ((double *)window->initial)[0] = own->from;

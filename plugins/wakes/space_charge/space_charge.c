@@ -113,7 +113,7 @@ static bool create_matched(space_charge *own, kd_setup *setup, const kd_ext_enve
 /* Without a profile, one window holds every dt. */
 static bool create_following(space_charge *own, kd_setup *setup)
 {
-    if (own->profile && !(own->windows = use_profile(setup, own->profile)))
+    if (own->profile && !(own->windows = use_bunch_profile(setup, own->profile)))
         return false;
     const int64_t count = own->windows ? window_count(own->windows) : 1;
     if (setup->bunch_count > 1 && count == 1)

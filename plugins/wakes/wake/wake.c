@@ -42,6 +42,7 @@ static bool lay_out(wake *w, kd_setup *setup)
 {
     if (!(w->sums = use_slices(setup, w->slices, &w->bins)))
         return false;
+    premises(setup)->is_fresh(setup, "slices", w->sums);
     lay_out_train(&w->bins, &w->layout, &w->train);
     if (is_train(w) && w->sampling == POINTS)
         return setup->fail(setup, "sampling",
