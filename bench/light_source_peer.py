@@ -1,4 +1,4 @@
-"""Times mbtrack2 on the light source, and prints the seconds a turn."""
+"""Times mbtrack2 on the light source, from Kickdrift's beam, and prints the seconds a turn."""
 
 import json
 import sys
@@ -17,15 +17,20 @@ from mbtrack2 import (
 
 from optics_peer import C, E, seconds_a_turn
 
+ELECTRON = 510998.95  # eV
 ELECTRON_RADIATION = 8.8463e-32  # Sands's C_gamma, in m/eV^3
-CAVITY_VOLTAGE = 1.7e6  # V, of the workload's generator and beam together
+# It spans each bunch with its bins, and loops over them in Python. These are as wide as the
+# workload's, and take under half the time of its default 75.
+BINS = 18
+CHECKED_TURNS = 100  # in which a voltage that is 1% off moves the bunches visibly
 
 
-def main(file: str) -> None:
+def main(file: str, beam_file: str) -> None:
     lattice = json.loads(Path(file).read_text())
     ring, given = lattice["ring"], lattice["beam"]
-    profile, *loaded, _, _, radiation, _ = lattice["elements"]
+    profile, *loaded, kick, _, radiation, _ = lattice["elements"]
     energy, period = ring["total_energy"], ring["circumference"] / C
+    bucket = period * (1 + (ELECTRON / energy) ** 2 / 2) / profile["harmonic"]
     loss = ELECTRON_RADIATION * energy**4 / radiation["bending_radius"]
     machine = Synchrotron(
         h=profile["harmonic"],
@@ -46,6 +51,12 @@ def main(file: str) -> None:
     current = E * given["intensity"] / period / count
     filled = np.arange(machine.h) < count
     beam.init_beam(filled, current, given["particles"] // count, track_alive=False)
+    columns = np.genfromtxt(beam_file, delimiter=",", names=True)
+    times, energies = (columns[key].reshape(count, -1) for key in ("dt", "dE"))
+    times = times - np.arange(count)[:, None] * bucket
+    origin = times.mean()  # its bins are tightest about 0
+    for bunch, own in zip(beam.not_empty, times - origin, strict=True):
+        bunch["tau"] = own
     cavities = [
         CavityResonator(
             machine,
@@ -54,16 +65,19 @@ def main(file: str) -> None:
             each["quality_factor"],
             each["quality_factor"],
             each["detuning"],
+            n_bin=BINS,
         )
         for each in loaded
     ]
-    # Its voltage is a cosine, and its bunches sit about 0, where the whole voltage meets the loss.
-    voltage = CAVITY_VOLTAGE
-    cavities[0].Vc, cavities[0].theta = voltage, np.arccos(loss / voltage)
+    # Its voltage is a cosine, and leaves out the electron's sign.
+    phase = kick["phase"] + machine.omega1 * origin
+    cavities[0].generator_phasor_record[:] = 1j * kick["voltage"] * np.exp(1j * phase)
+    # Its own ways to charge a cavity take the bunches for points at 0.
     for cavity in cavities:
-        cavity.init_phasor(beam)
-    drive = voltage * np.exp(1j * cavities[0].theta) - cavities[0].beam_phasor
-    cavities[0].Vg, cavities[0].theta_g = abs(drive), np.angle(drive)
+        for _ in range(round(10 * cavity.filling_time / period)):
+            cavity.track(beam)
+    for bunch, own in zip(beam.not_empty, energies, strict=True):
+        bunch["delta"] = (own + loss) / energy  # it takes the loss off after the cavities
     elements = [
         *cavities,
         LongitudinalMap(machine),
@@ -74,8 +88,18 @@ def main(file: str) -> None:
         for element in elements * turns:
             element.track(beam)
 
-    print(seconds_a_turn(track))
+    seconds = seconds_a_turn(track)
+    track(CHECKED_TURNS)
+    now, lengths = origin + np.array([bunch["tau"] for bunch in beam.not_empty]), times.std(axis=1)
+    moved = np.mean(abs(now.mean(axis=1) - times.mean(axis=1)) / lengths)
+    changed = np.mean(abs(now.std(axis=1) / lengths - 1))
+    if not (moved < 0.05 and changed < 0.03):
+        raise SystemExit(
+            f"the bunches have moved by {moved:.0%} of their length, and that has changed by "
+            f"{changed:.0%}, so the time is not that of the steady machine"
+        )
+    print(seconds)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
