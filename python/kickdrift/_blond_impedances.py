@@ -114,22 +114,21 @@ def _resolution(part: Any) -> float:
 
 def _inductance(part: Any) -> Item:
     """Between the bins' centres "diff" is the central difference too."""
-    if part.deriv_mode in ("gradient", "diff"):
-        return {"type": "inductive", "z_over_n": program(part.Z_over_n)}
-    if part.deriv_mode != "filter1d":
+    if part.deriv_mode not in ("gradient", "diff"):
         raise InputError(f'cannot model the deriv_mode {part.deriv_mode!r}; use "gradient"')
-    turns = part.rf_params.n_turns
-    henries = on_host(part.Z_over_n)[:turns] * on_host(part.rf_params.t_rev)[:turns] / (2 * math.pi)
-    if np.ptp(henries) > 1e-12 * abs(henries).max():
-        raise InputError(
-            'the deriv_mode "filter1d" becomes a table, which cannot follow Z_over_n or the '
-            'revolution period through the turns; use "gradient", or leave the wake to BLonD'
-        )
+    return {"type": "inductive", "z_over_n": program(part.Z_over_n)}
+
+
+def _filtered_inductance(part: Any) -> Item:
+    """The derivative "filter1d" is the wake of one henry, times the inductance of each turn."""
+    periods = on_host(part.rf_params.t_rev)[: len(part.Z_over_n)]
+    henries = on_host(part.Z_over_n)[: len(periods)] * periods / (2 * math.pi)
     bins, width = int(part.profile.n_slices), float(part.profile.bin_size)
     near = np.arange(-GAUSSIAN_REACH, GAUSSIAN_REACH + 1)
     gaussian, lags = np.exp(-(near**2) / 2), np.arange(-bins, bins + 1)
     slope = np.bincount(near % bins, -near * gaussian / gaussian.sum(), bins)  # wraps round
-    return _table(lags * width, henries[0] * slope[lags % bins] / width**2, "wake")
+    table = _table(lags * width, slope[lags % bins] / width**2, "wake")
+    return {"factor": program(henries), "sources": [table]}
 
 
 def resonators_of(part: Any) -> NDArray[np.float64]:
@@ -215,9 +214,10 @@ def _remembered(part: Any) -> Item:
 
 def impedances(total: Any) -> list[tuple[Item, Any]]:
     """One element for each resolution that the spectrum route is asked for, and one for each part
-    that remembers. Those come with their part."""
+    that has a factor or remembers. Those that remember come with their part."""
     by_resolution: dict[float, list[Item]] = {}
     anywhere: list[Item] = []
+    scaled: list[Item] = []
     lasting: list[tuple[Item, Any]] = []
     for part in total.induced_voltage_list:
         if part.profile is not total.profile:
@@ -233,7 +233,9 @@ def impedances(total: Any) -> list[tuple[Item, Any]]:
             raise InputError("multi_turn_wake has changed since the wake was made; reprocess it")
         if is_a(part, "InductiveImpedance") and part.multi_turn_wake:
             raise InputError("an InductiveImpedance leaves no wake; turn its multi_turn_wake off")
-        if is_a(part, "InductiveImpedance"):
+        if is_a(part, "InductiveImpedance") and part.deriv_mode == "filter1d":
+            scaled.append(_filtered_inductance(part))
+        elif is_a(part, "InductiveImpedance"):
             anywhere.append(_inductance(part))
         elif is_a(part, "InducedVoltageResonator"):
             passing, modes = _resonators(part)
@@ -251,5 +253,5 @@ def impedances(total: Any) -> list[tuple[Item, Any]]:
         for resolution, sources in by_resolution.items()
     ] or [{"sources": []}]
     groups[0]["sources"] += anywhere
-    both = [*((group, None) for group in groups), *lasting]
+    both = [*((group, None) for group in groups + scaled), *lasting]
     return [(BLONDS_WAY | group, part) for group, part in both if group["sources"]]

@@ -223,16 +223,17 @@ def test_a_memory_that_the_lattice_lacks_is_refused(b):
         step.track()
 
 
-@pytest.mark.parametrize(("mode", "ramp"), [("gradient", 2e6), ("diff", 2e6), ("filter1d", 0)])
-def test_derivative_modes(b, mode, ramp):
+@pytest.mark.parametrize("mode", ["gradient", "diff", "filter1d"])
+def test_derivative_modes(b, mode):
     def parts(beam, profile, rf):
         beam.dt[:50] = np.linspace(5.1e-8, 8.99e-7, 50)  # the ends are where the modes differ
-        return [b.InductiveImpedance(beam, profile, np.full(TURNS + 1, -100.0), rf, mode)]
+        return [
+            b.InductiveImpedance(beam, profile, np.linspace(-100, -40, TURNS + 1), rf, mode),
+            b.InducedVoltageTime(beam, profile, [b.Resonators(1e3, 5e6, 1)]),
+        ]
 
-    assert_same_wake(b, parts, "by itself", ramp=ramp)
-    if mode == "filter1d":
-        with pytest.raises(InputError, match='use "gradient"'):
-            from_blond(*booster(b, parts))
+    assert_same_wake(b, parts, "by itself")
+    assert_same_wake(b, parts, "in stretches")
 
 
 def test_the_command_line_runs_the_lattice_with_the_beam(b, tmp_path):

@@ -12,6 +12,8 @@
 static const kd_parameter parameters[] = {
     {KD_PARAMETER(impedance, profile, KD_TEXT), .help = "name of the profile that drives it"},
     {KD_PARAMETER(impedance, sources, KD_SOURCES), .help = "their voltages add up"},
+    {KD_PARAMETER(impedance, factor, KD_PROGRAM), .fallback = "1",
+     .help = "multiplies the whole voltage"},
     {KD_PARAMETER(impedance, sampling, KD_CHOICE), .words = KD_WORDS("converged", "points"),
      .fallback = "\"converged\"",
      .help = "the continuous convolution, or the wake at single points as in BLonD"},
@@ -212,6 +214,7 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     c->last = (kd_real)(c->train.bins + 2 * c->guards - 1);
     c->points = (int32_t)z->points;
     c->shift = reference->period / c->train.width;
+    c->factor = z->factor;
     c->charge = reference->charge;
     c->strength = -reference->charge * KD_ELEMENTARY_CHARGE * reference->weight;
     set_rows(z, reference, c);

@@ -11,7 +11,7 @@ typedef struct {
     const char *profile;
     kd_sources sources;
     int sampling, multi_turn;
-    double frequency_resolution, wake_length;
+    double factor, frequency_resolution, wake_length;
     int64_t every, record_every;
 
     const kd_buffer *counts;

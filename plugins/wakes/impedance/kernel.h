@@ -26,6 +26,7 @@ typedef struct {
     double shift;   /* bins in a turn */
     double gap;     /* s from the last bin of the turn before */
     double stretch;
+    double factor;     /* of the whole voltage */
     double charge;     /* e */
     double strength;   /* -q e w: V for each V/C of `convolved` */
     double inductance; /* V/C for a slope of one count a bin */
@@ -115,7 +116,7 @@ KD_FUNCTION double voltage_at(int32_t k, int32_t bin, const kd_constants *c)
     double voltage = c->strength * kd_fma_double(c->inductance, slope, c->convolved[k]);
     if (c->points > 0)
         voltage += c->memory[c->points + k];
-    return c->mode_count > 0 ? voltage + c->rung[k] : voltage;
+    return c->factor * (c->mode_count > 0 ? voltage + c->rung[k] : voltage);
 }
 
 KD_FUNCTION void tabulate(int32_t k, const kd_constants *c)
