@@ -1,7 +1,7 @@
 libkickdrift_la_SOURCES += \
 	physics/columns.c physics/columns.h physics/extremes.c physics/lookahead.h physics/variables.c \
 	physics/matching/induced_voltage.c physics/matching/matching.c physics/matching/matching.h \
-	physics/matching/steady_state.c \
+	physics/matching/stability.c physics/matching/steady_state.c \
 	physics/optics/algebra.c physics/optics/algebra.h physics/optics/chromaticity.c \
 	physics/optics/chromaticity.h physics/optics/modes.c physics/optics/modes.h \
 	physics/optics/optics.c physics/optics/phases.c physics/optics/phases.h physics/optics/probe.c \

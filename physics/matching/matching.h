@@ -74,6 +74,26 @@ void kd_induction_add_gain(kd_induction *induction, const kd_element *element, d
 /* Of the first bunch that was last counted, in the voltage as it was last set. */
 kd_bucket kd_induction_find_bucket(kd_induction *induction, const kd_survey *survey);
 
+/* The map G from the counts x to those of the beam that is filled in their voltage. */
+typedef struct {
+    kd_setup *setup;
+    kd_induction *induction;
+    kd_refill_function refill;
+    void *context;
+    const kd_line *lines; /* of the last beam */
+    int64_t line_count;
+} kd_beam_map;
+
+typedef struct {
+    double *counts, *beam;          /* x and G(x) */
+    double *voltage, *beam_voltage; /* eV, of each of them */
+} kd_trial;
+
 /* steady_state.c: as kd_ext_steady_state.solve. */
 double kd_find_steady_state(kd_setup *setup, kd_induction *induction, kd_refill_function refill,
                             void *context);
+/* Fills the bunches in the voltage as it was last set, and counts them. */
+bool kd_fill_beam(kd_beam_map *map, double *counts);
+
+/* stability.c: the bunches must be those of `steady`, and are so again after. False on an error. */
+bool kd_warn_if_unstable(kd_beam_map *map, const kd_trial *steady);

@@ -22,18 +22,10 @@ static const double smallest_rise = 1.0 / 64;
 static const double least_news = 1e-4;
 
 typedef struct {
-    double *counts, *beam;          /* x and G(x) */
-    double *voltage, *beam_voltage; /* eV, of each of them */
-} trial;
-
-typedef struct {
-    kd_setup *setup;
-    kd_induction *induction;
-    kd_refill_function refill;
-    void *context;
+    kd_beam_map map;
     int64_t size;
     double share;
-    trial trials[DEPTH + 2]; /* the best; the others, newest first; and a spare one */
+    kd_trial trials[DEPTH + 2]; /* the best; the others, newest first; and a spare one */
     int others, made;
     double *basis[DEPTH], *rest; /* of the least squares */
     double *solved;              /* x for the highest share that has a solution */
@@ -59,12 +51,12 @@ static void add_multiple(double *restrict sums, double factor, const double *res
         sums[k] += factor * terms[k];
 }
 
-static double residual(const search *s, const trial *one, int64_t k)
+static double residual(const search *s, const kd_trial *one, int64_t k)
 {
     return s->share * one->beam_voltage[k] - one->voltage[k];
 }
 
-static double error_of(const search *s, const trial *one)
+static double error_of(const search *s, const kd_trial *one)
 {
     double squares = 0;
     for (int64_t k = 0; k < s->size; k++)
@@ -72,7 +64,7 @@ static double error_of(const search *s, const trial *one)
     return sqrt(squares);
 }
 
-static double distance_of(const search *s, const trial *one)
+static double distance_of(const search *s, const kd_trial *one)
 {
     double apart = 0, total = 0;
     for (int64_t k = 0; k < s->size; k++) {
@@ -82,20 +74,26 @@ static double distance_of(const search *s, const trial *one)
     return apart / fmax(total, 1e-3);
 }
 
-/* Completes a trial whose counts are set. */
-static bool evaluate(search *s, const trial *one)
+bool kd_fill_beam(kd_beam_map *map, double *counts)
 {
-    const kd_line *lines = NULL;
+    of(map->setup)->matching->induced_peak = 0;
+    map->line_count = map->refill(map->context, map->setup, &map->lines);
+    if (map->line_count >= 0)
+        kd_induction_count(map->induction, map->lines, map->line_count, counts);
+    return map->line_count >= 0;
+}
+
+/* Completes a trial whose counts are set. */
+static bool evaluate(search *s, const kd_trial *one)
+{
+    kd_induction *induction = s->map.induction;
     s->made++;
-    kd_induction_set(s->induction, one->counts);
-    kd_induction_sample(s->induction, one->voltage);
-    of(s->setup)->matching->induced_peak = 0;
-    const int64_t count = s->refill(s->context, s->setup, &lines);
-    if (count < 0)
+    kd_induction_set(induction, one->counts);
+    kd_induction_sample(induction, one->voltage);
+    if (!kd_fill_beam(&s->map, one->beam))
         return false;
-    kd_induction_count(s->induction, lines, count, one->beam);
-    kd_induction_set(s->induction, one->beam);
-    kd_induction_sample(s->induction, one->beam_voltage);
+    kd_induction_set(induction, one->beam);
+    kd_induction_sample(induction, one->beam_voltage);
     return true;
 }
 
@@ -130,9 +128,9 @@ static void weigh_trials(const search *s, double *weights)
 }
 
 /* Sets the counts of `next`, whose voltage is within `reach` of the best one's. Returns how far. */
-static double propose(const search *s, double reach, const trial *next)
+static double propose(const search *s, double reach, const kd_trial *next)
 {
-    const trial *best = &s->trials[0];
+    const kd_trial *best = &s->trials[0];
     double weights[DEPTH];
     weigh_trials(s, weights);
     for (int64_t k = 0; k < s->size; k++)
@@ -152,8 +150,9 @@ static double propose(const search *s, double reach, const trial *next)
 /* Puts the spare trial at that place. The oldest becomes the spare one. */
 static void admit(search *s, int place)
 {
-    const trial spare = s->trials[DEPTH + 1];
-    memmove(s->trials + place + 1, s->trials + place, (size_t)(DEPTH + 1 - place) * sizeof(trial));
+    const kd_trial spare = s->trials[DEPTH + 1];
+    memmove(s->trials + place + 1, s->trials + place,
+            (size_t)(DEPTH + 1 - place) * sizeof(kd_trial));
     s->trials[place] = spare;
     s->others = MIN(s->others + 1, DEPTH);
 }
@@ -164,7 +163,7 @@ static double descend(search *s, double wanted)
     double error = error_of(s, &s->trials[0]), distance = distance_of(s, &s->trials[0]);
     double reach = error / 8, mark = error;
     for (int idle = 0; distance > wanted && idle < PATIENCE && s->made < MOST_TRIALS; idle++) {
-        const trial *next = &s->trials[DEPTH + 1];
+        const kd_trial *next = &s->trials[DEPTH + 1];
         const double length = propose(s, reach, next);
         if (!evaluate(s, next))
             return NAN;
@@ -204,7 +203,7 @@ static double raise_intensity(search *s)
         if (s->share == 1 && distance > goal && distance <= good_enough &&
             start_from(s, s->trials[0].counts))
             distance = distance_of(s, &s->trials[0]);
-        if (of(s->setup)->error)
+        if (of(s->map.setup)->error)
             return 0;
         if (distance <= (s->share < 1 ? on_the_way : good_enough)) {
             memcpy(s->solved, s->trials[0].counts, (size_t)s->size * sizeof(double));
@@ -222,18 +221,19 @@ double kd_find_steady_state(kd_setup *setup, kd_induction *induction, kd_refill_
 {
     enum { VECTORS = 4 * (DEPTH + 2) + DEPTH + 2 };
     const int64_t size = kd_induction_size(induction);
-    search s = {
-        .setup = setup, .induction = induction, .refill = refill, .context = context, .size = size};
+    search s = {.map = {setup, induction, refill, context}, .size = size};
     double *memory = kd_host_allocate_lazily((double)size * VECTORS * sizeof(double)), *at = memory;
     if (!memory)
         return setup->fail(setup, NULL, "no memory to find its steady state; use fewer bins");
     for (int i = 0; i < DEPTH + 2; i++, at += 4 * size)
-        s.trials[i] = (trial){at, at + size, at + 2 * size, at + 3 * size};
+        s.trials[i] = (kd_trial){at, at + size, at + 2 * size, at + 3 * size};
     for (int i = 0; i < DEPTH; i++, at += size)
         s.basis[i] = at;
     s.rest = at;
     s.solved = at + size;
-    const double reached = raise_intensity(&s);
+    double reached = raise_intensity(&s);
+    if (reached == 1 && !kd_warn_if_unstable(&s.map, &s.trials[0]))
+        reached = 0;
     kd_host_free(memory);
     return reached;
 }

@@ -1,5 +1,7 @@
 """Matched beams start in the steady state of all that cavities and wakes remember."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -67,6 +69,10 @@ def figures(beam, count, pitch):
     return 1e12 * (dt.mean(axis=1) - pitch * np.arange(count)), 1e12 * dt.std(axis=1)
 
 
+UNSTABLE = pytest.mark.filterwarnings("ignore:.*its steady state is unstable")
+
+
+@UNSTABLE
 @pytest.mark.parametrize(
     ("detuning", "center", "length"),
     [(100e3, 4524.5, 47.79), (75e3, 4504.0, 93.33), (68e3, 4495.5, 158.89), (62e3, 4488.5, 238.71)],
@@ -84,6 +90,28 @@ def test_one_revolution_line_gives_the_bunch_of_mbtrack2s_solver(detuning, lengt
     narrow = impedance(resonator(8.25e6, 3 / BUCKET + detuning / 100, 2080000))
     beam = kickdrift.Tracker(ring(narrow, count=11, spacing=16, each=16000)).make_beam()
     assert figures(beam, 11, 16 * BUCKET)[1].mean() == pytest.approx(length, rel=0.006)
+
+
+def test_it_warns_of_an_even_fill_that_would_break_up():
+    """The gain is that of Haissinski's equation for a shift that goes once round the ring."""
+    kickdrift.Tracker(ring(passive(70e3), each=1))
+    with pytest.warns(kickdrift.KickdriftWarning, match=r"unstable.* 1\.15 times as far"):
+        kickdrift.Tracker(ring(passive(68e3), each=1))
+
+
+@pytest.mark.parametrize(
+    ("buckets", "detuning", "stays"),
+    [(11, 75e3, True), (11, 66e3, False), (10, 66e3, True)],
+)
+def test_a_fill_stays_unless_it_is_warned_of(buckets, detuning, stays):
+    lattice = ring(passive(detuning), count=buckets, spacing=16, each=400, window=FINE)
+    with nullcontext() if stays else pytest.warns(match="steady state is unstable"):
+        tracker = kickdrift.Tracker(lattice)
+    beam = tracker.make_beam()
+    start, lengths = figures(beam, buckets, 16 * BUCKET)
+    tracker.track(beam, 5000)
+    moved = abs(figures(beam, buckets, 16 * BUCKET)[0] - start).mean() / lengths.mean()
+    assert moved < 0.3 if stays else moved > 1
 
 
 def test_a_loaded_main_cavity_has_the_voltage_of_the_phasor_diagram():
@@ -236,6 +264,17 @@ def mean_gains(lattice, turns):
         beam.dt[:] = dt
         tracker.track(beam, stop=0)
     return np.array(gains)
+
+
+@pytest.mark.parametrize("name", ["mode", "phasor", "grid", "table"])
+def test_a_factor_scales_an_impedance_with_its_memory(name):
+    load, window = MEMORIES[name]
+    gains = []
+    for factor in (1, {"turn": [0, 4], "value": [1, -1]}):
+        lattice = ring(load | {"factor": factor}, count=3, window=window)
+        lattice["beam"]["intensity"] = 1e11
+        gains.append(mean_gains(lattice, 5))
+    np.testing.assert_allclose(gains[1], np.linspace(1, -1, 5)[:, None] * gains[0], rtol=1e-12)
 
 
 @pytest.mark.parametrize("name", MEMORIES)
