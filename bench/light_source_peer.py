@@ -19,13 +19,10 @@ from optics_peer import C, E, seconds_a_turn
 
 ELECTRON = 510998.95  # eV
 ELECTRON_RADIATION = 8.8463e-32  # Sands's C_gamma, in m/eV^3
-# It spans each bunch with its bins, and loops over them in Python. These are as wide as the
-# workload's, and take under half the time of its default 75.
-BINS = 18
 CHECKED_TURNS = 100  # in which a voltage that is 1% off moves the bunches visibly
 
 
-def main(file: str, beam_file: str) -> None:
+def main(file: str, beam_file: str, bins: str) -> None:
     lattice = json.loads(Path(file).read_text())
     ring, given = lattice["ring"], lattice["beam"]
     profile, *loaded, kick, _, radiation, _ = lattice["elements"]
@@ -65,7 +62,7 @@ def main(file: str, beam_file: str) -> None:
             each["quality_factor"],
             each["quality_factor"],
             each["detuning"],
-            n_bin=BINS,
+            n_bin=int(bins),
         )
         for each in loaded
     ]
