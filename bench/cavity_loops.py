@@ -41,7 +41,7 @@ def train(ring: Element, harmonic: int, voltage: float, cavities: list[Element])
     }
 
 
-def sps() -> tuple[Lattice, Lattice]:
+def sps(**direct_loop: float) -> tuple[Lattice, Lattice]:
     """That of examples/sps_one_turn_feedback.py: two groups of cavities, with a comb each."""
     ring = {"circumference": 6911.56, "gamma_transition": 17.95, "momentum": 25.92e9}
     groups = {
@@ -53,7 +53,7 @@ def sps() -> tuple[Lattice, Lattice]:
     ]
     loops = {"harmonic": 4620, "detuning": -43e3, "comb": {"gain": 10, "retention": 63 / 64}}
     cavities = [
-        {"type": "cavity_control", "share": share, **loops, **each}
+        {"type": "cavity_control", "share": share, **loops, **direct_loop, **each}
         for share, each in groups.items()
     ]
     return (
@@ -75,7 +75,12 @@ def lhc() -> tuple[Lattice, Lattice]:
 def compare(kickdrift: Kickdrift, devices: list[Device]) -> None:
     title = "Microseconds a turn of 1e6 particles, with beam loading alone and with cavity loops."
     print_head(title, "Machine", "Device", "Without", "With", "Added")
-    machines = {"light source": light_source(), "SPS train": sps(), "LHC train": lhc()}
+    machines = {
+        "light source": light_source(),
+        "SPS train": sps(),
+        "SPS, direct loop": sps(gain=0.3, delay=1e-6),
+        "LHC train": lhc(),
+    }
     for device in devices:
         for name, lattices in machines.items():
             plain, looped = (kickdrift.seconds_a_turn(each, device) for each in lattices)

@@ -144,9 +144,10 @@ KD_FUNCTION void gather(int32_t item, const kd_constants *c)
 KD_FUNCTION void join_pieces(int32_t cell, const tuning *t, const kd_constants *c)
 {
     const cell_piece *piece = pieces_of(cell < c->loaded ? cell : 0, c);
-    const int32_t first = piece->first, end = piece->end, size = bins_of_piece(first, end, c);
+    const int32_t first = piece->first, end = piece->end;
     phasor added = phasor_of(0, 0), jumps = added, mean_added = added;
     if (cell < c->loaded && first < end) {
+        const int32_t size = bins_of_piece(first, end, c);
         wave v = piece->added;
         phasor carrier = piece->span.carrier;
         double left = c->grid.cell - piece->span.time;
@@ -226,12 +227,4 @@ KD_FUNCTION void spread_piece(int32_t cell, int32_t cut, bool travels, const kd_
     }
     if (end % c->grid.bins > 0)
         close_piece(v, end, cell, last, travels, &t, c);
-}
-
-KD_FUNCTION void spread(int32_t item, const kd_constants *c)
-{
-    if (c->travels)
-        spread_piece(item / c->cuts, item % c->cuts, true, c);
-    else
-        spread_piece(item / c->cuts, item % c->cuts, false, c);
 }

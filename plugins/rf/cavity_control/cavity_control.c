@@ -7,7 +7,6 @@
 #include <kickdrift/ext/memory.h>
 
 enum {
-    FEWEST_CELLS = 32,
     CELLS_IN_DELAY = 8,
     CELLS_IN_FILLING = 10,
     CELLS_IN_CYCLE = 16,
@@ -127,8 +126,7 @@ static void convert(const void *self, const void *constants, const void *content
         values[AMPLITUDE * cells + cell] = sqrt(square_of(v));
         values[PHASE * cells + cell] = kd_atan2_double(v.im, v.re);
         power += values[POWER * cells + cell] = c->power * square_of(signals[cell].drive);
-        clipped +=
-            c->most_drive > 0 && square_of(signals[cell].drive) > c->most_drive * (1 - 1e-12);
+        clipped += square_of(signals[cell].drive) > c->most_drive * (1 - 1e-12);
     }
     values += TRACES * cells;
     values[0] = power / (double)cells;
@@ -139,7 +137,9 @@ static void convert(const void *self, const void *constants, const void *content
 static bool add_loops(const cavity_control *cavity, kd_setup *setup)
 {
     if (cavity->circulates)
-        return setup->add_solve(setup, cavity->travels ? "circulate_line" : "circulate", 1, 1);
+        return setup->add_solve(setup, "open_walk", cavity->cells, 1) &&
+               setup->add_solve(setup, cavity->travels ? "circulate_line" : "circulate", 1, 1) &&
+               setup->add_solve(setup, "close_walk", cavity->cells, 1);
     return setup->add_solve(setup, "measure_early", cavity->cells, 1) &&
            (!(cavity->combs || cavity->feeds) ||
             (setup->add_solve(setup, "drive_late", cavity->cells, 1) &&
@@ -259,10 +259,13 @@ static bool create(void *self, kd_setup *setup)
     cavity->steered = steering && steering->length > 0;
     const int64_t pieces = cavity->loaded * cavity->cuts,
                   series = cavity->travels ? PAST_SERIES : PAST_ADDED;
+    /* The walk reads a group ahead, and writes a filling time ahead. */
+    const int64_t steps = cavity->cells + CELLS_AT_ONCE + (cavity->travels ? cavity->cells / 2 : 0);
     return steering && (cavity->rf = setup->watch_rf(setup)) && add_windows(setup, counts) &&
            (cavity->station = setup->add_buffer(setup, "station", 1)) &&
            setup->add_buffer(setup, "pieces", pieces) &&
            setup->add_buffer(setup, "links", cavity->cells) &&
+           setup->add_buffer(setup, "steps", cavity->circulates ? steps : 1) &&
            setup->add_buffer(setup, "history", series * cavity->cells * cavity->turns) &&
            add_on_bins(setup, "voltage", counts) &&
            setup->add_buffer(setup, "kicks", counts->length) &&
@@ -352,32 +355,35 @@ static void set_cavity(const cavity_control *cavity, const kd_reference *referen
     c->jump = -reference->charge * KD_ELEMENTARY_CHARGE * reference->weight * shunt *
               (2 * c->decay + 4 * c->per_filling);
     c->power = (1 + given_or(1 / cavity->coupling, 0)) / (8 * shunt);
-    c->most_drive = given_or(cavity->max_power, 0) / c->power;
+    c->most_drive = given_or(cavity->max_power, INFINITY) / c->power;
 }
 
 static void set_loops(const cavity_control *cavity, double period, kd_constants *c)
 {
     const double gain = given_or(cavity->gain, 0), integral = given_or(cavity->integral_gain, 0);
-    c->gain = phasor_of(gain, given_or(cavity->phase_gain, gain));
     c->integral =
         scaled(phasor_of(integral, given_or(cavity->phase_integral_gain, integral)), c->grid.cell);
+    c->gain = scaled_plus(c->integral, 0.5, phasor_of(gain, given_or(cavity->phase_gain, gain)));
     c->lag =
         span_of(has_direct_loop(cavity) ? fmax(1, cavity->delay / c->grid.cell) : CELLS_AT_ONCE);
-    c->early = cavity->circulates ? 0 : c->grid.cells;
+    c->circulates = cavity->circulates;
+    c->early = c->grid.cells;
     c->tunes_half = cavity->tuner.aim == HALF;
     if (cavity->tunes && c->set_voltage > 0)
         c->tuner_gain =
             cavity->tuner.rate * period * c->decay / (2 * KD_PI * c->set_voltage * c->set_voltage);
     c->feeds = cavity->feeds;
     c->feed_forward = given_or(cavity->feed_forward, 0);
-    if (c->feeds && c->early > 0)
+    if (c->feeds && !c->circulates)
         c->early -= 3 * (c->filling.whole + 1) / 2 + 1;
     c->combs = cavity->combs;
     if (!c->combs)
         return;
-    c->comb_gain = cavity->comb.gain;
     c->retention = cavity->comb.retention;
     c->smoothing = given_or(1 / (0.5 + 1 / (2 * KD_PI * cavity->comb.bandwidth * c->grid.cell)), 0);
+    /* The drive is the mean of the low-pass's states at both ends of the cell. */
+    c->comb_gain = cavity->comb.gain * (c->smoothing > 0 ? c->smoothing / 2 : 1);
+    c->smoothed_gain = cavity->comb.gain - c->comb_gain;
     /* The mirror image of a travelling wave's response begins half a cell on. */
     c->comb_lag = span_of(fmax(c->filling.whole + 1,
                                comb_delay(cavity, period) / c->grid.cell - (c->travels ? 0.5 : 0)));
@@ -431,7 +437,7 @@ static bool sustains(const void *self, const void *constants, kd_setup *setup)
     double most = 0;
     for (int32_t cell = 0; cell < c->grid.cells; cell++)
         most = fmax(most, square_of(c->signals[cell].drive));
-    return c->most_drive == 0 || most <= c->most_drive ||
+    return most <= c->most_drive ||
            setup->fail(
                setup, NULL,
                "there is no steady state in which the cavity_control at harmonic %lld holds its "

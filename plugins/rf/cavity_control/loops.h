@@ -1,18 +1,17 @@
-/* The loops, and the cavity's response to them, from cell to cell. */
+/* The loops, and the cavity's response to them, in one cell. */
 #pragma once
 
 #include "station.h"
-
-enum { CELLS_AT_ONCE = 2 };
 
 KD_FUNCTION phasor between(phasor a, phasor b, double part)
 {
     return scaled_plus(minus(b, a), part, a);
 }
 
-KD_FUNCTION phasor each_part(phasor z, phasor factors)
+KD_FUNCTION phasor each_part_plus(phasor z, phasor factors, phasor more)
 {
-    return phasor_of(z.re * factors.re, z.im * factors.im);
+    return phasor_of(kd_fma_double(z.re, factors.re, more.re),
+                     kd_fma_double(z.im, factors.im, more.im));
 }
 
 KD_FUNCTION phasor delayed(int32_t series, int32_t cell, cell_span lag, const kd_constants *c)
@@ -36,12 +35,12 @@ KD_FUNCTION phasor mirrored(int32_t series, int32_t cell, cell_span lag, const t
     return times(sum, scaled(conjugate(t->cell_mean), c->grid.cell * c->per_filling));
 }
 
-KD_FUNCTION phasor comb_output(int32_t cell, const tuning *t, const kd_constants *c)
+KD_FUNCTION phasor comb_output(int32_t cell, bool travels, const tuning *t, const kd_constants *c)
 {
     if (!c->combs)
         return phasor_of(0, 0);
-    return c->travels ? mirrored(PAST_COMB, cell, c->comb_lag, t, c)
-                      : delayed(PAST_COMB, cell, c->comb_lag, c);
+    return travels ? mirrored(PAST_COMB, cell, c->comb_lag, t, c)
+                   : delayed(PAST_COMB, cell, c->comb_lag, c);
 }
 
 /* The drive against the beam of the turn before. In a travelling wave the mirror image undoes the
@@ -70,35 +69,41 @@ KD_FUNCTION phasor fed_forward(int32_t cell, bool travels, const tuning *t, cons
     return scaled(sum, c->feed_forward);
 }
 
-/* What the loops add to the forward drive, for that delayed error and output of the comb. */
-KD_FUNCTION phasor regulate(phasor error, phasor combed, loop_state *s, bool travels,
-                            const tuning *t, const kd_constants *c)
+KD_FUNCTION cell_demand demand_of(phasor combed, phasor fed, const kd_constants *c)
 {
-    const phasor rise = each_part(error, c->integral);
-    const phasor direct = plus(each_part(error, c->gain), scaled_plus(rise, 0.5, s->integral));
-    s->integral = plus(s->integral, rise);
-    const phasor turned = travels ? times(direct, t->rotator) : direct, before = s->smoothed;
-    if (c->smoothing == 0)
-        return scaled_plus(combed, c->comb_gain, turned);
-    s->smoothed = between(before, combed, c->smoothing);
-    return scaled_plus(plus(before, s->smoothed), c->comb_gain / 2, turned);
+    const cell_demand demand = {scaled_plus(combed, c->comb_gain, fed),
+                                scaled(combed, c->smoothing)};
+    return demand;
 }
 
-/* The same with what is `fed` forward, within the limit on power. It publishes the whole drive. */
-KD_FUNCTION phasor drive_cell(int32_t cell, phasor error, phasor combed, phasor fed, loop_state *s,
-                              bool travels, const tuning *t, const kd_constants *c)
+/* What the loops add to the forward drive, for that delayed error. */
+KD_FUNCTION phasor regulate(phasor error, cell_demand demand, loop_state *s, bool travels,
+                            const tuning *t, const kd_constants *c)
 {
-    const phasor integral = s->integral;
-    phasor extra = plus(regulate(error, combed, s, travels, t, c), fed),
-           drive = plus(t->forward, extra);
-    if (c->most_drive > 0 && square_of(drive) > c->most_drive) {
-        drive = scaled(drive, kd_sqrt_double(c->most_drive / square_of(drive)));
-        extra = minus(drive, t->forward);
-        s->integral = integral;
-        c->station->has_clipped = 1;
-    }
-    c->signals[cell].drive = drive;
-    return extra;
+    const phasor direct = each_part_plus(error, c->gain, s->integral);
+    const phasor open = scaled_plus(s->smoothed, c->smoothed_gain, demand.drive);
+    s->integral = each_part_plus(error, c->integral, s->integral);
+    s->smoothed = scaled_plus(s->smoothed, 1 - c->smoothing, demand.to_smooth);
+    return travels ? times_plus(direct, t->rotator, open) : plus(direct, open);
+}
+
+KD_FUNCTION bool clips(phasor extra, const tuning *t, const kd_constants *c)
+{
+    const phasor drive = plus(t->forward, extra);
+    return kd_fma_double(drive.re, drive.re, drive.im * drive.im) > c->most_drive;
+}
+
+/* As `regulate`, within the limit on power. */
+KD_FUNCTION phasor drive_cell(phasor error, cell_demand demand, loop_state *s, bool travels,
+                              const tuning *t, const kd_constants *c)
+{
+    const phasor integral = s->integral, extra = regulate(error, demand, s, travels, t, c);
+    if (!clips(extra, t, c))
+        return extra;
+    const phasor drive = plus(t->forward, extra);
+    s->integral = integral;
+    c->station->has_clipped = 1;
+    return minus(scaled(drive, kd_sqrt_double(c->most_drive / square_of(drive))), t->forward);
 }
 
 KD_FUNCTION phasor error_of(phasor mean, phasor frame)
@@ -106,30 +111,37 @@ KD_FUNCTION phasor error_of(phasor mean, phasor frame)
     return scaled(times(mean, conjugate(frame)), -1);
 }
 
-/* `held` is the comb's value a turn before. */
-KD_FUNCTION void publish_error(int32_t cell, phasor error, phasor held, const kd_constants *c)
+KD_FUNCTION void update_comb(int32_t cell, phasor error, const kd_constants *c)
 {
-    *earlier(PAST_ERROR, cell, 0, c) = error;
     if (c->combs)
-        *earlier(PAST_COMB, cell, 0, c) = between(error, held, c->retention);
-    c->signals[cell].voltage = minus(phasor_of(c->set_voltage, 0), error);
+        *earlier(PAST_COMB, cell, 0, c) =
+            between(error, *earlier(PAST_COMB, cell, c->grid.cells, c), c->retention);
+}
+
+KD_FUNCTION phasor voltage_of(phasor error, const kd_constants *c)
+{
+    return minus(phasor_of(c->set_voltage, 0), error);
 }
 
 /* Takes a standing wave's w through a cell with that much more than the forward drive, and returns
  * its mean. */
-KD_FUNCTION phasor stand(phasor drive, cell_link *link, phasor added, phasor mean_added, phasor *w,
-                         const tuning *t)
+KD_FUNCTION phasor stand(phasor drive, cell_link *link, phasor *w, const tuning *t)
 {
     const phasor goal = link->course = times(drive, t->response), rest = minus(*w, goal);
     link->start = *w;
-    *w = times_plus(rest, t->cell_decay, plus(goal, added));
-    return times_plus(rest, t->cell_mean, plus(goal, mean_added));
+    *w = times_plus(rest, t->cell_decay, plus(goal, link->added));
+    return times_plus(rest, t->cell_mean, plus(goal, link->mean_added));
 }
 
-KD_FUNCTION void feed_line(int32_t cell, phasor drive, const tuning *t, const kd_constants *c)
+/* What a cell's drive adds to a travelling wave. */
+KD_FUNCTION phasor driven_by(phasor drive, const tuning *t, const kd_constants *c)
 {
-    *earlier(PAST_DRIVEN, cell, 0, c) =
-        times(drive, scaled(t->cell_mean, c->grid.cell * c->per_filling));
+    return times(drive, scaled(t->cell_mean, c->grid.cell * c->per_filling));
+}
+
+KD_FUNCTION phasor course_of(phasor start, phasor end, const tuning *t)
+{
+    return minus(times(end, conjugate(t->cell_decay)), start);
 }
 
 /* As `stand`, for a travelling wave that has been fed. Its w at either end of the cell is a sum
@@ -154,35 +166,29 @@ KD_FUNCTION phasor travel(int32_t cell, cell_link *link, const tuning *t, const 
     }
     end = times_plus(end, t->cell_decay, *earlier(PAST_DRIVEN, cell, 0, c));
     link->start = start;
-    link->course = minus(times(end, conjugate(t->cell_decay)), start);
+    link->course = course_of(start, end, t);
     return scaled_plus(plus(start, end), 0.5, link->mean_added);
-}
-
-KD_FUNCTION void drive_line(int32_t cell, phasor error, loop_state *s, const tuning *t,
-                            const kd_constants *c)
-{
-    const phasor extra = drive_cell(cell, error, comb_output(cell, t, c),
-                                    fed_forward(cell, true, t, c), s, true, t, c);
-    feed_line(cell, times(extra, frame_of(cell, t)), t, c);
 }
 
 KD_FUNCTION void measure_line(int32_t cell, const tuning *t, const kd_constants *c)
 {
-    const phasor held = *earlier(PAST_COMB, cell, c->grid.cells, c);
-    publish_error(cell, error_of(travel(cell, c->links + cell, t, c), frame_of(cell, t)), held, c);
+    const phasor error = error_of(travel(cell, c->links + cell, t, c), frame_of(cell, t));
+    update_comb(cell, error, c);
+    c->signals[cell].voltage = voltage_of(error, c);
 }
 
-/* V^2, of the drive across the voltage. */
-typedef struct {
-    double sum, low, high;
-} reactive_drive;
-
-KD_FUNCTION void add_reactive(reactive_drive *all, int32_t cell, phasor drive, phasor voltage)
+KD_FUNCTION reactive_drive reactive_of(cell_signal signal)
 {
-    const double across = times(drive, conjugate(voltage)).im;
-    all->sum += across;
-    all->low = cell == 0 || across < all->low ? across : all->low;
-    all->high = cell == 0 || across > all->high ? across : all->high;
+    const double across = times(signal.drive, conjugate(signal.voltage)).im;
+    const reactive_drive one = {across, across, across};
+    return one;
+}
+
+KD_FUNCTION reactive_drive merged(reactive_drive a, reactive_drive b)
+{
+    const reactive_drive both = {a.sum + b.sum, a.low < b.low ? a.low : b.low,
+                                 a.high > b.high ? a.high : b.high};
+    return both;
 }
 
 /* Its mean over the turn, or the middle of its extremes. */
@@ -191,95 +197,16 @@ KD_FUNCTION double mistuning(reactive_drive all, const kd_constants *c)
     return c->tunes_half ? (all.low + all.high) / 2 : all.sum / c->grid.cells;
 }
 
-typedef struct {
-    loop_state s;
-    phasor frame, older_error, older_comb;
-    reactive_drive reactive;
-} walker;
-
-/* Takes a standing wave through `count` cells, of which none needs another's error. A GPU then
- * waits once for all that they read. */
-KD_FUNCTION void walk(walker *own, int32_t first, int32_t count, bool combs, const tuning *t,
-                      const kd_constants *c)
-{
-    struct {
-        phasor error, comb, held, added, mean_added;
-    } in[CELLS_AT_ONCE];
-    KD_UNROLL
-    for (int32_t i = 0; i < count; i++) {
-        const phasor zero = phasor_of(0, 0);
-        in[i].error = *earlier(PAST_ERROR, first + i, c->lag.whole, c);
-        in[i].comb = combs ? *earlier(PAST_COMB, first + i, c->comb_lag.whole, c) : zero;
-        in[i].held = combs ? *earlier(PAST_COMB, first + i, c->grid.cells, c) : zero;
-        in[i].added = c->links[first + i].added;
-        in[i].mean_added = c->links[first + i].mean_added;
-    }
-    KD_UNROLL
-    for (int32_t i = 0; i < count; i++) {
-        const int32_t cell = first + i;
-        const phasor extra = drive_cell(cell, between(in[i].error, own->older_error, c->lag.part),
-                                        between(in[i].comb, own->older_comb, c->comb_lag.part),
-                                        fed_forward(cell, false, t, c), &own->s, false, t, c);
-        const phasor mean = stand(times(extra, own->frame), c->links + cell, in[i].added,
-                                  in[i].mean_added, &own->s.w, t);
-        const phasor error = error_of(mean, own->frame);
-        publish_error(cell, error, in[i].held, c);
-        if (c->tuner_gain > 0)
-            add_reactive(&own->reactive, cell, plus(t->forward, extra),
-                         minus(phasor_of(c->set_voltage, 0), error));
-        own->frame = times(own->frame, t->frame_step);
-        own->older_error = in[i].error;
-        own->older_comb = in[i].comb;
-    }
-}
-
-/* A standing wave does not jump when its set voltage does. */
-KD_FUNCTION void circulate(int32_t item, const kd_constants *c)
-{
-    station_state *station = c->station;
-    const tuning t = tuning_now(c);
-    const int32_t cells = c->grid.cells;
-    const bool apart =
-        c->lag.whole >= CELLS_AT_ONCE && (!c->combs || c->comb_lag.whole >= CELLS_AT_ONCE);
-    walker own = {station->loops,
-                  t.frame,
-                  *earlier(PAST_ERROR, 0, c->lag.whole + 1, c),
-                  *earlier(PAST_COMB, 0, c->comb_lag.whole + 1, c),
-                  {0, 0, 0}};
-    int32_t cell = 0;
-    (void)item;
-    if (station->started > 0)
-        own.s.w = plus(own.s.w, minus(station->last_set, t.first_set));
-    for (; apart && cell + CELLS_AT_ONCE <= cells; cell += CELLS_AT_ONCE)
-        walk(&own, cell, CELLS_AT_ONCE, c->combs, &t, c);
-    for (; cell < cells; cell++)
-        walk(&own, cell, 1, c->combs, &t, c);
-    station->loops = own.s;
-    station->last_set = t.last_set;
-    station->started = 1;
-    c->signals[cells].voltage.re = c->detuning + station->tuner;
-    station->tuner += c->tuner_gain * mistuning(own.reactive, c);
-}
-
-/* For a travelling wave whose loops act within the turn. */
-KD_FUNCTION void circulate_line(int32_t item, const kd_constants *c)
-{
-    const tuning t = tuning_now(c);
-    loop_state s = c->station->loops;
-    (void)item;
-    for (int32_t cell = 0; cell < c->grid.cells; cell++) {
-        drive_line(cell, delayed(PAST_ERROR, cell, c->lag, c), &s, &t, c);
-        measure_line(cell, &t, c);
-    }
-    c->station->loops = s;
-}
-
 /* Without a direct loop, all the early cells are driven at once, and then measured. The late ones
  * follow likewise: their filters look ahead, and so see the start of their own turn. */
 KD_FUNCTION void drive_alone(int32_t cell, const tuning *t, const kd_constants *c)
 {
     loop_state s = c->station->loops;
-    drive_line(cell, phasor_of(0, 0), &s, t, c);
+    const cell_demand demand =
+        demand_of(comb_output(cell, true, t, c), fed_forward(cell, true, t, c), c);
+    const phasor extra = drive_cell(phasor_of(0, 0), demand, &s, true, t, c);
+    c->signals[cell].drive = plus(t->forward, extra);
+    *earlier(PAST_DRIVEN, cell, 0, c) = driven_by(times(extra, frame_of(cell, t)), t, c);
 }
 
 KD_FUNCTION void measure_early(int32_t cell, const kd_constants *c)

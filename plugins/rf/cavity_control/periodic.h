@@ -34,7 +34,7 @@ static void settle_line(phasor *values, const kd_constants *c)
 {
     const tuning *t = &c->station->now;
     for (int32_t cell = 0; cell < c->grid.cells; cell++)
-        feed_line(cell, times(values[cell], t->frame), t, c);
+        *earlier(PAST_DRIVEN, cell, 0, c) = driven_by(times(values[cell], t->frame), t, c);
     for (int32_t series = PAST_ADDED; series < PAST_SERIES; series++)
         repeat_history(series, c);
     for (int32_t cell = 0; cell < c->grid.cells; cell++)
@@ -50,9 +50,7 @@ static void settle_standing(phasor *values, const kd_constants *c)
         if (pass == 1)
             w = c->station->loops.w = over(w, times(mean_exponential(turn), scaled(turn, -1)));
         for (int32_t cell = 0; cell < c->grid.cells; cell++) {
-            cell_link *link = c->links + cell;
-            const phasor mean =
-                stand(times(values[cell], t->frame), link, link->added, link->mean_added, &w, t);
+            const phasor mean = stand(times(values[cell], t->frame), c->links + cell, &w, t);
             if (pass == 1)
                 values[cell] = error_of(mean, t->frame);
         }
@@ -79,8 +77,8 @@ static void settle_cavity(phasor *values, bool with_beam, const kd_constants *c)
 static phasor regulate_cell(int32_t cell, loop_state *s, const kd_constants *c)
 {
     const tuning *t = &c->station->now;
-    return regulate(delayed(PAST_ERROR, cell, c->lag, c), comb_output(cell, t, c), s, c->travels, t,
-                    c);
+    const cell_demand demand = demand_of(comb_output(cell, c->travels, t, c), phasor_of(0, 0), c);
+    return regulate(delayed(PAST_ERROR, cell, c->lag, c), demand, s, c->travels, t, c);
 }
 
 /* The drives for errors that add up to 0, with the integrator set so that their mean is `held`. */
@@ -149,7 +147,7 @@ static void settle(const periodic_work *work, const kd_constants *c)
     transform(work->lines, errors, cells);
     settle_loops(errors, scaled(over(series[FREE][0], series[CAVITY][0]), -1), drives, c);
     for (int32_t cell = 0; cell < cells; cell++)
-        c->signals[cell] = (cell_signal){minus(phasor_of(c->set_voltage, 0), errors[cell]),
+        c->signals[cell] = (cell_signal){voltage_of(errors[cell], c),
                                          plus(plus(c->station->now.forward, drives[cell]),
                                               fed_forward(cell, c->travels, &c->station->now, c))};
     settle_cavity(drives, true, c);
@@ -164,9 +162,9 @@ static void close_turn(const periodic_work *work, bool tunes, const kd_constants
         for (int32_t item = 0; item < c->loaded * c->cuts; item++)
             gather(item, c);
         settle(work, c);
-        reactive_drive reactive = {0, 0, 0};
-        for (int32_t cell = 0; cell < c->grid.cells; cell++)
-            add_reactive(&reactive, cell, c->signals[cell].drive, c->signals[cell].voltage);
+        reactive_drive reactive = reactive_of(c->signals[0]);
+        for (int32_t cell = 1; cell < c->grid.cells; cell++)
+            reactive = merged(reactive, reactive_of(c->signals[cell]));
         const double tangent = tunes && c->set_voltage > 0
                                    ? mistuning(reactive, c) / (c->set_voltage * c->set_voltage)
                                    : 0;

@@ -33,13 +33,21 @@ typedef struct {
     phasor first_set, last_set; /* V, at the turn's start and end */
 } tuning;
 
+/* V^2, of the drive across the voltage. */
+typedef struct {
+    double sum, low, high;
+} reactive_drive;
+
+enum { FEWEST_CELLS = 32 };
+
 typedef struct {
     loop_state loops;
-    tuning now;         /* if it adapts */
-    phasor last_set;    /* V, at the end of the turn before */
-    double tuner;       /* Hz that it has added to the detuning */
-    double started;     /* 0 or 1 */
-    double has_clipped; /* 0 or 1 */
+    tuning now;                            /* if it adapts */
+    phasor last_set;                       /* V, at the end of the turn before */
+    double tuner;                          /* Hz that it has added to the detuning */
+    double started;                        /* 0 or 1 */
+    double has_clipped;                    /* 0 or 1 */
+    reactive_drive reactive[FEWEST_CELLS]; /* the turn's, in parts */
 } station_state;
 
 /* V, with the carrier in them. A travelling wave falls by `jumps` in one filling time. */
@@ -60,7 +68,22 @@ typedef struct {
     phasor start;             /* V, w */
     phasor course; /* V: where the drive leads a standing wave, or a travelling one's change in the
                       cell */
+    phasor frame;  /* for the walk */
 } cell_link;
+
+/* V, what the comb and the feed-forward ask of a cell. */
+typedef struct {
+    phasor drive, to_smooth;
+} cell_demand;
+
+/* V, in the frame of the set voltage: what the walk reads and writes for a cell. A GPU fetches 32
+ * bytes at a time, so in this order `inflow` and `known` come with the demand. */
+typedef struct __attribute__((aligned(16))) {
+    phasor inflow;
+    cell_demand demand;
+    phasor known;
+    phasor state, extra; /* the cavity's at the start, and the drive beyond the forward one */
+} cell_step;
 
 /* V. After the cells comes one more, whose voltage is the detuning. */
 typedef struct {
@@ -88,27 +111,30 @@ typedef struct {
     cell_grid grid;
     int32_t loaded, cuts; /* cells that the bins can reach, and the pieces of each */
     int32_t kept, head;   /* cells of the history, and this turn's first one there */
-    int32_t early;        /* cells that are driven from earlier turns alone; 0 if it circulates */
-    bool steered, adapts, travels, combs, feeds, tunes_half;
+    int32_t early; /* cells that are driven from earlier turns alone, but for a direct loop */
+    bool circulates, steered, adapts, travels, combs, feeds, tunes_half;
     cell_span lag, comb_lag, filling;
-    double set_omega, set_phase; /* half turns */
-    double set_voltage;          /* V, at least 0 */
-    double decay, per_filling;   /* 1/s; one of them is 0 */
-    double detuning;             /* Hz */
-    double jump;                 /* V for a macroparticle */
-    double power;                /* W/V^2 of drive */
-    double most_drive;           /* V^2, or 0 for no limit */
-    double comb_gain, retention, feed_forward;
-    double smoothing;      /* the step of the comb's low-pass, or 0 for none */
-    double tuner_gain;     /* Hz/V^2 */
-    phasor gain, integral; /* for amplitude and phase; the second for one cell */
-    tuning planned;        /* unless it adapts to a tuner or to steering */
+    double set_omega, set_phase;     /* half turns */
+    double set_voltage;              /* V, at least 0 */
+    double decay, per_filling;       /* 1/s; one of them is 0 */
+    double detuning;                 /* Hz */
+    double jump;                     /* V for a macroparticle */
+    double power;                    /* W/V^2 of drive */
+    double most_drive;               /* V^2, infinite for no limit */
+    double comb_gain, smoothed_gain; /* on the comb's output, and on the low-pass's state */
+    double retention, feed_forward;
+    double smoothing;  /* the step of the comb's low-pass, or 0 for none */
+    double tuner_gain; /* Hz/V^2 */
+    /* For amplitude and phase. The second is for one cell, and half of it is in the first. */
+    phasor gain, integral;
+    tuning planned; /* unless it adapts to a tuner or to steering */
     const double *counts, *buckets;
     const int32_t *slots;
     const double *steering;
     station_state *station;
     cell_piece *pieces;
     cell_link *links;
+    cell_step *steps;
     phasor *history; /* for each series a ring of whole turns */
     double *voltage; /* V, at the centres */
     cell_signal *signals;
