@@ -43,13 +43,13 @@ static int nearest_copy(kd_setup *setup, const kd_element *first)
 static int find_rf(kd_setup *setup, const char *key, const char *name)
 {
     const kd_model *model = of(setup)->model;
-    const kd_element *first = kd_model_find_element(model, name);
-    if (first && is_sine(first))
-        return first->repeats ? nearest_copy(setup, first) : (int)(first - model->elements);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (int i = 0; i < model->element_count; i++)
         if (is_sine(&model->elements[i]) && model->elements[i].first_copy == &model->elements[i])
             g_ptr_array_add(names, (char *)model->elements[i].name);
+    const kd_element *first = kd_model_find_element(model, name);
+    if (first && is_sine(first))
+        return first->repeats ? nearest_copy(setup, first) : (int)(first - model->elements);
     g_autofree char *hint = kd_suggest(name, names);
     setup->fail(setup, key, "no RF element with a sine wave is called \"%s\"; %s", name,
                 names->len > 0 ? hint : "add an rf_kick with that \"name\"");
