@@ -69,7 +69,8 @@ kd_outline kd_outline_of(const kd_tracker *tracker)
     const kd_model *model = tracker->model;
     const int64_t particles = tracker->backend ? tracker->total_count : model->beam.particles;
     /* Turns that share one row leave the rest of their windows untouched. */
-    const bool still = tracker->backend && tracker->filled->turns > 0 && tracker->filled->row_size < model->row_size;
+    const bool still = tracker->backend && tracker->filled->turns > 0 &&
+                       tracker->filled->row_size < model->row_size;
     double a_turn = (double)((still ? 0 : model->row_size) + sizeof(kd_clock));
     for (guint i = 0; i < model->monitors->len; i++) {
         const kd_stage *record = model->monitors->pdata[i];

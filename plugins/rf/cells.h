@@ -45,8 +45,3 @@ KD_FUNCTION int32_t end_of_run(int32_t k, int32_t end, const cell_grid *g)
     const int32_t window_end = (k / g->bins + 1) * g->bins;
     return window_end < end ? window_end : end;
 }
-
-KD_FUNCTION kd_real kick_in_one_window(const kd_knot *kicks, kd_real dt, const cell_grid *g)
-{
-    return kd_interpolate(kicks, g->last, (dt - g->first_center) * g->layout.per_bin);
-}

@@ -39,20 +39,4 @@ KD_FUNCTION void spread(int32_t item, const kd_constants *c)
         spread_piece(item / c->cuts, item % c->cuts, false, c);
 }
 
-KD_FUNCTION void kick(kd_particle *p, const kd_constants *c)
-{
-    p->dE += kick_in_one_window(c->kicks, p->dt, &c->grid);
-}
-
-KD_FUNCTION void kick_windows(kd_particle *p, const kd_constants *c)
-{
-    p->dE += kick_in_windows(&c->grid.layout, c->slots, c->kicks, c->grid.bins, 0, p->dt);
-}
-
-#ifndef KD_DEVICE
-KD_FUNCTION void kick_windows_tile(kd_real *const *columns, int count, const kd_constants *c)
-{
-    kick_tile_in_windows(&c->grid.layout, c->slots, c->kicks, c->grid.bins, 0, columns[0],
-                         columns[1], count);
-}
-#endif
+#include "../cell_kicks.h"
