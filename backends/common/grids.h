@@ -5,11 +5,11 @@
 
 #include <string.h>
 
-/* Each of `grids` starts with its kd_grid. Returns NULL if none has the stage's. */
-static inline void *kd_find_grid(const GPtrArray *grids, const kd_stage *stage)
+/* Each of `grids` starts with its kd_grid. Returns their number if none has the stage's. */
+static inline guint kd_find_grid(const GPtrArray *grids, const kd_stage *stage)
 {
-    for (guint i = 0; i < grids->len; i++)
-        if (memcmp(grids->pdata[i], &stage->grid.shape, sizeof(kd_grid)) == 0)
-            return grids->pdata[i];
-    return NULL;
+    guint i = 0;
+    while (i < grids->len && memcmp(grids->pdata[i], &stage->grid.shape, sizeof(kd_grid)) != 0)
+        i++;
+    return i;
 }

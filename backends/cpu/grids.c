@@ -98,7 +98,7 @@ bool kd_cpu_prepare_grids(kd_cpu *cpu, GError **error)
     const kd_model *model = cpu->backend.model;
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
-        if (!kd_stage_has_grid(stage) || kd_find_grid(cpu->grids, stage))
+        if (!kd_stage_has_grid(stage) || kd_find_grid(cpu->grids, stage) < cpu->grids->len)
             continue;
         const int32_t *nodes = stage->grid.shape.nodes;
         kd_cpu_grid *grid = g_new(kd_cpu_grid, 1);
@@ -133,7 +133,7 @@ static job job_of(const kd_cpu *cpu, const kd_stage *stage)
     char *arena = cpu->backend.memory.arena;
     return (job){.cpu = cpu,
                  .stage = stage,
-                 .grid = kd_find_grid(cpu->grids, stage),
+                 .grid = cpu->grids->pdata[kd_find_grid(cpu->grids, stage)],
                  .input = (const double *)(void *)(arena + stage->input->offset),
                  .output = (double *)(void *)(arena + stage->output->offset)};
 }

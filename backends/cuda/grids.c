@@ -68,7 +68,7 @@ bool kd_gpu_prepare_grids(kd_gpu *gpu, GError **error)
     const kd_model *model = gpu->backend.model;
     for (int i = 0; i < model->stage_count; i++) {
         const kd_stage *stage = model->stages[i];
-        if (!kd_stage_has_grid(stage) || kd_find_grid(gpu->grids, stage))
+        if (!kd_stage_has_grid(stage) || kd_find_grid(gpu->grids, stage) < gpu->grids->len)
             continue;
         gpu_grid *grid = g_new0(gpu_grid, 1);
         grid->shape = stage->grid.shape;
@@ -94,7 +94,7 @@ static bool launch(kd_gpu *gpu, CUfunction kernel, int64_t items, void **argumen
 
 bool kd_gpu_deposit_on_grid(kd_gpu *gpu, const kd_stage *stage, GError **error)
 {
-    gpu_grid *grid = kd_find_grid(gpu->grids, stage);
+    gpu_grid *grid = gpu->grids->pdata[kd_find_grid(gpu->grids, stage)];
     kd_particles *beam = &gpu->backend.memory.beam;
     void *box = gpu->backend.memory.arena + stage->input->offset;
     void *counts = gpu->backend.memory.arena + stage->output->offset;
@@ -124,7 +124,7 @@ static bool transform(const kd_gpu *gpu, const gpu_grid *grid, int direction, GE
 
 bool kd_gpu_convolve_grid(kd_gpu *gpu, const kd_stage *stage, GError **error)
 {
-    gpu_grid *grid = kd_find_grid(gpu->grids, stage);
+    gpu_grid *grid = gpu->grids->pdata[kd_find_grid(gpu->grids, stage)];
     char *arena = gpu->backend.memory.arena;
     void *input = arena + stage->input->offset, *output = arena + stage->output->offset;
     void *response = arena + stage->grid.response->offset;
