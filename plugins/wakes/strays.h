@@ -26,7 +26,7 @@ KD_FUNCTION int32_t gated_cell(double bunch, bool beyond)
     return (int32_t)(bunch < 0 ? -1 : 2 * bunch + (beyond ? 1.0 : 0.0));
 }
 
-KD_FUNCTION double count_with_strays(const double *sums, int32_t bunch)
+KD_FUNCTION double count_with_strays(const double *sums, int64_t bunch)
 {
     return kd_deposit_count(sums, 2 * bunch) + kd_deposit_count(sums, 2 * bunch + 1);
 }
