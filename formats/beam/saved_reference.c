@@ -46,10 +46,12 @@ int saved_reference_write(const char *beam_file, const kd_reference *reference)
     g_key_file_set_double(keys, GROUP, "charge", reference->charge);
     g_key_file_set_string(keys, GROUP, "md5", digest);
     g_autofree char *text = g_key_file_to_data(keys, NULL, NULL);
-    int number = kd_draft_make(name, &draft, NULL);
+    /* Named as one of the beam's own drafts, so that it is cleared away with them after a kill. */
+    int number = kd_draft_make(beam_file, &draft, NULL);
     if (number)
         return number;
-    if ((number = write_text(draft, text)) || (number = kd_draft_rename(draft, name)))
+    if ((number = write_text(draft, text)) || (number = kd_draft_sync(draft)) ||
+        (number = kd_draft_rename(draft, name)))
         (void)unlink(draft);
     return number;
 }
