@@ -248,6 +248,11 @@ static void describe_beam(const kd_model *model, int64_t particles, GString *tex
         model->columns->len * model->real_size + (model->can_lose ? sizeof(int64_t) : 0));
 }
 
+static bool is_for_turn_0(const kd_stage *stage)
+{
+    return (double)stage->every > KD_MAX_TURNS;
+}
+
 static void append_stage(GString *text, const kd_stage *stage)
 {
     static const char *const work[] = {[KD_STAGE_CONVOLUTION] = "convolution",
@@ -260,7 +265,7 @@ static void append_stage(GString *text, const kd_stage *stage)
     if (!g_str_has_prefix(stage->element->name, type))
         g_string_append_printf(text, "%s: ", type);
     g_string_append(text, stage->code ? stage->code->name : work[stage->kind]);
-    if ((double)stage->every > KD_MAX_TURNS)
+    if (is_for_turn_0(stage))
         g_string_append(text, ", in turn 0 alone");
     else if (stage->every > 1)
         g_string_append_printf(text, ", every %" G_GINT64_FORMAT " turns", stage->every);
@@ -322,7 +327,7 @@ static int count_lasting_passes(const kd_plan *plan)
         bool lasts = false;
         for (int index = s->first; index < s->end; index++) {
             const kd_stage *stage = kd_plan_stage(plan, index);
-            lasts |= kd_stage_takes_particles(stage) && (double)stage->every <= KD_MAX_TURNS;
+            lasts |= kd_stage_takes_particles(stage) && !is_for_turn_0(stage);
         }
         count += lasts;
     }

@@ -208,8 +208,7 @@ static void review(const void *self, kd_review *ahead)
 static bool add_pick_up(beam_control *loop, kd_setup *setup)
 {
     if (!loop->profile)
-        return setup->add_buffer(setup, "counts", 0) && setup->add_buffer(setup, "buckets", 0) &&
-               setup->add_buffer(setup, "parts", 0);
+        return add_empty_buffers(setup, KD_WORDS("counts", "buckets", "parts"));
     if (!(loop->counts = use_profile(setup, loop->profile)))
         return false;
     warn_of_coarse_bins(setup, loop->counts, loop->harmonic / setup->reference->period);
@@ -234,7 +233,7 @@ static bool add_pick_up(beam_control *loop, kd_setup *setup)
 static bool add_radial_pick_up(const beam_control *loop, kd_setup *setup)
 {
     if (isnan(loop->radial_gain))
-        return setup->add_buffer(setup, "slots", 0) && setup->add_buffer(setup, "sums", 0);
+        return add_empty_buffers(setup, KD_WORDS("slots", "sums"));
     const bool in_windows = loop->counts && loop->radial_pick_up == IN_PROFILE;
     return (in_windows ? add_slots(setup, loop->counts)
                        : setup->add_buffer(setup, "slots", 0) != NULL) &&

@@ -1,6 +1,7 @@
 /* A loop's filter, as a lattice gives it. */
 #pragma once
 
+#include "../../common/absent.h"
 #include "filter.h"
 
 #include <kickdrift/plugin.h>
@@ -24,11 +25,6 @@ static const kd_parameter filter_parameters[] = {
     {KD_PARAMETER(filter_keys, last_output, KD_PROGRAM), .absent = "0",
      .help = "the factor of its output at the update before"},
     {0}};
-
-static double given_or(double value, double otherwise)
-{
-    return isnan(value) ? otherwise : value;
-}
 
 static bool recurs(const filter_keys *keys)
 {

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include "../../common/absent.h"
 #include "../../common/subjects.h"
 #include "periodic.h"
 
@@ -157,11 +158,6 @@ static bool add_signals(const cavity_control *cavity, kd_setup *setup)
     return signals && listed && add_loops(cavity, setup) &&
            (!cavity->record_every ||
             setup->add_record(setup, signals, cavity->record_every, listed, convert));
-}
-
-static double given_or(double given, double otherwise)
-{
-    return isnan(given) ? otherwise : given;
 }
 
 static bool has_direct_loop(const cavity_control *cavity)

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include "../../common/absent.h"
 #include "../../common/profile.h"
 #include "../../common/subjects.h"
 
@@ -122,16 +123,6 @@ static kd_scattering find_rates(const void *self, const kd_reference *at,
     return found;
 }
 
-static bool add_no_buffers(kd_setup *setup)
-{
-    bool added = true;
-    for (const char *const *name =
-             KD_WORDS("slots", "places", "sums", "bunches", "crowds", "parts");
-         *name; name++)
-        added &= setup->add_buffer(setup, *name, 0) != NULL;
-    return added;
-}
-
 /* Without a profile, one window holds every dt. */
 static bool find_bunches(scattering *own, kd_setup *setup)
 {
@@ -163,7 +154,8 @@ static bool create(void *self, kd_setup *setup)
     enum { MOST_PARTS = 128 };
     scattering *own = self;
     if (setup->noiseless)
-        return add_no_buffers(setup);
+        return add_empty_buffers(setup,
+                                 KD_WORDS("slots", "places", "sums", "bunches", "crowds", "parts"));
     const kd_ext_optics *host = setup->extension(setup, KD_EXT_OPTICS);
     if (!(own->optics = host->find(setup)))
         return false;

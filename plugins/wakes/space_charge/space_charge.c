@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include "../../common/absent.h"
 #include "../../common/profile.h"
 #include "../../common/subjects.h"
 #include "../self_field.h"
@@ -76,8 +77,7 @@ static const char *find_needless_key(const space_charge *own)
 
 static bool add_no_buffers(kd_setup *setup)
 {
-    return setup->add_buffer(setup, "slots", 0) && setup->add_buffer(setup, "sums", 0) &&
-           setup->add_buffer(setup, "second_sums", 0) && setup->add_buffer(setup, "bunches", 0);
+    return add_empty_buffers(setup, KD_WORDS("slots", "sums", "second_sums", "bunches"));
 }
 
 static bool create_given(const space_charge *own, kd_setup *setup)
@@ -150,11 +150,6 @@ static bool create(void *self, kd_setup *setup)
     const kd_ext_envelope *host = setup->extension(setup, KD_EXT_ENVELOPE);
     own->rf_period = host->rf_period(setup);
     return own->follow ? create_following(own, setup) : create_matched(own, setup, host);
-}
-
-static double given_or(double given, double otherwise)
-{
-    return isnan(given) ? otherwise : given;
 }
 
 static frozen_beam freeze(const space_charge *own, const kd_reference *reference)

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include "../../common/absent.h"
 #include "../../common/subjects.h"
 #include "../self_field.h"
 #include "doubts.h"
@@ -91,23 +92,14 @@ static bool add_stages(space_charge_grid *own, kd_setup *setup, const kd_ext_gri
            setup->add_map(setup, own->solver == SOLID ? "kick_solid" : "kick_planar");
 }
 
-static bool add_no_buffers(kd_setup *setup)
-{
-    for (const char *const *name = KD_WORDS("sums", "second_sums", "counts", "potential", "survey",
-                                            "field", "rows", "corners", "response");
-         *name; name++)
-        if (!setup->add_buffer(setup, *name, 0))
-            return false;
-    return true;
-}
-
 static bool create(void *self, kd_setup *setup)
 {
     space_charge_grid *own = self;
     if (!check_keys(own, setup))
         return false;
     if (setup->noiseless)
-        return add_no_buffers(setup);
+        return add_empty_buffers(setup, KD_WORDS("sums", "second_sums", "counts", "potential",
+                                                 "survey", "field", "rows", "corners", "response"));
     const kd_ext_grids *host = setup->extension(setup, KD_EXT_GRIDS);
     const kd_ext_envelope *envelope = setup->extension(setup, KD_EXT_ENVELOPE);
     const double *cells = own->cells.values;
@@ -127,8 +119,8 @@ static void turn(const void *self, const kd_reference *reference, void *state, v
     (void)state;
     c->grid = own->grid;
     c->lags = (int64_t)nodes[0] * nodes[1] * (own->solver == SOLID ? nodes[2] : 1);
-    c->half[0] = isnan(own->half_width_x) ? 0 : own->half_width_x;
-    c->half[1] = isnan(own->half_width_y) ? 0 : own->half_width_y;
+    c->half[0] = given_or(own->half_width_x, 0);
+    c->half[1] = given_or(own->half_width_y, 0);
     c->half[2] = isnan(own->from) ? 0 : (own->to - own->from) / 2;
     c->center[0] = c->center[1] = 0;
     c->center[2] = isnan(own->from) ? 0 : (own->from + own->to) / 2;
